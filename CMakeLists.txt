@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.22)
+project(lunatile LANGUAGES C)
+
+option(LUNATILE_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wvla $<$<BOOL:${LUNATILE_WERROR}>:-Werror>)
+
+find_package(PkgConfig REQUIRED)
+pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54)
+
+# lunatile::core: the algebra, problems and the runtime. No Lua.
+file(GLOB core_sources CONFIGURE_DEPENDS src/algebra/*.c)
+add_library(lunatile_core STATIC ${core_sources})
+add_library(lunatile::core ALIAS lunatile_core)
+target_include_directories(lunatile_core PUBLIC src)
+
+# lunatile::bind: the bindings and the embedded DSL. Uses the Lua of whatever loads it.
+file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  lua/lunatile/*.lua kernels/*.cu kernels/*.cuh kernels/*.h)
+add_custom_command(OUTPUT embedded.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=embedded.c
+    "-DFILES=${embedded_files}" -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${embedded_files} cmake/embed.cmake VERBATIM)
+file(GLOB bind_sources CONFIGURE_DEPENDS src/bind/*.c)
+add_library(lunatile_bind OBJECT ${bind_sources} embedded.c)
+add_library(lunatile::bind ALIAS lunatile_bind)
+target_include_directories(lunatile_bind SYSTEM PUBLIC ${LUA_INCLUDE_DIRS})
+target_link_libraries(lunatile_bind PUBLIC lunatile_core)
+
+add_library(lunatile_module MODULE)
+target_link_libraries(lunatile_module PRIVATE lunatile_bind)
+set_target_properties(lunatile_module PROPERTIES OUTPUT_NAME lunatile PREFIX "")
+
+# lunatile::host: the same, with Lua linked in.
+add_library(lunatile_host STATIC src/host/host.c)
+add_library(lunatile::host ALIAS lunatile_host)
+target_link_libraries(lunatile_host PRIVATE lunatile_bind PUBLIC lunatile_core PkgConfig::LUA)
+
+add_executable(lunatile src/cli/main.c)
+target_link_libraries(lunatile PRIVATE lunatile_host)

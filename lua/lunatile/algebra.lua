@@ -1,0 +1,5 @@
+---The layout algebra's public names.
+---@class lunatile
+local lt = {}
+
+return lt

@@ -1,0 +1,88 @@
+---Argument checks for the DSL. Every error is a string that blames the script's line.
+local core = require "lunatile.core"
+
+local M = {}
+
+---Raises a formatted error.
+---@param format string
+---@param ... any
+function M.fail(format, ...)
+  core.raise(format:format(...))
+end
+
+---Raises "WHAT must be EXPECTED, got ..." unless `ok`.
+---@param ok any
+---@param value any
+---@param what string
+---@param expected string
+function M.expect(ok, value, what, expected)
+  if not ok then
+    M.fail("%s must be %s, got %s", what, expected, core.describe(value))
+  end
+end
+
+---The class of one of Lunatile's values, such as "Layout" or "Tensor"; nil for other values.
+---@param value any
+---@return string?
+function M.class(value)
+  local metatable = getmetatable(value)
+  local name = type(metatable) == "table" and rawget(metatable, "__name")
+  return type(name) == "string" and name:match "^lunatile%.(%w+)$" or nil
+end
+
+---@param value any
+---@param what string
+---@param least integer?
+---@param most integer?
+---@return integer
+function M.integer(value, what, least, most)
+  local integer = type(value) == "number" and math.tointeger(value)
+  if integer and integer >= (least or integer) and integer <= (most or integer) then
+    return integer
+  end
+  local range = most and (" from %d to %d"):format(least, most)
+    or least and (" of at least %d"):format(least)
+    or ""
+  M.expect(false, value, what, "an integer" .. range)
+  return 0
+end
+
+---@generic K
+---@param map table<K, any>
+---@return K[]
+function M.sorted_keys(map)
+  local keys = {}
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys, function(a, b) return tostring(a) < tostring(b) end)
+  return keys
+end
+
+---Makes a check for a table of options. It refuses any key that is not listed, and returns the
+---table, or an empty one for nil.
+---@param what string Who takes the options.
+---@param keys (string|integer)[]
+---@return fun(options: any): table
+function M.options(what, keys)
+  local known, names = {}, {}
+  for _, key in ipairs(keys) do
+    known[key] = true
+    names[#names + 1] = type(key) == "string" and key or nil
+  end
+  return function(options)
+    if options == nil then
+      return {}
+    end
+    M.expect(type(options) == "table", options, what .. ": the options", "a table")
+    for key in pairs(options) do
+      if not known[key] then
+        M.fail("%s: unknown key %s (known: %s)", what, core.describe(key),
+          #names > 0 and table.concat(names, ", ") or "none")
+      end
+    end
+    return options
+  end
+end
+
+return M

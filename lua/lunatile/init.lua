@@ -1,0 +1,9 @@
+---Lunatile: a layout algebra and GPU launch layer. This file only gathers the public names.
+local core = require "lunatile.core"
+
+---@class lunatile
+local lt = require "lunatile.algebra"
+
+lt.version = core.version
+
+return lt

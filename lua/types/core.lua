@@ -1,0 +1,23 @@
+---@meta lunatile.core
+---The C bindings, as the DSL sees them. Scripts use `require "lunatile"`.
+
+---@class lunatile.core
+---@field version string
+---@field classes table<string, table> Each class's methods, by name.
+local core = {}
+
+---Raises `message` at the nearest line outside Lunatile.
+---@param message string
+function core.raise(message) end
+
+---A short description of any value, for error messages.
+---@param value any
+---@return string
+function core.describe(value) end
+
+---The text of an embedded file, by its path in the source tree.
+---@param path string
+---@return string?
+function core.embedded(path) end
+
+return core

@@ -1,0 +1,158 @@
+#include "bind/bind.h"
+
+#include "bind/embedded.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Pushes "file:line: " for the innermost frame that belongs to the script. */
+static void push_blame(lua_State *L) {
+  lua_Debug frame;
+  for (int level = 0; lua_getstack(L, level, &frame); level++) {
+    lua_getinfo(L, "Sl", &frame);
+    if (frame.currentline > 0 &&
+        strncmp(frame.source, LNT_CHUNK_PREFIX, strlen(LNT_CHUNK_PREFIX)) != 0) {
+      lua_pushfstring(L, "%s:%d: ", frame.short_src, frame.currentline);
+      return;
+    }
+  }
+  lua_pushliteral(L, "");
+}
+
+/* Raises the string on top of the stack. */
+static _Noreturn void raise_top(lua_State *L) {
+  push_blame(L);
+  lua_insert(L, -2);
+  lua_concat(L, 2);
+  lua_error(L);
+  __builtin_unreachable();
+}
+
+void lnt_lua_raise(lua_State *L, const char *format, ...) {
+  char message[2 * sizeof(lnt_error)];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  luaL_checkstack(L, 3, message);
+  lua_pushstring(L, message);
+  raise_top(L);
+}
+
+/* A short description of any value, left on the stack. */
+static const char *describe(lua_State *L, int index) {
+  switch (lua_type(L, index)) {
+  case LUA_TNONE:
+    return lua_pushliteral(L, "nothing");
+  case LUA_TNIL:
+  case LUA_TBOOLEAN:
+  case LUA_TNUMBER:
+    return luaL_tolstring(L, index, NULL);
+  case LUA_TSTRING: {
+    char quoted[72];
+    snprintf(quoted, sizeof quoted, "\"%.60s%s\"", lua_tostring(L, index),
+             lua_rawlen(L, index) > 60 ? "..." : "");
+    return lua_pushstring(L, quoted);
+  }
+  default:
+    if (luaL_getmetafield(L, index, "__name") == LUA_TSTRING)
+      return lua_pushfstring(L, "a %s", lua_tostring(L, -1));
+    return lua_pushfstring(L, "a %s", luaL_typename(L, index));
+  }
+}
+
+void lnt_lua_expected(lua_State *L, int index, const char *what, const char *expected) {
+  luaL_checkstack(L, 3, what);
+  lnt_lua_raise(L, "%s must be %s, got %s", what, expected, describe(L, lua_absindex(L, index)));
+}
+
+int64_t lnt_lua_integer(lua_State *L, int index, const char *what) {
+  int exact = 0;
+  const lua_Integer value = lua_tointegerx(L, index, &exact);
+  if (!exact || lua_type(L, index) != LUA_TNUMBER)
+    lnt_lua_expected(L, index, what, "an integer");
+  return value;
+}
+
+const char *lnt_lua_string(lua_State *L, int index, const char *what) {
+  if (lua_type(L, index) != LUA_TSTRING)
+    lnt_lua_expected(L, index, what, "a string");
+  size_t length;
+  const char *text = lua_tolstring(L, index, &length);
+  if (strlen(text) != length)
+    lnt_lua_raise(L, "%s holds a NUL byte at position %zu", what, strlen(text) + 1);
+  return text;
+}
+
+static _Noreturn void raise_unknown_key(lua_State *L, const char *what, const char *const *keys) {
+  const char *key = describe(L, lua_absindex(L, -1));
+  luaL_Buffer known;
+  luaL_buffinit(L, &known);
+  for (const char *const *name = keys; *name; name++) {
+    luaL_addstring(&known, name == keys ? "" : ", ");
+    luaL_addstring(&known, *name);
+  }
+  luaL_pushresult(&known);
+  lnt_lua_raise(L, "%s: unknown key %s (known: %s)", what, key, lua_tostring(L, -1));
+}
+
+void lnt_lua_keys(lua_State *L, int index, const char *what, const char *const *keys) {
+  index = lua_absindex(L, index);
+  if (!lua_istable(L, index))
+    lnt_lua_expected(L, index, what, "a table");
+  for (lua_pushnil(L); lua_next(L, index);) {
+    lua_pop(L, 1);
+    const char *const *name = keys;
+    while (*name && (lua_type(L, -1) != LUA_TSTRING || strcmp(*name, lua_tostring(L, -1)) != 0))
+      name++;
+    if (!*name)
+      raise_unknown_key(L, what, keys);
+  }
+}
+
+void lnt_lua_class(lua_State *L, const char *name, const luaL_Reg *methods,
+                   const luaL_Reg *metamethods) {
+  luaL_getsubtable(L, -1, "classes");
+  luaL_newmetatable(L, lua_pushfstring(L, "lunatile.%s", name));
+  luaL_setfuncs(L, metamethods, 0);
+  lua_newtable(L);
+  luaL_setfuncs(L, methods, 0);
+  lua_pushvalue(L, -1);
+  lua_setfield(L, -5, name);
+  lua_setfield(L, -2, "__index");
+  lua_pop(L, 3);
+}
+
+static int support_raise(lua_State *L) {
+  luaL_checkstring(L, 1);
+  lua_settop(L, 1);
+  raise_top(L);
+}
+
+static int support_describe(lua_State *L) {
+  describe(L, 1);
+  return 1;
+}
+
+/* The text of an embedded file, by its path in the source tree; nil if there is none. */
+static int support_embedded(lua_State *L) {
+  const char *path = lnt_lua_string(L, 1, "path");
+  for (const lnt_embedded_file *file = lnt_embedded_files; file->path; file++)
+    if (strcmp(file->path, path) == 0) {
+      lua_pushlstring(L, file->text, file->size);
+      return 1;
+    }
+  lua_pushnil(L);
+  return 1;
+}
+
+void lnt_lua_open_support(lua_State *L) {
+  static const luaL_Reg functions[] = {{"raise", support_raise},
+                                       {"describe", support_describe},
+                                       {"embedded", support_embedded},
+                                       {NULL, NULL}};
+  luaL_setfuncs(L, functions, 0);
+  lua_pushliteral(L, LNT_VERSION);
+  lua_setfield(L, -2, "version");
+}

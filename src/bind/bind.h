@@ -1,0 +1,43 @@
+/* What all bindings share: errors that blame the script, argument checks and classes. */
+#ifndef LNT_BIND_BIND_H
+#define LNT_BIND_BIND_H
+
+#include "lunatile/status.h"
+
+#include <lauxlib.h>
+#include <lua.h>
+#include <stdint.h>
+
+/* Raises a string error placed at the nearest line outside Lunatile's own Lua. Use this rather
+ * than luaL_error, which would blame the DSL when the DSL is the caller. */
+_Noreturn void lnt_lua_raise(lua_State *L, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Raises err's message unless status is LNT_OK. */
+static inline void lnt_lua_check(lua_State *L, lnt_status status, const lnt_error *err) {
+  if (status != LNT_OK)
+    lnt_lua_raise(L, "%s", err->message);
+}
+
+/* Raises "WHAT must be EXPECTED, got ...", describing the value at index. */
+_Noreturn void lnt_lua_expected(lua_State *L, int index, const char *what, const char *expected);
+
+/* The integer at index. 2.0 is one; 2.5 and "2" are not. */
+int64_t lnt_lua_integer(lua_State *L, int index, const char *what);
+
+/* The string at index, which holds no NUL. Numbers are not strings. */
+const char *lnt_lua_string(lua_State *L, int index, const char *what);
+
+/* Raises unless the value at index is a table whose keys are all in the NULL-ended list. */
+void lnt_lua_keys(lua_State *L, int index, const char *what, const char *const *keys);
+
+/* Registers the metatable "lunatile.NAME". Its __index is the table of methods, also stored as
+ * core.classes[NAME] so that the DSL can add more. The core table is on top of the stack. */
+void lnt_lua_class(lua_State *L, const char *name, const luaL_Reg *methods,
+                   const luaL_Reg *metamethods);
+
+/* Each adds its functions and classes to the core table, which is on top of the stack. */
+void lnt_lua_open_support(lua_State *L);
+void lnt_lua_open_algebra(lua_State *L);
+
+#endif

@@ -1,0 +1,46 @@
+/* The entry point: makes the C core and the embedded DSL loadable, then runs the DSL. */
+#include "bind/bind.h"
+#include "bind/embedded.h"
+#include "lunatile/lua.h"
+
+#include <string.h>
+
+static int open_core(lua_State *L) {
+  lua_newtable(L);
+  lnt_lua_open_support(L);
+  lnt_lua_open_algebra(L);
+  return 1;
+}
+
+/* A loader for `require`. Its upvalue is the file. */
+static int run_embedded(lua_State *L) {
+  const lnt_embedded_file *file = lua_touserdata(L, lua_upvalueindex(1));
+  const char *chunk = lua_pushfstring(L, LNT_CHUNK_PREFIX "%s", file->path);
+  if (luaL_loadbufferx(L, file->text, file->size, chunk, "t") != LUA_OK)
+    return lua_error(L);
+  lua_call(L, 0, 1);
+  return 1;
+}
+
+int luaopen_lunatile(lua_State *L) {
+  static const char folder[] = "lua/", suffix[] = ".lua";
+  luaL_checkversion(L);
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+  const int preload = lua_gettop(L);
+  lua_pushcfunction(L, open_core);
+  lua_setfield(L, preload, "lunatile.core");
+
+  for (const lnt_embedded_file *file = lnt_embedded_files; file->path; file++) {
+    if (strncmp(file->path, folder, strlen(folder)) != 0)
+      continue;
+    const char *stem = file->path + strlen(folder);
+    luaL_gsub(L, lua_pushlstring(L, stem, strlen(stem) - strlen(suffix)), "/", ".");
+    lua_pushlightuserdata(L, (void *)file);
+    lua_pushcclosure(L, run_embedded, 1);
+    lua_settable(L, preload);
+    lua_pop(L, 1);
+  }
+  lua_getfield(L, preload, "lunatile.init");
+  lua_call(L, 0, 1);
+  return 1;
+}

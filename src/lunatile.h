@@ -1,0 +1,8 @@
+/* Lunatile's public C API. Each part is a header under lunatile/; include this one. */
+#ifndef LUNATILE_H
+#define LUNATILE_H
+
+#include "lunatile/algebra.h"
+#include "lunatile/status.h"
+
+#endif
