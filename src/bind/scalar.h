@@ -1,0 +1,20 @@
+/* Element types and their values, as Lua sees them. */
+#ifndef LNT_BIND_SCALAR_H
+#define LNT_BIND_SCALAR_H
+
+#include "bind/bind.h"
+#include "lunatile/types.h"
+
+/* The type named by the string at index. */
+lnt_type lnt_lua_type(lua_State *L, int index, const char *what);
+
+/* The number, or the pair {real, imaginary}, at index. */
+lnt_scalar lnt_lua_scalar(lua_State *L, int index, const char *what);
+
+/* Writes the value at index as one element, or raises why the type does not hold it. */
+void lnt_lua_encode(lua_State *L, int index, const char *what, lnt_type type, void *element);
+
+/* Pushes an integer, a float or a pair, according to the type's kind. */
+void lnt_lua_push_scalar(lua_State *L, lnt_type type, lnt_scalar value);
+
+#endif
