@@ -4,5 +4,6 @@
 
 #include "lunatile/algebra.h"
 #include "lunatile/status.h"
+#include "lunatile/types.h"
 
 #endif

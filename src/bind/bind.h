@@ -39,5 +39,6 @@ void lnt_lua_class(lua_State *L, const char *name, const luaL_Reg *methods,
 /* Each adds its functions and classes to the core table, which is on top of the stack. */
 void lnt_lua_open_support(lua_State *L);
 void lnt_lua_open_algebra(lua_State *L);
+void lnt_lua_open_scalar(lua_State *L);
 
 #endif

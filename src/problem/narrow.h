@@ -1,0 +1,72 @@
+/* The floats that C lacks: f16, bf16, e4m3 and e5m2. Inline, so that a loop over one format folds
+ * its constants. kernels/lunatile/types.cuh gives the same bits on the GPU. */
+#ifndef LNT_PROBLEM_NARROW_H
+#define LNT_PROBLEM_NARROW_H
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Codes are without the sign, which is the bit above `nan`. */
+typedef struct lnt_narrow_format {
+  int fraction_bits, bias;
+  uint32_t largest;  /* The largest finite code. */
+  uint32_t overflow; /* What a larger finite value becomes. */
+  uint32_t infinity; /* What an infinity becomes. */
+  uint32_t nan;
+} lnt_narrow_format;
+
+static const lnt_narrow_format lnt_f16_format = {10, 15, 0x7bff, 0x7c00, 0x7c00, 0x7fff};
+static const lnt_narrow_format lnt_bf16_format = {7, 127, 0x7f7f, 0x7f80, 0x7f80, 0x7fff};
+static const lnt_narrow_format lnt_e4m3_format = {3, 7, 0x7e, 0x7e, 0x7e, 0x7f};
+static const lnt_narrow_format lnt_e5m2_format = {2, 15, 0x7b, 0x7b, 0x7c, 0x7f};
+
+static inline double lnt_double_from_bits(uint64_t bits) {
+  double value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+static inline uint64_t lnt_double_bits(double value) {
+  uint64_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+static inline double lnt_power_of_two(int exponent) {
+  return lnt_double_from_bits((uint64_t)(1023 + exponent) << 52);
+}
+
+static inline double lnt_narrow_decode(lnt_narrow_format format, uint32_t bits) {
+  const uint32_t code = bits & format.nan;
+  double magnitude;
+  if (code > format.largest)
+    magnitude = code == format.infinity ? INFINITY : NAN;
+  else if (code >> format.fraction_bits == 0)
+    magnitude = code * lnt_power_of_two(1 - format.bias - format.fraction_bits);
+  else
+    magnitude = lnt_double_from_bits(((uint64_t)code << (52 - format.fraction_bits)) +
+                                     ((uint64_t)(1023 - format.bias) << 52));
+  return lnt_double_from_bits(lnt_double_bits(magnitude) | (uint64_t)(bits != code) << 63);
+}
+
+/* Rounds to nearest, ties to even. */
+static inline uint32_t lnt_narrow_encode(lnt_narrow_format format, double value) {
+  if (isnan(value))
+    return format.nan;
+  const uint32_t sign = (uint32_t)(lnt_double_bits(value) >> 63) * (format.nan + 1);
+  const double magnitude = fabs(value);
+  if (isinf(value))
+    return sign | format.infinity;
+  if (magnitude < lnt_power_of_two(1 - format.bias)) /* Subnormal: count the smallest steps. */
+    return sign |
+           (uint32_t)lrint(magnitude * lnt_power_of_two(format.bias - 1 + format.fraction_bits));
+
+  /* A carry out of the fraction lands in the exponent, where it belongs. */
+  const int dropped = 52 - format.fraction_bits;
+  const uint64_t bits = lnt_double_bits(magnitude) - ((uint64_t)(1023 - format.bias) << 52);
+  const uint64_t code = (bits + (1ULL << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
+  return sign | (code > format.largest ? format.overflow : (uint32_t)code);
+}
+
+#endif

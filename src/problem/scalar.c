@@ -1,0 +1,116 @@
+#include "problem/scalar.h"
+
+#include "algebra/error.h"
+#include "problem/types.h"
+
+#include <inttypes.h>
+
+lnt_scalar lnt_scalar_load(lnt_type type, const void *element) {
+  if (lnt_type_kind(type) == LNT_KIND_INTEGER)
+    return lnt_integer_scalar(lnt_load_integer(type, element));
+  return (lnt_scalar){.real = lnt_load_real(type, element),
+                      .imaginary = lnt_load_imaginary(type, element)};
+}
+
+/* Truncates, and sets the last bit if that lost anything. Rounding the result to a narrower float
+ * then equals rounding the integer itself. */
+static double round_to_odd(int64_t value) {
+  uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+  const uint64_t excess = 0x7ff; /* The 11 bits that may not fit. */
+  if (magnitude >> 53 && magnitude & excess)
+    magnitude = (magnitude & ~excess) | (excess + 1);
+  return value < 0 ? -(double)magnitude : (double)magnitude;
+}
+
+static int64_t saturate(lnt_scalar value, int64_t least, int64_t most) {
+  if (value.is_integer)
+    return value.integer < least ? least : value.integer > most ? most : value.integer;
+  if (isnan(value.real))
+    return 0;
+  return value.real <= (double)least  ? least
+         : value.real >= (double)most ? most
+                                      : llrint(value.real);
+}
+
+static double canonical_f64(double value) {
+  return isnan(value) ? lnt_double_from_bits(INT64_MAX) : value;
+}
+
+static float canonical_f32(double value) {
+  return isnan(value) ? (lnt_element){.u32 = INT32_MAX}.f32[0] : (float)value;
+}
+
+void lnt_scalar_store(lnt_type type, void *element, lnt_scalar value) {
+  if (value.is_integer) {
+    const bool is_double = type == LNT_F64 || type == LNT_C128;
+    value.real = is_double ? (double)value.integer : round_to_odd(value.integer);
+    value.imaginary = 0;
+  }
+  lnt_element stored = {0};
+  switch (type) {
+  case LNT_F64:
+  case LNT_C128:
+    stored.f64[0] = canonical_f64(value.real);
+    stored.f64[1] = canonical_f64(value.imaginary);
+    break;
+  case LNT_F32:
+  case LNT_C64:
+    stored.f32[0] = canonical_f32(value.real);
+    stored.f32[1] = canonical_f32(value.imaginary);
+    break;
+  case LNT_F16:
+    stored.u16 = (uint16_t)lnt_narrow_encode(lnt_f16_format, value.real);
+    break;
+  case LNT_BF16:
+    stored.u16 = (uint16_t)lnt_narrow_encode(lnt_bf16_format, value.real);
+    break;
+  case LNT_E4M3:
+    stored.u8 = (uint8_t)lnt_narrow_encode(lnt_e4m3_format, value.real);
+    break;
+  case LNT_E5M2:
+    stored.u8 = (uint8_t)lnt_narrow_encode(lnt_e5m2_format, value.real);
+    break;
+  case LNT_I8:
+    stored.i8 = (int8_t)saturate(value, INT8_MIN, INT8_MAX);
+    break;
+  case LNT_U8:
+    stored.u8 = (uint8_t)saturate(value, 0, UINT8_MAX);
+    break;
+  case LNT_I32:
+    stored.i32 = (int32_t)saturate(value, INT32_MIN, INT32_MAX);
+    break;
+  case LNT_I64:
+    stored.i64 = saturate(value, INT64_MIN, INT64_MAX);
+    break;
+  }
+  memcpy(element, &stored, (size_t)lnt_type_bytes(type));
+}
+
+static lnt_status check_integer(const lnt_type_traits *type, lnt_scalar value, lnt_error *err) {
+  const int64_t most = (int64_t)((1ULL << type->digits) - 1), least = (int64_t)type->least;
+  if (value.is_integer && (value.integer < least || value.integer > most))
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "%" PRId64 " is outside the range of %s, %" PRId64 " to %" PRId64,
+                    value.integer, type->name, least, most);
+  if (value.is_integer)
+    return LNT_OK;
+  if (value.real != floor(value.real))
+    return LNT_FAIL(err, LNT_EINVALID, "%.17g is not an integer, so %s cannot hold it", value.real,
+                    type->name);
+  if (value.real < type->least || value.real >= lnt_power_of_two(type->digits))
+    return LNT_FAIL(err, LNT_EINVALID, "%.17g is outside the range of %s, %" PRId64 " to %" PRId64,
+                    value.real, type->name, least, most);
+  return LNT_OK;
+}
+
+lnt_status lnt_scalar_store_checked(lnt_type type, void *element, lnt_scalar value,
+                                    lnt_error *err) {
+  const lnt_type_traits *traits = lnt_traits(type);
+  if (traits->kind != LNT_KIND_COMPLEX && !value.is_integer && value.imaginary != 0)
+    return LNT_FAIL(err, LNT_EINVALID, "%s is real, so it cannot hold the imaginary part %g",
+                    traits->name, value.imaginary);
+  if (traits->kind == LNT_KIND_INTEGER)
+    LNT_TRY(check_integer(traits, value, err));
+  lnt_scalar_store(type, element, value);
+  return LNT_OK;
+}

@@ -1,0 +1,77 @@
+/* Reading and writing one element. Inline, so that a loop over a known type has no switch. */
+#ifndef LNT_PROBLEM_SCALAR_H
+#define LNT_PROBLEM_SCALAR_H
+
+#include "lunatile/types.h"
+#include "problem/narrow.h"
+
+/* The bytes of any element. Copying through it needs no alignment and breaks no aliasing rule. */
+typedef union lnt_element {
+  double f64[2];
+  float f32[2];
+  int8_t i8;
+  uint8_t u8;
+  uint16_t u16;
+  int32_t i32;
+  uint32_t u32;
+  int64_t i64;
+} lnt_element;
+
+static inline lnt_element lnt_element_read(const void *address, size_t bytes) {
+  lnt_element element = {0};
+  memcpy(&element, address, bytes);
+  return element;
+}
+
+/* An element of an integer type. */
+static inline int64_t lnt_load_integer(lnt_type type, const void *address) {
+  switch (type) {
+  case LNT_I8:
+    return lnt_element_read(address, 1).i8;
+  case LNT_U8:
+    return lnt_element_read(address, 1).u8;
+  case LNT_I32:
+    return lnt_element_read(address, 4).i32;
+  default:
+    return lnt_element_read(address, 8).i64;
+  }
+}
+
+/* The real part of any element: exact, except for a large i64. */
+static inline double lnt_load_real(lnt_type type, const void *address) {
+  switch (type) {
+  case LNT_F64:
+  case LNT_C128:
+    return lnt_element_read(address, 8).f64[0];
+  case LNT_F32:
+  case LNT_C64:
+    return lnt_element_read(address, 4).f32[0];
+  case LNT_BF16: /* The upper half of an f32. */
+    return (lnt_element){.u32 = (uint32_t)lnt_element_read(address, 2).u16 << 16}.f32[0];
+  case LNT_F16:
+    return lnt_narrow_decode(lnt_f16_format, lnt_element_read(address, 2).u16);
+  case LNT_E4M3:
+    return lnt_narrow_decode(lnt_e4m3_format, lnt_element_read(address, 1).u8);
+  case LNT_E5M2:
+    return lnt_narrow_decode(lnt_e5m2_format, lnt_element_read(address, 1).u8);
+  default:
+    return (double)lnt_load_integer(type, address);
+  }
+}
+
+static inline double lnt_load_imaginary(lnt_type type, const void *address) {
+  switch (type) {
+  case LNT_C128:
+    return lnt_element_read(address, 16).f64[1];
+  case LNT_C64:
+    return lnt_element_read(address, 8).f32[1];
+  default:
+    return 0;
+  }
+}
+
+static inline lnt_scalar lnt_integer_scalar(int64_t value) {
+  return (lnt_scalar){.is_integer = true, .integer = value, .real = (double)value};
+}
+
+#endif

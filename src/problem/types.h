@@ -1,0 +1,28 @@
+/* What the library knows of element types beyond the public calls. */
+#ifndef LNT_PROBLEM_TYPES_H
+#define LNT_PROBLEM_TYPES_H
+
+#include "lunatile/types.h"
+
+/* Of a complex type, these describe each part. */
+typedef struct lnt_type_traits {
+  const char *name;
+  int bytes;
+  lnt_kind kind;
+  int digits;         /* Every integer in range with this many binary digits is held exactly. */
+  double least, most; /* The finite range. */
+  double smallest;    /* The smallest positive value. */
+} lnt_type_traits;
+
+const lnt_type_traits *lnt_traits(lnt_type type);
+
+/* The type of a contraction's result when the caller names none. It holds every value of a and of
+ * b, except that beside a float an i64 gives f64. Eight-bit floats give at least f32; two 8-bit
+ * integers give i32, and other integers i64. */
+lnt_type lnt_type_promote(lnt_type a, lnt_type b);
+
+/* Fails with LNT_EMISMATCH if `from` is complex and `to` is not. The names are the operands'. */
+lnt_status lnt_type_check_conversion(const char *to_name, lnt_type to, const char *from_name,
+                                     lnt_type from, lnt_error *err);
+
+#endif
