@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# What the scripts share: where things are, installing packages, and building.
+# Everything here writes to standard error only, so a script's output can be piped.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+
+# A bundle is a folder made by tools/bundle. It is already built and brings its own Lua.
+in_bundle() { [[ -d $root/bundled ]]; }
+
+if in_bundle; then
+  build=$root/build
+else
+  build=$(realpath -m "${LUNATILE_BUILD:-$root/build}")
+fi
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+  say "${0#"$root"/}: $*"
+  exit 1
+}
+
+# Runs a command, and shows what it printed only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) && return
+  say "$output"
+  return 1
+}
+
+on_path() { command -v "$1" >/dev/null; }
+
+# Whether what a Debian package provides is here, however it was installed.
+provided() {
+  case $1 in
+    build-essential) on_path cc && on_path make ;;
+    liblua5.4-dev) pkg-config --exists lua5.4 || pkg-config --exists lua-5.4 ;;
+    lua-busted) on_path busted && lua5.4 -e 'require "busted.core"' ;;
+    lua-check) on_path luacheck ;;
+    *) on_path "$1" ;;
+  esac 2>/dev/null
+}
+
+# Installs those of the named packages that are missing.
+need() {
+  local package missing=() sudo=()
+  for package; do
+    provided "$package" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  on_path apt-get || die "install your system's equivalent of these Debian packages: ${missing[*]}"
+  if ((EUID != 0)); then
+    on_path sudo || die "as root, run: apt-get install ${missing[*]}"
+    sudo=(sudo)
+  fi
+  say "Installing ${missing[*]}"
+  local apt=("${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=120)
+  # One unreachable source fails the update, yet the others may have all that is needed.
+  quietly "${apt[@]}" update </dev/null || true
+  quietly "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null ||
+    die "could not install ${missing[*]}"
+}
+
+# Brings $build up to date, after installing what that takes and any other packages named.
+# LUNATILE_CMAKE_OPTIONS holds options for CMake, which remembers them.
+prepare() {
+  in_bundle && return
+  need build-essential cmake pkg-config liblua5.4-dev "$@"
+  mkdir -p "$build"
+  local options
+  read -ra options <<<"${LUNATILE_CMAKE_OPTIONS:-}"
+  {
+    flock 9 # Two scripts at once would write the same object files.
+    if [[ ! -x $build/lunatile ]] || ((${#options[@]})); then
+      say "Building in $build"
+      # CMake's notices, such as how to get a CUDA toolkit, are on standard error.
+      cmake -S "$root" -B "$build" "${options[@]}" >/dev/null || die "CMake could not configure"
+    fi
+    quietly cmake --build "$build" --parallel "$(nproc)" || die "the build failed"
+  } 9>"$build/lock" </dev/null
+}
