@@ -1,0 +1,130 @@
+---Matrix products, beside cuBLASLt on the same buffers.
+local lt = require "lunatile"
+local cases = require "bench.cases"
+local peers = require "bench.peers"
+local report = require "bench.report"
+local timing = require "bench.timing"
+local workload = require "bench.workload"
+
+local WORKSPACE_BYTES = 32 << 20
+local MOST_CANDIDATES = 8
+
+local extent = cases.integer(1)
+local columns = {
+  { "name", cases.text }, { "group", cases.text }, { "type", cases.one_of("bf16", "f16") },
+  { "m", extent }, { "n", extent }, { "k", extent }, { "batch", extent },
+  { "a_major", cases.one_of("k", "m") }, { "b_major", cases.one_of("k", "n") },
+}
+
+---@param text string
+---@return table
+local function parse_config(text)
+  local chunk, why = load("return {" .. text .. "}", "=--config " .. text, "t", {})
+  return chunk and chunk() or error(why, 0)
+end
+
+---The einsum of a case, and the row-major layouts of a, b and out.
+local function describe(case)
+  local indices = { case.a_major == "k" and "mk" or "km", case.b_major == "k" and "nk" or "kn",
+                    "mn" }
+  local layouts = {}
+  for i, letters in ipairs(indices) do
+    local shape = { case[letters:sub(1, 1)], case[letters:sub(2, 2)] }
+    if case.batch > 1 then
+      indices[i] = "b" .. letters
+      table.insert(shape, 1, case.batch)
+    end
+    layouts[i] = lt.row_major(shape)
+  end
+  return ("%s,%s->%s"):format(table.unpack(indices)), table.unpack(layouts)
+end
+
+local function matmul_of(cublaslt, case, sets, workspace)
+  local align = 256
+  for _, set in ipairs(sets) do
+    align = math.min(align, set[1]:align(), set[2]:align(), set.out:align())
+  end
+  return cublaslt.matmul {
+    type = case.type, m = case.m, n = case.n, k = case.k, batch = case.batch,
+    a_major = case.a_major, b_major = case.b_major, align = align, candidates = MOST_CANDIDATES,
+    workspace = workspace:pointer(), workspace_bytes = WORKSPACE_BYTES,
+  }
+end
+
+---cuBLASLt's heuristic candidates, in its own order.
+---@return bench.Contender[]
+local function candidates_of(dev, matmul, sets)
+  local candidates = {}
+  for i = 1, matmul:candidates() do
+    candidates[i] = {
+      name = ("cuBLASLt candidate %d of %d"):format(i, matmul:candidates()),
+      launch = function(set)
+        local a, b, out = sets[set][1], sets[set][2], sets[set].out
+        matmul:launch(i, a:pointer(), b:pointer(), out:pointer(), dev:current_stream():handle())
+      end,
+    }
+  end
+  return candidates
+end
+
+local function run_case(dev, cublaslt, case, configs)
+  local einsum, a, b, out = describe(case)
+  report.note("%s: %s %s, M=%d N=%d K=%d, batch %d", case.name, case.type, einsum, case.m, case.n,
+    case.k, case.batch)
+  local load <close> = workload.new(dev, case.type, { a, b }, out)
+  local workspace <close> = dev:tensor("u8", lt.layout(WORKSPACE_BYTES))
+  local function check(contender)
+    return load:check(contender, function(set) return workload.verify(einsum, set) end)
+  end
+
+  -- A config that is refused or wrong loses its own row only.
+  local ours, first = {}, load.sets[1]
+  local function enter(row, config)
+    local contender = load:contender(lt.plan { einsum, first[1], first[2], out = first.out,
+                                               family = config and "hopper_gemm", config = config })
+    contender.row, contender.error = row, check(contender)
+    ours[#ours + 1] = contender
+  end
+  report.attempt(case.name, enter, case.name)
+  for _, config in ipairs(configs) do
+    local row = ("%s[%s]"):format(case.name, report.config(config))
+    report.attempt(row, enter, row, config)
+  end
+  if #ours == 0 then
+    return
+  end
+
+  local matmul <close> = matmul_of(cublaslt, case, load.sets, workspace)
+  local candidates = candidates_of(dev, matmul, load.sets)
+  local peer_error = check(candidates[1])
+  local results, finalists = timing.compare(dev, #load.sets, ours, candidates)
+  local best = finalists[1]
+  if best.contender ~= candidates[1] then
+    peer_error = check(best.contender)
+  end
+
+  local work = { flops = 2.0 * case.m * case.n * case.k * case.batch, bytes = load.bytes }
+  for _, result in ipairs(finalists) do
+    report.measurement(result, work)
+  end
+  report.note("  cuBLASLt's error: %.1e", peer_error)
+  for _, result in ipairs(results) do
+    report.measurement(result, work)
+    report.row(result.contender.row, result.seconds, "cuBLASLt", best.seconds,
+      result.contender.error)
+  end
+end
+
+---@param request bench.Request
+return function(request)
+  local selected, configs = cases.load(request, "gemm", columns), {}
+  for i, text in ipairs(request.configs) do
+    configs[i] = parse_config(text)
+  end
+  local dev = workload.gpu()
+  local cublaslt = peers.module("cublaslt", "cuBLASLt")
+  report.note("cuBLASLt %s", cublaslt.version)
+  for _, case in ipairs(selected) do
+    report.attempt(case.name, run_case, dev, cublaslt, case, configs)
+  end
+end

@@ -1,0 +1,154 @@
+"""Times the peers that live in Python, by the method of bench/timing.lua.
+
+Usage: peers.py xla|cudnn LINE...
+
+Each LINE is a line of contract.tsv (xla) or conv.tsv (cudnn). Prints a line for each: its name and
+the seconds one call takes. Details go to standard error.
+"""
+
+import collections
+import math
+import sys
+import time
+
+import numpy as np
+
+ROTATED_BYTES = 256 << 20
+BATCH_SECONDS = 4e-3
+WARM_UP_SECONDS, ALONE_SECONDS, JUDGED_SECONDS = 1.5, 1.5, 0.8
+SAMPLES = 64
+TOLERANCE = 1e-2  # Rounding to bf16 alone gives up to 4e-3.
+TYPES = {"bf16": "bfloat16", "f16": "float16"}
+
+
+def set_count(*shapes):
+    """How many sets of 16-bit operands it takes to keep each out of the L2 cache."""
+    return math.ceil(ROTATED_BYTES / sum(2 * math.prod(shape) for shape in shapes))
+
+
+def run_for(seconds, enqueue):
+    """Runs batches back to back, two ahead of the GPU, and returns the time at which each ended.
+
+    enqueue() starts a batch and returns a function that waits for it.
+    """
+    waits, ends = collections.deque(), []
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline or len(ends) < 2:
+        waits.append(enqueue())
+        if len(waits) > 2:
+            waits.popleft()()
+            ends.append(time.monotonic())
+    waits[-1]()
+    return np.array(ends)
+
+
+def sustained(batch_of, sets):
+    """The seconds for one call, and their spread. batch_of(laps) makes an `enqueue` for run_for."""
+    lap_seconds = np.median(np.diff(run_for(0.1, batch_of(1))))
+    laps = math.ceil(BATCH_SECONDS / lap_seconds)
+    ends = run_for(WARM_UP_SECONDS + ALONE_SECONDS, batch_of(laps))
+    judged = np.diff(ends)[ends[1:] > ends[-1] - JUDGED_SECONDS] / (laps * sets)
+    low, median, high = np.quantile(judged, [0.25, 0.5, 0.75])
+    return judged.mean(), (high - low) / median
+
+
+def checked_error(got, expected):
+    error = np.linalg.norm(np.subtract(got, expected)) / np.linalg.norm(expected)
+    if not error <= TOLERANCE:
+        raise ArithmeticError(f"the peer's result is wrong: its relative error is {error:.1e}")
+    return error
+
+
+def xla(type_name, einsum, extents_text):
+    import jax
+    import jax.numpy as jnp
+
+    extents = {item[0]: int(item[2:]) for item in extents_text.replace(" ", "").split(",")}
+    *inputs, output = einsum.replace("->", ",").split(",")
+    shapes = [[extents[index] for index in indices] for indices in (*inputs, output)]
+    with jax.default_device(jax.devices("gpu")[0]):
+        sets = [
+            [jax.random.normal(jax.random.key(2 * i + j), shapes[j], TYPES[type_name])
+             for j in range(2)]
+            for i in range(set_count(*shapes))
+        ]
+    contract = jax.jit(lambda a, b: jnp.einsum(einsum, a, b)).lower(*sets[0]).compile()
+
+    # Fixing the output's indices leaves a sum over the others.
+    out, operands = np.asarray(contract(*sets[0])), [np.asarray(operand) for operand in sets[0]]
+    summed = ",".join("".join(i for i in indices if i not in output) for indices in inputs) + "->"
+    got, expected = [], []
+    for coordinate in np.random.default_rng(0).integers(shapes[2], size=(SAMPLES, len(output))):
+        fixed = dict(zip(output, coordinate))
+        slices = [operand[tuple(fixed.get(index, slice(None)) for index in indices)]
+                  for operand, indices in zip(operands, inputs)]
+        got.append(float(out[tuple(coordinate)]))
+        expected.append(np.einsum(summed, *(np.asarray(part, np.float64) for part in slices)))
+    error = checked_error(got, expected)
+
+    # JAX offers no graph capture. Its calls return at once, so the GPU still never waits.
+    def batch_of(laps):
+        def enqueue():
+            for a, b in sets * laps:
+                result = contract(a, b)
+            return result.block_until_ready
+
+        return enqueue
+
+    return f"XLA of JAX {jax.__version__}", error, *sustained(batch_of, len(sets))
+
+
+def cudnn(type_name, *numbers):
+    import torch
+    from torch.nn.functional import conv2d
+
+    n, h, w, c, k, r, s, stride, pad = map(int, numbers)
+    p, q = (h + 2 * pad - r) // stride + 1, (w + 2 * pad - s) // stride + 1
+    torch.backends.cudnn.benchmark = True  # Time cuDNN's algorithms and keep the fastest.
+
+    def channels_last(*shape):
+        dtype = getattr(torch, TYPES[type_name])
+        return torch.randn(shape, dtype=dtype, device="cuda").permute(0, 3, 1, 2)
+
+    def convolve(images, filters):
+        return conv2d(images, filters, stride=stride, padding=pad)
+
+    shapes = (n, h, w, c), (k, r, s, c), (n, p, q, k)
+    sets = [(channels_last(*shapes[0]), channels_last(*shapes[1]))
+            for _ in range(set_count(*shapes))]
+    images, filters = sets[0]
+    error = checked_error(convolve(images, filters)[-1:].cpu().double().numpy(),
+                          convolve(images[-1:].cpu().double(), filters.cpu().double()).numpy())
+
+    def batch_of(laps):
+        graph = torch.cuda.CUDAGraph()
+        outputs = collections.deque(maxlen=len(sets))  # Held, so that outputs rotate too.
+        with torch.cuda.graph(graph):
+            for operands in sets * laps:
+                outputs.append(convolve(*operands))
+
+        def enqueue():
+            graph.replay()
+            event = torch.cuda.Event()
+            event.record()
+            return event.synchronize
+
+        return enqueue
+
+    return f"cuDNN {torch.backends.cudnn.version()}", error, *sustained(batch_of, len(sets))
+
+
+def main():
+    peers = {"xla": xla, "cudnn": cudnn}
+    if len(sys.argv) < 2 or sys.argv[1] not in peers:
+        sys.exit(__doc__)
+    for line in sys.argv[2:]:
+        name, *fields = line.split("\t")
+        peer, error, seconds, spread = peers[sys.argv[1]](*fields)
+        print(f"{name}: {peer}: {seconds * 1e6:.2f} us, alone, spread {spread:.1%}, "
+              f"error {error:.1e}", file=sys.stderr)
+        print(f"{name}\t{seconds:.9e}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

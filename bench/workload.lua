@@ -1,0 +1,109 @@
+---The buffers of one benchmark case: enough sets of random operands that none stays in the L2
+---cache, and a check of whatever writes the first set's output.
+local lt = require "lunatile"
+local report = require "bench.report"
+
+local M = {}
+
+local ROTATED_BYTES = 256 << 20
+local GUARD_BYTES = 4096 -- A multiple of 256, so the output stays as aligned as any tensor.
+local GUARD = ("\xA5"):rep(GUARD_BYTES)
+
+---@class bench.Workload
+---@field sets table[] Each holds the inputs, in order, and `out`: the arguments of a plan.
+---@field bytes integer The size of one set.
+---@field private type string
+---@field private guards lunatile.Tensor[]
+---@field private owned lunatile.Tensor[]
+local Workload = {}
+Workload.__index = Workload
+
+---The GPU. There is no falling back to the CPU.
+---@return lunatile.Device
+function M.gpu()
+  local dev = lt.device "cuda"
+  local info = dev:info()
+  report.note("%s, %s, %d SMs", info.name, info.arch, info.sms)
+  return dev
+end
+
+---@param dev lunatile.Device
+---@param type string
+---@param inputs lunatile.Layout[] Compact layouts.
+---@param out lunatile.Layout A compact layout.
+---@param rotated_bytes integer? The least that all sets hold together.
+---@return bench.Workload
+function M.new(dev, type, inputs, out, rotated_bytes)
+  local self = setmetatable({ type = type, sets = {}, guards = {}, owned = {} }, Workload)
+  local function own(tensor)
+    table.insert(self.owned, tensor)
+    return tensor
+  end
+  local element <close> = dev:tensor(type, lt.layout(1))
+  local element_bytes = #element:bytes()
+  self.bytes = out:size() * element_bytes
+  for _, layout in ipairs(inputs) do
+    self.bytes = self.bytes + layout:size() * element_bytes
+  end
+
+  local guard = lt.layout(GUARD_BYTES // element_bytes)
+  for i = 1, math.ceil((rotated_bytes or ROTATED_BYTES) / self.bytes) do
+    local whole = own(dev:tensor(type, lt.layout(out:size() + 2 * guard:size())))
+    local set = { out = own(whole:view(out, guard:size())) }
+    for j, layout in ipairs(inputs) do
+      set[j] = own(dev:tensor(type, layout)):randn(#self.owned)
+    end
+    if i == 1 then
+      self.guards = { own(whole:view(guard)), own(whole:view(guard, guard:size() + out:size())) }
+    end
+    self.sets[i] = set
+  end
+  return self
+end
+
+---Launches a contender on the first set, whose output is filled with NaN and lies between guard
+---bytes. Raises if it is wrong.
+---@param contender bench.Contender
+---@param verify fun(set: table): number Returns the result's error, or raises.
+---@return number error
+function Workload:check(contender, verify)
+  -- Integers have no NaN, but normal values never come near 127.
+  self.sets[1].out:fill(self.type:find "^[iu]" and 127 or 0 / 0)
+  for _, guard in ipairs(self.guards) do
+    guard:set_bytes(GUARD)
+  end
+  contender.launch(1)
+  for i, guard in ipairs(self.guards) do
+    if guard:bytes() ~= GUARD then
+      error(("%s wrote %s its output"):format(contender.name, i == 1 and "before" or "after"), 0)
+    end
+  end
+  local ok, result = pcall(verify, self.sets[1])
+  if not ok then
+    error(("%s is wrong: %s"):format(contender.name, result), 0)
+  end
+  return result
+end
+
+---The contender that launches a plan on each set as it is.
+---@param plan lunatile.Plan
+---@return bench.Contender
+function Workload:contender(plan)
+  return { name = report.choice(plan), launch = function(set) plan(self.sets[set]) end }
+end
+
+function Workload:__close()
+  for _, tensor in ipairs(self.owned) do
+    tensor:free()
+  end
+end
+
+---Checks a result against the CPU reference, and returns its error.
+---@param operation string An einsum, or "copy".
+---@param set table
+---@return number
+function M.verify(operation, set)
+  return lt.verify { operation, set[1], set[2], out = set.out }
+end
+
+return M
