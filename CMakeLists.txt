@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(lunatile LANGUAGES C)
 
 option(LUNATILE_WERROR "Treat compiler warnings as errors" OFF)
+option(LUNATILE_CUDA "Build the CUDA backend, if a CUDA Toolkit is found" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -16,12 +17,34 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla $<$<BOOL:${LUNATILE_WERROR}>:-W
 
 find_package(PkgConfig REQUIRED)
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54)
+find_package(Threads REQUIRED)
+
+# Only the toolkit's headers are used here: the driver and NVRTC are loaded at run time.
+if(LUNATILE_CUDA)
+  find_package(CUDAToolkit 12.0 QUIET)
+endif()
+if(LUNATILE_CUDA AND CUDAToolkit_FOUND)
+  set(gpu_backend cuda)
+  message(STATUS "Lunatile: using CUDA Toolkit ${CUDAToolkit_VERSION} in ${CUDAToolkit_LIBRARY_DIR}")
+else()
+  set(gpu_backend no_cuda)
+  message(STATUS "Lunatile: building for the CPU only. For GPUs, install CUDA Toolkit 12.0 or later "
+    "(https://developer.nvidia.com/cuda-downloads, or nvidia-cuda-toolkit on Ubuntu 24.04) and "
+    "configure with -DLUNATILE_CUDA=ON, adding -DCUDAToolkit_ROOT=FOLDER if it is not found.")
+endif()
 
 # lunatile::core: the algebra, problems and the runtime. No Lua.
-file(GLOB core_sources CONFIGURE_DEPENDS src/algebra/*.c)
+file(GLOB core_sources CONFIGURE_DEPENDS
+  src/algebra/*.c src/problem/*.c src/runtime/*.c src/runtime/cpu/*.c src/runtime/${gpu_backend}/*.c)
 add_library(lunatile_core STATIC ${core_sources})
 add_library(lunatile::core ALIAS lunatile_core)
 target_include_directories(lunatile_core PUBLIC src)
+target_link_libraries(lunatile_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+if(gpu_backend STREQUAL "cuda")
+  target_include_directories(lunatile_core SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_definitions(lunatile_core
+    PRIVATE LNT_HAVE_CUDA LNT_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+endif()
 
 # lunatile::bind: the bindings and the embedded DSL. Uses the Lua of whatever loads it.
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
