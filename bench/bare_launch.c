@@ -2,6 +2,8 @@
  *
  *   local launch = bare_launch.load("three_pointers" or "many_bytes", stream:handle())
  *   launch(count)
+ *
+ * It leaves the thread's current context as it was, so plans run as they would without it.
  */
 #include <cuda.h>
 #include <lauxlib.h>
@@ -18,6 +20,7 @@ static const char kernels[] =
     ".visible .entry many_bytes(.param .align 8 .b8 bytes[600]) { ret; }\n";
 
 typedef struct empty_kernel {
+  CUcontext context;
   CUfunction function;
   CUstream stream;
 } empty_kernel;
@@ -25,6 +28,11 @@ typedef struct empty_kernel {
 static void check(lua_State *L, CUresult result, const char *call) {
   if (result != CUDA_SUCCESS)
     luaL_error(L, "%s failed with CUDA error %d", call, (int)result);
+}
+
+static void pop_context(lua_State *L) {
+  CUcontext popped;
+  check(L, cuCtxPopCurrent(&popped), "cuCtxPopCurrent");
 }
 
 static int launch(lua_State *L) {
@@ -40,12 +48,14 @@ static int launch(lua_State *L) {
   /* The driver reads as many of these as the kernel has parameters. */
   uint64_t values[MANY_BYTES / sizeof(uint64_t)] = {0};
   void *arguments[] = {&values[0], &values[1], &values[2]};
+  check(L, cuCtxPushCurrent(kernel->context), "cuCtxPushCurrent");
   for (lua_Integer i = 0; i < count; i++)
     check(L, cuLaunchKernelEx(&config, kernel->function, arguments, NULL), "cuLaunchKernelEx");
+  pop_context(L);
   return 0;
 }
 
-/* The module stays loaded, and the stream's context current, until the process ends. */
+/* The kernel stays loaded until the process ends. */
 static int load(lua_State *L) {
   const char *name = luaL_checkstring(L, 1);
   /* NOLINTNEXTLINE(performance-no-int-to-ptr): handles cross Lua as integers. */
@@ -53,12 +63,12 @@ static int load(lua_State *L) {
   empty_kernel *kernel = lua_newuserdatauv(L, sizeof *kernel, 0);
   kernel->stream = stream;
 
-  CUcontext context;
   CUmodule module;
-  check(L, cuStreamGetCtx(stream, &context), "cuStreamGetCtx");
-  check(L, cuCtxSetCurrent(context), "cuCtxSetCurrent");
+  check(L, cuStreamGetCtx(stream, &kernel->context), "cuStreamGetCtx");
+  check(L, cuCtxPushCurrent(kernel->context), "cuCtxPushCurrent");
   check(L, cuModuleLoadData(&module, kernels), "cuModuleLoadData");
   check(L, cuModuleGetFunction(&kernel->function, module, name), "cuModuleGetFunction");
+  pop_context(L);
   lua_pushcclosure(L, launch, 1);
   return 1;
 }

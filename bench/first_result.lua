@@ -15,5 +15,7 @@ print(element, loaded, opened, filled, planned, lt.now())
 io.stdout:flush()
 
 if ... == "check" then
-  print(lt.verify { "mk,nk->mn", a, w, out = d })
+  local check = lt.verify { "mk,nk->mn", a, w, out = d }
+  assert(check.ok, check.message)
+  print(check.error)
 end

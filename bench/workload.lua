@@ -98,12 +98,13 @@ function Workload:__close()
   end
 end
 
----Checks a result against the CPU reference, and returns its error.
+---Checks a result against the CPU reference, and returns its error. Raises if it is wrong.
 ---@param operation string An einsum, or "copy".
 ---@param set table
 ---@return number
 function M.verify(operation, set)
-  return lt.verify { operation, set[1], set[2], out = set.out }
+  local check = lt.verify { operation, set[1], set[2], out = set.out }
+  return check.ok and check.error or error(check.message, 0)
 end
 
 return M
