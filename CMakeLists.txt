@@ -39,6 +39,9 @@ file(GLOB core_sources CONFIGURE_DEPENDS
 add_library(lunatile_core STATIC ${core_sources})
 add_library(lunatile::core ALIAS lunatile_core)
 target_include_directories(lunatile_core PUBLIC src)
+# The CPU shares arithmetic with the kernels, and must round it the same way everywhere.
+target_include_directories(lunatile_core PUBLIC kernels)
+target_compile_options(lunatile_core PRIVATE -ffp-contract=off)
 target_link_libraries(lunatile_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 if(gpu_backend STREQUAL "cuda")
   target_include_directories(lunatile_core SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

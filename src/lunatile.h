@@ -3,6 +3,7 @@
 #define LUNATILE_H
 
 #include "lunatile/algebra.h"
+#include "lunatile/contraction.h"
 #include "lunatile/runtime.h"
 #include "lunatile/status.h"
 #include "lunatile/types.h"

@@ -1,0 +1,63 @@
+/* Contractions of two tensors, grouped into one batched matrix product:
+ *
+ *     out(m, n, l) = alpha * (the sum over k of a(m, k, l) * b(n, k, l)) + beta * c(m, n, l)
+ *
+ * An index of the output goes to M if only a has it, to N if only b has it, and to the batch if
+ * both do. Every other index goes to K. docs/einsum.md has the notation and the rules for types. */
+#ifndef LUNATILE_CONTRACTION_H
+#define LUNATILE_CONTRACTION_H
+
+#include "algebra.h"
+#include "types.h"
+
+/* Immutable, and holds no tensor. */
+typedef struct lnt_contraction lnt_contraction;
+
+typedef enum lnt_operand_role {
+  LNT_OPERAND_A,
+  LNT_OPERAND_B,
+  LNT_OPERAND_OUT,
+  LNT_OPERAND_C
+} lnt_operand_role;
+
+typedef enum lnt_group { LNT_GROUP_M, LNT_GROUP_N, LNT_GROUP_K, LNT_GROUP_BATCH } lnt_group;
+
+/* The layout has one mode for each of the operand's indices, or size 1 if there are none. */
+typedef struct lnt_operand {
+  lnt_type type;
+  const lnt_composed *layout;
+} lnt_operand;
+
+/* Reads einsum text such as "mk,nk->mn", and copies what it needs of the operands.
+ *
+ * An `out` whose layout is NULL is row-major; a NULL `out` also takes the promoted type. A NULL `c`
+ * is like out. Fails with LNT_EPARSE for bad text, and with LNT_EMISMATCH if ranks or extents
+ * disagree or a complex value would go into a real output. */
+LNT_API lnt_status lnt_contraction_create(lnt_contraction **result, const char *einsum,
+                                          const lnt_operand *a, const lnt_operand *b,
+                                          const lnt_operand *out, const lnt_operand *c,
+                                          lnt_error *err);
+
+/* Accepts NULL. */
+LNT_API void lnt_contraction_destroy(lnt_contraction *contraction);
+
+/* The product of the extents of a group's indices. */
+LNT_API int64_t lnt_contraction_size(const lnt_contraction *contraction, lnt_group group);
+
+/* The type of alpha and beta, and the least precision in which a kernel may sum. */
+LNT_API lnt_type lnt_contraction_scalar_type(const lnt_contraction *contraction);
+
+/* The pointers that the rest give last as long as the contraction. */
+
+/* A group's letters, fastest first: by rising stride in out, or for K in a and then in b. */
+LNT_API const char *lnt_contraction_indices(const lnt_contraction *contraction, lnt_group group);
+
+/* An operand as it was given or inferred. */
+LNT_API lnt_operand lnt_contraction_operand(const lnt_contraction *contraction,
+                                            lnt_operand_role role);
+
+/* The same elements as (M,K,batch) for a, (N,K,batch) for b and (M,N,batch) for out and c. */
+LNT_API const lnt_composed *lnt_contraction_grouped(const lnt_contraction *contraction,
+                                                    lnt_operand_role role);
+
+#endif
