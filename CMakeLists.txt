@@ -73,3 +73,5 @@ target_link_libraries(lunatile_host PRIVATE lunatile_bind PUBLIC lunatile_core P
 
 add_executable(lunatile src/cli/main.c)
 target_link_libraries(lunatile PRIVATE lunatile_host)
+
+add_subdirectory(bench)

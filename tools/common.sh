@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What the scripts share: where things are, installing packages, and building.
 # Everything here writes to standard error only, so a script's output can be piped.
+set -o pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 
@@ -74,8 +75,9 @@ prepare() {
     flock 9 # Two scripts at once would write the same object files.
     if [[ ! -x $build/lunatile ]] || ((${#options[@]})); then
       say "Building in $build"
-      # CMake's notices, such as how to get a CUDA toolkit, are on standard error.
-      cmake -S "$root" -B "$build" "${options[@]}" >/dev/null || die "CMake could not configure"
+      # Of CMake's progress lines, only ours are shown: which CUDA toolkit, or how to get one.
+      cmake -S "$root" -B "$build" "${options[@]}" | sed -n 's/^-- Lunatile: //p' >&2 ||
+        die "CMake could not configure the build"
     fi
     quietly cmake --build "$build" --parallel "$(nproc)" || die "the build failed"
   } 9>"$build/lock" </dev/null
