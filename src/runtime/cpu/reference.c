@@ -1,0 +1,98 @@
+#include "runtime/cpu/reference.h"
+
+#include "lunatile/random.h"
+#include "problem/scalar.h"
+#include "runtime/cpu/block.h"
+#include "runtime/cpu/offsets.h"
+
+typedef struct contraction_run {
+  lnt_contraction_data data;
+  char *out;
+} contraction_run;
+
+static bool contract_block(void *context, const lnt_block *block) {
+  const contraction_run *run = context;
+  const lnt_grouped *grouped = run->data.grouped;
+  const lnt_type type = grouped->types[LNT_OPERAND_OUT];
+  lnt_block_sums sums;
+  lnt_block_offsets out, c;
+  lnt_block_sum(&sums, &run->data, block, false);
+  lnt_block_locate(out, &grouped->layouts[LNT_OPERAND_OUT], block);
+  lnt_block_locate(c, &grouped->layouts[LNT_OPERAND_C], block);
+  for (int i = 0; i < block->rows.count; i++)
+    for (int j = 0; j < block->columns.count; j++) {
+      const lnt_scalar addend = lnt_block_addend(&run->data, c[i][j]);
+      lnt_scalar_store(type, run->out + out[i][j] * lnt_type_bytes(type),
+                       lnt_block_result(&run->data, &sums, i, j, addend));
+    }
+  return true;
+}
+
+void lnt_reference_contraction(const void *state, void *const *arguments) {
+  const lnt_grouped *grouped = state;
+  contraction_run run = {
+      .data = {.grouped = grouped,
+               .tensors = {arguments[0], arguments[1], arguments[2], arguments[3]},
+               .alpha = lnt_scalar_load(grouped->scalar_type, arguments[4]),
+               .beta = lnt_scalar_load(grouped->scalar_type, arguments[5])},
+      .out = arguments[LNT_OPERAND_OUT]};
+  lnt_block_cover(grouped, contract_block, &run);
+}
+
+enum { CHUNK = 256 };
+
+/* Gives the offsets of a one-mode layout from index `first` on, and returns how many: at most a
+ * chunk, and 0 at the end. */
+static int next_offsets(int64_t out[CHUNK], const lnt_composed *layout, int64_t first) {
+  const int64_t left = lnt_layout_size(&layout->inner) - first;
+  const int count = left < CHUNK ? (int)left : CHUNK;
+  int64_t at[CHUNK] = {0};
+  for (int i = 0; i < count; i++)
+    at[i] = first + i;
+  lnt_mode_offsets(out, layout, 0, at, count);
+  lnt_outer_offsets(out, layout, count);
+  return count;
+}
+
+void lnt_reference_copy(const void *state, void *const *arguments) {
+  const lnt_elementwise *copy = state;
+  const int source_bytes = lnt_type_bytes(copy->source_type);
+  const int out_bytes = lnt_type_bytes(copy->out_type);
+  int64_t from[CHUNK], to[CHUNK];
+  for (int64_t first = 0, count; (count = next_offsets(to, &copy->out, first)); first += count) {
+    next_offsets(from, &copy->source, first);
+    for (int i = 0; i < count; i++) {
+      const char *source = (const char *)arguments[0] + from[i] * source_bytes;
+      char *out = (char *)arguments[1] + to[i] * out_bytes;
+      if (copy->source_type == copy->out_type)
+        memcpy(out, source, (size_t)out_bytes);
+      else
+        lnt_scalar_store(copy->out_type, out, lnt_scalar_load(copy->source_type, source));
+    }
+  }
+}
+
+void lnt_reference_fill(const void *state, void *const *arguments) {
+  const lnt_elementwise *fill = state;
+  const int bytes = lnt_type_bytes(fill->out_type);
+  int64_t to[CHUNK];
+  for (int64_t first = 0, count; (count = next_offsets(to, &fill->out, first)); first += count)
+    for (int i = 0; i < count; i++)
+      memcpy((char *)arguments[0] + to[i] * bytes, arguments[1], (size_t)bytes);
+}
+
+void lnt_reference_randn(const void *state, void *const *arguments) {
+  const lnt_elementwise *fill = state;
+  const int bytes = lnt_type_bytes(fill->out_type);
+  const bool is_complex = lnt_type_kind(fill->out_type) == LNT_KIND_COMPLEX;
+  const int64_t seed = lnt_load_integer(LNT_I64, arguments[1]);
+  int64_t index[CHUNK], to[CHUNK];
+  for (int64_t first = 0, count; (count = next_offsets(to, &fill->out, first)); first += count) {
+    next_offsets(index, &fill->source, first);
+    for (int i = 0; i < count; i++) {
+      const lnt_scalar value = {.real = lnt_random_normal(seed, index[i], 0),
+                                .imaginary = is_complex ? lnt_random_normal(seed, index[i], 1) : 0};
+      lnt_scalar_store(fill->out_type, (char *)arguments[0] + to[i] * bytes, value);
+    }
+  }
+}
