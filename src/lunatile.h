@@ -4,6 +4,7 @@
 
 #include "lunatile/algebra.h"
 #include "lunatile/contraction.h"
+#include "lunatile/plan.h"
 #include "lunatile/runtime.h"
 #include "lunatile/status.h"
 #include "lunatile/types.h"

@@ -42,5 +42,8 @@ void lnt_lua_open_algebra(lua_State *L);
 void lnt_lua_open_scalar(lua_State *L);
 void lnt_lua_open_contraction(lua_State *L);
 void lnt_lua_open_reference(lua_State *L);
+void lnt_lua_open_plan(lua_State *L);
+void lnt_lua_open_kernel(lua_State *L);
+void lnt_lua_open_sequence(lua_State *L);
 
 #endif

@@ -9,10 +9,19 @@
  * which owns what the slots point to: keep it on the stack until the plan is made. */
 int lnt_lua_slots(lua_State *L, int index, lnt_slot out[LNT_MAX_SLOTS]);
 
+/* Pushes a slot as a table that lnt_lua_slots would read back. */
+void lnt_lua_push_slot(lua_State *L, const lnt_slot *slot);
+
+/* The length of the list at index, which has no other keys and no more than `most` items. */
+int lnt_lua_list_length(lua_State *L, int index, const char *what, int most);
+
 /* Pushes a Plan that owns nothing yet, and returns where a constructor is to store the plan. */
 lnt_plan **lnt_lua_new_plan(lua_State *L);
 
 /* The Plan at index. */
 lnt_plan *lnt_lua_plan(lua_State *L, int index, const char *what);
+
+/* The default workspace: the stream's scratch memory, grown to at least that size. */
+void *lnt_lua_scratch(lua_State *L, lnt_stream *stream, size_t bytes);
 
 #endif

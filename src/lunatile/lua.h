@@ -5,9 +5,14 @@
 #include "status.h"
 
 struct lua_State;
+struct lnt_plan;
 
 /* Opens the module, as `require "lunatile"` does. The standard libraries must be open. */
 LNT_API int luaopen_lunatile(struct lua_State *L);
+
+/* The plan at a stack index, or NULL if the value is not one. Never raises. The value owns the
+ * plan: call lnt_plan_retain to use it for longer, even after lua_close. */
+LNT_API struct lnt_plan *lnt_lua_to_plan(struct lua_State *L, int index);
 
 /* A state with the standard libraries, in which `require "lunatile"` works. Close it with
  * lua_close. Only lunatile::host has this. */

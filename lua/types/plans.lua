@@ -1,0 +1,85 @@
+---@meta
+---What the C bindings of plans define.
+
+---A tensor slot has `access` or `layout`; any other is a scalar.
+---@class lunatile.Slot
+---@field name string
+---@field type string
+---@field access ("read"|"write")?
+---@field layout (lunatile.Layout|lunatile.Composed)? Without one, any layout is accepted.
+---@field align integer? In bytes; by default the element's size.
+---@field optional boolean?
+---@field same_as string? A slot whose very same view this one may be given.
+---@field default (number|number[])?
+---@field needs string? A tensor slot that is required unless this scalar is zero.
+---@field default_with (number|number[])? The default when that tensor is given.
+
+---@class lunatile.Geometry
+---@field grid (integer|integer[])? In blocks. A launch requires it.
+---@field block integer|integer[]
+---@field cluster (integer|integer[])?
+---@field smem integer? Bytes of dynamic shared memory.
+---@field programmatic boolean? The kernel may start before the previous one ends.
+
+---A slot's address or value, a tensor map of a slot, or fixed bytes.
+---@class lunatile.KernelArgument
+---@field slot string?
+---@field tma lunatile.Tma?
+---@field bytes string?
+
+---@class lunatile.Call
+---@field [1] lunatile.Plan
+---@field [2] table<string, string|number|number[]|false>? What each of its slots is given.
+
+---Launch it with one table: slots by position or name, and the options `stream` and `workspace`.
+---@class lunatile.Plan
+---@overload fun(arguments: table)
+local Plan = {}
+
+---@return lunatile.Slot[]
+function Plan:slots() end
+
+---@return integer
+function Plan:workspace_bytes() end
+
+---@return lunatile.Device
+function Plan:device() end
+
+---A loaded kernel.
+---@class lunatile.Function
+local Function = {}
+
+---How many clusters, or blocks if there are none, the device runs at once.
+---@param geometry lunatile.Geometry
+---@return integer
+function Function:resident_clusters(geometry) end
+
+---@class lunatile.core
+local core = {}
+
+---@param device lunatile.Device
+---@param cubin string
+---@param name string
+---@return lunatile.Function
+function core.load_kernel(device, cubin, name) end
+
+---A plan of one launch. The arguments must be the kernel's parameters, in order.
+---@param kernel lunatile.Function
+---@param geometry lunatile.Geometry
+---@param slots lunatile.Slot[]
+---@param arguments lunatile.KernelArgument[]
+---@return lunatile.Plan
+function core.kernel_plan(kernel, geometry, slots, arguments) end
+
+---A plan that runs the calls in order, with the scratch tensors in its workspace.
+---@param device lunatile.Device
+---@param slots lunatile.Slot[]
+---@param scratch lunatile.Slot[]
+---@param calls lunatile.Call[]
+---@return lunatile.Plan
+function core.sequence(device, slots, scratch, calls) end
+
+---A table kept with the plan, for the DSL's own use.
+---@param plan lunatile.Plan
+---@return table
+function core.notes(plan) end

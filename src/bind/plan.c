@@ -1,0 +1,242 @@
+/* The Plan class. Calling one is the hot path: on success it makes one pass over the table, and
+ * neither allocates nor looks anything up by name in Lua. */
+#include "bind/plan.h"
+
+#include "bind/runtime.h"
+#include "bind/scalar.h"
+#include "lunatile/lua.h"
+#include "runtime/launch.h"
+#include "runtime/step.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define PLAN "lunatile.Plan"
+
+/* The upvalues of __call: metatables, compared by identity. */
+enum { PLAN_METATABLE = 1, TENSOR_METATABLE = 2 };
+
+/* Where __call keeps the pair that lua_next yields. */
+enum { TABLE = 2, KEY = 3, VALUE = 4 };
+
+typedef struct call {
+  const lnt_plan *plan;
+  lnt_stream *stream;
+  const lnt_tensor *workspace;
+  lnt_given given[LNT_MAX_SLOTS];
+  lnt_scalar scalars[LNT_MAX_SLOTS];
+} call;
+
+lnt_plan **lnt_lua_new_plan(lua_State *L) { return lnt_lua_new_owner(L, PLAN, 1); }
+
+lnt_plan *lnt_lua_to_plan(lua_State *L, int index) {
+  lnt_plan **owner = luaL_testudata(L, index, PLAN);
+  return owner ? *owner : NULL;
+}
+
+lnt_plan *lnt_lua_plan(lua_State *L, int index, const char *what) {
+  lnt_plan *plan = lnt_lua_to_plan(L, index);
+  if (!plan)
+    lnt_lua_expected(L, index, what, "a plan");
+  return plan;
+}
+
+/* What the userdata at index owns if it has the upvalue's metatable; otherwise NULL. */
+static void *owned(lua_State *L, int index, int upvalue) {
+  if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index))
+    return NULL;
+  const bool matches = lua_rawequal(L, -1, lua_upvalueindex(upvalue));
+  lua_pop(L, 1);
+  return matches ? *(void **)lua_touserdata(L, index) : NULL;
+}
+
+static const lnt_tensor *tensor_value(lua_State *L, const char *what) {
+  const lnt_tensor *tensor = owned(L, VALUE, TENSOR_METATABLE);
+  return tensor ? tensor : lnt_lua_tensor(L, VALUE, what); /* Which raises the reason. */
+}
+
+static _Noreturn void raise_unknown_key(lua_State *L, const lnt_plan *plan) {
+  luaL_Buffer known;
+  luaL_buffinit(L, &known);
+  luaL_addstring(&known, "one of ");
+  for (int i = 0; i < plan->slot_count; i++) {
+    luaL_addstring(&known, plan->slots[i].name);
+    luaL_addstring(&known, ", ");
+  }
+  luaL_addstring(&known, "stream, workspace");
+  luaL_pushresult(&known);
+  lnt_lua_expected(L, KEY, "unknown key in a launch: it", lua_tostring(L, -1));
+}
+
+static void read_slot(lua_State *L, call *c, int i) {
+  const lnt_owned_slot *slot = &c->plan->slots[i];
+  const bool scalar = slot->declared.kind == LNT_SLOT_SCALAR;
+  if (scalar ? c->given[i].scalar != NULL : c->given[i].tensor != NULL)
+    lnt_lua_raise(L, "%s is given twice: at position %d and by name", slot->name, i + 1);
+  if (scalar) {
+    c->scalars[i] = lnt_lua_scalar(L, VALUE, slot->name);
+    c->given[i].scalar = &c->scalars[i];
+  } else {
+    c->given[i].tensor = tensor_value(L, slot->name);
+  }
+}
+
+static bool same_text(const char *a, size_t a_length, const char *b, size_t b_length) {
+  return a_length == b_length && a[0] == b[0] && memcmp(a, b, a_length) == 0;
+}
+
+static void read_pair(lua_State *L, call *c) {
+  const lnt_plan *plan = c->plan;
+  if (lua_isinteger(L, KEY)) {
+    const int64_t position = lua_tointeger(L, KEY);
+    if (position < 1 || position > plan->slot_count)
+      lnt_lua_raise(L, "the launch has an argument at position %" PRId64 ", but the plan takes %d",
+                    position, plan->slot_count);
+    read_slot(L, c, (int)position - 1);
+    return;
+  }
+  if (lua_type(L, KEY) != LUA_TSTRING)
+    raise_unknown_key(L, plan);
+
+  size_t length;
+  const char *key = lua_tolstring(L, KEY, &length);
+  for (int i = 0; i < plan->slot_count; i++)
+    if (same_text(key, length, plan->slots[i].name, plan->slots[i].name_length)) {
+      read_slot(L, c, i);
+      return;
+    }
+  if (same_text(key, length, "stream", strlen("stream")))
+    c->stream = lnt_lua_stream(L, VALUE, "stream");
+  else if (same_text(key, length, "workspace", strlen("workspace")))
+    c->workspace = tensor_value(L, "workspace");
+  else
+    raise_unknown_key(L, plan);
+}
+
+void *lnt_lua_scratch(lua_State *L, lnt_stream *stream, size_t bytes) {
+  void *memory = NULL;
+  lnt_error err;
+  if (lnt_stream_scratch(&memory, stream, bytes, &err) != LNT_OK)
+    lnt_lua_raise(L, "reserving a workspace of %zu bytes: %s", bytes, err.message);
+  return memory;
+}
+
+/* The memory of a workspace that the script gave. The plan writes the gaps of a span too. */
+static void *own_workspace(lua_State *L, const call *c) {
+  const lnt_tensor *tensor = c->workspace;
+  if (!lnt_device_same(tensor->device, c->plan->device))
+    lnt_lua_raise(L, "the workspace is on device %s, but the plan is for %s",
+                  lnt_device_label_of(tensor->device).text,
+                  lnt_device_label_of(c->plan->device).text);
+  lnt_error err;
+  lnt_lua_check(L, lnt_check_writable(&tensor->layout, "the workspace", &err), &err);
+  if (lnt_layout_size(&tensor->layout.inner) != tensor->highest - tensor->lowest + 1)
+    lnt_lua_raise(L, "the workspace must have no gaps, but has layout %s",
+                  lnt_composed_brief(&tensor->layout).text);
+  lnt_lua_check(L, lnt_stream_keep(c->stream, &tensor->buffer->object, &err), &err);
+  return lnt_pointer(tensor->begin);
+}
+
+static int plan_call(lua_State *L) {
+  call c; /* Not zeroed: only the plan's own slots are touched. */
+  c.plan = owned(L, 1, PLAN_METATABLE);
+  if (!c.plan)
+    lnt_lua_expected(L, 1, "what is launched", "a plan");
+  if (!lua_istable(L, TABLE))
+    lnt_lua_expected(L, TABLE, "a plan's argument", "one table, as in plan{a, b, out = d}");
+  if (lua_gettop(L) > TABLE)
+    lnt_lua_raise(L, "a plan takes one table, as in plan{a, b, out = d}, and nothing after it");
+  c.stream = lnt_device_stream(c.plan->device);
+  c.workspace = NULL;
+  for (int i = 0; i < c.plan->slot_count; i++)
+    c.given[i].tensor = NULL;
+
+  for (lua_pushnil(L); lua_next(L, TABLE); lua_settop(L, KEY))
+    read_pair(L, &c);
+
+  void *workspace = NULL;
+  size_t workspace_bytes = c.plan->workspace_bytes;
+  if (c.workspace) {
+    workspace = own_workspace(L, &c);
+    workspace_bytes = c.workspace->end - c.workspace->begin;
+  } else if (workspace_bytes > 0 && lnt_device_same(c.stream->device, c.plan->device)) {
+    workspace = lnt_lua_scratch(L, c.stream, workspace_bytes);
+  }
+  lnt_error err;
+  lnt_lua_check(L, lnt_plan_run(c.plan, c.stream, c.given, workspace, workspace_bytes, &err), &err);
+  return 0;
+}
+
+static int plan_slots(lua_State *L) {
+  const lnt_plan *plan = lnt_lua_plan(L, 1, "self");
+  lua_createtable(L, plan->slot_count, 0);
+  for (int i = 0; i < plan->slot_count; i++) {
+    lnt_lua_push_slot(L, lnt_plan_slot(plan, i));
+    lua_rawseti(L, -2, i + 1);
+  }
+  return 1;
+}
+
+static int plan_workspace_bytes(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)lnt_plan_workspace_bytes(lnt_lua_plan(L, 1, "self")));
+  return 1;
+}
+
+static int plan_device(lua_State *L) {
+  lnt_lua_push_device(L, lnt_plan_device(lnt_lua_plan(L, 1, "self")));
+  return 1;
+}
+
+static int plan_tostring(lua_State *L) {
+  const lnt_plan *plan = lnt_lua_plan(L, 1, "self");
+  luaL_Buffer text;
+  luaL_buffinit(L, &text);
+  luaL_addstring(&text, "plan{");
+  for (int i = 0; i < plan->slot_count; i++) {
+    luaL_addstring(&text, i > 0 ? ", " : "");
+    luaL_addstring(&text, plan->slots[i].name);
+  }
+  luaL_addstring(&text, "} on ");
+  luaL_addstring(&text, lnt_device_label_of(plan->device).text);
+  luaL_pushresult(&text);
+  return 1;
+}
+
+static int plan_release(lua_State *L) {
+  lnt_plan **owner = luaL_testudata(L, 1, PLAN);
+  if (owner) {
+    lnt_plan_release(*owner);
+    *owner = NULL;
+  }
+  return 0;
+}
+
+/* core.notes(plan) */
+static int notes(lua_State *L) {
+  lnt_lua_plan(L, 1, "the plan");
+  if (lua_getiuservalue(L, 1, 1) == LUA_TNIL) {
+    lua_newtable(L);
+    lua_pushvalue(L, -1);
+    lua_setiuservalue(L, 1, 1);
+  }
+  return 1;
+}
+
+void lnt_lua_open_plan(lua_State *L) {
+  static const luaL_Reg functions[] = {{"notes", notes}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"slots", plan_slots},
+                                     {"workspace_bytes", plan_workspace_bytes},
+                                     {"device", plan_device},
+                                     {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {
+      {"__gc", plan_release}, {"__tostring", plan_tostring}, {NULL, NULL}};
+  luaL_setfuncs(L, functions, 0);
+  lnt_lua_class(L, "Plan", methods, metamethods);
+
+  luaL_getmetatable(L, PLAN);
+  lua_pushvalue(L, -1);
+  luaL_newmetatable(L, LNT_LUA_TENSOR); /* Finds it, whichever binding is opened first. */
+  lua_pushcclosure(L, plan_call, 2);
+  lua_setfield(L, -2, "__call");
+  lua_pop(L, 1);
+}

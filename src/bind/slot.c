@@ -1,0 +1,179 @@
+/* Slots to and from Lua tables. */
+#include "bind/layout.h"
+#include "bind/plan.h"
+#include "bind/scalar.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* One slot's table, and the list that keeps alive what its lnt_slot points to. */
+typedef struct reader {
+  lua_State *L;
+  int table, anchors;
+  const char *name;
+  char what[LNT_MAX_SLOT_NAME + 32];
+} reader;
+
+/* Pushes a field, and makes `what` its name in messages. Returns whether it is there. */
+static bool push_field(reader *r, const char *key) {
+  snprintf(r->what, sizeof r->what, "the %s of %.*s", key, LNT_MAX_SLOT_NAME, r->name);
+  return lua_getfield(r->L, r->table, key) != LUA_TNIL;
+}
+
+static void anchor_top(const reader *r) {
+  lua_rawseti(r->L, r->anchors, (lua_Integer)lua_rawlen(r->L, r->anchors) + 1);
+}
+
+static const char *keep_string(const reader *r) {
+  const char *text = lnt_lua_string(r->L, -1, r->what);
+  anchor_top(r);
+  return text;
+}
+
+static const lnt_scalar *keep_scalar(const reader *r) {
+  const lnt_scalar value = lnt_lua_scalar(r->L, -1, r->what);
+  lnt_scalar *kept = lua_newuserdatauv(r->L, sizeof *kept, 0);
+  *kept = value;
+  anchor_top(r);
+  return kept;
+}
+
+static const lnt_composed *keep_layout(const reader *r) {
+  lnt_composed *kept = lua_newuserdatauv(r->L, sizeof *kept, 0);
+  anchor_top(r);
+  lnt_lua_composed(r->L, -1, r->what, kept);
+  return kept;
+}
+
+static void read_tensor(reader *r, lnt_slot *slot) {
+  static const char *const keys[] = {"name",   "type",     "layout",  "align",
+                                     "access", "optional", "same_as", NULL};
+  lua_State *L = r->L;
+  lnt_lua_keys(L, r->table, lua_pushfstring(L, "tensor %s", r->name), keys);
+
+  slot->kind = LNT_SLOT_READ;
+  if (push_field(r, "access")) {
+    const char *access = lua_type(L, -1) == LUA_TSTRING ? lnt_lua_string(L, -1, r->what) : "";
+    if (strcmp(access, "write") == 0)
+      slot->kind = LNT_SLOT_WRITE;
+    else if (strcmp(access, "read") != 0)
+      lnt_lua_expected(L, -1, r->what, "\"read\" or \"write\"");
+  }
+  if (push_field(r, "layout"))
+    slot->layout = keep_layout(r);
+  if (push_field(r, "align")) {
+    const int64_t align = lnt_lua_integer(L, -1, r->what);
+    if (align < 1 || align > LNT_WORKSPACE_ALIGN)
+      lnt_lua_expected(L, -1, r->what, "a power of two up to 256");
+    slot->align = (int)align;
+  }
+  if (push_field(r, "optional")) {
+    if (!lua_isboolean(L, -1))
+      lnt_lua_expected(L, -1, r->what, "a boolean");
+    slot->optional = lua_toboolean(L, -1);
+  }
+  if (push_field(r, "same_as"))
+    slot->same_as = keep_string(r);
+}
+
+static void read_scalar(reader *r, lnt_slot *slot) {
+  static const char *const keys[] = {"name", "type", "default", "needs", "default_with", NULL};
+  lnt_lua_keys(r->L, r->table, lua_pushfstring(r->L, "scalar %s", r->name), keys);
+
+  slot->kind = LNT_SLOT_SCALAR;
+  if (push_field(r, "default"))
+    slot->default_value = keep_scalar(r);
+  if (push_field(r, "needs"))
+    slot->needs = keep_string(r);
+  if (push_field(r, "default_with"))
+    slot->default_with = keep_scalar(r);
+}
+
+static void read_slot(reader *r, lnt_slot *slot) {
+  if (!lua_istable(r->L, r->table))
+    lnt_lua_expected(r->L, r->table, "a slot", "a table");
+  push_field(r, "name");
+  r->name = keep_string(r);
+  *slot = (lnt_slot){.name = r->name};
+  if (strcmp(r->name, "stream") == 0 || strcmp(r->name, "workspace") == 0)
+    lnt_lua_raise(r->L, "a slot cannot be named %s, which is an option of every launch", r->name);
+  push_field(r, "type");
+  slot->type = lnt_lua_type(r->L, -1, r->what);
+
+  if (push_field(r, "access") || push_field(r, "layout"))
+    read_tensor(r, slot);
+  else
+    read_scalar(r, slot);
+}
+
+int lnt_lua_list_length(lua_State *L, int index, const char *what, int most) {
+  index = lua_absindex(L, index);
+  if (!lua_istable(L, index))
+    lnt_lua_expected(L, index, what, "a list");
+  lua_Integer count = 0, last = 0;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    if (!lua_isinteger(L, -2) || lua_tointeger(L, -2) < 1) {
+      const int key = lua_absindex(L, -2);
+      lnt_lua_expected(L, key, lua_pushfstring(L, "a key of %s", what), "a position from 1");
+    }
+    if (++count > most)
+      lnt_lua_raise(L, "%s: at most %d are allowed", what, most);
+    if (lua_tointeger(L, -2) > last)
+      last = lua_tointeger(L, -2);
+  }
+  if (last != count)
+    lnt_lua_raise(L, "%s must be a list without holes", what);
+  return (int)count;
+}
+
+int lnt_lua_slots(lua_State *L, int index, lnt_slot out[LNT_MAX_SLOTS]) {
+  index = lua_absindex(L, index);
+  if (!lua_checkstack(L, LUA_MINSTACK))
+    lnt_lua_raise(L, "stack overflow");
+  const int count = lnt_lua_list_length(L, index, "slots", LNT_MAX_SLOTS);
+  lua_newtable(L);
+  const int anchors = lua_gettop(L);
+  for (int i = 0; i < count; i++) {
+    lua_rawgeti(L, index, i + 1);
+    reader r = {.L = L, .table = anchors + 1, .anchors = anchors, .name = "a slot"};
+    read_slot(&r, &out[i]);
+    lua_settop(L, anchors);
+  }
+  return count;
+}
+
+static void set_string(lua_State *L, const char *key, const char *text) {
+  lua_pushstring(L, text); /* NULL pushes nil. */
+  lua_setfield(L, -2, key);
+}
+
+static void set_scalar(lua_State *L, const char *key, lnt_type type, const lnt_scalar *value) {
+  if (value) {
+    lnt_lua_push_scalar(L, type, *value);
+    lua_setfield(L, -2, key);
+  }
+}
+
+void lnt_lua_push_slot(lua_State *L, const lnt_slot *slot) {
+  lua_newtable(L);
+  set_string(L, "name", slot->name);
+  set_string(L, "type", lnt_type_name(slot->type));
+  if (slot->kind == LNT_SLOT_SCALAR) {
+    set_scalar(L, "default", slot->type, slot->default_value);
+    set_scalar(L, "default_with", slot->type, slot->default_with);
+    set_string(L, "needs", slot->needs);
+    return;
+  }
+  set_string(L, "access", slot->kind == LNT_SLOT_WRITE ? "write" : "read");
+  set_string(L, "same_as", slot->same_as);
+  lua_pushinteger(L, slot->align);
+  lua_setfield(L, -2, "align");
+  if (slot->optional) {
+    lua_pushboolean(L, true);
+    lua_setfield(L, -2, "optional");
+  }
+  if (slot->layout) {
+    lnt_lua_push_composed(L, slot->layout);
+    lua_setfield(L, -2, "layout");
+  }
+}

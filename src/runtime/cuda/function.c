@@ -1,0 +1,167 @@
+/* Kernels in the driver: modules, attributes, occupancy and the launch itself. */
+#include "runtime/function.h"
+
+#include "algebra/error.h"
+#include "runtime/cuda/driver.h"
+
+#include <string.h>
+
+static CUresult read_limits(lnt_function *function) {
+  const struct {
+    CUfunction_attribute attribute;
+    int *value;
+  } limits[] = {
+      {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &function->max_threads},
+      {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, &function->static_shared_bytes},
+      {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, &function->allowed_shared_bytes},
+      {CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, &function->compiled_cluster[0]},
+      {CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT, &function->compiled_cluster[1]},
+      {CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH, &function->compiled_cluster[2]},
+  };
+  CUresult result = CUDA_SUCCESS;
+  for (size_t i = 0; i < sizeof limits / sizeof *limits && result == CUDA_SUCCESS; i++)
+    result = lnt_cuda.FuncGetAttribute(limits[i].value, limits[i].attribute, function->handle);
+  return result;
+}
+
+static CUresult load(lnt_function *function, const void *cubin) {
+  CUmodule module;
+  CUresult result = lnt_cuda.ModuleLoadData(&module, cubin);
+  if (result != CUDA_SUCCESS)
+    return result;
+  function->module = module;
+
+  CUfunction handle;
+  result = lnt_cuda.ModuleGetFunction(&handle, module, function->name);
+  if (result != CUDA_SUCCESS)
+    return result;
+  function->handle = handle;
+  return read_limits(function);
+}
+
+/* As lnt_cuda_check, naming the kernel. */
+static lnt_status check(const lnt_function *function, CUresult result, const char *what,
+                        lnt_error *err) {
+  const lnt_status status = lnt_cuda_check(function->device, result, what, err);
+  if (status != LNT_OK && err)
+    lnt_error_set(err, status, "kernel %s: %s", function->name, err->message);
+  return status;
+}
+
+lnt_status lnt_cuda_function_load(lnt_function *function, const void *cubin, lnt_error *err) {
+  LNT_TRY(lnt_device_enter(function->device, err));
+  const CUresult result = load(function, cubin);
+  lnt_device_leave(function->device);
+  return check(function, result, "loading it", err);
+}
+
+void lnt_cuda_function_unload(const lnt_function *function) {
+  /* This fails only in a broken context, which the next call that can report it will. */
+  (void)lnt_cuda.ModuleUnload(function->module);
+}
+
+lnt_status lnt_cuda_allow_shared(lnt_function *function, int bytes, lnt_error *err) {
+  lnt_device *device = function->device;
+  LNT_TRY(lnt_device_enter(device, err));
+  pthread_mutex_lock(&device->mutex);
+  CUresult result = CUDA_SUCCESS;
+  if (bytes > function->allowed_shared_bytes) {
+    result = lnt_cuda.FuncSetAttribute(function->handle,
+                                       CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
+    if (result == CUDA_SUCCESS)
+      function->allowed_shared_bytes = bytes;
+  }
+  pthread_mutex_unlock(&device->mutex);
+  lnt_device_leave(device);
+  return lnt_cuda_check(device, result, "allowing its dynamic shared memory", err);
+}
+
+enum { MAX_LAUNCH_ATTRIBUTES = 2 };
+
+static CUlaunchConfig configure(const lnt_geometry *geometry, CUstream stream,
+                                CUlaunchAttribute attributes[MAX_LAUNCH_ATTRIBUTES]) {
+  unsigned count = 0;
+  const int64_t *grid = geometry->grid, *block = geometry->block, *cluster = geometry->cluster;
+  if (lnt_volume(cluster) > 1)
+    attributes[count++] =
+        (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                            .value.clusterDim = {cluster[0], cluster[1], cluster[2]}};
+  if (geometry->programmatic)
+    attributes[count++] =
+        (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                            .value.programmaticStreamSerializationAllowed = 1};
+  return (CUlaunchConfig){.gridDimX = grid[0],
+                          .gridDimY = grid[1],
+                          .gridDimZ = grid[2],
+                          .blockDimX = block[0],
+                          .blockDimY = block[1],
+                          .blockDimZ = block[2],
+                          .sharedMemBytes = geometry->shared_bytes,
+                          .hStream = stream,
+                          .attrs = count > 0 ? attributes : NULL,
+                          .numAttrs = count};
+}
+
+lnt_status lnt_cuda_resident_clusters(int64_t *out, const lnt_function *function,
+                                      const lnt_geometry *geometry, lnt_error *err) {
+  lnt_geometry one_cluster = *geometry;
+  memcpy(one_cluster.grid, geometry->cluster, sizeof one_cluster.grid);
+  one_cluster.programmatic = false;
+  CUlaunchAttribute attributes[MAX_LAUNCH_ATTRIBUTES];
+  const CUlaunchConfig config = configure(&one_cluster, NULL, attributes);
+  const bool clustered = lnt_volume(geometry->cluster) > 1;
+
+  int count = 0;
+  LNT_TRY(lnt_device_enter(function->device, err));
+  const CUresult result =
+      clustered
+          ? lnt_cuda.OccupancyMaxActiveClusters(&count, function->handle, &config)
+          : lnt_cuda.OccupancyMaxActiveBlocksPerMultiprocessor(
+                &count, function->handle, (int)lnt_volume(geometry->block), config.sharedMemBytes);
+  lnt_device_leave(function->device);
+  LNT_TRY(check(function, result, "finding its occupancy", err));
+  *out = clustered ? count : (int64_t)count * function->device->info.sms;
+  return LNT_OK;
+}
+
+lnt_status lnt_cuda_launch_kernel(const lnt_action *action, lnt_stream *stream,
+                                  void *const *arguments, lnt_error *err) {
+  const lnt_kernel_action *kernel = (const lnt_kernel_action *)action;
+  const lnt_function *function = kernel->function;
+
+  /* The driver copies each parameter from where its entry points, before the launch returns. */
+  const void *entries[LNT_MAX_KERNEL_ARGUMENTS];
+  CUtensorMap maps[LNT_MAX_TENSOR_MAPS], *map = maps;
+  for (int i = 0; i < kernel->parameter_count; i++) {
+    const lnt_parameter *parameter = &kernel->parameters[i];
+    switch (parameter->kind) {
+    case LNT_PASS_ADDRESS:
+      entries[i] = &arguments[parameter->slot];
+      break;
+    case LNT_PASS_SCALAR:
+      entries[i] = arguments[parameter->slot];
+      break;
+    case LNT_PASS_BYTES:
+      entries[i] = parameter->data;
+      break;
+    case LNT_PASS_TENSOR_MAP:
+      if (arguments[parameter->slot]) {
+        *map = *(const CUtensorMap *)parameter->data;
+        LNT_TRY(check(function, lnt_cuda.TensorMapReplaceAddress(map, arguments[parameter->slot]),
+                      "addressing a tensor map", err));
+      } else {
+        *map = (CUtensorMap){0};
+      }
+      entries[i] = map++;
+      break;
+    }
+  }
+
+  CUlaunchAttribute attributes[MAX_LAUNCH_ATTRIBUTES];
+  const CUlaunchConfig config = configure(&kernel->geometry, stream->handle, attributes);
+  const CUresult result =
+      lnt_cuda.LaunchKernelEx(&config, function->handle, (void **)entries, NULL);
+  if (result == CUDA_SUCCESS)
+    lnt_device_note_kernel(function->device, function->name);
+  return check(function, result, "launching it", err);
+}

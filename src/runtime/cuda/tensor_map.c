@@ -1,0 +1,55 @@
+/* Encoding a tensor map, once for each plan. A launch only replaces its address. */
+#include "algebra/error.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/function.h"
+#include "runtime/tensor.h"
+
+_Static_assert(sizeof(CUtensorMap) == LNT_TENSOR_MAP_BYTES, "plans reserve this much for a map");
+
+/* Copies need only the size. The kind of number matters to a store that reduces. */
+static CUtensorMapDataType data_type(lnt_type type) {
+  switch (type) {
+  case LNT_F64:
+    return CU_TENSOR_MAP_DATA_TYPE_FLOAT64;
+  case LNT_F32:
+    return CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
+  case LNT_F16:
+    return CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
+  case LNT_BF16:
+    return CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
+  case LNT_I32:
+    return CU_TENSOR_MAP_DATA_TYPE_INT32;
+  case LNT_I64:
+    return CU_TENSOR_MAP_DATA_TYPE_INT64;
+  case LNT_C64:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT64;
+  default: /* One byte: a plan refuses a map of c128. */
+    return CU_TENSOR_MAP_DATA_TYPE_UINT8;
+  }
+}
+
+static CUtensorMapSwizzle swizzle_mode(int bytes) {
+  switch (bytes) {
+  case 32:
+    return CU_TENSOR_MAP_SWIZZLE_32B;
+  case 64:
+    return CU_TENSOR_MAP_SWIZZLE_64B;
+  case 128:
+    return CU_TENSOR_MAP_SWIZZLE_128B;
+  default:
+    return CU_TENSOR_MAP_SWIZZLE_NONE;
+  }
+}
+
+lnt_status lnt_cuda_encode_tensor_map(void *out, lnt_device *device, const lnt_tma *tma,
+                                      lnt_type type, lnt_error *err) {
+  static const cuuint32_t every_element[LNT_TMA_MAX_RANK] = {1, 1, 1, 1, 1};
+  void *placeholder = lnt_pointer(LNT_BUFFER_ALIGN);
+  LNT_TRY(lnt_device_enter(device, err));
+  const CUresult result = lnt_cuda.TensorMapEncodeTiled(
+      out, data_type(type), (cuuint32_t)tma->rank, placeholder, tma->extent, tma->stride_bytes + 1,
+      tma->box, every_element, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_mode(tma->swizzle_bytes),
+      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  lnt_device_leave(device);
+  return lnt_cuda_check(device, result, "encoding a tensor map", err);
+}

@@ -1,0 +1,63 @@
+/* The inside of a loaded kernel, and what cuda/ does for one. Only a CUDA device reaches those
+ * calls; an offline device makes every check that needs no driver. */
+#ifndef LNT_RUNTIME_FUNCTION_H
+#define LNT_RUNTIME_FUNCTION_H
+
+#include "runtime/kernel.h"
+#include "runtime/step.h"
+
+enum { LNT_MAX_BLOCK_THREADS = 1024, LNT_TENSOR_MAP_BYTES = 128 };
+
+struct lnt_function {
+  lnt_object object;
+  lnt_device *device;
+  void *module, *handle;    /* The CUmodule and CUfunction; NULL on an offline device. */
+  int allowed_shared_bytes; /* Dynamic. Guarded by the device's mutex. */
+  int max_threads, static_shared_bytes;
+  int compiled_cluster[3]; /* From __cluster_dims__; zeros without it. */
+  char name[];
+};
+
+typedef struct lnt_parameter {
+  enum { LNT_PASS_ADDRESS, LNT_PASS_SCALAR, LNT_PASS_TENSOR_MAP, LNT_PASS_BYTES } kind;
+  int slot;
+  void *data; /* The fixed bytes, or the tensor map without its address. Aligned as a map is. */
+} lnt_parameter;
+
+typedef struct lnt_kernel_action {
+  lnt_action base;
+  lnt_function *function;
+  lnt_geometry geometry;
+  int parameter_count;
+  lnt_parameter parameters[];
+} lnt_kernel_action;
+
+static inline int64_t lnt_volume(const int64_t extents[3]) {
+  return extents[0] * extents[1] * extents[2];
+}
+
+/* Checks a geometry but for its grid, and readies the function for it. *out is that geometry, with
+ * the cluster that the kernel was compiled for if it has one. */
+lnt_status lnt_function_prepare(lnt_geometry *out, lnt_function *function,
+                                const lnt_geometry *geometry, lnt_error *err);
+
+/* Sets the function's handles and limits. */
+lnt_status lnt_cuda_function_load(lnt_function *function, const void *cubin, lnt_error *err);
+
+/* The device is entered, and has finished with the function. */
+void lnt_cuda_function_unload(const lnt_function *function);
+
+/* The allowance only ever rises, because plans made earlier rely on it. */
+lnt_status lnt_cuda_allow_shared(lnt_function *function, int bytes, lnt_error *err);
+
+lnt_status lnt_cuda_resident_clusters(int64_t *out, const lnt_function *function,
+                                      const lnt_geometry *geometry, lnt_error *err);
+
+lnt_status lnt_cuda_encode_tensor_map(void *out, lnt_device *device, const lnt_tma *tma,
+                                      lnt_type type, lnt_error *err);
+
+/* The `run` of a kernel's action. The device's context is current. */
+lnt_status lnt_cuda_launch_kernel(const lnt_action *action, lnt_stream *stream,
+                                  void *const *arguments, lnt_error *err);
+
+#endif

@@ -1,0 +1,17 @@
+/* The launch with its arguments listed by slot, in which any scalar can take its default. */
+#ifndef LNT_RUNTIME_LAUNCH_H
+#define LNT_RUNTIME_LAUNCH_H
+
+#include "lunatile/plan.h"
+
+/* What one slot is given; NULL for nothing. */
+typedef union lnt_given {
+  const lnt_tensor *tensor;
+  const lnt_scalar *scalar;
+} lnt_given;
+
+/* Does what lnt_plan_launch does. */
+lnt_status lnt_plan_run(const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
+                        void *workspace, size_t workspace_bytes, lnt_error *err);
+
+#endif
