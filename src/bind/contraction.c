@@ -25,7 +25,7 @@ static void push_grouping(lua_State *L, const lnt_contraction *contraction) {
   lua_newtable(L);
   set_string(L, "scalar_type", lnt_type_name(contraction->grouped.scalar_type));
   for (int group = 0; group < LNT_GROUP_COUNT; group++)
-    set_integer(L, group_names[group], lnt_contraction_size(contraction, (lnt_group)group));
+    set_integer(L, group_names[group], lnt_contraction_size(contraction, (lnt_index_group)group));
 
   lua_newtable(L);
   for (int role = 0; role < LNT_OPERAND_COUNT; role++) {

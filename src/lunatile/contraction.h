@@ -20,7 +20,12 @@ typedef enum lnt_operand_role {
   LNT_OPERAND_C
 } lnt_operand_role;
 
-typedef enum lnt_group { LNT_GROUP_M, LNT_GROUP_N, LNT_GROUP_K, LNT_GROUP_BATCH } lnt_group;
+typedef enum lnt_index_group {
+  LNT_GROUP_M,
+  LNT_GROUP_N,
+  LNT_GROUP_K,
+  LNT_GROUP_BATCH
+} lnt_index_group;
 
 /* The layout has one mode for each of the operand's indices, or size 1 if there are none. */
 typedef struct lnt_operand {
@@ -42,7 +47,7 @@ LNT_API lnt_status lnt_contraction_create(lnt_contraction **result, const char *
 LNT_API void lnt_contraction_destroy(lnt_contraction *contraction);
 
 /* The product of the extents of a group's indices. */
-LNT_API int64_t lnt_contraction_size(const lnt_contraction *contraction, lnt_group group);
+LNT_API int64_t lnt_contraction_size(const lnt_contraction *contraction, lnt_index_group group);
 
 /* The type of alpha and beta, and the least precision in which a kernel may sum. */
 LNT_API lnt_type lnt_contraction_scalar_type(const lnt_contraction *contraction);
@@ -50,7 +55,8 @@ LNT_API lnt_type lnt_contraction_scalar_type(const lnt_contraction *contraction)
 /* The pointers that the rest give last as long as the contraction. */
 
 /* A group's letters, fastest first: by rising stride in out, or for K in a and then in b. */
-LNT_API const char *lnt_contraction_indices(const lnt_contraction *contraction, lnt_group group);
+LNT_API const char *lnt_contraction_indices(const lnt_contraction *contraction,
+                                            lnt_index_group group);
 
 /* An operand as it was given or inferred. */
 LNT_API lnt_operand lnt_contraction_operand(const lnt_contraction *contraction,

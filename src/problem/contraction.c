@@ -146,7 +146,7 @@ static int64_t first_stride(const lnt_contraction *contraction, int role, char l
   return 0;
 }
 
-static lnt_group group_of(const lnt_contraction *contraction, char letter) {
+static lnt_index_group group_of(const lnt_contraction *contraction, char letter) {
   if (!strchr(letters_of(contraction, LNT_OPERAND_OUT), letter))
     return LNT_GROUP_K;
   if (!strchr(letters_of(contraction, LNT_OPERAND_B), letter))
@@ -155,7 +155,7 @@ static lnt_group group_of(const lnt_contraction *contraction, char letter) {
 }
 
 /* Appends the group's indices that an operand has and the group still lacks, by rising stride. */
-static void gather_group(lnt_contraction *contraction, lnt_group group, int role) {
+static void gather_group(lnt_contraction *contraction, lnt_index_group group, int role) {
   char *members = contraction->groups[group];
   const size_t first = strlen(members);
   for (const char *letter = letters_of(contraction, role); *letter; letter++) {
@@ -172,7 +172,7 @@ static void gather_group(lnt_contraction *contraction, lnt_group group, int role
 /* The layout from a group's index to the operand's 1-D index. An index that the operand lacks
  * moves nowhere, and one that it repeats moves along all those modes at once. */
 static lnt_status group_coordinates(lnt_layout *out, const lnt_contraction *contraction, int role,
-                                    lnt_group group, lnt_error *err) {
+                                    lnt_index_group group, lnt_error *err) {
   int64_t extents[LNT_MAX_EINSUM_INDICES] = {0}, strides[LNT_MAX_EINSUM_INDICES] = {0};
   int count = 0;
   for (const char *member = contraction->groups[group]; *member; member++, count++) {
@@ -203,9 +203,9 @@ static lnt_status compose_modes(lnt_layout *out, const lnt_layout *operand,
 }
 
 static lnt_status group_operand(lnt_contraction *contraction, int role, lnt_error *err) {
-  const lnt_group groups[3] = {role == LNT_OPERAND_B ? LNT_GROUP_N : LNT_GROUP_M,
-                               role >= LNT_OPERAND_OUT ? LNT_GROUP_N : LNT_GROUP_K,
-                               LNT_GROUP_BATCH};
+  const lnt_index_group groups[3] = {role == LNT_OPERAND_B ? LNT_GROUP_N : LNT_GROUP_M,
+                                     role >= LNT_OPERAND_OUT ? LNT_GROUP_N : LNT_GROUP_K,
+                                     LNT_GROUP_BATCH};
   lnt_layout modes[3], whole, inner;
   const lnt_layout *const coordinates[3] = {&modes[0], &modes[1], &modes[2]};
   for (int i = 0; i < 3; i++)
@@ -288,7 +288,7 @@ lnt_status lnt_contraction_create(lnt_contraction **result, const char *einsum,
 
 void lnt_contraction_destroy(lnt_contraction *contraction) { free(contraction); }
 
-int64_t lnt_contraction_size(const lnt_contraction *contraction, lnt_group group) {
+int64_t lnt_contraction_size(const lnt_contraction *contraction, lnt_index_group group) {
   const lnt_grouped *grouped = &contraction->grouped;
   const int64_t sizes[LNT_GROUP_COUNT] = {grouped->m, grouped->n, grouped->k, grouped->batch};
   return sizes[group];
@@ -298,7 +298,7 @@ lnt_type lnt_contraction_scalar_type(const lnt_contraction *contraction) {
   return contraction->grouped.scalar_type;
 }
 
-const char *lnt_contraction_indices(const lnt_contraction *contraction, lnt_group group) {
+const char *lnt_contraction_indices(const lnt_contraction *contraction, lnt_index_group group) {
   return contraction->groups[group];
 }
 

@@ -9,7 +9,9 @@ local function elementwise_cost(problem) return 1e-8 * problem.operands.out:layo
 local contraction = fallback.family("cpu", {
   name = "reference_contraction",
   operation = "contraction",
-  cost = function(problem) return 1e-9 * problem.m * problem.n * problem.batch * (problem.k + 16) end,
+  cost = function(problem)
+    return 1e-9 * problem.m * problem.n * problem.batch * (problem.k + 16.0)
+  end,
   build = function(problem)
     local grouped = problem.grouped
     return core.reference_contraction(problem.device, fallback.contraction_slots(problem),
