@@ -1,0 +1,146 @@
+---dev:kernel: CUDA source, specialised by the script and compiled at run time.
+local args = require "lunatile.args"
+local check = require "lunatile.kernel.check"
+local core = require "lunatile.core"
+local files = require "lunatile.kernel.files"
+local geometries = require "lunatile.kernel.geometry"
+local modules = require "lunatile.kernel.module"
+local params = require "lunatile.kernel.params"
+local source = require "lunatile.kernel.source"
+
+---@class lunatile.KernelDescription
+---@field name string Of the `extern "C" __global__` function.
+---@field source string?
+---@field file string? Beside the calling script, in the working directory, or "lunatile:NAME.cu".
+---@field params table[]? One for each of the kernel's parameters, in order.
+---@field layouts table<string, lunatile.Layout|lunatile.Composed>? Each becomes a function.
+---@field constants table<string, number|boolean|string>? Each becomes a macro.
+---@field types table<string, string>? Each becomes an alias of an element type.
+---@field atoms table<string, any>? Each becomes the code that its method `lower` returns.
+---@field headers table<string, string>? Texts for `#include`, by name.
+---@field options string[]? For NVRTC.
+
+---@class lunatile.KernelInfo: lunatile.KernelStatistics
+---@field name string
+---@field log string The compiler's warnings and statistics.
+---@field cached boolean Whether the kernel was made without running the compiler.
+
+---@class lunatile.Kernel
+---@field package name string
+---@field package text string
+---@field package params lunatile.Params
+---@field package module lunatile.Module
+---@field package cached boolean
+---@field package last_geometry table? Of the latest launch.
+---@field package last_plan lunatile.Plan?
+local Kernel = {}
+local metatable = {
+  __name = "lunatile.Kernel",
+  __index = Kernel,
+  __tostring = function(kernel) return "kernel " .. kernel.name end,
+}
+
+local check_description = args.options("kernel", {
+  "name", "source", "file", "params", "layouts", "constants", "types", "atoms", "headers", "options",
+})
+
+---@param device lunatile.Device
+---@param description lunatile.KernelDescription
+---@return lunatile.Kernel
+local function new(device, description)
+  args.expect(args.class(device) == "Device", device, "dev:kernel: self", "a device")
+  args.expect(type(description) == "table", description, "kernel: the description", "a table")
+  local name = check.identifier(check_description(description).name, "kernel: name")
+  if device:info().kind == "cpu" then
+    args.fail("kernel %s: CUDA source needs a CUDA or offline device, not %s; "
+      .. 'lt.device{arch = "sm_90a"} compiles without a GPU', name, device)
+  end
+
+  local options = check.list(description.options, "kernel: options")
+  for i, option in ipairs(options) do
+    check.text(option, ("kernel: options[%d]"):format(i))
+  end
+  local main, declared = files.main(description), params.read(description.params)
+  local text = source.assemble(description, main, declared.list)
+  local module, cached = modules.load(device, {
+    name = name,
+    text = text,
+    headers = files.headers(description.headers),
+    options = options,
+    folder = main.folder,
+  })
+  return setmetatable(
+    { name = name, text = text, params = declared, module = module, cached = cached }, metatable)
+end
+
+---@param kernel any
+---@param method string
+local function check_self(kernel, method)
+  if getmetatable(kernel) ~= metatable then
+    args.expect(false, kernel, ("kernel:%s: self"):format(method), "a kernel")
+  end
+end
+
+---@param kernel lunatile.Kernel
+---@param geometry table
+---@param fixed table?
+---@return lunatile.Plan
+local function make_plan(kernel, geometry, fixed)
+  local plan = core.kernel_plan(kernel.module.loaded, geometry, params.bind(kernel.params, fixed))
+  core.notes(plan).kernels = { kernel }
+  return plan
+end
+
+---A plan that launches the kernel once. Its slots are the tensors and the scalars not fixed.
+---@param geometry lunatile.KernelGeometry
+---@param fixed table<string, number|number[]>? Values for scalars, by name.
+---@return lunatile.Plan
+function Kernel:plan(geometry, fixed)
+  check_self(self, "plan")
+  return make_plan(self, geometries.read(geometry, "plan"), fixed)
+end
+
+---Queues the kernel. The plan behind it is kept for as long as the geometry stays the same.
+---@param geometry lunatile.KernelGeometry
+---@param ... lunatile.Tensor|number|number[]|nil One for each slot, in order.
+function Kernel:launch(geometry, ...)
+  check_self(self, "launch")
+  if not geometries.unchanged(self.last_geometry, geometry) then
+    self.last_plan = make_plan(self, geometries.read(geometry, "launch"))
+    self.last_geometry = geometries.snapshot(geometry)
+  end
+  self.last_plan { stream = geometry.stream, ... }
+end
+
+---How many clusters, or blocks if there is no cluster, the device runs at once.
+---@param geometry lunatile.KernelGeometry
+---@return integer
+function Kernel:resident_clusters(geometry)
+  check_self(self, "resident_clusters")
+  return self.module.loaded:resident_clusters(geometries.read(geometry, "resident_clusters"))
+end
+
+---The text that was compiled.
+---@return string
+function Kernel:source()
+  check_self(self, "source")
+  return self.text
+end
+
+---@return lunatile.KernelInfo
+function Kernel:info()
+  check_self(self, "info")
+  local info = { name = self.name, log = self.module.log, cached = self.cached }
+  for key, value in pairs(self.module.statistics) do
+    info[key] = value
+  end
+  return info
+end
+
+---@class lunatile.Device
+local Device = core.classes.Device
+
+---Compiles a kernel for this device.
+Device.kernel = core.keeping_caller(new)
+
+return Kernel

@@ -1,0 +1,176 @@
+---Reads a kernel's `params`, and turns them into a plan's slots and arguments.
+local args = require "lunatile.args"
+local check = require "lunatile.kernel.check"
+local core = require "lunatile.core"
+local runtime_layout = require "lunatile.kernel.runtime_layout"
+
+local M = {}
+
+local MAX_PARAMS = 256
+
+---@class lunatile.Param
+---@field name string
+---@field type string An element type; for a run-time layout, its type in CUDA.
+---@field kind "scalar"|"pointer"|"tensor_map"|"layout"
+---@field argument table As core.kernel_plan takes it.
+
+---@class lunatile.Params
+---@field list lunatile.Param[] In the kernel's order.
+---@field slots table[] In order of first mention.
+
+local check_keys = {
+  scalar = args.options("kernel: a scalar param",
+    { "name", "type", "default", "needs", "default_with" }),
+  tensor = args.options("kernel: a tensor param",
+    { "name", "type", "layout", "access", "align", "optional", "same_as", "tma", "slot" }),
+  layout = args.options("kernel: a layout param", { "name", "type", "layout" }),
+}
+
+---@param given table
+---@param what string
+---@return lunatile.Param
+local function read_layout(given, what)
+  check_keys.layout(given)
+  local cuda_type, bytes = runtime_layout.pack(check.layout(given.layout, "the layout of " .. what))
+  return { name = given.name, kind = "layout", type = cuda_type, argument = { bytes = bytes } }
+end
+
+---@param given table
+---@param what string
+---@return lunatile.Param
+---@return table slot
+local function read_scalar(given, what)
+  check_keys.scalar(given)
+  local slot = { name = given.name, type = given.type, needs = given.needs }
+  for _, key in ipairs { "default", "default_with" } do
+    local value = given[key]
+    if value ~= nil then
+      core.encode(given.type, value, ("the %s of %s"):format(key, what))
+      slot[key] = type(value) == "table" and table.move(value, 1, 2, 1, {}) or value
+    end
+  end
+  return { name = given.name, kind = "scalar", type = given.type, argument = { slot = slot.name } },
+    slot
+end
+
+---@param given table
+---@param what string
+---@return lunatile.Param
+---@return table slot
+local function read_tensor(given, what)
+  check_keys.tensor(given)
+  local access, tma = given.access, given.tma
+  args.expect(access == nil or access == "read" or access == "write", access,
+    "the access of " .. what, '"read" or "write"')
+  args.expect(tma == nil or args.class(tma) == "Tma", tma, "the tma of " .. what, "made by lt.tma")
+  args.expect(given.optional == nil or type(given.optional) == "boolean", given.optional,
+    "optional of " .. what, "a boolean")
+  local slot = {
+    name = given.slot == nil and given.name or check.identifier(given.slot, "the slot of " .. what),
+    type = given.type,
+    access = access or "read",
+    optional = given.optional or nil,
+    same_as = given.same_as,
+    align = tma and 16,
+  }
+  if given.layout ~= nil then
+    slot.layout = check.layout(given.layout, "the layout of " .. what)
+  end
+  if given.align ~= nil then
+    slot.align = args.integer(given.align, "the align of " .. what, 1, 256)
+  end
+  return {
+    name = given.name,
+    kind = tma and "tensor_map" or "pointer",
+    type = given.type,
+    argument = { slot = slot.name, tma = tma },
+  }, slot
+end
+
+---Makes a slot ask for all that another of its name does.
+---@param slot table
+---@param other table
+local function merge(slot, other)
+  if not (slot.access and other.access) then
+    args.fail("kernel: %s names both a scalar and a tensor", slot.name)
+  end
+  for _, key in ipairs { "type", "layout", "same_as" } do
+    if slot[key] and other[key] and slot[key] ~= other[key] then
+      args.fail("kernel: the params that share slot %s disagree on its %s: %s and %s", slot.name,
+        key, slot[key], other[key])
+    end
+    slot[key] = slot[key] or other[key]
+  end
+  slot.access = other.access == "write" and "write" or slot.access
+  slot.optional = slot.optional and other.optional
+  if other.align and other.align > (slot.align or 0) then
+    slot.align = other.align
+  end
+end
+
+---@param given any
+---@param position integer
+---@return lunatile.Param
+---@return table? slot
+local function read_param(given, position)
+  args.expect(type(given) == "table", given, ("kernel: params[%d]"):format(position), "a table")
+  local what = "param "
+    .. check.identifier(given.name, ("kernel: the name of params[%d]"):format(position))
+  if given.type == "layout" then
+    return read_layout(given, what)
+  end
+  check.element_type(given.type, "the type of " .. what)
+  if given.layout == nil and given.access == nil and given.tma == nil then
+    return read_scalar(given, what)
+  end
+  return read_tensor(given, what)
+end
+
+---Copies what it needs, so later changes to `given` do not reach the kernel.
+---@param given any
+---@return lunatile.Params
+function M.read(given)
+  given = check.list(given, "kernel: params")
+  if #given > MAX_PARAMS then
+    args.fail("kernel: %d params pass the limit of %d", #given, MAX_PARAMS)
+  end
+  local list, slots, taken, slot_named = {}, {}, {}, {}
+  for i = 1, #given do
+    local param, slot = read_param(given[i], i)
+    if taken[param.name] then
+      args.fail("kernel: two params are named %s", param.name)
+    end
+    list[i], taken[param.name] = param, true
+    if slot and slot_named[slot.name] then
+      merge(slot_named[slot.name], slot)
+    elseif slot then
+      slots[#slots + 1], slot_named[slot.name] = slot, slot
+    end
+  end
+  return { list = list, slots = slots }
+end
+
+---@param params lunatile.Params
+---@param fixed any Values for scalars, by name, which then have no slot.
+---@return table[] slots
+---@return table[] arguments
+function M.bind(params, fixed)
+  fixed = check.map(fixed, "kernel:plan: the fixed scalars")
+  local slots, arguments, scalars = {}, {}, {}
+  for i, param in ipairs(params.list) do
+    arguments[i] = param.argument
+    if param.kind == "scalar" then
+      scalars[#scalars + 1] = param.name
+      if fixed[param.name] ~= nil then
+        arguments[i] = { bytes = core.encode(param.type, fixed[param.name], param.name) }
+      end
+    end
+  end
+  args.options("kernel:plan: the fixed scalars", scalars)(fixed)
+  for _, slot in ipairs(params.slots) do
+    slots[#slots + 1] = fixed[slot.name] == nil and slot or nil
+  end
+  return slots, arguments
+end
+
+return M

@@ -1,0 +1,167 @@
+---Writes the text that is compiled: definitions, the user's source, then checks of its signature.
+local algebra = require "lunatile.algebra"
+local args = require "lunatile.args"
+local check = require "lunatile.kernel.check"
+
+local M = {}
+
+---A C string literal. `?` is escaped too, because two of them may start a trigraph.
+---@param text string
+---@return string
+local function quote(text)
+  return '"' .. text:gsub('[\0-\31"?\\\127-\255]', function(character)
+    return character:find '["?\\]' and "\\" .. character or ("\\%03o"):format(character:byte())
+  end) .. '"'
+end
+
+---The shortest literal that reads back as `value`, whatever the locale's decimal point.
+---@param value number
+---@return string
+local function float_literal(value)
+  local text
+  for digits = 15, 17 do
+    text = ("%." .. digits .. "g"):format(value):gsub("[^0-9e+-]+", ".")
+    if tonumber(text) == value then
+      break
+    end
+  end
+  return text:find "[.e]" and text or text .. ".0"
+end
+
+---@param value any
+---@param name string
+---@return string
+local function literal(value, name)
+  if type(value) == "string" then
+    return quote(value)
+  elseif type(value) == "boolean" then
+    return tostring(value)
+  elseif math.type(value) == "integer" and value == math.mininteger then
+    return ("(%d - 1)"):format(value + 1) -- Its magnitude has no signed literal.
+  end
+  args.expect(type(value) == "number" and value - value == 0, value, "kernel: constant " .. name,
+    "a finite number, a boolean or a string")
+  local text = math.type(value) == "integer" and ("%d"):format(value) or float_literal(value)
+  return text:sub(1, 1) == "-" and "(" .. text .. ")" or text
+end
+
+---Each table of definitions, and the code for one of its entries. Constants come last because, as
+---macros, they would rewrite the others.
+---@type {key: string, define: fun(name: string, value: any): string}[]
+local DEFINITIONS = {
+  {
+    key = "types",
+    define = function(name, value)
+      return ("using %s = lnt::%s;"):format(name, check.element_type(value, "kernel: type " .. name))
+    end,
+  },
+  {
+    key = "layouts",
+    define = function(name, value)
+      return algebra.lower(check.layout(value, "kernel: layout " .. name), name)
+    end,
+  },
+  {
+    key = "atoms",
+    define = function(name, value)
+      args.expect((type(value) == "table" or args.class(value)) and type(value.lower) == "function",
+        value, "kernel: atom " .. name, "an object with a method `lower`")
+      return check.text(value:lower(name), "kernel: the code of atom " .. name)
+    end,
+  },
+  {
+    key = "constants",
+    define = function(name, value) return ("#define %s %s"):format(name, literal(value, name)) end,
+  },
+}
+
+---For each kind of param: the test of lunatile/signature.cuh, and what the kernel should take.
+---@type table<string, {test: string, expected: string}>
+local SIGNATURES = {
+  scalar = {
+    test = "lnt_takes_scalar<lnt_kernel, $index, lnt_$type>",
+    expected = "$type by value (a tensor needs a layout or an access)",
+  },
+  pointer = {
+    test = "lnt_takes_pointer<lnt_kernel, $index, lnt_$type>",
+    expected = "a pointer to $type",
+  },
+  tensor_map = {
+    test = "lnt_takes_tensor_map<lnt_kernel, $index>",
+    expected = "an lnt::TensorMap by value",
+  },
+  layout = {
+    test = "lnt_takes_exactly<lnt_kernel, $index, ${name}_t>",
+    expected = "${name}_t by value",
+  },
+}
+
+---@param lines string[]
+---@param description lunatile.KernelDescription
+---@param params lunatile.Param[]
+local function add_definitions(lines, description, params)
+  local owners = { [description.name] = "the kernel" }
+  ---@param name string
+  ---@param owner string
+  local function claim(name, owner)
+    if owners[name] then
+      args.fail("kernel: %s names both %s and %s", name, owners[name], owner)
+    end
+    owners[name] = owner
+  end
+
+  local kinds = {}
+  for _, param in ipairs(params) do
+    kinds[param.kind] = true
+  end
+  lines[#lines + 1] = '#include "lunatile/signature.cuh"'
+  lines[#lines + 1] = kinds.layout and '#include "lunatile/layout.cuh"' or nil
+  lines[#lines + 1] = kinds.tensor_map and '#include "lunatile/tma.cuh"' or nil
+  for _, param in ipairs(params) do
+    if param.kind == "layout" then
+      claim(param.name .. "_t", "the type of param " .. param.name)
+      lines[#lines + 1] = ("using %s_t = %s;"):format(param.name, param.type)
+    end
+  end
+  for _, group in ipairs(DEFINITIONS) do
+    local entries = check.map(description[group.key], "kernel: " .. group.key)
+    for _, name in ipairs(args.sorted_keys(entries)) do
+      claim(check.identifier(name, "kernel: a name in " .. group.key), "an entry of " .. group.key)
+      lines[#lines + 1] = group.define(name, entries[name])
+    end
+  end
+end
+
+---@param lines string[]
+---@param name string
+---@param params lunatile.Param[]
+local function add_signature_checks(lines, name, params)
+  lines[#lines + 1] = ("using lnt_kernel = decltype(&%s);"):format(name)
+  lines[#lines + 1] = ("static_assert(lnt_parameter_count<lnt_kernel> == %d,\n  "
+    .. '"params lists %d, but %s takes another number of parameters");')
+    :format(#params, #params, name)
+  for i, param in ipairs(params) do
+    local fields = { index = i - 1, type = param.type, name = param.name }
+    local signature = SIGNATURES[param.kind]
+    lines[#lines + 1] = ('static_assert(%s,\n  "to match param %s, parameter %d of %s must be %s");')
+      :format(signature.test:gsub("%${?(%a+)}?", fields), param.name, i, name,
+        (signature.expected:gsub("%${?(%a+)}?", fields)))
+  end
+end
+
+---@param description lunatile.KernelDescription
+---@param main lunatile.KernelText
+---@param params lunatile.Param[]
+---@return string
+function M.assemble(description, main, params)
+  local lines = { "#line 1 " .. quote("definitions for " .. description.name) }
+  add_definitions(lines, description, params)
+  lines[#lines + 1] = "#line 1 " .. quote(main.label)
+  lines[#lines + 1] = main.text
+  lines[#lines + 1] = "" -- In case the text ends with a backslash.
+  lines[#lines + 1] = "#line 1 " .. quote("params of " .. description.name)
+  add_signature_checks(lines, description.name, params)
+  return table.concat(lines, "\n") .. "\n"
+end
+
+return M

@@ -1,0 +1,161 @@
+/* Settles a compilation's headers and options, and answers it from the cache or from NVRTC. */
+#include "algebra/error.h"
+#include "runtime/cuda/cache.h"
+#include "runtime/cuda/includes.h"
+#include "runtime/cuda/nvrtc.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_OPTIONS = 256, MAX_HEADERS = 1024, ADDED_OPTIONS = 10 };
+
+/* The first versions that accept these options. */
+enum { HAS_MINIMAL = 12040, HAS_NO_CACHE = 12090 };
+
+/* Everything that NVRTC is given. `source` points into the rest. */
+typedef struct compilation {
+  lnt_source source;
+  bool self_contained;
+  lnt_header headers[MAX_HEADERS];
+  const char *options[MAX_OPTIONS + ADDED_OPTIONS];
+  char arch[64], folder[PATH_MAX + 8], toolkit[PATH_MAX + 8], cccl[PATH_MAX + 8];
+} compilation;
+
+/* The source's option that starts with either spelling, or NULL. */
+static const char *find_option(const lnt_source *source, const char *brief, const char *full) {
+  for (int i = 0; i < source->option_count; i++)
+    if (strncmp(source->options[i], brief, strlen(brief)) == 0 ||
+        strncmp(source->options[i], full, strlen(full)) == 0)
+      return source->options[i];
+  return NULL;
+}
+
+static lnt_status check_source(const lnt_source *source, lnt_error *err) {
+  if (source->size != sizeof *source)
+    return LNT_FAIL(err, LNT_EINVALID, "lnt_source.size is %zu, not %zu", source->size,
+                    sizeof *source);
+  if (!source->text)
+    return LNT_FAIL(err, LNT_EINVALID, "the source has no text");
+  if (source->option_count < 0 || source->option_count > MAX_OPTIONS)
+    return LNT_FAIL(err, LNT_ELIMIT, "%d compiler options: the limit is %d", source->option_count,
+                    MAX_OPTIONS);
+  if (source->header_count < 0 || source->header_count > MAX_HEADERS)
+    return LNT_FAIL(err, LNT_ELIMIT, "%d headers: the limit is %d", source->header_count,
+                    MAX_HEADERS);
+  if (source->folder && strlen(source->folder) >= PATH_MAX)
+    return LNT_FAIL(err, LNT_ELIMIT, "the source's folder passes the limit of %d bytes", PATH_MAX);
+  const char *arch = find_option(source, "-arch", "--gpu-architecture");
+  if (arch)
+    return LNT_FAIL(err, LNT_EINVALID, "option %s: the architecture is the device's", arch);
+  return LNT_OK;
+}
+
+static void add_option(compilation *job, const char *option) {
+  job->options[job->source.option_count++] = option;
+}
+
+static void add_include_folders(compilation *job, const lnt_nvrtc *nvrtc, const char *folder) {
+  if (folder) {
+    snprintf(job->folder, sizeof job->folder, "-I%s", folder);
+    add_option(job, job->folder);
+  }
+  char toolkit[PATH_MAX];
+  if (lnt_nvrtc_include_folder(toolkit, nvrtc)) {
+    snprintf(job->toolkit, sizeof job->toolkit, "-I%s", toolkit);
+    add_option(job, job->toolkit);
+    snprintf(job->cccl, sizeof job->cccl, "-I%s/cccl", toolkit); /* CUDA 13's <cuda/...>. */
+    add_option(job, job->cccl);
+  }
+}
+
+static lnt_status prepare(compilation *job, const lnt_nvrtc *nvrtc, const char *arch,
+                          const lnt_source *source, lnt_error *err) {
+  job->source = (lnt_source){.size = sizeof job->source,
+                             .text = source->text,
+                             .headers = job->headers,
+                             .options = job->options};
+  LNT_TRY(lnt_reach_headers(job->headers, &job->source.header_count, &job->self_contained, source,
+                            err));
+  for (int i = 0; i < source->option_count; i++)
+    add_option(job, source->options[i]);
+
+  snprintf(job->arch, sizeof job->arch, "-arch=%s", arch);
+  add_option(job, job->arch);
+  if (!find_option(source, "-std", "--std"))
+    add_option(job, "-std=c++17");
+  add_option(job, "-default-device");
+  add_option(job, "--ptxas-options=-v");  /* Puts registers and spills in the log. */
+  add_option(job, "--no-source-include"); /* Or the working directory would supply headers. */
+  if (nvrtc->version >= HAS_NO_CACHE)     /* A hit in NVRTC's own cache has no log. */
+    add_option(job, "--no-cache");
+
+  /* --minimal saves time by leaving out declarations that only the toolkit's headers need. */
+  if (!job->self_contained)
+    add_include_folders(job, nvrtc, source->folder);
+  else if (nvrtc->version >= HAS_MINIMAL)
+    add_option(job, "--minimal");
+  return LNT_OK;
+}
+
+/* Spells out all that the cubin depends on. Each part ends with a NUL, which none can hold. */
+static lnt_status make_key(char **key, size_t *bytes, const lnt_nvrtc *nvrtc,
+                           const lnt_source *source, lnt_error *err) {
+  FILE *stream = open_memstream(key, bytes);
+  if (stream) {
+    fprintf(stream, "%s%c%d%c", nvrtc->identity, 0, source->option_count, 0);
+    for (int i = 0; i < source->option_count; i++)
+      fprintf(stream, "%s%c", source->options[i], 0);
+    for (int i = 0; i < source->header_count; i++)
+      fprintf(stream, "%s%c%s%c", source->headers[i].name, 0, source->headers[i].text, 0);
+    fputs(source->text, stream);
+    const bool complete = !ferror(stream);
+    if (fclose(stream) == 0 && complete && *key)
+      return LNT_OK;
+    free(*key);
+  }
+  return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a cache key");
+}
+
+static lnt_status compile_cached(lnt_cubin **out, const lnt_nvrtc *nvrtc, const lnt_source *source,
+                                 char **failure_log, lnt_error *err) {
+  char *key = NULL;
+  size_t key_bytes = 0;
+  LNT_TRY(make_key(&key, &key_bytes, nvrtc, source, err));
+  lnt_status status = LNT_OK;
+  lnt_cubin *cubin = lnt_cache_load(key, key_bytes);
+  if (cubin) {
+    cubin->was_cached = true;
+  } else {
+    status = lnt_nvrtc_compile(&cubin, nvrtc, source, failure_log, err);
+    if (status == LNT_OK)
+      lnt_cache_store(key, key_bytes, cubin);
+  }
+  free(key);
+  if (status == LNT_OK) {
+    cubin->is_self_contained = true;
+    *out = cubin;
+  }
+  return status;
+}
+
+lnt_status lnt_compile(lnt_cubin **out, const lnt_device *device, const lnt_source *source,
+                       char **failure_log, lnt_error *err) {
+  const lnt_device_info *info = lnt_device_describe(device);
+  if (info->kind == LNT_DEVICE_CPU)
+    return LNT_FAIL(err, LNT_EINVALID, "CUDA source needs a CUDA or offline device, not the CPU");
+  LNT_TRY(check_source(source, err));
+  const lnt_nvrtc *nvrtc = NULL;
+  LNT_TRY(lnt_nvrtc_load(&nvrtc, info->driver_version, err));
+
+  compilation *job = malloc(sizeof *job);
+  if (!job)
+    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a compilation");
+  lnt_status status = prepare(job, nvrtc, info->arch, source, err);
+  if (status == LNT_OK && job->self_contained)
+    status = compile_cached(out, nvrtc, &job->source, failure_log, err);
+  else if (status == LNT_OK)
+    status = lnt_nvrtc_compile(out, nvrtc, &job->source, failure_log, err);
+  free(job);
+  return status;
+}

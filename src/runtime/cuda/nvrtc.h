@@ -1,0 +1,43 @@
+/* NVRTC, loaded on first use and never unloaded. */
+#ifndef LNT_RUNTIME_CUDA_NVRTC_H
+#define LNT_RUNTIME_CUDA_NVRTC_H
+
+#include "runtime/cubin.h"
+
+#include <limits.h>
+
+/* The part of NVRTC's ABI that is used, which has not changed since 11.1. It is declared here
+ * because some distributions package nvrtc.h apart from cuda.h. Results are 0 on success. */
+typedef struct lnt_nvrtc_program lnt_nvrtc_program;
+typedef struct lnt_nvrtc_calls {
+  int (*version)(int *major, int *minor);
+  const char *(*error_string)(int result);
+  int (*create)(lnt_nvrtc_program **out, const char *text, const char *name, int header_count,
+                const char *const *header_texts, const char *const *header_names);
+  int (*destroy)(lnt_nvrtc_program **program);
+  int (*compile)(lnt_nvrtc_program *program, int option_count, const char *const *options);
+  int (*log_size)(lnt_nvrtc_program *program, size_t *bytes);
+  int (*log)(lnt_nvrtc_program *program, char *out);
+  int (*cubin_size)(lnt_nvrtc_program *program, size_t *bytes);
+  int (*cubin)(lnt_nvrtc_program *program, char *out);
+} lnt_nvrtc_calls;
+
+typedef struct lnt_nvrtc {
+  int version; /* In CUDA's form: 12040 is 12.4. */
+  char folder[PATH_MAX];
+  /* NVRTC does not report its patch level, so this also holds its file's path, size and date. */
+  char identity[PATH_MAX + 96];
+  lnt_nvrtc_calls call;
+} lnt_nvrtc;
+
+/* Finds an NVRTC whose cubins a driver of that version can load; 0 stands for any driver. */
+lnt_status lnt_nvrtc_load(const lnt_nvrtc **out, int driver_version, lnt_error *err);
+
+/* Finds the folder of the toolkit's headers, if there is one. */
+bool lnt_nvrtc_include_folder(char out[PATH_MAX], const lnt_nvrtc *nvrtc);
+
+/* As lnt_compile, with no cache, and with exactly the source's headers and options. */
+lnt_status lnt_nvrtc_compile(lnt_cubin **out, const lnt_nvrtc *nvrtc, const lnt_source *source,
+                             char **failure_log, lnt_error *err);
+
+#endif
