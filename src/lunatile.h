@@ -3,10 +3,12 @@
 #define LUNATILE_H
 
 #include "lunatile/algebra.h"
+#include "lunatile/compiler.h"
 #include "lunatile/contraction.h"
 #include "lunatile/plan.h"
 #include "lunatile/runtime.h"
 #include "lunatile/status.h"
+#include "lunatile/tensile.h"
 #include "lunatile/types.h"
 
 #endif

@@ -1,0 +1,205 @@
+/* Tensile's Exact entries to and from Lua tables. */
+#include "problem/tensile.h"
+#include "bind/plan.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define OWNER "lunatile.ExactOwner"
+
+static const char *const stride_keys[] = {"stridesA", "stridesB", "stridesC", "stridesD"};
+
+/* Each reader leaves on the stack the userdata that its result points into. */
+enum { STACK_ROOM = 64 };
+
+static lnt_tensile_list read_list(lua_State *L, int index, const char *what) {
+  index = lua_absindex(L, index);
+  const int count = lnt_lua_list_length(L, index, what, LNT_TENSILE_MAX_LIST);
+  int64_t *values = lua_newuserdatauv(L, (size_t)count * sizeof *values, 0);
+  for (int i = 0; i < count; i++) {
+    char entry[64];
+    snprintf(entry, sizeof entry, "%s[%d]", what, i + 1);
+    lua_rawgeti(L, index, i + 1);
+    values[i] = lnt_lua_integer(L, -1, entry);
+    lua_pop(L, 1);
+  }
+  return (lnt_tensile_list){values, count};
+}
+
+static lnt_tensile_list read_list_field(lua_State *L, int table, const char *key) {
+  if (lua_getfield(L, table, key) == LUA_TNIL)
+    return (lnt_tensile_list){NULL, 0};
+  return read_list(L, -1, key);
+}
+
+static lnt_tensile_pads read_pads_field(lua_State *L, int table, const char *key) {
+  if (lua_getfield(L, table, key) == LUA_TNIL)
+    return (lnt_tensile_pads){NULL, 0};
+  const int list = lua_gettop(L), count = lnt_lua_list_length(L, list, key, LNT_TENSILE_MAX_LIST);
+  lnt_tensile_pad *pads = lua_newuserdatauv(L, (size_t)count * sizeof *pads, 0);
+  for (int i = 0; i < count; i++) {
+    char what[32];
+    snprintf(what, sizeof what, "%s[%d]", key, i + 1);
+    lua_rawgeti(L, list, i + 1);
+    const lnt_tensile_list pad = read_list(L, -1, what);
+    if (pad.count != 4)
+      lnt_lua_raise(L, "%s must be {anchor, summation, padStart, padEnd}, got %d values", what,
+                    pad.count);
+    pads[i] = (lnt_tensile_pad){pad.values[0], pad.values[1], pad.values[2], pad.values[3]};
+    lua_pop(L, 2);
+  }
+  return (lnt_tensile_pads){pads, count};
+}
+
+/* -1 if the key is absent. */
+static int64_t read_count_field(lua_State *L, int table, const char *key) {
+  if (lua_getfield(L, table, key) == LUA_TNIL)
+    return -1;
+  const int64_t count = lnt_lua_integer(L, -1, key);
+  if (count < 0)
+    lnt_lua_expected(L, -1, key, "at least 0");
+  return count;
+}
+
+/* A ProblemType has many other keys, so unknown ones are ignored, as in Tensile. */
+static void read_type(lua_State *L, int table, lnt_tensile_type *type) {
+  if (!lua_istable(L, table))
+    lnt_lua_expected(L, table, "the ProblemType", "a table");
+  *type = (lnt_tensile_type){.size = sizeof *type};
+  type->is_gemm = lua_getfield(L, table, "OperationType") != LUA_TNIL &&
+                  strcmp(lnt_lua_string(L, -1, "OperationType"), "GEMM") == 0;
+  const int64_t leading = read_count_field(L, table, "NumIndicesLD");
+  if (type->is_gemm && leading >= 0 && leading != LNT_TENSILE_LEADING_DIMENSIONS)
+    lnt_lua_expected(L, -1, "a GEMM's NumIndicesLD", "4");
+  type->total_indices = read_count_field(L, table, "TotalIndices");
+  type->indices_c = read_count_field(L, table, "NumIndicesC");
+  type->assignments[LNT_TENSILE_A] = read_list_field(L, table, "IndexAssignmentsA");
+  type->assignments[LNT_TENSILE_B] = read_list_field(L, table, "IndexAssignmentsB");
+  type->assignments_ld = read_list_field(L, table, "IndexAssignmentsLD");
+  type->zero_pad[LNT_TENSILE_A] = read_pads_field(L, table, "ZeroPadA");
+  type->zero_pad[LNT_TENSILE_B] = read_pads_field(L, table, "ZeroPadB");
+}
+
+static void check_field_names(lua_State *L, int table) {
+  static const char *const names[] = {"count",    "sizes",     "stridesA", "stridesB",  "stridesC",
+                                      "stridesD", "padStartA", "padEndA",  "padStartB", "padEndB"};
+  if (!lua_istable(L, table))
+    lnt_lua_expected(L, table, "the Exact dict", "a table");
+  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 2)) {
+    size_t length = 0;
+    const char *key = luaL_tolstring(L, -2, &length);
+    bool known = false;
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+      known = known || (length == strlen(names[i]) && strcmp(key, names[i]) == 0);
+    if (!known)
+      lnt_lua_raise(L, "specified field '%.200s' is not a valid Exact dict field", key);
+  }
+}
+
+static void read_fields(lua_State *L, int table, lnt_tensile_fields *fields) {
+  check_field_names(L, table);
+  *fields = (lnt_tensile_fields){.size = sizeof *fields};
+  fields->sizes = read_list_field(L, table, "sizes");
+  for (int tensor = LNT_TENSILE_A; tensor <= LNT_TENSILE_D; tensor++)
+    fields->strides[tensor] = read_list_field(L, table, stride_keys[tensor]);
+  fields->pad_start[LNT_TENSILE_A] = read_list_field(L, table, "padStartA");
+  fields->pad_start[LNT_TENSILE_B] = read_list_field(L, table, "padStartB");
+  fields->pad_end[LNT_TENSILE_A] = read_list_field(L, table, "padEndA");
+  fields->pad_end[LNT_TENSILE_B] = read_list_field(L, table, "padEndB");
+}
+
+/* Pushes nil for a list that is not given. */
+static void push_list(lua_State *L, lnt_tensile_list list) {
+  if (!list.values) {
+    lua_pushnil(L);
+    return;
+  }
+  lua_createtable(L, list.count, 0);
+  for (int i = 0; i < list.count; i++) {
+    lua_pushinteger(L, list.values[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+}
+
+static void push_pads(lua_State *L, lnt_tensile_pads pads) {
+  lua_createtable(L, pads.count, 0);
+  for (int i = 0; i < pads.count; i++) {
+    const lnt_tensile_pad pad = pads.entries[i];
+    push_list(L, (lnt_tensile_list){(int64_t[]){pad.anchor, pad.summation, pad.start, pad.end}, 4});
+    lua_rawseti(L, -2, i + 1);
+  }
+}
+
+static void push_exact(lua_State *L, const lnt_tensile_exact *exact) {
+  lua_newtable(L);
+  push_list(L, exact->sizes);
+  lua_setfield(L, -2, "sizes");
+  for (int tensor = LNT_TENSILE_A; tensor <= LNT_TENSILE_D; tensor++) {
+    push_list(L, exact->strides[tensor]);
+    lua_setfield(L, -2, stride_keys[tensor]);
+  }
+  push_pads(L, exact->zero_pad[LNT_TENSILE_A]);
+  lua_setfield(L, -2, "zeroPadA");
+  push_pads(L, exact->zero_pad[LNT_TENSILE_B]);
+  lua_setfield(L, -2, "zeroPadB");
+}
+
+static int owner_release(lua_State *L) {
+  lnt_tensile_exact **exact = lua_touserdata(L, 1);
+  lnt_tensile_exact_free(*exact);
+  *exact = NULL;
+  return 0;
+}
+
+/* Pushes an owner, which frees its entry when the calling function ends. */
+static lnt_tensile_exact **new_owner(lua_State *L) {
+  lnt_tensile_exact **exact = lua_newuserdatauv(L, sizeof(void *), 0);
+  *exact = NULL;
+  luaL_setmetatable(L, OWNER);
+  lua_toclose(L, -1);
+  return exact;
+}
+
+static int tensile_exact_list(lua_State *L) {
+  lua_settop(L, 2);
+  luaL_checkstack(L, STACK_ROOM, NULL);
+  const lnt_tensile_list sizes = read_list(L, 1, "sizes");
+  lnt_tensile_type type;
+  read_type(L, 2, &type);
+
+  lnt_error err;
+  lnt_tensile_exact **exact = new_owner(L);
+  lnt_lua_check(L, lnt_tensile_exact_list(exact, sizes, &type, &err), &err);
+  push_exact(L, *exact);
+  return 1;
+}
+
+static int tensile_exact_dict(lua_State *L) {
+  lua_settop(L, 2);
+  luaL_checkstack(L, STACK_ROOM, NULL);
+  lnt_tensile_fields fields;
+  read_fields(L, 1, &fields);
+  const bool typed = !lua_isnil(L, 2);
+  lnt_tensile_type type;
+  if (typed)
+    read_type(L, 2, &type);
+
+  lnt_error err;
+  lnt_tensile_exact **exact = new_owner(L);
+  lnt_lua_check(L, lnt_tensile_exact_dict(exact, &fields, typed ? &type : NULL, &err), &err);
+  push_exact(L, *exact);
+  lua_getfield(L, 1, "count"); /* Only an annotation, so any value passes through. */
+  lua_setfield(L, -2, "count");
+  return 1;
+}
+
+void lnt_lua_open_tensile(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"exact_list", tensile_exact_list}, {"exact_dict", tensile_exact_dict}, {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {
+      {"__gc", owner_release}, {"__close", owner_release}, {NULL, NULL}};
+  luaL_setfuncs(L, functions, 0);
+  luaL_newmetatable(L, OWNER);
+  luaL_setfuncs(L, metamethods, 0);
+  lua_pop(L, 1);
+}

@@ -1,0 +1,66 @@
+/* Tensile's Exact problem sizes. docs/tensile.md gives the rules; messages use Tensile's words.
+ * Later versions add fields to these structs only at the end. */
+#ifndef LUNATILE_TENSILE_H
+#define LUNATILE_TENSILE_H
+
+#include "status.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* NULL values mean that the list is not given, which differs from its being empty. */
+typedef struct lnt_tensile_list {
+  const int64_t *values;
+  int count;
+} lnt_tensile_list;
+
+/* One entry of ZeroPadA or ZeroPadB. In a type, a pad of -1 is left to the problem. */
+typedef struct lnt_tensile_pad {
+  int64_t anchor, summation, start, end;
+} lnt_tensile_pad;
+
+typedef struct lnt_tensile_pads {
+  const lnt_tensile_pad *entries;
+  int count;
+} lnt_tensile_pads;
+
+/* What arrays that have one element for each tensor, or for each input, are indexed by. */
+enum { LNT_TENSILE_A, LNT_TENSILE_B, LNT_TENSILE_C, LNT_TENSILE_D };
+
+/* The keys of a ProblemType that sizes depend on, as given: none is derived from another, and they
+ * need not agree. Only a GEMM needs indices_c and the index assignments. */
+typedef struct lnt_tensile_type {
+  size_t size;           /* sizeof(lnt_tensile_type). */
+  bool is_gemm;          /* OperationType is GEMM. */
+  int64_t total_indices; /* TotalIndices; -1 if not given. */
+  int64_t indices_c;     /* NumIndicesC; -1 if not given. */
+  lnt_tensile_list assignments[2];
+  lnt_tensile_list assignments_ld; /* The positions of ldd, ldc, lda and ldb among the sizes. */
+  lnt_tensile_pads zero_pad[2];
+} lnt_tensile_type;
+
+/* An Exact entry in its map form. */
+typedef struct lnt_tensile_fields {
+  size_t size; /* sizeof(lnt_tensile_fields). */
+  lnt_tensile_list sizes, strides[4], pad_start[2], pad_end[2];
+} lnt_tensile_fields;
+
+/* A resolved entry, which owns its lists. A GEMM's sizes end with ldd, ldc, lda and ldb. */
+typedef struct lnt_tensile_exact {
+  lnt_tensile_list sizes, strides[4];
+  lnt_tensile_pads zero_pad[2];
+} lnt_tensile_exact;
+
+/* Resolves an entry that is a list of sizes. The type's pads are copied unchecked. */
+LNT_API lnt_status lnt_tensile_exact_list(lnt_tensile_exact **out, lnt_tensile_list sizes,
+                                          const lnt_tensile_type *type, lnt_error *err);
+
+/* Resolves an entry that is a map. With a NULL type nothing is derived, and there are no pads. */
+LNT_API lnt_status lnt_tensile_exact_dict(lnt_tensile_exact **out, const lnt_tensile_fields *fields,
+                                          const lnt_tensile_type *type, lnt_error *err);
+
+/* Accepts NULL. */
+LNT_API void lnt_tensile_exact_free(lnt_tensile_exact *exact);
+
+#endif

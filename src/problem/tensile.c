@@ -1,0 +1,254 @@
+/* Resolves Exact entries. Both forms go the same way: a list is a map that has only sizes. */
+#include "problem/tensile.h"
+
+#include "algebra/error.h"
+#include "problem/tensile_text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { UNSET = -1, LEADING = LNT_TENSILE_LEADING_DIMENSIONS };
+
+/* An entry and the storage that it points into. */
+typedef struct owned_exact {
+  lnt_tensile_exact exact;
+  int64_t sizes[LNT_TENSILE_MAX_LIST + LEADING], strides[4][LNT_TENSILE_MAX_LIST];
+  lnt_tensile_pad pads[2][LNT_TENSILE_MAX_LIST];
+} owned_exact;
+
+/* ---- What is given ---- */
+
+static lnt_status check_length(const void *entries, int count, const char *name, lnt_error *err) {
+  if (count < 0 || (count > 0 && !entries))
+    return LNT_FAIL(err, LNT_EINVALID, "%s is not a list of %d entries", name, count);
+  if (count > LNT_TENSILE_MAX_LIST)
+    return LNT_FAIL(err, LNT_ELIMIT, "%s has %d entries: the limit is %d", name, count,
+                    LNT_TENSILE_MAX_LIST);
+  return LNT_OK;
+}
+
+static lnt_status check_lists(const lnt_tensile_list *lists, int count, const char *name,
+                              lnt_error *err) {
+  for (int i = 0; i < count; i++)
+    LNT_TRY(check_length(lists[i].values, lists[i].count, name, err));
+  return LNT_OK;
+}
+
+static lnt_status check_fields(const lnt_tensile_fields *fields, lnt_error *err) {
+  if (fields->size != sizeof *fields)
+    return LNT_FAIL(err, LNT_EINVALID, "lnt_tensile_fields.size is %zu, not %zu", fields->size,
+                    sizeof *fields);
+  if (!fields->sizes.values)
+    return LNT_FAIL(err, LNT_EINVALID, "the Exact entry has no sizes");
+  LNT_TRY(check_lists(&fields->sizes, 1, "sizes", err));
+  LNT_TRY(check_lists(fields->strides, 4, "a list of strides", err));
+  LNT_TRY(check_lists(fields->pad_start, 2, "padStart", err));
+  return check_lists(fields->pad_end, 2, "padEnd", err);
+}
+
+static lnt_status check_type(const lnt_tensile_type *type, lnt_error *err) {
+  if (type->size != sizeof *type)
+    return LNT_FAIL(err, LNT_EINVALID, "lnt_tensile_type.size is %zu, not %zu", type->size,
+                    sizeof *type);
+  if (type->total_indices < 0)
+    return LNT_FAIL(err, LNT_EINVALID, "the ProblemType has no TotalIndices");
+  for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++)
+    LNT_TRY(
+        check_length(type->zero_pad[input].entries, type->zero_pad[input].count, "ZeroPad", err));
+  LNT_TRY(check_lists(type->assignments, 2, "IndexAssignments", err));
+  return check_lists(&type->assignments_ld, 1, "IndexAssignmentsLD", err);
+}
+
+/* Whether there is a size for each index, then either nothing or a GEMM's leading dimensions. */
+static bool count_suits(const lnt_tensile_type *type, int count) {
+  return count == type->total_indices || (type->is_gemm && count - LEADING == type->total_indices);
+}
+
+static lnt_status check_no_negative_size(lnt_tensile_list sizes, const lnt_tensile_type *type,
+                                         lnt_error *err) {
+  for (int index = 0; index < type->total_indices; index++)
+    if (sizes.values[index] < 0)
+      return LNT_FAIL(err, LNT_EINVALID, "ExactSize %s contains %" PRId64,
+                      lnt_tensile_show_list(sizes).text, sizes.values[index]);
+  return LNT_OK;
+}
+
+/* ---- Leading dimensions ---- */
+
+/* The size at the position that entry `entry` of the type's list `key` gives. */
+static lnt_status size_at(int64_t *out, lnt_tensile_list sizes, lnt_tensile_list positions,
+                          int entry, const char *key, lnt_error *err) {
+  if (!positions.values)
+    return LNT_FAIL(err, LNT_EINVALID, "the GEMM ProblemType has no %s", key);
+  if (entry >= positions.count)
+    return LNT_FAIL(err, LNT_EINVALID, "%s %s has too few entries", key,
+                    lnt_tensile_show_list(positions).text);
+  const int64_t position = positions.values[entry];
+  if (position < 0 || position >= sizes.count)
+    return LNT_FAIL(err, LNT_EBOUNDS, "%s %s names position %" PRId64 ", outside the sizes %s", key,
+                    lnt_tensile_show_list(positions).text, position,
+                    lnt_tensile_show_list(sizes).text);
+  *out = sizes.values[position];
+  return LNT_OK;
+}
+
+/* A second stride is taken as it is. Otherwise the leading dimension among the sizes is raised to
+ * the size of the tensor's first dimension. */
+static lnt_status leading_dimension(int64_t *out, const lnt_tensile_exact *exact,
+                                    const lnt_tensile_type *type, int which, lnt_error *err) {
+  static const int tensors[] = {LNT_TENSILE_D, LNT_TENSILE_C, LNT_TENSILE_A, LNT_TENSILE_B};
+  const int tensor = tensors[which];
+  const lnt_tensile_list strides = exact->strides[tensor];
+  if (strides.count > 1 && strides.values[1] != UNSET) {
+    *out = strides.values[1];
+    return LNT_OK;
+  }
+
+  int64_t given = 0, first = exact->sizes.values[0];
+  LNT_TRY(size_at(&given, exact->sizes, type->assignments_ld, which, "IndexAssignmentsLD", err));
+  if (tensor == LNT_TENSILE_A || tensor == LNT_TENSILE_B)
+    LNT_TRY(size_at(&first, exact->sizes, type->assignments[tensor], 0,
+                    tensor == LNT_TENSILE_A ? "IndexAssignmentsA" : "IndexAssignmentsB", err));
+  *out = given > first ? given : first;
+  return LNT_OK;
+}
+
+/* Keeps C's sizes and one more, then appends the leading dimensions. A consistent type has just
+ * that many indices; an inconsistent one loses the others, as it does in Tensile. */
+static lnt_status append_leading_dimensions(owned_exact *owned, const lnt_tensile_type *type,
+                                            lnt_error *err) {
+  if (type->indices_c < 0)
+    return LNT_FAIL(err, LNT_EINVALID, "the GEMM ProblemType has no NumIndicesC");
+  if (type->indices_c >= type->total_indices)
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "a GEMM's NumIndicesC, %" PRId64 ", must be below its TotalIndices, %" PRId64,
+                    type->indices_c, type->total_indices);
+
+  lnt_tensile_list *sizes = &owned->exact.sizes;
+  while (sizes->count < type->total_indices + LEADING)
+    owned->sizes[sizes->count++] = UNSET;
+  int64_t leading[LEADING];
+  for (int which = 0; which < LEADING; which++)
+    LNT_TRY(leading_dimension(&leading[which], &owned->exact, type, which, err));
+  const int kept = (int)type->indices_c + 1;
+  memcpy(owned->sizes + kept, leading, sizeof leading);
+  sizes->count = kept + LEADING;
+  return LNT_OK;
+}
+
+/* ---- Pads ---- */
+
+/* Each given pad fills a -1 of the type's, or must equal what is there. */
+static lnt_status fill_pads(lnt_tensile_pad *pads, int count, lnt_tensile_list given, bool at_end,
+                            int input, lnt_error *err) {
+  static const char *const names[2][2] = {{"padStartA", "padEndA"}, {"padStartB", "padEndB"}};
+  const char *name = names[input][at_end];
+  if (given.values && given.count != count)
+    return LNT_FAIL(err, LNT_EMISMATCH,
+                    "problem-specified %s==%s does not match length of problem-type pad==%s.", name,
+                    lnt_tensile_show_list(given).text,
+                    lnt_tensile_show_pads((lnt_tensile_pads){pads, count}).text);
+  for (int i = 0; given.values && i < count; i++) {
+    int64_t *pad = at_end ? &pads[i].end : &pads[i].start;
+    if (*pad != UNSET && *pad != given.values[i])
+      return LNT_FAIL(err, LNT_EMISMATCH,
+                      "problem-specified %s==%" PRId64 " does not match problem-type==%" PRId64 ".",
+                      name, given.values[i], *pad);
+    *pad = given.values[i];
+  }
+  return LNT_OK;
+}
+
+static lnt_status settle_pads(owned_exact *owned, const lnt_tensile_fields *fields,
+                              lnt_error *err) {
+  for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++) {
+    const int count = owned->exact.zero_pad[input].count;
+    LNT_TRY(fill_pads(owned->pads[input], count, fields->pad_start[input], false, input, err));
+    LNT_TRY(fill_pads(owned->pads[input], count, fields->pad_end[input], true, input, err));
+  }
+  for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++) {
+    const lnt_tensile_pads pads = owned->exact.zero_pad[input];
+    for (int i = 0; i < pads.count; i++)
+      if (pads.entries[i].start == UNSET || pads.entries[i].end == UNSET)
+        return LNT_FAIL(err, LNT_EINVALID,
+                        "padStart/padEnd for %s must be specified in problem-type or problem - "
+                        "can't be left -1/TBD",
+                        lnt_tensile_show_pads(pads).text);
+  }
+  return LNT_OK;
+}
+
+/* ---- Entries ---- */
+
+static lnt_tensile_list copy_list(int64_t *storage, lnt_tensile_list list) {
+  if (!list.values)
+    return list;
+  memcpy(storage, list.values, (size_t)list.count * sizeof *storage);
+  return (lnt_tensile_list){storage, list.count};
+}
+
+static lnt_status fill(owned_exact *owned, const lnt_tensile_fields *fields,
+                       const lnt_tensile_type *type, bool is_map, lnt_error *err) {
+  owned->exact.sizes = copy_list(owned->sizes, fields->sizes);
+  for (int tensor = LNT_TENSILE_A; tensor <= LNT_TENSILE_D; tensor++)
+    owned->exact.strides[tensor] = copy_list(owned->strides[tensor], fields->strides[tensor]);
+  if (!type)
+    return LNT_OK;
+
+  LNT_TRY(check_no_negative_size(fields->sizes, type, err));
+  if (type->is_gemm)
+    LNT_TRY(append_leading_dimensions(owned, type, err));
+  for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++) {
+    const lnt_tensile_pads pads = type->zero_pad[input];
+    for (int i = 0; i < pads.count; i++)
+      owned->pads[input][i] = pads.entries[i];
+    owned->exact.zero_pad[input] = (lnt_tensile_pads){owned->pads[input], pads.count};
+  }
+  return is_map ? settle_pads(owned, fields, err) : LNT_OK;
+}
+
+static lnt_status resolve(lnt_tensile_exact **out, const lnt_tensile_fields *fields,
+                          const lnt_tensile_type *type, bool is_map, lnt_error *err) {
+  owned_exact *owned = calloc(1, sizeof *owned);
+  if (!owned)
+    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for an Exact entry");
+  const lnt_status status = fill(owned, fields, type, is_map, err);
+  if (status == LNT_OK)
+    *out = &owned->exact;
+  else
+    free(owned);
+  return status;
+}
+
+lnt_status lnt_tensile_exact_list(lnt_tensile_exact **out, lnt_tensile_list sizes,
+                                  const lnt_tensile_type *type, lnt_error *err) {
+  const lnt_tensile_fields fields = {.size = sizeof fields, .sizes = sizes};
+  LNT_TRY(check_fields(&fields, err));
+  if (!type)
+    return LNT_FAIL(err, LNT_EINVALID, "an Exact list needs a ProblemType");
+  LNT_TRY(check_type(type, err));
+  if (!count_suits(type, sizes.count))
+    return LNT_FAIL(err, LNT_EMISMATCH,
+                    "ExactSize %s doesn't match indices of ProblemType %s, totalIndices=%" PRId64,
+                    lnt_tensile_show_list(sizes).text, lnt_tensile_show_type(type).text,
+                    type->total_indices);
+  return resolve(out, &fields, type, false, err);
+}
+
+lnt_status lnt_tensile_exact_dict(lnt_tensile_exact **out, const lnt_tensile_fields *fields,
+                                  const lnt_tensile_type *type, lnt_error *err) {
+  LNT_TRY(check_fields(fields, err));
+  if (type) {
+    LNT_TRY(check_type(type, err));
+    if (!count_suits(type, fields->sizes.count))
+      return LNT_FAIL(err, LNT_EMISMATCH,
+                      "specified size=%s does not have enough indices for problem "
+                      "(expected %" PRId64 ", got %d)",
+                      lnt_tensile_show_list(fields->sizes).text, type->total_indices,
+                      fields->sizes.count);
+  }
+  return resolve(out, fields, type, true, err);
+}
+
+void lnt_tensile_exact_free(lnt_tensile_exact *exact) { free(exact); }

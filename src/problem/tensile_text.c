@@ -1,0 +1,58 @@
+#include "problem/tensile_text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static void append(lnt_tensile_text *out, const char *piece) {
+  const size_t used = strlen(out->text), room = sizeof out->text - used;
+  if ((size_t)snprintf(out->text + used, room, "%s", piece) >= room)
+    memcpy(out->text + sizeof out->text - sizeof "...", "...", sizeof "...");
+}
+
+lnt_tensile_text lnt_tensile_show_list(lnt_tensile_list list) {
+  lnt_tensile_text out = {"["};
+  for (int i = 0; i < list.count; i++) {
+    char value[32];
+    snprintf(value, sizeof value, "%s%" PRId64, i > 0 ? ", " : "", list.values[i]);
+    append(&out, value);
+  }
+  append(&out, "]");
+  return out;
+}
+
+lnt_tensile_text lnt_tensile_show_pads(lnt_tensile_pads pads) {
+  lnt_tensile_text out = {"["};
+  for (int i = 0; i < pads.count; i++) {
+    const lnt_tensile_pad pad = pads.entries[i];
+    const int64_t values[] = {pad.anchor, pad.summation, pad.start, pad.end};
+    append(&out, i > 0 ? ", " : "");
+    append(&out, lnt_tensile_show_list((lnt_tensile_list){values, 4}).text);
+  }
+  append(&out, "]");
+  return out;
+}
+
+/* Returns whether the index has a letter. */
+static bool append_index(lnt_tensile_text *out, int64_t index) {
+  static const char letters[] = "ijklmnopqrstuvwxyz";
+  if (index < 0 || index >= (int64_t)strlen(letters))
+    return false;
+  append(out, (char[]){letters[index], '\0'});
+  return true;
+}
+
+lnt_tensile_text lnt_tensile_show_type(const lnt_tensile_type *type) {
+  lnt_tensile_text out = {"C"};
+  bool named = type->indices_c >= 0;
+  for (int64_t index = 0; named && index < type->indices_c; index++)
+    named = append_index(&out, index);
+  for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++) {
+    const lnt_tensile_list indices = type->assignments[input];
+    append(&out, input == LNT_TENSILE_A ? "_A" : "_B");
+    named = named && indices.values;
+    for (int i = 0; named && i < indices.count; i++)
+      named = append_index(&out, indices.values[i]);
+  }
+  return named ? out : (lnt_tensile_text){"(unnamed)"};
+}
