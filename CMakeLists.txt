@@ -75,3 +75,4 @@ add_executable(lunatile src/cli/main.c)
 target_link_libraries(lunatile PRIVATE lunatile_host)
 
 add_subdirectory(bench)
+add_subdirectory(spec/c)

@@ -2,7 +2,7 @@
 #include "runtime/function.h"
 
 #include "algebra/error.h"
-#include "runtime/cubin.h"
+#include "runtime/symbols.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,7 +11,6 @@
 enum {
   MAX_BLOCK_DEPTH = 64,
   MAX_CLUSTER_BLOCKS = 8, /* The most that every GPU with clusters takes. */
-  FIRST_MAJOR_WITH_CLUSTERS = 9,
   MAX_BLOCKS_PER_SM = 32,
   WARP_THREADS = 32
 };
@@ -36,7 +35,7 @@ lnt_status lnt_function_load(lnt_function **out, lnt_device *device, const void 
                              size_t cubin_bytes, const char *name, lnt_error *err) {
   if (device->info.kind == LNT_DEVICE_CPU)
     return LNT_FAIL(err, LNT_EUNAVAILABLE, "kernel %s: the CPU device cannot load a cubin", name);
-  LNT_TRY(lnt_cubin_check(cubin, cubin_bytes, name, err));
+  LNT_TRY(lnt_symbols_require(cubin, cubin_bytes, name, err));
 
   const size_t name_bytes = strlen(name) + 1;
   lnt_function *function = calloc(1, sizeof *function + name_bytes);
@@ -97,7 +96,7 @@ static lnt_status settle_cluster(const lnt_function *function, lnt_geometry *geo
     return LNT_FAIL(err, LNT_ELIMIT, "a cluster has %" PRId64 " blocks, but may have at most %d",
                     blocks, MAX_CLUSTER_BLOCKS);
   const lnt_device_info *info = &function->device->info;
-  if (info->major < FIRST_MAJOR_WITH_CLUSTERS && (blocks > 1 || geometry->programmatic))
+  if (info->major < LNT_FIRST_MAJOR_WITH_CLUSTERS && (blocks > 1 || geometry->programmatic))
     return LNT_FAIL(err, LNT_ELIMIT, "%s needs sm_90 or later, but the device is %s",
                     blocks > 1 ? "a cluster" : "a programmatic launch", info->arch);
 

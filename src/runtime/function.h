@@ -6,7 +6,11 @@
 #include "runtime/kernel.h"
 #include "runtime/step.h"
 
-enum { LNT_MAX_BLOCK_THREADS = 1024, LNT_TENSOR_MAP_BYTES = 128 };
+enum {
+  LNT_MAX_BLOCK_THREADS = 1024,
+  LNT_TENSOR_MAP_BYTES = 128,
+  LNT_FIRST_MAJOR_WITH_CLUSTERS = 9
+};
 
 struct lnt_function {
   lnt_object object;

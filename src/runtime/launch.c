@@ -114,7 +114,7 @@ static lnt_status run_steps(const lnt_plan *plan, lnt_stream *stream, void *cons
     const lnt_step *step = &plan->steps[n];
     void *arguments[LNT_MAX_SLOTS];
     for (int i = 0; i < step->action->argument_count; i++) {
-      lnt_source *source = &step->sources[i];
+      lnt_supply *source = &step->sources[i];
       switch (source->kind) {
       case LNT_FROM_SLOT:
         arguments[i] = by_slot[source->place];

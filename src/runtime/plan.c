@@ -36,7 +36,7 @@ lnt_status lnt_plan_create(lnt_plan **out, lnt_device *device, const lnt_slot *s
   return LNT_OK;
 }
 
-lnt_status lnt_plan_append(lnt_plan *plan, lnt_action *action, const lnt_source *sources,
+lnt_status lnt_plan_append(lnt_plan *plan, lnt_action *action, const lnt_supply *sources,
                            lnt_error *err) {
   if (plan->step_count == LNT_MAX_STEPS)
     return LNT_FAIL(err, LNT_ELIMIT, "a plan has at most %d steps", LNT_MAX_STEPS);
@@ -45,11 +45,11 @@ lnt_status lnt_plan_append(lnt_plan *plan, lnt_action *action, const lnt_source 
     return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
   plan->steps = steps;
 
-  lnt_source *copy = calloc(action->argument_count + (size_t)1, sizeof *copy);
+  lnt_supply *copy = calloc(action->argument_count + (size_t)1, sizeof *copy);
   if (!copy)
     return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
   for (int i = 0; i < action->argument_count; i++)
-    copy[i] = sources ? sources[i] : (lnt_source){.kind = LNT_FROM_SLOT, .place = (size_t)i};
+    copy[i] = sources ? sources[i] : (lnt_supply){.kind = LNT_FROM_SLOT, .place = (size_t)i};
   steps[plan->step_count++] = (lnt_step){lnt_object_retain(&action->object), copy};
   return LNT_OK;
 }

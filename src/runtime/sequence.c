@@ -17,7 +17,7 @@ typedef struct builder {
 typedef struct target {
   lnt_owned_slot *outer; /* NULL for a constant, or for nothing. */
   const lnt_scalar *constant;
-  lnt_source source;
+  lnt_supply source;
 } target;
 
 /* *out = start + bytes, rounded up to the workspace's alignment. */
@@ -234,7 +234,7 @@ static lnt_status append_call(builder *b, const lnt_call *call, lnt_error *err) 
 
   for (int n = 0; n < inner->step_count; n++) {
     const lnt_step *step = &inner->steps[n];
-    lnt_source sources[LNT_MAX_SLOTS];
+    lnt_supply sources[LNT_MAX_SLOTS];
     for (int i = 0; i < step->action->argument_count; i++) {
       sources[i] = step->sources[i];
       if (sources[i].kind == LNT_FROM_SLOT)

@@ -16,15 +16,15 @@ struct lnt_action {
 };
 
 /* Where one argument of a step comes from. */
-typedef struct lnt_source {
+typedef struct lnt_supply {
   enum { LNT_FROM_NOWHERE, LNT_FROM_SLOT, LNT_FROM_WORKSPACE, LNT_FROM_CONSTANT } kind;
   size_t place; /* The slot's index, or the offset in bytes into the workspace. */
   lnt_element constant;
-} lnt_source;
+} lnt_supply;
 
 typedef struct lnt_step {
   lnt_action *action;
-  lnt_source *sources; /* One for each of the action's arguments. */
+  lnt_supply *sources; /* One for each of the action's arguments. */
 } lnt_step;
 
 struct lnt_plan {
@@ -41,7 +41,7 @@ lnt_status lnt_plan_create(lnt_plan **out, lnt_device *device, const lnt_slot *s
                            lnt_error *err);
 
 /* Appends a step, retaining the action. Without sources, argument i is slot i. */
-lnt_status lnt_plan_append(lnt_plan *plan, lnt_action *action, const lnt_source *sources,
+lnt_status lnt_plan_append(lnt_plan *plan, lnt_action *action, const lnt_supply *sources,
                            lnt_error *err);
 
 #endif

@@ -1,0 +1,6 @@
+# Programs that use only the public C API. Specs run them.
+add_executable(launch_test launch_test.c)
+target_link_libraries(launch_test PRIVATE lunatile::host)
+# The test counts the library's allocations.
+target_link_options(launch_test PRIVATE
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
