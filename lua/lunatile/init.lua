@@ -5,5 +5,8 @@ local core = require "lunatile.core"
 local lt = require "lunatile.algebra"
 
 lt.version = core.version
+lt.now = core.now
+lt.device = require("lunatile.device").device
+lt.spec = require("lunatile.device").spec
 
 return lt

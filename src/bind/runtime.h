@@ -20,7 +20,29 @@ void lnt_lua_push_device(lua_State *L, lnt_device *device);
 void lnt_lua_push_stream(lua_State *L, lnt_stream *stream);
 void lnt_lua_push_tensor(lua_State *L, const lnt_tensor *tensor);
 
+/* For the bindings of what a device makes, which are opened after its own. */
+void lnt_lua_add_device_methods(lua_State *L, const luaL_Reg *methods);
+
 /* Pushes a userdata of that metatable which owns nothing yet, and returns its pointer's place. */
 void *lnt_lua_new_owner(lua_State *L, const char *metatable, int user_values);
+
+/* What the userdata at index owns. Raises if it is of another class, or owns nothing any more. */
+void *lnt_lua_owned(lua_State *L, int index, const char *metatable, const char *what,
+                    const char *noun);
+
+/* Takes what the userdata at index owns, leaving it empty; NULL if it already is. */
+void *lnt_lua_disown(lua_State *L, int index, const char *metatable, const char *noun);
+
+/* Pushes the one Lua value of a device or stream, making an empty owner if there is none. */
+void *lnt_lua_push_unique(lua_State *L, const void *object, const char *metatable, int user_values);
+
+/* Bracket a call that may wait for a device. The wait gives up if the state gets a new hook, which
+ * is how a signal handler stops a script. Ending raises err's message unless status is LNT_OK. */
+typedef struct lnt_lua_wait {
+  lua_State *main_thread;
+  lua_Hook hook;
+} lnt_lua_wait;
+void lnt_lua_begin_wait(lua_State *L, lnt_lua_wait *wait);
+void lnt_lua_end_wait(lua_State *L, lnt_status status, const lnt_error *err);
 
 #endif

@@ -8,7 +8,6 @@
 #include <pthread.h>
 
 typedef struct lnt_backend lnt_backend;
-typedef struct lnt_capture lnt_capture;
 
 enum { LNT_RECENT_KERNELS = 4, LNT_KERNEL_NAME_BYTES = 64 };
 
@@ -26,9 +25,9 @@ struct lnt_device {
   pthread_mutex_t mutex;
   void *pool; /* A GPU's CUmemoryPool, made by the first allocation. */
   lnt_stream *streams;
-  uint64_t epoch;       /* Counts the current stream's pieces of work. */
-  bool unjoined;        /* Some side stream may be. */
-  lnt_capture *capture; /* NULL unless Lunatile is capturing the current stream. */
+  uint64_t epoch;     /* Counts the current stream's pieces of work. */
+  bool unjoined;      /* Some side stream may be. */
+  lnt_graph *capture; /* The graph that the current stream is recording, or NULL. */
   lnt_object *in_order_releases, *idle_releases;
   char recent_kernels[LNT_RECENT_KERNELS][LNT_KERNEL_NAME_BYTES]; /* The latest is first. */
 };

@@ -35,7 +35,12 @@ static inline void *lnt_pointer(uintptr_t address) {
 lnt_status lnt_buffer_create_internal(lnt_buffer **out, lnt_device *device, size_t bytes,
                                       lnt_error *err);
 
-/* Copy one element, at an offset that the layout reaches, after the device's earlier work. */
+/* How much memory lnt_tensor_create allocates. */
+lnt_status lnt_tensor_allocation_bytes(size_t *out, lnt_type type, const lnt_composed *layout,
+                                       lnt_error *err);
+
+/* Copy one element, at an offset that the layout reaches, after the device's earlier work.
+ * Setting does not wait, so the element must be in ordinary memory, not pinned. */
 lnt_status lnt_tensor_get(void *element, const lnt_tensor *tensor, int64_t offset, lnt_error *err);
 lnt_status lnt_tensor_set(const lnt_tensor *tensor, int64_t offset, const void *element,
                           lnt_error *err);

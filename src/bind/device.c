@@ -1,0 +1,152 @@
+/* The Device class. lua/lunatile/device.lua chooses and caches devices. */
+#include "bind/runtime.h"
+
+enum { REMARK = 1 }; /* The user value: text that tostring adds, such as why there is no GPU. */
+
+lnt_device *lnt_lua_device(lua_State *L, int index) {
+  return lnt_lua_owned(L, index, LNT_LUA_DEVICE, "the device", "device");
+}
+
+void lnt_lua_push_device(lua_State *L, lnt_device *device) {
+  lnt_device **owner = lnt_lua_push_unique(L, device, LNT_LUA_DEVICE, 1);
+  if (!*owner)
+    *owner = lnt_device_retain(device);
+}
+
+/* A temporary owner holds the new device until it has its unique value. */
+static int return_opened(lua_State *L, lnt_device **temporary) {
+  lnt_lua_push_device(L, *temporary);
+  lnt_device_release(*temporary);
+  *temporary = NULL;
+  return 1;
+}
+
+/* core.open_device(name, plain_memory): the device, or nil and why the machine has no such one. */
+static int open_device(lua_State *L) {
+  const char *name = lnt_lua_string(L, 1, "the device's name");
+  const unsigned flags = lua_toboolean(L, 2) ? LNT_DEVICE_PLAIN_MEMORY : 0;
+  lnt_device **temporary = lnt_lua_new_owner(L, LNT_LUA_DEVICE, 1);
+  lnt_error err;
+  const lnt_status status = lnt_device_open(temporary, name, flags, &err);
+  if (status == LNT_EUNAVAILABLE) {
+    lua_pushnil(L);
+    lua_pushstring(L, err.message);
+    return 2;
+  }
+  lnt_lua_check(L, status, &err);
+  return return_opened(L, temporary);
+}
+
+static int open_offline_device(lua_State *L) {
+  const char *arch = lnt_lua_string(L, 1, "arch");
+  lnt_device **temporary = lnt_lua_new_owner(L, LNT_LUA_DEVICE, 1);
+  lnt_error err;
+  lnt_lua_check(L, lnt_device_open_offline(temporary, arch, &err), &err);
+  return return_opened(L, temporary);
+}
+
+/* core.remark_on_device(device, text) */
+static int remark_on_device(lua_State *L) {
+  lnt_lua_device(L, 1);
+  lnt_lua_string(L, 2, "the remark");
+  lua_settop(L, 2);
+  lua_setiuservalue(L, 1, REMARK);
+  return 0;
+}
+
+static int now(lua_State *L) {
+  lua_pushnumber(L, lnt_now());
+  return 1;
+}
+
+static void set_string(lua_State *L, const char *key, const char *value) {
+  lua_pushstring(L, value);
+  lua_setfield(L, -2, key);
+}
+
+static void set_integer(lua_State *L, const char *key, int64_t value) {
+  lua_pushinteger(L, value);
+  lua_setfield(L, -2, key);
+}
+
+static int device_info(lua_State *L) {
+  static const char *const kinds[] = {
+      [LNT_DEVICE_CPU] = "cpu", [LNT_DEVICE_CUDA] = "cuda", [LNT_DEVICE_OFFLINE] = "offline"};
+  const lnt_device_info *info = lnt_device_describe(lnt_lua_device(L, 1));
+  lua_createtable(L, 0, 10);
+  set_string(L, "kind", kinds[info->kind]);
+  set_string(L, "name", info->name);
+  set_string(L, "arch", info->arch);
+  set_integer(L, "sms", info->sms);
+  set_integer(L, "threads_per_sm", info->threads_per_sm);
+  set_integer(L, "shared_bytes", info->shared_bytes);
+  set_integer(L, "shared_bytes_per_sm", info->shared_bytes_per_sm);
+  set_integer(L, "l2_bytes", info->l2_bytes);
+  set_integer(L, "memory_bytes", info->memory_bytes);
+  set_integer(L, "driver_version", info->driver_version);
+  return 1;
+}
+
+static int device_memory(lua_State *L) {
+  lnt_memory_usage usage;
+  lnt_error err;
+  lnt_lua_check(L, lnt_device_memory(&usage, lnt_lua_device(L, 1), &err), &err);
+  lua_createtable(L, 0, 2);
+  set_integer(L, "used", usage.used);
+  set_integer(L, "reserved", usage.reserved);
+  return 1;
+}
+
+static int wait_for(lua_State *L, lnt_status (*action)(lnt_device *device, lnt_error *err)) {
+  lnt_device *device = lnt_lua_device(L, 1);
+  lnt_lua_wait wait;
+  lnt_error err;
+  lnt_lua_begin_wait(L, &wait);
+  lnt_lua_end_wait(L, action(device, &err), &err);
+  return 0;
+}
+
+static int device_synchronize(lua_State *L) { return wait_for(L, lnt_device_synchronize); }
+
+static int device_trim(lua_State *L) { return wait_for(L, lnt_device_trim); }
+
+static int device_tostring(lua_State *L) {
+  const lnt_device *device = lnt_lua_device(L, 1);
+  const lnt_device_label label = lnt_device_label_of(device);
+  if (device->info.kind == LNT_DEVICE_CUDA)
+    lua_pushfstring(L, "%s (%s, %s)", label.text, device->name, device->arch);
+  else if (lua_getiuservalue(L, 1, REMARK) == LUA_TSTRING)
+    lua_pushfstring(L, "%s (%s)", label.text, lua_tostring(L, -1));
+  else
+    lua_pushstring(L, label.text);
+  return 1;
+}
+
+static int device_release(lua_State *L) {
+  lnt_device_release(lnt_lua_disown(L, 1, LNT_LUA_DEVICE, "device"));
+  return 0;
+}
+
+void lnt_lua_open_device(lua_State *L) {
+  static const luaL_Reg functions[] = {{"open_device", open_device},
+                                       {"open_offline_device", open_offline_device},
+                                       {"remark_on_device", remark_on_device},
+                                       {"now", now},
+                                       {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"info", device_info},
+                                     {"memory", device_memory},
+                                     {"synchronize", device_synchronize},
+                                     {"trim", device_trim},
+                                     {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {
+      {"__gc", device_release}, {"__tostring", device_tostring}, {NULL, NULL}};
+  luaL_setfuncs(L, functions, 0);
+  lnt_lua_class(L, "Device", methods, metamethods);
+}
+
+void lnt_lua_add_device_methods(lua_State *L, const luaL_Reg *methods) {
+  luaL_getmetatable(L, LNT_LUA_DEVICE);
+  lua_getfield(L, -1, "__index");
+  luaL_setfuncs(L, methods, 0);
+  lua_pop(L, 2);
+}

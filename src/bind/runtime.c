@@ -1,0 +1,74 @@
+/* What the runtime's bindings share: userdata that own one reference, and interruptible waits. */
+#include "bind/runtime.h"
+
+#include "runtime/wait.h"
+
+void *lnt_lua_new_owner(lua_State *L, const char *metatable, int user_values) {
+  void **owner = lua_newuserdatauv(L, sizeof *owner, user_values);
+  *owner = NULL;
+  luaL_setmetatable(L, metatable);
+  return owner;
+}
+
+static void **owner_at(lua_State *L, int index, const char *metatable, const char *what,
+                       const char *noun) {
+  void **owner = luaL_testudata(L, index, metatable);
+  if (!owner) {
+    char expected[32];
+    snprintf(expected, sizeof expected, "%s %s", noun[0] == 'e' ? "an" : "a", noun);
+    lnt_lua_expected(L, index, what, expected);
+  }
+  return owner;
+}
+
+void *lnt_lua_owned(lua_State *L, int index, const char *metatable, const char *what,
+                    const char *noun) {
+  void *object = *owner_at(L, index, metatable, what, noun);
+  if (!object)
+    lnt_lua_raise(L, "%s: the %s was freed", what, noun);
+  return object;
+}
+
+void *lnt_lua_disown(lua_State *L, int index, const char *metatable, const char *noun) {
+  void **owner = owner_at(L, index, metatable, "self", noun);
+  void *object = *owner;
+  *owner = NULL;
+  return object;
+}
+
+/* An entry goes before its userdata is finalised, so no address in the table is ever stale. */
+void *lnt_lua_push_unique(lua_State *L, const void *object, const char *metatable,
+                          int user_values) {
+  if (!luaL_getsubtable(L, LUA_REGISTRYINDEX, "lunatile.unique")) {
+    lua_createtable(L, 0, 1);
+    lua_pushliteral(L, "v");
+    lua_setfield(L, -2, "__mode");
+    lua_setmetatable(L, -2);
+  }
+  if (lua_rawgetp(L, -1, object) == LUA_TNIL) {
+    lua_pop(L, 1);
+    lnt_lua_new_owner(L, metatable, user_values);
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, -3, object);
+  }
+  lua_remove(L, -2);
+  return lua_touserdata(L, -1);
+}
+
+static bool has_new_hook(void *context) {
+  const lnt_lua_wait *wait = context;
+  return lua_gethook(wait->main_thread) != wait->hook;
+}
+
+void lnt_lua_begin_wait(lua_State *L, lnt_lua_wait *wait) {
+  lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+  wait->main_thread = lua_tothread(L, -1);
+  wait->hook = lua_gethook(wait->main_thread);
+  lua_pop(L, 1);
+  lnt_wait_set_interrupt(has_new_hook, wait);
+}
+
+void lnt_lua_end_wait(lua_State *L, lnt_status status, const lnt_error *err) {
+  lnt_wait_set_interrupt(NULL, NULL);
+  lnt_lua_check(L, status, err);
+}

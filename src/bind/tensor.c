@@ -1,0 +1,331 @@
+/* The Tensor class, and dev:tensor.
+ *
+ * Whatever allocates in Lua may run a finalizer, and a script's finalizer may free a tensor. So
+ * each function here fetches its tensor after it has allocated, or copies what it needs before. */
+#include "bind/layout.h"
+#include "bind/runtime.h"
+#include "bind/scalar.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+enum { LAYOUT = 1, SIGNATURE, USER_VALUES = SIGNATURE }; /* Each is made on first use. */
+
+lnt_tensor *lnt_lua_tensor(lua_State *L, int index, const char *what) {
+  return lnt_lua_owned(L, index, LNT_LUA_TENSOR, what, "tensor");
+}
+
+static lnt_tensor *self(lua_State *L) { return lnt_lua_tensor(L, 1, "self"); }
+
+static lnt_tensor **new_tensor(lua_State *L) {
+  return lnt_lua_new_owner(L, LNT_LUA_TENSOR, USER_VALUES);
+}
+
+void lnt_lua_push_tensor(lua_State *L, const lnt_tensor *tensor) {
+  lnt_tensor **owner = new_tensor(L);
+  *owner = lnt_tensor_retain(tensor);
+}
+
+/* ---- Making and freeing ---- */
+
+/* Has the collector work as if it had allocated the tensor itself, unless the script stopped it. */
+static void charge_collector(lua_State *L, size_t buffer_bytes) {
+  const size_t kilobytes = (sizeof(lnt_tensor) + buffer_bytes) / 1024;
+  if (lua_gc(L, LUA_GCISRUNNING) == 1)
+    lua_gc(L, LUA_GCSTEP, kilobytes < INT_MAX ? (int)kilobytes : INT_MAX);
+}
+
+static unsigned read_flags(lua_State *L, int index) {
+  static const char *const keys[] = {"zero", NULL};
+  if (lua_isnoneornil(L, index))
+    return 0;
+  lnt_lua_keys(L, index, "a tensor's options", keys);
+  const int type = lua_getfield(L, index, "zero");
+  if (type != LUA_TNIL && type != LUA_TBOOLEAN)
+    lnt_lua_expected(L, -1, "zero", "true or false");
+  return type == LUA_TNIL || lua_toboolean(L, -1) ? 0 : LNT_TENSOR_UNINITIALIZED;
+}
+
+/* dev:tensor(type, layout, options?) */
+static int device_tensor(lua_State *L) {
+  lnt_device *device = lnt_lua_device(L, 1);
+  const lnt_type type = lnt_lua_type(L, 2, "a tensor's type");
+  lnt_composed layout;
+  lnt_lua_composed(L, 3, "a tensor's layout", &layout);
+  const unsigned flags = read_flags(L, 4);
+  size_t bytes;
+  lnt_error err;
+  lnt_lua_check(L, lnt_tensor_allocation_bytes(&bytes, type, &layout, &err), &err);
+  charge_collector(L, device->info.kind == LNT_DEVICE_OFFLINE ? 0 : bytes);
+
+  lnt_tensor **owner = new_tensor(L);
+  lnt_status status = lnt_tensor_create(owner, device, type, &layout, flags, &err);
+  if (status == LNT_ENOMEM) {
+    lua_gc(L, LUA_GCCOLLECT);
+    status = lnt_tensor_create(owner, device, type, &layout, flags, &err);
+  }
+  lnt_lua_check(L, status, &err);
+  return 1;
+}
+
+/* core.check_tensor(type, layout): raises unless a tensor could have them. */
+static int check_tensor(lua_State *L) {
+  const lnt_type type = lnt_lua_type(L, 1, "a spec's type");
+  lnt_composed layout;
+  lnt_lua_composed(L, 2, "a spec's layout", &layout);
+  size_t bytes;
+  lnt_error err;
+  lnt_lua_check(L, lnt_tensor_allocation_bytes(&bytes, type, &layout, &err), &err);
+  return 0;
+}
+
+/* t:view(layout, offset?) */
+static int tensor_view(lua_State *L) {
+  self(L);
+  lnt_composed layout;
+  lnt_lua_composed(L, 2, "a view's layout", &layout);
+  const int64_t shift = lua_isnoneornil(L, 3) ? 0 : lnt_lua_integer(L, 3, "a view's offset");
+  charge_collector(L, 0);
+  lnt_tensor **owner = new_tensor(L);
+  const lnt_tensor *tensor = self(L);
+  int64_t offset;
+  if (__builtin_add_overflow(tensor->offset, shift, &offset))
+    lnt_lua_raise(L, "the view's offset %" PRId64 " overflows 64 bits", shift);
+  lnt_error err;
+  lnt_lua_check(L, lnt_tensor_view(owner, tensor->buffer, tensor->type, &layout, offset, &err),
+                &err);
+  return 1;
+}
+
+static int tensor_release(lua_State *L) {
+  lnt_tensor_release(lnt_lua_disown(L, 1, LNT_LUA_TENSOR, "tensor"));
+  return 0;
+}
+
+static int tensor_free(lua_State *L) {
+  lnt_tensor *tensor = lnt_lua_disown(L, 1, LNT_LUA_TENSOR, "tensor");
+  if (tensor) {
+    lnt_device *device = lnt_device_retain(tensor->device);
+    lnt_tensor_release(tensor);
+    lnt_device_drain(device);
+    lnt_device_release(device);
+  }
+  return 0;
+}
+
+/* ---- Describing ---- */
+
+static int tensor_type(lua_State *L) {
+  lua_pushstring(L, lnt_type_name(self(L)->type));
+  return 1;
+}
+
+static int tensor_layout(lua_State *L) {
+  const lnt_tensor *tensor = self(L);
+  if (lua_getiuservalue(L, 1, LAYOUT) == LUA_TNIL) {
+    lnt_composed layout;
+    lnt_composed_copy(&layout, &tensor->layout);
+    lnt_lua_push_composed(L, &layout);
+    lua_pushvalue(L, -1);
+    lua_setiuservalue(L, 1, LAYOUT);
+  }
+  return 1;
+}
+
+static const char *push_layout_text(lua_State *L) {
+  tensor_layout(L);
+  return luaL_tolstring(L, -1, NULL);
+}
+
+/* A Spec's signature, in lua/lunatile/spec.lua, has the same form. */
+static int tensor_signature(lua_State *L) {
+  const lnt_tensor *tensor = self(L);
+  if (lua_getiuservalue(L, 1, SIGNATURE) == LUA_TNIL) {
+    const char *type = lnt_type_name(tensor->type);
+    const int align = tensor->align;
+    lua_pushfstring(L, "%s %s align %d", type, push_layout_text(L), align);
+    lua_pushvalue(L, -1);
+    lua_setiuservalue(L, 1, SIGNATURE);
+  }
+  return 1;
+}
+
+static int tensor_device(lua_State *L) {
+  lnt_lua_push_device(L, self(L)->device);
+  return 1;
+}
+
+static int tensor_offset(lua_State *L) {
+  lua_pushinteger(L, self(L)->offset);
+  return 1;
+}
+
+static int tensor_align(lua_State *L) {
+  lua_pushinteger(L, self(L)->align);
+  return 1;
+}
+
+static int tensor_pointer(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)self(L)->address);
+  return 1;
+}
+
+static int tensor_tostring(lua_State *L) {
+  lnt_tensor *const *owner = luaL_testudata(L, 1, LNT_LUA_TENSOR);
+  if (owner && !*owner) {
+    lua_pushliteral(L, "tensor (freed)");
+    return 1;
+  }
+  const char *type = lnt_type_name(self(L)->type);
+  const lnt_device_label device = lnt_device_label_of(self(L)->device);
+  lua_pushfstring(L, "tensor %s %s on %s", type, push_layout_text(L), device.text);
+  return 1;
+}
+
+/* ---- Elements ---- */
+
+/* The offset of the coordinate at index in `part`, which is `whole` or a mode of it. Unlike a
+ * layout's own evaluation, it refuses an index beyond the part's size. */
+static int64_t offset_in(lua_State *L, int index, const lnt_layout *part, const lnt_layout *whole);
+
+static int64_t offset_in_mode(lua_State *L, int index, const lnt_layout *part, int mode,
+                              const lnt_layout *whole) {
+  lnt_layout inner;
+  lnt_error err;
+  lnt_lua_check(L, lnt_layout_mode(&inner, part, mode, &err), &err);
+  if (lua_istable(L, index) && lnt_layout_depth(&inner) == 0)
+    lnt_lua_raise(L, "the coordinate has a table where %s has the single leaf %s",
+                  lnt_layout_brief(whole).text, lnt_layout_brief(&inner).text);
+  return offset_in(L, index, &inner, whole);
+}
+
+static int64_t offset_in(lua_State *L, int index, const lnt_layout *part, const lnt_layout *whole) {
+  if (!lua_istable(L, index)) {
+    const int64_t position = lnt_lua_integer(L, index, "a coordinate");
+    if (position < 0 || position >= lnt_layout_size(part))
+      lnt_lua_raise(L, "coordinate %" PRId64 " is out of bounds for size %" PRId64 " in %s",
+                    position, lnt_layout_size(part), lnt_layout_brief(whole).text);
+    return lnt_layout_at(part, position);
+  }
+  const int rank = lnt_layout_rank(part);
+  if (lua_rawlen(L, index) != (lua_Unsigned)rank)
+    lnt_lua_raise(L, "a coordinate of length %zu does not fit %s, which has rank %d",
+                  (size_t)lua_rawlen(L, index), lnt_layout_brief(part).text, rank);
+  luaL_checkstack(L, 1, "a nested coordinate");
+  int64_t offset = 0;
+  for (int mode = 0; mode < rank; mode++) {
+    lua_rawgeti(L, index, mode + 1);
+    offset += offset_in_mode(L, lua_gettop(L), part, mode, whole);
+    lua_pop(L, 1);
+  }
+  return offset;
+}
+
+/* The offset named by `count` arguments after self: one for each mode, one for the whole layout, or
+ * none if there is only one element. */
+static int64_t read_offset(lua_State *L, const lnt_tensor *tensor, int count) {
+  const lnt_layout *layout = &tensor->layout.inner;
+  const int rank = lnt_layout_rank(layout);
+  int64_t offset = 0;
+  if (count == 1)
+    offset = offset_in(L, 2, layout, layout);
+  else if (count == rank)
+    for (int mode = 0; mode < rank; mode++)
+      offset += offset_in_mode(L, 2 + mode, layout, mode, layout);
+  else if (count != 0 || lnt_layout_size(layout) != 1)
+    lnt_lua_raise(L, "got %d coordinates for %s, which has rank %d", count,
+                  lnt_layout_brief(layout).text, rank);
+  return lnt_composed_outer(&tensor->layout, offset);
+}
+
+static int tensor_get(lua_State *L) {
+  const lnt_tensor *tensor = self(L);
+  const int64_t offset = read_offset(L, tensor, lua_gettop(L) - 1);
+  unsigned char element[LNT_MAX_TYPE_BYTES];
+  lnt_lua_wait wait;
+  lnt_error err;
+  lnt_lua_begin_wait(L, &wait);
+  lnt_lua_end_wait(L, lnt_tensor_get(element, tensor, offset, &err), &err);
+  lnt_lua_push_scalar(L, tensor->type, lnt_scalar_load(tensor->type, element));
+  return 1;
+}
+
+static int tensor_set(lua_State *L) {
+  const int value = lua_gettop(L) > 1 ? lua_gettop(L) : 2;
+  unsigned char element[LNT_MAX_TYPE_BYTES];
+  lnt_lua_encode(L, value, "the value", self(L)->type, element);
+  const lnt_tensor *tensor = self(L);
+  lnt_error err;
+  lnt_lua_check(L, lnt_tensor_set(tensor, read_offset(L, tensor, value - 2), element, &err), &err);
+  return 0;
+}
+
+/* ---- Spans ---- */
+
+static int tensor_bytes(lua_State *L) {
+  const size_t bytes = lnt_tensor_span_bytes(self(L));
+  lnt_stream *stream = lnt_device_stream(self(L)->device);
+  lnt_error err;
+  if (stream->device->info.kind == LNT_DEVICE_OFFLINE) /* Refuses before a vast string is made. */
+    lnt_lua_check(L, lnt_stream_begin_work(stream, &err), &err);
+  luaL_Buffer text;
+  char *data = luaL_buffinitsize(L, &text, bytes);
+  const lnt_tensor *tensor = self(L);
+  lnt_lua_wait wait;
+  lnt_lua_begin_wait(L, &wait);
+  lnt_lua_end_wait(L, lnt_tensor_read(data, bytes, tensor, &err), &err);
+  luaL_pushresultsize(&text, bytes);
+  return 1;
+}
+
+static int tensor_set_bytes(lua_State *L) {
+  const lnt_tensor *tensor = self(L);
+  if (lua_type(L, 2) != LUA_TSTRING)
+    lnt_lua_expected(L, 2, "the bytes", "a string");
+  size_t bytes;
+  const char *data = lua_tolstring(L, 2, &bytes);
+  lnt_lua_wait wait;
+  lnt_error err;
+  lnt_lua_begin_wait(L, &wait);
+  lnt_lua_end_wait(L, lnt_tensor_write(tensor, data, bytes, &err), &err);
+  lua_settop(L, 1);
+  return 1;
+}
+
+/* core.transfer(destination, source) */
+static int transfer(lua_State *L) {
+  const lnt_tensor *destination = lnt_lua_tensor(L, 1, "the destination");
+  const lnt_tensor *source = lnt_lua_tensor(L, 2, "the source");
+  lnt_lua_wait wait;
+  lnt_error err;
+  lnt_lua_begin_wait(L, &wait);
+  lnt_lua_end_wait(L, lnt_tensor_transfer(destination, source, &err), &err);
+  return 0;
+}
+
+void lnt_lua_open_tensor(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"transfer", transfer}, {"check_tensor", check_tensor}, {NULL, NULL}};
+  static const luaL_Reg device_methods[] = {{"tensor", device_tensor}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"type", tensor_type},
+                                     {"layout", tensor_layout},
+                                     {"device", tensor_device},
+                                     {"offset", tensor_offset},
+                                     {"align", tensor_align},
+                                     {"pointer", tensor_pointer},
+                                     {"signature", tensor_signature},
+                                     {"view", tensor_view},
+                                     {"get", tensor_get},
+                                     {"set", tensor_set},
+                                     {"bytes", tensor_bytes},
+                                     {"set_bytes", tensor_set_bytes},
+                                     {"free", tensor_free},
+                                     {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {{"__gc", tensor_release},
+                                         {"__close", tensor_free},
+                                         {"__tostring", tensor_tostring},
+                                         {NULL, NULL}};
+  luaL_setfuncs(L, functions, 0);
+  lnt_lua_add_device_methods(L, device_methods);
+  lnt_lua_class(L, "Tensor", methods, metamethods);
+}

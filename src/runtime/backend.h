@@ -1,0 +1,57 @@
+/* What a kind of device provides. The ordering and ownership rules live above this table.
+ * Every function but `enter` and `close` is called with the device entered. */
+#ifndef LNT_RUNTIME_BACKEND_H
+#define LNT_RUNTIME_BACKEND_H
+
+#include "runtime/device.h"
+
+typedef enum lnt_direction { LNT_TO_DEVICE, LNT_TO_HOST, LNT_WITHIN_DEVICE } lnt_direction;
+
+/* Streams, events and graphs, for a device that works asynchronously. Handles are the driver's. */
+typedef struct lnt_async_backend {
+  lnt_status (*enter)(lnt_device *device, lnt_error *err);
+  void (*leave)(void);
+  void (*close)(lnt_device *device);
+
+  lnt_status (*reserved_bytes)(int64_t *out, lnt_device *device, lnt_error *err);
+  lnt_status (*trim)(lnt_device *device, lnt_error *err);
+
+  lnt_status (*create_stream)(void **out, lnt_device *device, lnt_error *err);
+  void (*destroy_stream)(void *stream);
+  lnt_status (*query_stream)(bool *done, lnt_device *device, void *stream, lnt_error *err);
+  bool (*is_capturing)(void *stream);
+
+  lnt_status (*create_event)(void **out, lnt_device *device, bool timed, lnt_error *err);
+  void (*destroy_event)(void *event);
+  lnt_status (*query_event)(bool *done, lnt_device *device, void *event, lnt_error *err);
+  lnt_status (*record_event)(lnt_stream *stream, void *event, lnt_error *err);
+  lnt_status (*await_event)(lnt_stream *stream, void *event, lnt_error *err);
+  lnt_status (*elapsed)(double *seconds, lnt_device *device, void *later, void *earlier,
+                        lnt_error *err);
+
+  lnt_status (*begin_capture)(lnt_stream *stream, lnt_error *err);
+  lnt_status (*end_capture)(void **out, lnt_stream *stream,
+                            lnt_error *err); /* `out` may be NULL. */
+  lnt_status (*launch_graph)(lnt_stream *stream, void *graph, lnt_error *err);
+  void (*destroy_graph)(void *graph);
+} lnt_async_backend;
+
+struct lnt_backend {
+  /* Both in the order of the current stream. `bytes` is a positive multiple of LNT_BUFFER_ALIGN. */
+  lnt_status (*allocate)(uintptr_t *out, lnt_device *device, size_t bytes, lnt_error *err);
+  void (*free)(lnt_device *device, uintptr_t address);
+
+  /* NULL on an offline device. A copy to the host has finished when it returns. */
+  lnt_status (*zero)(lnt_stream *stream, uintptr_t address, size_t bytes, lnt_error *err);
+  lnt_status (*copy)(lnt_stream *stream, uintptr_t destination, uintptr_t source, size_t bytes,
+                     lnt_direction direction, lnt_error *err);
+
+  const lnt_async_backend *async; /* NULL if work is done as it is queued. */
+};
+
+/* Each fills in the backend, name, architecture and facts of a zeroed device. */
+void lnt_cpu_open(lnt_device *device);
+lnt_status lnt_offline_open(lnt_device *device, const char *arch, lnt_error *err);
+lnt_status lnt_cuda_open(lnt_device *device, int ordinal, unsigned flags, lnt_error *err);
+
+#endif

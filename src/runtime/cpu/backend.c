@@ -1,0 +1,47 @@
+/* The CPU as a device: host memory, and work that is done as it is queued. */
+#include "runtime/backend.h"
+
+#include "algebra/error.h"
+#include "runtime/tensor.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static lnt_status allocate(uintptr_t *out, lnt_device *device, size_t bytes, lnt_error *err) {
+  (void)device;
+  void *memory = aligned_alloc(LNT_BUFFER_ALIGN, bytes);
+  if (!memory)
+    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for %zu bytes", bytes);
+  *out = (uintptr_t)memory;
+  return LNT_OK;
+}
+
+static void free_memory(lnt_device *device, uintptr_t address) {
+  (void)device;
+  free(lnt_pointer(address));
+}
+
+static lnt_status zero(lnt_stream *stream, uintptr_t address, size_t bytes, lnt_error *err) {
+  (void)stream, (void)err;
+  memset(lnt_pointer(address), 0, bytes);
+  return LNT_OK;
+}
+
+static lnt_status copy(lnt_stream *stream, uintptr_t destination, uintptr_t source, size_t bytes,
+                       lnt_direction direction, lnt_error *err) {
+  (void)stream, (void)direction, (void)err;
+  memmove(lnt_pointer(destination), lnt_pointer(source), bytes);
+  return LNT_OK;
+}
+
+void lnt_cpu_open(lnt_device *device) {
+  static const lnt_backend backend = {
+      .allocate = allocate, .free = free_memory, .zero = zero, .copy = copy};
+  device->backend = &backend;
+  device->info.kind = LNT_DEVICE_CPU;
+  device->info.memory_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  snprintf(device->name, sizeof device->name, "CPU");
+  snprintf(device->arch, sizeof device->arch, "cpu");
+}

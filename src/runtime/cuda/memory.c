@@ -1,0 +1,95 @@
+#include "runtime/cuda/memory.h"
+
+#include "algebra/error.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/stream.h"
+#include "runtime/tensor.h"
+
+/* A private pool leaves the host's default pool as the host set it. Without the threshold, a pool
+ * gives its memory back at every synchronisation and has to map it again. */
+static CUresult create_pool(lnt_device *device) {
+  const CUmemPoolProps properties = {
+      .allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+      .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device->info.ordinal}};
+  CUmemoryPool pool;
+  const CUresult result = lnt_cuda.MemPoolCreate(&pool, &properties);
+  if (result != CUDA_SUCCESS)
+    return result;
+  device->pool = pool;
+  cuuint64_t threshold = UINT64_MAX;
+  return lnt_cuda.MemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
+}
+
+lnt_status lnt_cuda_allocate(uintptr_t *out, lnt_device *device, size_t bytes, lnt_error *err) {
+  if (!device->plain_memory && !device->pool)
+    LNT_TRY(lnt_cuda_check(device, create_pool(device), "creating a memory pool", err));
+  const lnt_stream *stream = device->current;
+  CUdeviceptr address;
+  const CUresult result =
+      device->plain_memory
+          ? lnt_cuda.MemAlloc(&address, bytes)
+          : lnt_cuda.MemAllocFromPoolAsync(&address, bytes, device->pool, stream->handle);
+  LNT_TRY(lnt_cuda_check(device, result, "allocating memory", err));
+  *out = address;
+  return LNT_OK;
+}
+
+/* This fails only after a fault, which the next call that can report one will. */
+void lnt_cuda_free(lnt_device *device, uintptr_t address) {
+  const lnt_stream *stream = device->current;
+  if (device->plain_memory)
+    (void)lnt_cuda.MemFree(address);
+  else
+    (void)lnt_cuda.MemFreeAsync(address, stream->handle);
+}
+
+static CUmemoryPool pool_of(lnt_device *device) {
+  pthread_mutex_lock(&device->mutex);
+  CUmemoryPool pool = device->pool;
+  pthread_mutex_unlock(&device->mutex);
+  return pool;
+}
+
+lnt_status lnt_cuda_reserved_bytes(int64_t *out, lnt_device *device, lnt_error *err) {
+  CUmemoryPool pool = pool_of(device);
+  cuuint64_t bytes = (cuuint64_t)device->used_bytes;
+  if (pool)
+    LNT_TRY(lnt_cuda_check(
+        device, lnt_cuda.MemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes),
+        "measuring the memory pool", err));
+  *out = (int64_t)bytes;
+  return LNT_OK;
+}
+
+/* A pool gives up only memory whose release the host has seen complete, by synchronising. */
+lnt_status lnt_cuda_trim(lnt_device *device, lnt_error *err) {
+  CUmemoryPool pool = pool_of(device);
+  if (!pool)
+    return LNT_OK;
+  lnt_stream *stream = lnt_stream_hold_current(device);
+  CUresult result = lnt_cuda.StreamSynchronize(stream->handle);
+  lnt_stream_release(stream);
+  if (result == CUDA_SUCCESS)
+    result = lnt_cuda.MemPoolTrimTo(pool, 0);
+  return lnt_cuda_check(device, result, "trimming the memory pool", err);
+}
+
+lnt_status lnt_cuda_zero(lnt_stream *stream, uintptr_t address, size_t bytes, lnt_error *err) {
+  return lnt_cuda_check(stream->device, lnt_cuda.MemsetD8Async(address, 0, bytes, stream->handle),
+                        "zeroing memory", err);
+}
+
+lnt_status lnt_cuda_copy(lnt_stream *stream, uintptr_t destination, uintptr_t source, size_t bytes,
+                         lnt_direction direction, lnt_error *err) {
+  CUresult result;
+  if (direction == LNT_TO_DEVICE) {
+    result = lnt_cuda.MemcpyHtoDAsync(destination, lnt_pointer(source), bytes, stream->handle);
+  } else if (direction == LNT_WITHIN_DEVICE) {
+    result = lnt_cuda.MemcpyDtoDAsync(destination, source, bytes, stream->handle);
+  } else {
+    result = lnt_cuda.MemcpyDtoHAsync(lnt_pointer(destination), source, bytes, stream->handle);
+    if (result == CUDA_SUCCESS)
+      result = lnt_cuda.StreamSynchronize(stream->handle);
+  }
+  return lnt_cuda_check(stream->device, result, "copying memory", err);
+}

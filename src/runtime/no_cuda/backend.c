@@ -1,0 +1,11 @@
+/* What stands in for the CUDA backend in a build without a CUDA Toolkit. */
+#include "runtime/backend.h"
+
+#include "algebra/error.h"
+
+lnt_status lnt_cuda_open(lnt_device *device, int ordinal, unsigned flags, lnt_error *err) {
+  (void)device, (void)ordinal, (void)flags;
+  return LNT_FAIL(
+      err, LNT_EUNAVAILABLE,
+      "Lunatile was built without CUDA; install CUDA Toolkit 12.0 or later and rebuild");
+}

@@ -1,0 +1,28 @@
+/* The parts of stream ordering that only the runtime's own objects need. */
+#ifndef LNT_RUNTIME_STREAM_H
+#define LNT_RUNTIME_STREAM_H
+
+#include "runtime/backend.h"
+
+/* Makes a stream that nothing references, and adds it to the device's list. */
+lnt_status lnt_stream_add(lnt_stream **out, lnt_device *device, lnt_error *err);
+
+/* The current stream, retained, so that another thread's switch cannot free it. */
+lnt_stream *lnt_stream_hold_current(lnt_device *device);
+
+/* Fails with "cannot ACTION while ..." if any stream is being captured, by Lunatile or a host. */
+lnt_status lnt_refuse_capture(lnt_device *device, const char *action, lnt_error *err);
+
+/* These need an asynchronous device, entered and locked. */
+bool lnt_streams_capturing(const lnt_device *device);
+bool lnt_streams_idle(lnt_device *device);
+bool lnt_streams_have_garbage(const lnt_device *device);
+
+/* Frees the streams that are neither referenced nor current, once the current one has joined them;
+ * or, when the device closes, every stream. */
+void lnt_streams_sweep(lnt_device *device, bool closing);
+
+/* Waits, on the host, for all the device's work. */
+lnt_status lnt_streams_wait(lnt_device *device, lnt_error *err);
+
+#endif

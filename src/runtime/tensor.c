@@ -1,0 +1,143 @@
+/* Tensors: allocating them, and viewing buffers within their bounds. */
+#include "runtime/tensor.h"
+
+#include "algebra/error.h"
+#include "runtime/stream.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static lnt_status find_range(int64_t *lowest, int64_t *highest, lnt_type type,
+                             const lnt_composed *layout, lnt_error *err) {
+  if ((unsigned)type >= LNT_TYPE_COUNT)
+    return LNT_FAIL(err, LNT_EINVALID, "unknown element type %d", (int)type);
+  return lnt_composed_range(layout, lowest, highest, err);
+}
+
+/* The buffer covers offset 0 as well as the layout's offsets, and is padded at the front to put
+ * offset 0 on a boundary. */
+static lnt_status measure(int64_t *origin, size_t *bytes, lnt_type type, const lnt_composed *layout,
+                          lnt_error *err) {
+  int64_t lowest, highest;
+  LNT_TRY(find_range(&lowest, &highest, type, layout, err));
+  const int64_t element_bytes = lnt_type_bytes(type), boundary = LNT_BUFFER_ALIGN / element_bytes;
+  int64_t before = 0, total;
+  const bool overflow =
+      (lowest < 0 && __builtin_mul_overflow(-(lowest + 1) / boundary + 1, boundary, &before)) ||
+      __builtin_add_overflow(before, highest < 0 ? -1 : highest, &total) ||
+      __builtin_add_overflow(total, 1, &total) ||
+      __builtin_mul_overflow(total, element_bytes, &total);
+  if (overflow)
+    return LNT_FAIL(err, LNT_EOVERFLOW, "the size in bytes of a %s tensor %s overflows 64 bits",
+                    lnt_type_name(type), lnt_composed_brief(layout).text);
+  *origin = before;
+  *bytes = (size_t)total;
+  return LNT_OK;
+}
+
+lnt_status lnt_tensor_allocation_bytes(size_t *out, lnt_type type, const lnt_composed *layout,
+                                       lnt_error *err) {
+  int64_t origin;
+  return measure(&origin, out, type, layout, err);
+}
+
+static lnt_status zero(const lnt_buffer *buffer, lnt_error *err) {
+  const lnt_backend *backend = buffer->device->backend;
+  if (!backend->zero || buffer->bytes == 0)
+    return LNT_OK;
+  lnt_stream *stream = lnt_stream_hold_current(buffer->device);
+  lnt_status status = lnt_stream_begin_work(stream, err);
+  if (status == LNT_OK) {
+    status = backend->zero(stream, buffer->address, buffer->bytes, err);
+    lnt_stream_end_work(stream);
+  }
+  lnt_stream_release(stream);
+  return status;
+}
+
+lnt_status lnt_tensor_create(lnt_tensor **out, lnt_device *device, lnt_type type,
+                             const lnt_composed *layout, unsigned flags, lnt_error *err) {
+  if (flags & ~(unsigned)LNT_TENSOR_UNINITIALIZED)
+    return LNT_FAIL(err, LNT_EINVALID, "unknown tensor flags %#x", flags);
+  int64_t origin;
+  size_t bytes;
+  LNT_TRY(measure(&origin, &bytes, type, layout, err));
+  lnt_buffer *buffer;
+  LNT_TRY(lnt_buffer_create(&buffer, device, bytes, err));
+  lnt_status status = flags & LNT_TENSOR_UNINITIALIZED ? LNT_OK : zero(buffer, err);
+  if (status == LNT_OK)
+    status = lnt_tensor_view(out, buffer, type, layout, origin, err);
+  lnt_buffer_release(buffer);
+  return status;
+}
+
+static void destroy_tensor(lnt_object *object) {
+  lnt_buffer_release(((lnt_tensor *)object)->buffer);
+  free(object);
+}
+
+static int alignment_of(uintptr_t address) {
+  return 1 << __builtin_ctzll(address | LNT_BUFFER_ALIGN);
+}
+
+lnt_status lnt_tensor_view(lnt_tensor **out, lnt_buffer *buffer, lnt_type type,
+                           const lnt_composed *layout, int64_t offset, lnt_error *err) {
+  int64_t lowest, highest;
+  LNT_TRY(find_range(&lowest, &highest, type, layout, err));
+  const int element_bytes = lnt_type_bytes(type);
+  if (alignment_of(buffer->address) < element_bytes)
+    return LNT_FAIL(err, LNT_EINVALID, "the buffer is aligned to %d bytes, but %s needs %d",
+                    alignment_of(buffer->address), lnt_type_name(type), element_bytes);
+
+  int64_t first, last, offset_bytes;
+  if (__builtin_add_overflow(offset, lowest, &first) ||
+      __builtin_add_overflow(offset, highest, &last) ||
+      __builtin_mul_overflow(offset, element_bytes, &offset_bytes))
+    return LNT_FAIL(err, LNT_EOVERFLOW, "the view %s at offset %" PRId64 " overflows 64 bits",
+                    lnt_composed_brief(layout).text, offset);
+  const bool empty = highest < lowest;
+  const int64_t capacity = (int64_t)buffer->bytes / element_bytes;
+  if (!empty && (first < 0 || last >= capacity))
+    return LNT_FAIL(err, LNT_EBOUNDS,
+                    "the view %s is out of bounds: it reaches elements %" PRId64 " to %" PRId64
+                    " of a buffer that holds %" PRId64,
+                    lnt_composed_brief(layout).text, first, last, capacity);
+
+  lnt_tensor *tensor = malloc(sizeof *tensor);
+  if (!tensor)
+    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a tensor");
+  lnt_object_init(&tensor->object, destroy_tensor);
+  tensor->device = buffer->device;
+  tensor->buffer = lnt_buffer_retain(buffer);
+  tensor->type = type;
+  tensor->address = buffer->address + (uintptr_t)offset_bytes;
+  tensor->align = alignment_of(tensor->address);
+  tensor->offset = offset;
+  tensor->lowest = lowest;
+  tensor->highest = highest;
+  tensor->begin = buffer->address + (empty ? 0 : (uintptr_t)(first * element_bytes));
+  tensor->end = buffer->address + (empty ? 0 : (uintptr_t)((last + 1) * element_bytes));
+  lnt_composed_copy(&tensor->layout, layout);
+  *out = tensor;
+  return LNT_OK;
+}
+
+lnt_tensor *lnt_tensor_retain(const lnt_tensor *tensor) {
+  return lnt_object_retain(&tensor->object);
+}
+
+void lnt_tensor_release(lnt_tensor *tensor) { lnt_object_release((lnt_object *)tensor); }
+
+lnt_device *lnt_tensor_device(const lnt_tensor *tensor) { return tensor->device; }
+
+lnt_buffer *lnt_tensor_buffer(const lnt_tensor *tensor) { return tensor->buffer; }
+
+const lnt_composed *lnt_tensor_layout(const lnt_tensor *tensor) { return &tensor->layout; }
+
+lnt_type lnt_tensor_type(const lnt_tensor *tensor) { return tensor->type; }
+
+int64_t lnt_tensor_offset(const lnt_tensor *tensor) { return tensor->offset; }
+
+void *lnt_tensor_pointer(const lnt_tensor *tensor) { return lnt_pointer(tensor->address); }
+
+size_t lnt_tensor_span_bytes(const lnt_tensor *tensor) { return tensor->end - tensor->begin; }
