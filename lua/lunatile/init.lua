@@ -8,5 +8,8 @@ lt.version = core.version
 lt.now = core.now
 lt.device = require("lunatile.device").device
 lt.spec = require("lunatile.device").spec
+lt.exact_list = core.exact_list
+lt.exact_dict = core.exact_dict
+require "lunatile.kernel"
 
 return lt

@@ -7,7 +7,7 @@ local M = {}
 ---@class lunatile.KernelStatistics
 ---@field registers integer For each thread.
 ---@field spill_bytes integer Spill stores and spill loads together.
----@field stack_bytes integer
+---@field stack_bytes integer The frames of the kernel and of the functions that it calls.
 ---@field static_shared_bytes integer
 
 ---@class lunatile.Module
@@ -67,7 +67,7 @@ local function read_statistics(log, name)
   return {
     registers = total "Used (%d+) registers",
     spill_bytes = total "(%d+) bytes spill",
-    stack_bytes = math.max(total "(%d+) bytes stack frame", total "(%d+) bytes cumulative stack"),
+    stack_bytes = total "(%d+) bytes stack frame",
     static_shared_bytes = total "(%d+) bytes smem",
   }
 end
@@ -76,11 +76,11 @@ end
 ---@param log string
 local function reject(name, log)
   local cause = "does not compile"
-  if log:match "[^\n]*: error[^\n]*" == ('params of %s(1): error: identifier "%s" is undefined')
-    :format(name, name) then
-    cause = "is not defined by its source"
-  elseif (log:match "[^\n]*: error" or ""):find("params of " .. name, 1, true) == 1 then
-    cause = "does not match its params"
+  -- Line 1 of the checks that follow the source takes the kernel's address.
+  local line = ("\n" .. log):match("\nparams of " .. name .. "%((%d+)%): error")
+  if line and log:find("): error", 1, true) > log:find("params of " .. name, 1, true) then
+    cause = line == "1" and "is not defined by its source as one plain function"
+      or "does not match its params"
   end
   args.fail("kernel %s %s:\n%s", name, cause, log:match "^(.*%S)" or log)
 end

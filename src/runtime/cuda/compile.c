@@ -8,7 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_OPTIONS = 256, MAX_HEADERS = 1024, ADDED_OPTIONS = 10 };
+/* Under the toolkit's include folder. CUDA 13 keeps <cuda/...> in cccl, and the others hold headers
+ * that include their neighbours by bare name, which --no-source-include would hide. */
+static const char *const toolkit_folders[] = {"", "/cccl", "/crt", "/cooperative_groups",
+                                              "/cooperative_groups/details"};
+
+enum { TOOLKIT_FOLDERS = sizeof toolkit_folders / sizeof *toolkit_folders };
+enum { MAX_OPTIONS = 256, MAX_HEADERS = 1024, ADDED_OPTIONS = 7 + TOOLKIT_FOLDERS };
 
 /* The first versions that accept these options. */
 enum { HAS_MINIMAL = 12040, HAS_NO_CACHE = 12090 };
@@ -19,7 +25,7 @@ typedef struct compilation {
   bool self_contained;
   lnt_header headers[MAX_HEADERS];
   const char *options[MAX_OPTIONS + ADDED_OPTIONS];
-  char arch[64], folder[PATH_MAX + 8], toolkit[PATH_MAX + 8], cccl[PATH_MAX + 8];
+  char arch[64], folder[PATH_MAX + 8], toolkit[TOOLKIT_FOLDERS][PATH_MAX + 32];
 } compilation;
 
 /* The source's option that starts with either spelling, or NULL. */
@@ -61,11 +67,11 @@ static void add_include_folders(compilation *job, const lnt_nvrtc *nvrtc, const 
     add_option(job, job->folder);
   }
   char toolkit[PATH_MAX];
-  if (lnt_nvrtc_include_folder(toolkit, nvrtc)) {
-    snprintf(job->toolkit, sizeof job->toolkit, "-I%s", toolkit);
-    add_option(job, job->toolkit);
-    snprintf(job->cccl, sizeof job->cccl, "-I%s/cccl", toolkit); /* CUDA 13's <cuda/...>. */
-    add_option(job, job->cccl);
+  if (!lnt_nvrtc_include_folder(toolkit, nvrtc))
+    return;
+  for (int i = 0; i < TOOLKIT_FOLDERS; i++) {
+    snprintf(job->toolkit[i], sizeof job->toolkit[i], "-I%s%s", toolkit, toolkit_folders[i]);
+    add_option(job, job->toolkit[i]);
   }
 }
 
