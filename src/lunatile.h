@@ -9,6 +9,7 @@
 #include "lunatile/runtime.h"
 #include "lunatile/status.h"
 #include "lunatile/tensile.h"
+#include "lunatile/tma.h"
 #include "lunatile/types.h"
 
 #endif

@@ -40,6 +40,7 @@ void lnt_lua_class(lua_State *L, const char *name, const luaL_Reg *methods,
 void lnt_lua_open_support(lua_State *L);
 void lnt_lua_open_algebra(lua_State *L);
 void lnt_lua_open_scalar(lua_State *L);
+void lnt_lua_open_tma(lua_State *L);
 void lnt_lua_open_device(lua_State *L);
 void lnt_lua_open_stream(lua_State *L);
 void lnt_lua_open_tensor(lua_State *L);

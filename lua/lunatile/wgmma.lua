@@ -1,0 +1,191 @@
+---Hopper's warpgroup MMA: the shared-memory tiles it reads, their descriptors, and the instruction.
+local algebra = require "lunatile.algebra"
+local args = require "lunatile.args"
+local core = require "lunatile.core"
+
+local M = {}
+
+local ROWS, DEPTH = 64, 16 -- One instruction is 64 x N x 16.
+local CHUNK_BYTES = 16 -- The unit that swizzles move, and that descriptors count in.
+
+---Each swizzle width in bytes: how many address bits it mixes, and its code in a descriptor.
+local SWIZZLES = {
+  { bytes = 128, bits = 3, code = 1 },
+  { bytes = 64, bits = 2, code = 2 },
+  { bytes = 32, bits = 1, code = 3 },
+}
+
+---@param swizzle table
+---@param element_bytes integer
+---@return lunatile.Swizzle
+local function on_elements(swizzle, element_bytes)
+  local base = math.floor(math.log(CHUNK_BYTES // element_bytes, 2) + 0.5)
+  return algebra.swizzle(swizzle.bits, base, 3)
+end
+
+---A shared-memory tile that TMA can fill and wgmma can read: strips as wide as the widest swizzle
+---that divides the contiguous mode, one after another.
+---@param element string The element type.
+---@param shape integer[] Two extents.
+---@param contiguous integer The mode with stride 1: 0 or 1.
+---@return lunatile.Composed tile
+---@return integer width The elements across one strip, which is what a TMA box can span.
+function M.swizzled_tile(element, shape, contiguous)
+  args.expect(core.types[element], element, "swizzled_tile: the type", "an element type")
+  args.expect(type(shape) == "table" and #shape == 2, shape, "swizzled_tile: the shape",
+    "a list of two extents")
+  contiguous = args.integer(contiguous, "swizzled_tile: the contiguous mode", 0, 1)
+  local along = args.integer(shape[contiguous + 1], "swizzled_tile: an extent", 1)
+  local across = args.integer(shape[2 - contiguous], "swizzled_tile: an extent", 1)
+  local bytes = core.types[element].bytes
+  if across % 8 ~= 0 then
+    args.fail("swizzled_tile: mode %d has extent %d, but swizzles take rows 8 at a time",
+      1 - contiguous, across)
+  end
+  for _, swizzle in ipairs(SWIZZLES) do
+    local width = swizzle.bytes // bytes
+    if along % width == 0 then
+      local modes = {}
+      modes[contiguous + 1] = algebra.layout({ width, along // width }, { 1, width * across })
+        :coalesce()
+      modes[2 - contiguous] = algebra.layout(across, width)
+      local strips = algebra.make_layout(modes[1], modes[2])
+      return algebra.composed(on_elements(swizzle, bytes), 0, strips), width
+    end
+  end
+  args.fail("swizzled_tile: mode %d spans %d bytes, which is not a multiple of 32", contiguous,
+    along * bytes)
+  error "unreachable"
+end
+
+---@param a lunatile.Layout
+---@param b lunatile.Layout
+---@return boolean
+local function same_offsets(a, b)
+  return a:mode(0):coalesce() == b:mode(0):coalesce()
+    and a:mode(1):coalesce() == b:mode(1):coalesce()
+end
+
+---The descriptor, less its address, of the first rows x 16 block of a (row, k) tile. The fields
+---are read off the layout, and the layout that the hardware makes of them must be that block.
+---@param tile lunatile.Composed
+---@param rows integer
+---@param name string
+---@return integer fields
+---@return boolean transposed True when rows, not k, are contiguous.
+local function describe(tile, rows, name)
+  local outer, offset, inner = tile:parts()
+  for _, swizzle in ipairs(SWIZZLES) do
+    if outer == on_elements(swizzle, 2) and offset == 0 and args.class(inner) == "Layout" then
+      ---@cast inner lunatile.Layout
+      local block = algebra.composition(inner, { rows, DEPTH })
+      local width, transposed = swizzle.bytes // 2, block(1, 0) == 1
+      local leading, stride, hardware
+      if transposed and rows % width == 0 then
+        leading, stride = rows > width and block(width, 0) or 0, block(0, 8)
+        hardware = algebra.layout({ { width, rows // width }, { 8, 2 } },
+          { { 1, leading }, { width, stride } })
+      else
+        leading, stride = 8, rows > 8 and block(8, 0) or 0
+        hardware = algebra.layout({ { 8, rows // 8 }, DEPTH }, { { width, stride }, 1 })
+      end
+      local function encodable(elements, unit)
+        return elements >= 0 and elements < 1 << 17 and elements % unit == 0
+      end
+      if same_offsets(block, hardware) and encodable(leading, transposed and 8 * width or 8)
+        and encodable(stride, 8 * width) then
+        return swizzle.code << 62 | stride * 2 // CHUNK_BYTES << 32
+          | leading * 2 // CHUNK_BYTES << 16, transposed
+      end
+    end
+  end
+  args.fail("wgmma: no descriptor reads %s = %s as %d rows; lt.swizzled_tile makes tiles that fit",
+    name, tile, rows)
+  error "unreachable"
+end
+
+---One wgmma instruction over two tiles. Pass it to `dev:kernel` under `atoms`.
+---@class lunatile.Wgmma
+---@field type string
+---@field n integer
+---@field accumulator lunatile.Layout (thread, value) -> m + 64 * n.
+---@field a_fields integer
+---@field b_fields integer
+---@field a_transposed boolean
+---@field b_transposed boolean
+local Wgmma = { __name = "lunatile.Wgmma" }
+Wgmma.__index = Wgmma
+
+local INSTRUCTION = [[
+struct $name {
+  static constexpr unsigned long long a_fields = $a_fields, b_fields = $b_fields;
+
+  // d = a * b, plus d if `accumulate`. a and b are descriptors.
+  static __device__ __forceinline__ void run(float (&d)[$values], unsigned long long a,
+                                             unsigned long long b, bool accumulate) {
+    asm volatile("{.reg .pred p; setp.ne.b32 p, $flag, 0;\n"
+                 "wgmma.mma_async.sync.aligned.m64n$nk16.f32.$type.$type "
+                 "{$registers}, $a, $b, p, 1, 1, $a_transposed, $b_transposed;}"
+                 : $outputs
+                 : "l"(a), "l"(b), "r"(static_cast<int>(accumulate)));
+  }
+};
+]]
+
+---CUDA source for a struct of that name, with the descriptors' fields and the instruction.
+---@param name string
+---@return string
+function Wgmma:lower(name)
+  local values, registers, outputs = self.n // 2, {}, {}
+  for i = 0, values - 1 do
+    registers[i + 1] = "%" .. i
+    local gap = i == 0 and "" or i % 6 == 0 and "\n" .. (" "):rep(19) or " "
+    outputs[i + 1] = ('%s"+f"(d[%d])'):format(gap, i)
+  end
+  return (INSTRUCTION:gsub("%$([%w_]+)", {
+    name = name,
+    type = self.type,
+    nk16 = self.n .. "k16",
+    values = values,
+    registers = table.concat(registers, ","),
+    outputs = table.concat(outputs, ","),
+    a = "%" .. values,
+    b = "%" .. values + 1,
+    flag = "%" .. values + 2,
+    a_fields = ("0x%016xull"):format(self.a_fields),
+    b_fields = ("0x%016xull"):format(self.b_fields),
+    a_transposed = self.a_transposed and 1 or 0,
+    b_transposed = self.b_transposed and 1 or 0,
+  }))
+end
+
+local check_wgmma = args.options("wgmma", { "type", "a", "b" })
+
+---The instruction that multiplies 64 rows of tile `a` by all rows of tile `b`, 16 k at a time.
+---@param options {type: "bf16"|"f16", a: lunatile.Composed, b: lunatile.Composed}
+---@return lunatile.Wgmma
+function M.wgmma(options)
+  options = check_wgmma(options)
+  args.expect(options.type == "bf16" or options.type == "f16", options.type, "wgmma: type",
+    '"bf16" or "f16"')
+  for _, name in ipairs { "a", "b" } do
+    local tile = options[name]
+    args.expect(args.class(tile) == "Composed" and tile:rank() == 2, tile, "wgmma: " .. name,
+      "a swizzled (row, k) tile")
+    local rows, depth = tile:inner():mode(0):size(), tile:inner():mode(1):size()
+    local unit = name == "a" and ROWS or 8
+    if tile:size() == 0 or rows % unit ~= 0 or depth % DEPTH ~= 0 then
+      args.fail("wgmma: %s is %d x %d, which is not a multiple of %d x %d", name, rows, depth, unit,
+        DEPTH)
+    end
+  end
+  local n = args.integer(options.b:inner():mode(0):size(), "wgmma: the rows of b", 8, 256)
+  local atom = setmetatable({ type = options.type, n = n }, Wgmma)
+  atom.a_fields, atom.a_transposed = describe(options.a, ROWS, "a")
+  atom.b_fields, atom.b_transposed = describe(options.b, n, "b")
+  atom.accumulator = algebra.layout({ { 4, 8, 4 }, { 2, 2, n // 8 } },
+    { { 2 * ROWS, 1, 16 }, { ROWS, 8, 8 * ROWS } })
+  return atom
+end
+
+return M

@@ -1,0 +1,76 @@
+/* lt.tma and lt.tma_fits. */
+#include "lunatile/tma.h"
+
+#include "bind/bind.h"
+#include "bind/layout.h"
+#include "bind/scalar.h"
+
+static const char tma_class[] = "lunatile.Tma";
+
+/* Reads (type, tensor layout, box layout, options). Raises only for arguments of the wrong kind. */
+static lnt_status describe(lua_State *L, lnt_tma *out, lnt_error *err) {
+  static const char *const keys[] = {"store", NULL};
+  const lnt_type type = lnt_lua_type(L, 1, "tma: the type");
+  lnt_composed tensor, box;
+  lnt_lua_composed(L, 2, "tma: the tensor's layout", &tensor);
+  lnt_lua_composed(L, 3, "tma: the box's layout", &box);
+  bool store = false;
+  if (!lua_isnoneornil(L, 4)) {
+    lnt_lua_keys(L, 4, "tma: the options", keys);
+    if (lua_getfield(L, 4, "store") > LUA_TBOOLEAN)
+      lnt_lua_expected(L, -1, "tma: store", "a boolean");
+    store = lua_toboolean(L, -1);
+  }
+  return lnt_tma_describe(out, &tensor, &box, (int)lnt_type_bytes(type), store, err);
+}
+
+static int tma_new(lua_State *L) {
+  lnt_tma map;
+  lnt_error err;
+  if (describe(L, &map, &err) != LNT_OK)
+    lnt_lua_raise(L, "tma: %s", err.message);
+  *(lnt_tma *)lua_newuserdatauv(L, sizeof map, 0) = map;
+  luaL_setmetatable(L, tma_class);
+  return 1;
+}
+
+static int tma_fits(lua_State *L) {
+  lnt_tma map;
+  lnt_error err;
+  const bool fits = describe(L, &map, &err) == LNT_OK;
+  lua_pushboolean(L, fits);
+  if (fits)
+    return 1;
+  lua_pushstring(L, err.message);
+  return 2;
+}
+
+static void set_integer(lua_State *L, const char *key, lua_Integer value) {
+  lua_pushinteger(L, value);
+  lua_setfield(L, -2, key);
+}
+
+static int tma_info(lua_State *L) {
+  const lnt_tma *map = luaL_testudata(L, 1, tma_class);
+  if (!map)
+    lnt_lua_expected(L, 1, "info: the receiver", "a tensor map");
+  lua_createtable(L, map->rank, 1);
+  set_integer(L, "swizzle_bytes", map->swizzle_bytes);
+  for (int i = 0; i < map->rank; i++) {
+    lua_createtable(L, 0, 4);
+    set_integer(L, "mode", map->mode[i]);
+    set_integer(L, "extent", (lua_Integer)map->extent[i]);
+    set_integer(L, "stride_bytes", (lua_Integer)map->stride_bytes[i]);
+    set_integer(L, "box", map->box[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  return 1;
+}
+
+void lnt_lua_open_tma(lua_State *L) {
+  static const luaL_Reg functions[] = {{"tma", tma_new}, {"tma_fits", tma_fits}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"info", tma_info}, {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {{NULL, NULL}};
+  luaL_setfuncs(L, functions, 0);
+  lnt_lua_class(L, "Tma", methods, metamethods);
+}
