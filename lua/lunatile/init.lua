@@ -5,11 +5,35 @@ local core = require "lunatile.core"
 local lt = require "lunatile.algebra"
 
 lt.version = core.version
+lt.types = core.types
 lt.now = core.now
-lt.device = require("lunatile.device").device
-lt.spec = require("lunatile.device").spec
+lt.tma = core.tma
+lt.tma_fits = core.tma_fits
 lt.exact_list = core.exact_list
 lt.exact_dict = core.exact_dict
-require "lunatile.kernel"
+
+local device = require "lunatile.device"
+lt.device = device.device
+lt.spec = device.spec
+
+local wgmma = require "lunatile.wgmma"
+lt.swizzled_tile = wgmma.swizzled_tile
+lt.wgmma = wgmma.wgmma
+
+local plan = require "lunatile.plan"
+lt.plan = plan.plan
+lt.candidates = plan.candidates
+lt.register = require("lunatile.selection").register
+
+local operations = require "lunatile.operations"
+lt.einsum = operations.einsum
+lt.copy = operations.copy
+lt.verify = require("lunatile.verify").verify
+
+require "lunatile.kernel" -- dev:kernel
+require "lunatile.timing" -- plan:time
+
+-- The built-in families require this by name, whatever name the host opened it under.
+package.loaded.lunatile = lt
 
 return lt

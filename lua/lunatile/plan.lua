@@ -1,0 +1,167 @@
+---`lt.plan`: chooses a family, has it build, and keeps what people and scripts may ask about that.
+local args = require "lunatile.args"
+local core = require "lunatile.core"
+local requests = require "lunatile.request"
+local selection = require "lunatile.selection"
+
+local M = {}
+
+---@class lunatile.Request
+---@field [1] string An einsum string, "copy", "fill" or "randn".
+---@field [integer] lunatile.Tensor|lunatile.Spec The inputs.
+---@field out (lunatile.Tensor|lunatile.Spec)?
+---@field c (lunatile.Tensor|lunatile.Spec)?
+---@field alpha (number|number[])? The default at launch.
+---@field beta (number|number[])?
+---@field type string? The result's type, when there is no `out`.
+---@field device (lunatile.Device|string)?
+---@field family string?
+---@field config table?
+---@field select "model"?
+
+---@class lunatile.PlanInfo
+---@field family string?
+---@field config table?
+---@field estimate_s number?
+---@field flops number?
+---@field bytes number? Each input read once, and the result written once.
+---@field workspace_bytes integer
+---@field kernels table[] `kernel:info()` of each kernel, in order.
+
+---@param family lunatile.Family
+---@param problem lunatile.Problem
+---@param config table
+---@return lunatile.Steps
+local function build(family, problem, config)
+  if problem.operands.out:layout():size() == 0 then
+    return { notes = { "the result is empty, so nothing runs" } }
+  end
+  local built = family.build(problem, selection.copy_config(config))
+  if args.class(built) == "Plan" then
+    return { { built } }
+  end
+  args.expect(type(built) == "table" and #built > 0, built, family.name .. ": what build returns",
+    "a plan or a list of steps")
+  return built --[[@as lunatile.Steps]]
+end
+
+---Decides how to run an operation. The plan holds no tensor: call it with any that match.
+---@param request lunatile.Request
+---@return lunatile.Plan
+function M.plan(request)
+  local problem, slots = requests.read(request)
+  local family, candidates = selection.choose(problem, request.family, request.config)
+  local steps = build(family, problem, candidates[1].config)
+  local plan = core.sequence(problem.device, slots, steps.scratch or {}, { table.unpack(steps) })
+  local notes = core.notes(plan)
+  notes.problem, notes.candidates, notes.lines = problem, candidates, steps.notes
+  notes.kernels = {}
+  for _, step in ipairs(steps) do
+    local kernels = core.notes(step[1]).kernels or {}
+    table.move(kernels, 1, #kernels, #notes.kernels + 1, notes.kernels)
+  end
+  return plan
+end
+
+---What `lt.plan` would choose among for the same request, fastest first. Compiles nothing.
+---@param request lunatile.Request
+---@return lunatile.Candidate[]
+function M.candidates(request)
+  return (selection.candidates(requests.read(request), request.family, request.config))
+end
+
+---@class lunatile.Plan
+local Plan = core.classes.Plan
+
+---The plan as data.
+---@return lunatile.PlanInfo
+function Plan:info()
+  local info = { workspace_bytes = self:workspace_bytes(), kernels = {} }
+  local notes = core.notes(self)
+  for i, kernel in ipairs(notes.kernels or {}) do
+    info.kernels[i] = kernel:info()
+  end
+  local problem = notes.problem
+  if problem then
+    local choice = notes.candidates[1]
+    info.family, info.estimate_s = choice.family, choice.estimate_s
+    info.config = selection.copy_config(choice.config)
+    info.bytes, info.flops = 0.0, 0.0
+    for name, spec in pairs(problem.operands) do
+      local bytes = (spec:layout():size() + 0.0) * core.types[spec:type()].bytes
+      info.bytes = info.bytes + (name == "c" and 0 or bytes)
+    end
+    if problem.operation == "contraction" then
+      local complex = core.types[problem.scalar_type].kind == "complex"
+      info.flops = (complex and 8.0 or 2.0) * problem.m * problem.n * problem.k * problem.batch
+    end
+  end
+  return info
+end
+
+---The CUDA source of the plan's kernels, as compiled. Empty on the CPU.
+---@return string
+function Plan:source()
+  local sources = {}
+  for i, kernel in ipairs(core.notes(self).kernels or {}) do
+    sources[i] = kernel:source()
+  end
+  return table.concat(sources, "\n")
+end
+
+local RUNNERS_UP = 3
+
+---@param candidates lunatile.Candidate[]
+---@param add fun(format: string, ...: any)
+local function explain_choice(candidates, add)
+  local mentioned = {}
+  for rank, candidate in ipairs(candidates) do
+    if candidate.estimate_s and (rank <= 1 + RUNNERS_UP or not mentioned[candidate.family]) then
+      add("%-8s %s %s, estimated %.1f us", rank == 1 and "chosen" or "passed", candidate.family,
+        selection.config_text(candidate.config), candidate.estimate_s * 1e6)
+    elseif not mentioned[candidate.family] then
+      add("declined %s: %s", candidate.family, candidate.refusal)
+    end
+    mentioned[candidate.family] = true
+  end
+end
+
+---The plan as text for people: its operands, the choice and the reasons, and its kernels.
+---@return string
+function Plan:explain()
+  local info, notes = self:info(), core.notes(self)
+  local problem = notes.problem
+  local lines = { ("%s on %s"):format(problem and problem.text or "a plan", self:device()) }
+  ---@param format string
+  ---@param ... any
+  local function add(format, ...)
+    lines[#lines + 1] = "  " .. format:format(...)
+  end
+
+  for _, slot in ipairs(self:slots()) do
+    if slot.access then
+      add("%-8s %s %s%s", slot.name, slot.type, slot.layout or "of any layout",
+        slot.optional and ", optional" or "")
+    end
+  end
+  if problem then
+    if problem.operation == "contraction" then
+      add("grouped  M = %d, N = %d, K = %d, batch = %d", problem.m, problem.n, problem.k,
+        problem.batch)
+    end
+    explain_choice(notes.candidates, add)
+  end
+  for _, line in ipairs(notes.lines or {}) do
+    add("note     %s", line)
+  end
+  for _, kernel in ipairs(info.kernels) do
+    add("kernel   %s, %d registers, %d bytes spilled", kernel.name, kernel.registers,
+      kernel.spill_bytes)
+  end
+  if info.workspace_bytes > 0 then
+    add("needs    %d bytes of workspace", info.workspace_bytes)
+  end
+  return table.concat(lines, "\n")
+end
+
+return M

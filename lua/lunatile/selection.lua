@@ -1,0 +1,218 @@
+---The kernel families, and the choice among them.
+local args = require "lunatile.args"
+local core = require "lunatile.core"
+
+local M = {}
+
+---What a family's `build` may return instead of one plan: a list of `{plan, names?}` to run in
+---order, where `names` maps that plan's slots to the problem's or to scratch.
+---@class lunatile.Steps
+---@field scratch table[]? Tensor slots to carve from the workspace.
+---@field notes string[]? Lines for `plan:explain()`.
+
+---@class lunatile.Family
+---@field name string
+---@field operation "contraction"|"copy"|"fill"
+---@field options string[]? The keys of its configs.
+---@field accepts fun(problem: lunatile.Problem): boolean, string?
+---@field configs fun(problem: lunatile.Problem, fixed: table): table[] Each keeps what is fixed.
+---@field cost fun(problem: lunatile.Problem, config: table): number?, string? Seconds, or why not.
+---@field build fun(problem: lunatile.Problem, config: table): lunatile.Plan|lunatile.Steps
+
+---@class lunatile.Candidate
+---@field family string
+---@field config table?
+---@field estimate_s number? Absent when refused.
+---@field refusal string?
+
+local OPERATIONS = { contraction = true, copy = true, fill = true }
+
+---@type lunatile.Family[]?
+local registered
+
+---Rises with each registration, so that caches of earlier choices know they are stale.
+M.generation = 0
+
+---The built-in families use the whole public API, so they load on first use.
+---@return lunatile.Family[]
+local function families()
+  if not registered then
+    local list = { table.unpack((require "lunatile.families.reference")) }
+    for _, name in ipairs { "hopper_gemm", "generic_contraction", "generic_copy", "generic_fill" } do
+      list[#list + 1] = require("lunatile.families." .. name)
+    end
+    registered = list
+  end
+  return registered
+end
+
+local check_family = args.options("register",
+  { "name", "operation", "options", "accepts", "configs", "cost", "build" })
+
+---Adds a family beside the built-in ones. It replaces one of the same name and operation.
+---@param family lunatile.Family
+function M.register(family)
+  family = check_family(family)
+  args.expect(type(family.name) == "string", family.name, "register: name", "a string")
+  args.expect(OPERATIONS[family.operation], family.operation, "register: operation",
+    '"contraction", "copy" or "fill"')
+  args.expect(family.options == nil or type(family.options) == "table", family.options,
+    "register: options", "a list of config keys")
+  for _, key in ipairs { "accepts", "configs", "cost", "build" } do
+    args.expect(type(family[key]) == "function", family[key], "register: " .. key, "a function")
+  end
+  local list = families()
+  local position = #list + 1
+  for i, other in ipairs(list) do
+    if other.name == family.name and other.operation == family.operation then
+      position = i
+    end
+  end
+  list[position] = family
+  M.generation = M.generation + 1
+end
+
+local MOST_CONFIG_DEPTH = 8
+
+---A private copy of a config, in which 2.0 has become 2.
+---@generic T
+---@param value T
+---@param depth integer?
+---@return T
+function M.copy_config(value, depth)
+  depth = depth or 0
+  if type(value) ~= "table" then
+    return type(value) == "number" and math.tointeger(value) or value
+  elseif depth >= MOST_CONFIG_DEPTH then
+    args.fail("a config may nest at most %d tables deep", MOST_CONFIG_DEPTH)
+  end
+  local copy = {}
+  for key, item in pairs(value) do
+    copy[key] = M.copy_config(item, depth + 1)
+  end
+  return copy
+end
+
+---A config as a Lua constructor with sorted keys, so equal configs give equal text.
+---@param value any
+---@return string
+function M.config_text(value)
+  if type(value) ~= "table" then
+    return type(value) == "string" and ("%q"):format(value) or tostring(value)
+  end
+  local parts = {}
+  for i, item in ipairs(value) do
+    parts[i] = M.config_text(item)
+  end
+  local listed = #parts
+  for _, key in ipairs(args.sorted_keys(value)) do
+    if math.type(key) ~= "integer" or key < 1 or key > listed then
+      parts[#parts + 1] = ("%s = %s"):format(key, M.config_text(value[key]))
+    end
+  end
+  return "{" .. table.concat(parts, ", ") .. "}"
+end
+
+---@param family lunatile.Family
+---@param fixed table
+---@return string? why
+local function unknown_option(family, fixed)
+  local options, known = family.options or {}, {}
+  for _, key in ipairs(options) do
+    known[key] = true
+  end
+  for _, key in ipairs(args.sorted_keys(fixed)) do
+    if not known[key] then
+      return ("unknown config key %s (known: %s)"):format(core.describe(key),
+        #options > 0 and table.concat(options, ", ") or "none")
+    end
+  end
+  return nil
+end
+
+---@param family lunatile.Family
+---@param problem lunatile.Problem
+---@param fixed table
+---@return lunatile.Candidate[]
+local function candidates_of(family, problem, fixed)
+  local accepted, why = family.accepts(problem)
+  why = not accepted and (why or "it gives no reason") or unknown_option(family, fixed)
+  if why then
+    return { { family = family.name, refusal = why } }
+  end
+  local list = {}
+  for _, config in ipairs(family.configs(problem, M.copy_config(fixed))) do
+    local honoured = true
+    for key, value in pairs(fixed) do
+      honoured = honoured and M.config_text(config[key]) == M.config_text(value)
+    end
+    if honoured then
+      local seconds, refusal = family.cost(problem, config)
+      args.expect(not seconds or type(seconds) == "number" and seconds == seconds, seconds,
+        family.name .. ": the cost", "a number of seconds, or nil and a reason")
+      list[#list + 1] = {
+        family = family.name, config = M.copy_config(config), estimate_s = seconds or nil,
+        refusal = not seconds and (refusal or "it gives no reason") or nil,
+      }
+    end
+  end
+  list[1] = list[1]
+    or { family = family.name, refusal = "it has no config with " .. M.config_text(fixed) }
+  return list
+end
+
+---Every family's answer to a problem: those that can run it, fastest first, then the refusals.
+---@param problem lunatile.Problem
+---@param name string? Only this family.
+---@param config table? Only configs with these values.
+---@return lunatile.Candidate[]
+---@return table<string, lunatile.Family> by_name
+function M.candidates(problem, name, config)
+  args.expect(config == nil or type(config) == "table", config, "config", "a table")
+  local fixed = M.copy_config(config or {})
+  local list, position, by_name = {}, {}, {}
+  for _, family in ipairs(families()) do
+    if family.operation == problem.operation then
+      by_name[family.name] = family
+      for _, candidate in ipairs((name == nil or name == family.name)
+        and candidates_of(family, problem, fixed) or {}) do
+        list[#list + 1] = candidate
+        position[candidate] = #list
+      end
+    end
+  end
+  if #list == 0 then
+    args.fail("no %s family is called %s (known: %s)", problem.operation, core.describe(name),
+      table.concat(args.sorted_keys(by_name), ", "))
+  end
+  table.sort(list, function(a, b)
+    if a.estimate_s == b.estimate_s then
+      return position[a] < position[b]
+    end
+    return not b.estimate_s or a.estimate_s ~= nil and a.estimate_s < b.estimate_s
+  end)
+  return list, by_name
+end
+
+---The script's choice if it made one, else the lowest estimate. Raises if nothing can run.
+---@param problem lunatile.Problem
+---@param name string?
+---@param config table?
+---@return lunatile.Family
+---@return lunatile.Candidate[] candidates The first is the choice.
+function M.choose(problem, name, config)
+  local list, by_name = M.candidates(problem, name, config)
+  if list[1].refusal then
+    local reasons, seen = {}, {}
+    for _, candidate in ipairs(list) do
+      if not seen[candidate.family] then
+        seen[candidate.family] = true
+        reasons[#reasons + 1] = ("%s declines: %s"):format(candidate.family, candidate.refusal)
+      end
+    end
+    args.fail("cannot plan %s: %s", problem.text, table.concat(reasons, "; "))
+  end
+  return by_name[list[1].family], list
+end
+
+return M
