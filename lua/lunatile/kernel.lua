@@ -41,7 +41,8 @@ local metatable = {
 }
 
 local check_description = args.options("kernel", {
-  "name", "source", "file", "params", "layouts", "constants", "types", "atoms", "headers", "options",
+  "name", "source", "file", "params", "layouts", "constants", "types", "atoms", "headers",
+  "options",
 })
 
 ---@param device lunatile.Device
@@ -81,23 +82,15 @@ local function check_self(kernel, method)
   end
 end
 
----@param kernel lunatile.Kernel
----@param geometry table
----@param fixed table?
----@return lunatile.Plan
-local function make_plan(kernel, geometry, fixed)
-  local plan = core.kernel_plan(kernel.module.loaded, geometry, params.bind(kernel.params, fixed))
-  core.notes(plan).kernels = { kernel }
-  return plan
-end
-
 ---A plan that launches the kernel once. Its slots are the tensors and the scalars not fixed.
 ---@param geometry lunatile.KernelGeometry
 ---@param fixed table<string, number|number[]>? Values for scalars, by name.
 ---@return lunatile.Plan
 function Kernel:plan(geometry, fixed)
   check_self(self, "plan")
-  return make_plan(self, geometries.read(geometry, "plan"), fixed)
+  local plan = core.kernel_plan(self.module.loaded, geometry, params.bind(self.params, fixed))
+  core.notes(plan).kernels = { self }
+  return plan
 end
 
 ---Queues the kernel. The plan behind it is kept for as long as the geometry stays the same.
@@ -106,8 +99,8 @@ end
 function Kernel:launch(geometry, ...)
   check_self(self, "launch")
   if not geometries.unchanged(self.last_geometry, geometry) then
-    self.last_plan = make_plan(self, geometries.read(geometry, "launch"))
-    self.last_geometry = geometries.snapshot(geometry)
+    local snapshot = geometries.snapshot(geometry)
+    self.last_plan, self.last_geometry = self:plan(snapshot), snapshot
   end
   self.last_plan { stream = geometry.stream, ... }
 end
@@ -117,7 +110,7 @@ end
 ---@return integer
 function Kernel:resident_clusters(geometry)
   check_self(self, "resident_clusters")
-  return self.module.loaded:resident_clusters(geometries.read(geometry, "resident_clusters"))
+  return self.module.loaded:resident_clusters(geometry)
 end
 
 ---The text that was compiled.

@@ -1,6 +1,5 @@
----The shape of a launch, as scripts write it.
+---Tells whether a launch has the geometry of the one before it.
 local args = require "lunatile.args"
-local check = require "lunatile.kernel.check"
 
 local M = {}
 
@@ -12,60 +11,33 @@ local M = {}
 ---@field programmatic boolean? Whether it may start before the previous kernel has ended.
 ---@field stream lunatile.Stream? Only for kernel:launch.
 
-local KEYS = { "grid", "block", "cluster", "smem", "programmatic" }
-local check_keys = {
-  plan = args.options("kernel:plan", KEYS),
-  resident_clusters = args.options("kernel:resident_clusters", KEYS),
-  launch = args.options("kernel:launch", table.move(KEYS, 1, #KEYS, 2, { "stream" })),
-}
+local check_keys =
+  args.options("kernel:launch", { "grid", "block", "cluster", "smem", "programmatic", "stream" })
 
----@param value any
----@param what string
----@return integer[]
-local function three_extents(value, what)
-  if type(value) ~= "table" then
-    args.expect(type(value) == "number", value, what, "an integer or a list of 1 to 3")
-    return { args.integer(value, what), 1, 1 }
-  elseif #check.list(value, what) < 1 or #value > 3 then
-    args.fail("%s must have 1 to 3 extents, got %d", what, #value)
+---@param original table
+---@return table
+local function copy(original)
+  local result = {}
+  for key, value in pairs(original) do
+    result[key] = value
   end
-  local extents = { 1, 1, 1 }
-  for i, extent in ipairs(value) do
-    extents[i] = args.integer(extent, ("%s[%d]"):format(what, i))
-  end
-  return extents
+  return result
 end
 
----Checks a geometry's form; the runtime checks its numbers against the device.
+---A launch's geometry as a plan takes it, which later changes to `given` do not reach.
 ---@param given any
----@param method "plan"|"launch"|"resident_clusters"
----@return table geometry As the core takes it.
-function M.read(given, method)
-  args.expect(type(given) == "table", given, ("kernel:%s: the geometry"):format(method), "a table")
-  check_keys[method](given)
-  local geometry = { block = three_extents(given.block, "block"), smem = given.smem }
-  if given.cluster ~= nil then
-    geometry.cluster = three_extents(given.cluster, "cluster")
-  end
-  if method ~= "resident_clusters" then
-    geometry.grid, geometry.programmatic = three_extents(given.grid, "grid"), given.programmatic
-  end
-  return geometry
-end
-
----A copy of a checked geometry, without its stream, for `unchanged`.
----@param given table
 ---@return table
 function M.snapshot(given)
-  local copy = {}
-  for _, key in ipairs(KEYS) do
-    local value = given[key]
-    copy[key] = type(value) == "table" and table.move(value, 1, #value, 1, {}) or value
+  args.expect(type(given) == "table", given, "kernel:launch: the geometry", "a table")
+  local snapshot = {}
+  for key, value in pairs(check_keys(given)) do
+    snapshot[key] = type(value) == "table" and copy(value) or value
   end
-  return copy
+  snapshot.stream = nil
+  return snapshot
 end
 
----Whether two tables are equal but for a stream. Allocates nothing, as every launch asks.
+---Allocates nothing, because every launch asks.
 ---@param snapshot any
 ---@param given any
 ---@param ignored string?

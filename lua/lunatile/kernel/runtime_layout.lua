@@ -58,7 +58,8 @@ end
 ---@return string type
 ---@return string bytes
 local function add_stages(outer, offset, inner_type, inner_bytes)
-  local class, stage_type, stage_bytes = args.class(outer), nil, nil
+  local class = args.class(outer)
+  local stage_type, stage_bytes
   if class == "Composed" then
     local last, last_offset, first = outer:parts()
     return add_stages(last, last_offset, add_stages(first, offset, inner_type, inner_bytes))

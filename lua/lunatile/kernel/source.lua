@@ -52,7 +52,8 @@ local DEFINITIONS = {
   {
     key = "types",
     define = function(name, value)
-      return ("using %s = lnt::%s;"):format(name, check.element_type(value, "kernel: type " .. name))
+      check.element_type(value, "kernel: type " .. name)
+      return ("using %s = lnt::%s;"):format(name, value)
     end,
   },
   {
@@ -91,8 +92,8 @@ local SIGNATURES = {
     expected = "an lnt::TensorMap by value",
   },
   layout = {
-    test = "lnt_takes_exactly<lnt_kernel, $index, ${name}_t>",
-    expected = "${name}_t by value",
+    test = "lnt_takes_exactly<lnt_kernel, $index, $name_t>",
+    expected = "$name_t by value",
   },
 }
 
@@ -141,11 +142,12 @@ local function add_signature_checks(lines, name, params)
     .. '"params lists %d, but %s takes another number of parameters");')
     :format(#params, #params, name)
   for i, param in ipairs(params) do
-    local fields = { index = i - 1, type = param.type, name = param.name }
     local signature = SIGNATURES[param.kind]
-    lines[#lines + 1] = ('static_assert(%s,\n  "to match param %s, parameter %d of %s must be %s");')
-      :format(signature.test:gsub("%${?(%a+)}?", fields), param.name, i, name,
-        (signature.expected:gsub("%${?(%a+)}?", fields)))
+    local assertion =
+      ('static_assert(%s,\n  "to match param $name, parameter %d of %s must be %s");')
+      :format(signature.test, i, name, signature.expected)
+    lines[#lines + 1] =
+      assertion:gsub("%$(%a+)", { index = i - 1, type = param.type, name = param.name })
   end
 end
 
