@@ -72,9 +72,9 @@ enum { A, B, OUT, C, TENSORS, ELEMENTS = 4 };
 /* A launch that succeeds, over the host's own memory. */
 typedef struct fixture {
   _Alignas(LNT_WORKSPACE_ALIGN) float data[TENSORS][ELEMENTS];
-  _Alignas(LNT_WORKSPACE_ALIGN) char workspace[2 * LNT_WORKSPACE_ALIGN];
   const lnt_tensor *operands[TENSORS];
   lnt_launch launch;
+  _Alignas(LNT_WORKSPACE_ALIGN) char workspace[2 * LNT_WORKSPACE_ALIGN];
 } fixture;
 
 static void set_up(fixture *f, const lnt_plan *plan) {

@@ -9,16 +9,16 @@
 static CUresult read_limits(lnt_function *function) {
   const bool clusters = function->device->info.major >= LNT_FIRST_MAJOR_WITH_CLUSTERS;
   const struct {
-    CUfunction_attribute attribute;
     int *value;
+    CUfunction_attribute attribute;
     bool applies;
   } limits[] = {
-      {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &function->max_threads, true},
-      {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, &function->static_shared_bytes, true},
-      {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, &function->allowed_shared_bytes, true},
-      {CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, &function->compiled_cluster[0], clusters},
-      {CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT, &function->compiled_cluster[1], clusters},
-      {CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH, &function->compiled_cluster[2], clusters},
+      {&function->max_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, true},
+      {&function->static_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, true},
+      {&function->allowed_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, true},
+      {&function->compiled_cluster[0], CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, clusters},
+      {&function->compiled_cluster[1], CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT, clusters},
+      {&function->compiled_cluster[2], CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH, clusters},
   };
   CUresult result = CUDA_SUCCESS;
   for (size_t i = 0; i < sizeof limits / sizeof *limits && result == CUDA_SUCCESS; i++)
