@@ -45,7 +45,7 @@ local function run_case(dev, case, peer_seconds)
     end,
   }
   local our_error = load:check(ours, function(set)
-    workload.verify("copy", { set[1], out = interior })
+    workload.verify_copy { set[1], out = interior }
     return workload.verify(EINSUM, { patches, set[2], out = set.out })
   end)
 

@@ -48,11 +48,11 @@ local function run_case(dev, root, case)
   local first = load.sets[1]
 
   local ours = load:contender(lt.plan { "copy", first[1], out = first.out })
-  local our_error = load:check(ours, function(set) return workload.verify("copy", set) end)
+  local our_error = load:check(ours, workload.verify_copy)
   local peer = stream_copy(dev, root, case.type, load)
   load:check(peer, function(set)
     local in_order <close> = set[1]:view(destination)
-    return workload.verify("copy", { in_order, out = set.out })
+    return workload.verify_copy { in_order, out = set.out }
   end)
 
   local results, finalists = timing.compare(dev, #load.sets, { ours }, { peer })

@@ -6,13 +6,15 @@ local report = require "bench.report"
 local M = {}
 
 local ROTATED_BYTES = 256 << 20
+local COPY_SAMPLES = 4096
 local GUARD_BYTES = 4096 -- A multiple of 256, so the output stays as aligned as any tensor.
 local GUARD = ("\xA5"):rep(GUARD_BYTES)
 
 ---@class bench.Workload
 ---@field sets table[] Each holds the inputs, in order, and `out`: the arguments of a plan.
 ---@field bytes integer The size of one set.
----@field private type string
+---@field private blank number What an output is filled with beforehand.
+---@field private blank_bytes string
 ---@field private guards lunatile.Tensor[]
 ---@field private owned lunatile.Tensor[]
 local Workload = {}
@@ -34,13 +36,15 @@ end
 ---@param rotated_bytes integer? The least that all sets hold together.
 ---@return bench.Workload
 function M.new(dev, type, inputs, out, rotated_bytes)
-  local self = setmetatable({ type = type, sets = {}, guards = {}, owned = {} }, Workload)
+  local self = setmetatable({ sets = {}, guards = {}, owned = {} }, Workload)
   local function own(tensor)
     table.insert(self.owned, tensor)
     return tensor
   end
   local element <close> = dev:tensor(type, lt.layout(1))
-  local element_bytes = #element:bytes()
+  self.blank = type:find "^[iu]" and 127 or 0 / 0 -- No normal value comes near 127.
+  self.blank_bytes = element:fill(self.blank):bytes()
+  local element_bytes = #self.blank_bytes
   self.bytes = out:size() * element_bytes
   for _, layout in ipairs(inputs) do
     self.bytes = self.bytes + layout:size() * element_bytes
@@ -67,8 +71,7 @@ end
 ---@param verify fun(set: table): number Returns the result's error, or raises.
 ---@return number error
 function Workload:check(contender, verify)
-  -- Integers have no NaN, but normal values never come near 127.
-  self.sets[1].out:fill(self.type:find "^[iu]" and 127 or 0 / 0)
+  local out = self.sets[1].out:fill(self.blank)
   for _, guard in ipairs(self.guards) do
     guard:set_bytes(GUARD)
   end
@@ -77,6 +80,12 @@ function Workload:check(contender, verify)
     if guard:bytes() ~= GUARD then
       error(("%s wrote %s its output"):format(contender.name, i == 1 and "before" or "after"), 0)
     end
+  end
+  -- A match across two elements would need one of them to have a blank's exponent.
+  local unwritten = out:bytes():find(self.blank_bytes, 1, true)
+  if unwritten then
+    error(("%s left offset %d of its output unwritten, or NaN"):format(contender.name,
+      (unwritten - 1) // #self.blank_bytes), 0)
   end
   local ok, result = pcall(verify, self.sets[1])
   if not ok then
@@ -98,13 +107,28 @@ function Workload:__close()
   end
 end
 
----Checks a result against the CPU reference, and returns its error. Raises if it is wrong.
----@param operation string An einsum, or "copy".
+---Checks a contraction against the CPU reference, and returns its error. Raises if it is wrong.
+---@param einsum string
 ---@param set table
 ---@return number
-function M.verify(operation, set)
-  local check = lt.verify { operation, set[1], set[2], out = set.out }
+function M.verify(einsum, set)
+  local check = lt.verify { einsum, set[1], set[2], out = set.out }
   return check.ok and check.error or error(check.message, 0)
+end
+
+---Checks that a copy is exact at both ends and at random coordinates, so its error is 0.
+---@param set table
+---@return number
+function M.verify_copy(set)
+  local size = set.out:layout():size()
+  for sample = 0, COPY_SAMPLES - 1 do
+    local index = sample < 2 and sample * (size - 1) or math.random(size) - 1
+    local got, expected = set.out:get(index), set[1]:get(index)
+    if got ~= expected then
+      error(("out(%d) is %s but should be %s"):format(index, got, expected), 0)
+    end
+  end
+  return 0
 end
 
 return M

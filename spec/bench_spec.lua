@@ -56,7 +56,7 @@ describe("a benchmark's workload", function()
   local function check(launch)
     local load <close> = workload.new(cpu, "f32", { layout }, layout, 1)
     return load:check({ name = "it", launch = function(i) launch(load.sets[i]) end },
-      function(set) return workload.verify("copy", set) end)
+      workload.verify_copy)
   end
 
   it("rotates over at least the bytes asked for, with different values in each set", function()
@@ -69,8 +69,22 @@ describe("a benchmark's workload", function()
     assert.equal(0, check(function(set) lt.copy(set.out, set[1]) end))
   end)
 
-  it("catches an output that was not written", function()
-    support.refuses(function() check(function() end) end, "it is wrong")
+  it("catches an element that was not written", function()
+    support.refuses(function()
+      check(function(set) lt.copy(set.out:view(lt.layout(31)), set[1]:view(lt.layout(31))) end)
+    end, "it left offset 31 of its output unwritten")
+  end)
+
+  it("catches a wrong copy", function()
+    support.refuses(function() check(function(set) set.out:fill(9) end) end,
+      "it is wrong: out(0) is 9.0")
+  end)
+
+  it("catches a wrong contraction", function()
+    local a, out = cpu:tensor("f32", layout):fill(1), cpu:tensor("f32", lt.row_major { 4, 4 })
+    assert.equal(0, workload.verify("mk,nk->mn", { a, a, out = out:fill(8) }))
+    support.refuses(function() workload.verify("mk,nk->mn", { a, a, out = out:fill(7) }) end,
+      "is 7 but should be 8")
   end)
 
   it("catches a write on either side of the output", function()
