@@ -1,5 +1,7 @@
----The layout algebra's public names.
+---The layout algebra's public names. lua/types/algebra.lua describes those that C defines.
+local core = require "lunatile.core"
+
 ---@class lunatile
-local lt = {}
+local lt = core.algebra
 
 return lt

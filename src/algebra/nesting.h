@@ -57,6 +57,13 @@ int lnt_part_rank(lnt_part part);
 int lnt_part_depth(lnt_part part);
 bool lnt_part_congruent(lnt_part a, lnt_part b);
 
+/* The mode of the part that holds a leaf. */
+int lnt_part_mode_of(lnt_part part, int leaf);
+
+/* Finds the piece of `part` that faces each leaf of `guide`, a whole nesting. Returns false if a
+ * tuple of the guide faces anything but a tuple as long; faced->count is then its first leaf. */
+bool lnt_part_face(lnt_modes *faced, lnt_part guide, lnt_part part);
+
 /* Refuses a draft that passes LNT_MAX_LEAVES or LNT_MAX_DEPTH. `kind` is "layout" or the like. */
 lnt_status lnt_nesting_check(const lnt_nesting *nesting, int leaves, const char *kind,
                              lnt_error *err);

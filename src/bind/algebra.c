@@ -1,3 +1,477 @@
-#include "bind/bind.h"
+/* The operations on layouts. Each is a function in core.algebra and a method.
+ *
+ * One that only re-indexes its layout acts on a Composed through the inner layout. */
+#include "bind/algebra.h"
 
-void lnt_lua_open_algebra(lua_State *L) { (void)L; }
+void lnt_lua_set_ops(lua_State *L, const lnt_lua_op *ops) {
+  for (; ops->name; ops++) {
+    lua_pushlightuserdata(L, (void *)ops);
+    lua_pushcclosure(L, ops->function, 1);
+    lua_setfield(L, -2, ops->name);
+  }
+}
+
+void lnt_lua_export_ops(lua_State *L, const lnt_lua_op *ops, bool as_methods) {
+  luaL_getsubtable(L, -1, "algebra");
+  lnt_lua_set_ops(L, ops);
+  luaL_getsubtable(L, -2, "classes");
+  lua_getfield(L, -1, "Layout");
+  lua_getfield(L, -2, "Composed");
+  for (; as_methods && ops->name; ops++) {
+    lua_getfield(L, -4, ops->name);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -3, ops->name);
+    lua_setfield(L, -3, ops->name);
+  }
+  lua_pop(L, 4);
+}
+
+static int push_layout(lua_State *L, const lnt_layout *layout) {
+  lnt_lua_push_layout(L, layout);
+  return 1;
+}
+
+static int push_integer(lua_State *L, int64_t value) {
+  lua_pushinteger(L, value);
+  return 1;
+}
+
+static int push_inner(lua_State *L, lnt_composed *a, const lnt_layout *inner) {
+  lnt_lua_push_with_inner(L, a, inner);
+  return 1;
+}
+
+/* Copies of a block may sit under its swizzles, which keep them apart. An outer layout need not. */
+static void arg_block(lua_State *L, int index, lnt_composed *out) {
+  lnt_lua_arg_composed(L, index, out);
+  for (int i = 0; i < out->stages; i++)
+    if (!out->stage[i].is_swizzle)
+      lnt_lua_arg_expected(L, index, "a plain or swizzled layout");
+}
+
+static int op_stride(lua_State *L) {
+  lnt_layout layout;
+  lnt_tuple stride;
+  lnt_lua_arg_layout(L, 1, &layout);
+  LNT_LUA_CALL(L, lnt_layout_stride, &stride, &layout);
+  lnt_lua_push_tuple(L, &stride);
+  return 1;
+}
+
+static void push_integers(lua_State *L, const int64_t *values, int count) {
+  lua_createtable(L, count, 0);
+  for (int i = 0; i < count; i++) {
+    lua_pushinteger(L, values[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+}
+
+static int op_leaves(lua_State *L) {
+  lnt_composed a;
+  lnt_lua_arg_composed(L, 1, &a);
+  LNT_LUA_CALL(L, lnt_layout_need_offsets, &a.inner);
+  push_integers(L, a.inner.extent, a.inner.leaves);
+  push_integers(L, a.inner.stride, a.inner.leaves);
+  return 2;
+}
+
+static int op_inner(lua_State *L) {
+  lnt_composed a;
+  lnt_lua_arg_composed(L, 1, &a);
+  return push_layout(L, &a.inner);
+}
+
+static int op_with_inner(lua_State *L) {
+  lnt_composed a;
+  lnt_layout inner;
+  lnt_lua_arg_composed(L, 1, &a);
+  lnt_lua_arg_layout(L, 2, &inner);
+  return push_inner(L, &a, &inner);
+}
+
+static int op_cosize(lua_State *L) {
+  lnt_composed a;
+  int64_t cosize;
+  lnt_lua_arg_composed(L, 1, &a);
+  LNT_LUA_CALL(L, lnt_composed_cosize, &cosize, &a);
+  return push_integer(L, cosize);
+}
+
+static int op_range(lua_State *L) {
+  lnt_composed a;
+  int64_t lowest, highest;
+  lnt_lua_arg_composed(L, 1, &a);
+  LNT_LUA_CALL(L, lnt_composed_range, &a, &lowest, &highest);
+  return push_integer(L, lowest) + push_integer(L, highest);
+}
+
+static int push_answer(lua_State *L, lnt_answer answer) {
+  if (answer == LNT_UNKNOWN)
+    lua_pushnil(L);
+  else
+    lua_pushboolean(L, answer == LNT_YES);
+  return 1;
+}
+
+static int op_question(lua_State *L) {
+  lnt_composed a;
+  lnt_lua_arg_composed(L, 1, &a);
+  return push_answer(L, lnt_lua_this_op(L)->calls.question(&a));
+}
+
+static int op_overlaps(lua_State *L) {
+  lnt_composed a, b;
+  lnt_lua_arg_composed(L, 1, &a);
+  lnt_lua_arg_composed(L, 2, &b);
+  const int64_t offset = lua_isnoneornil(L, 3) ? 0 : lnt_lua_arg_integer(L, 3);
+  LNT_LUA_CALL(L, lnt_layout_need_offsets, &a.inner);
+  LNT_LUA_CALL(L, lnt_layout_need_offsets, &b.inner);
+  return push_answer(L, lnt_overlap(&a, 0, 1, &b, offset, 1));
+}
+
+static int op_axes(lua_State *L) {
+  lnt_composed a;
+  lnt_lua_arg_composed(L, 1, &a);
+  return push_integer(L, lnt_layout_axes(&a.inner));
+}
+
+static int op_axis(lua_State *L) {
+  lnt_layout a;
+  lnt_lua_arg_layout(L, 1, &a);
+  LNT_LUA_CALL(L, lnt_layout_axis, &a, &a, lnt_lua_arg_int(L, 2));
+  return push_layout(L, &a);
+}
+
+static int op_mode(lua_State *L) {
+  lnt_composed a;
+  lnt_lua_arg_composed(L, 1, &a);
+  for (int index = 2; index == 2 || index <= lua_gettop(L); index++)
+    LNT_LUA_CALL(L, lnt_layout_mode, &a.inner, &a.inner, lnt_lua_arg_int(L, index));
+  return push_inner(L, &a, &a.inner);
+}
+
+static int op_flatten(lua_State *L) {
+  lnt_composed a;
+  if (lua_istable(L, 1) || lua_type(L, 1) == LUA_TNUMBER) {
+    lnt_tuple tuple;
+    lnt_lua_arg_tuple(L, 1, &tuple);
+    lnt_tuple_flatten(&tuple, &tuple);
+    lnt_lua_push_tuple(L, &tuple);
+    return 1;
+  }
+  lnt_lua_arg_composed(L, 1, &a);
+  lnt_layout_flatten(&a.inner, &a.inner);
+  return push_inner(L, &a, &a.inner);
+}
+
+static int op_filter_zeros(lua_State *L) {
+  lnt_composed a;
+  lnt_lua_arg_composed(L, 1, &a);
+  lnt_filter_zeros(&a.inner, &a.inner);
+  return push_inner(L, &a, &a.inner);
+}
+
+static int op_simplify(lua_State *L) {
+  lnt_composed a;
+  lnt_tuple profile;
+  lnt_lua_arg_composed(L, 1, &a);
+  LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.with_tuple, &a.inner, &a.inner,
+               lnt_lua_arg_optional(L, 2, &profile));
+  return push_inner(L, &a, &a.inner);
+}
+
+static int op_range_of_modes(lua_State *L) {
+  lnt_composed a;
+  lnt_lua_arg_composed(L, 1, &a);
+  const int begin = lnt_lua_arg_int(L, 2), end = lnt_lua_arg_int(L, 3);
+  LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.with_range, &a.inner, &a.inner, begin, end);
+  return push_inner(L, &a, &a.inner);
+}
+
+static int op_select_modes(lua_State *L) {
+  lnt_composed a;
+  lnt_tuple list;
+  int modes[LNT_MAX_LEAVES];
+  lnt_lua_arg_composed(L, 1, &a);
+  lnt_lua_arg_coordinate(L, 2, &list);
+  for (int i = 0; i < list.leaves; i++) {
+    modes[i] = (int)list.value[i];
+    if (list.is_free[i] || modes[i] != list.value[i] || lnt_tuple_depth(&list) > 1)
+      lnt_lua_raise(L, "select_modes: %s is not a list of mode numbers",
+                    lnt_tuple_brief(&list).text);
+  }
+  LNT_LUA_CALL(L, lnt_select_modes, &a.inner, &a.inner, modes, list.leaves);
+  return push_inner(L, &a, &a.inner);
+}
+
+/* The functions take the coordinate first, as CuTe does, and the methods take it second. */
+static void arg_slice(lua_State *L, lnt_composed *a, lnt_tuple *coordinate) {
+  if (lnt_lua_to_composed(L, 1, a)) {
+    lnt_lua_arg_coordinate(L, 2, coordinate);
+  } else {
+    lnt_lua_arg_tuple(L, 1, coordinate);
+    lnt_lua_arg_composed(L, 2, a);
+  }
+}
+
+static int op_slice(lua_State *L) {
+  lnt_composed a;
+  lnt_tuple coordinate;
+  arg_slice(L, &a, &coordinate);
+  if (a.stages == 0)
+    LNT_LUA_CALL(L, lnt_slice, &a.inner, &coordinate, &a.inner);
+  else
+    LNT_LUA_CALL(L, lnt_composed_slice, &a, &coordinate, &coordinate, &a);
+  lnt_lua_push_composed(L, &a);
+  return 1;
+}
+
+static int op_slice_offset(lua_State *L) {
+  lnt_composed a;
+  lnt_tuple coordinate;
+  arg_slice(L, &a, &coordinate);
+  LNT_LUA_CALL(L, lnt_composed_slice, &a, &coordinate, &coordinate, &a);
+  lnt_lua_push_tuple(L, &coordinate);
+  return 1;
+}
+
+static int op_dice(lua_State *L) {
+  lnt_composed a;
+  lnt_tuple coordinate;
+  arg_slice(L, &a, &coordinate);
+  LNT_LUA_CALL(L, lnt_dice, &a.inner, &coordinate, &a.inner);
+  return push_inner(L, &a, &a.inner);
+}
+
+static int apply_tiler(lua_State *L, lnt_composed *a) {
+  lnt_tiler tiler;
+  lnt_lua_arg_tiler(L, 2, &tiler);
+  LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.tiling, &a->inner, &a->inner, &tiler);
+  return push_inner(L, a, &a->inner);
+}
+
+/* A swizzle on the left, or stages on the right, leave the composition unevaluated. */
+static int op_composition(lua_State *L) {
+  lnt_composed a, b;
+  const lnt_swizzle *swizzle = NULL;
+  if (!lnt_lua_to_composed(L, 1, &a)) {
+    swizzle = lnt_lua_to_swizzle(L, 1);
+    if (!swizzle)
+      lnt_lua_arg_composed(L, 1, &a);
+  }
+  if (swizzle) {
+    if (lua_type(L, 2) == LUA_TNUMBER) {
+      lnt_composed_from_layout(&b, &(lnt_layout){.leaves = 1, .stride = {1}});
+      b.inner.extent[0] = lnt_lua_arg_integer(L, 2);
+      LNT_LUA_CALL(L, lnt_draft_finish, &b.inner, &b.inner);
+    } else {
+      lnt_lua_arg_composed(L, 2, &b);
+    }
+    LNT_LUA_CALL(L, lnt_composed_swizzled, &b, *swizzle, 0, &b);
+  } else if (lnt_lua_to_composed(L, 2, &b) && b.stages > 0) {
+    LNT_LUA_CALL(L, lnt_composed_make, &b, &a, 0, &b);
+  } else {
+    return apply_tiler(L, &a);
+  }
+  lnt_lua_push_composed(L, &b);
+  return 1;
+}
+
+static int op_divide(lua_State *L) {
+  lnt_composed a;
+  lnt_lua_arg_composed(L, 1, &a);
+  return apply_tiler(L, &a);
+}
+
+static int op_product(lua_State *L) {
+  lnt_composed a;
+  arg_block(L, 1, &a);
+  return apply_tiler(L, &a);
+}
+
+static int op_block_with_layout(lua_State *L) {
+  lnt_composed a;
+  lnt_layout b;
+  arg_block(L, 1, &a);
+  lnt_lua_arg_layout(L, 2, &b);
+  LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.binary, &a.inner, &a.inner, &b);
+  return push_inner(L, &a, &a.inner);
+}
+
+static int op_tile_to_shape(lua_State *L) {
+  lnt_composed a;
+  lnt_tuple shape, order;
+  arg_block(L, 1, &a);
+  lnt_lua_arg_shape(L, 2, &shape);
+  LNT_LUA_CALL(L, lnt_tile_to_shape, &a.inner, &a.inner, &shape,
+               lnt_lua_arg_optional(L, 3, &order));
+  return push_inner(L, &a, &a.inner);
+}
+
+static int op_unary(lua_State *L) {
+  lnt_layout a;
+  lnt_lua_arg_layout(L, 1, &a);
+  LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.unary, &a, &a);
+  return push_layout(L, &a);
+}
+
+static int op_complement(lua_State *L) {
+  lnt_layout a;
+  lnt_tuple target;
+  lnt_lua_arg_layout(L, 1, &a);
+  LNT_LUA_CALL(L, lnt_complement, &a, &a, lnt_lua_arg_optional(L, 2, &target));
+  return push_layout(L, &a);
+}
+
+static int op_max_common_layout(lua_State *L) {
+  lnt_layout a, b;
+  lnt_lua_arg_layout(L, 1, &a);
+  lnt_lua_arg_layout(L, 2, &b);
+  LNT_LUA_CALL(L, lnt_max_common_layout, &a, &a, &b);
+  return push_layout(L, &a);
+}
+
+static int op_max_common_vector(lua_State *L) {
+  lnt_layout a, b;
+  int64_t count;
+  lnt_lua_arg_layout(L, 1, &a);
+  lnt_lua_arg_layout(L, 2, &b);
+  LNT_LUA_CALL(L, lnt_max_common_vector, &count, &a, &b);
+  return push_integer(L, count);
+}
+
+static int op_cast(lua_State *L) {
+  lnt_composed a;
+  lnt_lua_arg_composed(L, 1, &a);
+  const int64_t factor = lnt_lua_arg_integer(L, 2);
+  const lnt_lua_op *op = lnt_lua_this_op(L);
+  if (a.stages == 0)
+    LNT_LUA_CALL(L, op->calls.with_factor, &a.inner, &a.inner, factor);
+  else if (op->calls.with_factor == lnt_upcast)
+    LNT_LUA_CALL(L, lnt_recast, &a, &a, 1, factor);
+  else
+    LNT_LUA_CALL(L, lnt_recast, &a, &a, factor, 1);
+  lnt_lua_push_composed(L, &a);
+  return 1;
+}
+
+static int op_recast(lua_State *L) {
+  lnt_composed a;
+  lnt_lua_arg_composed(L, 1, &a);
+  const int64_t old_width = lnt_lua_arg_integer(L, 2);
+  LNT_LUA_CALL(L, lnt_recast, &a, &a, old_width, lnt_lua_arg_integer(L, 3));
+  lnt_lua_push_composed(L, &a);
+  return 1;
+}
+
+static int op_local_tile(lua_State *L) {
+  lnt_composed a;
+  lnt_tiler tiler;
+  lnt_tuple coordinate, projection, origin;
+  lnt_lua_arg_composed(L, 1, &a);
+  lnt_lua_arg_tiler(L, 2, &tiler);
+  lnt_lua_arg_tuple(L, 3, &coordinate);
+  LNT_LUA_CALL(L, lnt_local_tile, &a, &origin, &a, &tiler, &coordinate,
+               lnt_lua_arg_optional(L, 4, &projection));
+  lnt_lua_push_composed(L, &a);
+  lnt_lua_push_tuple(L, &origin);
+  return 2;
+}
+
+static int op_local_partition(lua_State *L) {
+  lnt_composed a;
+  lnt_layout threads;
+  lnt_tuple projection, origin;
+  lnt_lua_arg_composed(L, 1, &a);
+  lnt_lua_arg_layout(L, 2, &threads);
+  const int64_t thread = lnt_lua_arg_integer(L, 3);
+  LNT_LUA_CALL(L, lnt_local_partition, &a, &origin, &a, &threads, thread,
+               lnt_lua_arg_optional(L, 4, &projection));
+  lnt_lua_push_composed(L, &a);
+  lnt_lua_push_tuple(L, &origin);
+  return 2;
+}
+
+static int op_make_layout_tv(lua_State *L) {
+  lnt_layout threads, values, tv;
+  lnt_tuple tile;
+  lnt_lua_arg_layout(L, 1, &threads);
+  lnt_lua_arg_layout(L, 2, &values);
+  LNT_LUA_CALL(L, lnt_make_layout_tv, &tile, &tv, &threads, &values);
+  lnt_lua_push_tuple(L, &tile);
+  lnt_lua_push_layout(L, &tv);
+  return 2;
+}
+
+static int op_lower(lua_State *L) {
+  lnt_composed a;
+  lnt_lua_arg_composed(L, 1, &a);
+  const char *name = lnt_lua_string(L, 2, "lower: the name");
+  size_t length;
+  LNT_LUA_CALL(L, lnt_lower, NULL, 0, &length, &a, name);
+  luaL_Buffer buffer;
+  char *text = luaL_buffinitsize(L, &buffer, length + 1);
+  LNT_LUA_CALL(L, lnt_lower, text, length + 1, &length, &a, name);
+  luaL_pushresultsize(&buffer, length);
+  return 1;
+}
+
+void lnt_lua_open_algebra(lua_State *L) {
+  static const lnt_lua_op ops[] = {
+      {"eval", lnt_lua_eval, {0}},
+      {"stride", op_stride, {0}},
+      {"leaves", op_leaves, {0}},
+      {"inner", op_inner, {0}},
+      {"with_inner", op_with_inner, {0}},
+      {"cosize", op_cosize, {0}},
+      {"range", op_range, {0}},
+      {"is_injective", op_question, {.question = lnt_composed_injective}},
+      {"is_contiguous", op_question, {.question = lnt_composed_contiguous}},
+      {"overlaps", op_overlaps, {0}},
+      {"axes", op_axes, {0}},
+      {"axis", op_axis, {0}},
+      {"mode", op_mode, {0}},
+      {"flatten", op_flatten, {0}},
+      {"append", op_block_with_layout, {.binary = lnt_append}},
+      {"prepend", op_block_with_layout, {.binary = lnt_prepend}},
+      {"group", op_range_of_modes, {.with_range = lnt_group}},
+      {"take", op_range_of_modes, {.with_range = lnt_take}},
+      {"select_modes", op_select_modes, {0}},
+      {"slice", op_slice, {0}},
+      {"slice_offset", op_slice_offset, {0}},
+      {"dice", op_dice, {0}},
+      {"coalesce", op_simplify, {.with_tuple = lnt_coalesce}},
+      {"filter", op_simplify, {.with_tuple = lnt_filter}},
+      {"filter_zeros", op_filter_zeros, {0}},
+      {"nullspace", op_unary, {.unary = lnt_nullspace}},
+      {"composition", op_composition, {.tiling = lnt_composition}},
+      {"complement", op_complement, {0}},
+      {"right_inverse", op_unary, {.unary = lnt_right_inverse}},
+      {"left_inverse", op_unary, {.unary = lnt_left_inverse}},
+      {"max_common_layout", op_max_common_layout, {0}},
+      {"max_common_vector", op_max_common_vector, {0}},
+      {"logical_divide", op_divide, {.tiling = lnt_logical_divide}},
+      {"zipped_divide", op_divide, {.tiling = lnt_zipped_divide}},
+      {"tiled_divide", op_divide, {.tiling = lnt_tiled_divide}},
+      {"flat_divide", op_divide, {.tiling = lnt_flat_divide}},
+      {"logical_product", op_product, {.tiling = lnt_logical_product}},
+      {"zipped_product", op_product, {.tiling = lnt_zipped_product}},
+      {"tiled_product", op_product, {.tiling = lnt_tiled_product}},
+      {"flat_product", op_product, {.tiling = lnt_flat_product}},
+      {"blocked_product", op_block_with_layout, {.binary = lnt_blocked_product}},
+      {"raked_product", op_block_with_layout, {.binary = lnt_raked_product}},
+      {"tile_to_shape", op_tile_to_shape, {0}},
+      {"local_tile", op_local_tile, {0}},
+      {"local_partition", op_local_partition, {0}},
+      {"make_layout_tv", op_make_layout_tv, {0}},
+      {"upcast", op_cast, {.with_factor = lnt_upcast}},
+      {"downcast", op_cast, {.with_factor = lnt_downcast}},
+      {"recast", op_recast, {0}},
+      {"lower", op_lower, {0}},
+      {0}};
+  lnt_lua_open_layout(L);
+  lnt_lua_open_tuple(L);
+  lnt_lua_open_swizzle(L);
+  lnt_lua_open_shape(L);
+  lnt_lua_export_ops(L, ops, true);
+}

@@ -333,11 +333,6 @@ LNT_API lnt_status lnt_composed_slice(lnt_composed *out, lnt_tuple *origin,
                                       const lnt_tuple *coordinate, const lnt_composed *composed,
                                       lnt_error *err);
 
-/* Repeats a block under its swizzles, as lnt_tile_to_shape does. */
-LNT_API lnt_status lnt_composed_tile_to_shape(lnt_composed *out, const lnt_composed *block,
-                                              const lnt_tuple *shape, const lnt_tuple *order,
-                                              lnt_error *err);
-
 /* ---- Questions about the set of offsets ---- */
 
 /* Bounds on all offsets, never too narrow; 0 and -1 if there are none. They are exact for plain

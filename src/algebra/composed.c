@@ -1,0 +1,232 @@
+/* Swizzles, and compositions that are left unevaluated. */
+#include "algebra/internal.h"
+
+lnt_status lnt_swizzle_make(lnt_swizzle *out, int64_t bits, int64_t base, int64_t shift,
+                            lnt_error *err) {
+  const lnt_wide distance = shift < 0 ? -(lnt_wide)shift : shift;
+  const char *fault = bits < 0 || base < 0          ? "its bits and base must not be negative"
+                      : distance < bits             ? "its fields overlap: it needs |shift| >= bits"
+                      : distance + bits + base > 62 ? "its fields pass the limit of 62 bits"
+                                                    : NULL;
+  if (fault)
+    return LNT_FAIL(err, LNT_EINVALID, "Sw<%" PRId64 ",%" PRId64 ",%" PRId64 "> is no swizzle: %s",
+                    bits, base, shift, fault);
+  *out = (lnt_swizzle){(int)bits, (int)base, (int)shift};
+  return LNT_OK;
+}
+
+int64_t lnt_swizzle_apply(lnt_swizzle swizzle, int64_t offset) {
+  const int target = lnt_swizzle_target(swizzle);
+  const uint64_t field =
+      (uint64_t)offset >> (target + swizzle.shift) & ((UINT64_C(1) << swizzle.bits) - 1);
+  return offset ^ (int64_t)(field << target);
+}
+
+void lnt_composed_from_layout(lnt_composed *out, const lnt_layout *layout) {
+  lnt_layout_copy(&out->inner, layout);
+  out->stages = 0;
+}
+
+static void copy_stage(lnt_stage *out, const lnt_stage *stage) {
+  out->offset = stage->offset;
+  out->is_swizzle = stage->is_swizzle;
+  if (stage->is_swizzle)
+    out->swizzle = stage->swizzle;
+  else
+    lnt_layout_copy(&out->layout, &stage->layout);
+}
+
+void lnt_composed_copy(lnt_composed *out, const lnt_composed *composed) {
+  lnt_layout_copy(&out->inner, &composed->inner);
+  out->stages = composed->stages;
+  for (int i = 0; i < composed->stages; i++)
+    copy_stage(&out->stage[i], &composed->stage[i]);
+}
+
+const lnt_layout *lnt_composed_inner(const lnt_composed *composed) { return &composed->inner; }
+
+bool lnt_composed_equal(const lnt_composed *a, const lnt_composed *b) {
+  if (a->stages != b->stages || !lnt_layout_equal(&a->inner, &b->inner))
+    return false;
+  for (int i = 0; i < a->stages; i++) {
+    const lnt_stage *s = &a->stage[i], *t = &b->stage[i];
+    if (s->offset != t->offset || s->is_swizzle != t->is_swizzle)
+      return false;
+    if (s->is_swizzle ? s->swizzle.bits != t->swizzle.bits || s->swizzle.base != t->swizzle.base ||
+                            s->swizzle.shift != t->swizzle.shift
+                      : !lnt_layout_equal(&s->layout, &t->layout))
+      return false;
+  }
+  return true;
+}
+
+/* Widens the bounds to hold sign * layout(i) for all i in first..last, which are not negative.
+ * Below the highest digit in which the two ends differ, any digit may occur. */
+static void widen_to_indices(const lnt_layout *layout, int64_t first, int64_t last, int sign,
+                             lnt_wide *lowest, lnt_wide *highest) {
+  lnt_wide low = 0, high = 0;
+  for (int leaf = 0; leaf < layout->leaves; leaf++) {
+    int64_t least = first, most = last;
+    if (leaf < layout->leaves - 1) {
+      const int64_t extent = layout->extent[leaf];
+      const bool wraps = first / extent != last / extent;
+      least = wraps ? 0 : first % extent;
+      most = wraps ? extent - 1 : last % extent;
+      first /= extent;
+      last /= extent;
+    }
+    const int64_t stride = sign * layout->stride[leaf];
+    low += (lnt_wide)(stride < 0 ? most : least) * stride;
+    high += (lnt_wide)(stride < 0 ? least : most) * stride;
+  }
+  *lowest = low < *lowest ? low : *lowest;
+  *highest = high > *highest ? high : *highest;
+}
+
+lnt_status lnt_stage_bounds(const lnt_stage *stage, int64_t *lowest, int64_t *highest,
+                            lnt_error *err) {
+  lnt_wide low = (lnt_wide)*lowest + stage->offset, high = (lnt_wide)*highest + stage->offset;
+  if (lnt_int_fits(low) && lnt_int_fits(high)) {
+    const int64_t first = (int64_t)low, last = (int64_t)high;
+    if (!stage->is_swizzle) {
+      low = INT64_MAX;
+      high = -INT64_MAX;
+      if (last >= 0)
+        widen_to_indices(&stage->layout, lnt_int_max(first, 0), last, 1, &low, &high);
+      if (first < 0)
+        widen_to_indices(&stage->layout, lnt_int_max(-last, 1), -first, -1, &low, &high);
+    } else if (stage->swizzle.bits > 0) {
+      /* A swizzle keeps every offset inside its aligned block. */
+      const int64_t block = INT64_C(1)
+                            << (lnt_swizzle_target(stage->swizzle) + stage->swizzle.bits);
+      low = first & -block;
+      high = last | (block - 1);
+    }
+  }
+  if (!lnt_int_fits(low) || !lnt_int_fits(high))
+    return LNT_FAIL(err, LNT_EOVERFLOW, "an offset overflows 64 bits");
+  *lowest = (int64_t)low;
+  *highest = (int64_t)high;
+  return LNT_OK;
+}
+
+static bool is_defined_everywhere(const lnt_layout *layout) {
+  for (int leaf = 0; leaf < layout->leaves - 1; leaf++)
+    if (layout->extent[leaf] == 0)
+      return false;
+  return true;
+}
+
+static lnt_status check_stages(const lnt_composed *draft, lnt_error *err) {
+  int64_t lowest, highest;
+  lnt_layout_bounds(&draft->inner, &lowest, &highest);
+  if (draft->stages > 0)
+    LNT_TRY(lnt_layout_need_offsets(&draft->inner, err));
+  for (int i = 0; i < draft->stages; i++) {
+    const lnt_stage *stage = &draft->stage[i];
+    if (!stage->is_swizzle)
+      LNT_TRY(lnt_layout_need_offsets(&stage->layout, err));
+    if (lnt_layout_size(&draft->inner) == 0)
+      continue;
+    if (!stage->is_swizzle && !is_defined_everywhere(&stage->layout))
+      return LNT_FAIL(err, LNT_EBOUNDS, "an outer layout is empty");
+    LNT_TRY(lnt_stage_bounds(stage, &lowest, &highest, err));
+  }
+  return LNT_OK;
+}
+
+static lnt_status finish(lnt_composed *out, const lnt_composed *draft, lnt_error *err) {
+  LNT_TRY_IN(check_stages(draft, err), err, "%s", lnt_composed_brief(draft).text);
+  lnt_composed_copy(out, draft);
+  return LNT_OK;
+}
+
+static lnt_status start(lnt_composed *draft, const lnt_composed *inner, int added, lnt_error *err) {
+  if (inner->stages + added > LNT_MAX_STAGES)
+    return LNT_FAIL(err, LNT_ELIMIT, "composing over %s passes the limit of %d outer stages",
+                    lnt_composed_brief(inner).text, LNT_MAX_STAGES);
+  lnt_composed_copy(draft, inner);
+  return LNT_OK;
+}
+
+lnt_status lnt_composed_swizzled(lnt_composed *out, lnt_swizzle outer, int64_t offset,
+                                 const lnt_composed *inner, lnt_error *err) {
+  lnt_composed draft;
+  LNT_TRY(start(&draft, inner, 1, err));
+  lnt_stage *stage = &draft.stage[draft.stages++];
+  stage->offset = offset;
+  stage->is_swizzle = true;
+  LNT_TRY(lnt_swizzle_make(&stage->swizzle, outer.bits, outer.base, outer.shift, err));
+  return finish(out, &draft, err);
+}
+
+lnt_status lnt_composed_make(lnt_composed *out, const lnt_composed *outer, int64_t offset,
+                             const lnt_composed *inner, lnt_error *err) {
+  lnt_composed draft;
+  LNT_TRY(start(&draft, inner, 1 + outer->stages, err));
+  lnt_stage *stage = &draft.stage[draft.stages++];
+  stage->offset = offset;
+  stage->is_swizzle = false;
+  lnt_layout_copy(&stage->layout, &outer->inner);
+  for (int i = 0; i < outer->stages; i++)
+    copy_stage(&draft.stage[draft.stages++], &outer->stage[i]);
+  return finish(out, &draft, err);
+}
+
+lnt_status lnt_composed_with_inner(lnt_composed *out, const lnt_composed *composed,
+                                   const lnt_layout *inner, lnt_error *err) {
+  lnt_composed draft;
+  lnt_composed_copy(&draft, composed);
+  lnt_layout_copy(&draft.inner, inner);
+  return finish(out, &draft, err);
+}
+
+int64_t lnt_composed_outer(const lnt_composed *composed, int64_t inner_offset) {
+  int64_t offset = inner_offset;
+  for (int i = 0; i < composed->stages; i++) {
+    const lnt_stage *stage = &composed->stage[i];
+    offset = stage->is_swizzle ? lnt_swizzle_apply(stage->swizzle, offset + stage->offset)
+                               : lnt_layout_at(&stage->layout, offset + stage->offset);
+  }
+  return offset;
+}
+
+/* The coordinate may lie past the size, where nothing is known to fit, so each stage is checked. */
+lnt_status lnt_composed_eval(int64_t *out, const lnt_composed *composed,
+                             const lnt_tuple *coordinate, lnt_error *err) {
+  int64_t offset;
+  LNT_TRY(lnt_layout_eval(&offset, &composed->inner, coordinate, err));
+  for (int i = 0; i < composed->stages; i++) {
+    const lnt_stage *stage = &composed->stage[i];
+    if (__builtin_add_overflow(offset, stage->offset, &offset))
+      return LNT_FAIL(err, LNT_EOVERFLOW, "the offset of %s in %s overflows 64 bits",
+                      lnt_tuple_brief(coordinate).text, lnt_composed_brief(composed).text);
+    if (stage->is_swizzle) {
+      offset = lnt_swizzle_apply(stage->swizzle, offset);
+    } else {
+      lnt_tuple index;
+      lnt_tuple_integer(&index, offset);
+      LNT_TRY(lnt_layout_eval(&offset, &stage->layout, &index, err));
+    }
+  }
+  *out = offset;
+  return LNT_OK;
+}
+
+lnt_status lnt_composed_slice(lnt_composed *out, lnt_tuple *origin, const lnt_tuple *coordinate,
+                              const lnt_composed *composed, lnt_error *err) {
+  lnt_composed draft;
+  lnt_tuple fixed;
+  lnt_composed_copy(&draft, composed);
+  LNT_TRY(lnt_layout_origin(&fixed, &composed->inner, coordinate, err));
+  LNT_TRY(lnt_slice(&draft.inner, coordinate, &composed->inner, err));
+  if (draft.stages > 0) {
+    if (__builtin_add_overflow(draft.stage[0].offset, fixed.value[0], &draft.stage[0].offset))
+      return LNT_FAIL(err, LNT_EOVERFLOW, "the offset of %s in %s overflows 64 bits",
+                      lnt_tuple_brief(coordinate).text, lnt_composed_brief(composed).text);
+    lnt_tuple_integer(&fixed, 0);
+  }
+  LNT_TRY(finish(out, &draft, err));
+  *origin = fixed;
+  return LNT_OK;
+}

@@ -1,0 +1,105 @@
+/* Picking, joining and regrouping modes. None of this changes a leaf. */
+#include "algebra/internal.h"
+
+static lnt_status check_mode(const lnt_layout *layout, int mode, int rank, lnt_error *err) {
+  if (mode < 0 || mode >= rank)
+    return LNT_FAIL(err, LNT_EBOUNDS, "%s has no mode %d: its modes are 0 to %d",
+                    lnt_layout_brief(layout).text, mode, rank - 1);
+  return LNT_OK;
+}
+
+static lnt_status check_range(const lnt_layout *layout, int begin, int end, int rank,
+                              lnt_error *err) {
+  if (begin < 0 || begin >= end || end > rank)
+    return LNT_FAIL(err, LNT_EBOUNDS,
+                    "%s has no modes from %d up to %d: it needs 0 <= begin < end <= %d",
+                    lnt_layout_brief(layout).text, begin, end, rank);
+  return LNT_OK;
+}
+
+static void add_range(lnt_layout *draft, const lnt_layout *layout, const lnt_modes *modes,
+                      int begin, int end) {
+  for (int mode = begin; mode < end; mode++)
+    lnt_draft_add_part(draft, layout, modes->at[mode]);
+}
+
+lnt_status lnt_layout_mode(lnt_layout *out, const lnt_layout *layout, int mode, lnt_error *err) {
+  lnt_modes modes;
+  lnt_part_modes(&modes, lnt_layout_whole(layout));
+  LNT_TRY(check_mode(layout, mode, modes.count, err));
+  lnt_layout part;
+  lnt_layout_part(&part, layout, modes.at[mode]);
+  lnt_layout_copy(out, &part);
+  return LNT_OK;
+}
+
+void lnt_layout_flatten(lnt_layout *out, const lnt_layout *layout) {
+  lnt_layout_copy(out, layout);
+  if (lnt_part_is_tuple(lnt_layout_whole(out))) {
+    for (int leaf = 0; leaf < out->leaves; leaf++)
+      out->nesting.opens[leaf] = out->nesting.closes[leaf] = 0;
+    lnt_draft_wrap(out, 0);
+  }
+}
+
+lnt_status lnt_append(lnt_layout *out, const lnt_layout *layout, const lnt_layout *mode,
+                      lnt_error *err) {
+  lnt_layout draft;
+  draft.leaves = 0;
+  lnt_draft_add_modes(&draft, layout, lnt_layout_whole(layout));
+  lnt_draft_add(&draft, mode);
+  lnt_draft_wrap(&draft, 0);
+  return lnt_draft_finish(out, &draft, err);
+}
+
+lnt_status lnt_prepend(lnt_layout *out, const lnt_layout *layout, const lnt_layout *mode,
+                       lnt_error *err) {
+  lnt_layout draft;
+  draft.leaves = 0;
+  lnt_draft_add(&draft, mode);
+  lnt_draft_add_modes(&draft, layout, lnt_layout_whole(layout));
+  lnt_draft_wrap(&draft, 0);
+  return lnt_draft_finish(out, &draft, err);
+}
+
+lnt_status lnt_group(lnt_layout *out, const lnt_layout *layout, int begin, int end,
+                     lnt_error *err) {
+  lnt_modes modes;
+  lnt_part_modes(&modes, lnt_layout_whole(layout));
+  LNT_TRY(check_range(layout, begin, end, modes.count, err));
+  lnt_layout draft;
+  draft.leaves = 0;
+  add_range(&draft, layout, &modes, 0, end);
+  lnt_draft_wrap(&draft, modes.at[begin].first);
+  add_range(&draft, layout, &modes, end, modes.count);
+  lnt_draft_wrap(&draft, 0);
+  return lnt_draft_finish(out, &draft, err);
+}
+
+lnt_status lnt_take(lnt_layout *out, const lnt_layout *layout, int begin, int end, lnt_error *err) {
+  lnt_modes modes;
+  lnt_part_modes(&modes, lnt_layout_whole(layout));
+  LNT_TRY(check_range(layout, begin, end, modes.count, err));
+  lnt_layout draft;
+  draft.leaves = 0;
+  add_range(&draft, layout, &modes, begin, end);
+  lnt_draft_wrap(&draft, 0);
+  return lnt_draft_finish(out, &draft, err);
+}
+
+lnt_status lnt_select_modes(lnt_layout *out, const lnt_layout *layout, const int *modes, int count,
+                            lnt_error *err) {
+  if (count < 1)
+    return LNT_FAIL(err, LNT_EINVALID, "select_modes(%s) needs at least one mode",
+                    lnt_layout_brief(layout).text);
+  lnt_modes all;
+  lnt_part_modes(&all, lnt_layout_whole(layout));
+  lnt_layout draft;
+  draft.leaves = 0;
+  for (int i = 0; i < count; i++) {
+    LNT_TRY(check_mode(layout, modes[i], all.count, err));
+    lnt_draft_add_part(&draft, layout, all.at[modes[i]]);
+  }
+  lnt_draft_wrap(&draft, 0);
+  return lnt_draft_finish(out, &draft, err);
+}

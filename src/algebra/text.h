@@ -1,0 +1,31 @@
+/* Writing text into a caller's buffer, and adding context to an error. */
+#ifndef LNT_ALGEBRA_TEXT_H
+#define LNT_ALGEBRA_TEXT_H
+
+#include "algebra/error.h"
+
+#include <stddef.h>
+
+/* `length` counts all that was added, whether or not it fitted. */
+typedef struct lnt_text {
+  char *buffer;
+  size_t capacity, length;
+} lnt_text;
+
+void lnt_text_add(lnt_text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Puts "CONTEXT: " before the message, if there is an error record. */
+void lnt_error_context(lnt_error *err, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* LNT_TRY with context. The arguments after `err` are evaluated only on failure. */
+#define LNT_TRY_IN(call, err, ...)                                                                 \
+  do {                                                                                             \
+    const lnt_status lnt_tried = (call);                                                           \
+    if (lnt_tried != LNT_OK) {                                                                     \
+      lnt_error_context(err, __VA_ARGS__);                                                         \
+      return lnt_tried;                                                                            \
+    }                                                                                              \
+  } while (0)
+
+#endif

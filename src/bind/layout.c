@@ -1,0 +1,247 @@
+/* The classes Layout and Composed.
+ *
+ * A userdata holds only the leaves in use, because the collector's work grows with the bytes
+ * allocated and scripts make layouts by the million. */
+#include "bind/algebra.h"
+
+#include <string.h>
+
+/* Their addresses are the registry's keys for the two metatables. */
+static const char layout_class = 'L', composed_class = 'C';
+
+typedef struct packed_leaf {
+  int64_t extent, stride;
+  uint8_t opens, closes, basis;
+} packed_leaf;
+
+/* A Layout is an array of leaves. A Composed is this, followed by the leaves of its inner layout
+ * and then those of each stage. A stage without leaves is a swizzle. */
+typedef struct packed_stages {
+  int stages, inner_leaves;
+  struct {
+    int64_t offset;
+    lnt_swizzle swizzle;
+    int leaves;
+  } stage[LNT_MAX_STAGES];
+  packed_leaf leaf[];
+} packed_stages;
+
+static packed_leaf *pack(packed_leaf *to, const lnt_layout *layout) {
+  for (int i = 0; i < layout->leaves; i++)
+    *to++ = (packed_leaf){layout->extent[i], layout->stride[i], layout->nesting.opens[i],
+                          layout->nesting.closes[i], layout->basis[i]};
+  return to;
+}
+
+static const packed_leaf *unpack(lnt_layout *out, const packed_leaf *from, int leaves) {
+  out->leaves = leaves;
+  for (int i = 0; i < leaves; i++, from++) {
+    out->extent[i] = from->extent;
+    out->stride[i] = from->stride;
+    out->nesting.opens[i] = from->opens;
+    out->nesting.closes[i] = from->closes;
+    out->basis[i] = from->basis;
+  }
+  return from;
+}
+
+static const void *to_instance(lua_State *L, int index, const char *class) {
+  const void *memory = lua_type(L, index) == LUA_TUSERDATA ? lua_touserdata(L, index) : NULL;
+  if (!memory || !lua_getmetatable(L, index))
+    return NULL;
+  lua_rawgetp(L, LUA_REGISTRYINDEX, class);
+  const bool matches = lua_rawequal(L, -1, -2);
+  lua_pop(L, 2);
+  return matches ? memory : NULL;
+}
+
+static void *push_instance(lua_State *L, size_t bytes, const char *class) {
+  void *memory = lua_newuserdatauv(L, bytes, 1);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, class);
+  lua_setmetatable(L, -2);
+  return memory;
+}
+
+bool lnt_lua_to_layout(lua_State *L, int index, lnt_layout *out) {
+  const packed_leaf *leaves = to_instance(L, index, &layout_class);
+  if (leaves)
+    unpack(out, leaves, (int)(lua_rawlen(L, index) / sizeof *leaves));
+  return leaves != NULL;
+}
+
+bool lnt_lua_to_composed(lua_State *L, int index, lnt_composed *out) {
+  out->stages = 0;
+  if (lnt_lua_to_layout(L, index, &out->inner))
+    return true;
+  const packed_stages *packed = to_instance(L, index, &composed_class);
+  if (!packed)
+    return false;
+  out->stages = packed->stages;
+  const packed_leaf *from = unpack(&out->inner, packed->leaf, packed->inner_leaves);
+  for (int i = 0; i < packed->stages; i++) {
+    out->stage[i].offset = packed->stage[i].offset;
+    out->stage[i].is_swizzle = packed->stage[i].leaves == 0;
+    out->stage[i].swizzle = packed->stage[i].swizzle;
+    from = unpack(&out->stage[i].layout, from, packed->stage[i].leaves);
+  }
+  return true;
+}
+
+void lnt_lua_push_layout(lua_State *L, const lnt_layout *layout) {
+  pack(push_instance(L, (size_t)layout->leaves * sizeof(packed_leaf), &layout_class), layout);
+}
+
+void lnt_lua_push_composed(lua_State *L, const lnt_composed *composed) {
+  if (composed->stages == 0) {
+    lnt_lua_push_layout(L, &composed->inner);
+    return;
+  }
+  int leaves = composed->inner.leaves;
+  for (int i = 0; i < composed->stages; i++)
+    leaves += composed->stage[i].is_swizzle ? 0 : composed->stage[i].layout.leaves;
+  packed_stages *packed =
+      push_instance(L, sizeof *packed + (size_t)leaves * sizeof(packed_leaf), &composed_class);
+  memset(packed, 0, sizeof *packed);
+  packed->stages = composed->stages;
+  packed->inner_leaves = composed->inner.leaves;
+  packed_leaf *to = pack(packed->leaf, &composed->inner);
+  for (int i = 0; i < composed->stages; i++) {
+    const lnt_stage *stage = &composed->stage[i];
+    packed->stage[i].offset = stage->offset;
+    if (stage->is_swizzle) {
+      packed->stage[i].swizzle = stage->swizzle;
+    } else {
+      packed->stage[i].leaves = stage->layout.leaves;
+      to = pack(to, &stage->layout);
+    }
+  }
+}
+
+void lnt_lua_push_with_inner(lua_State *L, lnt_composed *composed, const lnt_layout *inner) {
+  if (composed->stages == 0) {
+    lnt_lua_push_layout(L, inner);
+    return;
+  }
+  LNT_LUA_CALL(L, lnt_composed_with_inner, composed, composed, inner);
+  lnt_lua_push_composed(L, composed);
+}
+
+static void need_offsets(lua_State *L, const lnt_layout *layout, const char *what) {
+  lnt_error err;
+  if (lnt_layout_need_offsets(layout, &err) != LNT_OK)
+    lnt_lua_raise(L, "%s: %s", what, err.message);
+}
+
+/* The unpacked form is made on first use, and the userdata keeps it alive. */
+const lnt_layout *lnt_lua_layout(lua_State *L, int index, const char *what) {
+  index = lua_absindex(L, index);
+  luaL_checkstack(L, 4, what);
+  if (!to_instance(L, index, &layout_class))
+    lnt_lua_expected(L, index, what, "a Layout");
+  lua_getiuservalue(L, index, 1);
+  lnt_layout *layout = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  if (!layout) {
+    layout = lua_newuserdatauv(L, sizeof *layout, 0);
+    lnt_lua_to_layout(L, index, layout);
+    lua_setiuservalue(L, index, 1);
+  }
+  need_offsets(L, layout, what);
+  return layout;
+}
+
+void lnt_lua_composed(lua_State *L, int index, const char *what, lnt_composed *out) {
+  if (!lnt_lua_to_composed(L, index, out))
+    lnt_lua_expected(L, index, what, "a layout");
+  need_offsets(L, &out->inner, what);
+}
+
+void lnt_lua_arg_composed(lua_State *L, int index, lnt_composed *out) {
+  if (lnt_lua_to_composed(L, index, out))
+    return;
+  if (lua_type(L, index) != LUA_TSTRING)
+    lnt_lua_arg_expected(L, index, "a layout");
+  LNT_LUA_CALL(L, lnt_composed_parse, out, lnt_lua_string(L, index, "the text"));
+}
+
+void lnt_lua_arg_layout(lua_State *L, int index, lnt_layout *out) {
+  if (lnt_lua_to_layout(L, index, out))
+    return;
+  if (lua_type(L, index) != LUA_TSTRING)
+    lnt_lua_arg_expected(L, index, "a plain layout");
+  LNT_LUA_CALL(L, lnt_layout_parse, out, lnt_lua_string(L, index, "the text"));
+}
+
+int lnt_lua_eval(lua_State *L) {
+  lnt_composed composed;
+  lnt_tuple coordinate;
+  lnt_lua_arg_composed(L, 1, &composed);
+  lnt_lua_arg_coordinate(L, 2, &coordinate);
+  if (lnt_layout_axes(&composed.inner) > 0) {
+    LNT_LUA_CALL(L, lnt_coordinate_check, &coordinate);
+    LNT_LUA_CALL(L, lnt_layout_origin, &coordinate, &composed.inner, &coordinate);
+    lnt_lua_push_tuple(L, &coordinate);
+  } else {
+    int64_t offset;
+    LNT_LUA_CALL(L, lnt_composed_eval, &offset, &composed, &coordinate);
+    lua_pushinteger(L, offset);
+  }
+  return 1;
+}
+
+static int layout_equal(lua_State *L) {
+  lnt_composed a, b;
+  lua_pushboolean(L, lnt_lua_to_composed(L, 1, &a) && lnt_lua_to_composed(L, 2, &b) &&
+                         lnt_composed_equal(&a, &b));
+  return 1;
+}
+
+static int layout_tostring(lua_State *L) {
+  lnt_composed composed;
+  lnt_lua_arg_composed(L, 1, &composed);
+  luaL_Buffer buffer;
+  char *text = luaL_buffinitsize(L, &buffer, LUAL_BUFFERSIZE);
+  const size_t length = lnt_composed_print(text, LUAL_BUFFERSIZE, &composed);
+  if (length >= LUAL_BUFFERSIZE)
+    lnt_composed_print(luaL_prepbuffsize(&buffer, length + 1), length + 1, &composed);
+  luaL_pushresultsize(&buffer, length);
+  return 1;
+}
+
+static int layout_assign(lua_State *L) { lnt_lua_raise(L, "a layout is immutable"); }
+
+/* The outermost stage and what lies under it. */
+static int composed_parts(lua_State *L) {
+  lnt_composed composed;
+  if (!lnt_lua_to_composed(L, 1, &composed) || composed.stages == 0)
+    lnt_lua_expected(L, 1, "parts: argument 1", "a Composed");
+  const lnt_stage *outer = &composed.stage[--composed.stages];
+  if (outer->is_swizzle)
+    lnt_lua_push_swizzle(L, outer->swizzle);
+  else
+    lnt_lua_push_layout(L, &outer->layout);
+  lua_pushinteger(L, outer->offset);
+  lnt_lua_push_composed(L, &composed);
+  return 3;
+}
+
+static void open_class(lua_State *L, const char *name, const char *class, const luaL_Reg *methods) {
+  static const luaL_Reg metamethods[] = {
+      {"__eq", layout_equal}, {"__newindex", layout_assign}, {NULL, NULL}};
+  static const lnt_lua_op ops[] = {
+      {"eval", lnt_lua_eval, {0}}, {"__tostring", layout_tostring, {0}}, {0}};
+  lnt_lua_class(L, name, methods, metamethods);
+  luaL_getmetatable(L, lua_pushfstring(L, "lunatile.%s", name));
+  lnt_lua_set_ops(L, ops);
+  lua_getfield(L, -1, "eval");
+  lua_setfield(L, -2, "__call");
+  lua_rawsetp(L, LUA_REGISTRYINDEX, class);
+  lua_pop(L, 1);
+}
+
+void lnt_lua_open_layout(lua_State *L) {
+  static const luaL_Reg none[] = {{NULL, NULL}};
+  static const luaL_Reg composed_methods[] = {{"parts", composed_parts}, {NULL, NULL}};
+  open_class(L, "Layout", &layout_class, none);
+  open_class(L, "Composed", &composed_class, composed_methods);
+}

@@ -1,0 +1,224 @@
+/* The operations that start from shapes or text: making layouts, and arithmetic on shapes. */
+#include "algebra/parse.h"
+#include "bind/algebra.h"
+
+static int push_layout(lua_State *L, const lnt_layout *layout) {
+  lnt_lua_push_layout(L, layout);
+  return 1;
+}
+
+static int push_tuple(lua_State *L, const lnt_tuple *tuple) {
+  lnt_lua_push_tuple(L, tuple);
+  return 1;
+}
+
+static int op_parse(lua_State *L) {
+  lnt_parsed parsed;
+  LNT_LUA_CALL(L, lnt_parse, &parsed, lnt_lua_string(L, 1, "parse: the text"));
+  switch (parsed.kind) {
+  case LNT_PARSED_BOOLEAN:
+    lua_pushboolean(L, parsed.boolean);
+    break;
+  case LNT_PARSED_TUPLE:
+    lnt_lua_push_tuple(L, &parsed.tuple);
+    break;
+  case LNT_PARSED_SWIZZLE:
+    lnt_lua_push_swizzle(L, parsed.swizzle);
+    break;
+  case LNT_PARSED_TILER:
+    lnt_lua_push_tiler(L, &parsed.tiler);
+    break;
+  case LNT_PARSED_COMPOSED:
+    lnt_lua_push_composed(L, &parsed.composed);
+    break;
+  }
+  return 1;
+}
+
+static int op_layout(lua_State *L) {
+  lnt_composed composed;
+  if (lua_type(L, 1) == LUA_TSTRING || lnt_lua_to_composed(L, 1, &composed)) {
+    if (!lua_isnoneornil(L, 2))
+      lnt_lua_arg_expected(L, 1, "a shape when there is a stride");
+    lnt_lua_arg_composed(L, 1, &composed);
+    lnt_lua_push_composed(L, &composed);
+    return 1;
+  }
+  lnt_tuple shape, stride;
+  lnt_lua_arg_tuple(L, 1, &shape);
+  LNT_LUA_CALL(L, lnt_layout_make, &composed.inner, &shape, lnt_lua_arg_optional(L, 2, &stride));
+  return push_layout(L, &composed.inner);
+}
+
+static int op_compact_layout(lua_State *L) {
+  lnt_tuple shape, stride;
+  lnt_layout layout;
+  lnt_lua_arg_shape(L, 1, &shape);
+  if (!lua_isnoneornil(L, 2))
+    lnt_lua_arg_expected(L, 2, "left out, as the whole shape goes in one list");
+  LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.compact, &stride, &shape, 1);
+  LNT_LUA_CALL(L, lnt_layout_make, &layout, &shape, &stride);
+  return push_layout(L, &layout);
+}
+
+static int op_compact_stride(lua_State *L) {
+  lnt_tuple shape;
+  lnt_lua_arg_shape(L, 1, &shape);
+  const int64_t step = lua_isnoneornil(L, 2) ? 1 : lnt_lua_arg_integer(L, 2);
+  LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.compact, &shape, &shape, step);
+  return push_tuple(L, &shape);
+}
+
+static int op_make_layout(lua_State *L) {
+  lnt_layout draft, mode;
+  draft.leaves = 0;
+  for (int index = 1; index == 1 || index <= lua_gettop(L); index++) {
+    lnt_lua_arg_layout(L, index, &mode);
+    lnt_draft_add(&draft, &mode);
+  }
+  lnt_draft_wrap(&draft, 0);
+  LNT_LUA_CALL(L, lnt_draft_finish, &draft, &draft);
+  return push_layout(L, &draft);
+}
+
+static int op_make_ordered_layout(lua_State *L) {
+  lnt_tuple shape, order;
+  lnt_layout layout;
+  lnt_lua_arg_shape(L, 1, &shape);
+  lnt_lua_arg_tuple(L, 2, &order);
+  LNT_LUA_CALL(L, lnt_make_ordered_layout, &layout, &shape, &order);
+  return push_layout(L, &layout);
+}
+
+static int op_make_identity_layout(lua_State *L) {
+  lnt_tuple shape;
+  lnt_layout layout;
+  lnt_lua_arg_shape(L, 1, &shape);
+  LNT_LUA_CALL(L, lnt_make_identity_layout, &layout, &shape);
+  return push_layout(L, &layout);
+}
+
+static int op_domain_distribute(lua_State *L) {
+  lnt_tuple shape;
+  lnt_layout layout;
+  lnt_lua_arg_shape(L, 1, &shape);
+  LNT_LUA_CALL(L, lnt_domain_distribute, &layout, &shape, lnt_lua_arg_integer(L, 2));
+  return push_layout(L, &layout);
+}
+
+static int op_shape(lua_State *L) {
+  lnt_tuple shape;
+  lnt_lua_arg_shape(L, 1, &shape);
+  return push_tuple(L, &shape);
+}
+
+static int op_size(lua_State *L) {
+  lnt_tuple shape;
+  int64_t size;
+  lnt_lua_arg_shape(L, 1, &shape);
+  LNT_LUA_CALL(L, lnt_tuple_size, &size, &shape);
+  lua_pushinteger(L, size);
+  return 1;
+}
+
+static int op_rank(lua_State *L) {
+  lnt_tuple shape;
+  lnt_lua_arg_shape(L, 1, &shape);
+  lua_pushinteger(L, lnt_tuple_rank(&shape));
+  return 1;
+}
+
+static int op_depth(lua_State *L) {
+  lnt_tuple shape;
+  lnt_lua_arg_shape(L, 1, &shape);
+  lua_pushinteger(L, lnt_tuple_depth(&shape));
+  return 1;
+}
+
+static int op_congruence(lua_State *L) {
+  lnt_tuple a, b;
+  lnt_lua_arg_shape(L, 1, &a);
+  lnt_lua_arg_shape(L, 2, &b);
+  lua_pushboolean(L, lnt_lua_this_op(L)->calls.congruence(&a, &b));
+  return 1;
+}
+
+static int op_comparison(lua_State *L) {
+  lnt_tuple a, b;
+  bool holds;
+  lnt_lua_arg_shape(L, 1, &a);
+  lnt_lua_arg_shape(L, 2, &b);
+  LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.comparison, &holds, &a, &b);
+  lua_pushboolean(L, holds);
+  return 1;
+}
+
+static int op_evenly_divides(lua_State *L) {
+  lnt_tuple shape;
+  lnt_tiler tiler;
+  bool divides;
+  lnt_lua_arg_shape(L, 1, &shape);
+  lnt_lua_arg_tiler(L, 2, &tiler);
+  LNT_LUA_CALL(L, lnt_evenly_divides, &divides, &shape, &tiler);
+  lua_pushboolean(L, divides);
+  return 1;
+}
+
+static int op_quotient(lua_State *L) {
+  lnt_tuple a, b;
+  lnt_lua_arg_shape(L, 1, &a);
+  lnt_lua_arg_shape(L, 2, &b);
+  LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.quotient, &a, &a, &b);
+  return push_tuple(L, &a);
+}
+
+static int op_crd2idx(lua_State *L) {
+  lnt_tuple coordinate, shape, stride;
+  int64_t index;
+  lnt_lua_arg_tuple(L, 1, &coordinate);
+  lnt_lua_arg_tuple(L, 2, &shape);
+  LNT_LUA_CALL(L, lnt_crd2idx, &index, &coordinate, &shape, lnt_lua_arg_optional(L, 3, &stride));
+  lua_pushinteger(L, index);
+  return 1;
+}
+
+static int op_idx2crd(lua_State *L) {
+  lnt_tuple index, shape, stride;
+  lnt_lua_arg_tuple(L, 1, &index);
+  lnt_lua_arg_tuple(L, 2, &shape);
+  LNT_LUA_CALL(L, lnt_idx2crd, &index, &index, &shape, lnt_lua_arg_optional(L, 3, &stride));
+  return push_tuple(L, &index);
+}
+
+void lnt_lua_open_shape(lua_State *L) {
+  static const lnt_lua_op functions[] = {
+      {"parse", op_parse, {0}},
+      {"layout", op_layout, {0}},
+      {"col_major", op_compact_layout, {.compact = lnt_compact_col_major}},
+      {"row_major", op_compact_layout, {.compact = lnt_compact_row_major}},
+      {"make_layout", op_make_layout, {0}},
+      {"crd2idx", op_crd2idx, {0}},
+      {"idx2crd", op_idx2crd, {0}},
+      {0}};
+  static const lnt_lua_op methods[] = {
+      {"shape", op_shape, {0}},
+      {"size", op_size, {0}},
+      {"rank", op_rank, {0}},
+      {"depth", op_depth, {0}},
+      {"compact_col_major", op_compact_stride, {.compact = lnt_compact_col_major}},
+      {"compact_row_major", op_compact_stride, {.compact = lnt_compact_row_major}},
+      {"make_ordered_layout", op_make_ordered_layout, {0}},
+      {"make_identity_layout", op_make_identity_layout, {0}},
+      {"domain_distribute", op_domain_distribute, {0}},
+      {"congruent", op_congruence, {.congruence = lnt_congruent}},
+      {"weakly_congruent", op_congruence, {.congruence = lnt_weakly_congruent}},
+      {"compatible", op_comparison, {.comparison = lnt_compatible}},
+      {"weakly_compatible", op_comparison, {.comparison = lnt_weakly_compatible}},
+      {"softly_compatible", op_comparison, {.comparison = lnt_softly_compatible}},
+      {"evenly_divides", op_evenly_divides, {0}},
+      {"ceil_div", op_quotient, {.quotient = lnt_ceil_div}},
+      {"shape_div", op_quotient, {.quotient = lnt_shape_div}},
+      {0}};
+  lnt_lua_export_ops(L, functions, false);
+  lnt_lua_export_ops(L, methods, true);
+}
