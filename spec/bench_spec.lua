@@ -209,7 +209,7 @@ describe("bench/run", function()
       assert.matches("no case or group is called absent %(known: [^)]*" .. case,
         (run(suite .. " absent")))
       local output, code = run(suite .. " " .. case)
-      assert.matches("CUDA", output)
+      assert.matches("cannot open device cuda", output)
       assert.not_matches(case .. "\t", output)
       assert.equal(1, code)
     end)
