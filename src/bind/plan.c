@@ -43,11 +43,12 @@ lnt_plan *lnt_lua_plan(lua_State *L, int index, const char *what) {
 
 /* What the userdata at index owns if it has the upvalue's metatable; otherwise NULL. */
 static void *owned(lua_State *L, int index, int upvalue) {
-  if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index))
+  void **owner = lua_touserdata(L, index);
+  if (!owner || !lua_getmetatable(L, index))
     return NULL;
   const bool matches = lua_rawequal(L, -1, lua_upvalueindex(upvalue));
   lua_pop(L, 1);
-  return matches ? *(void **)lua_touserdata(L, index) : NULL;
+  return matches ? *owner : NULL;
 }
 
 static const lnt_tensor *tensor_value(lua_State *L, const char *what) {

@@ -55,14 +55,17 @@ static bool is_zero(const lnt_scalar *value) {
 lnt_status lnt_slot_encode(lnt_element *out, const lnt_owned_slot *slot, const lnt_scalar *value,
                            bool needed_given, lnt_error *err) {
   const lnt_slot *declared = &slot->declared;
-  if (!value)
-    value =
-        needed_given && declared->default_with ? declared->default_with : declared->default_value;
-  if (!value)
+  const bool with = needed_given && declared->default_with;
+  const lnt_default *fallback = with ? &slot->default_with : &slot->default_value;
+  if (!value && !with && !declared->default_value)
     return LNT_FAIL(err, LNT_EINVALID, "scalar %s is missing", slot->name);
-  if (declared->needs && !needed_given && !is_zero(value))
+  if (declared->needs && !needed_given && !is_zero(value ? value : &fallback->value))
     return LNT_FAIL(err, LNT_EINVALID, "%s is not zero, so it needs %s, which is missing",
                     slot->name, declared->needs);
+  if (!value) {
+    *out = fallback->encoded;
+    return LNT_OK;
+  }
   const lnt_status status = lnt_scalar_store_checked(declared->type, out->bytes, *value, err);
   if (status != LNT_OK && err)
     lnt_error_set(err, status, "%s: %s", slot->name, err->message);
@@ -98,18 +101,18 @@ static lnt_status own_tensor(lnt_owned_slot *slot, const lnt_slot *from, lnt_err
   return from->layout ? own_layout(slot, from->layout, err) : LNT_OK;
 }
 
-static lnt_status own_default(const lnt_scalar **out, lnt_scalar *storage, const lnt_slot *from,
+static lnt_status own_default(const lnt_scalar **out, lnt_default *storage, const lnt_slot *from,
                               const lnt_scalar *value, lnt_error *err) {
   if (!value)
     return LNT_OK;
-  lnt_element encoded;
-  const lnt_status status = lnt_scalar_store_checked(from->type, encoded.bytes, *value, err);
+  const lnt_status status =
+      lnt_scalar_store_checked(from->type, storage->encoded.bytes, *value, err);
   if (status != LNT_OK)
     return LNT_FAIL(err, status, "the default of %s: %s", from->name, err ? err->message : "");
-  *storage = *value;
+  storage->value = *value;
   if (value->is_integer)
-    storage->real = (double)value->integer;
-  *out = storage;
+    storage->value.real = (double)value->integer;
+  *out = &storage->value;
   return LNT_OK;
 }
 

@@ -9,13 +9,19 @@ typedef struct lnt_element {
   _Alignas(LNT_MAX_TYPE_BYTES) unsigned char bytes[LNT_MAX_TYPE_BYTES];
 } lnt_element;
 
+/* A scalar's default, encoded once rather than by every launch. */
+typedef struct lnt_default {
+  lnt_scalar value;
+  lnt_element encoded;
+} lnt_default;
+
 /* Must not move, because `declared` points into it. */
 typedef struct lnt_owned_slot {
   lnt_slot declared; /* Its align is never 0. */
   char name[LNT_MAX_SLOT_NAME + 1];
   size_t name_length;
   int same_as, needs; /* Indices of slots, or -1. */
-  lnt_scalar default_value, default_with;
+  lnt_default default_value, default_with;
 
   /* Set if there is a layout. Its elements lie in bytes [begin, end) from offset 0. */
   lnt_composed *layout;

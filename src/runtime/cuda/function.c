@@ -133,6 +133,7 @@ lnt_status lnt_cuda_launch_kernel(const lnt_action *action, lnt_stream *stream,
   const lnt_function *function = kernel->function;
 
   /* The driver copies each parameter from where its entry points, before the launch returns. */
+  static const CUtensorMap absent;
   const void *entries[LNT_MAX_KERNEL_ARGUMENTS];
   CUtensorMap maps[LNT_MAX_TENSOR_MAPS], *map = maps;
   for (int i = 0; i < kernel->parameter_count; i++) {
@@ -152,10 +153,10 @@ lnt_status lnt_cuda_launch_kernel(const lnt_action *action, lnt_stream *stream,
         *map = *(const CUtensorMap *)parameter->data;
         LNT_TRY(check(function, lnt_cuda.TensorMapReplaceAddress(map, arguments[parameter->slot]),
                       "addressing a tensor map", err));
+        entries[i] = map++;
       } else {
-        *map = (CUtensorMap){0};
+        entries[i] = &absent;
       }
-      entries[i] = map++;
       break;
     }
   }
