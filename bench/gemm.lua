@@ -73,8 +73,8 @@ local function run_case(dev, cublaslt, case, configs)
     case.k, case.batch)
   local load <close> = workload.new(dev, case.type, { a, b }, out)
   local workspace <close> = dev:tensor("u8", lt.layout(WORKSPACE_BYTES))
-  local function check(contender)
-    return load:check(contender, function(set) return workload.verify(einsum, set) end)
+  local function check(contender, edges)
+    return load:check(contender, function(set) return workload.verify(einsum, set, edges) end)
   end
 
   -- A config that is refused or wrong loses its own row only.
@@ -82,7 +82,7 @@ local function run_case(dev, cublaslt, case, configs)
   local function enter(row, config)
     local contender = load:contender(lt.plan { einsum, first[1], first[2], out = first.out,
                                                family = config and "hopper_gemm", config = config })
-    contender.row, contender.error = row, check(contender)
+    contender.row, contender.error = row, check(contender, true)
     ours[#ours + 1] = contender
   end
   report.attempt(case.name, enter, case.name)
@@ -96,11 +96,11 @@ local function run_case(dev, cublaslt, case, configs)
 
   local matmul <close> = matmul_of(cublaslt, case, load.sets, workspace)
   local candidates = candidates_of(dev, matmul, load.sets)
-  local peer_error = check(candidates[1])
+  local peer_error = check(candidates[1], false)
   local results, finalists = timing.compare(dev, #load.sets, ours, candidates)
   local best = finalists[1]
   if best.contender ~= candidates[1] then
-    peer_error = check(best.contender)
+    peer_error = check(best.contender, false)
   end
 
   local work = { flops = 2.0 * case.m * case.n * case.k * case.batch, bytes = load.bytes }

@@ -110,9 +110,10 @@ end
 ---Checks a contraction against the CPU reference, and returns its error. Raises if it is wrong.
 ---@param einsum string
 ---@param set table
+---@param edges boolean? False checks samples only, which saves seconds on a large product.
 ---@return number
-function M.verify(einsum, set)
-  local check = lt.verify { einsum, set[1], set[2], out = set.out }
+function M.verify(einsum, set, edges)
+  local check = lt.verify { einsum, set[1], set[2], out = set.out, edges = edges }
   return check.ok and check.error or error(check.message, 0)
 end
 
