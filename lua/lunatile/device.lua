@@ -46,7 +46,7 @@ local function gpu_or_cpu()
   return cpu
 end
 
----@param name string
+---@param name any
 ---@param memory string?
 ---@return lunatile.Device
 local function named(name, memory)

@@ -10,11 +10,18 @@ local DEFAULT_ALIGN, MAX_ALIGN = 16, 256
 local Spec = {}
 core.classes.Spec = Spec
 
+---@class lunatile.SpecContents
+---@field type string
+---@field layout lunatile.Layout|lunatile.Composed
+---@field align integer
+---@field signature string? Made on first use.
+
 ---Kept apart from the specs themselves, so that a script cannot change one.
----@type table<lunatile.Spec, {type: string, layout: any, align: integer, signature: string?}>
+---@type table<lunatile.Spec, lunatile.SpecContents>
 local contents = setmetatable({}, { __mode = "k" })
 
 ---@param spec lunatile.Spec
+---@return lunatile.SpecContents
 local function open(spec)
   args.expect(contents[spec], spec, "self", "a spec")
   return contents[spec]
@@ -50,6 +57,9 @@ local metatable = {
   __eq = function(a, b) return contents[a] and contents[b] and a:signature() == b:signature() end,
 }
 
+---@param type string
+---@param layout lunatile.Layout|lunatile.Composed
+---@param align integer
 ---@return lunatile.Spec
 local function make(type, layout, align)
   local spec = setmetatable({}, metatable)
