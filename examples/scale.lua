@@ -34,7 +34,7 @@ local info = kernel:info()
 print(("compiled %s for %s: %d registers, %d bytes of spills")
   :format(info.name, dev:info().arch, info.registers, info.spill_bytes))
 if not on_gpu then
-  print(("not launched, because there is no GPU: the device is %s"):format(found))
+  print(("not launched: the device is %s"):format(found))
   return
 end
 

@@ -83,7 +83,7 @@ local function check_self(kernel, method)
 end
 
 ---A plan that launches the kernel once. Its slots are the tensors and the scalars not fixed.
----@param geometry lunatile.KernelGeometry
+---@param geometry lunatile.Geometry
 ---@param fixed table<string, number|number[]>? Values for scalars, by name.
 ---@return lunatile.Plan
 function Kernel:plan(geometry, fixed)
@@ -94,7 +94,7 @@ function Kernel:plan(geometry, fixed)
 end
 
 ---Queues the kernel. The plan behind it is kept for as long as the geometry stays the same.
----@param geometry lunatile.KernelGeometry
+---@param geometry lunatile.LaunchGeometry
 ---@param ... lunatile.Tensor|number|number[]|nil One for each slot, in order.
 function Kernel:launch(geometry, ...)
   check_self(self, "launch")
@@ -106,7 +106,7 @@ function Kernel:launch(geometry, ...)
 end
 
 ---How many clusters, or blocks if there is no cluster, the device runs at once.
----@param geometry lunatile.KernelGeometry
+---@param geometry lunatile.Geometry
 ---@return integer
 function Kernel:resident_clusters(geometry)
   check_self(self, "resident_clusters")

@@ -3,13 +3,8 @@ local args = require "lunatile.args"
 
 local M = {}
 
----@class lunatile.KernelGeometry
----@field grid (integer|integer[])? In blocks: x, or {x, y, z}. Only resident_clusters may omit it.
----@field block integer|integer[] In threads.
----@field cluster (integer|integer[])? In blocks.
----@field smem integer? Bytes of dynamic shared memory.
----@field programmatic boolean? Whether it may start before the previous kernel has ended.
----@field stream lunatile.Stream? Only for kernel:launch.
+---@class lunatile.LaunchGeometry: lunatile.Geometry
+---@field stream lunatile.Stream?
 
 local check_keys =
   args.options("kernel:launch", { "grid", "block", "cluster", "smem", "programmatic", "stream" })

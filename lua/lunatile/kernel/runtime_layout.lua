@@ -43,11 +43,10 @@ end
 ---@return string type
 ---@return string bytes
 local function pack_swizzle(swizzle)
-  local bits, base, distance = tostring(swizzle):match "^Sw<(%d+),(%d+),(%-?%d+)>$"
-  local shift = tonumber(distance)
+  local bits, base, shift = swizzle:parts()
   local right, left = math.max(shift, 0), math.max(-shift, 0)
   return "lnt::RuntimeSwizzle",
-    string.pack("=i8i8i8", ((1 << tonumber(bits)) - 1) << (tonumber(base) + right), right, left)
+    string.pack("=i8i8i8", ((1 << bits) - 1) << (base + right), right, left)
 end
 
 ---Wraps a packed layout in the stages of `outer`, innermost first.
