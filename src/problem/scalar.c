@@ -37,7 +37,7 @@ static double canonical_f64(double value) {
 }
 
 static float canonical_f32(double value) {
-  return isnan(value) ? (lnt_element){.u32 = INT32_MAX}.f32[0] : (float)value;
+  return isnan(value) ? (lnt_element_bits){.u32 = INT32_MAX}.f32[0] : (float)value;
 }
 
 void lnt_scalar_store(lnt_type type, void *element, lnt_scalar value) {
@@ -46,7 +46,7 @@ void lnt_scalar_store(lnt_type type, void *element, lnt_scalar value) {
     value.real = is_double ? (double)value.integer : round_to_odd(value.integer);
     value.imaginary = 0;
   }
-  lnt_element stored = {0};
+  lnt_element_bits stored = {0};
   switch (type) {
   case LNT_F64:
   case LNT_C128:

@@ -6,7 +6,7 @@
 #include "problem/narrow.h"
 
 /* The bytes of any element. Copying through it needs no alignment and breaks no aliasing rule. */
-typedef union lnt_element {
+typedef union lnt_element_bits {
   double f64[2];
   float f32[2];
   int8_t i8;
@@ -15,10 +15,10 @@ typedef union lnt_element {
   int32_t i32;
   uint32_t u32;
   int64_t i64;
-} lnt_element;
+} lnt_element_bits;
 
-static inline lnt_element lnt_element_read(const void *address, size_t bytes) {
-  lnt_element element = {0};
+static inline lnt_element_bits lnt_element_read(const void *address, size_t bytes) {
+  lnt_element_bits element = {0};
   memcpy(&element, address, bytes);
   return element;
 }
@@ -47,7 +47,7 @@ static inline double lnt_load_real(lnt_type type, const void *address) {
   case LNT_C64:
     return lnt_element_read(address, 4).f32[0];
   case LNT_BF16: /* The upper half of an f32. */
-    return (lnt_element){.u32 = (uint32_t)lnt_element_read(address, 2).u16 << 16}.f32[0];
+    return (lnt_element_bits){.u32 = (uint32_t)lnt_element_read(address, 2).u16 << 16}.f32[0];
   case LNT_F16:
     return lnt_narrow_decode(lnt_f16_format, lnt_element_read(address, 2).u16);
   case LNT_E4M3:

@@ -5,6 +5,10 @@
 
 void lnt_mode_offsets(int64_t *out, const lnt_composed *layout, int mode, const int64_t *at,
                       int count) {
+  if (count == 1 && at[0] == 0) { /* As for every mode of extent 1, which are many. */
+    out[0] = 0;
+    return;
+  }
   const int64_t *extent = layout->inner.extent, *stride = layout->inner.stride;
   lnt_modes modes;
   lnt_part_modes(&modes, lnt_nesting_whole(&layout->inner.nesting, layout->inner.leaves));

@@ -27,7 +27,7 @@ static lnt_scalar load_output(const checker *check, int64_t offset) {
 }
 
 static lnt_scalar rounded(lnt_type type, lnt_scalar value) {
-  lnt_element element;
+  lnt_element_bits element;
   lnt_scalar_store(type, &element, value);
   return lnt_scalar_load(type, &element);
 }
