@@ -216,8 +216,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 #if CONSUMER_REGISTERS
     lnt::grow_registers<CONSUMER_REGISTERS>();
 #endif
+    // A barrier named at run time reserves all 16, which would keep small blocks from sharing an
+    // SM.
+    const unsigned consumer = CONSUMERS == 1 ? 0 : warpgroup;
 #if STAGED_N > 0
-    Epilogue epilogue(out, c, shared, warpgroup, thread);
+    Epilogue epilogue(out, c, shared, consumer, thread);
 #else
     Epilogue epilogue{out, c, out_layout, c_layout, thread};
 #endif
@@ -225,8 +228,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     float sums[BLOCKS][VALUES];
     for (unsigned tile = blockIdx.x / CLUSTER; tile < schedule.count; tile += gridDim.x / CLUSTER) {
       Corner corner = schedule.corner(tile);
-      corner.row += warpgroup * CONSUMER_ROWS;
-      multiply(sums, ring, shared, k_tiles, warpgroup, thread);
+      corner.row += consumer * CONSUMER_ROWS;
+      multiply(sums, ring, shared, k_tiles, consumer, thread);
 #pragma unroll
       for (int block = 0; block < BLOCKS; block++, corner.row += 64)
         epilogue.write(sums[block], corner, alpha, beta);

@@ -29,16 +29,15 @@ struct Epilogue {
                                         float beta) const {
     corner.row += Accumulator(thread, 0) % 64;
     corner.column += Accumulator(thread, 0) / 64;
-    float values[VALUES];
 #pragma unroll
     for (int value = 0; value < VALUES; value++)
-      values[value] = alpha * sums[value];
+      sums[value] *= alpha;
     if (beta != 0)
       each(c_layout, corner, [&](int value, long long offset) {
-        values[value] = fmaf(beta, lnt::convert<float>(c[offset]), values[value]);
+        sums[value] = fmaf(beta, lnt::convert<float>(c[offset]), sums[value]);
       });
     each(out_layout, corner,
-         [&](int value, long long offset) { out[offset] = lnt::convert<Output>(values[value]); });
+         [&](int value, long long offset) { out[offset] = lnt::convert<Output>(sums[value]); });
   }
 
   __device__ __forceinline__ void finish() const {}

@@ -67,10 +67,10 @@ struct Epilogue {
                                         float beta) {
 #pragma unroll
     for (int pass = 0; pass < TILE_N / STAGED_N; pass++, corner.column += STAGED_N) {
-      float values[STAGED_N / 2];
+      float *const values = sums + pass * (STAGED_N / 2);
 #pragma unroll
       for (int i = 0; i < STAGED_N / 2; i++)
-        values[i] = alpha * sums[pass * (STAGED_N / 2) + i];
+        values[i] *= alpha;
 
       // The previous store must have read the block before anything overwrites it.
       if (thread == 0)

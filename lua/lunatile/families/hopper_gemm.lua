@@ -113,7 +113,7 @@ local function cost(problem, config)
   local multiply = m * math.max(n, 32 + n / 2) * k / MACS_PER_CYCLE
   local load = (m + n) * k * 2 / L2_BYTES_PER_CYCLE
   local from_l2 = (m / cluster_n + n / cluster_m) * k * 2 / L2_BYTES_PER_CYCLE
-  local step = math.max(multiply, (load + from_l2) / 2) + from_l2 / 32
+  local step = math.max(multiply, (load + from_l2) / 2) + load / 6 + from_l2 / 32
   local epilogue = 300 + m * n / (budget.staged_n > 0 and 32 or 2)
   local compute = waves * (ceil_div(problem.k, k) * step + epilogue) / CLOCK_HZ
 

@@ -1,0 +1,129 @@
+local cases = require "spec.hopper.cases"
+local lt = require "lunatile"
+local support = require "spec.support"
+
+local NAN = 0 / 0
+local on_gpu = support.on_gpu(it, pending)
+
+local function on_hopper(name, body)
+  on_gpu(name, function(dev)
+    if dev:info().arch ~= "sm_90a" then
+      return pending("needs a Hopper GPU")
+    end
+    body(dev)
+  end)
+end
+
+---A tensor inside a buffer of NaN, so that a stray read poisons the result and a stray write shows.
+local function guarded(dev, element, layout, shift)
+  local _, highest = layout:range()
+  local buffer = dev:tensor(element, lt.layout(highest + 1 + 1024)):fill(NAN)
+  return buffer:view(layout, 512 + (shift or 0)), buffer
+end
+
+local function assert_right(request)
+  local check = lt.verify(request)
+  assert(check.ok, check.message)
+  assert.is_true(check.checked > 0)
+end
+
+local function assert_guards_intact(tensor, buffer)
+  tensor:fill(NAN)
+  local untouched <close> = buffer:device():tensor(buffer:type(), buffer:layout()):fill(NAN)
+  assert(buffer:bytes() == untouched:bytes(), "the kernel wrote outside its result")
+end
+
+describe("hopper_gemm", function()
+  for _, case in ipairs(cases.list) do
+    on_hopper(cases.name(case), function(dev)
+      local request = cases.request(case, dev)
+      local plan, text = lt.plan(request), request[1]
+      local function like(spec) return guarded(dev, spec:type(), spec:layout()) end
+      local a, b, c = like(request[2]):randn(1), like(request[3]):randn(2), like(request.out)
+      local out, buffer = like(request.out)
+
+      plan { a, b, out = out, c = c, beta = 0 } -- c is all NaN, and must not be read.
+      assert_right { text, a, b, out = out }
+      plan { a, b, out = out:fill(NAN), c = c:randn(3), alpha = 0.25, beta = -3 }
+      assert_right { text, a, b, out = out, c = c, alpha = 0.25, beta = -3 }
+      plan { a, b, out = lt.copy(out, c), c = out }
+      assert_right { text, a, b, out = out, c = c, beta = 1 }
+      assert_guards_intact(out, buffer)
+    end)
+  end
+
+  on_hopper("equals the generic kernel bit for bit over many waves of tiles", function(dev)
+    -- Small integers sum exactly in any order, so every element can be compared.
+    local function integers(rows, columns, seed)
+      local rounded <close> = dev:tensor("i8", lt.row_major { rows, columns }):randn(seed)
+      return lt.copy(dev:tensor("bf16", rounded:layout()), rounded)
+    end
+    local a, b = integers(4999, 456, 1), integers(3336, 456, 2)
+    local c = integers(4999, 3336, 3)
+    local expected = lt.einsum("mk,nk->mn", a, b, { c = c, family = "generic_contraction" }):bytes()
+    for _, config in ipairs {
+      { tile = { 128, 256, 64 }, stages = 4, cluster = { 1, 1 } },
+      { tile = { 128, 256, 64 }, stages = 4, cluster = { 2, 1 } },
+      { tile = { 64, 64, 16 }, stages = 2, cluster = { 1, 1 } },
+      { tile = { 64, 32, 32 }, cluster = { 2, 4 } },
+    } do
+      for _ = 1, 3 do
+        local out <close> = lt.einsum("mk,nk->mn", a, b, { c = c, config = config })
+        assert(out:bytes() == expected, "tile " .. table.concat(config.tile, "x") .. " differs")
+      end
+    end
+  end)
+
+  on_hopper("sees the previous launch's result when launches overlap", function(dev)
+    local ones = dev:tensor("bf16", lt.row_major { 2048, 64 }):fill(1)
+    local sum = dev:tensor("f32", lt.row_major { 2048, 2048 })
+    local plan = lt.plan { "mk,nk->mn", ones, ones, out = sum, family = "hopper_gemm" }
+    for _ = 1, 200 do
+      plan { ones, ones, out = sum, c = sum }
+    end
+    assert(sum:bytes() == string.pack("f", 200 * 64):rep(2048 * 2048))
+  end)
+
+  local small = { tile = { 64, 64, 64 }, stages = 3, cluster = { 1, 1 } }
+  local row = lt.row_major
+  for _, case in ipairs {
+    { "one element", "mk,nk->mn", row { 1, 1 }, row { 1, 1 }, row { 1, 1 } },
+    { "one row", "mk,nk->mn", row { 1, 512 }, row { 200, 512 }, row { 1, 200 } },
+    { "an outer product", "m,n->mn", lt.layout(130), lt.layout(72), row { 130, 72 } },
+    { "odd pitches", "mk,kn->mn", row { 129, 77 }, row { 77, 131 }, row { 129, 131 } },
+    { "misaligned bases", "mk,nk->mn", row { 64, 64 }, row { 64, 64 }, row { 64, 64 }, shift = 1 },
+    { "batch 70,000", "lmk,lnk->lmn", row { 70000, 2, 8 }, row { 70000, 8, 8 }, row { 70000, 2, 8 } },
+    { "modes that do not merge", "bqhd,bkhd->bhqk", row { 2, 40, 3, 16 }, row { 2, 24, 3, 16 },
+      row { 2, 3, 40, 24 } },
+    { "a permuted result", "aebf,dfce->abcd", row { 5, 6, 7, 8 }, row { 4, 8, 9, 6 },
+      row { 5, 7, 9, 4 } },
+    { "swizzled operands", "mk,nk->mn", lt.composition(lt.swizzle(3, 3, 3), row { 72, 64 }),
+      row { 64, 64 }, lt.composition(lt.swizzle(2, 3, 3), row { 72, 64 }) },
+  } do
+    on_hopper("takes " .. case[1], function(dev)
+      local a = guarded(dev, "bf16", case[3], case.shift):randn(1)
+      local b = guarded(dev, "bf16", case[4], case.shift):randn(2)
+      local out, buffer = guarded(dev, "bf16", case[5], case.shift)
+      lt.einsum(case[2], a, b, { out = out, family = "hopper_gemm", config = small })
+      assert_right { case[2], a, b, out = out }
+      assert_guards_intact(out, buffer)
+    end)
+  end
+
+  on_hopper("reads broadcast, overlapping and reversed operands", function(dev)
+    local pool = dev:tensor("bf16", lt.layout(1 << 16)):randn(1)
+    local b = pool:view(row { 3, 40, 64 })
+    for _, stride in ipairs { { 0, 64, 1 }, { 64, 0, 1 }, { 8, 8, 1 }, { 64, -64, 1 }, { 0, 1, 0 } } do
+      local a = pool:view(lt.layout({ 3, 100, 64 }, stride), 1 << 15)
+      local out = lt.einsum("lmk,lnk->lmn", a, b, { family = "hopper_gemm", config = small })
+      assert_right { "lmk,lnk->lmn", a, b, out = out }
+    end
+  end)
+
+  on_hopper("adds a c of another type and layout", function(dev)
+    local a = dev:tensor("bf16", row { 100, 64 }):randn(1)
+    local bias = dev:tensor("f32", lt.layout(100)):randn(2):view(lt.layout({ 100, 100 }, { 0, 1 }))
+    local out = lt.einsum("mk,nk->mn", a, a, { c = bias, family = "hopper_gemm", config = small })
+    assert_right { "mk,nk->mn", a, a, out = out, c = bias, beta = 1 }
+  end)
+end)

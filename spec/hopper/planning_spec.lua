@@ -1,0 +1,116 @@
+local cases = require "spec.hopper.cases"
+local lt = require "lunatile"
+local support = require "spec.support"
+
+local with_compiler = support.with_compiler(it, pending)
+
+local function request(m, n, k, more)
+  local result = {
+    "mk,nk->mn", lt.spec("bf16", lt.row_major { m, k }), lt.spec("bf16", lt.row_major { n, k }),
+    device = lt.device { arch = "sm_90a" },
+  }
+  for key, value in pairs(more or {}) do
+    result[key] = value
+  end
+  return result
+end
+
+local function assert_compiled_cleanly(plan)
+  local kernels = plan:info().kernels
+  assert.equal("hopper_gemm", kernels[#kernels].name)
+  for _, kernel in ipairs(kernels) do
+    assert.matches("Used %d+ registers", kernel.log)
+    assert.equal(0, kernel.spill_bytes, kernel.log)
+    assert.equal(0, kernel.stack_bytes, kernel.log)
+    assert.is_nil(kernel.log:find("Potential Performance Loss", 1, true), kernel.log)
+  end
+end
+
+describe("hopper_gemm compiles with no spill, stack frame or performance warning", function()
+  for _, case in ipairs(cases.list) do
+    with_compiler(cases.name(case), function(dev)
+      assert_compiled_cleanly(lt.plan(cases.request(case, dev)))
+    end)
+  end
+
+  with_compiler("in every tile that the cost model may pick, staged or not", function()
+    for _, n in ipairs { 4096, 4097 } do
+      for _, candidate in ipairs(lt.candidates(request(4096, n, 4096, { family = "hopper_gemm" }))) do
+        if candidate.estimate_s and candidate.config.cluster[1] == 1 then
+          assert_compiled_cleanly(lt.plan(request(4096, n, 4096, { config = candidate.config })))
+        end
+      end
+    end
+  end)
+end)
+
+describe("planning for Hopper", function()
+  it("picks wide tiles for large problems, and fills the SMs on small ones", function()
+    local large = lt.candidates(request(8192, 8192, 8192))[1]
+    assert.equal("hopper_gemm", large.family)
+    assert.same({ 128, 256, 64 }, large.config.tile)
+    assert.equal(4, large.config.stages)
+    local tile = lt.candidates(request(1024, 1024, 1024))[1].config.tile
+    assert.is_true(1024 * 1024 // (tile[1] * tile[2]) >= 128)
+  end)
+
+  with_compiler("honours the script's config and fills in the rest", function()
+    local config = { tile = { 64, 128.0, 64 }, stages = 5 }
+    local info = lt.plan(request(512, 512, 512, { config = config })):info()
+    assert.equal("hopper_gemm", info.family)
+    assert.same({ 64, 128, 64 }, info.config.tile)
+    assert.equal(5, info.config.stages)
+    assert.equal(2, #info.config.cluster)
+    assert.equal(0, info.workspace_bytes)
+  end)
+
+  with_compiler("compiles the same source for a new size", function()
+    local config = { tile = { 64, 64, 64 }, stages = 3, cluster = { 1, 1 } }
+    assert.equal(lt.plan(request(512, 512, 512, { config = config })):source(),
+      lt.plan(request(1000, 72, 4104, { config = config })):source())
+  end)
+
+  with_compiler("repacks only what TMA cannot read, and says why", function()
+    local odd = request(100, 64, 77, { family = "hopper_gemm" })
+    odd[3] = lt.spec("bf16", lt.layout({ 64, 77 }, { 80, 1 }))
+    local plan = lt.plan(odd)
+    assert.matches("a is repacked as (100,77,1):(80,1,8000)", plan:explain(), 1, true)
+    assert.matches("154 bytes", plan:explain(), 1, true)
+    assert.is_nil(plan:explain():find "b is repacked")
+    assert.is_true(plan:workspace_bytes() >= 99 * 160 + 154 and plan:workspace_bytes() < 17000)
+  end)
+
+  for _, refusal in ipairs {
+    { { tile = { 128, 256, 64 }, stages = 5 }, "bytes of shared memory, but a block has 232448" },
+    { { tile = { 256, 256, 256 } }, "shared memory" },
+    { { tile = { 256, 256, 64 } }, "256 accumulator registers" },
+    { { tile = { 100, 256, 64 } }, "not a multiple of wgmma's 64x8x16" },
+    { { tile = { 128, 256 } }, "tile must be {M, N, K}" },
+    { { tile = { 128, 256, 64, 1 } }, "tile must be {M, N, K}" },
+    { { tile = "128x256x64" }, "tile must be {M, N, K}" },
+    { { tile = { 64, 8, 64 }, cluster = { 2, 1 } }, "2 blocks cannot share the tile of b" },
+    { { cluster = { 4, 4 } }, "cluster must be {M, N}" },
+    { { cluster = 2 }, "cluster must be {M, N}" },
+    { { stages = 1 }, "stages must be an integer from 2" },
+    { { stages = 2.5 }, "stages must be an integer from 2" },
+    { { band = 0 }, "band must be a positive integer" },
+    { { stage = 4 }, 'unknown config key "stage" (known: tile, stages, cluster, band)' },
+  } do
+    it("refuses a config: " .. refusal[2], function()
+      local asked = request(4096, 4096, 4096, { family = "hopper_gemm", config = refusal[1] })
+      support.refuses(function() lt.plan(asked) end, refusal[2])
+    end)
+  end
+
+  it("declines other types and devices, leaving them to a generic kernel", function()
+    local wide = request(64, 64, 64)
+    wide[2] = lt.spec("f32", lt.row_major { 64, 64 })
+    assert.equal("generic_contraction", lt.candidates(wide)[1].family)
+    wide.family = "hopper_gemm"
+    support.refuses(function() lt.plan(wide) end, "not f32 by bf16")
+    local ampere = request(64, 64, 64, { device = lt.device { arch = "sm_80" } })
+    assert.equal("generic_contraction", lt.candidates(ampere)[1].family)
+    ampere.family = "hopper_gemm"
+    support.refuses(function() lt.plan(ampere) end, "it needs sm_90a")
+  end)
+end)
