@@ -7,9 +7,9 @@
 // lua/lunatile/families/hopper_gemm.lua supplies the constants, the atom Mma and these layouts:
 //   TileA, TileB      (row, k) -> element offset in a stage
 //   BoxesA, BoxesB    (box, part) -> index in that tile of the box's first element
-//   Accumulator       (thread, value) -> index in a 64 x TILE_N block of the result
-//   TileOut, BoxesOut as above, for the 64 x STAGED_N block that passes through shared memory
+//   TileOut, BoxesOut as above, for the 64 x STAGED_N block of the result that is in shared memory
 //   Fragments         (thread, fragment) -> element offset in that block
+//   WalkRow, WalkColumn  (thread, step) -> the element of it to write, when TMA cannot
 #include "lunatile/fragment.cuh"
 #include "lunatile/tma.cuh"
 #include "lunatile/wgmma.cuh"
@@ -167,15 +167,15 @@ __device__ __forceinline__ void multiply(float (&sums)[BLOCKS][VALUES], lnt::Rin
     lnt::pin(sums[block]);
 }
 
-#if STAGED_N > 0
-#include "lunatile/hopper_gemm/staged_epilogue.cuh"
+#if TMA_STORE
+#include "lunatile/hopper_gemm/tma_epilogue.cuh"
 #else
-#include "lunatile/hopper_gemm/direct_epilogue.cuh"
+#include "lunatile/hopper_gemm/scattered_epilogue.cuh"
 #endif
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
     hopper_gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
-#if STAGED_N > 0
+#if TMA_STORE
                 const __grid_constant__ TensorMap out, const __grid_constant__ TensorMap c,
 #else
                 Output *out, const Addend *c, const __grid_constant__ out_layout_t out_layout,
@@ -219,10 +219,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     // A barrier named at run time reserves all 16, which would keep small blocks from sharing an
     // SM.
     const unsigned consumer = CONSUMERS == 1 ? 0 : warpgroup;
-#if STAGED_N > 0
+#if TMA_STORE
     Epilogue epilogue(out, c, shared, consumer, thread);
 #else
-    Epilogue epilogue{out, c, out_layout, c_layout, thread};
+    void *staged = __cvta_shared_to_generic(shared.staged_out + consumer * STAGED_BYTES);
+    Epilogue epilogue{out, c, out_layout, c_layout, static_cast<float *>(staged), thread};
 #endif
     lnt::Ring<STAGES> ring;
     float sums[BLOCKS][VALUES];

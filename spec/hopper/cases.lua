@@ -33,7 +33,8 @@ M.list = {
   { tile = { 128, 256, 64 }, result = "f32" },
   { tile = { 64, 64, 64 }, result = "f32", out = "m" },
   { tile = { 128, 256, 64 }, n = 521 }, -- Rows of out end inside a 16-byte chunk.
-  { tile = { 128, 64, 64 }, result = "e4m3" },
+  { tile = { 256, 48, 64 }, n = 521, result = "f32" },
+  { tile = { 128, 64, 64 }, result = "e4m3", out = "m" },
 }
 
 function M.name(case)

@@ -92,7 +92,8 @@ describe("hopper_gemm", function()
     { "an outer product", "m,n->mn", lt.layout(130), lt.layout(72), row { 130, 72 } },
     { "odd pitches", "mk,kn->mn", row { 129, 77 }, row { 77, 131 }, row { 129, 131 } },
     { "misaligned bases", "mk,nk->mn", row { 64, 64 }, row { 64, 64 }, row { 64, 64 }, shift = 1 },
-    { "batch 70,000", "lmk,lnk->lmn", row { 70000, 2, 8 }, row { 70000, 8, 8 }, row { 70000, 2, 8 } },
+    { "batch 70,000", "lmk,lnk->lmn", row { 70000, 2, 8 }, row { 70000, 8, 8 },
+      row { 70000, 2, 8 } },
     { "modes that do not merge", "bqhd,bkhd->bhqk", row { 2, 40, 3, 16 }, row { 2, 24, 3, 16 },
       row { 2, 3, 40, 24 } },
     { "a permuted result", "aebf,dfce->abcd", row { 5, 6, 7, 8 }, row { 4, 8, 9, 6 },
@@ -113,7 +114,8 @@ describe("hopper_gemm", function()
   on_hopper("reads broadcast, overlapping and reversed operands", function(dev)
     local pool = dev:tensor("bf16", lt.layout(1 << 16)):randn(1)
     local b = pool:view(row { 3, 40, 64 })
-    for _, stride in ipairs { { 0, 64, 1 }, { 64, 0, 1 }, { 8, 8, 1 }, { 64, -64, 1 }, { 0, 1, 0 } } do
+    local strides = { { 0, 64, 1 }, { 64, 0, 1 }, { 8, 8, 1 }, { 64, -64, 1 }, { 0, 1, 0 } }
+    for _, stride in ipairs(strides) do
       local a = pool:view(lt.layout({ 3, 100, 64 }, stride), 1 << 15)
       local out = lt.einsum("lmk,lnk->lmn", a, b, { family = "hopper_gemm", config = small })
       assert_right { "lmk,lnk->lmn", a, b, out = out }

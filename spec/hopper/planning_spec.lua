@@ -35,7 +35,8 @@ describe("hopper_gemm compiles with no spill, stack frame or performance warning
 
   with_compiler("in every tile that the cost model may pick, staged or not", function()
     for _, n in ipairs { 4096, 4097 } do
-      for _, candidate in ipairs(lt.candidates(request(4096, n, 4096, { family = "hopper_gemm" }))) do
+      local candidates = lt.candidates(request(4096, n, 4096, { family = "hopper_gemm" }))
+      for _, candidate in ipairs(candidates) do
         if candidate.estimate_s and candidate.config.cluster[1] == 1 then
           assert_compiled_cleanly(lt.plan(request(4096, n, 4096, { config = candidate.config })))
         end

@@ -11,6 +11,7 @@ local TILES = {
   { 128, 256, 64 }, { 256, 128, 64 }, { 128, 192, 64 }, { 128, 128, 64 }, { 64, 256, 64 },
   { 128, 64, 64 }, { 64, 128, 64 }, { 64, 64, 64 }, { 64, 32, 64 }, { 128, 16, 64 },
 }
+local CLUSTERS = { { 1, 1 }, { 2, 1 } }
 local MOST_DEFAULT_STAGES = 10
 local BAND_ROWS = 2048 -- Rows of the result that run together: a near-square patch for 132 SMs.
 
@@ -78,7 +79,7 @@ end
 local function configs(problem, fixed)
   local list = {}
   for _, tile in ipairs(fixed.tile ~= nil and { fixed.tile } or TILES) do
-    for _, cluster in ipairs(fixed.cluster ~= nil and { fixed.cluster } or { { 1, 1 }, { 2, 1 } }) do
+    for _, cluster in ipairs(fixed.cluster ~= nil and { fixed.cluster } or CLUSTERS) do
       local config = { tile = tile, cluster = cluster, band = fixed.band or 1 }
       config.stages = fixed.stages or default_stages(problem, config)
       if not fixed.band and budget_of(problem, config) then
@@ -114,7 +115,7 @@ local function cost(problem, config)
   local load = (m + n) * k * 2 / L2_BYTES_PER_CYCLE
   local from_l2 = (m / cluster_n + n / cluster_m) * k * 2 / L2_BYTES_PER_CYCLE
   local step = math.max(multiply, (load + from_l2) / 2) + load / 6 + from_l2 / 32
-  local epilogue = 300 + m * n / (budget.staged_n > 0 and 32 or 2)
+  local epilogue = 300 + m * n / (budget.tma_store and 32 or 5)
   local compute = waves * (ceil_div(problem.k, k) * step + epilogue) / CLOCK_HZ
 
   local traffic, repacking = 0, 0

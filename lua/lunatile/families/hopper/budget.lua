@@ -7,6 +7,8 @@ local M = {}
 
 local ALIGN = 1024 -- Swizzled tiles start on this, and dynamic shared memory need not.
 local BARRIER_BYTES = 8
+local SCATTERED_COLUMNS = 32 -- One for each lane.
+local LEAST_STAGED_BYTES = 64 * 32 -- 64 rows of the narrowest swizzle.
 local OTHER_REGISTERS = 40 -- What a consumer thread needs besides its accumulators.
 
 ---For each number of consumer warpgroups: the registers a thread has at launch, then what
@@ -29,7 +31,8 @@ local REGISTERS = {
 ---@field producer_registers integer 0 when registers stay as launched.
 ---@field consumer_registers integer
 ---@field stage_bytes integer
----@field staged_n integer Result columns that pass through shared memory at once; 0 for none.
+---@field tma_store boolean Otherwise the result is written an element at a time.
+---@field staged_n integer Result columns that pass through shared memory at once.
 ---@field staged_bytes integer For each consumer.
 ---@field shared_bytes integer
 
@@ -84,22 +87,22 @@ local function misshapen(problem, config)
   return nil
 end
 
----The widest part of the result tile that fits in `room` bytes for each consumer; 0 if none does.
+---The widest part of the result tile that fits in `room` bytes for each consumer.
 ---It is a whole number of the widest strips that divide the tile, so that TMA stores long rows.
 ---@param n integer
 ---@param element_bytes integer
 ---@param room integer
 ---@return integer
 local function staged_columns(n, element_bytes, room)
-  for _, strip_bytes in ipairs { 128, 64, 32 } do
-    local strip = strip_bytes // element_bytes
-    for columns = n - n % strip, strip, -strip do
-      if n % columns == 0 and 64 * columns * element_bytes <= room then
-        return columns
-      end
-    end
+  local strip = 128 // element_bytes
+  while n % strip ~= 0 or 64 * strip * element_bytes > room do
+    strip = strip // 2
   end
-  return 0
+  local columns = n
+  while n % columns ~= 0 or 64 * columns * element_bytes > room do
+    columns = columns - strip
+  end
+  return columns
 end
 
 ---@param problem lunatile.Problem
@@ -117,9 +120,10 @@ function M.of(problem, config)
   local ring_bytes = ALIGN + config.stages * (stage_bytes + 2 * BARRIER_BYTES)
     + consumers * BARRIER_BYTES
   local limit = problem.device:info().shared_bytes
-  if ring_bytes > limit then
+  local least_bytes = ring_bytes + consumers * LEAST_STAGED_BYTES
+  if least_bytes > limit then
     return nil, ("tile %dx%dx%d with %d stages needs %d bytes of shared memory, but a block has %d")
-      :format(m, n, k, config.stages, ring_bytes, limit)
+      :format(m, n, k, config.stages, least_bytes, limit)
   end
 
   local registers, accumulators = REGISTERS[consumers], m * n // (128 * consumers)
@@ -131,8 +135,13 @@ function M.of(problem, config)
   local rebalance = registers.consumer and accumulators + 2 * OTHER_REGISTERS > registers.launch
 
   local out_bytes = lt.types[problem.operands.out:type()].bytes
-  local staged_n = operands_of(problem).out.obstacle and 0
-    or staged_columns(n, out_bytes, (limit - ring_bytes) // consumers)
+  local room = (limit - ring_bytes) // consumers
+  local tma_store = not operands_of(problem).out.obstacle and n * out_bytes % 32 == 0
+  if not tma_store then
+    out_bytes = 4
+  end
+  local staged_n = staged_columns(tma_store and n or math.min(n & -n, SCATTERED_COLUMNS), out_bytes,
+    room)
   local staged_bytes = 64 * staged_n * out_bytes
   return {
     consumers = consumers,
@@ -141,6 +150,7 @@ function M.of(problem, config)
     producer_registers = rebalance and registers.producer or 0,
     consumer_registers = rebalance and registers.consumer or 0,
     stage_bytes = stage_bytes,
+    tma_store = tma_store,
     staged_n = staged_n,
     staged_bytes = staged_bytes,
     shared_bytes = ring_bytes + consumers * staged_bytes,

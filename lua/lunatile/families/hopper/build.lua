@@ -30,6 +30,18 @@ local function boxed_tile(element, shape, contiguous, parts)
   }
 end
 
+---(thread, step) -> m + 64 * n over a 64 x columns block. Each warp keeps to the 16 rows that it
+---computed, and its lanes run along the result's contiguous mode.
+---@param columns integer
+---@param contiguous integer
+---@return lunatile.Layout
+local function scattering_walk(columns, contiguous)
+  local warp_rows = contiguous == 0 and lt.layout({ 16, columns }, { 1, 64 })
+    or lt.layout({ columns, 16 }, { 64, 1 })
+  local dealt = lt.logical_divide(warp_rows, 32)
+  return lt.make_layout(lt.make_layout(dealt:mode(0), lt.layout(4, 16)), dealt:mode(1))
+end
+
 ---Adds the result's parameters, layouts and constants to a kernel's description.
 ---@param description table
 ---@param problem lunatile.Problem
@@ -43,23 +55,27 @@ local function add_result(description, problem, budget, mma)
     param.type, param.layout = problem.operands[param.name]:type(), operands[param.name].layout
     params[#params + 1] = param
   end
-  if budget.staged_n == 0 then
-    description.layouts.Accumulator = mma.accumulator
+
+  local layouts, columns, contiguous = description.layouts, budget.staged_n, operands.out.contiguous
+  local fragments = lt.composition(mma.accumulator, { 128, columns // 2 })
+  if budget.tma_store then
+    local staged = boxed_tile(out.type, { 64, columns }, contiguous, 1)
+    out.tma = lt.tma(out.type, out.layout, staged.box, { store = true })
+    c.tma = lt.tma(c.type, c.layout, staged.box)
+    if out.type ~= "f32" then
+      fragments = lt.make_layout(STMATRIX_LANES[contiguous], lt.layout(columns // 16, 16 * 64))
+    end
+    layouts.TileOut, layouts.BoxesOut = staged.tile, staged.boxes
+    description.constants.OUT_BOXES, description.constants.OUT_CONTIGUOUS = staged.count, contiguous
+  else
+    local walk = scattering_walk(columns, contiguous)
+    layouts.TileOut = lt.swizzled_tile("f32", { 64, columns }, 1)
+    layouts.WalkRow = lt.composition(lt.layout({ 64, columns }, { 1, 0 }), walk)
+    layouts.WalkColumn = lt.composition(lt.layout({ 64, columns }, { 0, 1 }), walk)
     params[#params + 1] = { name = "out_layout", type = "layout", layout = out.layout }
     params[#params + 1] = { name = "c_layout", type = "layout", layout = c.layout }
-    return
   end
-
-  local contiguous = operands.out.contiguous
-  local staged = boxed_tile(out.type, { 64, budget.staged_n }, contiguous, 1)
-  out.tma = lt.tma(out.type, out.layout, staged.box, { store = true })
-  c.tma = lt.tma(c.type, c.layout, staged.box)
-  local fragments = out.type == "f32"
-      and lt.composition(mma.accumulator, { 128, budget.staged_n // 2 })
-    or lt.make_layout(STMATRIX_LANES[contiguous], lt.layout(budget.staged_n // 16, 16 * 64))
-  description.layouts.TileOut, description.layouts.BoxesOut = staged.tile, staged.boxes
-  description.layouts.Fragments = lt.composition(staged.tile, fragments)
-  description.constants.OUT_BOXES, description.constants.OUT_CONTIGUOUS = staged.count, contiguous
+  layouts.Fragments = lt.composition(layouts.TileOut, fragments)
 end
 
 ---@param problem lunatile.Problem
@@ -84,7 +100,7 @@ local function compile(problem, config, budget)
       TILE_M = m, TILE_N = n, TILE_K = k,
       CLUSTER_M = config.cluster[1], CLUSTER_N = config.cluster[2],
       STAGES = config.stages, STAGE_BYTES = budget.stage_bytes,
-      STAGED_N = budget.staged_n, STAGED_BYTES = budget.staged_bytes,
+      TMA_STORE = budget.tma_store, STAGED_N = budget.staged_n, STAGED_BYTES = budget.staged_bytes,
       CONSUMERS = budget.consumers, THREADS = budget.threads,
       PRODUCER_REGISTERS = budget.producer_registers,
       CONSUMER_REGISTERS = budget.consumer_registers,
@@ -137,9 +153,9 @@ return function(problem, config)
         ("%s is repacked as %s: %s"):format(name, operand.layout, operand.obstacle))
     end
   end
-  if budget.staged_n == 0 then
+  if not budget.tma_store then
     table.insert(steps.notes, "out is written an element at a time: "
-      .. (operands.out.obstacle or "this tile and ring leave no way to stage it"))
+      .. (operands.out.obstacle or "the tile's rows are not a multiple of 32 bytes"))
   end
 
   -- A persistent grid: as many clusters as are resident at once, each looping over tiles.

@@ -90,7 +90,7 @@ function M.of(problem)
     end
     local out, c, element = operands.out, operands.c, problem.operands.out:type()
     if element ~= "bf16" and element ~= "f16" and element ~= "f32" then
-      out.obstacle = element .. " results are not staged"
+      out.obstacle = element .. " results have no TMA epilogue"
     elseif c.obstacle or c.contiguous ~= out.contiguous or problem.operands.c:type() ~= element then
       out.obstacle = out.obstacle or "c differs from it in type, order or alignment"
     end
