@@ -1,17 +1,19 @@
 /* Counter-based normal deviates, in the common subset of C and CUDA.
  *
  * Only correctly rounded operations are used, and none is fused, so every device gives the same
- * bits. Compile it as C with -ffp-contract=off. */
+ * bits. Compile it as C with -ffp-contract=off. It includes nothing, because a
+ * kernel that names a system header is never cached. */
 #ifndef LUNATILE_RANDOM_H
 #define LUNATILE_RANDOM_H
 
 #ifdef __CUDACC__
 #define LNT_RANDOM_FUNCTION __device__ inline
 #define LNT_UNFUSED_PRODUCT(a, b) __dmul_rn(a, b)
+#define LNT_SQUARE_ROOT sqrt
 #else
-#include <math.h>
 #define LNT_RANDOM_FUNCTION static inline
 #define LNT_UNFUSED_PRODUCT(a, b) ((a) * (b))
+#define LNT_SQUARE_ROOT __builtin_sqrt
 #endif
 
 /* Output number `counter` of the SplitMix64 generator that starts at `key`. */
@@ -67,7 +69,7 @@ LNT_RANDOM_FUNCTION double lnt_random_normal(long long seed, long long index, in
   const unsigned long long key = lnt_random_bits((unsigned long long)seed, (unsigned)part);
   const unsigned long long counter = 2 * (unsigned long long)index;
   const double u = lnt_random_uniform(key, counter), v = lnt_random_uniform(key, counter + 1);
-  const double radius = sqrt(LNT_UNFUSED_PRODUCT(-2.0, lnt_random_log(u)));
+  const double radius = LNT_SQUARE_ROOT(LNT_UNFUSED_PRODUCT(-2.0, lnt_random_log(u)));
   const double angle = LNT_UNFUSED_PRODUCT(v - 0.5, 3.141592653589793);
   return LNT_UNFUSED_PRODUCT(radius, lnt_random_sine(angle));
 }
