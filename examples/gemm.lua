@@ -14,7 +14,9 @@ end
 -- Layouts say where each element is. Dividing one gives (place in a tile, which tile).
 local m, n, k = size, size, size
 local tile_m, tile_n, tile_k = 128, 256, 64
-local a_layout, w_layout, d_layout = lt.row_major { m, k }, lt.row_major { n, k }, lt.row_major { m, n }
+local a_layout = lt.row_major { m, k }
+local w_layout = lt.row_major { n, k }
+local d_layout = lt.row_major { m, n }
 print "\nLayouts, and their tiles:"
 for _, operand in ipairs {
   { "a", a_layout, { tile_m, tile_k } },
@@ -40,7 +42,8 @@ plan { a, w, out = d }
 
 local check = lt.verify { "mk,nk->mn", a, w, out = d }
 assert(check.ok, check.message)
-print(("\nMatches the reference on %d elements: relative error %.1e"):format(check.checked, check.error))
+print(("\nMatches the reference on %d elements: relative error %.1e")
+  :format(check.checked, check.error))
 
 local time = plan:time()
 print(("%.1f us a launch: %.4g TFLOP/s"):format(time.median_s * 1e6, time.tflops))

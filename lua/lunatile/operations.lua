@@ -80,7 +80,8 @@ function M.einsum(text, a, b, options)
   local out, c = options.out, options.c
   local key = table.concat({
     signature(a, "einsum: the first operand"), signature(b, "einsum: the second operand"),
-    out ~= nil and signature(out, "einsum: out") or "", c ~= nil and signature(c, "einsum: c") or "",
+    out ~= nil and signature(out, "einsum: out") or "",
+    c ~= nil and signature(c, "einsum: c") or "",
     tostring(options.type), choice_key(options), text,
   }, "|")
   local device = a:device()
@@ -125,9 +126,9 @@ local function copy_across(dst, src, options)
     return
   end
   local solid = span(to) == to:size() and to:is_injective()
+  local compact = solid and to or algebra.layout(from:shape())
   local packed <close> = span(from) // 2 > from:size()
-    and src:device():tensor(src:type(), solid and to or algebra.layout(from:shape()), { zero = false })
-    or nil
+    and src:device():tensor(src:type(), compact, { zero = false }) or nil
   if packed then
     copy_within(packed, src, {})
     src, from = packed, packed:layout()

@@ -45,6 +45,40 @@ local function build(family, problem, config)
   return built --[[@as lunatile.Steps]]
 end
 
+---Slots that a family may leave out. Each group stands or falls together.
+local OPTIONAL = { alpha = { "alpha" }, beta = { "beta", "c" }, c = { "beta", "c" } }
+
+---The slots that the steps act on. One that they ignore is left out of the plan, so that giving it
+---a value is refused rather than having no effect.
+---@param slots table[]
+---@param steps lunatile.Steps
+---@param request lunatile.Request
+---@param family string
+---@return table[]
+local function honoured_slots(slots, steps, request, family)
+  local used, kept = {}, {}
+  for _, step in ipairs(steps) do
+    args.expect(type(step) == "table" and args.class(step[1]) == "Plan", step,
+      family .. ": a step", "{plan, names}")
+    for _, slot in ipairs(step[1]:slots()) do
+      local renamed = step[2] and step[2][slot.name]
+      used[renamed == nil and slot.name or renamed] = true
+    end
+  end
+  for _, slot in ipairs(slots) do
+    local missing
+    for _, name in ipairs(OPTIONAL[slot.name] or { slot.name }) do
+      missing = missing or #steps > 0 and not used[name] and name
+    end
+    if not missing then
+      kept[#kept + 1] = slot
+    elseif not OPTIONAL[slot.name] or request[slot.name] ~= nil then
+      args.fail("%s cannot run this request: its plan has no slot %s", family, missing)
+    end
+  end
+  return kept
+end
+
 ---Decides how to run an operation. The plan holds no tensor: call it with any that match.
 ---@param request lunatile.Request
 ---@return lunatile.Plan
@@ -52,6 +86,7 @@ function M.plan(request)
   local problem, slots = requests.read(request)
   local family, candidates = selection.choose(problem, request.family, request.config)
   local steps = build(family, problem, candidates[1].config)
+  slots = honoured_slots(slots, steps, request, family.name)
   local plan = core.sequence(problem.device, slots, steps.scratch or {}, { table.unpack(steps) })
   local notes = core.notes(plan)
   notes.problem, notes.candidates, notes.lines = problem, candidates, steps.notes

@@ -105,7 +105,8 @@ local function fill(request)
   check_fill(request)
   local out, normal = spec_of(request.out, request[1] .. ": out"), request[1] == "randn"
   local scalar = normal and { name = "seed", type = "i64" } or { name = "value", type = out:type() }
-  return { operation = "fill", operands = { out = out }, pattern = normal and "normal" or "constant" },
+  local pattern = normal and "normal" or "constant"
+  return { operation = "fill", operands = { out = out }, pattern = pattern },
     { tensor_slot("out", out, "write"), scalar }
 end
 

@@ -32,7 +32,8 @@ describe("lt.plan", function()
     assert.same({ -62, -156, -214, -300 }, corners(out))
     support.refuses(function() plan { a, b, out = out, beta = 1 } end, "beta", "c")
 
-    lt.plan { "mk,kn->mn", a, b, out = out, c = c, alpha = 10, beta = 0.5 } { a, b, out = out, c = c }
+    plan = lt.plan { "mk,kn->mn", a, b, out = out, c = c, alpha = 10, beta = 0.5 }
+    plan { a, b, out = out, c = c }
     assert.same({ 240, 320, 580, 700 }, corners(out))
   end)
 
@@ -60,7 +61,8 @@ describe("lt.plan", function()
   end)
 
   on_devices("does nothing for an empty result", function(dev)
-    local out = lt.einsum("mk,nk->mn", dev:tensor("bf16", row { 0, 8 }), dev:tensor("bf16", row { 4, 8 }))
+    local a, b = dev:tensor("bf16", row { 0, 8 }), dev:tensor("bf16", row { 4, 8 })
+    local out = lt.einsum("mk,nk->mn", a, b)
     assert.same({ 0, 4 }, out:layout():shape())
   end)
 
@@ -97,6 +99,24 @@ describe("lt.plan", function()
   end)
 end)
 
+describe("the built-in kernels", function()
+  support.with_compiler(it, pending)("are compiled once, then cached", function(dev)
+    local half, odd = lt.spec("f16", row { 64, 64 }), lt.spec("f16", row { 63, 63 })
+    for _, request in ipairs {
+      { "fill", out = half }, { "randn", out = half }, { "copy", half, out = half },
+      { "mk,nk->mn", half, half, family = "generic_contraction" },
+      { "mk,nk->mn", half, half, family = "hopper_gemm" },
+      { "mk,nk->mn", odd, odd, family = "hopper_gemm" },
+    } do
+      request.device = dev
+      lt.plan(request)
+      for _, kernel in ipairs(lt.plan(request):info().kernels) do
+        assert(kernel.cached, kernel.name .. " was compiled again")
+      end
+    end
+  end)
+end)
+
 describe("lt.einsum", function()
   on_devices("replans when an operand moves off its alignment", function(dev)
     local pool = dev:tensor("bf16", lt.layout(64 * 64 + 8)):randn(1)
@@ -127,7 +147,7 @@ describe("lt.copy across devices", function()
     local cpu = lt.device "cpu"
     for _, pair in ipairs { { cpu, gpu }, { gpu, cpu } } do
       local src = pair[1]:tensor("f32", row { 5, 100 }):randn(1)
-      for _, from in ipairs { row { 5, 7 }, lt.layout({ 5, 7 }, { 100, 1 }), lt.layout({ 5, 7 }, { 0, 1 }) } do
+      for _, from in ipairs { row { 5, 7 }, lt.layout "(5,7):(100,1)", lt.layout "(5,7):(0,1)" } do
         for _, to in ipairs { row { 5, 7 }, lt.layout({ 5, 7 }, { 1, 9 }) } do
           for _, element in ipairs { "f32", "f64" } do
             local there = pair[2]:tensor(element, lt.layout(70)):fill(-1)
@@ -160,10 +180,11 @@ describe("lt.register", function()
     end,
     build = function(problem)
       local narrow, dev = lt.spec("bf16", lt.layout(17)), problem.device
+      local src, out = problem.operands.src, problem.operands.out
       return {
-        scratch = { { name = "narrow", type = "bf16", layout = lt.layout(17), access = "write", align = 16 } },
-        { lt.plan { "copy", problem.operands.src, out = narrow, device = dev }, { out = "narrow" } },
-        { lt.plan { "copy", narrow, out = problem.operands.out, device = dev }, { src = "narrow" } },
+        scratch = { { name = "narrow", type = "bf16", layout = lt.layout(17), access = "write" } },
+        { lt.plan { "copy", src, out = narrow, device = dev }, { out = "narrow" } },
+        { lt.plan { "copy", narrow, out = out, device = dev }, { src = "narrow" } },
       }
     end,
   }
@@ -188,6 +209,27 @@ describe("lt.register", function()
     assert.equal(1, lt.plan { "copy", src, out = out, config = { speed = 1 } }:info().config.speed)
     support.refuses(function() lt.plan { "copy", src, out = out, config = { speed = 3 } } end,
       "through_bf16 declines: it has no config with {speed = 3}")
+  end)
+
+  it("refuses alpha, beta and c when the family's plan would ignore them", function()
+    local cpu = lt.device "cpu"
+    local x = cpu:tensor("f64", lt.layout(19)):fill(2)
+    local scaling = {
+      name = "unscaled", operation = "contraction", configs = function() return { {} } end,
+      accepts = function(problem) return problem.k == 19 and problem.device == cpu, "not 19" end,
+      cost = function() return math.huge end,
+      build = function()
+        local plain = lt.plan { "k,k->", x, x, family = "reference_contraction" }
+        return { { plain, { alpha = 1, beta = 0, c = false } } }
+      end,
+    }
+    lt.register(scaling)
+    local out = lt.einsum("k,k->", x, x, { family = "unscaled" })
+    assert.equal(76, out:get(0))
+    support.refuses(function() lt.einsum("k,k->", x, x, { family = "unscaled", alpha = 2 }) end,
+      "alpha")
+    support.refuses(function() lt.plan { "k,k->", x, x, c = out, family = "unscaled" } end,
+      "its plan has no slot beta")
   end)
 
   it("refuses an incomplete family", function()
