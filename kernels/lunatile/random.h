@@ -9,11 +9,11 @@
 #ifdef __CUDACC__
 #define LNT_RANDOM_FUNCTION __device__ inline
 #define LNT_UNFUSED_PRODUCT(a, b) __dmul_rn(a, b)
-#define LNT_SQUARE_ROOT sqrt
+#define LNT_MATH(name) name
 #else
 #define LNT_RANDOM_FUNCTION static inline
 #define LNT_UNFUSED_PRODUCT(a, b) ((a) * (b))
-#define LNT_SQUARE_ROOT __builtin_sqrt
+#define LNT_MATH(name) __builtin_##name
 #endif
 
 /* Output number `counter` of the SplitMix64 generator that starts at `key`. */
@@ -33,7 +33,7 @@ LNT_RANDOM_FUNCTION double lnt_random_uniform(unsigned long long key, unsigned l
 /* log(x) to about 12 digits, by the series 2 (s + s^3/3 + ...) in s = (m - 1) / (m + 1). */
 LNT_RANDOM_FUNCTION double lnt_random_log(double x) {
   int exponent;
-  double m = frexp(x, &exponent);
+  double m = LNT_MATH(frexp)(x, &exponent);
   if (m < 0.7071067811865476) {
     m += m;
     exponent--;
@@ -69,7 +69,7 @@ LNT_RANDOM_FUNCTION double lnt_random_normal(long long seed, long long index, in
   const unsigned long long key = lnt_random_bits((unsigned long long)seed, (unsigned)part);
   const unsigned long long counter = 2 * (unsigned long long)index;
   const double u = lnt_random_uniform(key, counter), v = lnt_random_uniform(key, counter + 1);
-  const double radius = LNT_SQUARE_ROOT(LNT_UNFUSED_PRODUCT(-2.0, lnt_random_log(u)));
+  const double radius = LNT_MATH(sqrt)(LNT_UNFUSED_PRODUCT(-2.0, lnt_random_log(u)));
   const double angle = LNT_UNFUSED_PRODUCT(v - 0.5, 3.141592653589793);
   return LNT_UNFUSED_PRODUCT(radius, lnt_random_sine(angle));
 }
