@@ -113,8 +113,9 @@ local function cost(problem, config)
   -- Below 64 columns an MMA waits for its rows of a to leave shared memory.
   local multiply = m * math.max(n, 32 + n / 2) * k / MACS_PER_CYCLE
   local load = (m + n) * k * 2 / L2_BYTES_PER_CYCLE
-  local from_l2 = (m / cluster_n + n / cluster_m) * k * 2 / L2_BYTES_PER_CYCLE
-  local step = math.max(multiply, (load + from_l2) / 2) + load / 6 + from_l2 / 32
+  -- Moving data costs power, and so clock speed, even while it hides behind the MMAs. Multicast is
+  -- given no credit: on an H100 it measures no faster.
+  local step = math.max(multiply, load) + load / 6
   local epilogue = 300 + m * n / (budget.tma_store and 32 or 5)
   local compute = waves * (ceil_div(problem.k, k) * step + epilogue) / CLOCK_HZ
 
