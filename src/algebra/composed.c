@@ -52,8 +52,7 @@ bool lnt_composed_equal(const lnt_composed *a, const lnt_composed *b) {
     const lnt_stage *s = &a->stage[i], *t = &b->stage[i];
     if (s->offset != t->offset || s->is_swizzle != t->is_swizzle)
       return false;
-    if (s->is_swizzle ? s->swizzle.bits != t->swizzle.bits || s->swizzle.base != t->swizzle.base ||
-                            s->swizzle.shift != t->swizzle.shift
+    if (s->is_swizzle ? !lnt_swizzle_equal(s->swizzle, t->swizzle)
                       : !lnt_layout_equal(&s->layout, &t->layout))
       return false;
   }
@@ -83,6 +82,13 @@ static void widen_to_indices(const lnt_layout *layout, int64_t first, int64_t la
   *highest = high > *highest ? high : *highest;
 }
 
+/* False if the swizzle's source field is 0 throughout first..last. */
+static bool may_move(lnt_swizzle swizzle, int64_t first, int64_t last) {
+  const int source = lnt_swizzle_target(swizzle) + swizzle.shift;
+  return swizzle.bits > 0 && (((uint64_t)first ^ (uint64_t)last) >> source != 0 ||
+                              lnt_swizzle_apply(swizzle, first) != first);
+}
+
 lnt_status lnt_stage_bounds(const lnt_stage *stage, int64_t *lowest, int64_t *highest,
                             lnt_error *err) {
   lnt_wide low = (lnt_wide)*lowest + stage->offset, high = (lnt_wide)*highest + stage->offset;
@@ -95,7 +101,7 @@ lnt_status lnt_stage_bounds(const lnt_stage *stage, int64_t *lowest, int64_t *hi
         widen_to_indices(&stage->layout, lnt_int_max(first, 0), last, 1, &low, &high);
       if (first < 0)
         widen_to_indices(&stage->layout, lnt_int_max(-last, 1), -first, -1, &low, &high);
-    } else if (stage->swizzle.bits > 0) {
+    } else if (may_move(stage->swizzle, first, last)) {
       /* A swizzle keeps every offset inside its aligned block. */
       const int64_t block = INT64_C(1)
                             << (lnt_swizzle_target(stage->swizzle) + stage->swizzle.bits);
@@ -108,6 +114,19 @@ lnt_status lnt_stage_bounds(const lnt_stage *stage, int64_t *lowest, int64_t *hi
   *lowest = (int64_t)low;
   *highest = (int64_t)high;
   return LNT_OK;
+}
+
+/* With index 0 among the inputs, every digit's range holds 0, so the bounds on the whole sum also
+ * bound each partial sum. */
+bool lnt_stage_stays_within(const lnt_stage *stage, int64_t lowest, int64_t highest,
+                            int64_t limit) {
+  if (stage->offset < -limit || stage->offset > limit ||
+      (lnt_wide)lowest + stage->offset < -limit || (lnt_wide)highest + stage->offset > limit)
+    return false;
+  lowest = lnt_int_min(lowest, -stage->offset);
+  highest = lnt_int_max(highest, -stage->offset);
+  return lnt_stage_bounds(stage, &lowest, &highest, NULL) == LNT_OK && lowest >= -limit &&
+         highest <= limit;
 }
 
 static bool is_defined_everywhere(const lnt_layout *layout) {
@@ -130,6 +149,8 @@ static lnt_status check_stages(const lnt_composed *draft, lnt_error *err) {
       continue;
     if (!stage->is_swizzle && !is_defined_everywhere(&stage->layout))
       return LNT_FAIL(err, LNT_EBOUNDS, "an outer layout is empty");
+    if (!lnt_stage_stays_within(stage, lowest, highest, INT64_MAX))
+      return LNT_FAIL(err, LNT_EOVERFLOW, "an offset overflows 64 bits");
     LNT_TRY(lnt_stage_bounds(stage, &lowest, &highest, err));
   }
   return LNT_OK;

@@ -7,6 +7,9 @@
 /* The most offsets that one operation computes when reasoning about modes does not settle it. */
 enum { LNT_ENUMERATION_BUDGET = 1 << 18 };
 
+/* The most accesses that lnt_find_swizzle weighs together. */
+enum { LNT_MAX_PATTERNS = 16 };
+
 /* Refuses `_`, negative extents, and a product of the non-zero extents that overflows. */
 lnt_status lnt_shape_check(const lnt_tuple *shape, lnt_error *err);
 
@@ -70,6 +73,13 @@ void lnt_text_add_composed(lnt_text *text, const lnt_composed *composed);
 /* Bounds on what a stage gives for inputs within the bounds passed in. */
 lnt_status lnt_stage_bounds(const lnt_stage *stage, int64_t *lowest, int64_t *highest,
                             lnt_error *err);
+
+/* Whether no value on the way through a stage passes the limit, for inputs within the bounds. */
+bool lnt_stage_stays_within(const lnt_stage *stage, int64_t lowest, int64_t highest, int64_t limit);
+
+static inline bool lnt_swizzle_equal(lnt_swizzle a, lnt_swizzle b) {
+  return a.bits == b.bits && a.base == b.base && a.shift == b.shift;
+}
 
 /* The lowest bit that a swizzle can change. */
 static inline int lnt_swizzle_target(lnt_swizzle swizzle) {

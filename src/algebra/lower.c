@@ -35,12 +35,10 @@ static const types *choose_types(const lnt_composed *composed) {
   for (int i = 0; fits && i < composed->stages; i++) {
     const lnt_stage *stage = &composed->stage[i];
     const lnt_swizzle *swizzle = &stage->swizzle;
-    fits = fits_32(stage->offset) && fits_32(lowest + stage->offset) &&
-           fits_32(highest + stage->offset) &&
-           (stage->is_swizzle ? swizzle->bits + swizzle->base + lnt_int_abs(swizzle->shift) < 32
+    fits = (stage->is_swizzle ? swizzle->bits + swizzle->base + lnt_int_abs(swizzle->shift) < 32
                               : literals_fit_32(&stage->layout)) &&
-           lnt_stage_bounds(stage, &lowest, &highest, NULL) == LNT_OK && fits_32(lowest) &&
-           fits_32(highest);
+           lnt_stage_stays_within(stage, lowest, highest, INT32_MAX);
+    (void)lnt_stage_bounds(stage, &lowest, &highest, NULL);
   }
   return fits ? &narrow : &wide;
 }

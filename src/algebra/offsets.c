@@ -365,6 +365,17 @@ static bool ends_before(const tensor *a, const tensor *b) {
   return address_of(a, a_highest) + a->bytes <= address_of(b, b_lowest);
 }
 
+/* Whether both are pieces of one swizzled layout: the same swizzles, but for the first offset. */
+static bool share_swizzles(const lnt_composed *a, const lnt_composed *b) {
+  bool shared = a->stages > 0 && a->stages == b->stages;
+  for (int i = 0; shared && i < a->stages; i++) {
+    const lnt_stage *s = &a->stage[i], *t = &b->stage[i];
+    shared = s->is_swizzle && t->is_swizzle && lnt_swizzle_equal(s->swizzle, t->swizzle) &&
+             (i == 0 || s->offset == t->offset);
+  }
+  return shared;
+}
+
 lnt_answer lnt_overlap(const lnt_composed *a, int64_t a_address, int a_element_bytes,
                        const lnt_composed *b, int64_t b_address, int b_element_bytes) {
   const tensor first = {a, lnt_layout_size(&a->inner), a_address, a_element_bytes};
@@ -375,6 +386,12 @@ lnt_answer lnt_overlap(const lnt_composed *a, int64_t a_address, int a_element_b
 
   lnt_sum differences;
   int budget = LNT_SEARCH_BUDGET;
+  if (a_address == b_address && a_element_bytes == b_element_bytes && share_swizzles(a, b)) {
+    lnt_sum_start(&differences, (lnt_wide)a->stage[0].offset - b->stage[0].offset);
+    lnt_sum_add_layout(&differences, &a->inner, 1);
+    lnt_sum_add_layout(&differences, &b->inner, -1);
+    return lnt_sum_holds(&differences, 0, &budget);
+  }
   lnt_sum_start(&differences, 0);
   bool is_exact = add_bytes(&differences, &first, 1);
   is_exact &= add_bytes(&differences, &second, -1);

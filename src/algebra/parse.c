@@ -70,8 +70,9 @@ static lnt_status expect(parser *p, const char *token) {
 }
 
 static bool at_integer(parser *p) {
-  const char *c = peek(p) == '_' ? p->at + 1 : p->at;
-  return is_digit(*c == '-' ? c[1] : *c);
+  peek(p);
+  const char *c = p->at + (*p->at == '_');
+  return is_digit(c[*c == '-']);
 }
 
 static lnt_status read_integer(parser *p, int64_t *out) {

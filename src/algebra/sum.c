@@ -70,21 +70,21 @@ typedef struct search {
 
 /* Whether the `terms` smallest terms make the value. Picks the largest one's x first. */
 static lnt_answer find(const search *s, int terms, lnt_wide value) {
-  if (value < 0 || value > s->reach[terms])
-    return LNT_NO;
   if (value == 0)
     return LNT_YES;
+  if (terms <= 0 || value < 0 || value > s->reach[terms])
+    return LNT_NO;
   if (--*s->budget < 0)
     return LNT_UNKNOWN;
 
   /* The large terms give multiples of their gcd, so the small ones must make up the remainder. */
   lnt_wide common = 0;
-  for (int small = terms - 1; small >= 0 && common != 1; small--) {
+  for (int small = terms; small-- > 0 && common != 1;) {
     common = gcd(s->term[small].step, common);
     if (value % common > s->reach[small])
       return LNT_NO;
   }
-  if (terms <= 1)
+  if (terms == 1)
     return LNT_YES;
 
   const lnt_term top = s->term[terms - 1];

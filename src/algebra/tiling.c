@@ -144,17 +144,17 @@ static void add_halves(lnt_layout *draft, bool second, const operation *op,
 static lnt_status apply(lnt_layout *out, const operation *op, grouping form, const lnt_layout *a,
                         const lnt_tiler *tiler, lnt_error *err) {
   const lnt_part entry = lnt_layout_whole(&tiler->entries);
-  lnt_layout logical, draft;
-  logical.leaves = draft.leaves = 0;
-  LNT_TRY(add_by_mode(&logical, op, a, lnt_layout_whole(a), tiler, entry, err));
-  LNT_TRY(lnt_draft_finish(form == LOGICAL ? out : &logical, &logical, err));
+  lnt_layout logical, half, draft;
+  draft.leaves = 0;
+  LNT_TRY(add_by_mode(&draft, op, a, lnt_layout_whole(a), tiler, entry, err));
   if (form == LOGICAL)
-    return LNT_OK;
+    return lnt_draft_finish(out, &draft, err);
+  LNT_TRY(lnt_draft_finish(&logical, &draft, err));
+  draft.leaves = 0;
   for (int second = 0; second <= 1; second++) {
-    lnt_layout half;
     half.leaves = 0;
     add_halves(&half, second, op, &logical, lnt_layout_whole(&logical), tiler, entry);
-    LNT_TRY(lnt_nesting_check(&half.nesting, half.leaves, "result", err));
+    LNT_TRY(lnt_draft_finish(&half, &half, err));
     if (form >= (second ? TILED : FLAT) && lnt_layout_rank(&half) > 1)
       lnt_draft_add_modes(&draft, &half, lnt_layout_whole(&half));
     else

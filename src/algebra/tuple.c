@@ -148,7 +148,7 @@ static lnt_status divide_part(lnt_tuple *quotient, lnt_part part, const lnt_tupl
     return LNT_FAIL(err, LNT_EINVALID, "the divisor has size 0");
   for (int leaf = part.first; leaf < part.end; leaf++) {
     const int64_t extent = quotient->value[leaf];
-    if (exactly && !lnt_int_divides(divisor, extent) && !lnt_int_divides(extent, divisor))
+    if (exactly && extent % divisor != 0 && !lnt_int_divides(extent, divisor))
       return LNT_FAIL(err, LNT_EDIVIDE,
                       "in mode %d, neither of %" PRId64 " and %" PRId64 " divides the other",
                       lnt_part_mode_of(lnt_tuple_whole(quotient), leaf), extent, divisor);

@@ -261,8 +261,8 @@ static int op_composition(lua_State *L) {
   }
   if (swizzle) {
     if (lua_type(L, 2) == LUA_TNUMBER) {
-      lnt_composed_from_layout(&b, &(lnt_layout){.leaves = 1, .stride = {1}});
-      b.inner.extent[0] = lnt_lua_arg_integer(L, 2);
+      b.stages = b.inner.leaves = 0;
+      lnt_draft_push(&b.inner, lnt_lua_arg_integer(L, 2), 1, 0);
       LNT_LUA_CALL(L, lnt_draft_finish, &b.inner, &b.inner);
     } else {
       lnt_lua_arg_composed(L, 2, &b);
@@ -473,5 +473,6 @@ void lnt_lua_open_algebra(lua_State *L) {
   lnt_lua_open_tuple(L);
   lnt_lua_open_swizzle(L);
   lnt_lua_open_shape(L);
+  lnt_lua_open_access(L);
   lnt_lua_export_ops(L, ops, true);
 }

@@ -78,5 +78,6 @@ void lnt_lua_open_layout(lua_State *L);
 void lnt_lua_open_tuple(lua_State *L);
 void lnt_lua_open_shape(lua_State *L);
 void lnt_lua_open_swizzle(lua_State *L);
+void lnt_lua_open_access(lua_State *L);
 
 #endif

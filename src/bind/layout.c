@@ -213,7 +213,7 @@ static int layout_assign(lua_State *L) { lnt_lua_raise(L, "a layout is immutable
 /* The outermost stage and what lies under it. */
 static int composed_parts(lua_State *L) {
   lnt_composed composed;
-  if (!lnt_lua_to_composed(L, 1, &composed) || composed.stages == 0)
+  if (!lnt_lua_to_composed(L, 1, &composed) || composed.stages < 1)
     lnt_lua_expected(L, 1, "parts: argument 1", "a Composed");
   const lnt_stage *outer = &composed.stage[--composed.stages];
   if (outer->is_swizzle)

@@ -42,7 +42,7 @@ static int swizzle_parts(lua_State *L) {
 
 static int swizzle_equal(lua_State *L) {
   const lnt_swizzle *a = lnt_lua_to_swizzle(L, 1), *b = lnt_lua_to_swizzle(L, 2);
-  lua_pushboolean(L, a && b && a->bits == b->bits && a->base == b->base && a->shift == b->shift);
+  lua_pushboolean(L, a && b && lnt_swizzle_equal(*a, *b));
   return 1;
 }
 

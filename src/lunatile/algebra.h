@@ -353,4 +353,51 @@ LNT_API lnt_answer lnt_composed_contiguous(const lnt_composed *composed);
 LNT_API lnt_answer lnt_overlap(const lnt_composed *a, int64_t a_address, int a_element_bytes,
                                const lnt_composed *b, int64_t b_address, int b_element_bytes);
 
+/* ---- What a warp's memory accesses cost ---- */
+
+enum { LNT_WARP_LANES = 32 };
+
+/* Threads reading or writing memory. Each request is one warp moving one vector per thread. */
+typedef struct lnt_access {
+  const lnt_composed *layout; /* From (thread, value...) to an element offset. */
+  int64_t offset;             /* Added to each of those. Offset 0 is aligned to 128 bytes. */
+  int element_bytes;
+  int vector; /* Values that one instruction moves, or 0 for the widest that is safe. */
+  bool is_write;
+} lnt_access;
+
+typedef struct lnt_bank_report {
+  int vector;
+  int64_t requests, wavefronts;
+  int64_t ideal; /* The wavefronts that the same requests would take without conflicts. */
+
+  /* The first of the requests that lose the most to conflicts. */
+  int64_t first_thread, first_value;
+  int lanes;
+  int bank[LNT_WARP_LANES];        /* The first bank that each lane touches. */
+  int wavefront[LNT_WARP_LANES];   /* Which of the request's wavefronts serves it. */
+  uint32_t rivals[LNT_WARP_LANES]; /* A bit for each lane that it collides with. */
+} lnt_bank_report;
+
+typedef struct lnt_sector_report {
+  int vector;
+  int64_t requests;
+  int64_t sectors, lines; /* Of 32 and 128 bytes, summed over the requests. */
+  int64_t ideal;          /* The fewest sectors that could hold the bytes each request uses. */
+} lnt_sector_report;
+
+/* The most values, a power of two of at most 16 bytes, that every thread can move at once: each
+ * such run of its values is contiguous and aligned. access->vector is ignored. */
+LNT_API lnt_status lnt_widest_vector(int *out, const lnt_access *access, lnt_error *err);
+
+/* The cost in shared memory, and in global memory. */
+LNT_API lnt_status lnt_banks(lnt_bank_report *out, const lnt_access *access, lnt_error *err);
+LNT_API lnt_status lnt_sectors(lnt_sector_report *out, const lnt_access *access, lnt_error *err);
+
+/* The swizzle under which the accesses take the fewest wavefronts in all, among those that keep
+ * their vectors whole and keep the tile within its range. Among equals it has the fewest bits, so
+ * it has none if no swizzle helps. The accesses give offsets in the tile. */
+LNT_API lnt_status lnt_find_swizzle(lnt_swizzle *out, const lnt_composed *tile,
+                                    const lnt_access *accesses, int count, lnt_error *err);
+
 #endif

@@ -1,0 +1,222 @@
+---What threads' memory accesses cost: banks, sectors, vectors, and the search for a swizzle.
+local args = require "lunatile.args"
+local core = require "lunatile.core"
+local operands = require "lunatile.algebra.operands"
+
+local lt = core.algebra
+local M = {}
+
+---@class lunatile.AccessOptions
+---@field layout lunatile.AnyLayout From (thread, value) to an offset; with `pattern`, the tile.
+---@field pattern lunatile.AnyLayout? From (thread, value) to a 1-D index of the tile.
+---@field type string|integer An element type, or its size in bytes.
+---@field access "read"|"write"|nil "read" by default.
+---@field vector integer? Values that one instruction moves; by default the widest that is safe.
+---@field offset integer? Elements from a 128-byte boundary to offset 0.
+
+---@class lunatile.BankReport
+---@field wavefronts integer
+---@field ideal integer The wavefronts without conflicts.
+---@field requests integer
+---@field vector integer
+---@field bytes integer What one thread moves in one request.
+---@field access "read"|"write"
+---@field value integer The first value of the worst request.
+---@field lanes {thread: integer, bank: integer, wavefront: integer}[] That request.
+---@field conflicts {bank: integer, threads: integer[]}[] The threads that collide in it.
+local BankReport = { __name = "lunatile.BankReport" }
+
+---@class lunatile.SectorReport
+---@field sectors integer
+---@field per_request number
+---@field ideal integer The fewest sectors that could hold the bytes.
+---@field lines integer Of 128 bytes.
+---@field requests integer
+---@field vector integer
+local SectorReport = { __name = "lunatile.SectorReport" }
+
+---@class lunatile.SwizzleOptions
+---@field tile lunatile.AnyLayout
+---@field type string|integer
+---@field write lunatile.AnyLayout|lunatile.AnyLayout[]|nil From (thread, value) to a tile index.
+---@field read lunatile.AnyLayout|lunatile.AnyLayout[]|nil
+---@field vector integer|{write: integer?, read: integer?}|nil
+
+---@class lunatile.SwizzleReport
+---@field layout lunatile.Composed The swizzled tile.
+---@field conflict_free boolean
+---@field wavefronts integer
+---@field ideal integer
+---@field unswizzled integer The wavefronts without the swizzle.
+---@field accesses lunatile.BankReport[] The writes and then the reads.
+
+---@param count integer
+---@param noun string
+---@return string
+local function counted(count, noun)
+  return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
+end
+
+function BankReport:__tostring()
+  local lines = { ("%s for %s of %d bytes a thread; the ideal is %d"):format(
+    counted(self.wavefronts, "wavefront"), counted(self.requests, self.access), self.bytes,
+    self.ideal) }
+  for _, conflict in ipairs(self.conflicts) do
+    lines[#lines + 1] = ("threads %s collide in bank %d at value %d"):format(
+      table.concat(conflict.threads, ", "), conflict.bank, self.value)
+  end
+  return table.concat(lines, "\n")
+end
+
+function SectorReport:__tostring()
+  return ("%s in %s, %.4g each; the ideal is %d"):format(counted(self.sectors, "sector"),
+    counted(self.requests, "request"), self.per_request, self.ideal)
+end
+
+---The offsets that a pattern reaches in a tile.
+---@param tile lunatile.Layout|lunatile.Composed
+---@param pattern any
+---@param what string
+---@return lunatile.Layout|lunatile.Composed
+local function through(tile, pattern, what)
+  pattern = operands.layout(pattern, what)
+  local lowest, highest = pattern:range()
+  if lowest < 0 or highest >= tile:size() then
+    args.fail("%s %s reaches index %d, outside the %d elements of %s", what, pattern,
+      lowest < 0 and lowest or highest, tile:size(), tile)
+  end
+  -- Composing a bare s:d may split it, and the parts would then pass for threads and values.
+  if pattern:depth() == 0 then
+    pattern = pattern:take(0, 1)
+  end
+  local exists, offsets = pcall(lt.composition, tile, pattern)
+  return exists and offsets or lt.composed(tile, 0, pattern)
+end
+
+---@param vector any
+---@param what string
+---@return integer
+local function vector_or_widest(vector, what)
+  return vector == nil and 0 or args.integer(vector, what .. ": vector", 1, 16)
+end
+
+---Makes a reader of one function's options, which gives the list that the C analyses take.
+---@param what string
+---@param keys string[]
+---@return fun(options: any): table
+local function access_reader(what, keys)
+  local check = args.options(what, keys)
+  return function(options)
+    options = check(options)
+    local layout = operands.layout(options.layout, what .. ": layout")
+    if options.pattern ~= nil then
+      layout = through(layout, options.pattern, what .. ": the pattern")
+    end
+    local access = options.access
+    args.expect(access == nil or access == "read" or access == "write", access, what .. ": access",
+      '"read" or "write" (a thread-value layout goes in `pattern`)')
+    return {
+      layout,
+      operands.element_bytes(options.type, what .. ": type"),
+      vector_or_widest(options.vector, what),
+      access == "write",
+      options.offset == nil and 0 or args.integer(options.offset, what .. ": offset"),
+    }
+  end
+end
+
+---@param access table
+---@return lunatile.BankReport
+local function count_banks(access)
+  local report = core.banks(access)
+  report.bytes = report.vector * access[2]
+  report.access = access[4] and "write" or "read"
+  report.conflicts = {}
+  -- Lanes that share a word are not each other's rivals, so a conflict is a lane's rivals and
+  -- theirs.
+  local listed = 0
+  for place, lane in ipairs(report.lanes) do
+    if lane.rivals ~= 0 and listed >> (place - 1) & 1 == 0 then
+      local members, threads = lane.rivals, {}
+      for other, rival in ipairs(report.lanes) do
+        members = members | (lane.rivals >> (other - 1) & 1 == 1 and rival.rivals or 0)
+      end
+      for other, member in ipairs(report.lanes) do
+        threads[#threads + 1] = members >> (other - 1) & 1 == 1 and member.thread or nil
+      end
+      listed = listed | members
+      table.insert(report.conflicts, { bank = lane.bank, threads = threads })
+    end
+  end
+  for _, lane in ipairs(report.lanes) do
+    lane.rivals = nil
+  end
+  return setmetatable(report, BankReport)
+end
+
+local all_keys = { "layout", "pattern", "type", "access", "vector", "offset" }
+local read_banks = access_reader("banks", all_keys)
+local read_sectors = access_reader("sectors", all_keys)
+local read_widest = access_reader("widest_vector", { "layout", "pattern", "type", "offset" })
+
+---@param options lunatile.AccessOptions
+---@return lunatile.BankReport
+function M.banks(options)
+  return count_banks(read_banks(options))
+end
+
+---@param options lunatile.AccessOptions
+---@return lunatile.SectorReport
+function M.sectors(options)
+  local report = core.sectors(read_sectors(options))
+  report.per_request = report.sectors / math.max(report.requests, 1)
+  return setmetatable(report, SectorReport)
+end
+
+---@param options lunatile.AccessOptions
+---@return integer
+function M.widest_vector(options)
+  return core.widest_vector(read_widest(options))
+end
+
+local swizzle_options = args.options("find_swizzle", { "tile", "type", "write", "read", "vector" })
+local vector_options = args.options("find_swizzle: vector", { "write", "read" })
+
+---@param options lunatile.SwizzleOptions
+---@return lunatile.Swizzle
+---@return lunatile.SwizzleReport
+function M.find_swizzle(options)
+  local given = swizzle_options(options)
+  local tile = operands.layout(given.tile, "find_swizzle: tile")
+  local bytes = operands.element_bytes(given.type, "find_swizzle: type")
+  local vectors = type(given.vector) == "table" and vector_options(given.vector)
+    or { write = given.vector, read = given.vector }
+  local accesses = {}
+  for _, kind in ipairs { "write", "read" } do
+    local patterns = given[kind]
+    for _, pattern in ipairs(type(patterns) == "table" and patterns or { patterns }) do
+      accesses[#accesses + 1] = { through(tile, pattern, "find_swizzle: the " .. kind), bytes,
+        vector_or_widest(vectors[kind], "find_swizzle"), kind == "write", 0 }
+    end
+  end
+  if #accesses == 0 then
+    args.fail "find_swizzle needs a pattern under `write` or `read`"
+  end
+
+  local swizzle = core.find_swizzle(tile, table.unpack(accesses))
+  local report = { layout = lt.composed(swizzle, 0, tile), accesses = {}, wavefronts = 0, ideal = 0,
+    unswizzled = 0 }
+  for i, access in ipairs(accesses) do
+    local before = count_banks(access)
+    local after = count_banks { lt.composed(swizzle, 0, access[1]), bytes, before.vector, access[4],
+      0 }
+    report.accesses[i] = after
+    report.unswizzled = report.unswizzled + before.wavefronts
+    report.wavefronts = report.wavefronts + after.wavefronts
+    report.ideal = report.ideal + after.ideal
+  end
+  report.conflict_free = report.wavefronts == report.ideal
+  return swizzle, report
+end
+
+return M

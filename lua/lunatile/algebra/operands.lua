@@ -1,0 +1,84 @@
+---What the algebra's Lua modules share: reading their operands.
+local args = require "lunatile.args"
+local core = require "lunatile.core"
+
+local lt = core.algebra
+local M = {}
+
+---@param value any
+---@return boolean
+function M.is_layout(value)
+  local class = args.class(value)
+  return class == "Layout" or class == "Composed"
+end
+
+---A layout, given as one or as text.
+---@param value any
+---@param what string
+---@return lunatile.Layout|lunatile.Composed
+function M.layout(value, what)
+  args.expect(M.is_layout(value) or type(value) == "string", value, what, "a layout")
+  return lt.layout(value)
+end
+
+---The size in bytes of an element type, given by name or as that size.
+---@param value any
+---@param what string
+---@return integer
+function M.element_bytes(value, what)
+  if type(value) == "number" then
+    local bytes = args.integer(value, what, 1, 16)
+    args.expect(bytes & (bytes - 1) == 0, value, what, "1, 2, 4, 8 or 16 bytes")
+    return bytes
+  end
+  args.expect(core.types[value], value, what,
+    ("a size in bytes or one of %s"):format(table.concat(args.sorted_keys(core.types), ", ")))
+  return core.types[value].bytes
+end
+
+---A tiler whose text has been parsed, at any level. Raises if the value is no tiler.
+---@param tiler any
+---@return any
+function M.tiler(tiler)
+  lt.evenly_divides(1, tiler)
+  local function parsed(entry)
+    if type(entry) == "string" then
+      return lt.parse(entry)
+    elseif type(entry) ~= "table" then
+      return math.tointeger(entry) or entry
+    end
+    local list = {}
+    for i, inner in ipairs(entry) do
+      list[i] = parsed(inner)
+    end
+    return list
+  end
+  return parsed(tiler)
+end
+
+---A parsed tiler in the notation.
+---@param tiler any
+---@return string
+function M.tiler_text(tiler)
+  if type(tiler) ~= "table" then
+    return tostring(tiler)
+  end
+  local entries = {}
+  for i, entry in ipairs(tiler) do
+    entries[i] = M.tiler_text(entry)
+  end
+  return "<" .. table.concat(entries, ",") .. ">"
+end
+
+---The size of each mode of a shape or layout.
+---@param shape lunatile.Shape
+---@return integer[]
+function M.mode_sizes(shape)
+  local layout, sizes = lt.col_major(shape), {}
+  for mode = 1, layout:rank() do
+    sizes[mode] = layout:mode(mode - 1):size()
+  end
+  return sizes
+end
+
+return M

@@ -1,0 +1,94 @@
+---Predicates: which elements of a tiling lie inside the shape, and which overhang it.
+local args = require "lunatile.args"
+local lt = require("lunatile.core").algebra
+local operands = require "lunatile.algebra.operands"
+
+local M = {}
+
+---An element is inside if `least <= layout(c) < limit` for every check. Axes that no element can
+---leave have no check, so a tiling without overhang has none at all.
+---@class lunatile.Predicate
+---@field coordinates lunatile.Layout
+---@field checks {axis: integer, layout: lunatile.Layout, least: integer?, limit: integer?}[]
+---@overload fun(...: lunatile.Tuple): boolean
+local Predicate = {}
+
+local metatable = { __name = "lunatile.Predicate", __index = Predicate }
+
+---@param self lunatile.Predicate
+---@param ... lunatile.Tuple
+---@return boolean
+function metatable.__call(self, ...)
+  self.coordinates(...) -- Refuses a coordinate that does not fit, even if there is no check.
+  for _, check in ipairs(self.checks) do
+    local value = check.layout(...)
+    if value < (check.least or value) or (check.limit and value >= check.limit) then
+      return false
+    end
+  end
+  return true
+end
+
+---@param self lunatile.Predicate
+---@return string
+function metatable.__tostring(self)
+  local terms = {}
+  for i, check in ipairs(self.checks) do
+    terms[i] = (check.least and check.least .. " <= " or "") .. tostring(check.layout)
+      .. (check.limit and " < " .. check.limit or "")
+  end
+  return #terms > 0 and table.concat(terms, " and ") or "true"
+end
+
+---CUDA C++ that defines the predicate as the device function `name`, with the overloads of
+---`lt.lower`.
+---@param name string
+---@return string
+function Predicate:lower(name)
+  lt.lower(lt.layout(1), name) -- Refuses a bad name.
+  local pieces, terms = {}, {}
+  for i, check in ipairs(self.checks) do
+    local axis = ("%s_axis%d"):format(name, check.axis)
+    pieces[i] = lt.lower(check.layout, axis)
+    terms[#terms + 1] = check.least and ("%s(i...) >= %d"):format(axis, check.least)
+    terms[#terms + 1] = check.limit and ("%s(i...) < %d"):format(axis, check.limit)
+  end
+  pieces[#pieces + 1] = ([[
+template <class... Index>
+__device__ constexpr inline bool %s(Index...%s) {
+  return %s;
+}
+]]):format(name, #terms > 0 and " i" or "", #terms > 0 and table.concat(terms, " && ") or "true")
+  return table.concat(pieces)
+end
+
+---@param coordinates lunatile.Layout|string
+---@param shape lunatile.Shape
+---@param origin integer[]?
+---@return lunatile.Predicate
+function M.new(coordinates, shape, origin)
+  local layout = operands.layout(coordinates, "predicate: the coordinates")
+  local sizes = operands.mode_sizes(shape)
+  args.expect(origin == nil or type(origin) == "table", origin, "predicate: the origin", "a list")
+  origin = origin or {}
+  local axes = math.max(layout:axes(), #origin)
+  if axes > #sizes then
+    args.fail("predicate: %s has %d axes, but the shape %s has rank %d", layout, axes,
+      lt.shape(shape), #sizes)
+  end
+  local checks = {}
+  for mode, size in ipairs(sizes) do
+    local start = args.integer(origin[mode] or 0, "predicate: an entry of the origin",
+      size - math.maxinteger, math.maxinteger)
+    local along = lt.axis(layout, mode - 1)
+    local lowest, highest = along:range()
+    local least = lowest < -start and -start or nil
+    local limit = highest >= size - start and size - start or nil
+    if layout:size() > 0 and (least or limit) then
+      checks[#checks + 1] = { axis = mode - 1, layout = along, least = least, limit = limit }
+    end
+  end
+  return setmetatable({ coordinates = layout, checks = checks }, metatable)
+end
+
+return M

@@ -1,0 +1,359 @@
+/* What a warp's accesses cost in shared and global memory, and the search for a swizzle. */
+#include "algebra/internal.h"
+
+#include <string.h>
+
+enum {
+  WIDEST_BYTES = 16,
+  BANKS = 32,
+  BANK_BYTES = 4,
+  ROW_BYTES = BANKS * BANK_BYTES,
+  SECTOR_BYTES = 32,
+  LINE_BYTES = 128
+};
+
+/* An access that has passed its checks, seen through a swizzle that is on trial. */
+typedef struct pattern {
+  lnt_access access;
+  int64_t threads, values;
+  lnt_swizzle trial;
+} pattern;
+
+/* One instruction of one warp. Addresses are in bytes, and aligned to the width. */
+typedef struct request {
+  int lanes, width;
+  int64_t address[LNT_WARP_LANES];
+} request;
+
+static bool is_power_of_two(int value) { return value > 0 && (value & (value - 1)) == 0; }
+
+/* Rounds down, for a unit that is a power of two. */
+static int64_t unit_of(int64_t address, int bytes) { return (address & -(int64_t)bytes) / bytes; }
+
+static int64_t offset_of(const pattern *p, int64_t thread, int64_t value) {
+  const lnt_composed *layout = p->access.layout;
+  const int64_t inner = lnt_layout_at(&layout->inner, thread + p->threads * value);
+  return lnt_swizzle_apply(p->trial, lnt_composed_outer(layout, inner)) + p->access.offset;
+}
+
+static lnt_status fail_too_large(const pattern *p, lnt_error *err) {
+  return LNT_FAIL(err, LNT_ELIMIT,
+                  "its %" PRId64 " elements pass the enumeration limit of %d; analyse one tile",
+                  p->threads * p->values, LNT_ENUMERATION_BUDGET);
+}
+
+static lnt_status start_pattern(pattern *p, const lnt_access *access, lnt_error *err) {
+  const lnt_layout *inner = &access->layout->inner;
+  if (!is_power_of_two(access->element_bytes) || access->element_bytes > WIDEST_BYTES)
+    return LNT_FAIL(err, LNT_EINVALID, "an element has 1, 2, 4, 8 or 16 bytes, not %d",
+                    access->element_bytes);
+  int64_t lowest, highest;
+  LNT_TRY(lnt_composed_range(access->layout, &lowest, &highest, err));
+  const lnt_wide furthest = (lnt_wide)lnt_int_max(-lowest, highest) + ROW_BYTES +
+                            (access->offset < 0 ? -(lnt_wide)access->offset : access->offset);
+  if (!lnt_int_fits(furthest * access->element_bytes))
+    return LNT_FAIL(err, LNT_EOVERFLOW, "a byte address overflows 64 bits");
+  lnt_modes modes;
+  lnt_part_modes(&modes, lnt_layout_whole(inner));
+  *p = (pattern){.access = *access, .threads = lnt_part_size(modes.at[0], inner->extent)};
+  p->values = p->threads == 0 ? 0 : lnt_layout_size(inner) / p->threads;
+  return LNT_OK;
+}
+
+/* Whether the inner layout alone moves whole aligned vectors: its values start with a unit stride,
+ * and every other step is a multiple of the vector. */
+static bool modes_allow(const pattern *p, int vector) {
+  const lnt_layout *inner = &p->access.layout->inner;
+  lnt_modes modes;
+  lnt_part_modes(&modes, lnt_layout_whole(inner));
+  lnt_layout steps;
+  steps.leaves = 0;
+  for (int leaf = modes.at[0].end; leaf < inner->leaves; leaf++)
+    lnt_draft_merge(&steps, 0, inner->extent[leaf], inner->stride[leaf], 0);
+  if (steps.leaves == 0 || steps.stride[0] != 1 || steps.extent[0] % vector != 0)
+    return false;
+  for (int leaf = 0; leaf < modes.at[0].end; leaf++)
+    lnt_draft_merge(&steps, steps.leaves, inner->extent[leaf], inner->stride[leaf], 0);
+  for (int leaf = 1; leaf < steps.leaves; leaf++)
+    if (steps.stride[leaf] % vector != 0)
+      return false;
+  return true;
+}
+
+/* Whether each stage moves aligned runs of `vector` offsets as wholes. */
+static bool stages_keep(const pattern *p, int vector) {
+  const lnt_composed *layout = p->access.layout;
+  for (int i = 0; i < layout->stages; i++) {
+    const lnt_stage *stage = &layout->stage[i];
+    if (!stage->is_swizzle || stage->offset % vector != 0 ||
+        (stage->swizzle.bits > 0 && (INT64_C(1) << stage->swizzle.base) < vector))
+      return false;
+  }
+  return p->access.offset % vector == 0;
+}
+
+/* Checks the vector of one thread that starts at one value. */
+static lnt_status check_run(const pattern *p, int vector, int64_t thread, int64_t value,
+                            lnt_error *err) {
+  const int64_t start = offset_of(p, thread, value);
+  if (start % vector != 0)
+    return LNT_FAIL(err, LNT_EDIVIDE,
+                    "thread %" PRId64 ", value %" PRId64 " is at offset %" PRId64
+                    ", which is not aligned for a vector of %d",
+                    thread, value, start, vector);
+  for (int step = 1; step < vector; step++)
+    if (offset_of(p, thread, value + step) != start + step)
+      return LNT_FAIL(err, LNT_EDIVIDE,
+                      "thread %" PRId64 ", value %" PRId64 " is at offset %" PRId64
+                      ", but a contiguous vector of %d needs it at %" PRId64,
+                      thread, value + step, offset_of(p, thread, value + step), vector,
+                      start + step);
+  return LNT_OK;
+}
+
+/* LNT_EDIVIDE, naming a thread and value, if the pattern cannot move vectors this wide. */
+static lnt_status check_vector(const pattern *p, int vector, lnt_error *err) {
+  if (vector == 1 || p->values == 0 || (stages_keep(p, vector) && modes_allow(p, vector)))
+    return LNT_OK;
+  if (p->values % vector != 0)
+    return LNT_FAIL(err, LNT_EDIVIDE,
+                    "a vector of %d does not divide a thread's %" PRId64 " values", vector,
+                    p->values);
+  const int64_t each = p->values / vector, runs = p->threads * each;
+  const int64_t checked = lnt_int_min(runs, LNT_ENUMERATION_BUDGET / vector);
+  for (int64_t run = 0; run < checked; run++)
+    LNT_TRY(check_run(p, vector, run % p->threads, run / p->threads * vector, err));
+  if (checked == runs)
+    return LNT_OK;
+
+  /* Too many to list. The modes decide if the stages do not interfere; if they do, the first
+   * threads' later values may still show a break. */
+  if (stages_keep(p, vector))
+    return LNT_FAIL(err, LNT_EDIVIDE, "its strides do not keep vectors of %d whole", vector);
+  for (int64_t run = 0; run < checked; run++)
+    LNT_TRY(check_run(p, vector, run / each, run % each * vector, err));
+  return fail_too_large(p, err);
+}
+
+static lnt_status find_widest(int *out, const pattern *p, lnt_error *err) {
+  int vector = WIDEST_BYTES / p->access.element_bytes;
+  lnt_status status = check_vector(p, vector, NULL);
+  while (status == LNT_EDIVIDE) {
+    vector /= 2;
+    status = check_vector(p, vector, NULL);
+  }
+  if (status != LNT_OK)
+    return fail_too_large(p, err);
+  *out = vector;
+  return LNT_OK;
+}
+
+static lnt_status widest_vector(int *out, const lnt_access *access, lnt_error *err) {
+  pattern p;
+  LNT_TRY(start_pattern(&p, access, err));
+  return find_widest(out, &p, err);
+}
+
+lnt_status lnt_widest_vector(int *out, const lnt_access *access, lnt_error *err) {
+  LNT_TRY_IN(widest_vector(out, access, err), err, "widest_vector(%s)",
+             lnt_composed_brief(access->layout).text);
+  return LNT_OK;
+}
+
+static lnt_status check_pattern(pattern *p, const lnt_access *access, lnt_error *err) {
+  LNT_TRY(start_pattern(p, access, err));
+  if (p->threads * p->values > LNT_ENUMERATION_BUDGET)
+    return fail_too_large(p, err);
+  if (access->vector == 0)
+    return find_widest(&p->access.vector, p, err);
+  if (!is_power_of_two(access->vector) || access->vector > WIDEST_BYTES / access->element_bytes)
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "a vector is a power of two of at most %d bytes, not %d elements of %d",
+                    WIDEST_BYTES, access->vector, access->element_bytes);
+  return check_vector(p, access->vector, err);
+}
+
+static void load_request(request *r, const pattern *p, int64_t first_thread, int64_t value) {
+  r->lanes = (int)lnt_int_min(p->threads - first_thread, LNT_WARP_LANES);
+  r->width = p->access.vector * p->access.element_bytes;
+  for (int lane = 0; lane < r->lanes; lane++)
+    r->address[lane] = offset_of(p, first_thread + lane, value) * p->access.element_bytes;
+}
+
+static bool lanes_pair_up(const request *r, int distance) {
+  for (int lane = 0; lane < r->lanes; lane++)
+    if ((lane ^ distance) < r->lanes && r->address[lane] != r->address[lane ^ distance])
+      return false;
+  return true;
+}
+
+/* How many consecutive lanes are served together: as many as fill one row of banks, or twice that
+ * for a wide read in which the lanes share addresses in pairs. */
+static int lanes_in_phase(const request *r, bool is_write) {
+  if (r->width <= BANK_BYTES)
+    return LNT_WARP_LANES;
+  const bool is_paired = !is_write && (lanes_pair_up(r, 1) || lanes_pair_up(r, 2));
+  return ROW_BYTES / r->width * (is_paired ? 2 : 1);
+}
+
+/* Fills in the per-lane part of a report, and its counts for this one request. A phase takes as
+ * many wavefronts as the most distinct words that it needs from one bank. */
+static void serve(lnt_bank_report *out, const request *r, bool is_write) {
+  const int phase = lanes_in_phase(r, is_write);
+  out->lanes = r->lanes;
+  out->wavefronts = out->ideal = 0;
+  for (int first = 0; first < r->lanes; first += phase) {
+    int words[BANKS] = {0}, most = 0;
+    for (int lane = first; lane < first + phase && lane < r->lanes; lane++) {
+      const int64_t word = unit_of(r->address[lane], BANK_BYTES);
+      const int bank = out->bank[lane] = (int)(word & (BANKS - 1));
+      out->wavefront[lane] = -1;
+      out->rivals[lane] = 0;
+      for (int other = first; other < lane; other++) {
+        if (unit_of(r->address[other], BANK_BYTES) == word) {
+          out->wavefront[lane] = out->wavefront[other];
+        } else if (out->bank[other] == bank) {
+          out->rivals[lane] |= UINT32_C(1) << other;
+          out->rivals[other] |= UINT32_C(1) << lane;
+        }
+      }
+      if (out->wavefront[lane] < 0)
+        out->wavefront[lane] = (int)out->wavefronts + words[bank]++;
+      most = words[bank] > most ? words[bank] : most;
+    }
+    out->wavefronts += most;
+    out->ideal++;
+  }
+}
+
+/* Stops early, with a partial count, once the wavefronts reach `enough`. */
+static void count_banks(lnt_bank_report *out, const pattern *p, int64_t enough) {
+  int64_t requests = 0, wavefronts = 0, ideal = 0, worst = -1;
+  memset(out, 0, sizeof *out);
+  for (int64_t value = 0; value < p->values && wavefronts < enough; value += p->access.vector)
+    for (int64_t thread = 0; thread < p->threads; thread += LNT_WARP_LANES) {
+      request r;
+      lnt_bank_report one = {.first_thread = thread, .first_value = value};
+      load_request(&r, p, thread, value);
+      serve(&one, &r, p->access.is_write);
+      if (one.wavefronts - one.ideal > worst) {
+        worst = one.wavefronts - one.ideal;
+        *out = one;
+      }
+      requests++;
+      wavefronts += one.wavefronts;
+      ideal += one.ideal;
+    }
+  out->vector = p->access.vector;
+  out->requests = requests;
+  out->wavefronts = wavefronts;
+  out->ideal = ideal;
+}
+
+lnt_status lnt_banks(lnt_bank_report *out, const lnt_access *access, lnt_error *err) {
+  pattern p;
+  LNT_TRY_IN(check_pattern(&p, access, err), err, "banks(%s)",
+             lnt_composed_brief(access->layout).text);
+  count_banks(out, &p, INT64_MAX);
+  return LNT_OK;
+}
+
+/* How many aligned units of this many bytes a request touches. None is narrower than its width. */
+static int count_units(const request *r, int bytes) {
+  int units = 0;
+  for (int lane = 0; lane < r->lanes; lane++) {
+    int other = 0;
+    while (unit_of(r->address[other], bytes) != unit_of(r->address[lane], bytes))
+      other++;
+    units += other == lane;
+  }
+  return units;
+}
+
+lnt_status lnt_sectors(lnt_sector_report *out, const lnt_access *access, lnt_error *err) {
+  pattern p;
+  LNT_TRY_IN(check_pattern(&p, access, err), err, "sectors(%s)",
+             lnt_composed_brief(access->layout).text);
+  *out = (lnt_sector_report){.vector = p.access.vector};
+  for (int64_t value = 0; value < p.values; value += p.access.vector)
+    for (int64_t thread = 0; thread < p.threads; thread += LNT_WARP_LANES) {
+      request r;
+      load_request(&r, &p, thread, value);
+      out->requests++;
+      out->sectors += count_units(&r, SECTOR_BYTES);
+      out->lines += count_units(&r, LINE_BYTES);
+      out->ideal += lnt_int_ceil_div((int64_t)count_units(&r, r.width) * r.width, SECTOR_BYTES);
+    }
+  return LNT_OK;
+}
+
+static bool stays_in_range(lnt_swizzle swizzle, const lnt_composed *tile, int64_t lowest,
+                           int64_t highest) {
+  lnt_composed swizzled;
+  int64_t low, high;
+  return lnt_composed_swizzled(&swizzled, swizzle, 0, tile, NULL) == LNT_OK &&
+         lnt_composed_range(&swizzled, &low, &high, NULL) == LNT_OK && low >= lowest &&
+         high <= highest;
+}
+
+/* The wavefronts of all patterns under a swizzle; at least `enough` if that is reached. */
+static int64_t total_wavefronts(pattern *patterns, int count, lnt_swizzle swizzle, int64_t enough,
+                                int64_t *ideal) {
+  int64_t wavefronts = *ideal = 0;
+  for (int i = 0; i < count && wavefronts < enough; i++) {
+    lnt_bank_report report;
+    patterns[i].trial = swizzle;
+    count_banks(&report, &patterns[i], enough - wavefronts);
+    wavefronts += report.wavefronts;
+    *ideal += report.ideal;
+  }
+  return wavefronts;
+}
+
+/* Only a change to the bits that pick a bank can matter, and only one that depends on higher bits.
+ * So the candidates are the target fields between the widest vector and one row of banks, each with
+ * every source field above it that the tile's offsets reach. */
+static lnt_status find_swizzle(lnt_swizzle *out, const lnt_composed *tile,
+                               const lnt_access *accesses, int count, lnt_error *err) {
+  if (count < 1 || count > LNT_MAX_PATTERNS)
+    return LNT_FAIL(err, count < 1 ? LNT_EINVALID : LNT_ELIMIT,
+                    "it takes from 1 pattern to the limit of %d, not %d", LNT_MAX_PATTERNS, count);
+  int64_t lowest, highest;
+  LNT_TRY(lnt_composed_range(tile, &lowest, &highest, err));
+  pattern patterns[LNT_MAX_PATTERNS];
+  const int bytes = accesses[0].element_bytes;
+  int piece = 1;
+  for (int i = 0; i < count; i++) {
+    LNT_TRY_IN(check_pattern(&patterns[i], &accesses[i], err), err, "the access %s",
+               lnt_composed_brief(accesses[i].layout).text);
+    if (accesses[i].element_bytes != bytes || accesses[i].offset % patterns[i].access.vector != 0)
+      return LNT_FAIL(err, LNT_EMISMATCH,
+                      "the accesses need one element size, and offsets aligned to their vectors");
+    piece = (int)lnt_int_max(piece, lnt_int_max(patterns[i].access.vector, BANK_BYTES / bytes));
+  }
+  const int first_bit = __builtin_ctz((unsigned)piece);
+  const int row_bit = __builtin_ctz((unsigned)(ROW_BYTES / bytes));
+  const int end_bit = 64 - __builtin_clzll((uint64_t)lnt_int_max(-lowest, highest) | 1);
+
+  lnt_swizzle best = {0, first_bit, row_bit - first_bit};
+  int64_t ideal, unused, least = total_wavefronts(patterns, count, best, INT64_MAX, &ideal);
+  for (int bits = 1; bits <= row_bit - first_bit; bits++)
+    for (int base = first_bit; base + bits <= row_bit; base++)
+      for (int shift = bits; least > ideal && base + shift + bits <= end_bit; shift++) {
+        const lnt_swizzle trial = {bits, base, shift};
+        const int64_t wavefronts = total_wavefronts(patterns, count, trial, least, &unused);
+        if (wavefronts < least && stays_in_range(trial, tile, lowest, highest)) {
+          least = wavefronts;
+          best = trial;
+        }
+      }
+  *out = best;
+  return LNT_OK;
+}
+
+lnt_status lnt_find_swizzle(lnt_swizzle *out, const lnt_composed *tile, const lnt_access *accesses,
+                            int count, lnt_error *err) {
+  LNT_TRY_IN(find_swizzle(out, tile, accesses, count, err), err, "find_swizzle(%s)",
+             lnt_composed_brief(tile).text);
+  return LNT_OK;
+}
