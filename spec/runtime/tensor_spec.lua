@@ -189,6 +189,25 @@ describe("a tensor's memory", function()
     assert.is_true(peak <= 4 * size, peak)
   end)
 
+  on_devices("does not pile up when tensors grow old under a generational collector", function(dev)
+    local mode = collectgarbage "generational"
+    finally(function() collectgarbage(mode) end)
+    local size, before, peak, recent = 16 << 20, used(dev), 0, {}
+    for i = 1, before // size + 60 do
+      recent[i % 4 + 1] = dev:tensor("u8", lt.layout(size), { zero = false })
+      peak = math.max(peak, dev:memory().used - before)
+    end
+    assert.equal(4, #recent)
+    assert.is_true(peak <= before + 12 * size, peak)
+  end)
+
+  it("is refused once the CPU's is spent, though the system would promise more", function()
+    local dev = core.open_device "cpu"
+    local most = lt.layout(dev:info().memory_bytes // 5 * 3)
+    local _ <close> = dev:tensor("u8", most, { zero = false })
+    refuses(function() dev:tensor("u8", most, { zero = false }) end, "out of memory on cpu")
+  end)
+
   it("cannot be reached through a freed handle", function()
     local t = iota(cpu, 4)
     t:signature()

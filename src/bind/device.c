@@ -1,16 +1,36 @@
 /* The Device class. lua/lunatile/device.lua chooses and caches devices. */
 #include "bind/runtime.h"
 
-enum { REMARK = 1 }; /* The user value: text that tostring adds, such as why there is no GPU. */
+enum {
+  REMARK = 1, /* Text that tostring adds, such as why there is no GPU. */
+  LEAST_USED, /* The least memory in use since lnt_lua_collect_if_doubled last collected. */
+  USER_VALUES = LEAST_USED
+};
 
 lnt_device *lnt_lua_device(lua_State *L, int index) {
   return lnt_lua_owned(L, index, LNT_LUA_DEVICE, "the device", "device");
 }
 
 void lnt_lua_push_device(lua_State *L, lnt_device *device) {
-  lnt_device **owner = lnt_lua_push_unique(L, device, LNT_LUA_DEVICE, 1);
+  lnt_device **owner = lnt_lua_push_unique(L, device, LNT_LUA_DEVICE, USER_VALUES);
   if (!*owner)
     *owner = lnt_device_retain(device);
+}
+
+void lnt_lua_collect_if_doubled(lua_State *L, int index) {
+  static const int64_t negligible_bytes = 16 << 20;
+  lnt_device *device = lnt_lua_device(L, index);
+  lua_getiuservalue(L, index, LEAST_USED);
+  const int64_t least = lua_tointeger(L, -1);
+  lua_pop(L, 1);
+  if (device->used_bytes - least > least + negligible_bytes) {
+    lua_gc(L, LUA_GCCOLLECT);
+    lnt_device_drain(device);
+  } else if (device->used_bytes >= least) {
+    return;
+  }
+  lua_pushinteger(L, device->used_bytes);
+  lua_setiuservalue(L, index, LEAST_USED);
 }
 
 /* A temporary owner holds the new device until it has its unique value. */
@@ -25,7 +45,7 @@ static int return_opened(lua_State *L, lnt_device **temporary) {
 static int open_device(lua_State *L) {
   const char *name = lnt_lua_string(L, 1, "the device's name");
   const unsigned flags = lua_toboolean(L, 2) ? LNT_DEVICE_PLAIN_MEMORY : 0;
-  lnt_device **temporary = lnt_lua_new_owner(L, LNT_LUA_DEVICE, 1);
+  lnt_device **temporary = lnt_lua_new_owner(L, LNT_LUA_DEVICE, USER_VALUES);
   lnt_error err;
   const lnt_status status = lnt_device_open(temporary, name, flags, &err);
   if (status == LNT_EUNAVAILABLE) {
@@ -39,7 +59,7 @@ static int open_device(lua_State *L) {
 
 static int open_offline_device(lua_State *L) {
   const char *arch = lnt_lua_string(L, 1, "arch");
-  lnt_device **temporary = lnt_lua_new_owner(L, LNT_LUA_DEVICE, 1);
+  lnt_device **temporary = lnt_lua_new_owner(L, LNT_LUA_DEVICE, USER_VALUES);
   lnt_error err;
   lnt_lua_check(L, lnt_device_open_offline(temporary, arch, &err), &err);
   return return_opened(L, temporary);

@@ -20,6 +20,11 @@ void lnt_lua_push_device(lua_State *L, lnt_device *device);
 void lnt_lua_push_stream(lua_State *L, lnt_stream *stream);
 void lnt_lua_push_tensor(lua_State *L, const lnt_tensor *tensor);
 
+/* Collects all garbage if the memory of the device at this positive index has doubled since that
+ * was last done. Steps alone never reach old tensors in the collector's generational mode, which
+ * the `lua` command may choose, because only Lua's own heap triggers a major collection. */
+void lnt_lua_collect_if_doubled(lua_State *L, int index);
+
 /* For the bindings of what a device makes, which are opened after its own. */
 void lnt_lua_add_device_methods(lua_State *L, const luaL_Reg *methods);
 

@@ -56,7 +56,10 @@ static int device_tensor(lua_State *L) {
   size_t bytes;
   lnt_error err;
   lnt_lua_check(L, lnt_tensor_allocation_bytes(&bytes, type, &layout, &err), &err);
-  charge_collector(L, device->info.kind == LNT_DEVICE_OFFLINE ? 0 : bytes);
+  const bool has_memory = device->info.kind != LNT_DEVICE_OFFLINE;
+  charge_collector(L, has_memory ? bytes : 0);
+  if (has_memory && lua_gc(L, LUA_GCISRUNNING) == 1)
+    lnt_lua_collect_if_doubled(L, 1);
 
   lnt_tensor **owner = new_tensor(L);
   lnt_status status = lnt_tensor_create(owner, device, type, &layout, flags, &err);

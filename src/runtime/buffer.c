@@ -49,9 +49,9 @@ static lnt_status allocate_in_order(uintptr_t *out, lnt_device *device, size_t b
   return status;
 }
 
-/* A request beyond the device's whole memory is refused here, since a system that overcommits
- * would grant it, and a pool would take long to fail. An offline device has no memory to run out
- * of. Even an empty buffer gets memory, so that it has an address of its own. */
+/* A request beyond the device's whole memory is refused here, since a pool would take long to fail.
+ * An offline device has no memory to run out of. Even an empty buffer gets memory, so that it has
+ * an address of its own. */
 static lnt_status allocate(uintptr_t *out, lnt_device *device, size_t bytes, lnt_error *err) {
   const int64_t capacity =
       device->info.kind == LNT_DEVICE_OFFLINE ? INT64_MAX : device->info.memory_bytes;

@@ -9,9 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
+/* A system that overcommits would grant more than it has, and kill the process when it is used. */
 static lnt_status allocate(uintptr_t *out, lnt_device *device, size_t bytes, lnt_error *err) {
-  (void)device;
-  void *memory = aligned_alloc(LNT_BUFFER_ALIGN, bytes);
+  const bool fits = (int64_t)bytes <= device->info.memory_bytes - device->used_bytes;
+  void *memory = fits ? aligned_alloc(LNT_BUFFER_ALIGN, bytes) : NULL;
   if (!memory)
     return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for %zu bytes", bytes);
   *out = (uintptr_t)memory;
