@@ -68,6 +68,17 @@ describe("a sequence", function()
     assert.equal(used, dev:memory().used)
   end)
 
+  it("collects garbage to make room for another stream's workspace", function()
+    local dev = core.open_device "cpu"
+    local large = lt.layout(dev:info().memory_bytes // 10) -- Of f32, so two fifths. Never touched.
+    local plan = core.sequence(dev, {}, { slot("stage", "write", { layout = large }) }, {})
+    collectgarbage "stop"
+    finally(function() collectgarbage "restart" end)
+    dev:tensor("f32", large, { zero = false })
+    plan { stream = dev:stream() }
+    assert.equal(2 * plan:workspace_bytes(), dev:memory().used)
+  end)
+
   it("refuses a workspace that it cannot use", function()
     local plan, memory = staged(cpu, copier(cpu), row), cpu:tensor("f32", lt.layout(256))
     local function refused(workspace, ...)

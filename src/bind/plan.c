@@ -114,6 +114,15 @@ static void read_pair(lua_State *L, call *c) {
     raise_unknown_key(L, plan);
 }
 
+static void read_arguments(lua_State *L, call *c) {
+  c->stream = lnt_device_stream(c->plan->device);
+  c->workspace = NULL;
+  for (int i = 0; i < c->plan->slot_count; i++)
+    c->given[i].tensor = NULL;
+  for (lua_pushnil(L); lua_next(L, TABLE); lua_settop(L, KEY))
+    read_pair(L, c);
+}
+
 void *lnt_lua_scratch(lua_State *L, lnt_stream *stream, size_t bytes) {
   void *memory = NULL;
   lnt_error err;
@@ -147,20 +156,17 @@ static int plan_call(lua_State *L) {
     lnt_lua_expected(L, TABLE, "a plan's argument", "one table, as in plan{a, b, out = d}");
   if (lua_gettop(L) > TABLE)
     lnt_lua_raise(L, "a plan takes one table, as in plan{a, b, out = d}, and nothing after it");
-  c.stream = lnt_device_stream(c.plan->device);
-  c.workspace = NULL;
-  for (int i = 0; i < c.plan->slot_count; i++)
-    c.given[i].tensor = NULL;
-
-  for (lua_pushnil(L); lua_next(L, TABLE); lua_settop(L, KEY))
-    read_pair(L, &c);
+  read_arguments(L, &c);
 
   void *workspace = NULL;
   size_t workspace_bytes = c.plan->workspace_bytes;
   if (c.workspace) {
     workspace = own_workspace(L, &c);
     workspace_bytes = c.workspace->end - c.workspace->begin;
-  } else if (workspace_bytes > 0 && lnt_device_same(c.stream->device, c.plan->device)) {
+  } else if (workspace_bytes > 0 && lnt_device_same(c.stream->device, c.plan->device) &&
+             lnt_stream_scratch(&workspace, c.stream, workspace_bytes, NULL) != LNT_OK) {
+    lua_gc(L, LUA_GCCOLLECT);
+    read_arguments(L, &c); /* A finalizer may have freed one, or switched streams. */
     workspace = lnt_lua_scratch(L, c.stream, workspace_bytes);
   }
   lnt_error err;
