@@ -55,6 +55,19 @@ describe("the lunatile command", function()
     assert.equal(1, code)
   end)
 
+  it("blames a tail call's own line", function()
+    for _, call in ipairs { "lt.plan {}", "lt.spec()", "t:fill 'x'", "t:view()" } do
+      local output = run(script(table.concat({ 'local lt = require "lunatile"',
+        'local t = lt.device "cpu":tensor("f32", lt.layout(1))', "return " .. call }, "\n")))
+      assert.matches("^lunatile: [^\n]*script.lua:3: ", output)
+    end
+  end)
+
+  it("runs a script saved with CRLF and a byte-order mark", function()
+    local output = run(script "\u{FEFF}print 'fine'\r\nerror 'boom'\r\n")
+    assert.matches("^fine\nlunatile: [^\n]*script.lua:2: boom", output)
+  end)
+
   it("reports errors that are not strings", function()
     local output, code = run [[-e 'error(setmetatable({}, {__tostring = function()
       return "described" end}))']]

@@ -34,6 +34,30 @@ static int run_embedded(lua_State *L) {
   return 1;
 }
 
+static int return_all(lua_State *L, int status, lua_KContext context) {
+  (void)status, (void)context;
+  return lua_gettop(L);
+}
+
+static int call_upvalue(lua_State *L) {
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_insert(L, 1);
+  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_all);
+  return lua_gettop(L);
+}
+
+/* Puts a C function in front of each Lua function in the table on top of the stack. A tail call to
+ * a Lua function, as in `return lt.plan{...}`, would discard the line that an error must blame. */
+static void keep_callers(lua_State *L) {
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
+    if (lua_isfunction(L, -1) && !lua_iscfunction(L, -1)) {
+      lua_pushvalue(L, -2);
+      lua_pushvalue(L, -2);
+      lua_pushcclosure(L, call_upvalue, 1);
+      lua_rawset(L, -5);
+    }
+}
+
 int luaopen_lunatile(lua_State *L) {
   static const char folder[] = "lua/", suffix[] = ".lua";
   luaL_checkversion(L);
@@ -54,5 +78,12 @@ int luaopen_lunatile(lua_State *L) {
   }
   lua_getfield(L, preload, "lunatile.init");
   lua_call(L, 0, 1);
+  keep_callers(L);
+
+  luaL_requiref(L, "lunatile.core", open_core, 0);
+  lua_getfield(L, -1, "classes");
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
+    keep_callers(L);
+  lua_pop(L, 2);
   return 1;
 }
