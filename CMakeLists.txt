@@ -4,7 +4,7 @@ project(lunatile LANGUAGES C)
 option(LUNATILE_WERROR "Treat compiler warnings as errors" OFF)
 option(LUNATILE_CUDA "Build the CUDA backend, if a CUDA Toolkit is found" ON)
 
-if(NOT CMAKE_BUILD_TYPE)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 set(CMAKE_C_STANDARD 11)
@@ -19,19 +19,7 @@ find_package(PkgConfig REQUIRED)
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54)
 find_package(Threads REQUIRED)
 
-# Only the toolkit's headers are used here: the driver and NVRTC are loaded at run time.
-if(LUNATILE_CUDA)
-  find_package(CUDAToolkit 12.0 QUIET)
-endif()
-if(LUNATILE_CUDA AND CUDAToolkit_FOUND)
-  set(gpu_backend cuda)
-  message(STATUS "Lunatile: using CUDA Toolkit ${CUDAToolkit_VERSION} in ${CUDAToolkit_LIBRARY_DIR}")
-else()
-  set(gpu_backend no_cuda)
-  message(STATUS "Lunatile: building for the CPU only. For GPUs, install CUDA Toolkit 12.0 or later "
-    "(https://developer.nvidia.com/cuda-downloads, or nvidia-cuda-toolkit on Ubuntu 24.04) and "
-    "configure with -DLUNATILE_CUDA=ON, adding -DCUDAToolkit_ROOT=FOLDER if it is not found.")
-endif()
+include(cmake/cuda.cmake)
 
 # lunatile::core: the algebra, problems and the runtime. No Lua.
 file(GLOB core_sources CONFIGURE_DEPENDS
@@ -44,9 +32,8 @@ target_include_directories(lunatile_core PUBLIC kernels)
 target_compile_options(lunatile_core PRIVATE -ffp-contract=off)
 target_link_libraries(lunatile_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 if(gpu_backend STREQUAL "cuda")
-  target_include_directories(lunatile_core SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  target_compile_definitions(lunatile_core
-    PRIVATE LNT_HAVE_CUDA LNT_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+  target_include_directories(lunatile_core SYSTEM PRIVATE ${LUNATILE_CUDA_INCLUDE_DIR})
+  target_compile_definitions(lunatile_core PRIVATE LNT_CUDA_LIBRARY_DIR="${cuda_library_dir}")
 endif()
 
 # lunatile::bind: the bindings and the embedded DSL. Uses the Lua of whatever loads it.
@@ -65,6 +52,8 @@ target_link_libraries(lunatile_bind PUBLIC lunatile_core)
 add_library(lunatile_module MODULE)
 target_link_libraries(lunatile_module PRIVATE lunatile_bind)
 set_target_properties(lunatile_module PROPERTIES OUTPUT_NAME lunatile PREFIX "")
+# A plan's code must stay loaded after lua_close, and be this copy's even if the host has another.
+target_link_options(lunatile_module PRIVATE LINKER:-z,nodelete,-Bsymbolic)
 
 # lunatile::host: the same, with Lua linked in.
 add_library(lunatile_host STATIC src/host/host.c)
@@ -74,5 +63,10 @@ target_link_libraries(lunatile_host PRIVATE lunatile_bind PUBLIC lunatile_core P
 add_executable(lunatile src/cli/main.c)
 target_link_libraries(lunatile PRIVATE lunatile_host)
 
-add_subdirectory(bench)
-add_subdirectory(spec/c)
+if(PROJECT_IS_TOP_LEVEL)
+  if(gpu_backend STREQUAL "cuda")
+    find_package(CUDAToolkit 12.0 QUIET) # For the benchmarks' peers, which need a whole toolkit.
+  endif()
+  add_subdirectory(bench)
+  add_subdirectory(spec/c)
+endif()

@@ -78,6 +78,10 @@ prepare() {
       # Of CMake's progress lines, only ours are shown: which CUDA toolkit, or how to get one.
       cmake -S "$root" -B "$build" "${options[@]}" | sed -n 's/^-- Lunatile: //p' >&2 ||
         die "CMake could not configure the build"
+    elif grep -q '^LUNATILE_CUDA_INCLUDE_DIR:.*NOTFOUND$' "$build/CMakeCache.txt"; then
+      # There was no toolkit last time. One may have been installed since.
+      cmake -S "$root" -B "$build" | sed -n 's/^-- Lunatile: using/using/p' >&2 ||
+        die "CMake could not configure the build"
     fi
     quietly cmake --build "$build" --parallel "$(nproc)" || die "the build failed"
   } 9>"$build/lock" </dev/null

@@ -1,15 +1,12 @@
-/* The launch contract as a C host sees it, on the CPU device. Prints each check that fails. */
-#include "lunatile.h"
+/* The launch contract as a C host sees it, on the CPU device.
+ * Usage: launch_test [MODULE]. With the path of lunatile.so, that makes the plan. */
+#include "check.h"
 #include "lunatile/lua.h"
 
 #include <lauxlib.h>
 #include <pthread.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-static atomic_int failures;
 static atomic_long allocations;
 
 /* The linker sends each allocator through its wrapper, by these names. */
@@ -26,22 +23,6 @@ COUNT_CALLS(realloc, (void *memory, size_t size), (memory, size))
 COUNT_CALLS(aligned_alloc, (size_t align, size_t size), (align, size))
 // NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses)
 
-#define CHECK(condition) check(condition, #condition, __LINE__)
-
-static void check(bool holds, const char *condition, int line) {
-  if (!holds) {
-    printf("line %d: %s\n", line, condition);
-    failures++;
-  }
-}
-
-static void require(lnt_status status, const lnt_error *err) {
-  if (status != LNT_OK) {
-    printf("%s\n", err->message);
-    exit(EXIT_FAILURE);
-  }
-}
-
 /* out = alpha * a b + beta * c for 2 x 2 matrices, with a staged through the workspace. */
 static const char script[] = "local lt, core = require 'lunatile', require 'lunatile.core'\n"
                              "local dev, x = lt.device 'cpu', lt.spec('f32', lt.row_major{2, 2})\n"
@@ -51,12 +32,17 @@ static const char script[] = "local lt, core = require 'lunatile', require 'luna
                              "return core.sequence(dev, product:slots(), {staged},\n"
                              "  {{copy, {src = 'a', out = 'staged'}}, {product, {a = 'staged'}}})";
 
+static const char use_module[] =
+    "package.preload.lunatile = assert(package.loadlib(module, 'luaopen_lunatile'))";
+
 /* The Lua state is gone by the time the plan is used. */
-static lnt_plan *make_plan(void) {
+static lnt_plan *make_plan(const char *module) {
   lua_State *L;
   lnt_error err;
   require(lnt_host_create(&L, &err), &err);
-  if (luaL_dostring(L, script) != LUA_OK) {
+  lua_pushstring(L, module);
+  lua_setglobal(L, "module");
+  if ((module && luaL_dostring(L, use_module)) || luaL_dostring(L, script)) {
     printf("%s\n", lua_tostring(L, -1));
     exit(EXIT_FAILURE);
   }
@@ -206,8 +192,8 @@ static void *launch_repeatedly(void *plan) {
   return NULL;
 }
 
-int main(void) {
-  lnt_plan *plan = make_plan();
+int main(int argc, char **argv) {
+  lnt_plan *plan = make_plan(argc > 1 ? argv[1] : NULL);
   describes_itself(plan);
   runs_without_allocating(plan);
   refuses_before_any_work(plan);
@@ -223,6 +209,5 @@ int main(void) {
   for (int i = 0; i < THREADS; i++)
     pthread_join(threads[i], NULL);
 
-  printf("%d checks failed\n", failures);
-  return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  return report();
 }

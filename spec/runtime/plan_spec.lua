@@ -195,9 +195,16 @@ describe("a launch", function()
     assert.equal(before, after)
   end)
 
-  it("keeps its contract in C", function()
-    local output, ok = support.shell(support.quote(support.build .. "/spec/c/launch_test"))
+  local function passes_in_c(arguments)
+    local program = support.quote(support.build .. "/spec/c/launch_test")
+    local output, ok = support.shell(program .. arguments)
     assert.equal("0 checks failed\n", output)
     assert.is_true(ok)
+  end
+
+  it("keeps its contract in C", function() passes_in_c "" end)
+
+  it("outlives the state that loaded the module which made it", function()
+    passes_in_c(" " .. support.quote(support.build .. "/lunatile.so"))
   end)
 end)
