@@ -4,3 +4,6 @@ target_link_libraries(launch_test PRIVATE lunatile::host)
 # The test counts the library's allocations.
 target_link_options(launch_test PRIVATE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
+
+add_executable(contraction_test contraction_test.c)
+target_link_libraries(contraction_test PRIVATE lunatile::core)
