@@ -91,7 +91,8 @@ LNT_API lnt_status lnt_stream_create(lnt_stream **out, lnt_device *device, lnt_e
 
 /* Wraps the caller's CUstream, which is never destroyed. NULL is the legacy default stream; a host
  * built for per-thread default streams passes CU_STREAM_PER_THREAD. The handle must stay valid
- * until the stream is neither referenced nor current. */
+ * until the stream is neither referenced nor current. Do not release it while you are capturing it:
+ * Lunatile could then neither see the capture nor wait for the work queued before it. */
 LNT_API lnt_status lnt_stream_borrow(lnt_stream **out, lnt_device *device, void *handle,
                                      lnt_error *err);
 
