@@ -43,6 +43,12 @@ describe("lt.banks", function()
     assert.equal(0, lt.banks { layout = "(0,4):(4,1)", type = "f32" }.wavefronts)
   end)
 
+  it("takes its first four options by place too", function()
+    assert.same(lt.banks { layout = "(32,4):(0,1)", access = "write", type = "f32", vector = 2 },
+      lt.banks { "(32,4):(0,1)", "write", "f32", 2 })
+    refuses(function() lt.banks { "32:1", layout = "32:2", type = "f32" } end, "given twice")
+  end)
+
   it("refuses what no instruction can do", function()
     local function banks(options)
       options.type = options.type or "f32"

@@ -153,6 +153,7 @@ static lnt_status apply(lnt_layout *out, const operation *op, grouping form, con
   draft.leaves = 0;
   for (int second = 0; second <= 1; second++) {
     half.leaves = 0;
+    half.nesting = (lnt_nesting){{0}, {0}};
     add_halves(&half, second, op, &logical, lnt_layout_whole(&logical), tiler, entry);
     LNT_TRY(lnt_draft_finish(&half, &half, err));
     if (form >= (second ? TILED : FLAT) && lnt_layout_rank(&half) > 1)

@@ -7,9 +7,9 @@ local lt = core.algebra
 local M = {}
 
 ---@class lunatile.AccessOptions
----@field layout lunatile.AnyLayout From (thread, value) to an offset; with `pattern`, the tile.
+---@field layout lunatile.AnyLayout? From (thread, value) to an offset; with `pattern`, the tile.
 ---@field pattern lunatile.AnyLayout? From (thread, value) to a 1-D index of the tile.
----@field type string|integer An element type, or its size in bytes.
+---@field type string|integer|nil An element type, or its size in bytes.
 ---@field access "read"|"write"|nil "read" by default.
 ---@field vector integer? Values that one instruction moves; by default the widest that is safe.
 ---@field offset integer? Elements from a 128-byte boundary to offset 0.
@@ -100,14 +100,24 @@ local function vector_or_widest(vector, what)
   return vector == nil and 0 or args.integer(vector, what .. ": vector", 1, 16)
 end
 
+---The options that may also be given by their place in the table.
+local in_order = { "layout", "access", "type", "vector" }
+
 ---Makes a reader of one function's options, which gives the list that the C analyses take.
 ---@param what string
----@param keys string[]
+---@param keys (string|integer)[]
 ---@return fun(options: any): table
 local function access_reader(what, keys)
   local check = args.options(what, keys)
   return function(options)
-    options = check(options)
+    local given = check(options)
+    options = setmetatable({}, { __index = given })
+    for place, key in ipairs(in_order) do
+      if given[place] ~= nil and given[key] ~= nil then
+        args.fail("%s: `%s` is given twice, by place and by name", what, key)
+      end
+      options[key] = given[place]
+    end
     local layout = operands.layout(options.layout, what .. ": layout")
     if options.pattern ~= nil then
       layout = through(layout, options.pattern, what .. ": the pattern")
@@ -154,10 +164,10 @@ local function count_banks(access)
   return setmetatable(report, BankReport)
 end
 
-local all_keys = { "layout", "pattern", "type", "access", "vector", "offset" }
+local all_keys = { "layout", "pattern", "type", "access", "vector", "offset", 1, 2, 3, 4 }
 local read_banks = access_reader("banks", all_keys)
 local read_sectors = access_reader("sectors", all_keys)
-local read_widest = access_reader("widest_vector", { "layout", "pattern", "type", "offset" })
+local read_widest = access_reader("widest_vector", { "layout", "pattern", "type", "offset", 1 })
 
 ---@param options lunatile.AccessOptions
 ---@return lunatile.BankReport
