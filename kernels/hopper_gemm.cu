@@ -150,7 +150,7 @@ __device__ __forceinline__ void multiply(float (&sums)[BLOCKS][VALUES], lnt::Rin
 #pragma unroll
     for (int step = 0; step < TILE_K; step += 16)
 #pragma unroll
-      for (int block = 0; block < BLOCKS; block++) // The first MMA overwrites, so none is zeroed.
+      for (int block = 0; block < BLOCKS; block++) // A tile's first MMA overwrites the sums.
         Mma::run(sums[block], a.advanced(TileA(64 * block, step) * sizeof(Input)).bits,
                  b.advanced(TileB(0, step) * sizeof(Input)).bits, step > 0 || k > 0);
     lnt::wgmma_commit();
@@ -226,7 +226,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     Epilogue epilogue{out, c, out_layout, c_layout, static_cast<float *>(staged), thread};
 #endif
     lnt::Ring<STAGES> ring;
-    float sums[BLOCKS][VALUES];
+    float sums[BLOCKS][VALUES] = {}; // Left undefined, NVRTC 12 serialises the MMAs.
     for (unsigned tile = blockIdx.x / CLUSTER; tile < schedule.count; tile += gridDim.x / CLUSTER) {
       Corner corner = schedule.corner(tile);
       corner.row += consumer * CONSUMER_ROWS;
