@@ -47,6 +47,26 @@ function M.integer(value, what, least, most)
   return 0
 end
 
+---Raises, naming the argument, if `value` is a tensor that was freed.
+---@param value any
+---@param what string
+function M.not_freed(value, what)
+  if M.class(value) == "Tensor" and not pcall(value.align, value) then
+    M.fail("%s: tensor was freed", what)
+  end
+end
+
+---`value`, or `default` if it is nil. Unlike `or`, this leaves `false` to be refused.
+---@param value any
+---@param default any
+---@return any
+function M.default(value, default)
+  if value == nil then
+    return default
+  end
+  return value
+end
+
 ---@generic K
 ---@param map table<K, any>
 ---@return K[]

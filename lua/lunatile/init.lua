@@ -21,13 +21,13 @@ lt.swizzled_tile = wgmma.swizzled_tile
 lt.wgmma = wgmma.wgmma
 
 local plan = require "lunatile.plan"
-lt.plan = core.keeping_caller(plan.plan)
+lt.plan = plan.plan
 lt.candidates = plan.candidates
 lt.register = require("lunatile.selection").register
 
 local operations = require "lunatile.operations"
-lt.einsum = core.keeping_caller(operations.einsum)
-lt.copy = core.keeping_caller(operations.copy)
+lt.einsum = operations.einsum
+lt.copy = operations.copy
 lt.verify = require("lunatile.verify").verify
 
 require "lunatile.kernel" -- dev:kernel

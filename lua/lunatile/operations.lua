@@ -41,6 +41,7 @@ end
 ---@return string
 local function signature(value, what)
   args.expect(args.class(value) == "Tensor", value, what, "a tensor")
+  args.not_freed(value, what)
   return value:signature()
 end
 
@@ -82,7 +83,7 @@ function M.einsum(text, a, b, options)
     signature(a, "einsum: the first operand"), signature(b, "einsum: the second operand"),
     out ~= nil and signature(out, "einsum: out") or "",
     c ~= nil and signature(c, "einsum: c") or "",
-    tostring(options.type), choice_key(options), text,
+    options.type == nil and "" or core.describe(options.type), choice_key(options), text,
   }, "|")
   local device = a:device()
   local plan = cached_plan(device, key, {
@@ -176,7 +177,7 @@ end
 ---@return lunatile.Tensor self
 function Tensor:randn(seed)
   local key = "randn|" .. signature(self, "randn: the receiver")
-  seed = args.integer(seed or 0, "randn: the seed")
+  seed = args.integer(args.default(seed, 0), "randn: the seed")
   cached_plan(self:device(), key, { "randn", out = self }) { out = self, seed = seed }
   return self
 end

@@ -29,6 +29,7 @@ local WIDEST_ACCESS = 16
 local function spec_of(value, what)
   local class = args.class(value)
   args.expect(class == "Tensor" or class == "Spec", value, what, "a tensor or a spec")
+  args.not_freed(value, what)
   return devices.spec(value:type(), value:layout(),
     { align = math.min(value:align(), WIDEST_ACCESS) })
 end
@@ -128,10 +129,10 @@ local function contract(request)
   return problem, {
     tensor_slot("a", operands.a, "read"), tensor_slot("b", operands.b, "read"),
     tensor_slot("out", operands.out, "write"), c,
-    { name = "alpha", type = scalar_type, default = request.alpha or 1 },
+    { name = "alpha", type = scalar_type, default = args.default(request.alpha, 1) },
     {
       name = "beta", type = scalar_type, needs = "c",
-      default = request.beta or 0, default_with = request.beta or 1,
+      default = args.default(request.beta, 0), default_with = args.default(request.beta, 1),
     },
   }
 end
@@ -147,7 +148,7 @@ function M.read(request)
     'an einsum string, "copy", "fill" or "randn"')
   args.expect(request.select == nil or request.select == "model", request.select, "plan: select",
     '"model"')
-  local problem, slots = (READERS[request[1]] or contract)(request)
+  local problem, slots = (request[3] == nil and READERS[request[1]] or contract)(request)
   problem.text, problem.device = request[1], device_of(request)
   return problem, slots
 end

@@ -72,7 +72,12 @@ describe("lt.plan", function()
     freed:free()
     for _, case in ipairs {
       { function() lt.einsum("mk,nk->mn", a, other) end, "k", "3", "4" },
-      { function() lt.einsum("mk,nk->mn", a, freed) end, "freed" },
+      { function() lt.einsum("mk,nk->mn", a, freed) end, "second operand: tensor was freed" },
+      { function() lt.plan { "copy", freed, out = a } end, "the source: tensor was freed" },
+      { function() lt.plan { "mk,nk->mn", a, a, alpha = false } end, "false" },
+      { function() a:randn(false) end, "the seed must be an integer" },
+      { function() lt.einsum("mk,nk->mn", a, a, { type = "nil" }) end, "nil" },
+      { function() lt.einsum("copy", a, a) end, "einsum" },
       { function() lt.einsum("mk,nk->mn", a, 7) end, "second operand must be a tensor, got 7" },
       { function() lt.einsum("mk->km", a) end, "exactly two operands" },
       { function() lt.einsum("mk,nk->mn", a, a, { output = a }) end, 'unknown key "output"' },
