@@ -96,6 +96,18 @@ describe("input", function()
     refuses(function() lt.layout { 2, 3 }(1, { 1 }) end, "in mode 1")
   end)
 
+  it("refuses arguments that would be ignored", function()
+    local a = lt.layout { 4, 8 }
+    for _, name in ipairs { "size", "shape", "stride", "rank", "depth", "cosize", "flatten" } do
+      refuses(function() a[name](a, 1) end, name .. " takes at most 1 argument, but got 2")
+    end
+    refuses(function() a:zipped_divide(2, 4) end, "at most 2 arguments", "one list")
+    refuses(function() a:coalesce(1, 1) end, "at most 2 arguments")
+    refuses(function() lt.slice({ _, 1 }, a, 2) end, "at most 2 arguments")
+    refuses(function() lt.swizzle(3, 3, 3)(1, 0) end, "takes one offset")
+    assert.equal(32, lt.size(a, nil))
+  end)
+
   it("refuses cyclic tables", function()
     local deep, wide = {}, { 1, 2, 3 }
     deep[1], wide[4] = deep, wide
@@ -176,6 +188,24 @@ describe("text", function()
     prints("Sw<3,2,3> o 0 o 8:1", lt.layout "Sw<3,4,3> o smem_ptr[32b](unset) o 8:1")
   end)
 
+  it("may come from a web page, an editor or pycute", function()
+    prints("(8,8):(8,1)", lt.layout "\u{FEFF}(8,\u{A0}8)\u{202F}:\u{200B}(8,1)\f\r\n")
+    prints("Sw<3,3,3> o 0 o (8,64):(64,1)", lt.layout "SW_3_3_3 o 0 o (8, 64):(64, 1)")
+    prints("Sw<2,0,-2>", lt.parse "SW_2_0_-2")
+  end)
+
+  it("stands for either operand of an unevaluated composition", function()
+    prints("Sw<3,3,3> o 0 o (8,64):(64,1)", lt.composition("Sw<3,3,3>", "(8,64):(64,1)"))
+    prints("Sw<1,1,1> o 5 o 8:1", lt.composed("Sw<1,1,1>", 5, "8:1"))
+    prints("64:2 o 0 o Sw<1,1,1> o 0 o 8:1", lt.composition("64:2", "Sw<1,1,1> o 8:1"))
+    prints("(2,2):(1,4)", lt.composition("(4,8)", "(2,2)"))
+  end)
+
+  it("is quoted in an error as one printable line", function()
+    refuses(function() lt.parse "(2,\r\n\27[31m\u{2212}3)" end, '"(2,  ?[31m?3)": line 2, column 1')
+    refuses(function() lt.parse(("\u{E9}"):rep(200)) end, '"' .. ("?"):rep(100) .. '..."')
+  end)
+
   it("is otherwise refused with the column and what was expected", function()
     for text, message in pairs {
       [""] = "column 1: expected an integer or '(', but the text ends",
@@ -183,6 +213,11 @@ describe("text", function()
       ["()"] = "column 2: expected an integer or '(', found ')'",
       ["(2,3):(1)"] = "column 7: expected a stride congruent to the shape (2,3)",
       ["2.5:1"] = "column 2: expected the end of the text, found '.'",
+      ["(2,\u{A0}x)"] = "column 5: expected an integer",
+      [" (2,-3):(1,2)"] = "column 2: mode 1 of the shape (2,-3) has a negative extent",
+      ["<2,-3>"] = "column 4: the tiler -3 has the negative extent",
+      ["3:9223372036854775807"] = "column 3: an offset of",
+      ["8:1 o Sw<3,3,1> o 8:1"] = "column 7: Sw<3,3,1> is no swizzle",
       ["4:_"] = "column 3: expected an integer",
       ["(2,\n x)"] = "line 2, column 2: expected an integer",
       ["<2 3>"] = "column 4: expected ',' or '>'",

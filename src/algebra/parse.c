@@ -5,6 +5,7 @@
  *     tuple    = integer | "_" | "(" tuple {"," tuple} [","] ")"
  *     layout   = tuple ":" tuple                 a stride may be integer "@" axis
  *     swizzle  = ("Sw" | "S" | "Swizzle") "<" integer "," integer "," integer ">"
+ *              | "SW" "_" integer "_" integer "_" integer
  *     tiler    = "<" entry {"," entry} [","] ">"
  *     entry    = tiler | layout | tuple
  *     composed = {(swizzle | layout) "o" [(integer | pointer) "o"]} layout
@@ -22,8 +23,22 @@ typedef struct parser {
   lnt_error *err;
 } parser;
 
+/* The bytes of one white-space character in UTF-8, or 0. Web pages and editors add the unusual
+ * ones: no-break, figure, thin, zero-width and narrow spaces, and the byte-order mark. */
+static size_t space_length(const char *at) {
+  static const char *const unusual[] = {u8"\u00A0", u8"\u2007", u8"\u2009",
+                                        u8"\u200B", u8"\u202F", u8"\uFEFF"};
+  if ((unsigned char)*at < 0x80)
+    return *at == ' ' || (*at >= '\t' && *at <= '\r');
+  for (size_t i = 0; i < sizeof unusual / sizeof *unusual; i++)
+    if (strncmp(at, unusual[i], strlen(unusual[i])) == 0)
+      return strlen(unusual[i]);
+  return 0;
+}
+
 static char peek(parser *p) {
-  p->at += strspn(p->at, " \t\r\n");
+  for (size_t length; (length = space_length(p->at)) != 0;)
+    p->at += length;
   return *p->at;
 }
 
@@ -38,15 +53,22 @@ static bool accept(parser *p, const char *token) {
 
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
+static bool continues_character(char c) { return ((unsigned char)c & 0xC0) == 0x80; }
+
 static lnt_status fail_here(const parser *p, lnt_status status, const char *fault) {
   int line = 1, column = 1;
   for (const char *c = p->text; c < p->at; c++) {
     line += *c == '\n';
-    column = *c == '\n' ? 1 : column + 1;
+    column = *c == '\n' ? 1 : column + !continues_character(*c);
   }
   if (line > 1)
     return LNT_FAIL(p->err, status, "line %d, column %d: %s", line, column, fault);
   return LNT_FAIL(p->err, status, "column %d: %s", column, fault);
+}
+
+/* Gives a column to the failure of a call that made a value of the text from `start` on. */
+static lnt_status made_at(const parser *start, lnt_status status) {
+  return status == LNT_OK || !start->err ? status : fail_here(start, status, start->err->message);
 }
 
 static lnt_status expected(parser *p, const char *what) {
@@ -149,8 +171,10 @@ static lnt_status read_tuple(parser *p, lnt_tuple *out) {
   return add_tuple(p, out, NULL, 0);
 }
 
-/* Reads what follows the colon. */
-static lnt_status read_stride(parser *p, lnt_layout *out, const lnt_tuple *shape) {
+/* Reads what follows the colon, for a shape that was read at `at_shape`. */
+static lnt_status read_stride(parser *p, lnt_layout *out, const lnt_tuple *shape,
+                              const parser *at_shape) {
+  LNT_TRY(made_at(at_shape, lnt_shape_check(shape, p->err)));
   uint8_t basis[LNT_MAX_LEAVES] = {0};
   lnt_tuple stride;
   stride.leaves = 0;
@@ -163,9 +187,9 @@ static lnt_status read_stride(parser *p, lnt_layout *out, const lnt_tuple *shape
              lnt_tuple_brief(shape).text);
     return fail_here(&start, LNT_EPARSE, fault);
   }
-  LNT_TRY(lnt_layout_make(out, shape, &stride, p->err));
+  LNT_TRY(made_at(&start, lnt_layout_make(out, shape, &stride, p->err)));
   memcpy(out->basis, basis, sizeof basis);
-  return lnt_draft_finish(out, out, p->err);
+  return made_at(&start, lnt_draft_finish(out, out, p->err));
 }
 
 static lnt_status add_entry(parser *p, lnt_tiler *draft, int depth) {
@@ -182,12 +206,13 @@ static lnt_status add_entry(parser *p, lnt_tiler *draft, int depth) {
   }
   lnt_tuple shape;
   lnt_tiler entry;
+  const parser start = *p;
   LNT_TRY(read_tuple(p, &shape));
   if (accept(p, ":")) {
-    LNT_TRY(read_stride(p, &entry.entries, &shape));
+    LNT_TRY(read_stride(p, &entry.entries, &shape, &start));
     lnt_tiler_add_layout(draft, &entry.entries);
   } else {
-    LNT_TRY(lnt_tiler_from_shape(&entry, &shape, p->err));
+    LNT_TRY(made_at(&start, lnt_tiler_from_shape(&entry, &shape, p->err)));
     lnt_tiler_add_part(draft, &entry, lnt_layout_whole(&entry.entries));
   }
   return LNT_OK;
@@ -195,14 +220,17 @@ static lnt_status add_entry(parser *p, lnt_tiler *draft, int depth) {
 
 static lnt_status read_swizzle(parser *p, lnt_swizzle *out) {
   int64_t fields[3] = {0};
-  if (!accept(p, "Swizzle") && !accept(p, "Sw"))
+  const parser start = *p;
+  const bool is_pycute = accept(p, "SW");
+  if (!is_pycute && !accept(p, "Swizzle") && !accept(p, "Sw"))
     LNT_TRY(expect(p, "S"));
   for (int i = 0; i < 3; i++) {
-    LNT_TRY(expect(p, i == 0 ? "<" : ","));
+    LNT_TRY(expect(p, is_pycute ? "_" : i == 0 ? "<" : ","));
     LNT_TRY(read_integer(p, &fields[i]));
   }
-  LNT_TRY(expect(p, ">"));
-  return lnt_swizzle_make(out, fields[0], fields[1], fields[2], p->err);
+  if (!is_pycute)
+    LNT_TRY(expect(p, ">"));
+  return made_at(&start, lnt_swizzle_make(out, fields[0], fields[1], fields[2], p->err));
 }
 
 /* Reads what follows "smem_ptr", and moves a swizzle of bytes to elements of that many bits. */
@@ -219,7 +247,8 @@ static lnt_status read_pointer(parser *p, lnt_swizzle *swizzle) {
   const int base = swizzle->base + 3 - __builtin_ctzll((uint64_t)bits);
   if (base < 0 && swizzle->bits > 0)
     return fail_here(&at_bits, LNT_EPARSE, "expected elements no wider than the swizzle's pieces");
-  return lnt_swizzle_make(swizzle, swizzle->bits, lnt_int_max(base, 0), swizzle->shift, p->err);
+  return made_at(&at_bits, lnt_swizzle_make(swizzle, swizzle->bits, lnt_int_max(base, 0),
+                                            swizzle->shift, p->err));
 }
 
 /* Reads a swizzle, tuple or layout. */
@@ -229,6 +258,7 @@ static lnt_status read_term(parser *p, lnt_parsed *out) {
     return read_swizzle(p, &out->swizzle);
   }
   lnt_tuple shape;
+  const parser start = *p;
   LNT_TRY(read_tuple(p, &shape));
   if (!accept(p, ":")) {
     out->kind = LNT_PARSED_TUPLE;
@@ -237,11 +267,13 @@ static lnt_status read_term(parser *p, lnt_parsed *out) {
   }
   out->kind = LNT_PARSED_COMPOSED;
   out->composed.stages = 0;
-  return read_stride(p, &out->composed.inner, &shape);
+  return read_stride(p, &out->composed.inner, &shape, &start);
 }
 
 /* Reads a term and whatever it is composed with. `stages` counts the terms to its left. */
 static lnt_status read_chain(parser *p, lnt_parsed *out, int stages) {
+  peek(p);
+  const parser start = *p;
   LNT_TRY(read_term(p, out));
   if (out->kind == LNT_PARSED_TUPLE)
     return stages == 0 ? LNT_OK : expected(p, "':' and a stride");
@@ -268,9 +300,11 @@ static lnt_status read_chain(parser *p, lnt_parsed *out, int stages) {
   lnt_parsed inner;
   LNT_TRY(read_chain(p, &inner, stages + 1));
   if (out->kind == LNT_PARSED_COMPOSED)
-    return lnt_composed_make(&out->composed, &out->composed, offset, &inner.composed, p->err);
+    return made_at(
+        &start, lnt_composed_make(&out->composed, &out->composed, offset, &inner.composed, p->err));
   out->kind = LNT_PARSED_COMPOSED;
-  return lnt_composed_swizzled(&out->composed, out->swizzle, offset, &inner.composed, p->err);
+  return made_at(
+      &start, lnt_composed_swizzled(&out->composed, out->swizzle, offset, &inner.composed, p->err));
 }
 
 static lnt_status read_value(parser *p, lnt_parsed *out) {
@@ -282,11 +316,27 @@ static lnt_status read_value(parser *p, lnt_parsed *out) {
     out->kind = LNT_PARSED_TILER;
     out->tiler.entries.leaves = 0;
     LNT_TRY(add_entry(p, &out->tiler, 0));
-    LNT_TRY(lnt_tiler_check(&out->tiler, p->err));
+    LNT_TRY(made_at(p, lnt_tiler_check(&out->tiler, p->err)));
   } else {
     LNT_TRY(read_chain(p, out, 0));
   }
   return peek(p) == '\0' ? LNT_OK : expected(p, "the end of the text");
+}
+
+/* The start of a text, as one line of printable ASCII with a character for each of the text's. */
+static lnt_brief quoted(const char *text) {
+  enum { MOST = 100 };
+  lnt_brief brief = {{0}};
+  for (int length = 0; *text != '\0' && length < MOST; length++) {
+    const size_t space = space_length(text);
+    brief.text[length] = (char)(space ? ' ' : *text > ' ' && *text <= '~' ? *text : '?');
+    text++;
+    while (continues_character(*text))
+      text++;
+  }
+  if (*text != '\0')
+    memcpy(brief.text + MOST, "...", sizeof "...");
+  return brief;
 }
 
 lnt_status lnt_parse(lnt_parsed *out, const char *text, lnt_error *err) {
@@ -294,13 +344,13 @@ lnt_status lnt_parse(lnt_parsed *out, const char *text, lnt_error *err) {
   if (length > LNT_MAX_TEXT)
     return LNT_FAIL(err, LNT_ELIMIT, "the text passes the length limit of %d bytes", LNT_MAX_TEXT);
   parser p = {text, text, err};
-  LNT_TRY_IN(read_value(&p, out), err, "cannot parse \"%.100s%s\"", text,
-             length > 100 ? "..." : "");
+  LNT_TRY_IN(read_value(&p, out), err, "cannot parse \"%s\"", quoted(text).text);
   return LNT_OK;
 }
 
 static lnt_status wrong_kind(const char *text, const char *wanted, lnt_error *err) {
-  return LNT_FAIL(err, LNT_EPARSE, "cannot parse \"%.100s\": column 1: expected %s", text, wanted);
+  return LNT_FAIL(err, LNT_EPARSE, "cannot parse \"%s\": column 1: expected %s", quoted(text).text,
+                  wanted);
 }
 
 lnt_status lnt_tuple_parse(lnt_tuple *out, const char *text, lnt_error *err) {

@@ -1,4 +1,4 @@
-/* The analyses of memory accesses. lua/lunatile/access.lua gives them their public form.
+/* The analyses of memory accesses. lunatile.algebra.access gives them their public form.
  *
  * An access is the list {layout, element bytes, vector or 0, is a write, offset}. */
 #include "bind/algebra.h"

@@ -3,29 +3,6 @@
  * One that only re-indexes its layout acts on a Composed through the inner layout. */
 #include "bind/algebra.h"
 
-void lnt_lua_set_ops(lua_State *L, const lnt_lua_op *ops) {
-  for (; ops->name; ops++) {
-    lua_pushlightuserdata(L, (void *)ops);
-    lua_pushcclosure(L, ops->function, 1);
-    lua_setfield(L, -2, ops->name);
-  }
-}
-
-void lnt_lua_export_ops(lua_State *L, const lnt_lua_op *ops, bool as_methods) {
-  luaL_getsubtable(L, -1, "algebra");
-  lnt_lua_set_ops(L, ops);
-  luaL_getsubtable(L, -2, "classes");
-  lua_getfield(L, -1, "Layout");
-  lua_getfield(L, -2, "Composed");
-  for (; as_methods && ops->name; ops++) {
-    lua_getfield(L, -4, ops->name);
-    lua_pushvalue(L, -1);
-    lua_setfield(L, -3, ops->name);
-    lua_setfield(L, -3, ops->name);
-  }
-  lua_pop(L, 4);
-}
-
 static int push_layout(lua_State *L, const lnt_layout *layout) {
   lnt_lua_push_layout(L, layout);
   return 1;
@@ -209,6 +186,7 @@ static void arg_slice(lua_State *L, lnt_composed *a, lnt_tuple *coordinate) {
   if (lnt_lua_to_composed(L, 1, a)) {
     lnt_lua_arg_coordinate(L, 2, coordinate);
   } else {
+    lnt_lua_arg_most(L, 2);
     lnt_lua_arg_tuple(L, 1, coordinate);
     lnt_lua_arg_composed(L, 2, a);
   }
@@ -254,11 +232,8 @@ static int apply_tiler(lua_State *L, lnt_composed *a) {
 static int op_composition(lua_State *L) {
   lnt_composed a, b;
   const lnt_swizzle *swizzle = NULL;
-  if (!lnt_lua_to_composed(L, 1, &a)) {
-    swizzle = lnt_lua_to_swizzle(L, 1);
-    if (!swizzle)
-      lnt_lua_arg_composed(L, 1, &a);
-  }
+  if (!lnt_lua_to_composed(L, 1, &a))
+    swizzle = lnt_lua_arg_outer(L, 1, &a);
   if (swizzle) {
     if (lua_type(L, 2) == LUA_TNUMBER) {
       b.stages = b.inner.leaves = 0;
@@ -268,10 +243,11 @@ static int op_composition(lua_State *L) {
       lnt_lua_arg_composed(L, 2, &b);
     }
     LNT_LUA_CALL(L, lnt_composed_swizzled, &b, *swizzle, 0, &b);
-  } else if (lnt_lua_to_composed(L, 2, &b) && b.stages > 0) {
-    LNT_LUA_CALL(L, lnt_composed_make, &b, &a, 0, &b);
   } else {
-    return apply_tiler(L, &a);
+    lnt_lua_arg_parse(L, 2);
+    if (!lnt_lua_to_composed(L, 2, &b) || b.stages == 0)
+      return apply_tiler(L, &a);
+    LNT_LUA_CALL(L, lnt_composed_make, &b, &a, 0, &b);
   }
   lnt_lua_push_composed(L, &b);
   return 1;
@@ -418,56 +394,56 @@ static int op_lower(lua_State *L) {
 
 void lnt_lua_open_algebra(lua_State *L) {
   static const lnt_lua_op ops[] = {
-      {"eval", lnt_lua_eval, {0}},
-      {"stride", op_stride, {0}},
-      {"leaves", op_leaves, {0}},
-      {"inner", op_inner, {0}},
-      {"with_inner", op_with_inner, {0}},
-      {"cosize", op_cosize, {0}},
-      {"range", op_range, {0}},
-      {"is_injective", op_question, {.question = lnt_composed_injective}},
-      {"is_contiguous", op_question, {.question = lnt_composed_contiguous}},
-      {"overlaps", op_overlaps, {0}},
-      {"axes", op_axes, {0}},
-      {"axis", op_axis, {0}},
-      {"mode", op_mode, {0}},
-      {"flatten", op_flatten, {0}},
-      {"append", op_block_with_layout, {.binary = lnt_append}},
-      {"prepend", op_block_with_layout, {.binary = lnt_prepend}},
-      {"group", op_range_of_modes, {.with_range = lnt_group}},
-      {"take", op_range_of_modes, {.with_range = lnt_take}},
-      {"select_modes", op_select_modes, {0}},
-      {"slice", op_slice, {0}},
-      {"slice_offset", op_slice_offset, {0}},
-      {"dice", op_dice, {0}},
-      {"coalesce", op_simplify, {.with_tuple = lnt_coalesce}},
-      {"filter", op_simplify, {.with_tuple = lnt_filter}},
-      {"filter_zeros", op_filter_zeros, {0}},
-      {"nullspace", op_unary, {.unary = lnt_nullspace}},
-      {"composition", op_composition, {.tiling = lnt_composition}},
-      {"complement", op_complement, {0}},
-      {"right_inverse", op_unary, {.unary = lnt_right_inverse}},
-      {"left_inverse", op_unary, {.unary = lnt_left_inverse}},
-      {"max_common_layout", op_max_common_layout, {0}},
-      {"max_common_vector", op_max_common_vector, {0}},
-      {"logical_divide", op_divide, {.tiling = lnt_logical_divide}},
-      {"zipped_divide", op_divide, {.tiling = lnt_zipped_divide}},
-      {"tiled_divide", op_divide, {.tiling = lnt_tiled_divide}},
-      {"flat_divide", op_divide, {.tiling = lnt_flat_divide}},
-      {"logical_product", op_product, {.tiling = lnt_logical_product}},
-      {"zipped_product", op_product, {.tiling = lnt_zipped_product}},
-      {"tiled_product", op_product, {.tiling = lnt_tiled_product}},
-      {"flat_product", op_product, {.tiling = lnt_flat_product}},
-      {"blocked_product", op_block_with_layout, {.binary = lnt_blocked_product}},
-      {"raked_product", op_block_with_layout, {.binary = lnt_raked_product}},
-      {"tile_to_shape", op_tile_to_shape, {0}},
-      {"local_tile", op_local_tile, {0}},
-      {"local_partition", op_local_partition, {0}},
-      {"make_layout_tv", op_make_layout_tv, {0}},
-      {"upcast", op_cast, {.with_factor = lnt_upcast}},
-      {"downcast", op_cast, {.with_factor = lnt_downcast}},
-      {"recast", op_recast, {0}},
-      {"lower", op_lower, {0}},
+      {"eval", lnt_lua_eval, LNT_LUA_ANY_NUMBER, {0}},
+      {"stride", op_stride, 1, {0}},
+      {"leaves", op_leaves, 1, {0}},
+      {"inner", op_inner, 1, {0}},
+      {"with_inner", op_with_inner, 2, {0}},
+      {"cosize", op_cosize, 1, {0}},
+      {"range", op_range, 1, {0}},
+      {"is_injective", op_question, 1, {.question = lnt_composed_injective}},
+      {"is_contiguous", op_question, 1, {.question = lnt_composed_contiguous}},
+      {"overlaps", op_overlaps, 3, {0}},
+      {"axes", op_axes, 1, {0}},
+      {"axis", op_axis, 2, {0}},
+      {"mode", op_mode, LNT_LUA_ANY_NUMBER, {0}},
+      {"flatten", op_flatten, 1, {0}},
+      {"append", op_block_with_layout, 2, {.binary = lnt_append}},
+      {"prepend", op_block_with_layout, 2, {.binary = lnt_prepend}},
+      {"group", op_range_of_modes, 3, {.with_range = lnt_group}},
+      {"take", op_range_of_modes, 3, {.with_range = lnt_take}},
+      {"select_modes", op_select_modes, LNT_LUA_ANY_NUMBER, {0}},
+      {"slice", op_slice, LNT_LUA_ANY_NUMBER, {0}},
+      {"slice_offset", op_slice_offset, LNT_LUA_ANY_NUMBER, {0}},
+      {"dice", op_dice, LNT_LUA_ANY_NUMBER, {0}},
+      {"coalesce", op_simplify, 2, {.with_tuple = lnt_coalesce}},
+      {"filter", op_simplify, 2, {.with_tuple = lnt_filter}},
+      {"filter_zeros", op_filter_zeros, 1, {0}},
+      {"nullspace", op_unary, 1, {.unary = lnt_nullspace}},
+      {"composition", op_composition, 2, {.tiling = lnt_composition}},
+      {"complement", op_complement, 2, {0}},
+      {"right_inverse", op_unary, 1, {.unary = lnt_right_inverse}},
+      {"left_inverse", op_unary, 1, {.unary = lnt_left_inverse}},
+      {"max_common_layout", op_max_common_layout, 2, {0}},
+      {"max_common_vector", op_max_common_vector, 2, {0}},
+      {"logical_divide", op_divide, 2, {.tiling = lnt_logical_divide}},
+      {"zipped_divide", op_divide, 2, {.tiling = lnt_zipped_divide}},
+      {"tiled_divide", op_divide, 2, {.tiling = lnt_tiled_divide}},
+      {"flat_divide", op_divide, 2, {.tiling = lnt_flat_divide}},
+      {"logical_product", op_product, 2, {.tiling = lnt_logical_product}},
+      {"zipped_product", op_product, 2, {.tiling = lnt_zipped_product}},
+      {"tiled_product", op_product, 2, {.tiling = lnt_tiled_product}},
+      {"flat_product", op_product, 2, {.tiling = lnt_flat_product}},
+      {"blocked_product", op_block_with_layout, 2, {.binary = lnt_blocked_product}},
+      {"raked_product", op_block_with_layout, 2, {.binary = lnt_raked_product}},
+      {"tile_to_shape", op_tile_to_shape, 3, {0}},
+      {"local_tile", op_local_tile, 4, {0}},
+      {"local_partition", op_local_partition, 4, {0}},
+      {"make_layout_tv", op_make_layout_tv, 2, {0}},
+      {"upcast", op_cast, 2, {.with_factor = lnt_upcast}},
+      {"downcast", op_cast, 2, {.with_factor = lnt_downcast}},
+      {"recast", op_recast, 3, {0}},
+      {"lower", op_lower, 2, {0}},
       {0}};
   lnt_lua_open_layout(L);
   lnt_lua_open_tuple(L);

@@ -5,10 +5,15 @@
 #include "algebra/internal.h"
 #include "bind/layout.h"
 
+#include <limits.h>
+
+enum { LNT_LUA_ANY_NUMBER = INT_MAX };
+
 /* A Lua function. Several share one `function`, which finds the C operation to call in `calls`. */
 typedef struct lnt_lua_op {
   const char *name;
   lua_CFunction function;
+  int most_arguments;
   union {
     lnt_status (*tiling)(lnt_layout *, const lnt_layout *, const lnt_tiler *, lnt_error *);
     lnt_status (*unary)(lnt_layout *, const lnt_layout *, lnt_error *);
@@ -54,6 +59,15 @@ const lnt_tuple *lnt_lua_arg_optional(lua_State *L, int index, lnt_tuple *storag
 void lnt_lua_arg_tiler(lua_State *L, int index, lnt_tiler *out);
 void lnt_lua_arg_layout(lua_State *L, int index, lnt_layout *out);
 void lnt_lua_arg_composed(lua_State *L, int index, lnt_composed *out);
+
+/* The outer operand of a composition: a swizzle, or else NULL and a layout in *out. */
+const lnt_swizzle *lnt_lua_arg_outer(lua_State *L, int index, lnt_composed *out);
+
+/* Refuses more arguments than this, unless they are nil. */
+void lnt_lua_arg_most(lua_State *L, int most);
+
+/* Replaces the text of a swizzle or layout by its value. Other text is read where it is used. */
+void lnt_lua_arg_parse(lua_State *L, int index);
 
 /* The arguments from `first` on: one is the coordinate itself, and several are its modes. */
 void lnt_lua_arg_coordinate(lua_State *L, int first, lnt_tuple *out);

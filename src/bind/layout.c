@@ -228,8 +228,9 @@ static int composed_parts(lua_State *L) {
 static void open_class(lua_State *L, const char *name, const char *class, const luaL_Reg *methods) {
   static const luaL_Reg metamethods[] = {
       {"__eq", layout_equal}, {"__newindex", layout_assign}, {NULL, NULL}};
-  static const lnt_lua_op ops[] = {
-      {"eval", lnt_lua_eval, {0}}, {"__tostring", layout_tostring, {0}}, {0}};
+  static const lnt_lua_op ops[] = {{"eval", lnt_lua_eval, LNT_LUA_ANY_NUMBER, {0}},
+                                   {"__tostring", layout_tostring, 1, {0}},
+                                   {0}};
   lnt_lua_class(L, name, methods, metamethods);
   luaL_getmetatable(L, lua_pushfstring(L, "lunatile.%s", name));
   lnt_lua_set_ops(L, ops);

@@ -35,6 +35,20 @@ static int op_parse(lua_State *L) {
   return 1;
 }
 
+void lnt_lua_arg_parse(lua_State *L, int index) {
+  if (lua_type(L, index) != LUA_TSTRING)
+    return;
+  lnt_parsed parsed;
+  LNT_LUA_CALL(L, lnt_parse, &parsed, lnt_lua_string(L, index, "the text"));
+  if (parsed.kind == LNT_PARSED_SWIZZLE)
+    lnt_lua_push_swizzle(L, parsed.swizzle);
+  else if (parsed.kind == LNT_PARSED_COMPOSED)
+    lnt_lua_push_composed(L, &parsed.composed);
+  else
+    return;
+  lua_replace(L, index);
+}
+
 static int op_layout(lua_State *L) {
   lnt_composed composed;
   if (lua_type(L, 1) == LUA_TSTRING || lnt_lua_to_composed(L, 1, &composed)) {
@@ -54,8 +68,6 @@ static int op_compact_layout(lua_State *L) {
   lnt_tuple shape, stride;
   lnt_layout layout;
   lnt_lua_arg_shape(L, 1, &shape);
-  if (!lua_isnoneornil(L, 2))
-    lnt_lua_arg_expected(L, 2, "left out, as the whole shape goes in one list");
   LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.compact, &stride, &shape, 1);
   LNT_LUA_CALL(L, lnt_layout_make, &layout, &shape, &stride);
   return push_layout(L, &layout);
@@ -192,32 +204,32 @@ static int op_idx2crd(lua_State *L) {
 
 void lnt_lua_open_shape(lua_State *L) {
   static const lnt_lua_op functions[] = {
-      {"parse", op_parse, {0}},
-      {"layout", op_layout, {0}},
-      {"col_major", op_compact_layout, {.compact = lnt_compact_col_major}},
-      {"row_major", op_compact_layout, {.compact = lnt_compact_row_major}},
-      {"make_layout", op_make_layout, {0}},
-      {"crd2idx", op_crd2idx, {0}},
-      {"idx2crd", op_idx2crd, {0}},
+      {"parse", op_parse, LNT_LUA_ANY_NUMBER, {0}},
+      {"layout", op_layout, 2, {0}},
+      {"col_major", op_compact_layout, 1, {.compact = lnt_compact_col_major}},
+      {"row_major", op_compact_layout, 1, {.compact = lnt_compact_row_major}},
+      {"make_layout", op_make_layout, LNT_LUA_ANY_NUMBER, {0}},
+      {"crd2idx", op_crd2idx, 3, {0}},
+      {"idx2crd", op_idx2crd, 3, {0}},
       {0}};
   static const lnt_lua_op methods[] = {
-      {"shape", op_shape, {0}},
-      {"size", op_size, {0}},
-      {"rank", op_rank, {0}},
-      {"depth", op_depth, {0}},
-      {"compact_col_major", op_compact_stride, {.compact = lnt_compact_col_major}},
-      {"compact_row_major", op_compact_stride, {.compact = lnt_compact_row_major}},
-      {"make_ordered_layout", op_make_ordered_layout, {0}},
-      {"make_identity_layout", op_make_identity_layout, {0}},
-      {"domain_distribute", op_domain_distribute, {0}},
-      {"congruent", op_congruence, {.congruence = lnt_congruent}},
-      {"weakly_congruent", op_congruence, {.congruence = lnt_weakly_congruent}},
-      {"compatible", op_comparison, {.comparison = lnt_compatible}},
-      {"weakly_compatible", op_comparison, {.comparison = lnt_weakly_compatible}},
-      {"softly_compatible", op_comparison, {.comparison = lnt_softly_compatible}},
-      {"evenly_divides", op_evenly_divides, {0}},
-      {"ceil_div", op_quotient, {.quotient = lnt_ceil_div}},
-      {"shape_div", op_quotient, {.quotient = lnt_shape_div}},
+      {"shape", op_shape, 1, {0}},
+      {"size", op_size, 1, {0}},
+      {"rank", op_rank, 1, {0}},
+      {"depth", op_depth, 1, {0}},
+      {"compact_col_major", op_compact_stride, 2, {.compact = lnt_compact_col_major}},
+      {"compact_row_major", op_compact_stride, 2, {.compact = lnt_compact_row_major}},
+      {"make_ordered_layout", op_make_ordered_layout, 2, {0}},
+      {"make_identity_layout", op_make_identity_layout, 1, {0}},
+      {"domain_distribute", op_domain_distribute, 2, {0}},
+      {"congruent", op_congruence, 2, {.congruence = lnt_congruent}},
+      {"weakly_congruent", op_congruence, 2, {.congruence = lnt_weakly_congruent}},
+      {"compatible", op_comparison, 2, {.comparison = lnt_compatible}},
+      {"weakly_compatible", op_comparison, 2, {.comparison = lnt_weakly_compatible}},
+      {"softly_compatible", op_comparison, 2, {.comparison = lnt_softly_compatible}},
+      {"evenly_divides", op_evenly_divides, 2, {0}},
+      {"ceil_div", op_quotient, 2, {.quotient = lnt_ceil_div}},
+      {"shape_div", op_quotient, 2, {.quotient = lnt_shape_div}},
       {0}};
   lnt_lua_export_ops(L, functions, false);
   lnt_lua_export_ops(L, methods, true);

@@ -28,6 +28,8 @@ static int swizzle_new(lua_State *L) {
 }
 
 static int swizzle_call(lua_State *L) {
+  if (!lua_isnoneornil(L, 3))
+    lnt_lua_raise(L, "a swizzle takes one offset; compose it with a layout to take a coordinate");
   lua_pushinteger(L, lnt_swizzle_apply(self(L), lnt_lua_integer(L, 2, "a swizzle's offset")));
   return 1;
 }
@@ -54,11 +56,17 @@ static int swizzle_tostring(lua_State *L) {
 
 static int swizzle_assign(lua_State *L) { lnt_lua_raise(L, "a swizzle is immutable"); }
 
-static int composed_new(lua_State *L) {
-  const lnt_swizzle *swizzle = lnt_lua_to_swizzle(L, 1);
-  lnt_composed outer, inner;
+const lnt_swizzle *lnt_lua_arg_outer(lua_State *L, int index, lnt_composed *out) {
+  lnt_lua_arg_parse(L, index);
+  const lnt_swizzle *swizzle = lnt_lua_to_swizzle(L, index);
   if (!swizzle)
-    lnt_lua_arg_composed(L, 1, &outer);
+    lnt_lua_arg_composed(L, index, out);
+  return swizzle;
+}
+
+static int composed_new(lua_State *L) {
+  lnt_composed outer, inner;
+  const lnt_swizzle *swizzle = lnt_lua_arg_outer(L, 1, &outer);
   const int64_t offset = lnt_lua_arg_integer(L, 2);
   lnt_lua_arg_composed(L, 3, &inner);
   if (swizzle)
@@ -77,7 +85,7 @@ void lnt_lua_open_swizzle(lua_State *L) {
                                          {"__newindex", swizzle_assign},
                                          {NULL, NULL}};
   static const lnt_lua_op ops[] = {
-      {"swizzle", swizzle_new, {0}}, {"composed", composed_new, {0}}, {0}};
+      {"swizzle", swizzle_new, 3, {0}}, {"composed", composed_new, 3, {0}}, {0}};
   lnt_lua_class(L, "Swizzle", methods, metamethods);
   lnt_lua_export_ops(L, ops, false);
 }

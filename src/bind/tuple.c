@@ -3,7 +3,6 @@
  * Any list is accepted. Those that the algebra returns also print and compare by value. */
 #include "bind/algebra.h"
 
-#include <limits.h>
 #include <stdio.h>
 
 /* Their addresses are the registry's keys for the placeholder and two metatables. */
@@ -267,9 +266,9 @@ static void open_list_class(lua_State *L, const char *class, const lnt_lua_op *m
 
 void lnt_lua_open_tuple(lua_State *L) {
   static const lnt_lua_op tuple_metamethods[] = {
-      {"__tostring", tuple_tostring, {0}}, {"__eq", list_equal, {0}}, {0}};
+      {"__tostring", tuple_tostring, 1, {0}}, {"__eq", list_equal, 2, {0}}, {0}};
   static const lnt_lua_op tiler_metamethods[] = {
-      {"__tostring", tiler_tostring, {0}}, {"__eq", list_equal, {0}}, {0}};
+      {"__tostring", tiler_tostring, 1, {0}}, {"__eq", list_equal, 2, {0}}, {0}};
   open_list_class(L, &tuple_class, tuple_metamethods);
   open_list_class(L, &tiler_class, tiler_metamethods);
 
