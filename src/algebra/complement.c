@@ -33,6 +33,7 @@ lnt_status lnt_complement_to(lnt_layout *out, int64_t *gap, const lnt_layout *la
   draft.leaves = 0;
   int64_t span = 1;   /* Of the leaves so far and their copies; INT64_MAX if it is any more. */
   int64_t placed = 1; /* How many offsets those have. */
+  int64_t below = 0;  /* How far below 0 they start. */
   bool span_overflows = false;
   lnt_wide reached = highest;
   for (int place = 0; place < filtered.leaves && filtered.extent[0] > 1; place++) {
@@ -42,9 +43,10 @@ lnt_status lnt_complement_to(lnt_layout *out, int64_t *gap, const lnt_layout *la
       return fail_interleaved(&filtered, leaf, span, err);
     const int64_t copies = stride / span;
     if (copies * span != stride && first_hole == INT64_MAX)
-      first_hole = lnt_int_max(copies * span + lowest, 0);
+      first_hole = copies * span - below;
     lnt_draft_merge(&draft, 0, copies, span, 0);
     reached += (lnt_wide)(copies - 1) * span;
+    below += filtered.stride[leaf] < 0 ? (extent - 1) * stride : 0;
     if (__builtin_mul_overflow(placed, copies, &placed) ||
         __builtin_mul_overflow(placed, extent, &placed))
       placed = INT64_MAX;

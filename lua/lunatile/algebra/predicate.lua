@@ -69,8 +69,11 @@ end
 function M.new(coordinates, shape, origin)
   local layout = operands.layout(coordinates, "predicate: the coordinates")
   local sizes = operands.mode_sizes(shape)
-  args.expect(origin == nil or type(origin) == "table", origin, "predicate: the origin", "a list")
-  origin = origin or {}
+  -- A tiling that moves along no axis has the plain offset 0 for its origin.
+  if origin == nil or origin == 0 then
+    origin = {}
+  end
+  args.expect(type(origin) == "table", origin, "predicate: the origin", "a list")
   local axes = math.max(layout:axes(), #origin)
   if axes > #sizes then
     args.fail("predicate: %s has %d axes, but the shape %s has rank %d", layout, axes,
