@@ -160,6 +160,21 @@ describe("lt.find_swizzle", function()
     end
   end)
 
+  it("tells apart the elements of one word, if that helps", function()
+    local swizzle, report = lt.find_swizzle { tile = lt.row_major { 8, 48 }, type = "u8",
+      write = "((2,2,8),1):((9,4,32),8)", read = "((2,2,8),1):((16,64,1),8)" }
+    assert.is_true(select(3, swizzle:parts()) < 0)
+    assert.matches("takes 2 wavefronts, against 3 unswizzled; it is free of conflicts",
+      tostring(report), 1, true)
+  end)
+
+  it("leaves out no pattern of a list", function()
+    for _, read in ipairs { { "8:1", columns = "8:1" }, { "8:1", nil, "8:1" } } do
+      refuses(function() lt.find_swizzle { tile = "8:1", type = "f32", read = read } end,
+        "keyed by its place in a list")
+    end
+  end)
+
   it("never moves an element out of the tile's range", function()
     local _, report = lt.find_swizzle { tile = "(32,3):(32,1)", type = "f32", read = "32:1" }
     assert.is_true(select(2, report.layout:range()) <= 994)

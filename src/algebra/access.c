@@ -310,9 +310,10 @@ static int64_t total_wavefronts(pattern *patterns, int count, lnt_swizzle swizzl
   return wavefronts;
 }
 
-/* Only a change to the bits that pick a bank can matter, and only one that depends on higher bits.
+/* Only a change to the bits that pick a bank can matter, and only one that depends on other bits.
  * So the candidates are the target fields between the widest vector and one row of banks, each with
- * every source field above it that the tile's offsets reach. */
+ * every source field above it that the tile's offsets reach, and every one below it that starts
+ * inside a word. */
 static lnt_status find_swizzle(lnt_swizzle *out, const lnt_composed *tile,
                                const lnt_access *accesses, int count, lnt_error *err) {
   if (count < 1 || count > LNT_MAX_PATTERNS)
@@ -322,25 +323,28 @@ static lnt_status find_swizzle(lnt_swizzle *out, const lnt_composed *tile,
   LNT_TRY(lnt_composed_range(tile, &lowest, &highest, err));
   pattern patterns[LNT_MAX_PATTERNS];
   const int bytes = accesses[0].element_bytes;
-  int piece = 1;
+  int widest = 1;
   for (int i = 0; i < count; i++) {
     LNT_TRY_IN(check_pattern(&patterns[i], &accesses[i], err), err, "the access %s",
                lnt_composed_brief(accesses[i].layout).text);
     if (accesses[i].element_bytes != bytes || accesses[i].offset % patterns[i].access.vector != 0)
       return LNT_FAIL(err, LNT_EMISMATCH,
                       "the accesses need one element size, and offsets aligned to their vectors");
-    piece = (int)lnt_int_max(piece, lnt_int_max(patterns[i].access.vector, BANK_BYTES / bytes));
+    widest = (int)lnt_int_max(widest, patterns[i].access.vector);
   }
-  const int first_bit = __builtin_ctz((unsigned)piece);
+  const int vector_bit = __builtin_ctz((unsigned)widest);
+  const int first_bit = __builtin_ctz((unsigned)lnt_int_max(widest, BANK_BYTES / bytes));
   const int row_bit = __builtin_ctz((unsigned)(ROW_BYTES / bytes));
   const int end_bit = 64 - __builtin_clzll((uint64_t)lnt_int_max(-lowest, highest) | 1);
 
   lnt_swizzle best = {0, first_bit, row_bit - first_bit};
   int64_t ideal, unused, least = total_wavefronts(patterns, count, best, INT64_MAX, &ideal);
   for (int bits = 1; bits <= row_bit - first_bit; bits++)
-    for (int base = first_bit; base + bits <= row_bit; base++)
-      for (int shift = bits; least > ideal && base + shift + bits <= end_bit; shift++) {
-        const lnt_swizzle trial = {bits, base, shift};
+    for (int target = first_bit; target + bits <= row_bit; target++)
+      for (int source = vector_bit; least > ideal && source + bits <= end_bit; source++) {
+        if (source < target + bits && (source >= first_bit || source + bits > target))
+          continue;
+        const lnt_swizzle trial = {bits, source < target ? source : target, source - target};
         const int64_t wavefronts = total_wavefronts(patterns, count, trial, least, &unused);
         if (wavefronts < least && stays_in_range(trial, tile, lowest, highest)) {
           least = wavefronts;

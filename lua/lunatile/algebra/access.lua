@@ -49,6 +49,7 @@ local SectorReport = { __name = "lunatile.SectorReport" }
 ---@field ideal integer
 ---@field unswizzled integer The wavefronts without the swizzle.
 ---@field accesses lunatile.BankReport[] The writes and then the reads.
+local SwizzleReport = { __name = "lunatile.SwizzleReport" }
 
 ---@param count integer
 ---@param noun string
@@ -71,6 +72,12 @@ end
 function SectorReport:__tostring()
   return ("%s in %s, %.4g each; the ideal is %d"):format(counted(self.sectors, "sector"),
     counted(self.requests, "request"), self.per_request, self.ideal)
+end
+
+function SwizzleReport:__tostring()
+  return ("%s takes %s, against %d unswizzled; %s"):format(self.layout,
+    counted(self.wavefronts, "wavefront"), self.unswizzled,
+    self.conflict_free and "it is free of conflicts" or ("the ideal is %d"):format(self.ideal))
 end
 
 ---The offsets that a pattern reaches in a tile.
@@ -203,8 +210,11 @@ function M.find_swizzle(options)
     or { write = given.vector, read = given.vector }
   local accesses = {}
   for _, kind in ipairs { "write", "read" } do
-    local patterns = given[kind]
-    for _, pattern in ipairs(type(patterns) == "table" and patterns or { patterns }) do
+    local patterns = type(given[kind]) == "table" and given[kind] or { given[kind] }
+    for place, key in ipairs(args.sorted_keys(patterns)) do
+      args.expect(patterns[place] ~= nil, key, "find_swizzle: a pattern under " .. kind,
+        "keyed by its place in a list")
+      local pattern = patterns[place]
       accesses[#accesses + 1] = { through(tile, pattern, "find_swizzle: the " .. kind), bytes,
         vector_or_widest(vectors[kind], "find_swizzle"), kind == "write", 0 }
     end
@@ -226,7 +236,7 @@ function M.find_swizzle(options)
     report.ideal = report.ideal + after.ideal
   end
   report.conflict_free = report.wavefronts == report.ideal
-  return swizzle, report
+  return swizzle, setmetatable(report, SwizzleReport)
 end
 
 return M
