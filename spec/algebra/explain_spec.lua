@@ -41,7 +41,23 @@ Result: ((2,2),3):((24,2),8)]], lt.explain("composition", "(6,2):(8,2)", "(4,3):
       "\nRefused: logical_divide((6,2):(1,10), 4)", "by-mode tiler")
   end)
 
+  it("shows the sum that fails when each leaf has a layout", function()
+    says(lt.explain("composition", "(4,4):(1,10)", "(3,3):(1,1)"), "At index 8, B picks 2 + 2 = 4.",
+      "the coordinate (0,1), where A has 10, but the leaves give 2 + 2.")
+  end)
+
+  it("says where spare tiles come from", function()
+    says(lt.explain("logical_divide", "(6,2):(1,10)", 4), "extents of (6,2) are divided in turn")
+    assert.is_nil(lt.explain("logical_divide", "(8,2):(1,10)", 4):find "spare")
+  end)
+
+  it("regroups nothing after a refusal", function()
+    assert.is_nil(lt.explain("zipped_divide", "8:1", { 2, 2 }):find "Regroup")
+  end)
+
   it("looks under a swizzle", function()
+    says(lt.explain("composition", "Sw<1,0,1>", "8:1"), "Result: Sw<1,0,1> o 0 o 8:1")
+    says(lt.explain("composition", "8:2", "Sw<1,0,1> o 8:1"), "stays unevaluated")
     says(lt.explain("logical_divide", "Sw<1,0,1> o 8:1", 2), "the steps act on 8:1")
     says(lt.explain("composition", lt.swizzle(1, 0, 1), lt.layout(8)), "stays unevaluated")
   end)

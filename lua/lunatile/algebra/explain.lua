@@ -67,6 +67,35 @@ local function explain_leaf(page, a, leaf, names)
   page:say("So it becomes %s.", runs)
 end
 
+---Says why leaves that each have a layout may have none together.
+---@param page lunatile.Page
+---@param a lunatile.Layout
+---@param b lunatile.Layout
+---@param names string[]
+local function explain_sum(page, a, b, names)
+  local exists, why = pcall(lt.composition, a, b)
+  local witness = not exists and tostring(why):match "no layout exists: index (%d+)"
+  if not witness then
+    return
+  end
+  local index = math.tointeger(tonumber(witness)) --[[@as integer]]
+  local flat = b:flatten():take(0, #b:leaves())
+  local digits = lt.idx2crd(index, flat:shape()) --[=[@as integer[]]=]
+  local steps, values = {}, {}
+  for leaf, digit in ipairs(digits) do
+    if digit ~= 0 then
+      local step = flat:mode(leaf - 1)(digit)
+      steps[#steps + 1], values[#values + 1] = step, a(step)
+    end
+  end
+  if #steps > 1 then
+    page:say("A layout adds up its leaves, and these do not add up. At index %d, %s picks %s = %d.",
+      index, names[2], table.concat(steps, " + "), b(index))
+    page:nested():say("That is the coordinate %s, where %s has %d, but the leaves give %s.",
+      lt.idx2crd(b(index), a:shape()), names[1], a(b(index)), table.concat(values, " + "))
+  end
+end
+
 ---@param page lunatile.Page
 ---@param a lunatile.Layout
 ---@param b lunatile.Layout
@@ -84,6 +113,7 @@ local function explain_leaves(page, a, b, names)
   for i, extent in ipairs(extents) do
     explain_leaf(page, a, lt.layout(extent, strides[i]), names)
   end
+  explain_sum(page, a, b, names)
 end
 
 ---@param page lunatile.Page
@@ -112,7 +142,8 @@ local function explain_complement(page, a, target)
     leaves[#leaves + 1] = extent > 1 and { extent = extent, stride = strides[i] } or nil
   end
   table.sort(leaves, function(x, y) return math.abs(x.stride) < math.abs(y.stride) end)
-  page:say("%s has the offsets %s. Its leaves, by increasing stride:", a, offsets(filtered))
+  page:say("%s has the offsets %s.%s", a, offsets(filtered),
+    #leaves > 0 and " Its leaves, by increasing stride:" or "")
   local span, steps = 1, page:nested()
   for _, leaf in ipairs(leaves) do
     local stride = math.abs(leaf.stride)
@@ -141,6 +172,10 @@ local function explain_complement(page, a, target)
   local _, highest = lt.make_layout(filtered, rest):range()
   page:say("That spans %d, and repeats to reach %d. The complement is %s: copies start at %s.",
     span, size, rest, offsets(rest))
+  if rest:size() > lt.complement(a, size):size() then
+    page:say("The extents of %s are divided in turn, each rounded up, which adds spare copies.",
+      target)
+  end
   if highest >= size then
     page:say("Overhang: the last copy ends at %d, which is %d past the last index, %d.", highest,
       highest - (size - 1), size - 1)
@@ -186,7 +221,9 @@ local function explain_by_mode(page, explain, a, tiler)
     explain(page, a, lt.layout(tiler, (tiler ~= 1 or explain == explain_composition) and 1 or 0))
   elseif type(tiler) ~= "table" then
     explain(page, a, tiler)
-  elseif #tiler <= a:rank() then
+  elseif #tiler > a:rank() then
+    args.fail "the tiler has too many entries"
+  else
     for mode = 0, a:rank() - 1 do
       if tiler[mode + 1] then
         page:say("Mode %d:", mode)
@@ -244,9 +281,11 @@ function M.explain(op, a, b)
   end
   args.expect(name, op, "explain: the operation",
     "one of " .. table.concat(args.sorted_keys(operations), ", "))
-  local is_unevaluated = name == "composition"
-    and (args.class(a) == "Swizzle" or args.class(b) == "Composed")
-  local first = is_unevaluated and a or operands.layout(a, "explain: the first operand")
+  local outer = type(a) == "string" and lt.parse(a) or a
+  local is_swizzled = name == "composition" and args.class(outer) == "Swizzle"
+  local is_unevaluated = is_swizzled or name == "composition"
+    and args.class(type(b) == "string" and lt.parse(b) or b) == "Composed"
+  local first = is_swizzled and outer or operands.layout(a, "explain: the first operand")
   local second, text = b, tostring(b)
   if name == "complement" then
     second = b and lt.shape(b --[[@as lunatile.Shape]])
