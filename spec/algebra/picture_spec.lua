@@ -28,6 +28,11 @@ describe("lt.show", function()
 ]], show "(2,(2,2)):(4,(2,1))")
   end)
 
+  it("does not take a tile's repeated elements for overhang", function()
+    assert.matches("in 4 tiles of (2,2):(0,1)\n", show("8:1", { tiler = "(2,2):(0,1)" }), 1, true)
+    support.refuses(function() show("8:1", { tiler = false }) end, "tiler must be")
+  end)
+
   it("elides a large layout, keeping its last row and column", function()
     assert.equal([[
 (1000000,1000):(1,0)

@@ -144,6 +144,20 @@ local function tile_colors(shape, tiler)
   end
 end
 
+---How many different elements one tile has: a leaf of stride 0 only repeats them.
+---@param tiler any
+---@return integer
+local function distinct_size(tiler)
+  if type(tiler) ~= "table" then
+    return tiler == lt.all and 1 or math.type(tiler) and tiler or tiler:filter():size()
+  end
+  local size = 1
+  for _, entry in ipairs(tiler) do
+    size = size * distinct_size(entry)
+  end
+  return size
+end
+
 ---@param layout lunatile.Layout|lunatile.Composed
 ---@param given lunatile.Tiler
 ---@return lunatile.Grid
@@ -151,7 +165,7 @@ local function tiling_grid(layout, given)
   local tiler = operands.tiler(given)
   local tiled = lt.zipped_divide(layout, tiler)
   local color_of = tile_colors(layout:inner(), tiler)
-  local overhang = tiled:size() - layout:size()
+  local overhang = distinct_size(tiler) * tiled:mode(1):size() - layout:size()
   local title = ("%s in %d tiles of %s%s"):format(layout, tiled:mode(1):size(),
     operands.tiler_text(tiler), overhang > 0 and (", %d past the edge"):format(overhang) or "")
   local grid = grid_over(title, layout, function(index)
@@ -301,7 +315,11 @@ end
 ---@return lunatile.Grid[]
 local function grids_of(subject, options, what)
   local class = args.class(subject)
-  local views = (options.tiler and 1 or 0) + (options.tile and 1 or 0) + (options.banks and 1 or 0)
+  local views = 0
+  for _, key in ipairs { "tiler", "tile", "banks" } do
+    args.expect(options[key] ~= false, false, ("%s: %s"):format(what, key), "a value or nil")
+    views = views + (options[key] and 1 or 0)
+  end
   if views > ((class == "Atom" or class == "BankReport") and 0 or 1) then
     args.fail("%s: only a layout takes `tiler`, `tile` or `banks`, and only one of them", what)
   elseif class == "Atom" then
