@@ -52,3 +52,7 @@ describe("atoms", function()
     refuses(function() lt.atoms "tma" end, '"tma"')
   end)
 end)
+
+it("suggests atoms whose names hold an unknown one", function()
+  refuses(function() lt.atom "sm75_u32x4" end, "such as SM75_U32x4_LDSM_N")
+end)

@@ -167,7 +167,15 @@ end
 ---@return lunatile.Atom
 function M.atom(name)
   local entry = entries[name]
-  args.expect(entry, name, "atom: the name", "one that lt.atoms() lists")
+  if not entry then
+    local near = {}
+    for _, known in ipairs(type(name) == "string" and names or {}) do
+      near[#near + 1] = #near < 4 and known:lower():find(name:lower(), 1, true) and known or nil
+    end
+    args.expect(false, name, "atom: the name",
+      "one that lt.atoms() lists"
+        .. (#near > 0 and ", such as " .. table.concat(near, " or ") or ""))
+  end
   local atom = entry.build()
   atom.name, atom.kind = name, entry.kind
   return setmetatable(atom, Atom)
