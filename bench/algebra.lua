@@ -15,7 +15,8 @@ local cases = {
   { name = "logical_divide", reference = 22e-6, result = "(((2,2),3),1):(((24,2),8),0)" },
 }
 
-local ROUNDS, CALLS = 7, 100000
+---Rounds of a millisecond or two, so that some go uninterrupted on a busy machine.
+local ROUNDS, CALLS = 300, 3000
 
 ---The least time of a call over several rounds, garbage collection included.
 ---@param operation function
@@ -40,8 +41,8 @@ local function time_python(setup, statement)
   return assert(tonumber(shell.output { "python3", "-c", [[
 import sys, timeit
 timer = timeit.Timer(sys.argv[2], sys.argv[1])
-calls = timer.autorange()[0]
-print(min(timer.repeat(5, calls)) / calls)]], setup, statement }))
+calls = max(timer.autorange()[0] // 100, 1)
+print(min(timer.repeat(int(sys.argv[3]), calls)) / calls)]], setup, statement, tostring(ROUNDS) }))
 end
 
 ---@return boolean
