@@ -1,0 +1,117 @@
+---A kernel's `partitions`: their code, and what they require of its params and its launches.
+local args = require "lunatile.args"
+local check = require "lunatile.kernel.check"
+local core = require "lunatile.core"
+local faults = require "lunatile.tiling.faults"
+local lower = require "lunatile.tiling.lower"
+local members = require "lunatile.tiling.members"
+
+local M = {}
+
+---@class lunatile.KernelTiling
+---@field members lunatile.Members
+---@field params table[] The description's, with what the partitions imply filled in.
+---@field code table<string, string> By the name of each partition and fragment.
+---@field arguments table<string, string> The bytes of those that are passed at launch.
+
+---What the partitions need of each global array, as the fields of a tensor param.
+---@param all lunatile.Members
+---@return table<string, table>
+local function tensor_needs(all)
+  local needs = {}
+  for _, name in ipairs(all.names) do
+    local partition = all.named[name] --[[@as lunatile.Partition]]
+    local array = partition.array
+    local fault = array and faults.vector(partition)
+    if fault then
+      args.fail("kernel: partition %s: %s", name, fault.message)
+    elseif array and array.memory == "global" then
+      local need = needs[array.name] or { type = array.type, layout = array.layout, align = 1 }
+      need.align = math.max(need.align, partition.vector * core.types[array.type].bytes)
+      need.access = need.access == "write" and "write" or partition.access
+      needs[array.name] = need
+    end
+  end
+  return needs
+end
+
+---@param given table
+---@param need table
+---@return table param
+local function complete(given, need)
+  local param = {}
+  for key, value in pairs(given) do
+    param[key] = value
+  end
+  for _, key in ipairs { "type", "layout", "access" } do
+    if param[key] ~= nil and param[key] ~= need[key] and param[key] ~= "write" then
+      args.fail("kernel: the %s of param %s is %s, but its partitions need %s", key, param.name,
+        param[key], need[key])
+    end
+    param[key] = param[key] or need[key]
+  end
+  param.align = math.max(args.integer(param.align or 1, "the align of param " .. param.name, 1),
+    need.align)
+  return param
+end
+
+---@param description lunatile.KernelDescription
+---@return lunatile.KernelTiling
+function M.read(description)
+  local all = members.read(description.partitions, "kernel: partitions")
+  local needs, params, code, arguments, bound = tensor_needs(all), {}, {}, {}, {}
+  for i, param in ipairs(check.list(description.params, "kernel: params")) do
+    param = args.class(param) == "Array" and { name = param.name } or param
+    local name = type(param) == "table" and param.name
+    local member = all.named[name] --[[@as lunatile.Partition?]]
+    if needs[name] then
+      param, bound[name] = complete(param, needs[name]), true
+    elseif member and param.type == "partition" and member.array and needs[member.array.name] then
+      code[name], arguments[name] = lower.at_launch(name, member)
+    end
+    params[i] = param
+  end
+  for _, name in ipairs(args.sorted_keys(needs)) do
+    if not bound[name] then
+      args.fail("kernel: the global array %s is partitioned, but no param has its name", name)
+    end
+  end
+
+  for name, member in pairs(all.named) do
+    code[name] = code[name] or ("%s\nconstexpr %s_t %s{};"):format(member.array
+      and lower.partition(name, member --[[@as lunatile.Partition]],
+        all.shared_offsets[member.array.name])
+      or lower.fragment(name, member --[[@as lunatile.Fragment]]), name, name)
+  end
+  return { members = all, params = params, code = code, arguments = arguments }
+end
+
+---Whether a grid or block is `count` along x alone.
+---@param given any
+---@param count integer
+---@return boolean
+local function is_line(given, count)
+  return given == count
+    or type(given) == "table" and given[1] == count and (given[2] or 1) == 1 and (given[3] or 1) == 1
+end
+
+---A geometry with the partitions' grid, block and shared memory, which it may not contradict.
+---@param all lunatile.Members
+---@param given any
+---@return lunatile.Geometry
+function M.geometry(all, given)
+  local geometry = { grid = all.blocks, block = all.threads, smem = all.shared_bytes }
+  for key, value in pairs(check.map(given, "the geometry")) do
+    local needed = geometry[key]
+    if key == "smem" then
+      args.integer(value, "the smem of a kernel with these partitions", needed)
+    elseif needed and not is_line(value, needed) then
+      args.expect(false, value, ("the %s of a kernel with these partitions"):format(key),
+        ("%d, along x"):format(needed))
+    end
+    geometry[key] = value
+  end
+  return geometry
+end
+
+return M

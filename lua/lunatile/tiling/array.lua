@@ -1,0 +1,172 @@
+---Arrays: the global and shared memory that a kernel's threads partition, and its division among
+---the blocks.
+local args = require "lunatile.args"
+local check = require "lunatile.kernel.check"
+local core = require "lunatile.core"
+local layouts = require "lunatile.tiling.layouts"
+
+local lt = core.algebra
+local M = {}
+
+---An array, or each block's view of one. An element's index is its 1-D index in `padded`.
+---@class lunatile.Array
+---@field name string
+---@field memory "global"|"shared"
+---@field type string
+---@field layout lunatile.Layout The whole array's.
+---@field align integer Bytes that divide its address.
+---@field padded lunatile.Layout The layout, continued to hold every tile whole.
+---@field modes lunatile.Layout[] From each mode of the view to an index.
+---@field loops integer How many of those, the last, count tiles.
+---@field block lunatile.Layout From a block to the index of its corner.
+---@field overhang integer[] The axes along which a tile passes the array's end.
+---@field tiled boolean?
+local Array = {}
+local metatable = { __name = "lunatile.Array", __index = Array }
+
+---@param self lunatile.Array
+function metatable.__tostring(self)
+  local text = ("%s: %s %s %s"):format(self.name, self.memory, self.type, self.layout)
+  if not self.tiled then
+    return text
+  end
+  return ("%s, as %s in each of %d blocks"):format(text, lt.shape(self:sizes()), self.block:size())
+end
+
+local check_options = args.options("global", { "align" })
+
+---@param memory "global"|"shared"
+---@param name string
+---@param type string
+---@param layout lunatile.AnyLayout
+---@param options {align: integer?}?
+---@return lunatile.Array
+function M.new(memory, name, type, layout, options)
+  check.identifier(name, memory .. ": the name")
+  check.element_type(type, memory .. ": the type")
+  layout = layouts.read(layout, memory .. ": the layout")
+  if layout:size() == 0 then
+    args.fail("%s: %s has no elements to partition: its layout is %s", memory, name, layout)
+  elseif layout:range() < 0 and memory == "shared" then
+    args.fail("shared: the layout %s of %s has negative offsets", layout, name)
+  end
+  local align = args.integer(check_options(options).align or 16, "global: align",
+    core.types[type].bytes, 256)
+  args.expect(align & (align - 1) == 0, align, "global: align", "a power of two")
+  return setmetatable({
+    name = name, memory = memory, type = type, layout = layout, align = align, padded = layout,
+    modes = layouts.modes(lt.col_major(layouts.sizes(layout))), loops = 0, block = lt.layout(1, 0),
+    overhang = {},
+  }, metatable)
+end
+
+---The size of each mode of the view.
+---@return integer[]
+function Array:sizes()
+  return layouts.map(self.modes, lt.size)
+end
+
+---The coordinate of the element with this index.
+---@param index integer
+---@return integer[]
+function Array:element(index)
+  return layouts.digits(index, layouts.sizes(self.padded))
+end
+
+---The first axis along which an index lies outside the array, if any does.
+---@param index integer
+---@return integer?
+function Array:outside(index)
+  local sizes = layouts.sizes(self.layout)
+  for mode, place in ipairs(self:element(index)) do
+    if place < 0 or place >= sizes[mode] then
+      return mode - 1
+    end
+  end
+end
+
+---@param coordinate any
+---@param rank integer
+---@return table<integer, lunatile.Layout> picks For each mode, unless it is lt.all.
+---@return lunatile.Layout block 0 for every block.
+local function read_coordinate(coordinate, rank)
+  args.expect(#check.list(coordinate, "local_tile: the coordinate") == rank, coordinate,
+    "local_tile: the coordinate", ("a list of %d entries, one for each mode"):format(rank))
+  local picks, block = {}, nil
+  for mode, entry in ipairs(coordinate) do
+    if entry ~= lt.all then
+      args.expect(args.class(entry) == "Layout" and entry:axes() == 0 and entry:size() > 0
+        and entry:range() == 0, entry, "local_tile: an entry of the coordinate",
+        "lt.all or a layout from blocks to tiles, as lt.block_coordinates gives")
+      picks[mode], block = entry, block or layouts.scaled(entry, 0)
+      if layouts.scaled(entry, 0) ~= block then
+        args.fail("local_tile: the coordinate's layouts must share one shape, not %s and %s",
+          lt.shape(block), entry:shape())
+      end
+    end
+  end
+  return picks, block or lt.layout(1, 0)
+end
+
+---Each block's tile, followed by a mode that counts tiles for each lt.all in the coordinate.
+---@param tile integer[] Its size in the first modes. In any others it is one element.
+---@param coordinate (lunatile.Layout|lunatile.All)[] Which tile, for each mode of the array.
+---@return lunatile.Array
+function Array:local_tile(tile, coordinate)
+  args.expect(getmetatable(self) == metatable and self.memory == "global" and not self.tiled, self,
+    "local_tile: self", "a whole global array")
+  local sizes = layouts.sizes(self.layout)
+  tile = layouts.extents(tile, "local_tile: the tile")
+  if #tile > #sizes then
+    args.fail("local_tile: the tile %s has more modes than %s", lt.shape(tile), self)
+  end
+  local picks, block = read_coordinate(coordinate, #sizes)
+
+  local padded, modes, loops, overhang, weight = {}, {}, {}, {}, 1
+  for mode, size in ipairs(sizes) do
+    local step, pick = tile[mode] or 1, picks[mode]
+    local count = (size - 1) // step + 1
+    local covered = lt.size { step, math.max(count, pick and pick:cosize() or 0) }
+    overhang[#overhang + 1] = covered > size and mode - 1 or nil
+    padded[mode] = layouts.continued(self.layout:inner():mode(mode - 1), covered)
+    modes[mode] = tile[mode] and lt.layout(step, weight)
+    if pick then
+      block = layouts.sum(block, layouts.scaled(pick, lt.size { step, weight }))
+    else
+      loops[#loops + 1] = lt.layout(count, lt.size { step, weight })
+    end
+    weight = lt.size { weight, padded[mode]:size() }
+  end
+  return setmetatable({
+    name = self.name, memory = self.memory, type = self.type, layout = self.layout,
+    align = self.align, padded = self.layout:with_inner(layouts.join(padded)),
+    modes = table.move(loops, 1, #loops, #modes + 1, modes), loops = #loops, block = block,
+    overhang = overhang, tiled = true,
+  }, metatable)
+end
+
+---For each mode of a grid that numbers the blocks, the layout from a block to its place there.
+---@param grid lunatile.AnyLayout
+---@return lunatile.Layout ...
+function M.block_coordinates(grid)
+  grid = layouts.read(grid, "block_coordinates: the grid")
+  args.expect(args.class(grid) == "Layout" and grid:size() > 0 and grid:is_contiguous(), grid,
+    "block_coordinates: the grid", "a layout that numbers its places from 0 with no gap or repeat")
+  local leaves = {}
+  for mode, part in ipairs(layouts.modes(grid)) do
+    for _, leaf in ipairs(layouts.leaves(part)) do
+      leaf.mode, leaves[#leaves + 1] = mode, leaf
+    end
+  end
+  -- Blocks count through the leaves in order of stride. The last is there for a grid of one.
+  table.sort(leaves, function(a, b) return a.stride < b.stride end)
+  leaves[#leaves + 1] = #leaves == 0 and { extent = 1 } or nil
+  local coordinates = {}
+  for mode = 1, grid:rank() do
+    coordinates[mode] = lt.layout(layouts.map(leaves, function(leaf) return leaf.extent end),
+      layouts.map(leaves, function(leaf) return leaf.mode == mode and leaf.weight or 0 end))
+  end
+  return table.unpack(coordinates)
+end
+
+return M

@@ -1,0 +1,171 @@
+---Small operations on layouts that the parts of a tiling share.
+local args = require "lunatile.args"
+local check = require "lunatile.kernel.check"
+local lt = require("lunatile.core").algebra
+
+local M = {}
+
+---@generic T, U
+---@param list T[]
+---@param transform fun(item: T): U
+---@return U[]
+function M.map(list, transform)
+  local mapped = {}
+  for i, item in ipairs(list) do
+    mapped[i] = transform(item)
+  end
+  return mapped
+end
+
+---A layout of offsets, from itself, its text or a shape.
+---@param value any
+---@param what string
+---@return lunatile.Layout
+function M.read(value, what)
+  local is_shape = type(value) == "table" and not getmetatable(value) or type(value) == "number"
+  local layout = (is_shape or type(value) == "string") and lt.layout(value) or value
+  args.expect(check.layout(layout, what):axes() == 0, value, what, "a layout with integer strides")
+  return layout
+end
+
+---@param value any
+---@param what string
+---@return integer[]
+function M.extents(value, what)
+  args.expect(type(value) == "table" and #value > 0, value, what, "a list of sizes")
+  return M.map(check.list(value, what),
+    function(size) return args.integer(size, what .. "'s size", 1) end)
+end
+
+---@param layout lunatile.Layout
+---@return lunatile.Layout[]
+function M.modes(layout)
+  local modes = {}
+  for i = 1, layout:rank() do
+    modes[i] = layout:mode(i - 1)
+  end
+  return modes
+end
+
+---@param modes lunatile.Layout[]
+---@return lunatile.Layout
+function M.join(modes)
+  return lt.make_layout(table.unpack(modes))
+end
+
+---@param layout lunatile.Layout
+---@return integer[]
+function M.sizes(layout)
+  return M.map(M.modes(layout:inner()), lt.size)
+end
+
+---A 1-D index as one index for each size. The last takes whatever remains.
+---@param index integer
+---@param sizes integer[]
+---@return integer[]
+function M.digits(index, sizes)
+  local digits = {}
+  for i, size in ipairs(sizes) do
+    digits[i], index = i < #sizes and index % size or index, index // size
+  end
+  return digits
+end
+
+---The leaves of more than one element. A step along one adds its `weight` to the 1-D index.
+---@param layout lunatile.Layout
+---@return {extent: integer, stride: integer, weight: integer}[]
+function M.leaves(layout)
+  local extents, strides = layout:leaves()
+  local leaves, weight = {}, 1
+  for i, extent in ipairs(extents) do
+    if extent > 1 then
+      leaves[#leaves + 1] = { extent = extent, stride = strides[i], weight = weight }
+    end
+    weight = weight * extent
+  end
+  return leaves
+end
+
+---A 1-D index at which a plain layout leaves 0..limit-1, if it ever does.
+---@param layout lunatile.Layout
+---@param limit integer
+---@return integer?
+function M.first_outside(layout, limit)
+  local leaves = M.leaves(layout)
+  for _, leaf in ipairs(leaves) do
+    if leaf.stride < 0 then
+      return leaf.weight
+    end
+  end
+  local _, spare = layout:range()
+  if spare < limit then
+    return nil
+  end
+  -- From the slowest leaf down, take the fewest steps that let the faster ones reach the limit.
+  local index = 0
+  for i = #leaves, 1, -1 do
+    local leaf = leaves[i]
+    spare = spare - (leaf.extent - 1) * leaf.stride
+    local steps = limit > spare and (limit - spare - 1) // leaf.stride + 1 or 0
+    index, limit = index + steps * leaf.weight, limit - steps * leaf.stride
+  end
+  return index
+end
+
+---out(i) == factor * layout(i), as a flat layout.
+---@param layout lunatile.Layout
+---@param factor integer
+---@return lunatile.Layout
+function M.scaled(layout, factor)
+  local extents, strides = layout:leaves()
+  return lt.layout(extents, M.map(strides, function(stride) return lt.size { stride, factor } end))
+end
+
+---out(i) == a(i) + b(i), for flat layouts of one shape.
+---@param a lunatile.Layout
+---@param b lunatile.Layout
+---@return lunatile.Layout
+function M.sum(a, b)
+  local extents, strides = a:leaves()
+  for i, stride in ipairs(select(2, b:leaves())) do
+    strides[i] = strides[i] + stride
+  end
+  return lt.layout(extents, strides)
+end
+
+---The same function, continued along its last leaf to at least this size.
+---@param layout lunatile.Layout
+---@param size integer
+---@return lunatile.Layout
+function M.continued(layout, size)
+  local extents, strides = layout:leaves()
+  local inner = layout:size() // extents[#extents]
+  extents[#extents] = math.max(extents[#extents], (size - 1) // inner + 1)
+  return lt.layout(extents, strides)
+end
+
+---out(c) == outer(inner(c)) with inner's modes: a plain layout if there is one, else unevaluated.
+---@param outer lunatile.Layout
+---@param inner lunatile.Layout A tuple of modes.
+---@return lunatile.Layout
+function M.through(outer, inner)
+  local exists, direct = pcall(lt.composition, outer, inner)
+  return exists and direct:with_inner(M.tidy(direct:inner())) or lt.composed(outer, 0, inner)
+end
+
+---Coalesces each mode.
+---@param layout lunatile.Layout
+---@return lunatile.Layout
+function M.tidy(layout)
+  return M.join(M.map(M.modes(layout), lt.coalesce))
+end
+
+---out(i) == a(b(i)), as one mode even if a splits b.
+---@param a lunatile.Layout
+---@param b lunatile.Layout
+---@return lunatile.Layout
+function M.compose_mode(a, b)
+  return lt.composition(a, lt.make_layout(b)):coalesce()
+end
+
+return M

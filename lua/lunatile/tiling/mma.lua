@@ -1,0 +1,199 @@
+---Tiled MMAs: an MMA atom, repeated over groups of threads and over values to cover a tile.
+local args = require "lunatile.args"
+local check = require "lunatile.kernel.check"
+local copies = require "lunatile.tiling.copy"
+local layouts = require "lunatile.tiling.layouts"
+local lt = require("lunatile.core").algebra
+local partitions = require "lunatile.tiling.partition"
+
+local M = {}
+
+---@class lunatile.TiledMmaOptions
+---@field atom string|lunatile.Atom
+---@field atoms lunatile.Shape? From (m, n) or (m, n, k) to a group of threads; by default one.
+---@field tile (integer|lunatile.AnyLayout)[]? For M, N and K: a size, or a permutation of one.
+---@field type string? For UniversalFMA, whose name gives none.
+
+---@class lunatile.TiledMma
+---@field atom lunatile.Atom
+---@field tile integer[] M, N and K.
+---@field threads integer
+---@field types table<"A"|"B"|"C", string>
+---@field package groups integer[] How many atoms lie along M, N and K.
+---@field package permutations lunatile.Layout[]
+---@field package places lunatile.Layout From a thread to (thread of the atom, m, n, k).
+local TiledMma = {}
+local metatable = { __name = "lunatile.TiledMma", __index = TiledMma }
+
+---@param self lunatile.TiledMma
+function metatable.__tostring(self)
+  return ("%s, %s of them in %d threads over %s"):format(self.atom, lt.shape(self.groups),
+    self.threads, lt.shape(self.tile))
+end
+
+---Which of M, N and K each operand spans.
+local AXES = { A = { 1, 3 }, B = { 2, 3 }, C = { 1, 2 } }
+local ELEMENTS = { tf32 = "f32", s8 = "i8", s32 = "i32" }
+
+---@param atom lunatile.Atom
+---@param given any
+---@return table<"A"|"B"|"C", string>
+local function read_types(atom, given)
+  local c, a, b = atom.instruction:match "%.m%d+n%d+k%d+[.rowcl]*%.(%w+)%.(%w+)%.(%w+)"
+  if not c then
+    args.expect(given == "f32" or given == "f64" or given == "i32" or given == "i64", given,
+      "tiled_mma: the type of " .. atom.name, "f32, f64, i32 or i64")
+    return { A = given, B = given, C = given }
+  elseif given ~= nil then
+    args.fail("tiled_mma: %s fixes its own types, so it takes no `type`", atom)
+  end
+  return { A = ELEMENTS[a] or a, B = ELEMENTS[b] or b, C = ELEMENTS[c] or c }
+end
+
+local check_options = args.options("tiled_mma", { "atom", "atoms", "tile", "type" })
+
+---@param options lunatile.TiledMmaOptions
+---@return lunatile.TiledMma
+function M.new(options)
+  options = check_options(options)
+  local atom = copies.read_atom(options.atom, "mma", "tiled_mma")
+  local atoms = layouts.read(options.atoms or 1, "tiled_mma: atoms")
+  args.expect(args.class(atoms) == "Layout" and atoms:rank() <= 3 and atoms:size() > 0
+    and atoms:is_contiguous(), atoms, "tiled_mma: atoms",
+    "a layout of up to three modes that numbers its places from 0 with no gap or repeat")
+  local numbering = lt.logical_product(lt.make_layout(atom.threads), lt.make_layout(atoms))
+  if not numbering:is_contiguous() then
+    args.fail("tiled_mma: %d of %s leave gaps among the threads: %s", atoms:size(), atom, numbering)
+  end
+
+  local given = check.list(options.tile, "tiled_mma: tile")
+  args.expect(#given <= 3, given, "tiled_mma: tile", "a list for M, N and K")
+  local groups, tile, permutations = layouts.sizes(atoms), {}, {}
+  for axis, name in ipairs { "M", "N", "K" } do
+    groups[axis] = groups[axis] or 1
+    local least = atom.shape_mnk[axis] * groups[axis]
+    local order = layouts.read(given[axis] or least, "tiled_mma: the tile's " .. name)
+    args.expect(args.class(order) == "Layout" and order:size() > 0 and order:size() % least == 0
+      and order:is_contiguous(), given[axis], "tiled_mma: the tile's " .. name,
+      ("a multiple of the atoms' %d, or a permutation of one"):format(least))
+    tile[axis], permutations[axis] = order:size(), order
+  end
+  return setmetatable({
+    atom = atom, tile = tile, threads = numbering:size(), types = read_types(atom, options.type),
+    groups = groups, permutations = permutations, places = lt.right_inverse(numbering),
+  }, metatable)
+end
+
+---@param self lunatile.TiledMma
+---@param operand "A"|"B"|"C"
+---@param subject any An array or a shape; by default the MMA's own tile.
+---@param what string
+---@return lunatile.Layout pattern From (thread, value, repeat, repeat) to a 1-D index of the tile.
+---@return integer[] tile
+local function pattern(self, operand, subject, what)
+  args.expect(getmetatable(self) == metatable, self, what .. ": self", "a tiled MMA")
+  local axes = AXES[operand]
+  local own = { self.tile[axes[1]], self.tile[axes[2]] }
+  local tile = partitions.tile_sizes(subject or own, own, what)
+
+  -- Along each axis the permuted indices count through an atom, the groups, and then the repeats.
+  local within, across, repeats = {}, {}, {}
+  for axis = 1, 3 do
+    across[axis] = lt.layout(self.groups[axis], 0)
+  end
+  for i, axis in ipairs(axes) do
+    local line = lt.layout(tile[i], i == 1 and 1 or tile[1])
+    local permuted = lt.logical_divide(line, lt.make_layout(self.permutations[axis]))
+    local extent, groups = self.atom.shape_mnk[axis], self.groups[axis]
+    within[i], across[axis], repeats[i] = table.unpack(layouts.modes(
+      lt.composition(permuted, lt.col_major { extent, groups, tile[i] // (extent * groups) })))
+  end
+  local tv = lt.composition(layouts.join(within), self.atom[operand])
+  local threads =
+    layouts.compose_mode(lt.make_layout(tv:mode(0), table.unpack(across)), self.places)
+  return layouts.tidy(lt.make_layout(threads, tv:mode(1), repeats[1], repeats[2])), tile
+end
+
+---@param self lunatile.TiledMma
+---@param operand "A"|"B"|"C"
+---@param array lunatile.Array
+---@param access "read"|"write"
+---@return lunatile.Partition
+local function partition(self, operand, array, access)
+  local what = "partition_" .. operand
+  args.expect(args.class(array) == "Array", array, what .. ": the argument",
+    "an array from lt.global or lt.shared")
+  args.expect(access == "read" or access == "write", access, what .. ": the access",
+    '"read" or "write"')
+  return partitions.new(array, { access = access, pattern = pattern(self, operand, array, what) })
+end
+
+---@param self lunatile.TiledMma
+---@param operand "A"|"B"|"C"
+---@param subject lunatile.Array|lunatile.Shape
+---@return lunatile.Fragment
+local function fragment(self, operand, subject)
+  local held, tile = pattern(self, operand, subject, "partition_fragment_" .. operand)
+  local name = self.atom.name
+  local instruction = name == "UniversalFMA" and ("mma::%s<lnt::%s>"):format(name, self.types.C)
+    or self.atom.instruction:find "^mma%." and "mma::" .. name or nil
+  return partitions.fragment(self.types[operand], tile, held, instruction)
+end
+
+---@param self lunatile.TiledMma
+---@param operand "A"|"B"|"C"
+---@param atom string|lunatile.Atom|nil
+---@param type string?
+---@return lunatile.TiledCopy
+local function tiled_copy(self, operand, atom, type)
+  local held, tile = pattern(self, operand, nil, "tiled_copy_" .. operand)
+  return copies.new { atom = atom, type = type or atom and self.types[operand], tile = tile,
+    tv = layouts.tidy(held:group(1, 4)) }
+end
+
+---What each thread reads of an (M, K) array: (values, repeats in M, in K, its other modes...).
+---@param array lunatile.Array
+---@return lunatile.Partition
+function TiledMma:partition_A(array) return partition(self, "A", array, "read") end
+
+---The same of an (N, K) array.
+---@param array lunatile.Array
+---@return lunatile.Partition
+function TiledMma:partition_B(array) return partition(self, "B", array, "read") end
+
+---The same of an (M, N) array.
+---@param array lunatile.Array
+---@param access "read"|"write"|nil "write" by default.
+---@return lunatile.Partition
+function TiledMma:partition_C(array, access) return partition(self, "C", array, access or "write") end
+
+---Registers for a thread's values of an (M, K) tile.
+---@param tile lunatile.Array|lunatile.Shape
+---@return lunatile.Fragment
+function TiledMma:partition_fragment_A(tile) return fragment(self, "A", tile) end
+
+---@param tile lunatile.Array|lunatile.Shape
+---@return lunatile.Fragment
+function TiledMma:partition_fragment_B(tile) return fragment(self, "B", tile) end
+
+---@param tile lunatile.Array|lunatile.Shape
+---@return lunatile.Fragment
+function TiledMma:partition_fragment_C(tile) return fragment(self, "C", tile) end
+
+---The copy in which each thread holds what it holds of A.
+---@param atom string|lunatile.Atom|nil
+---@param type string? The type in memory; by default the operand's.
+---@return lunatile.TiledCopy
+function TiledMma:tiled_copy_A(atom, type) return tiled_copy(self, "A", atom, type) end
+
+---@param atom string|lunatile.Atom|nil
+---@param type string?
+---@return lunatile.TiledCopy
+function TiledMma:tiled_copy_B(atom, type) return tiled_copy(self, "B", atom, type) end
+
+---@param atom string|lunatile.Atom|nil
+---@param type string?
+---@return lunatile.TiledCopy
+function TiledMma:tiled_copy_C(atom, type) return tiled_copy(self, "C", atom, type) end
+
+return M

@@ -1,0 +1,227 @@
+---Partitions, which deal an array's elements to threads, and fragments, which hold them in
+---registers. A pattern is a layout from (thread, value, repeats...) to a 1-D index of a tile.
+local args = require "lunatile.args"
+local check = require "lunatile.kernel.check"
+local core = require "lunatile.core"
+local layouts = require "lunatile.tiling.layouts"
+
+local lt = core.algebra
+local M = {}
+
+---How the threads move their values.
+---@class lunatile.Movement
+---@field access "read"|"write"
+---@field pattern lunatile.Layout The elements that each thread addresses.
+---@field held lunatile.Layout? Those that it has in registers, where they differ.
+---@field vector integer? Values that one instruction addresses; by default the most that is safe.
+---@field instruction string? A type of the device headers; by default plain loads and stores.
+
+---@class lunatile.Partition
+---@field array lunatile.Array
+---@field access "read"|"write"
+---@field threads integer
+---@field sizes integer[] Of the modes that a thread sees: values, repeats, then the array's others.
+---@field layout lunatile.Layout From (thread, those modes..., block) to an offset.
+---@field index lunatile.Layout From the same to an element's index.
+---@field owners lunatile.Layout The index, by the thread that holds each element.
+---@field held lunatile.Layout The pattern of those threads.
+---@field vector integer
+---@field instruction string?
+---@field guarded integer[] The axes along which accesses are tested against the array's end.
+local Partition = {}
+local partition_metatable = { __name = "lunatile.Partition", __index = Partition }
+
+---@class lunatile.Fragment
+---@field type string
+---@field threads integer
+---@field sizes integer[]
+---@field layout lunatile.Layout From (thread, value, repeats...) to a register; alike for all.
+---@field pattern lunatile.Layout
+---@field tile integer[] The sizes of the tile that the pattern indexes.
+---@field instruction string? The MMA that it is an operand of.
+---@field retiled boolean? Whether it is a view of another fragment's registers.
+local fragment_metatable = { __name = "lunatile.Fragment" }
+
+---@param self lunatile.Partition
+function partition_metatable.__tostring(self)
+  return ("%ss %s, %s a thread: %s"):format(self.access, self.array.name, lt.shape(self.sizes),
+    self.layout)
+end
+
+---@param self lunatile.Fragment
+function fragment_metatable.__tostring(self)
+  return ("%s registers, %s a thread: %s"):format(self.type, lt.shape(self.sizes),
+    self.layout:take(1, self.layout:rank()))
+end
+
+---The sizes of the first modes of an array or shape, each a multiple of the tile's.
+---@param subject any
+---@param tile integer[]
+---@param what string
+---@return integer[]
+function M.tile_sizes(subject, tile, what)
+  local is_array = args.class(subject) == "Array"
+  local sizes = is_array and subject:sizes()
+    or layouts.sizes(layouts.read(subject, what .. ": the shape"))
+  for mode, size in ipairs(tile) do
+    if mode > #sizes - (is_array and subject.loops or 0) then
+      args.fail("%s: the tile %s has more modes than %s", what, lt.shape(tile),
+        is_array and subject or lt.shape(sizes))
+    elseif sizes[mode] % size ~= 0 or sizes[mode] == 0 then
+      args.fail("%s: the threads' tile %s does not divide mode %d of %s", what, lt.shape(tile),
+        mode - 1, is_array and subject or lt.shape(sizes))
+    end
+  end
+  return { table.unpack(sizes, 1, #tile) }
+end
+
+---The layout from (thread, modes..., block) to the index along one axis of the array.
+---@param axis integer
+---@return lunatile.Layout
+function Partition:coordinate(axis)
+  local sizes, strides = layouts.sizes(self.array.padded), {}
+  axis = args.integer(axis, "coordinate: the axis", 0, #sizes - 1)
+  for mode = 1, #sizes do
+    strides[mode] = mode == axis + 1 and 1 or 0
+  end
+  return layouts.through(lt.layout(sizes, strides), self.index)
+end
+
+---How many values at a time lie side by side and aligned, or 1 if that cannot be settled.
+---@param layout lunatile.Layout
+---@param bytes integer
+---@return integer
+local function widest_run(layout, bytes)
+  local settled, run = pcall(lt.widest_vector, { layout = layout, type = bytes })
+  local values = layouts.sizes(layout)[2]
+  return settled and math.min(run, values & -values) or 1
+end
+
+---Whether each run of `vector` values lies wholly inside or wholly outside the array on an axis.
+---@param axis integer
+---@param vector integer
+---@return boolean
+function Partition:keeps_whole(axis, vector)
+  local along = self:coordinate(axis)
+  if args.class(along) == "Layout" then
+    local first = layouts.leaves(along:mode(1))[1]
+    if vector == 1 or first.stride == 0 and first.extent % vector == 0 then
+      return true
+    end
+  end
+  return widest_run(along, 1) >= vector and layouts.sizes(self.array.layout)[axis + 1] % vector == 0
+end
+
+---The most values that every thread can move with one instruction.
+---@return integer
+function Partition:widest_vector()
+  local bytes = core.types[self.array.type].bytes
+  local vector = math.min(widest_run(self.layout, bytes), self.array.align // bytes)
+  for _, axis in ipairs(self.guarded) do
+    while not self:keeps_whole(axis, vector) do
+      vector = vector // 2
+    end
+  end
+  return vector
+end
+
+---Registers for one tile of a thread's values.
+---@param type string? By default the array's.
+---@return lunatile.Fragment
+function Partition:fragment(type)
+  args.expect(getmetatable(self) == partition_metatable, self, "fragment: self", "a partition")
+  local tile = { table.unpack(self.array:sizes(), 1, self.held:rank() - 2) }
+  return M.fragment(check.element_type(type or self.array.type, "fragment: the type"), tile,
+    self.held)
+end
+
+---@param array lunatile.Array
+---@param movement lunatile.Movement
+---@param index lunatile.Layout
+---@param owners lunatile.Layout
+---@return lunatile.Partition
+function M.from_index(array, movement, index, owners)
+  local sizes = layouts.sizes(index)
+  local self = setmetatable({
+    array = array, access = movement.access, threads = sizes[1], index = index, owners = owners,
+    sizes = { table.unpack(sizes, 2, #sizes - 1) }, layout = layouts.through(array.padded, index),
+    held = movement.held or movement.pattern, instruction = movement.instruction,
+    guarded = array.overhang,
+  }, partition_metatable)
+  self.vector = movement.vector or self:widest_vector()
+  return self
+end
+
+---@param array lunatile.Array
+---@param movement lunatile.Movement
+---@return lunatile.Partition
+function M.new(array, movement)
+  local function index_of(pattern)
+    local rank = pattern:rank() - 2
+    local tile = layouts.join { table.unpack(array.modes, 1, rank) }
+    local modes = layouts.modes(lt.composition(tile, pattern))
+    table.move(array.modes, rank + 1, #array.modes, #modes + 1, modes)
+    return lt.append(layouts.tidy(layouts.join(modes)), array.block)
+  end
+  local index = index_of(movement.pattern)
+  return M.from_index(array, movement, index, movement.held and index_of(movement.held) or index)
+end
+
+---@param pattern lunatile.Layout
+---@param registers lunatile.Layout From (value, repeats...) to a register.
+---@param fields table
+---@return lunatile.Fragment
+local function new_fragment(pattern, registers, fields)
+  fields.pattern, fields.threads = pattern, pattern:mode(0):size()
+  fields.sizes = layouts.sizes(registers)
+  fields.layout = lt.prepend(registers, lt.layout(fields.threads, 0))
+  return setmetatable(fields, fragment_metatable)
+end
+
+---@param type string
+---@param tile integer[]
+---@param pattern lunatile.Layout
+---@param instruction string?
+---@return lunatile.Fragment
+function M.fragment(type, tile, pattern, instruction)
+  local registers = lt.col_major { table.unpack(layouts.sizes(pattern), 2) }
+  return new_fragment(pattern, registers, { type = type, tile = tile, instruction = instruction })
+end
+
+---How many of a fragment's values at a time are in neighbouring registers.
+---@param fragment lunatile.Fragment
+---@return integer
+function M.register_run(fragment)
+  return widest_run(fragment.layout, core.types[fragment.type].bytes)
+end
+
+---A fragment's registers in the order of another pattern, which gives each thread the same elements.
+---@param fragment lunatile.Fragment
+---@param pattern lunatile.Layout
+---@param what string
+---@return lunatile.Fragment
+function M.retile(fragment, pattern, what)
+  local own, threads = fragment.pattern, fragment.threads
+  if pattern:mode(0):size() ~= threads or pattern:size() ~= own:size() then
+    args.fail("%s: the fragment has %d threads of %d values, but the copy has %d of %d", what,
+      threads, own:size() // threads, pattern:mode(0):size(),
+      pattern:size() // pattern:mode(0):size())
+  end
+  local place = layouts.through(lt.right_inverse(own), pattern:take(1, pattern:rank()))
+  local registers = layouts.through(lt.layout({ threads, own:size() // threads }, { 0, 1 }), place)
+  for value = 0, registers:size() - 1 do
+    local register = registers(value)
+    for thread = 0, threads - 1 do
+      local wanted, found = pattern(thread + threads * value), own(thread + threads * register)
+      if wanted ~= found then
+        args.fail("%s: thread %d, value %d of the copy is element %s, but that register holds %s",
+          what, thread, value, lt.shape(layouts.digits(wanted, fragment.tile)),
+          lt.shape(layouts.digits(found, fragment.tile)))
+      end
+    end
+  end
+  return new_fragment(pattern, registers,
+    { type = fragment.type, tile = fragment.tile, retiled = true })
+end
+
+return M
