@@ -18,10 +18,12 @@ __device__ __forceinline__ void ldmatrix(unsigned (&words)[COUNT], const void *r
     LNT_EITHER_WAY("ldmatrix.sync.aligned.m8n8.x1", "{%0}, [%1];", : "=r"(words[0]) : "r"(address));
   } else if constexpr (COUNT == 2) {
     LNT_EITHER_WAY("ldmatrix.sync.aligned.m8n8.x2", "{%0, %1}, [%2];",
-                   : "=r"(words[0]), "=r"(words[1]) : "r"(address));
+                   : "=r"(words[0]), "=r"(words[1])
+                   : "r"(address));
   } else {
     LNT_EITHER_WAY("ldmatrix.sync.aligned.m8n8.x4", "{%0, %1, %2, %3}, [%4];",
-                   : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "r"(address));
+                   : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                   : "r"(address));
   }
 }
 
@@ -34,10 +36,12 @@ __device__ __forceinline__ void stmatrix(void *row, const unsigned (&words)[COUN
     LNT_EITHER_WAY("stmatrix.sync.aligned.m8n8.x1", "[%0], {%1};", : : "r"(address), "r"(words[0]));
   } else if constexpr (COUNT == 2) {
     LNT_EITHER_WAY("stmatrix.sync.aligned.m8n8.x2", "[%0], {%1, %2};",
-                   : : "r"(address), "r"(words[0]), "r"(words[1]));
+                   :
+                   : "r"(address), "r"(words[0]), "r"(words[1]));
   } else {
     LNT_EITHER_WAY("stmatrix.sync.aligned.m8n8.x4", "[%0], {%1, %2, %3, %4};",
-                   : : "r"(address), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]));
+                   :
+                   : "r"(address), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]));
   }
 }
 

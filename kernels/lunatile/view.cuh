@@ -119,7 +119,8 @@ struct Registers {
   }
 };
 
-// Self has address(data, place). Mode 0 holds runs of VECTOR values that are contiguous and aligned.
+// Self has address(data, place). Mode 0 holds runs of VECTOR values that are contiguous and
+// aligned.
 template <class Self, class Type, class Mover, int THREADS, int VECTOR, int... EXTENTS>
 struct Partition {
   using Element = Type;

@@ -20,6 +20,14 @@ local wgmma = require "lunatile.wgmma"
 lt.swizzled_tile = wgmma.swizzled_tile
 lt.wgmma = wgmma.wgmma
 
+local tiling = require "lunatile.tiling"
+lt.global = tiling.global
+lt.shared = tiling.shared
+lt.block_coordinates = tiling.block_coordinates
+lt.tiled_copy = tiling.tiled_copy
+lt.tiled_mma = tiling.tiled_mma
+lt.check = tiling.check
+
 local plan = require "lunatile.plan"
 lt.plan = plan.plan
 lt.candidates = plan.candidates

@@ -13,7 +13,8 @@ local source = require "lunatile.kernel.source"
 ---@field source string?
 ---@field file string? Beside the calling script, in the working directory, or "lunatile:NAME.cu".
 ---@field params table[]? One for each of the kernel's parameters, in order.
----@field layouts table<string, lunatile.Layout|lunatile.Composed>? Each becomes a function.
+---@field layouts table<string, lunatile.Layout|lunatile.Predicate>? Each becomes a function.
+---@field partitions table<string, lunatile.Partition|lunatile.Fragment>? Each becomes an object.
 ---@field constants table<string, number|boolean|string>? Each becomes a macro.
 ---@field types table<string, string>? Each becomes an alias of an element type.
 ---@field atoms table<string, any>? Each becomes the code that its method `lower` returns.
@@ -26,8 +27,9 @@ local source = require "lunatile.kernel.source"
 ---@field cached boolean Whether the kernel was made without running the compiler.
 
 ---@class lunatile.Kernel
----@field package name string
----@field package text string
+---@field package device lunatile.Device
+---@field package request lunatile.ModuleRequest
+---@field package members lunatile.Members? Of its partitions.
 ---@field package params lunatile.Params
 ---@field package module lunatile.Module
 ---@field package cached boolean
@@ -37,12 +39,12 @@ local Kernel = {}
 local metatable = {
   __name = "lunatile.Kernel",
   __index = Kernel,
-  __tostring = function(kernel) return "kernel " .. kernel.name end,
+  __tostring = function(kernel) return "kernel " .. kernel.request.name end,
 }
 
 local check_description = args.options("kernel", {
-  "name", "source", "file", "params", "layouts", "constants", "types", "atoms", "headers",
-  "options",
+  "name", "source", "file", "params", "layouts", "partitions", "constants", "types", "atoms",
+  "headers", "options",
 })
 
 ---@param device lunatile.Device
@@ -57,21 +59,25 @@ local function new(device, description)
       .. 'lt.device{arch = "sm_90a"} compiles without a GPU', name, device)
   end
 
-  local options = check.list(description.options, "kernel: options")
-  for i, option in ipairs(options) do
-    check.text(option, ("kernel: options[%d]"):format(i))
+  local options = {}
+  for i, option in ipairs(check.list(description.options, "kernel: options")) do
+    options[i] = check.text(option, ("kernel: options[%d]"):format(i))
   end
-  local main, declared = files.main(description), params.read(description.params)
-  local text = source.assemble(description, main, declared.list)
-  local module, cached = modules.load(device, {
+  local main = files.main(description)
+  local tiling = description.partitions ~= nil
+    and require("lunatile.kernel.partitions").read(description) or nil
+  local declared = params.read(tiling and tiling.params or description.params,
+    tiling and tiling.arguments or {})
+  local request = {
     name = name,
-    text = text,
+    text = source.assemble(description, main, declared.list, tiling and tiling.code or {}),
     headers = files.headers(description.headers),
     options = options,
     folder = main.folder,
-  })
-  return setmetatable(
-    { name = name, text = text, params = declared, module = module, cached = cached }, metatable)
+  }
+  local module, cached = modules.load(device, request)
+  return setmetatable({ device = device, request = request, params = declared, module = module,
+    cached = cached, members = tiling and tiling.members }, metatable)
 end
 
 ---@param kernel any
@@ -82,13 +88,22 @@ local function check_self(kernel, method)
   end
 end
 
+---@param kernel lunatile.Kernel
+---@param geometry any
+---@return lunatile.Geometry
+local function complete(kernel, geometry)
+  return kernel.members and require("lunatile.kernel.partitions").geometry(kernel.members, geometry)
+    or geometry
+end
+
 ---A plan that launches the kernel once. Its slots are the tensors and the scalars not fixed.
----@param geometry lunatile.Geometry
+---@param geometry lunatile.Geometry? Partitions supply its grid, block and smem.
 ---@param fixed table<string, number|number[]>? Values for scalars, by name.
 ---@return lunatile.Plan
 function Kernel:plan(geometry, fixed)
   check_self(self, "plan")
-  local plan = core.kernel_plan(self.module.loaded, geometry, params.bind(self.params, fixed))
+  local plan =
+    core.kernel_plan(self.module.loaded, complete(self, geometry), params.bind(self.params, fixed))
   core.notes(plan).kernels = { self }
   return plan
 end
@@ -106,24 +121,31 @@ function Kernel:launch(geometry, ...)
 end
 
 ---How many clusters, or blocks if there is no cluster, the device runs at once.
----@param geometry lunatile.Geometry
+---@param geometry lunatile.Geometry?
 ---@return integer
 function Kernel:resident_clusters(geometry)
   check_self(self, "resident_clusters")
-  return self.module.loaded:resident_clusters(geometry)
+  return self.module.loaded:resident_clusters(complete(self, geometry))
 end
 
 ---The text that was compiled.
 ---@return string
 function Kernel:source()
   check_self(self, "source")
-  return self.text
+  return self.request.text
+end
+
+---The PTX that the text compiles to. Asking for it compiles again, unless it is in the cache.
+---@return string
+function Kernel:ptx()
+  check_self(self, "ptx")
+  return modules.ptx(self.device, self.request)
 end
 
 ---@return lunatile.KernelInfo
 function Kernel:info()
   check_self(self, "info")
-  local info = { name = self.name, log = self.module.log, cached = self.cached }
+  local info = { name = self.request.name, log = self.module.log, cached = self.cached }
   for key, value in pairs(self.module.statistics) do
     info[key] = value
   end

@@ -16,9 +16,10 @@ local core = {}
 ---@param headers string[] Names and texts, alternating.
 ---@param options string[]
 ---@param folder string? Where other headers are looked for.
+---@param ptx boolean? Whether the image is to be PTX.
 ---@return lunatile.Cubin? cubin Nil if the source is rejected.
 ---@return string log Why it was.
-function core.compile(device, text, headers, options, folder) end
+function core.compile(device, text, headers, options, folder, ptx) end
 
 ---The path of the innermost script on the stack, if it is a file.
 ---@return string?

@@ -78,12 +78,13 @@ static void push_cubin(lua_State *L, const lnt_cubin *cubin) {
   lua_setfield(L, -2, "self_contained");
 }
 
-/* compile(device, text, headers, options, folder?) gives a cubin, or nil and the compiler's log. */
+/* compile(device, text, headers, options, folder?, ptx?) gives a cubin, or nil and the log. */
 static int compiler_compile(lua_State *L) {
-  lua_settop(L, 5);
+  lua_settop(L, 6);
   lnt_source source = {.size = sizeof source,
                        .text = lnt_lua_string(L, 2, "the source"),
-                       .folder = lua_isnil(L, 5) ? NULL : lnt_lua_string(L, 5, "the folder")};
+                       .folder = lua_isnil(L, 5) ? NULL : lnt_lua_string(L, 5, "the folder"),
+                       .ptx = lua_toboolean(L, 6)};
   read_headers(L, 3, &source);
   read_options(L, 4, &source);
 

@@ -32,6 +32,9 @@ typedef struct lnt_source {
   /* For NVRTC. The architecture is the device's, and may not be among them. */
   const char *const *options;
   int option_count;
+
+  /* Makes the image the PTX, as text that ends with a NUL, instead of machine code. */
+  bool ptx;
 } lnt_source;
 
 /* Compiles for a CUDA or offline device, or takes the result from the cache. Any number of threads

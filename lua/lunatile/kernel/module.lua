@@ -127,4 +127,17 @@ function M.load(device, request)
   return module, cubin.cached
 end
 
+---@param device lunatile.Device
+---@param request lunatile.ModuleRequest
+---@return string
+function M.ptx(device, request)
+  local result, log =
+    core.compile(device, request.text, request.headers, request.options, request.folder, true)
+  if not result then
+    reject(request.name, log)
+  end
+  ---@cast result -nil
+  return result.image:match "^[^\0]*"
+end
+
 return M

@@ -11,7 +11,7 @@ local MAX_PARAMS = 256
 ---@class lunatile.Param
 ---@field name string
 ---@field type string An element type; for a run-time layout, its type in CUDA.
----@field kind "scalar"|"pointer"|"tensor_map"|"layout"
+---@field kind "scalar"|"pointer"|"tensor_map"|"layout"|"partition"
 ---@field argument table As core.kernel_plan takes it.
 
 ---@class lunatile.Params
@@ -24,6 +24,7 @@ local check_keys = {
   tensor = args.options("kernel: a tensor param",
     { "name", "type", "layout", "access", "align", "optional", "same_as", "tma", "slot" }),
   layout = args.options("kernel: a layout param", { "name", "type", "layout" }),
+  partition = args.options("kernel: a partition param", { "name", "type" }),
 }
 
 ---@param given table
@@ -110,14 +111,21 @@ end
 
 ---@param given any
 ---@param position integer
+---@param partitions table<string, string>
 ---@return lunatile.Param
 ---@return table? slot
-local function read_param(given, position)
+local function read_param(given, position, partitions)
   args.expect(type(given) == "table", given, ("kernel: params[%d]"):format(position), "a table")
   local what = "param "
     .. check.identifier(given.name, ("kernel: the name of params[%d]"):format(position))
   if given.type == "layout" then
     return read_layout(given, what)
+  elseif given.type == "partition" then
+    local bytes = partitions[check_keys.partition(given).name]
+    if not bytes then
+      args.fail("kernel: %s needs a partition of a global array with its name in `partitions`", what)
+    end
+    return { name = given.name, kind = "partition", type = given.type, argument = { bytes = bytes } }
   end
   check.element_type(given.type, "the type of " .. what)
   if given.layout == nil and given.access == nil and given.tma == nil then
@@ -128,15 +136,16 @@ end
 
 ---Copies what it needs, so later changes to `given` do not reach the kernel.
 ---@param given any
+---@param partitions table<string, string> The bytes of each that is passed at launch.
 ---@return lunatile.Params
-function M.read(given)
+function M.read(given, partitions)
   given = check.list(given, "kernel: params")
   if #given > MAX_PARAMS then
     args.fail("kernel: %d params pass the limit of %d", #given, MAX_PARAMS)
   end
   local list, slots, taken, slot_named = {}, {}, {}, {}
   for i = 1, #given do
-    local param, slot = read_param(given[i], i)
+    local param, slot = read_param(given[i], i, partitions)
     if taken[param.name] then
       args.fail("kernel: two params are named %s", param.name)
     end

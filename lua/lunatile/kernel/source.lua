@@ -45,6 +45,33 @@ local function literal(value, name)
   return text:sub(1, 1) == "-" and "(" .. text .. ")" or text
 end
 
+local COORDINATES = [[
+template <int AXIS, class... Index>
+__device__ constexpr inline auto %s(Index... i) {
+  static_assert(AXIS >= 0 && AXIS < %d, "the layout has no such axis");
+%s}]]
+
+---A layout or a predicate as a function. A coordinate layout's takes the axis as NAME<AXIS>(...).
+---@param name string
+---@param value any
+---@return string
+local function define_layout(name, value)
+  if args.class(value) == "Predicate" then
+    return value:lower(name)
+  end
+  local axes = check.layout(value, "kernel: layout " .. name):axes()
+  if axes == 0 then
+    return algebra.lower(value, name)
+  end
+  local functions, cases = {}, {}
+  for i = 1, axes do
+    local along = ("lnt_%s_axis%d"):format(name, i - 1)
+    functions[i] = algebra.lower(value:axis(i - 1), along)
+    cases[i] = ("  if constexpr (AXIS == %d) return %s(i...);\n"):format(i - 1, along)
+  end
+  return table.concat(functions) .. COORDINATES:format(name, axes, table.concat(cases))
+end
+
 ---Each table of definitions, and the code for one of its entries. Constants come last because, as
 ---macros, they would rewrite the others.
 ---@type {key: string, define: fun(name: string, value: any): string}[]
@@ -56,12 +83,7 @@ local DEFINITIONS = {
       return ("using %s = lnt::%s;"):format(name, value)
     end,
   },
-  {
-    key = "layouts",
-    define = function(name, value)
-      return algebra.lower(check.layout(value, "kernel: layout " .. name), name)
-    end,
-  },
+  { key = "layouts", define = define_layout },
   {
     key = "atoms",
     define = function(name, value)
@@ -96,11 +118,13 @@ local SIGNATURES = {
     expected = "$name_t by value",
   },
 }
+SIGNATURES.partition = SIGNATURES.layout
 
 ---@param lines string[]
 ---@param description lunatile.KernelDescription
 ---@param params lunatile.Param[]
-local function add_definitions(lines, description, params)
+---@param partitions table<string, string>
+local function add_definitions(lines, description, params, partitions)
   local owners = { [description.name] = "the kernel" }
   ---@param name string
   ---@param owner string
@@ -116,13 +140,19 @@ local function add_definitions(lines, description, params)
     kinds[param.kind] = true
   end
   lines[#lines + 1] = '#include "lunatile/signature.cuh"'
-  lines[#lines + 1] = kinds.layout and '#include "lunatile/layout.cuh"' or nil
+  lines[#lines + 1] = (kinds.layout or kinds.partition) and '#include "lunatile/layout.cuh"' or nil
+  lines[#lines + 1] = next(partitions) and '#include "lunatile/tiling.cuh"' or nil
   lines[#lines + 1] = kinds.tensor_map and '#include "lunatile/tma.cuh"' or nil
   for _, param in ipairs(params) do
     if param.kind == "layout" then
       claim(param.name .. "_t", "the type of param " .. param.name)
       lines[#lines + 1] = ("using %s_t = %s;"):format(param.name, param.type)
     end
+  end
+  for _, name in ipairs(args.sorted_keys(partitions)) do
+    claim(name, "an entry of partitions")
+    claim(name .. "_t", "the type of partition " .. name)
+    lines[#lines + 1] = partitions[name]
   end
   for _, group in ipairs(DEFINITIONS) do
     local entries = check.map(description[group.key], "kernel: " .. group.key)
@@ -154,10 +184,11 @@ end
 ---@param description lunatile.KernelDescription
 ---@param main lunatile.KernelText
 ---@param params lunatile.Param[]
+---@param partitions table<string, string> The code of each.
 ---@return string
-function M.assemble(description, main, params)
+function M.assemble(description, main, params, partitions)
   local lines = { "#line 1 " .. quote("definitions for " .. description.name) }
-  add_definitions(lines, description, params)
+  add_definitions(lines, description, params, partitions)
   lines[#lines + 1] = "#line 1 " .. quote(main.label)
   lines[#lines + 1] = main.text
   lines[#lines + 1] = "" -- In case the text ends with a backslash.

@@ -80,7 +80,8 @@ static lnt_status prepare(compilation *job, const lnt_nvrtc *nvrtc, const char *
   job->source = (lnt_source){.size = sizeof job->source,
                              .text = source->text,
                              .headers = job->headers,
-                             .options = job->options};
+                             .options = job->options,
+                             .ptx = source->ptx};
   LNT_TRY(lnt_reach_headers(job->headers, &job->source.header_count, &job->self_contained, source,
                             err));
   for (int i = 0; i < source->option_count; i++)
@@ -109,7 +110,8 @@ static lnt_status make_key(char **key, size_t *bytes, const lnt_nvrtc *nvrtc,
                            const lnt_source *source, lnt_error *err) {
   FILE *stream = open_memstream(key, bytes);
   if (stream) {
-    fprintf(stream, "%s%c%d%c", nvrtc->identity, 0, source->option_count, 0);
+    fprintf(stream, "%s%c%s %d%c", nvrtc->identity, 0, source->ptx ? "ptx" : "cubin",
+            source->option_count, 0);
     for (int i = 0; i < source->option_count; i++)
       fprintf(stream, "%s%c", source->options[i], 0);
     for (int i = 0; i < source->header_count; i++)

@@ -20,6 +20,8 @@ typedef struct lnt_nvrtc_calls {
   int (*log)(lnt_nvrtc_program *program, char *out);
   int (*cubin_size)(lnt_nvrtc_program *program, size_t *bytes);
   int (*cubin)(lnt_nvrtc_program *program, char *out);
+  int (*ptx_size)(lnt_nvrtc_program *program, size_t *bytes);
+  int (*ptx)(lnt_nvrtc_program *program, char *out);
 } lnt_nvrtc_calls;
 
 typedef struct lnt_nvrtc {

@@ -42,18 +42,19 @@ static lnt_status create(lnt_nvrtc_program **out, const lnt_nvrtc *nvrtc, const 
 
 /* Copies out the log and, if the program compiled, its image. */
 static lnt_status collect(lnt_cubin **out, const lnt_nvrtc *nvrtc, lnt_nvrtc_program *program,
-                          bool compiled, lnt_error *err) {
+                          bool compiled, bool ptx, lnt_error *err) {
   size_t image_bytes = 0, log_bytes = 0;
   LNT_TRY(check(nvrtc, nvrtc->call.log_size(program, &log_bytes), err));
   if (compiled)
-    LNT_TRY(check(nvrtc, nvrtc->call.cubin_size(program, &image_bytes), err));
+    LNT_TRY(check(
+        nvrtc, (ptx ? nvrtc->call.ptx_size : nvrtc->call.cubin_size)(program, &image_bytes), err));
   lnt_cubin *cubin = lnt_cubin_allocate(image_bytes, log_bytes);
   if (!cubin)
     return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a cubin of %zu bytes", image_bytes);
 
   int result = nvrtc->call.log(program, cubin->data + image_bytes);
   if (result == 0 && image_bytes > 0)
-    result = nvrtc->call.cubin(program, cubin->data);
+    result = (ptx ? nvrtc->call.ptx : nvrtc->call.cubin)(program, cubin->data);
   if (result == 0) {
     cubin->log_bytes = strlen(lnt_cubin_log(cubin));
     *out = cubin;
@@ -81,7 +82,7 @@ lnt_status lnt_nvrtc_compile(lnt_cubin **out, const lnt_nvrtc *nvrtc, const lnt_
   LNT_TRY(create(&program, nvrtc, source, err));
   const int result = nvrtc->call.compile(program, source->option_count, source->options);
   lnt_cubin *cubin = NULL;
-  lnt_status status = collect(&cubin, nvrtc, program, result == 0, err);
+  lnt_status status = collect(&cubin, nvrtc, program, result == 0, source->ptx, err);
   nvrtc->call.destroy(&program);
   if (status != LNT_OK)
     return status;

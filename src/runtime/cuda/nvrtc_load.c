@@ -27,12 +27,17 @@ static lnt_status find_calls(lnt_nvrtc_calls *out, void *library, lnt_error *err
   const struct {
     const char *name;
     void *call;
-  } symbols[] = {
-      {"nvrtcVersion", &out->version},        {"nvrtcGetErrorString", &out->error_string},
-      {"nvrtcCreateProgram", &out->create},   {"nvrtcDestroyProgram", &out->destroy},
-      {"nvrtcCompileProgram", &out->compile}, {"nvrtcGetProgramLogSize", &out->log_size},
-      {"nvrtcGetProgramLog", &out->log},      {"nvrtcGetCUBINSize", &out->cubin_size},
-      {"nvrtcGetCUBIN", &out->cubin}};
+  } symbols[] = {{"nvrtcVersion", &out->version},
+                 {"nvrtcGetErrorString", &out->error_string},
+                 {"nvrtcCreateProgram", &out->create},
+                 {"nvrtcDestroyProgram", &out->destroy},
+                 {"nvrtcCompileProgram", &out->compile},
+                 {"nvrtcGetProgramLogSize", &out->log_size},
+                 {"nvrtcGetProgramLog", &out->log},
+                 {"nvrtcGetCUBINSize", &out->cubin_size},
+                 {"nvrtcGetCUBIN", &out->cubin},
+                 {"nvrtcGetPTXSize", &out->ptx_size},
+                 {"nvrtcGetPTX", &out->ptx}};
   for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
     const void *address = dlsym(library, symbols[i].name);
     if (!address)
