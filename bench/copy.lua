@@ -2,10 +2,9 @@
 local lt = require "lunatile"
 local cases = require "bench.cases"
 local report = require "bench.report"
+local stream_copy = require "bench.stream_copy"
 local timing = require "bench.timing"
 local workload = require "bench.workload"
-
-local THREADS, VECTOR_BYTES = 512, 16
 
 local columns = {
   { "name", cases.text }, { "type", cases.text },
@@ -23,22 +22,6 @@ local function describe(case)
     modes[i], shape[i], used[axis] = source:mode(axis), case.shape[axis + 1], true
   end
   return lt.make_layout(table.unpack(modes)), lt.row_major(shape)
-end
-
----@return bench.Contender
-local function stream_copy(dev, root, type, load)
-  local bytes = load.bytes // 2
-  local kernel = dev:kernel {
-    name = "stream_copy", file = root .. "/bench/stream_copy.cu",
-    params = {
-      { name = "src", type = type, access = "read", align = VECTOR_BYTES },
-      { name = "out", type = type, access = "write", align = VECTOR_BYTES },
-      { name = "bytes", type = "i64" },
-    },
-  }
-  local blocks = math.ceil(bytes / (THREADS * VECTOR_BYTES))
-  local plan = kernel:plan({ grid = blocks, block = THREADS }, { bytes = bytes })
-  return { name = "plain copy", launch = function(set) plan(load.sets[set]) end }
 end
 
 local function run_case(dev, root, case)

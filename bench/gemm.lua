@@ -1,13 +1,11 @@
 ---Matrix products, beside cuBLASLt on the same buffers.
 local lt = require "lunatile"
 local cases = require "bench.cases"
+local matmuls = require "bench.matmuls"
 local peers = require "bench.peers"
 local report = require "bench.report"
 local timing = require "bench.timing"
 local workload = require "bench.workload"
-
-local WORKSPACE_BYTES = 32 << 20
-local MOST_CANDIDATES = 8
 
 local extent = cases.integer(1)
 local columns = {
@@ -39,40 +37,12 @@ local function describe(case)
   return ("%s,%s->%s"):format(table.unpack(indices)), table.unpack(layouts)
 end
 
-local function matmul_of(cublaslt, case, sets, workspace)
-  local align = 256
-  for _, set in ipairs(sets) do
-    align = math.min(align, set[1]:align(), set[2]:align(), set.out:align())
-  end
-  return cublaslt.matmul {
-    type = case.type, m = case.m, n = case.n, k = case.k, batch = case.batch,
-    a_major = case.a_major, b_major = case.b_major, align = align, candidates = MOST_CANDIDATES,
-    workspace = workspace:pointer(), workspace_bytes = WORKSPACE_BYTES,
-  }
-end
-
----cuBLASLt's heuristic candidates, in its own order.
----@return bench.Contender[]
-local function candidates_of(dev, matmul, sets)
-  local candidates = {}
-  for i = 1, matmul:candidates() do
-    candidates[i] = {
-      name = ("cuBLASLt candidate %d of %d"):format(i, matmul:candidates()),
-      launch = function(set)
-        local a, b, out = sets[set][1], sets[set][2], sets[set].out
-        matmul:launch(i, a:pointer(), b:pointer(), out:pointer(), dev:current_stream():handle())
-      end,
-    }
-  end
-  return candidates
-end
-
 local function run_case(dev, cublaslt, case, configs)
   local einsum, a, b, out = describe(case)
   report.note("%s: %s %s, M=%d N=%d K=%d, batch %d", case.name, case.type, einsum, case.m, case.n,
     case.k, case.batch)
   local load <close> = workload.new(dev, case.type, { a, b }, out)
-  local workspace <close> = dev:tensor("u8", lt.layout(WORKSPACE_BYTES))
+  local workspace <close> = dev:tensor("u8", lt.layout(matmuls.WORKSPACE_BYTES))
   local function check(contender, edges)
     return load:check(contender, function(set) return workload.verify(einsum, set, edges) end)
   end
@@ -94,8 +64,8 @@ local function run_case(dev, cublaslt, case, configs)
     return
   end
 
-  local matmul <close> = matmul_of(cublaslt, case, load.sets, workspace)
-  local candidates = candidates_of(dev, matmul, load.sets)
+  local matmul <close> = matmuls.new(cublaslt, case, load.sets, workspace)
+  local candidates = matmuls.candidates(dev, matmul, load.sets)
   local peer_error = check(candidates[1], false)
   local results, finalists = timing.compare(dev, #load.sets, ours, candidates)
   local best = finalists[1]

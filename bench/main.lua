@@ -13,6 +13,7 @@ usage: bench/run SUITE [CASE OR GROUP]... [--config CONFIG]...
   conv      convolutions, beside cuDNN
   launch    the host's cost of a launch, beside a bare driver call
   startup   from process start to a first result, beside creating a CUDA context
+  tiling    the transpose and sm_80 GEMM examples, beside a plain copy and cuBLASLt
   algebra   layout operations, on the CPU
   --config  gemm only: also time this hopper_gemm config, such as 'tile={128,256,64},stages=4'
 Rows go to standard output: name, our time (us), peer, its time (us), ratio (peer/ours), error.
@@ -20,6 +21,7 @@ Rows go to standard output: name, our time (us), peer, its time (us), ratio (pee
 
 local suites = { algebra = true, contract = true, conv = true, copy = true, gemm = true,
                  launch = true, startup = true }
+suites.tiling = true
 
 ---@class bench.Request
 ---@field root string

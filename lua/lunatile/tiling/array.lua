@@ -19,6 +19,7 @@ local M = {}
 ---@field modes lunatile.Layout[] From each mode of the view to an index.
 ---@field loops integer How many of those, the last, count tiles.
 ---@field block lunatile.Layout From a block to the index of its corner.
+---@field corners lunatile.Layout[] For each axis, from (loops..., block) to where that tile starts.
 ---@field overhang integer[] The axes along which a tile passes the array's end.
 ---@field tiled boolean?
 local Array = {}
@@ -56,6 +57,7 @@ function M.new(memory, name, type, layout, options)
   return setmetatable({
     name = name, memory = memory, type = type, layout = layout, align = align, padded = layout,
     modes = layouts.modes(lt.col_major(layouts.sizes(layout))), loops = 0, block = lt.layout(1, 0),
+    corners = layouts.map(layouts.sizes(layout), function() return lt.layout({ 1 }, { 0 }) end),
     overhang = {},
   }, metatable)
 end
@@ -108,6 +110,18 @@ local function read_coordinate(coordinate, rank)
   return picks, block or lt.layout(1, 0)
 end
 
+---@param step integer The tile's size along one axis.
+---@param own lunatile.Layout? The loop that runs along it.
+---@param loops lunatile.Layout[]
+---@param pick lunatile.Layout From a block to a tile along it.
+---@return lunatile.Layout
+local function corner_along(step, own, loops, pick)
+  local modes = layouts.map(loops,
+    function(loop) return lt.layout(loop:size(), rawequal(loop, own) and step or 0) end)
+  table.insert(modes, layouts.scaled(pick, step))
+  return layouts.join(modes)
+end
+
 ---Each block's tile, followed by a mode that counts tiles for each lt.all in the coordinate.
 ---@param tile integer[] Its size in the first modes. In any others it is one element.
 ---@param coordinate (lunatile.Layout|lunatile.All)[] Which tile, for each mode of the array.
@@ -120,9 +134,10 @@ function Array:local_tile(tile, coordinate)
   if #tile > #sizes then
     args.fail("local_tile: the tile %s has more modes than %s", lt.shape(tile), self)
   end
-  local picks, block = read_coordinate(coordinate, #sizes)
+  local picks, still = read_coordinate(coordinate, #sizes)
 
   local padded, modes, loops, overhang, weight = {}, {}, {}, {}, 1
+  local block, loop_along, corners = still, {}, {}
   for mode, size in ipairs(sizes) do
     local step, pick = tile[mode] or 1, picks[mode]
     local count = (size - 1) // step + 1
@@ -133,15 +148,19 @@ function Array:local_tile(tile, coordinate)
     if pick then
       block = layouts.sum(block, layouts.scaled(pick, lt.size { step, weight }))
     else
-      loops[#loops + 1] = lt.layout(count, lt.size { step, weight })
+      loop_along[mode] = lt.layout(count, lt.size { step, weight })
+      table.insert(loops, loop_along[mode])
     end
     weight = lt.size { weight, padded[mode]:size() }
+  end
+  for mode = 1, #sizes do
+    corners[mode] = corner_along(tile[mode] or 1, loop_along[mode], loops, picks[mode] or still)
   end
   return setmetatable({
     name = self.name, memory = self.memory, type = self.type, layout = self.layout,
     align = self.align, padded = self.layout:with_inner(layouts.join(padded)),
     modes = table.move(loops, 1, #loops, #modes + 1, modes), loops = #loops, block = block,
-    overhang = overhang, tiled = true,
+    corners = corners, overhang = overhang, tiled = true,
   }, metatable)
 end
 
@@ -152,15 +171,18 @@ function M.block_coordinates(grid)
   grid = layouts.read(grid, "block_coordinates: the grid")
   args.expect(args.class(grid) == "Layout" and grid:size() > 0 and grid:is_contiguous(), grid,
     "block_coordinates: the grid", "a layout that numbers its places from 0 with no gap or repeat")
+  -- Blocks count through the leaves in order of stride. Those of extent 1 are kept, so that grids
+  -- of one structure give a kernel the same types.
   local leaves = {}
   for mode, part in ipairs(layouts.modes(grid)) do
-    for _, leaf in ipairs(layouts.leaves(part)) do
-      leaf.mode, leaves[#leaves + 1] = mode, leaf
+    local extents, strides = part:leaves()
+    local weight = 1
+    for i, extent in ipairs(extents) do
+      table.insert(leaves, { mode = mode, extent = extent, stride = strides[i], weight = weight })
+      weight = weight * extent
     end
   end
-  -- Blocks count through the leaves in order of stride. The last is there for a grid of one.
   table.sort(leaves, function(a, b) return a.stride < b.stride end)
-  leaves[#leaves + 1] = #leaves == 0 and { extent = 1 } or nil
   local coordinates = {}
   for mode = 1, grid:rank() do
     coordinates[mode] = lt.layout(layouts.map(leaves, function(leaf) return leaf.extent end),

@@ -22,8 +22,7 @@ end
 ---@param what string
 ---@return lunatile.Layout
 function M.read(value, what)
-  local class = args.class(value)
-  local is_shape = type(value) == "number" or type(value) == "table" and (class or "Tuple") == "Tuple"
+  local is_shape = type(value) == "number" or type(value) == "table" and not args.class(value)
   local layout = (is_shape or type(value) == "string") and lt.layout(value) or value
   args.expect(check.layout(layout, what):axes() == 0, value, what, "a layout with integer strides")
   return layout

@@ -197,10 +197,10 @@ function M.at_launch(name, partition)
   local along, limits, coordinates = {}, {}, {}
   for mode = 1, array.layout:rank() do
     local axis = mode - 1
-    local corner_type, corner = runtime_layout.pack(partition:coordinate(axis, fixed, #all))
+    local corner_type, corner = runtime_layout.pack(array.corners[mode])
     writer:member("  %s corner%d;\n", corner_type, axis)
     bytes = bytes .. corner
-    local within = writer:layout("axis" .. axis, partition:coordinate(axis, 0, fixed))
+    local within = writer:layout("axis" .. axis, partition:coordinate(axis, fixed))
     along[mode] = ("corner%d(%s) + %s"):format(axis, table.concat(all, ", ", fixed + 1),
       within { table.unpack(all, 1, fixed) })
     limits[mode] = ("whole.size<%d>()"):format(axis)

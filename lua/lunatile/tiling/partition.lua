@@ -77,17 +77,16 @@ end
 
 ---The layout from (thread, modes..., block) to the index along one axis of the array.
 ---@param axis integer
----@param first integer? With `last`, the range of those modes to keep.
----@param last integer?
+---@param rank integer? How many of those modes to keep; by default all.
 ---@return lunatile.Layout
-function Partition:coordinate(axis, first, last)
+function Partition:coordinate(axis, rank)
   local sizes, strides = layouts.sizes(self.array.padded), {}
   axis = args.integer(axis, "coordinate: the axis", 0, #sizes - 1)
   for mode = 1, #sizes do
     strides[mode] = mode == axis + 1 and 1 or 0
   end
   return layouts.through(lt.layout(sizes, strides),
-    self.index:take(first or 0, last or self.index:rank()))
+    self.index:take(0, rank or self.index:rank()))
 end
 
 ---How many values at a time lie side by side and aligned, or 1 if that cannot be settled.

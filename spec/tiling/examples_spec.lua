@@ -1,0 +1,39 @@
+local support = require "spec.support"
+
+local with_compiler = support.with_compiler(it, pending)
+
+---Runs an example, which launches if there is a GPU and otherwise says that it did not.
+local function run(words, launches)
+  local output, ok = support.shell(support.quote(support.command) .. " examples/" .. words)
+  assert(ok, output)
+  assert.equal(support.gpu() and launches or 0, select(2, output:gsub("matches the reference", "")))
+  assert.equal(support.gpu() == nil, output:find "not launched" ~= nil)
+  return output
+end
+
+describe("the example", function()
+  with_compiler("transpose.lua predicts each rung's flaw, and the last has none", function()
+    local naive, shared, swizzled =
+      run("transpose.lua 1000 520", 3):match "\nnaive(.*)\nshared(.*)\nswizzled(.*)"
+    assert.matches("warning: Store: .* sector", naive)
+    assert.matches("1024 wavefronts, ideally 128.*warning: Fetch: .* collide", shared)
+    assert.matches("^ Sw<3,2,6>.*\nsound: .*compiled for", swizzled)
+    assert.not_matches("warning", swizzled)
+  end)
+
+  with_compiler("gemm_sm80.lua has no bank conflict, spill or stack", function()
+    local output = run("gemm_sm80.lua 300 202 328", 1)
+    assert.matches("FillA +writes sA, %(8,8,1,3%) a thread: Sw<3,3,3>", output)
+    assert.matches("\nsound: 6 blocks of 128 threads", output)
+    assert.not_matches("collide", output)
+    assert.matches(" 0 bytes of spills, 0 of stack", output)
+  end)
+
+  with_compiler("family.lua is chosen for its shapes only, and compiles once", function()
+    local output = run("family.lua", 3)
+    assert.matches("sound: 1024 blocks", output)
+    assert.matches("4096 x 4096 x 1024 goes to my_sgemm", output)
+    assert.matches("3000 x 2001 x 333 goes to my_sgemm, already compiled", output)
+    assert.matches("100 x 100 x 100 goes to generic_contraction", output)
+  end)
+end)
