@@ -49,7 +49,7 @@ extern "C" __global__ void __launch_bounds__(GlobalA.threads)
       if (step + 1 < STEPS)
         load(tile, step + 1);
       else
-        load(tile + 1, 0);
+        load(tile + 1, 0); // After the last tile, these values go unused.
       if (step == 0)
         fetch(tile + STAGES - 1);
       gemm(tCrA(_, _, step), tCrB(_, _, step), tCrC);

@@ -4,9 +4,9 @@ local lt = require "lunatile"
 
 local TILE = { 64, 64 }
 
--- Each thread has four neighbouring elements, and a warp has runs of 128 bytes or more.
-local along_rows = lt.tiled_copy { threads = lt.row_major { 16, 16 }, values = { 1, 4 } }
-local along_columns = lt.tiled_copy { threads = lt.col_major { 8, 32 }, values = { 4, 1 } }
+-- A warp takes 32 neighbours in a row, or in a column. Try `values = { 1, 4 }` for wider loads.
+local along_rows = lt.tiled_copy { threads = lt.row_major { 8, 32 } }
+local along_columns = lt.tiled_copy { threads = lt.col_major { 32, 8 } }
 
 local plain = lt.row_major(TILE)
 local swizzle = lt.find_swizzle {
@@ -65,9 +65,9 @@ for _, rung in ipairs(rungs) do
     plan { src, dst }
     assert(dst:bytes() == expected:bytes(), "the result differs from lt.copy's")
     local fetch, seconds = report.accesses.Fetch, plan:time { src, dst }.median_s
-    print(("matches the reference; %s predicted; %.1f us, %.2f TB/s measured"):format(
-      fetch and ("%d-way bank reads"):format(fetch.banks.wavefronts // fetch.banks.ideal)
-      or "no shared memory", seconds * 1e6, 8 * lt.size(shape) / seconds / 1e12))
+    print(("matches the reference; predicted %d conflicts a tile, measured %.1f us, %.2f TB/s")
+      :format(fetch and fetch.banks.wavefronts - fetch.banks.ideal or 0, seconds * 1e6,
+        8 * lt.size(shape) / seconds / 1e12))
   end
 end
 if not on_gpu then

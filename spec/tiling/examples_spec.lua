@@ -16,8 +16,8 @@ describe("the example", function()
     local naive, shared, swizzled =
       run("transpose.lua 1000 520", 3):match "\nnaive(.*)\nshared(.*)\nswizzled(.*)"
     assert.matches("warning: Store: .* sector", naive)
-    assert.matches("1024 wavefronts, ideally 128.*warning: Fetch: .* collide", shared)
-    assert.matches("^ Sw<3,2,6>.*\nsound: .*compiled for", swizzled)
+    assert.matches("4096 wavefronts, ideally 128.*warning: Fetch: .* collide", shared)
+    assert.matches("^ Sw<5,0,6>.*\nsound: .*compiled for", swizzled)
     assert.not_matches("warning", swizzled)
   end)
 

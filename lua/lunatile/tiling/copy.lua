@@ -144,7 +144,7 @@ local function pattern(self, side, subject, what)
   args.expect(getmetatable(self) == metatable, self, what .. ": self", "a tiled copy")
   local whole = lt.col_major(partitions.tile_sizes(subject, self.tile, what))
   local one, repeats = table.unpack(layouts.modes(lt.zipped_divide(whole, self.tile)))
-  local modes = layouts.modes(lt.composition(one, side and self.sides[side].tv or self.tv))
+  local modes = layouts.modes(layouts.within(one, side and self.sides[side].tv or self.tv))
   return layouts.tidy(layouts.join(table.move(layouts.modes(repeats), 1, #self.tile, 3, modes)))
 end
 

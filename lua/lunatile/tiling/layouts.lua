@@ -160,6 +160,19 @@ function M.tidy(layout)
   return M.join(M.map(M.modes(layout), lt.coalesce))
 end
 
+---out(c) == tile(pattern(c)), which has to be a plain layout.
+---@param tile lunatile.Layout
+---@param pattern lunatile.Layout
+---@return lunatile.Layout
+function M.within(tile, pattern)
+  local exists, placed = pcall(lt.composition, tile, pattern)
+  if not exists then
+    args.fail("cannot partition by %s: its steps carry from one mode of the tile %s into the next, "
+      .. "so it overlaps itself or splits a mode unevenly", pattern, tile:shape())
+  end
+  return placed
+end
+
 ---out(i) == a(b(i)), as one mode even if a splits b.
 ---@param a lunatile.Layout
 ---@param b lunatile.Layout

@@ -161,7 +161,7 @@ function M.new(array, movement)
   local function index_of(pattern)
     local rank = pattern:rank() - 2
     local tile = layouts.join { table.unpack(array.modes, 1, rank) }
-    local modes = layouts.modes(lt.composition(tile, pattern))
+    local modes = layouts.modes(layouts.within(tile, pattern))
     table.move(array.modes, rank + 1, #array.modes, #modes + 1, modes)
     return lt.append(layouts.tidy(layouts.join(modes)), array.block)
   end
