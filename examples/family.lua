@@ -5,7 +5,9 @@ local lt = require "lunatile"
 local TILE, DEPTH = 128, 16
 local threads = lt.row_major { 16, 16 }
 local mma = lt.tiled_mma { atom = "UniversalFMA", type = "f32", atoms = threads }
-local fetch = lt.tiled_copy { atom = "SM80_CP_ASYNC_CACHEALWAYS_4B", type = "f32", threads = threads }
+local fetch = lt.tiled_copy {
+  atom = "SM80_CP_ASYNC_CACHEALWAYS_4B", type = "f32", threads = threads,
+}
 local padded = lt.layout({ TILE, DEPTH }, { 1, TILE + 2 })
 
 local function tile_counts(problem)

@@ -7,7 +7,8 @@ local function only(list)
 end
 
 local function assert_names(fault, kind, thread, value, element)
-  assert.same({ kind, thread, value, element }, { fault.kind, fault.thread, fault.value, fault.element })
+  assert.same({ kind, thread, value, element },
+    { fault.kind, fault.thread, fault.value, fault.element })
   assert.same({ tostring(thread), tostring(value), table.concat(element, ",") },
     { fault.message:match "thread (%d+), value (%d+) %a+ %w+%((.-)%)" })
 end
@@ -26,11 +27,13 @@ describe("lt.check", function()
     local report = lt.check { A = rows:partition_D(huge:local_tile({ 32, 32 }, corner)) }
     assert.same({ true, {}, {}, 32, 1 << 30 },
       { report.ok, report.errors, report.warnings, report.threads, report.blocks })
-    assert.matches("^sound: .*16 bytes at a time: 128 sectors, ideally 128, guarded", tostring(report))
+    assert.matches("^sound: .*16 bytes at a time: 128 sectors, ideally 128, guarded",
+      tostring(report))
   end)
 
   it("names both writers of an element", function()
-    local report = by_hand { layout = "(8,8):(8,1)", pattern = "((4,2),8):((1,3),8)", access = "write" }
+    local report = by_hand { layout = "(8,8):(8,1)", pattern = "((4,2),8):((1,3),8)",
+      access = "write" }
     assert.is_false(report.ok)
     assert_names(only(report.errors), "overlap", 4, 0, { 3, 0 })
     assert.matches("^X: .* as does thread 3, value 0$", report.errors[1].message)
@@ -54,7 +57,8 @@ describe("lt.check", function()
       fault({ 32, 32 }, { row, lt.all }).message, 1, true)
     assert.matches("no thread writes a(32,0)", fault({ 16, 32 }, { row, column }).message, 1, true)
     local report = lt.check { A = rows:partition_D(matrix),
-      B = rows:partition_S(lt.global("b", "f32", matrix.layout):local_tile({ 32, 32 }, { row, column })) }
+      B = rows:partition_S(lt.global("b", "f32", matrix.layout):local_tile({ 32, 32 },
+        { row, column })) }
     assert.matches("in every one of 4 blocks", only(report.errors).message)
   end)
 
@@ -134,7 +138,8 @@ describe("lt.check", function()
   end)
 
   it("counts each shared array once against the device's budget", function()
-    local a, b = lt.shared("a", "f32", "(4,32):(33,1)"), lt.shared("b", "f32", lt.row_major { 1024, 32 })
+    local a, b = lt.shared("a", "f32", "(4,32):(33,1)"),
+      lt.shared("b", "f32", lt.row_major { 1024, 32 })
     local tiling = { A = rows:partition_D(a), B = rows:partition_D(b), C = rows:partition_S(b) }
     assert.equal(640 + 131072, lt.check(tiling).shared_bytes)
     assert.is_true(lt.check(tiling).ok)

@@ -89,7 +89,8 @@ describe("a kernel with partitions", function()
     local x = lt.global("x", "f32", matrix)
     local load = lt.tiled_copy { threads = { 8, 8 } }:partition_S(x)
     refuses(function()
-      dev:kernel { name = "k", partitions = { Load = load, Values = load:fragment() }, params = { x },
+      dev:kernel { name = "k", partitions = { Load = load, Values = load:fragment() },
+        params = { x },
         source = 'extern "C" __global__ void k(float *x) {\n'
           .. "lnt::copy(Load(x)(lnt::_, lnt::_, 0), Values());\n}" }
     end, "the two sides differ in size", "line 2 of source of k")

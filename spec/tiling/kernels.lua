@@ -49,7 +49,8 @@ function M.product(dev, case)
   local tile, row, column = { TILE, TILE }, lt.block_coordinates { 2, 2 }
   local a = lt.global("a", input, major { M_SIZE, K_SIZE }):local_tile(tile, { row, lt.all })
   local b = lt.global("b", input, major { N_SIZE, K_SIZE }):local_tile(tile, { column, lt.all })
-  local d = lt.global("d", output, lt.row_major { M_SIZE, N_SIZE }):local_tile(tile, { row, column })
+  local d = lt.global("d", output, lt.row_major { M_SIZE, N_SIZE }):local_tile(tile,
+    { row, column })
   local swizzled = lt.composition(lt.swizzle(2, 4, 3), major(tile))
   local sA, sB = lt.shared("sA", input, swizzled), lt.shared("sB", input, major(tile))
   local sD = lt.shared("sD", output, major(tile))

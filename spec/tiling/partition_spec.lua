@@ -85,7 +85,8 @@ describe("a tiling refuses", function()
     refuses(function() lt.global("a", "half", "8:1") end, "the type")
     refuses(function() lt.global("a", "f16", "(0,8):(8,1)") end, "no elements")
     refuses(function() lt.global("a", "f16", "8:1", { align = 6 }) end, "power of two")
-    refuses(function() lt.global("a", "f16", lt.make_identity_layout { 2, 2 }) end, "integer strides")
+    refuses(function() lt.global("a", "f16", lt.make_identity_layout { 2, 2 }) end,
+      "integer strides")
     refuses(function() lt.shared("s", "f16", "8:-1") end, "negative offsets")
   end)
 
@@ -137,7 +138,8 @@ describe("a tiling refuses", function()
     local load = mma:tiled_copy_A(LDSM)
     refuses(function() load:retile_D(mma:partition_fragment_B(tile)) end, "retile_D: thread",
       "but that register holds")
-    refuses(function() load:retile_D(mma:partition_fragment_C(tile)) end, "128 threads of 32 values")
+    refuses(function() load:retile_D(mma:partition_fragment_C(tile)) end,
+      "128 threads of 32 values")
     refuses(function() load:retile_S(mma:partition_fragment_A(tile)) end, "not registers")
   end)
 end)

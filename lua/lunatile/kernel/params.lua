@@ -123,9 +123,11 @@ local function read_param(given, position, partitions)
   elseif given.type == "partition" then
     local bytes = partitions[check_keys.partition(given).name]
     if not bytes then
-      args.fail("kernel: %s needs a partition of a global array with its name in `partitions`", what)
+      args.fail("kernel: %s needs a partition of a global array with its name in `partitions`",
+        what)
     end
-    return { name = given.name, kind = "partition", type = given.type, argument = { bytes = bytes } }
+    return { name = given.name, kind = "partition", type = given.type,
+      argument = { bytes = bytes } }
   end
   check.element_type(given.type, "the type of " .. what)
   if given.layout == nil and given.access == nil and given.tma == nil then

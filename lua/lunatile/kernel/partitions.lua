@@ -62,7 +62,7 @@ function M.read(description)
   local needs, params, code, arguments, bound = tensor_needs(all), {}, {}, {}, {}
   for i, param in ipairs(check.list(description.params, "kernel: params")) do
     param = args.class(param) == "Array" and { name = param.name } or param
-    local name = type(param) == "table" and param.name
+    local name = type(param) == "table" and param.name or ""
     local member = all.named[name] --[[@as lunatile.Partition?]]
     if needs[name] then
       param, bound[name] = complete(param, needs[name]), true
@@ -92,7 +92,8 @@ end
 ---@return boolean
 local function is_line(given, count)
   return given == count
-    or type(given) == "table" and given[1] == count and (given[2] or 1) == 1 and (given[3] or 1) == 1
+    or type(given) == "table" and given[1] == count and (given[2] or 1) == 1
+      and (given[3] or 1) == 1
 end
 
 ---A geometry with the partitions' grid, block and shared memory, which it may not contradict.

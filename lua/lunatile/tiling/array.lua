@@ -26,6 +26,7 @@ local Array = {}
 local metatable = { __name = "lunatile.Array", __index = Array }
 
 ---@param self lunatile.Array
+---@return string
 function metatable.__tostring(self)
   local text = ("%s: %s %s %s"):format(self.name, self.memory, self.type, self.layout)
   if not self.tiled then
@@ -165,10 +166,10 @@ function Array:local_tile(tile, coordinate)
 end
 
 ---For each mode of a grid that numbers the blocks, the layout from a block to its place there.
----@param grid lunatile.AnyLayout
+---@param numbering lunatile.Shape
 ---@return lunatile.Layout ...
-function M.block_coordinates(grid)
-  grid = layouts.read(grid, "block_coordinates: the grid")
+function M.block_coordinates(numbering)
+  local grid = layouts.read(numbering, "block_coordinates: the grid")
   args.expect(args.class(grid) == "Layout" and grid:size() > 0 and grid:is_contiguous(), grid,
     "block_coordinates: the grid", "a layout that numbers its places from 0 with no gap or repeat")
   -- Blocks count through the leaves in order of stride. Those of extent 1 are kept, so that grids

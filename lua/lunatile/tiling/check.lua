@@ -39,6 +39,7 @@ local M = {}
 local metatable = { __name = "lunatile.CheckReport" }
 
 ---@param self lunatile.CheckReport
+---@return string
 function metatable.__tostring(self)
   local lines = { table.unpack(self.lines) }
   for _, list in ipairs { { "error", self.errors }, { "warning", self.warnings } } do
@@ -59,7 +60,8 @@ local function by_hand(name, given)
   local what, access = "check: " .. name, check_access(given).access or "read"
   args.expect(given.memory == "global" or given.memory == "shared", given.memory,
     what .. ": memory", '"global" or "shared"')
-  args.expect(access == "read" or access == "write", access, what .. ": access", '"read" or "write"')
+  args.expect(access == "read" or access == "write", access, what .. ": access",
+    '"read" or "write"')
   local array = arrays.new(given.memory, given.array or name, given.type, given.layout)
   local pattern = layouts.read(given.pattern, what .. ": the pattern")
   args.expect(args.class(pattern) == "Layout" and pattern:size() > 0, pattern,
@@ -107,7 +109,8 @@ local function examine(report, name, partition)
   local slow
   if measurable and array.memory == "shared" then
     access.banks, slow = faults.banks(partition)
-    line = ("%s: %d wavefronts, ideally %d"):format(line, access.banks.wavefronts, access.banks.ideal)
+    line = ("%s: %d wavefronts, ideally %d"):format(line, access.banks.wavefronts,
+      access.banks.ideal)
   elseif measurable then
     access.sectors, slow = faults.sectors(partition)
     line = ("%s: %d sectors, ideally %d"):format(line, access.sectors.sectors, access.sectors.ideal)
@@ -133,8 +136,8 @@ function M.check(tiling, options)
   local given = {}
   for name, member in pairs(tiling) do
     check.identifier(name, "check: a name")
-    given[name] = type(member) == "table" and not args.class(member) and by_hand(name, member)
-      or member
+    given[name] = type(member) == "table" and not args.class(member)
+      and by_hand(name, member --[[@as lunatile.HandAccess]]) or member
   end
   local all = members.read(given, "check")
   local report = { errors = {}, warnings = {}, accesses = {}, lines = { "" }, threads = all.threads,
@@ -153,9 +156,9 @@ function M.check(tiling, options)
         info.shared_bytes) })
   end
   report.ok = #report.errors == 0
-  report.lines[1] = ("%s: %d blocks of %d threads, with %d of %d bytes of shared memory"):format(
-    report.ok and "sound" or "unsound", report.blocks, all.threads, all.shared_bytes,
-    info.shared_bytes)
+  report.lines[1] = ("%s: %d block%s of %d threads, with %d of %d bytes of shared memory"):format(
+    report.ok and "sound" or "unsound", report.blocks, report.blocks == 1 and "" or "s",
+    all.threads, all.shared_bytes, info.shared_bytes)
   return setmetatable(report, metatable)
 end
 

@@ -27,6 +27,7 @@ local TiledCopy = {}
 local metatable = { __name = "lunatile.TiledCopy", __index = TiledCopy }
 
 ---@param self lunatile.TiledCopy
+---@return string
 function metatable.__tostring(self)
   return ("%s over %s: %s"):format(self.atom or "copy", lt.shape(self.tile), self.tv)
 end
@@ -108,8 +109,8 @@ local function read_assignment(options)
   local stray = layouts.first_outside(tv, lt.size(tile))
   if stray then
     local thread, value = table.unpack(layouts.digits(stray, layouts.sizes(tv)))
-    args.fail("tiled_copy: thread %d, value %d of %s is element %d of a tile %s that has %d", thread,
-      value, tv, tv(stray), lt.shape(tile), lt.size(tile))
+    args.fail("tiled_copy: thread %d, value %d of %s is element %d of a tile %s that has %d",
+      thread, value, tv, tv(stray), lt.shape(tile), lt.size(tile))
   end
   return tile, tv
 end

@@ -97,7 +97,10 @@ end
 local function shared_offset(partition)
   local array, seen = partition.array, {}
   local injective = array.layout:is_injective()
-  for position = 0, injective and -1 or math.min(partition.owners:size(), MOST_SEARCHED) - 1 do
+  if injective then
+    return nil
+  end
+  for position = 0, math.min(partition.owners:size(), MOST_SEARCHED) - 1 do
     local index = partition.owners(position)
     local offset = not array:outside(index) and array.padded(index)
     if seen[offset] then
@@ -107,8 +110,8 @@ local function shared_offset(partition)
       seen[offset] = position
     end
   end
-  return not injective and { kind = "overlap", message = ("the layout %s of %s %s"):format(
-    array.layout, array.name, injective == nil and "may overlap itself" or "overlaps itself") } or nil
+  return { kind = "overlap", message = ("the layout %s of %s %s itself"):format(array.layout,
+    array.name, injective == nil and "may overlap" or "overlaps") }
 end
 
 ---In order of stride, each leaf must begin where those before it end: sooner is an overlap, and
@@ -168,7 +171,8 @@ end
 ---@param partition lunatile.Partition
 ---@return lunatile.Fault?
 function M.vector(partition)
-  local vector, array, bytes = partition.vector, partition.array, core.types[partition.array.type].bytes
+  local vector, array = partition.vector, partition.array
+  local bytes = core.types[array.type].bytes
   if partition:widest_vector() >= vector then
     return nil
   elseif vector * bytes > array.align then
@@ -176,7 +180,8 @@ function M.vector(partition)
       ("which is aligned to %d bytes, in a vector of %d"):format(array.align, vector * bytes))
   elseif partition.sizes[1] % vector ~= 0 then
     return fault_at(partition, "vector", 0,
-      ("the first of %d values, which vectors of %d do not divide"):format(partition.sizes[1], vector))
+      ("the first of %d values, which vectors of %d do not divide"):format(partition.sizes[1],
+        vector))
   end
   -- The likely places come first: a step along each leaf, and the array's ends.
   local suspects, sizes = { 0 }, layouts.sizes(array.padded)
@@ -193,8 +198,10 @@ function M.vector(partition)
       return fault
     end
   end
-  return partition.index:size() > MOST_SEARCHED and fault_at(partition, "vector", 0,
-    ("but vectors of %d cannot be shown to stay whole in %s"):format(vector, partition.layout)) or nil
+  if partition.index:size() > MOST_SEARCHED then
+    return fault_at(partition, "vector", 0,
+      ("but vectors of %d cannot be shown to stay whole in %s"):format(vector, partition.layout))
+  end
 end
 
 ---The accesses of the first tile, as lt.banks and lt.sectors take them.
@@ -232,7 +239,10 @@ local function scattered_request(partition, first)
       seen[offset], used[at], total = true, (used[at] or 0) + width, total + width
     end
   end
-  for position = first, (sectors - 1) * SECTOR_BYTES >= total and last or first - 1 do
+  if (sectors - 1) * SECTOR_BYTES < total then
+    return nil
+  end
+  for position = first, last do
     if used[sector(position)] < SECTOR_BYTES then
       return fault_at(partition, "coalescing", position,
         ("in a sector of which its warp uses %d bytes of %d"):format(used[sector(position)],
@@ -247,8 +257,10 @@ end
 function M.sectors(partition)
   local access = first_tile(partition)
   local report, threads = lt.sectors(access), partition.threads
-  for value = 0, report.sectors > report.ideal and lt.size(access.layout) // threads - 1 or -1,
-    partition.vector do
+  if report.sectors == report.ideal then
+    return report, nil
+  end
+  for value = 0, lt.size(access.layout) // threads - 1, partition.vector do
     for thread = 0, threads - 1, WARP do
       local fault = scattered_request(partition, thread + threads * value)
       if fault then

@@ -180,7 +180,8 @@ function M.partition(name, partition, shared_offset)
   end
   add_bounds(writer, along, limits)
   writer:member(OPEN[shared_offset and "shared" or partition.access], shared_offset)
-  return writer:finish(partition, tostring(partition), array.type, partition.vector, partition.sizes)
+  return writer:finish(partition, tostring(partition), array.type, partition.vector,
+    partition.sizes)
 end
 
 ---A partition whose array's layout and tile counts are data, so that its type serves every size.

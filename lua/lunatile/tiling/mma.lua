@@ -26,6 +26,7 @@ local TiledMma = {}
 local metatable = { __name = "lunatile.TiledMma", __index = TiledMma }
 
 ---@param self lunatile.TiledMma
+---@return string
 function metatable.__tostring(self)
   return ("%s, %s of them in %d threads over %s"):format(self.atom, lt.shape(self.groups),
     self.threads, lt.shape(self.tile))
@@ -165,7 +166,9 @@ function TiledMma:partition_B(array) return partition(self, "B", array, "read") 
 ---@param array lunatile.Array
 ---@param access "read"|"write"|nil "write" by default.
 ---@return lunatile.Partition
-function TiledMma:partition_C(array, access) return partition(self, "C", array, access or "write") end
+function TiledMma:partition_C(array, access)
+  return partition(self, "C", array, access or "write")
+end
 
 ---Registers for a thread's values of an (M, K) tile.
 ---@param tile lunatile.Array|lunatile.Shape

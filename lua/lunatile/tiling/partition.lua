@@ -43,12 +43,14 @@ local partition_metatable = { __name = "lunatile.Partition", __index = Partition
 local fragment_metatable = { __name = "lunatile.Fragment" }
 
 ---@param self lunatile.Partition
+---@return string
 function partition_metatable.__tostring(self)
   return ("%ss %s, %s a thread: %s"):format(self.access, self.array.name, lt.shape(self.sizes),
     self.layout)
 end
 
 ---@param self lunatile.Fragment
+---@return string
 function fragment_metatable.__tostring(self)
   return ("%s registers, %s a thread: %s"):format(self.type, lt.shape(self.sizes),
     self.layout:take(1, self.layout:rank()))
@@ -197,7 +199,7 @@ function M.register_run(fragment)
   return widest_run(fragment.layout, core.types[fragment.type].bytes)
 end
 
----A fragment's registers in the order of another pattern, which gives each thread the same elements.
+---A fragment's registers in the order of another pattern that gives each thread the same elements.
 ---@param fragment lunatile.Fragment
 ---@param pattern lunatile.Layout
 ---@param what string
