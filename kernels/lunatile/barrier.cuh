@@ -8,6 +8,13 @@ __device__ __forceinline__ unsigned shared_address(const void *pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
+// The start of dynamic shared memory, rounded up to where swizzles repeat. Launch with 1024 bytes
+// to spare.
+__device__ __forceinline__ unsigned aligned_shared_memory() {
+  extern __shared__ unsigned char lnt_dynamic_shared[];
+  return (shared_address(lnt_dynamic_shared) + 1023) & ~1023u;
+}
+
 // An mbarrier. A phase ends when its pending arrivals and pending bytes both reach zero.
 struct Barrier {
   static constexpr unsigned bytes = 8;
@@ -89,9 +96,25 @@ __device__ __forceinline__ void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
+// One of the block's 16 named barriers. It opens when Threads threads, in whole warps, have called
+// sync or arrive. Only sync waits.
+template <unsigned Threads>
+struct NamedBarrier {
+  static_assert(Threads % 32 == 0, "a named barrier counts whole warps");
+  unsigned id;
+
+  __device__ __forceinline__ void sync() const {
+    asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(Threads) : "memory");
+  }
+
+  __device__ __forceinline__ void arrive() const {
+    asm volatile("bar.arrive %0, %1;" ::"r"(id), "n"(Threads) : "memory");
+  }
+};
+
 // Barrier 0 is __syncthreads, so warpgroup g takes g + 1.
 __device__ __forceinline__ void sync_warpgroup(unsigned warpgroup) {
-  asm volatile("bar.sync %0, 128;" ::"r"(warpgroup + 1) : "memory");
+  NamedBarrier<128>{warpgroup + 1}.sync();
 }
 
 // Every thread of the cluster meets here. It orders barrier initialisation, not ordinary writes.

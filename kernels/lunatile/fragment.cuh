@@ -1,26 +1,16 @@
 // Moves a thread's eight consecutive MMA accumulators, a 16x16 block for the warp, to and from
 // shared memory as 16-bit elements. Each lane gives the address of one 16-byte row. sm_90.
 #pragma once
-#include "lunatile/types.cuh"
+#include "lunatile/vector.cuh"
 
 namespace lnt {
 
-// Two 16-bit elements in a word, the first in the lower half.
-template <class Half>
-__device__ unsigned pack_pair(float low, float high);
-
-template <>
-__device__ __forceinline__ unsigned pack_pair<bf16>(float low, float high) {
-  unsigned word;
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
-  return word;
-}
-
-template <>
-__device__ __forceinline__ unsigned pack_pair<f16>(float low, float high) {
-  unsigned word;
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
-  return word;
+// Rounds accumulators to the registers that an MMA takes as its a operand, in the same order.
+template <class Half, int Count>
+__device__ __forceinline__ void pack(unsigned (&words)[Count], const float (&values)[2 * Count]) {
+#pragma unroll
+  for (int i = 0; i < Count; i++)
+    words[i] = pack_pair<Half>(values[2 * i], values[2 * i + 1]);
 }
 
 template <class Half, bool Transposed>

@@ -26,18 +26,33 @@ __device__ __forceinline__ void wgmma_commit() {
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-// Waits until at most Pending committed groups are still running.
-template <int Pending>
-__device__ __forceinline__ void wgmma_wait() {
-  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
-}
-
 // Keeps the compiler from reading accumulators ahead of the wait that precedes this.
 template <int Count>
 __device__ __forceinline__ void pin(float (&accumulators)[Count]) {
 #pragma unroll
   for (int i = 0; i < Count; i++)
     asm volatile("" : "+f"(accumulators[i])::"memory");
+}
+
+// The same for an a operand, whose registers are in use until that wait.
+template <int Count>
+__device__ __forceinline__ void pin(unsigned (&operand)[Count]) {
+#pragma unroll
+  for (int i = 0; i < Count; i++)
+    asm volatile("" : "+r"(operand[i])::"memory");
+}
+
+// Waits until at most Pending committed groups are still running, and pins the arrays named.
+template <int Pending, class... Arrays>
+__device__ __forceinline__ void wgmma_wait(Arrays &...finished) {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+  (pin(finished), ...);
+}
+
+// This thread's warpgroup, in a block of one dimension. The shuffle tells the compiler that it is
+// uniform, which keeps descriptors that depend on it out of ordinary registers.
+__device__ __forceinline__ unsigned warpgroup_index() {
+  return __shfl_sync(~0u, threadIdx.x / 128, 0);
 }
 
 template <int Registers>

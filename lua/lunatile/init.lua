@@ -19,6 +19,7 @@ lt.spec = device.spec
 local wgmma = require "lunatile.wgmma"
 lt.swizzled_tile = wgmma.swizzled_tile
 lt.wgmma = wgmma.wgmma
+lt.tma_tile = require("lunatile.tma_tile").tma_tile
 
 local tiling = require "lunatile.tiling"
 lt.global = tiling.global

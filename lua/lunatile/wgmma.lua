@@ -104,87 +104,164 @@ local function describe(tile, rows, name)
   error "unreachable"
 end
 
+---(thread, value) -> m + 64 * column, for accumulators and for an a operand in registers alike.
+---@param columns integer
+---@return lunatile.Layout
+local function in_registers(columns)
+  return algebra.layout({ { 4, 8, 4 }, { 2, 2, columns // 8 } },
+    { { 2 * ROWS, 1, 16 }, { ROWS, 8, 8 * ROWS } })
+end
+
 ---One wgmma instruction over two tiles. Pass it to `dev:kernel` under `atoms`.
 ---@class lunatile.Wgmma
 ---@field type string
 ---@field n integer
 ---@field accumulator lunatile.Layout (thread, value) -> m + 64 * n.
----@field a_fields integer
+---@field a_registers lunatile.Layout? (thread, value) -> m + 64 * k, if a is in registers.
+---@field a_fields integer? If a is in shared memory.
 ---@field b_fields integer
----@field a_transposed boolean
+---@field a_transposed boolean?
 ---@field b_transposed boolean
+---@field package a_steps lunatile.Layout? Step -> the offset of its 16 k.
+---@field package b_steps lunatile.Layout
 local Wgmma = { __name = "lunatile.Wgmma" }
 Wgmma.__index = Wgmma
 
-local INSTRUCTION = [[
+local STRUCT = [[
+#include "lunatile/wgmma.cuh"
 struct $name {
-  static constexpr unsigned long long a_fields = $a_fields, b_fields = $b_fields;
+  static constexpr int accumulators = $accumulators;
+  static constexpr unsigned long long b_fields = $b_fields;
+  static constexpr $a_constant;
 
-  // d = a * b, plus d if `accumulate`. a and b are descriptors.
-  static __device__ __forceinline__ void run(float (&d)[$values], unsigned long long a,
+  // One step of 16 k: d = a * b, plus d if `accumulate`.
+  static __device__ __forceinline__ void run(float (&d)[$accumulators], $a_step,
                                              unsigned long long b, bool accumulate) {
     asm volatile("{.reg .pred p; setp.ne.b32 p, $flag, 0;\n"
-                 "wgmma.mma_async.sync.aligned.m64n$nk16.f32.$type.$type "
-                 "{$registers}, $a, $b, p, 1, 1, $a_transposed, $b_transposed;}"
+                 "wgmma.mma_async.sync.aligned.$shape.f32.$type.$type "
+                 "{$d}, $a, $b, p, 1, 1, $transposed;}"
                  : $outputs
-                 : "l"(a), "l"(b), "r"(static_cast<int>(accumulate)));
+                 : "l"(b), "r"(static_cast<int>(accumulate)), $a_inputs);
+  }
+
+  // Starts all the steps, as one group for lnt::wgmma_wait. Tiles are shared-memory addresses.
+  static __device__ __forceinline__ void start(float (&d)[$accumulators], $a_whole,
+                                               unsigned b_tile, bool accumulate) {
+    const auto $descriptors;
+    lnt::wgmma_fence();
+    $steps
+    lnt::wgmma_commit();
   }
 };
 ]]
+
+---What STRUCT says of a, whose operands in the instruction are numbered from `first`.
+---@param atom lunatile.Wgmma
+---@param first integer
+---@return table<string, string> parts
+---@return fun(step: integer): string argument
+local function lower_a(atom, first)
+  local b = "b = lnt::Descriptor::at(b_fields, b_tile)"
+  local b_transposed = atom.b_transposed and "1" or "0"
+  if atom.a_registers then
+    return {
+      a_constant = ("int a_words = %d"):format(atom.a_registers:mode(1):size() // 2),
+      a_step = "const unsigned *a",
+      a_whole = "const unsigned (&a)[a_words]",
+      a = ("{%%%d,%%%d,%%%d,%%%d}"):format(first, first + 1, first + 2, first + 3),
+      a_inputs = '"r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3])',
+      transposed = b_transposed,
+      descriptors = b,
+    }, function(step) return "a + " .. 4 * step end
+  end
+  return {
+    a_constant = ("unsigned long long a_fields = 0x%016xull"):format(atom.a_fields),
+    a_step = "unsigned long long a",
+    a_whole = "unsigned a_tile",
+    a = "%" .. first,
+    a_inputs = '"l"(a)',
+    transposed = (atom.a_transposed and "1, " or "0, ") .. b_transposed,
+    descriptors = "a = lnt::Descriptor::at(a_fields, a_tile), " .. b,
+  }, function(step) return ("a.advanced(%d).bits"):format(2 * atom.a_steps(step)) end
+end
 
 ---CUDA source for a struct of that name, with the descriptors' fields and the instruction.
 ---@param name string
 ---@return string
 function Wgmma:lower(name)
-  local values, registers, outputs = self.n // 2, {}, {}
-  for i = 0, values - 1 do
+  local count, registers, outputs, steps = self.n // 2, {}, {}, {}
+  for i = 0, count - 1 do
     registers[i + 1] = "%" .. i
     local gap = i == 0 and "" or i % 6 == 0 and "\n" .. (" "):rep(19) or " "
     outputs[i + 1] = ('%s"+f"(d[%d])'):format(gap, i)
   end
-  return (INSTRUCTION:gsub("%$([%w_]+)", {
+  local a_parts, a_argument = lower_a(self, count + 2)
+  for step = 0, self.b_steps:size() - 1 do
+    steps[step + 1] = ("run(d, %s, b.advanced(%d).bits, %s);")
+      :format(a_argument(step), 2 * self.b_steps(step), step == 0 and "accumulate" or "true")
+  end
+  return (STRUCT:gsub("%$([%w_]+)", a_parts):gsub("%$([%w_]+)", {
     name = name,
     type = self.type,
-    nk16 = self.n .. "k16",
-    values = values,
-    registers = table.concat(registers, ","),
+    shape = ("m%dn%dk%d"):format(ROWS, self.n, DEPTH),
+    accumulators = count,
+    d = table.concat(registers, ","),
     outputs = table.concat(outputs, ","),
-    a = "%" .. values,
-    b = "%" .. values + 1,
-    flag = "%" .. values + 2,
-    a_fields = ("0x%016xull"):format(self.a_fields),
+    b = "%" .. count,
+    flag = "%" .. count + 1,
     b_fields = ("0x%016xull"):format(self.b_fields),
-    a_transposed = self.a_transposed and 1 or 0,
-    b_transposed = self.b_transposed and 1 or 0,
+    steps = table.concat(steps, "\n    "),
   }))
+end
+
+---@param tile any
+---@param name string
+---@param unit integer What must divide its rows.
+---@return integer rows
+---@return integer depth
+local function check_tile(tile, name, unit)
+  args.expect(args.class(tile) == "Composed" and tile:rank() == 2, tile, "wgmma: " .. name,
+    "a swizzled (row, k) tile" .. (name == "a" and ' or "registers"' or ""))
+  local rows, depth = tile:inner():mode(0):size(), tile:inner():mode(1):size()
+  if tile:size() == 0 or rows % unit ~= 0 or depth % DEPTH ~= 0 then
+    args.fail("wgmma: %s is %d x %d, which is not a multiple of %d x %d", name, rows, depth, unit,
+      DEPTH)
+  end
+  return rows, depth
+end
+
+---@param tile lunatile.Composed
+---@return lunatile.Layout
+local function steps_of(tile)
+  return algebra.logical_divide(tile:inner():mode(1), algebra.layout(DEPTH)):mode(1)
 end
 
 local check_wgmma = args.options("wgmma", { "type", "a", "b" })
 
----The instruction that multiplies 64 rows of tile `a` by all rows of tile `b`, 16 k at a time.
----@param options {type: "bf16"|"f16", a: lunatile.Composed, b: lunatile.Composed}
+---The instruction that multiplies 64 rows of `a` by all rows of tile `b`, 16 k at a time.
+---@param options {type: "bf16"|"f16", a: lunatile.Composed|"registers", b: lunatile.Composed}
 ---@return lunatile.Wgmma
 function M.wgmma(options)
   options = check_wgmma(options)
   args.expect(options.type == "bf16" or options.type == "f16", options.type, "wgmma: type",
     '"bf16" or "f16"')
-  for _, name in ipairs { "a", "b" } do
-    local tile = options[name]
-    args.expect(args.class(tile) == "Composed" and tile:rank() == 2, tile, "wgmma: " .. name,
-      "a swizzled (row, k) tile")
-    local rows, depth = tile:inner():mode(0):size(), tile:inner():mode(1):size()
-    local unit = name == "a" and ROWS or 8
-    if tile:size() == 0 or rows % unit ~= 0 or depth % DEPTH ~= 0 then
-      args.fail("wgmma: %s is %d x %d, which is not a multiple of %d x %d", name, rows, depth, unit,
-        DEPTH)
+  local rows, depth = check_tile(options.b, "b", 8)
+  local n = args.integer(rows, "wgmma: the rows of b", 8, 256)
+  local atom = setmetatable({ type = options.type, n = n, accumulator = in_registers(n) }, Wgmma)
+  local a = options.a
+  if a == "registers" then
+    atom.a_registers = in_registers(depth)
+  else
+    ---@cast a lunatile.Composed
+    local _, a_depth = check_tile(a, "a", ROWS)
+    if a_depth ~= depth then
+      args.fail("wgmma: k has extent %d in a, but %d in b", a_depth, depth)
     end
+    atom.a_fields, atom.a_transposed = describe(a, ROWS, "a")
+    atom.a_steps = steps_of(a)
   end
-  local n = args.integer(options.b:inner():mode(0):size(), "wgmma: the rows of b", 8, 256)
-  local atom = setmetatable({ type = options.type, n = n }, Wgmma)
-  atom.a_fields, atom.a_transposed = describe(options.a, ROWS, "a")
   atom.b_fields, atom.b_transposed = describe(options.b, n, "b")
-  atom.accumulator = algebra.layout({ { 4, 8, 4 }, { 2, 2, n // 8 } },
-    { { 2 * ROWS, 1, 16 }, { ROWS, 8, 8 * ROWS } })
+  atom.b_steps = steps_of(options.b)
   return atom
 end
 
