@@ -11,6 +11,8 @@ usage: bench/run SUITE [CASE OR GROUP]... [--config CONFIG]...
   copy      permutations, beside a plain copy of the same bytes
   contract  tensor contractions, beside XLA
   conv      convolutions, beside cuDNN
+  rmsnorm   the RMSNorm example, beside a plain copy of the same bytes
+  attention the attention example, beside PyTorch's FlashAttention and cuDNN back ends
   launch    the host's cost of a launch, beside a bare driver call
   startup   from process start to a first result, beside creating a CUDA context
   tiling    the transpose and sm_80 GEMM examples, beside a plain copy and cuBLASLt
@@ -20,8 +22,7 @@ Rows go to standard output: name, our time (us), peer, its time (us), ratio (pee
 ]]
 
 local suites = { algebra = true, contract = true, conv = true, copy = true, gemm = true,
-                 launch = true, startup = true }
-suites.tiling = true
+                 launch = true, startup = true, attention = true, rmsnorm = true, tiling = true }
 
 ---@class bench.Request
 ---@field root string

@@ -1,12 +1,13 @@
 """Times the peers that live in Python, by the method of bench/timing.lua.
 
-Usage: peers.py xla|cudnn LINE...
+Usage: peers.py xla|cudnn|flash_attention|cudnn_attention LINE...
 
-Each LINE is a line of contract.tsv (xla) or conv.tsv (cudnn). Prints a line for each: its name and
-the seconds one call takes. Details go to standard error.
+Each LINE is a line of contract.tsv (xla), conv.tsv (cudnn) or attention.tsv (the others). Prints a
+line for each: its name and the seconds one call takes. Details go to standard error.
 """
 
 import collections
+import functools
 import math
 import sys
 import time
@@ -98,6 +99,28 @@ def xla(type_name, einsum, extents_text):
     return f"XLA of JAX {jax.__version__}", error, *sustained(batch_of, len(sets))
 
 
+def sustained_in_torch(call, sets):
+    """Times call(*operands) over the sets of operands, as a CUDA graph."""
+    import torch
+
+    def batch_of(laps):
+        graph = torch.cuda.CUDAGraph()
+        outputs = collections.deque(maxlen=len(sets))  # Held, so that outputs rotate too.
+        with torch.cuda.graph(graph):
+            for operands in sets * laps:
+                outputs.append(call(*operands))
+
+        def enqueue():
+            graph.replay()
+            event = torch.cuda.Event()
+            event.record()
+            return event.synchronize
+
+        return enqueue
+
+    return sustained(batch_of, len(sets))
+
+
 def cudnn(type_name, *numbers):
     import torch
     from torch.nn.functional import conv2d
@@ -120,26 +143,32 @@ def cudnn(type_name, *numbers):
     error = checked_error(convolve(images, filters)[-1:].cpu().double().numpy(),
                           convolve(images[-1:].cpu().double(), filters.cpu().double()).numpy())
 
-    def batch_of(laps):
-        graph = torch.cuda.CUDAGraph()
-        outputs = collections.deque(maxlen=len(sets))  # Held, so that outputs rotate too.
-        with torch.cuda.graph(graph):
-            for operands in sets * laps:
-                outputs.append(convolve(*operands))
+    return f"cuDNN {torch.backends.cudnn.version()}", error, *sustained_in_torch(convolve, sets)
 
-        def enqueue():
-            graph.replay()
-            event = torch.cuda.Event()
-            event.record()
-            return event.synchronize
 
-        return enqueue
+def attention(backend, batch, heads, length, mask):
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+    from torch.nn.functional import scaled_dot_product_attention
 
-    return f"cuDNN {torch.backends.cudnn.version()}", error, *sustained(batch_of, len(sets))
+    attend = functools.partial(scaled_dot_product_attention, is_causal=mask == "causal")
+    shape = int(batch), int(heads), int(length), 128
+    sets = [[torch.randn(shape, dtype=torch.bfloat16, device="cuda") for _ in "qkv"]
+            for _ in range(set_count(*[shape] * 4))]
+    expected = attend(*(operand[-1:, -1:].cpu().double() for operand in sets[0])).numpy()
+    with sdpa_kernel(getattr(SDPBackend, backend)):  # PyTorch raises rather than use another.
+        error = checked_error(attend(*sets[0])[-1:, -1:].cpu().double().numpy(), expected)
+        name = f"{backend} of PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
+        return name, error, *sustained_in_torch(attend, sets)
 
 
 def main():
-    peers = {"xla": xla, "cudnn": cudnn}
+    peers = {
+        "xla": xla,
+        "cudnn": cudnn,
+        "flash_attention": functools.partial(attention, "FLASH_ATTENTION"),
+        "cudnn_attention": functools.partial(attention, "CUDNN_ATTENTION"),
+    }
     if len(sys.argv) < 2 or sys.argv[1] not in peers:
         sys.exit(__doc__)
     for line in sys.argv[2:]:
