@@ -1,16 +1,8 @@
 local support = require "spec.support"
 
 describe("the algebra's C API", function()
-  local name = "needs only libc, and allocates nothing but its storage"
-  if not select(2, support.shell "command -v cc && test -d src/algebra") then
-    pending(name .. " (needs the sources and a C compiler)")
-    return
-  end
-
-  it(name, function()
-    local program = support.quote(support.temp_dir() .. "/api_test")
-    local output, ok = support.shell(("cc -std=c11 -D_GNU_SOURCE -Isrc spec/algebra/api_test.c "
-      .. "src/algebra/*.c -Wl,--wrap=malloc,--wrap=calloc -o %s && %s"):format(program, program))
+  it("allocates nothing but its storage", function()
+    local output, ok = support.shell(support.quote(support.build .. "/spec/c/algebra_test"))
     assert.equal([[
 6 allocations for storage
 in place (((16,8)),((8,8))):(((64,1)),((1024,8)))

@@ -7,3 +7,7 @@ target_link_options(launch_test PRIVATE
 
 add_executable(contraction_test contraction_test.c)
 target_link_libraries(contraction_test PRIVATE lunatile::core)
+
+add_executable(algebra_test algebra_test.c)
+target_link_libraries(algebra_test PRIVATE lunatile::core)
+target_link_options(algebra_test PRIVATE LINKER:--wrap=malloc,--wrap=calloc)
