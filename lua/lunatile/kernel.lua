@@ -36,6 +36,7 @@ local source = require "lunatile.kernel.source"
 ---@field package last_geometry table? Of the latest launch.
 ---@field package last_plan lunatile.Plan?
 local Kernel = {}
+core.classes.Kernel = Kernel
 local metatable = {
   __name = "lunatile.Kernel",
   __index = Kernel,
@@ -156,6 +157,6 @@ end
 local Device = core.classes.Device
 
 ---Compiles a kernel for this device.
-Device.kernel = core.keeping_caller(new)
+Device.kernel = new
 
 return Kernel

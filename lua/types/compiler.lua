@@ -24,9 +24,3 @@ function core.compile(device, text, headers, options, folder, ptx) end
 ---The path of the innermost script on the stack, if it is a file.
 ---@return string?
 function core.calling_script() end
-
----Wraps a function so that its caller stays on the stack even in a tail call.
----@generic F: function
----@param action F
----@return F
-function core.keeping_caller(action) end

@@ -43,6 +43,11 @@ describe("kernel:launch", function()
     refuses(function() kernel.launch(geometry, x) end, "self must be a kernel")
   end)
 
+  with_compiler("blames the script's line in a tail call", function(dev)
+    local launch = assert(load("local kernel = ...\nreturn kernel:launch {}", "@script.lua"))
+    assert.matches("^script.lua:2: ", select(2, pcall(launch, writer(dev))))
+  end)
+
   with_compiler("sees every change to a geometry that it has used", function(dev)
     local kernel, x = writer(dev), dev:tensor("i32", ROW)
     for message, change in pairs {

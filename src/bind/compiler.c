@@ -121,26 +121,9 @@ static int compiler_calling_script(lua_State *L) {
   return 1;
 }
 
-static int call_upvalue(lua_State *L) {
-  lua_pushvalue(L, lua_upvalueindex(1));
-  lua_insert(L, 1);
-  lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
-  return lua_gettop(L);
-}
-
-/* Wraps a function in a C one. A tail call to a Lua function erases the caller's frame, and with it
- * the script's name and line; a tail call to a C function does not. */
-static int compiler_keeping_caller(lua_State *L) {
-  lua_settop(L, 1);
-  lua_pushcclosure(L, call_upvalue, 1);
-  return 1;
-}
-
 void lnt_lua_open_compiler(lua_State *L) {
-  static const luaL_Reg functions[] = {{"compile", compiler_compile},
-                                       {"calling_script", compiler_calling_script},
-                                       {"keeping_caller", compiler_keeping_caller},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"compile", compiler_compile}, {"calling_script", compiler_calling_script}, {NULL, NULL}};
   static const luaL_Reg metamethods[] = {
       {"__gc", outcome_release}, {"__close", outcome_release}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
