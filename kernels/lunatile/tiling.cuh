@@ -3,6 +3,7 @@
 #include "lunatile/cp_async.cuh"
 #include "lunatile/ldmatrix.cuh"
 #include "lunatile/mma.cuh"
+#include "lunatile/vector.cuh"
 #include "lunatile/view.cuh"
 
 // The block's dynamic shared memory, which starts with the tiling's shared arrays.
@@ -21,33 +22,19 @@ struct Stmatrix {};
 
 namespace tiling {
 
-template <int BYTES>
-__device__ __forceinline__ auto zero_word() {
-  if constexpr (BYTES == 16)
-    return uint4{};
-  else if constexpr (BYTES == 8)
-    return uint2{};
-  else if constexpr (BYTES == 4)
-    return 0u;
-  else if constexpr (BYTES == 2)
-    return static_cast<unsigned short>(0);
-  else
-    return u8{};
-}
-
 // Fills `out` with a view's values from `first` on, as Element. Those outside the array are zero.
 template <class Element, class Word, int WORDS, class From>
 __device__ __forceinline__ void gather(Word (&out)[WORDS], const From &from, int first) {
   using Stored = typename From::Element;
   constexpr int COUNT = sizeof out / sizeof(Element);
   constexpr int STEP = COUNT < From::Partition::vector ? COUNT : From::Partition::vector;
-  using Vector = decltype(zero_word<STEP * sizeof(Stored)>());
+  using Access = decltype(detail::access<STEP * sizeof(Stored)>());
   Stored values[COUNT];
 #pragma unroll
   for (int i = 0; i < COUNT; i += STEP) {
-    Vector vector{};
+    Access vector{};
     if (from.inside(first + i))
-      vector = *reinterpret_cast<const Vector *>(&from(first + i));
+      vector = *reinterpret_cast<const Access *>(&from(first + i));
     memcpy(values + i, &vector, sizeof vector);
   }
   if constexpr (is_same<Stored, Element>) {
@@ -67,7 +54,7 @@ __device__ __forceinline__ void scatter(const To &to, int first, const Word (&in
   using Stored = typename To::Element;
   constexpr int COUNT = sizeof in / sizeof(Element);
   constexpr int STEP = COUNT < To::Partition::vector ? COUNT : To::Partition::vector;
-  using Vector = decltype(zero_word<STEP * sizeof(Stored)>());
+  using Access = decltype(detail::access<STEP * sizeof(Stored)>());
   Stored values[COUNT];
   if constexpr (is_same<Stored, Element>) {
     memcpy(values, in, sizeof in);
@@ -80,10 +67,10 @@ __device__ __forceinline__ void scatter(const To &to, int first, const Word (&in
   }
 #pragma unroll
   for (int i = 0; i < COUNT; i += STEP) {
-    Vector vector;
+    Access vector;
     memcpy(&vector, values + i, sizeof vector);
     if (to.inside(first + i))
-      reinterpret_cast<Vector &>(to(first + i)) = vector;
+      reinterpret_cast<Access &>(to(first + i)) = vector;
   }
 }
 
