@@ -104,6 +104,11 @@ struct View {
   }
 };
 
+// Tells fragments apart: the extents, then the strides, of the layout from (thread, register) to
+// the element that it holds.
+template <long long... LEAVES>
+struct Holding;
+
 // A fragment's storage. It is indexed like a view, by indices that the compiler can work out.
 template <class Source>
 struct Registers {
@@ -128,8 +133,9 @@ struct Partition {
   static constexpr int rank = sizeof...(EXTENTS), threads = THREADS, vector = VECTOR;
 
   static __device__ constexpr int extent(int mode) {
-    int at = 0;
-    return ((at++ == mode ? EXTENTS : 0) + ...);
+    int at = 0, found = 0;
+    ((found = at++ == mode ? EXTENTS : found), ...);
+    return found;
   }
 
   __device__ __forceinline__ bool inside(const Place<rank> &) const { return true; }

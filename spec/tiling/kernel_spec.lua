@@ -76,6 +76,8 @@ describe("a kernel with partitions", function()
     attempt(load, {}, "global array x", "no param")
     attempt(load, { { name = "x", type = "f16" } }, "type of param x is f16", "need f32")
     attempt(load, { { name = "x", layout = lt.row_major { 8, 64 } } }, "layout of param x")
+    attempt(load, { lt.global("x", "f32", lt.row_major { 8, 64 }) }, "layout of param x")
+    attempt(load, { x, lt.global("z", "f32", matrix) }, "params[2]", "one of the partitions")
     attempt({ Store = copy:partition_D(x) }, { { name = "x", access = "read" } }, "need write")
     attempt(load, { x, { name = "Other", type = "partition" } }, "param Other needs a partition")
     attempt({ Load = matrix }, { x }, "Load must be a partition or a fragment")
@@ -94,6 +96,25 @@ describe("a kernel with partitions", function()
         source = 'extern "C" __global__ void k(float *x) {\n'
           .. "lnt::copy(Load(x)(lnt::_, lnt::_, 0), Values());\n}" }
     end, "the two sides differ in size", "line 2 of source of k")
+  end)
+
+  with_compiler("retiles only a fragment that holds the same elements", function(dev)
+    local mma = lt.tiled_mma { atom = "SM80_16x8x16_F32BF16BF16F32_TN", atoms = { 2, 2 },
+      tile = { 32, 32, 16 } }
+    local a, b = mma:partition_fragment_A { 32, 16 }, mma:partition_fragment_B { 32, 16 }
+    local retiled = mma:tiled_copy_A "SM75_U32x4_LDSM_N":retile_D(a)
+    local function compile(fragment)
+      return dev:kernel { name = "k", partitions = { Values = fragment, Retiled = retiled },
+        source = 'extern "C" __global__ void k() { auto values = Values(); Retiled(values); }' }
+    end
+    assert.equal("k", compile(mma:partition_fragment_A { 32, 16 }):info().name)
+    refuses(function() compile(b) end, "not the fragment that was retiled")
+  end)
+
+  it("gives every block the only tile of an array passed at launch", function()
+    local tile = lt.global("w", "f32", 32):local_tile({ 32 }, { lt.block_coordinates { 1 } })
+    -- A run-time layout multiplies the block's number by its last stride, without wrapping it.
+    assert.same({ 0 }, select(2, tile.corners[1]:leaves()))
   end)
 
   for _, case in ipairs {

@@ -61,7 +61,11 @@ function M.read(description)
   local all = members.read(description.partitions, "kernel: partitions")
   local needs, params, code, arguments, bound = tensor_needs(all), {}, {}, {}, {}
   for i, param in ipairs(check.list(description.params, "kernel: params")) do
-    param = args.class(param) == "Array" and { name = param.name } or param
+    if args.class(param) == "Array" then
+      args.expect(needs[param.name] ~= nil, param, ("kernel: params[%d]"):format(i),
+        "a global array that one of the partitions divides")
+      param = { name = param.name, type = param.type, layout = param.layout }
+    end
     local name = type(param) == "table" and param.name or ""
     local member = all.named[name] --[[@as lunatile.Partition?]]
     if needs[name] then

@@ -119,7 +119,8 @@ end
 local function corner_along(step, own, loops, pick)
   local modes = layouts.map(loops,
     function(loop) return lt.layout(loop:size(), rawequal(loop, own) and step or 0) end)
-  table.insert(modes, layouts.scaled(pick, step))
+  -- An array that has one block is seen by every block of a larger grid, whatever its number.
+  table.insert(modes, layouts.scaled(pick, pick:size() > 1 and step or 0))
   return layouts.join(modes)
 end
 

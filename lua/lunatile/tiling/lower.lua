@@ -42,7 +42,8 @@ local OPEN = {
   template <class Of>
   __device__ auto operator()(lnt::Registers<Of> &fragment) const {
     static_assert(lnt::is_same<typename Of::Element, Element> &&
-                  lnt::Registers<Of>::Whole::count() == %d, "not the fragment that was retiled");
+                  lnt::is_same<typename Of::Holding, %s>,
+                  "not the fragment that was retiled");
     return over(fragment.values);
   }
 ]],
@@ -221,6 +222,14 @@ function M.at_launch(name, partition)
   return writer:finish(partition, summary, array.type, partition.vector, sizes), bytes
 end
 
+---A type that fragments share if each of their registers holds the same element.
+---@param fragment lunatile.Fragment
+---@return string
+local function holding(fragment)
+  local extents, strides = fragment.pattern:coalesce():leaves()
+  return ("lnt::Holding<%s, %s>"):format(table.concat(extents, ", "), table.concat(strides, ", "))
+end
+
 ---@param name string
 ---@param fragment lunatile.Fragment
 ---@return string
@@ -229,8 +238,9 @@ function M.fragment(name, fragment)
   local register = writer:layout("offset", fragment.layout:take(1, rank + 1))
   writer:member(ADDRESS, register { table.unpack(place(rank), 2, rank + 1) })
   if fragment.retiled then
-    writer:member(OPEN.retiled, lt.size(fragment.sizes))
+    writer:member(OPEN.retiled, holding(fragment.retiled))
   else
+    writer:member("  using Holding = %s;\n", holding(fragment))
     writer:member(OPEN.registers, name)
   end
   return writer:finish(fragment, "is " .. tostring(fragment), fragment.type,

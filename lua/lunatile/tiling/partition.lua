@@ -39,7 +39,7 @@ local partition_metatable = { __name = "lunatile.Partition", __index = Partition
 ---@field pattern lunatile.Layout
 ---@field tile integer[] The sizes of the tile that the pattern indexes.
 ---@field instruction string? The MMA that it is an operand of.
----@field retiled boolean? Whether it is a view of another fragment's registers.
+---@field retiled lunatile.Fragment? The fragment whose registers it is a view of.
 local fragment_metatable = { __name = "lunatile.Fragment" }
 
 ---@param self lunatile.Partition
@@ -225,7 +225,7 @@ function M.retile(fragment, pattern, what)
     end
   end
   return new_fragment(pattern, registers,
-    { type = fragment.type, tile = fragment.tile, retiled = true })
+    { type = fragment.type, tile = fragment.tile, retiled = fragment })
 end
 
 return M
