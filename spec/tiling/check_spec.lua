@@ -47,6 +47,17 @@ describe("lt.check", function()
     assert.matches("offset 28 is also written by thread 7, value 0", fault.message)
   end)
 
+  it("finds more threads or blocks than a launch can have", function()
+    local function errors(threads, blocks)
+      local array = lt.global("a", "f32", threads * blocks)
+        :local_tile({ threads }, { lt.block_coordinates { blocks } })
+      return lt.check { A = lt.tiled_copy { threads = { threads } }:partition_D(array) }.errors
+    end
+    assert.same({}, errors(1024, (1 << 31) - 1))
+    assert.equal("geometry", only(errors(1025, 1)).kind)
+    assert.matches("not 2147483648 of 32", only(errors(32, 1 << 31)).message)
+  end)
+
   it("follows the blocks", function()
     local matrix = lt.global("a", "f32", lt.row_major { 64, 64 })
     local function fault(tile, coordinate)

@@ -12,6 +12,8 @@ local partitions = require "lunatile.tiling.partition"
 local lt = core.algebra
 local M = {}
 
+local MOST_THREADS, MOST_BLOCKS = 1024, (1 << 31) - 1 -- Along x, on every architecture.
+
 ---An access that a kernel makes through a layout of its own, with no partition.
 ---@class lunatile.HandAccess
 ---@field layout lunatile.AnyLayout The array's.
@@ -148,6 +150,11 @@ function M.check(tiling, options)
     end
   end
 
+  if report.threads > MOST_THREADS or report.blocks > MOST_BLOCKS then
+    table.insert(report.errors, { kind = "geometry",
+      message = ("a launch has at most %d blocks of %d threads, not %d of %d"):format(MOST_BLOCKS,
+        MOST_THREADS, report.blocks, report.threads) })
+  end
   local info = device:info()
   if all.shared_bytes > info.shared_bytes then
     table.insert(report.errors, { kind = "shared",

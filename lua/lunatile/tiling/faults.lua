@@ -9,7 +9,7 @@ local WARP, SECTOR_BYTES = 32, 32
 local MOST_SEARCHED = 1 << 16
 
 ---@class lunatile.Fault
----@field kind "bounds"|"overlap"|"unwritten"|"vector"|"shared"|"banks"|"coalescing"
+---@field kind "bounds"|"overlap"|"unwritten"|"vector"|"shared"|"geometry"|"banks"|"coalescing"
 ---@field message string
 ---@field partition string?
 ---@field thread integer?
