@@ -107,6 +107,9 @@ function M.tma_tile(element, tensor, tile, options)
     end
     boxes[index + 1] = { offset = offset, corner = corner }
   end
+  if not inner:is_contiguous() then -- Rings lay tiles `bytes` apart.
+    args.fail("tma_tile: the boxes of %s leave gaps", tile)
+  end
   return setmetatable({
     map = map, bytes = tile:size() * element_bytes, boxes = boxes,
     store = options ~= nil and options.store == true,

@@ -44,6 +44,7 @@ describe("lt.tma_tile", function()
   for text, cause in pairs {
     ["(8,(64,2)):(64,(1,256))"] = "overlap",
     ["(8,(64,2)):(64,(1,520))"] = "starts at byte 1040",
+    ["(8,(64,2)):(64,(1,2048))"] = "leave gaps",
     ["(8,(8,65)):(8,(1,64))"] = "takes 65 boxes",
     ["(8,64):(1,8)"] = "is contiguous in the box",
     ["(0,64):(64,1)"] = "a layout with elements",
