@@ -82,8 +82,8 @@ for i, sizes in ipairs { { 4096, 4096, 1024 }, { 3000, 2001, 333 }, { 100, 100, 
     print(plan:explain() .. "\n")
   end
   local info = plan:info()
-  print(("%d x %d x %d goes to %s, %s"):format(m, n, k, info.family,
-    info.kernels[1].cached and "already compiled" or "compiled now"))
+  print(("%d x %d x %d goes to %s, %s, with %d bytes of spills"):format(m, n, k, info.family,
+    info.kernels[1].cached and "already compiled" or "compiled now", info.kernels[1].spill_bytes))
 
   if on_gpu then
     plan { a:randn(1), b:randn(2), out = d, c = c:randn(3), alpha = 2, beta = 0.5 }
