@@ -1,0 +1,169 @@
+// out(c) = src(c), converted, a tile for each block. The tile is read in the source's order and
+// written in the destination's, through shared memory. docs/copy.md describes the scheme, and
+// lua/lunatile/families/copy/build.lua defines every name used here.
+//
+// On either side a tile is a set of rows, each a run of memory. No tile overhangs: the last one
+// along a mode moves back, and writes some elements that its neighbour writes too.
+
+constexpr unsigned CHUNK = 16 / sizeof(Source); // Elements in one load.
+
+extern __shared__ __align__(128) unsigned char staged[];
+
+template <class T, int COUNT>
+struct alignas(sizeof(T) * COUNT < 16 ? sizeof(T) * COUNT : 16) Vector {
+  T at[COUNT];
+};
+
+// The offset of a row, from extents that are compiled in and strides that are not.
+template <unsigned FIRST, unsigned... REST>
+struct Extents<FIRST, REST...> {
+  static __forceinline__ Index offset(const lnt::Leaf *leaves, unsigned row) {
+    if constexpr (sizeof...(REST) == 0)
+      return Index(row) * Index(leaves->stride);
+    else
+      return Index(row % FIRST) * Index(leaves->stride) +
+             Extents<REST...>::offset(leaves + 1, row / FIRST);
+  }
+};
+
+// Calls action(item) for this thread's share of 0..COUNT-1.
+template <unsigned COUNT, int UNROLL, class Action>
+__forceinline__ void for_each_item(Action action) {
+#pragma unroll UNROLL
+  for (unsigned first = 0; first < COUNT; first += THREADS)
+    if (COUNT % THREADS == 0 || first + threadIdx.x < COUNT)
+      action(first + threadIdx.x);
+}
+
+// How many elements of T lie between a multiple of COUNT of them and this one.
+template <unsigned COUNT, class T>
+__forceinline__ unsigned misalignment(const T *base, Index offset) {
+  return (unsigned(reinterpret_cast<unsigned long long>(base) / sizeof(T)) + unsigned(offset)) %
+         COUNT;
+}
+
+__forceinline__ void *shared_address(unsigned offset) {
+  return staged + Swizzle(offset * unsigned(sizeof(Source)));
+}
+
+__forceinline__ void start_load(void *shared, const void *global) {
+  asm volatile("cp.async.cg.shared.global" LOAD_HINT " [%0], [%1], 16;" ::"r"(
+                   unsigned(__cvta_generic_to_shared(shared))),
+               "l"(global)
+               : "memory");
+}
+
+// The source's values for VECTOR elements of a destination row, from `position` on.
+__forceinline__ Vector<Source, VECTOR> gather(unsigned row_start, unsigned position) {
+  Vector<Source, VECTOR> values;
+  if constexpr (SLIDING) {
+    // They are neighbours at any alignment: read whole words, and shift them into place.
+    constexpr int WORDS = (sizeof values + 3) / 4;
+    const unsigned byte = (row_start + position) * sizeof(Source);
+    unsigned words[WORDS + 1];
+#pragma unroll
+    for (int i = 0; i <= WORDS; i++)
+      words[i] = *reinterpret_cast<unsigned *>(staged + Swizzle(byte / 4 * 4 + 4 * i));
+#pragma unroll
+    for (int i = 0; i < WORDS; i++)
+      words[i] = __funnelshift_r(words[i], words[i + 1], 8 * byte);
+    memcpy(&values, words, sizeof values);
+  } else {
+#pragma unroll
+    for (int i = 0; i < VECTOR; i += COMMON) {
+      const int offset = SEPARABLE ? GatherRun(position) + GatherRun(i) : GatherRun(position + i);
+      const auto common = *static_cast<Vector<Source, COMMON> *>(shared_address(row_start + offset));
+#pragma unroll
+      for (int j = 0; j < COMMON; j++)
+        values.at[i + j] = common.at[j];
+    }
+  }
+  return values;
+}
+
+// One instruction, whatever the element type.
+__forceinline__ void store(Target *address, const Vector<Source, VECTOR> &values) {
+  Vector<Target, VECTOR> converted;
+#pragma unroll
+  for (int i = 0; i < VECTOR; i++)
+    converted.at[i] = lnt::convert<Target>(values.at[i]);
+  if constexpr (sizeof converted == 16) {
+    uint4 bits;
+    memcpy(&bits, &converted, 16);
+    STORE_HINT(reinterpret_cast<uint4 *>(address), bits);
+  } else {
+    *reinterpret_cast<Vector<Target, VECTOR> *>(address) = converted;
+  }
+}
+
+// tiles maps a block's index along each mode to a coordinate, and the corners map the coordinate of
+// a tile's first element to its offset, less the origin.
+extern "C" __global__ void __launch_bounds__(THREADS)
+    tiled_copy(const void *source, void *target, const tiles_t tiles,
+               const src_corners_t src_corners, const out_corners_t out_corners,
+               const src_rows_t src_rows, const out_rows_t out_rows, long long src_origin,
+               long long out_origin) {
+  const Source *src = static_cast<const Source *>(source);
+  Target *out = static_cast<Target *>(target);
+
+  // Find the tile.
+  Index src_tile = src_origin, out_tile = out_origin;
+  bool owns_head = true, owns_tail = true;
+  unsigned block = blockIdx.x;
+#pragma unroll
+  for (int mode = 0; mode < GRID_MODES; mode++) {
+    const lnt::Leaf &along = tiles.leaves[mode];
+    const unsigned rest = mode + 1 < GRID_MODES ? along.divide(block) : 0;
+    const Index last = Index(out_corners.leaves[mode].extent) - 1;
+    const Index corner = min(Index(block - rest * unsigned(along.extent)) * Index(along.stride), last);
+    src_tile += corner * Index(src_corners.leaves[mode].stride);
+    out_tile += corner * Index(out_corners.leaves[mode].stride);
+    if (mode == HALO_MODE)
+      owns_head = corner == 0, owns_tail = corner == last;
+    block = rest;
+  }
+
+  // Load the aligned chunks that cover each source row. Strides in shared memory equal the
+  // source's modulo CHUNK, so a chunk is aligned there too.
+  const unsigned phase = SRC_ALIGNED ? 0 : misalignment<CHUNK>(src, src_tile);
+  for_each_item<SRC_ROWS * CHUNKS, 8>([&](unsigned item) {
+    const unsigned row = item / CHUNKS, row_start = phase + StagedRow(row);
+    const int position = item % CHUNKS * CHUNK - (SRC_ALIGNED ? 0 : row_start % CHUNK);
+    const Index offset = src_tile + SrcRows::offset(src_rows.leaves, row) + position;
+    if (SRC_ALIGNED || position < SRC_RUN)
+      start_load(shared_address(row_start + position), src + src_corners.outer(offset));
+  });
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  __syncthreads(); // Threads gather what others loaded.
+
+  // A ragged row's body lies between multiples of GRAIN in memory. With a halo, it runs on to where
+  // the next tile's body starts, so no sector is written in two parts.
+  const auto body_begin = [&](Index row) { return -misalignment<GRAIN>(out, row) % GRAIN; };
+  const auto body_end = [&](Index row) {
+    return owns_tail ? OUT_RUN - misalignment<GRAIN>(out, row + OUT_RUN)
+                     : OUT_STEP + body_begin(row + OUT_STEP);
+  };
+
+  // Store the bodies.
+  const unsigned gather_origin = phase + GATHER_ORIGIN;
+  for_each_item<OUT_ROWS * VECTORS, UNROLL_STORES>([&](unsigned item) {
+    const unsigned row = StoreRow(item);
+    const Index out_row = out_tile + OutRows::offset(out_rows.leaves, row);
+    const unsigned position = StorePosition(item) + (RAGGED ? body_begin(out_row) : 0);
+    if (!RAGGED || position < body_end(out_row))
+      store(out + out_corners.outer(out_row + Index(position)),
+            gather(gather_origin + GatherRow(row), position));
+  });
+
+  // Store what lies before and after them, an element at a time.
+  if (RAGGED && (owns_head || owns_tail))
+    for_each_item<OUT_ROWS * 2 * GRAIN, 1>([&](unsigned item) {
+      const unsigned row = item / (2 * GRAIN), step = item % GRAIN;
+      const bool is_tail = item / GRAIN % 2;
+      const Index out_row = out_tile + OutRows::offset(out_rows.leaves, row);
+      const unsigned position = is_tail ? body_end(out_row) + step : step;
+      if (is_tail ? owns_tail && position < OUT_RUN : owns_head && position < body_begin(out_row))
+        out[out_corners.outer(out_row + Index(position))] = lnt::convert<Target>(
+            *static_cast<Source *>(shared_address(gather_origin + GatherRow(row) + GatherRun(position))));
+    });
+}

@@ -1,0 +1,131 @@
+---Coalesces the two sides of a copy together, into modes that have a stride on each side.
+local args = require "lunatile.args"
+local elementwise = require "lunatile.families.elementwise"
+local lt = require "lunatile"
+
+local M = {}
+
+---The widest access, in bytes.
+M.VECTOR_BYTES = 16
+
+---@class lunatile.CopyMode
+---@field extent integer At least 2, unless the copy has one element.
+---@field src integer The stride in the source, of any sign.
+---@field out integer The stride in the destination, which is positive.
+
+---@class lunatile.CopySide
+---@field bytes integer Of an element.
+---@field align integer Of the address of offset 0, in bytes.
+---@field origin integer The offset of the first element, before any swizzle.
+---@field swizzle lunatile.Swizzle?
+
+---@class lunatile.CopyPair
+---@field modes lunatile.CopyMode[] By rising stride in the destination.
+---@field by_source integer[] The modes that are not broadcast, by rising distance in the source.
+---@field size integer
+---@field src lunatile.CopySide
+---@field out lunatile.CopySide
+
+---@param spec lunatile.Spec
+---@return lunatile.CopySide? side Nil if the layout's outer stages would break up a vector.
+local function side_of(spec)
+  local layout = spec:layout()
+  local side = { bytes = lt.types[spec:type()].bytes, align = spec:align(), origin = 0 }
+  if args.class(layout) == "Composed" then
+    local outer, offset = (layout --[[@as lunatile.Composed]]):parts()
+    if args.class(outer) ~= "Swizzle" or side.align < M.VECTOR_BYTES then
+      return nil
+    end
+    ---@cast outer lunatile.Swizzle
+    local _, base = outer:parts()
+    if 1 << base < M.VECTOR_BYTES // side.bytes then
+      return nil
+    end
+    side.swizzle, side.origin = outer, offset
+  end
+  return side
+end
+
+---Both layouts over one shape, whose leaves are in the destination's memory order.
+---@param src lunatile.Layout
+---@param out lunatile.Layout
+---@return integer[]? extents Nil if no shape refines both.
+---@return integer[] src_strides
+---@return integer[] out_strides
+local function refine(src, out)
+  local order = elementwise.memory_order(out)
+  local sorted = lt.coalesce(lt.composition(out, order))
+  local divides, from = pcall(function()
+    return lt.composition(lt.composition(src, order), lt.layout(sorted:shape()))
+  end)
+  if not divides then
+    return nil, {}, {}
+  end
+  local extents, src_strides = from:leaves()
+  local _, out_strides = lt.composition(sorted, lt.layout(from:shape())):leaves()
+  return extents, src_strides, out_strides
+end
+
+---@param problem lunatile.Problem
+---@return lunatile.CopyPair|string pair Or why there is none.
+local function pair_of(problem)
+  local src_spec, out_spec = problem.operands.src, problem.operands.out
+  local src, out = side_of(src_spec), side_of(out_spec)
+  if not src or not out then
+    return ("the %s is composed with more than a swizzle of aligned %d-byte vectors")
+      :format(src and "destination" or "source", M.VECTOR_BYTES)
+  elseif out_spec:layout():size() == 0 then
+    return "there is nothing to copy"
+  end
+  local extents, src_strides, out_strides =
+    refine(src_spec:layout():inner(), out_spec:layout():inner())
+  if not extents then
+    return "the two layouts split a mode in ways that have no common refinement"
+  end
+
+  local modes = {}
+  for i, extent in ipairs(extents) do
+    local from, to, last = src_strides[i], out_strides[i], modes[#modes]
+    if to < 0 then -- Walking a mode backwards on both sides copies the same elements.
+      src.origin, out.origin = src.origin + (extent - 1) * from, out.origin + (extent - 1) * to
+      from, to = -from, -to
+    end
+    if extent > 1 and to == 0 then
+      return "the destination reaches an element twice"
+    elseif last and from == last.extent * last.src and to == last.extent * last.out then
+      last.extent = last.extent * extent
+    elseif extent > 1 then
+      modes[#modes + 1] = { extent = extent, src = from, out = to }
+    end
+  end
+  modes[1] = modes[1] or { extent = 1, src = 1, out = 1 }
+
+  local by_source = {}
+  for i, mode in ipairs(modes) do
+    by_source[#by_source + 1] = mode.src ~= 0 and i or nil
+  end
+  table.sort(by_source, function(i, j)
+    local a, b = math.abs(modes[i].src), math.abs(modes[j].src)
+    return a < b or a == b and i < j
+  end)
+  return {
+    modes = modes, by_source = by_source, size = out_spec:layout():size(), src = src, out = out,
+  }
+end
+
+---@type table<lunatile.Problem, lunatile.CopyPair|string>
+local known = setmetatable({}, { __mode = "k" })
+
+---@param problem lunatile.Problem
+---@return lunatile.CopyPair?
+---@return string? why
+function M.of(problem)
+  local pair = known[problem] or pair_of(problem)
+  known[problem] = pair
+  if type(pair) == "string" then
+    return nil, pair
+  end
+  return pair
+end
+
+return M
