@@ -14,15 +14,31 @@ struct alignas(sizeof(T) * COUNT < 16 ? sizeof(T) * COUNT : 16) Vector {
   T at[COUNT];
 };
 
-// The offset of a row, from extents that are compiled in and strides that are not.
+// The extents of a flat layout, compiled in.
 template <unsigned FIRST, unsigned... REST>
 struct Extents<FIRST, REST...> {
+  static constexpr unsigned first = FIRST;
+
+  // The offset of a row, from strides that arrive at run time.
   static __forceinline__ Index offset(const lnt::Leaf *leaves, unsigned row) {
     if constexpr (sizeof...(REST) == 0)
       return Index(row) * Index(leaves->stride);
     else
       return Index(row % FIRST) * Index(leaves->stride) +
              Extents<REST...>::offset(leaves + 1, row / FIRST);
+  }
+
+  // What GatherRun(position) has beyond position * GatherRun(1): a constant for each carry between
+  // modes. That takes two multiplications a mode, and is exact for positions below 2^16.
+  template <unsigned WEIGHT = 1>
+  static __forceinline__ int carries(unsigned position) {
+    if constexpr (sizeof...(REST) == 0) {
+      return 0;
+    } else {
+      constexpr unsigned NEXT = WEIGHT * FIRST;
+      return __umulhi(position, ~0u / NEXT + 1) * (GatherRun(NEXT) - FIRST * GatherRun(WEIGHT)) +
+             Extents<REST...>::template carries<NEXT>(position);
+    }
   }
 };
 
@@ -42,15 +58,23 @@ __forceinline__ unsigned misalignment(const T *base, Index offset) {
          COUNT;
 }
 
-__forceinline__ void *shared_address(unsigned offset) {
-  return staged + Swizzle(offset * unsigned(sizeof(Source)));
+__forceinline__ Source *shared_address(unsigned offset) {
+  return reinterpret_cast<Source *>(staged + Swizzle(offset * unsigned(sizeof(Source))));
 }
 
 __forceinline__ void start_load(void *shared, const void *global) {
-  asm volatile("cp.async.cg.shared.global" LOAD_HINT " [%0], [%1], 16;" ::"r"(
+  asm volatile("cp.async.cg.shared.global" PREFETCH " [%0], [%1], 16;" ::"r"(
                    unsigned(__cvta_generic_to_shared(shared))),
                "l"(global)
                : "memory");
+}
+
+// GatherRun, in fewer instructions.
+__forceinline__ int along_run(unsigned position) {
+  if constexpr (OUT_RUN + VECTOR < 1 << 16)
+    return position * GatherRun(1) + RunExtents::carries(position);
+  else
+    return GatherRun(position);
 }
 
 // The source's values for VECTOR elements of a destination row, from `position` on.
@@ -68,11 +92,19 @@ __forceinline__ Vector<Source, VECTOR> gather(unsigned row_start, unsigned posit
     for (int i = 0; i < WORDS; i++)
       words[i] = __funnelshift_r(words[i], words[i + 1], 8 * byte);
     memcpy(&values, words, sizeof values);
+  } else if constexpr (!SEPARABLE && VECTOR > 2 && RunExtents::first >= VECTOR) {
+    // They cross the end of the run's first mode at most once, so they lie on two lines.
+    const int before = RunExtents::first - position % RunExtents::first;
+    const unsigned first = row_start + along_run(position);
+    const unsigned second = row_start + along_run(position + before) - before * GatherRun(1);
+#pragma unroll
+    for (int i = 0; i < VECTOR; i++)
+      values.at[i] = *shared_address((i < before ? first : second) + i * GatherRun(1));
   } else {
 #pragma unroll
     for (int i = 0; i < VECTOR; i += COMMON) {
-      const int offset = SEPARABLE ? GatherRun(position) + GatherRun(i) : GatherRun(position + i);
-      const auto common = *static_cast<Vector<Source, COMMON> *>(shared_address(row_start + offset));
+      const int offset = SEPARABLE ? GatherRun(position) + GatherRun(i) : along_run(position + i);
+      const auto common = *reinterpret_cast<Vector<Source, COMMON> *>(shared_address(row_start + offset));
 #pragma unroll
       for (int j = 0; j < COMMON; j++)
         values.at[i + j] = common.at[j];
@@ -90,7 +122,7 @@ __forceinline__ void store(Target *address, const Vector<Source, VECTOR> &values
   if constexpr (sizeof converted == 16) {
     uint4 bits;
     memcpy(&bits, &converted, 16);
-    STORE_HINT(reinterpret_cast<uint4 *>(address), bits);
+    *reinterpret_cast<uint4 *>(address) = bits;
   } else {
     *reinterpret_cast<Vector<Target, VECTOR> *>(address) = converted;
   }
@@ -102,7 +134,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     tiled_copy(const void *source, void *target, const tiles_t tiles,
                const src_corners_t src_corners, const out_corners_t out_corners,
                const src_rows_t src_rows, const out_rows_t out_rows, long long src_origin,
-               long long out_origin) {
+               long long out_origin, int halo_mode) {
   const Source *src = static_cast<const Source *>(source);
   Target *out = static_cast<Target *>(target);
 
@@ -118,7 +150,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const Index corner = min(Index(block - rest * unsigned(along.extent)) * Index(along.stride), last);
     src_tile += corner * Index(src_corners.leaves[mode].stride);
     out_tile += corner * Index(out_corners.leaves[mode].stride);
-    if (mode == HALO_MODE)
+    if (HALO && mode == halo_mode)
       owns_head = corner == 0, owns_tail = corner == last;
     block = rest;
   }
@@ -164,6 +196,6 @@ extern "C" __global__ void __launch_bounds__(THREADS)
       const unsigned position = is_tail ? body_end(out_row) + step : step;
       if (is_tail ? owns_tail && position < OUT_RUN : owns_head && position < body_begin(out_row))
         out[out_corners.outer(out_row + Index(position))] = lnt::convert<Target>(
-            *static_cast<Source *>(shared_address(gather_origin + GatherRow(row) + GatherRun(position))));
+            *shared_address(gather_origin + GatherRow(row) + along_run(position)));
     });
 }

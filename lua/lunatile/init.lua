@@ -39,6 +39,7 @@ lt.einsum = operations.einsum
 lt.copy = operations.copy
 lt.verify = require("lunatile.verify").verify
 
+require "lunatile.exchange" -- .npy files and tables
 require "lunatile.kernel" -- dev:kernel
 require "lunatile.timing" -- plan:time
 

@@ -1,5 +1,6 @@
 ---What the families that copy and fill share: they visit the output in memory order.
 local algebra = require "lunatile.algebra"
+local core = require "lunatile.core"
 
 local M = {}
 
@@ -47,11 +48,16 @@ function M.geometry(out)
   return { grid = (out:layout():size() - 1) // (THREADS * PER_THREAD) + 1, block = THREADS }
 end
 
----Rough seconds for a generic CUDA kernel: a launch, then every operand at 1 TB/s.
+---Rough seconds for a generic CUDA kernel: a launch, then every operand at 1 TB/s. Narrow
+---elements go no faster than those of 4 bytes.
 ---@param problem table
 ---@return number
 function M.cuda_cost(problem)
-  return 3e-6 + problem.operands.out:layout():size() * 8e-12
+  local bytes = 0
+  for _, operand in pairs(problem.operands) do
+    bytes = bytes + core.types[operand:type()].bytes
+  end
+  return 3e-6 + problem.operands.out:layout():size() * 1e-12 * math.max(bytes, 8)
 end
 
 return M

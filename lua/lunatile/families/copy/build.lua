@@ -9,29 +9,6 @@ local layout_of = gathers.layout_of
 ---A copy that does not convert only moves bits, so types of one size share their kernels.
 local BITS = { [1] = "u8", [2] = "bf16", [4] = "i32", [8] = "i64", [16] = "c128" }
 
----The modes that have several tiles, in the order in which consecutive blocks advance along them.
----@param pair lunatile.CopyPair
----@param tile integer[]
----@param counts integer[]
----@param order string
----@return integer[]
-local function block_order(pair, tile, counts, order)
-  local lists = { o = {}, s = pair.by_source }
-  for i = 1, #tile do
-    lists.o[i] = i
-  end
-  local list, taken = {}, {}
-  for turn in (order:rep(#tile) .. ("o"):rep(#tile)):gmatch "." do
-    for _, i in ipairs(lists[turn]) do
-      if counts[i] > 1 and not taken[i] then
-        list[#list + 1], taken[i] = i, true
-        break
-      end
-    end
-  end
-  return list
-end
-
 ---An atom that names the extents of a flat layout as a type.
 ---@param layout lunatile.Layout
 ---@return table
@@ -64,9 +41,9 @@ return function(problem, config)
   local writes = rows.writes(pair, tile)
   local box = writes.box
   local reads = rows.reads(pair, tile, box)
-  local gather = gathers.of(pair, writes, reads, config.lanes or 8)
+  local gather = gathers.of(pair, writes, reads)
   local counts, blocks = rows.counts(pair, tile, box)
-  local order = block_order(pair, tile, counts, config.order)
+  local order = rows.block_order(pair, counts, config.order)
 
   local all, extents, corners, halo_position = {}, {}, {}, -1
   for i, mode in ipairs(modes) do
@@ -92,23 +69,23 @@ return function(problem, config)
   local kernel = problem.device:kernel {
     name = "tiled_copy",
     file = "lunatile:tiled_copy.cu",
-    options = {
-      ('-DLOAD_HINT="%s"'):format(config.load or ""),
-      "-DSTORE_HINT(a,b)=" .. (config.store and config.store .. "(a,b)" or "*(a)=b"),
-    },
     types = {
       Source = converts and src:type() or BITS[pair.src.bytes],
       Target = converts and out:type() or BITS[pair.out.bytes],
       Index = is_narrow(pair) and "i32" or "i64",
     },
-    atoms = { SrcRows = extents_of(src_rows), OutRows = extents_of(out_rows) },
+    atoms = {
+      SrcRows = extents_of(src_rows), OutRows = extents_of(out_rows),
+      RunExtents = extents_of(gather.run),
+    },
     layouts = {
       StagedRow = staged_row, GatherRow = gather.row, GatherRun = gather.run,
       StoreRow = gather.item_row, StorePosition = gather.item_position,
       Swizzle = lt.composed(gather.swizzle, 0, lt.layout(reads.shared_bytes)),
     },
     constants = {
-      THREADS = config.threads, GRID_MODES = #order, HALO_MODE = halo_position,
+      THREADS = config.threads, GRID_MODES = #order, HALO = writes.halo_mode ~= nil,
+      PREFETCH = config.prefetch and ".L2::256B" or "",
       SRC_ROWS = reads.rows, SRC_RUN = reads.run, CHUNKS = reads.chunks,
       SRC_ALIGNED = reads.aligned * pair.src.bytes == pairs_of.VECTOR_BYTES,
       OUT_ROWS = out_rows:size(), OUT_RUN = writes.run, OUT_STEP = writes.step,
@@ -128,10 +105,11 @@ return function(problem, config)
       { name = "out_rows", type = "layout", layout = out_rows },
       { name = "src_origin", type = "i64" },
       { name = "out_origin", type = "i64" },
+      { name = "halo_mode", type = "i32" },
     },
   }
   local plan = kernel:plan({ grid = blocks, block = config.threads, smem = reads.shared_bytes },
-    { src_origin = reads.origin, out_origin = pair.out.origin })
+    { src_origin = reads.origin, out_origin = pair.out.origin, halo_mode = halo_position })
 
   local notes = {
     ("coalesced together: %s to %s")

@@ -102,9 +102,8 @@ end
 ---@param pair lunatile.CopyPair
 ---@param writes lunatile.CopyWrites
 ---@param reads lunatile.CopyReads
----@param lanes integer
 ---@return lunatile.CopyGather
-function M.of(pair, writes, reads, lanes)
+function M.of(pair, writes, reads)
   local box, bytes = writes.box, pair.src.bytes
   local run_modes, row_modes, strides, origin = {}, {}, {}, 0
   for i, mode in ipairs(pair.modes) do
@@ -129,13 +128,15 @@ function M.of(pair, writes, reads, lanes)
     origin = origin,
     vectors = (writes.run - writes.run % (writes.grain or 1)) // writes.vector,
   }
-  gather.separable = not writes.grain and is_separable(gather.run, writes.vector)
-  gather.common = common_vector(gather, math.min(writes.vector, reads.aligned, VECTOR_BYTES // bytes))
+  gather.separable = gather.run:rank() == 1
+    or not writes.grain and is_separable(gather.run, writes.vector)
+  gather.common = writes.grain and 1
+    or common_vector(gather, math.min(writes.vector, reads.aligned, VECTOR_BYTES // bytes))
   gather.sliding = gather.common * bytes < WORD_BYTES and writes.vector * bytes > WORD_BYTES
     and gather.run == lt.layout(writes.run, 1)
 
   -- A warp takes part of each of several rows, if its lanes would otherwise meet in a few banks.
-  local rows, together = gather.row:size(), WARP // lanes
+  local rows, lanes, together = gather.row:size(), WARP // 2, 2
   if gather.vectors % lanes ~= 0 or rows % together ~= 0 or gather.common > 1 or gather.sliding then
     lanes, together = gather.vectors, 1
   end

@@ -23,6 +23,7 @@ M.VECTOR_BYTES = 16
 ---@field modes lunatile.CopyMode[] By rising stride in the destination.
 ---@field by_source integer[] The modes that are not broadcast, by rising distance in the source.
 ---@field size integer
+---@field dense integer How far the source runs, in elements, before a gap of a vector or more.
 ---@field src lunatile.CopySide
 ---@field out lunatile.CopySide
 
@@ -108,8 +109,16 @@ local function pair_of(problem)
     local a, b = math.abs(modes[i].src), math.abs(modes[j].src)
     return a < b or a == b and i < j
   end)
+  local dense = 1
+  for _, i in ipairs(by_source) do
+    local distance = math.abs(modes[i].src)
+    if distance < dense + M.VECTOR_BYTES // src.bytes then
+      dense = dense + distance * (modes[i].extent - 1)
+    end
+  end
   return {
-    modes = modes, by_source = by_source, size = out_spec:layout():size(), src = src, out = out,
+    modes = modes, by_source = by_source, size = out_spec:layout():size(), dense = dense,
+    src = src, out = out,
   }
 end
 

@@ -153,4 +153,28 @@ function M.counts(pair, tile, box)
   return counts, blocks
 end
 
+---The modes that have several tiles, in the order in which consecutive blocks advance along them:
+---the two sides take turns to give their nearest one.
+---@param pair lunatile.CopyPair
+---@param counts integer[]
+---@param first "out"|"src"
+---@return integer[]
+function M.block_order(pair, counts, first)
+  local order, taken, by_source = {}, {}, pair.by_source
+  local next_out, next_src, source_turn = 1, 1, first == "src"
+  while true do
+    while taken[next_out] or counts[next_out] == 1 do
+      next_out = next_out + 1
+    end
+    while taken[by_source[next_src]] or counts[by_source[next_src]] == 1 do
+      next_src = next_src + 1
+    end
+    if next_out > #counts then
+      return order
+    end
+    local mode = source_turn and by_source[next_src] or next_out
+    order[#order + 1], taken[mode], source_turn = mode, true, not source_turn
+  end
+end
+
 return M

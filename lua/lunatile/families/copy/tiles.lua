@@ -1,8 +1,11 @@
----Proposes tiles for a copy, and estimates their speed.
+---Proposes tiles for a copy that are contiguous on both sides, over several modes if need be.
 local rows = require "lunatile.families.copy.rows"
 local VECTOR_BYTES = require("lunatile.families.copy.pair").VECTOR_BYTES
 
 local M = {}
+
+---The lengths of run to try in the destination.
+local RUN_BYTES = { 128, 256, 512, 1024, 4096 }
 
 ---A mode that is at most this much longer than the room for it is taken whole.
 local STRETCH = 1.25
@@ -40,7 +43,7 @@ end
 ---@param tile_bytes integer
 ---@param run_bytes integer
 ---@return integer[]
-function M.propose(pair, tile_bytes, run_bytes)
+local function grown(pair, tile_bytes, run_bytes)
   local modes, tile, by_out, size = pair.modes, {}, {}, 1
   for i = 1, #modes do
     tile[i], by_out[i] = 1, i
@@ -71,29 +74,22 @@ function M.propose(pair, tile_bytes, run_bytes)
   return tile
 end
 
+---The distinct proposals of one size.
 ---@param pair lunatile.CopyPair
----@param tile integer[]
----@param device table The device's `info()`.
----@return number? seconds
----@return string? why
-function M.estimate(pair, tile, device)
-  local writes = rows.writes(pair, tile)
-  local reads = rows.reads(pair, tile, writes.box)
-  local _, blocks = rows.counts(pair, tile, writes.box)
-  if reads.shared_bytes > device.shared_bytes then
-    return nil, ("the tile needs %d bytes of shared memory, but a block has %d")
-      :format(reads.shared_bytes, device.shared_bytes)
-  elseif blocks >= 1 << 31 then
-    return nil, ("%d tiles are more than a grid holds"):format(blocks)
+---@param tile_bytes integer
+---@return integer[][]
+function M.propose(pair, tile_bytes)
+  local list = {}
+  for _, run_bytes in ipairs(RUN_BYTES) do
+    local tile, last = grown(pair, tile_bytes, run_bytes), list[#list]
+    for i, extent in ipairs(tile) do
+      if not last or last[i] ~= extent then
+        list[#list + 1] = tile
+        break
+      end
+    end
   end
-  local volume = 1
-  for _, extent in ipairs(tile) do
-    volume = volume * extent
-  end
-  local read = reads.rows * (reads.chunks * VECTOR_BYTES + 16)
-  local split_sectors = not writes.halo_mode and writes.aligned_bytes < rows.SECTOR_BYTES
-  local written = volume * pair.out.bytes + volume / writes.step * (split_sectors and 100 or 24)
-  return 4e-6 + blocks * (read + written + 200) / 3e12
+  return list
 end
 
 return M

@@ -1,0 +1,48 @@
+---Tensors to and from `.npy` files and nested Lua tables. The formats load on first use.
+local args = require "lunatile.args"
+local core = require "lunatile.core"
+
+---@class lunatile.Device
+local Device = core.classes.Device
+
+---@class lunatile.Tensor
+local Tensor = core.classes.Tensor
+
+---@param value any
+---@param class "Device"|"Tensor"
+---@param method string
+local function check_self(value, class, method)
+  args.expect(args.class(value) == class, value, method .. ": self", "a " .. class:lower())
+end
+
+---A new tensor with the type, shape and order of a NumPy file.
+---@param path string
+---@return lunatile.Tensor
+function Device:load_npy(path)
+  check_self(self, "Device", "load_npy")
+  return require("lunatile.exchange.npy").load(self, path)
+end
+
+---Writes a NumPy file with an axis for each top-level mode.
+---@param path string
+---@param options {order: "C"|"F"}? By default "F" for a column-major tensor, else "C".
+function Tensor:save_npy(path, options)
+  check_self(self, "Tensor", "save_npy")
+  require("lunatile.exchange.npy").save(self, path, options)
+end
+
+---A new row-major tensor in which t:get(i, j) is values[i + 1][j + 1].
+---@param type string
+---@param values table Each element of a complex type is `{real, imaginary}`.
+---@return lunatile.Tensor
+function Device:from_table(type, values)
+  check_self(self, "Device", "from_table")
+  return require("lunatile.exchange.tables").read(self, type, values)
+end
+
+---The elements as nested lists, with a level for each top-level mode.
+---@return table
+function Tensor:to_table()
+  check_self(self, "Tensor", "to_table")
+  return require("lunatile.exchange.tables").write(self)
+end

@@ -1,0 +1,26 @@
+---A tensor as a plain array in host memory.
+local lt = require "lunatile"
+
+local M = {}
+
+---The size of each top-level mode.
+---@param tensor lunatile.Tensor
+---@return integer[]
+function M.shape(tensor)
+  local layout, shape = tensor:layout():inner(), {}
+  for i = 1, layout:rank() do
+    shape[i] = layout:mode(i - 1):size()
+  end
+  return shape
+end
+
+---A new CPU vector of the tensor's elements, in the memory order of a compact layout.
+---@param tensor lunatile.Tensor
+---@param layout lunatile.Layout
+---@return lunatile.Tensor
+function M.elements(tensor, layout)
+  local host <close> = lt.device "cpu":tensor(tensor:type(), layout, { zero = false })
+  return lt.copy(host, tensor):view(lt.layout(layout:size()))
+end
+
+return M

@@ -1,0 +1,99 @@
+---The configs of a tiled copy: those that it offers, and the check of a script's own.
+local core = require "lunatile.core"
+local cost = require "lunatile.families.copy.cost"
+local tiles = require "lunatile.families.copy.tiles"
+
+local M = {}
+
+---@class lunatile.CopyConfig
+---@field tile integer[] An extent for each coalesced mode, in the destination's order.
+---@field threads integer
+---@field order "out"|"src" The side along which consecutive blocks advance.
+---@field prefetch boolean Whether a load brings the 256 bytes around it into L2.
+
+local LARGEST_TILE_BYTES, SMALLEST_TILE_BYTES = 64 << 10, 4 << 10
+
+---@param pair lunatile.CopyPair
+---@param config table Any of its values may be missing.
+---@return string? why
+local function fault_of(pair, config)
+  local function is_within(value, most)
+    return math.type(value) == "integer" and value >= 1 and value <= most
+  end
+  local tile, threads, order = config.tile, config.threads, config.order
+  if tile ~= nil then
+    local extents, fits = {}, type(tile) == "table"
+    for i, mode in ipairs(pair.modes) do
+      extents[i], fits = mode.extent, fits and is_within(tile[i], mode.extent)
+    end
+    for key in pairs(fits and tile or {}) do
+      fits = fits and extents[key] ~= nil
+    end
+    if not fits then
+      return ("tile must list an integer from 1 up to each of the coalesced extents {%s}")
+        :format(table.concat(extents, ", "))
+    end
+  end
+  if threads ~= nil and not (is_within(threads, 1024) and threads % 32 == 0) then
+    return "threads must be a multiple of 32 up to 1024, got " .. core.describe(threads)
+  elseif order ~= nil and order ~= "out" and order ~= "src" then
+    return 'order must be "out" or "src", got ' .. core.describe(order)
+  elseif config.prefetch ~= nil and type(config.prefetch) ~= "boolean" then
+    return "prefetch must be true or false, got " .. core.describe(config.prefetch)
+  end
+  return nil
+end
+
+---The best tile of each of three sizes, which are small enough to give every SM work. If the
+---script's values cannot run, they are returned as they are, for `cost` to say why.
+---@param pair lunatile.CopyPair
+---@param device table The device's `info()`.
+---@param fixed table
+---@return table[]
+function M.list(pair, device, fixed)
+  if fault_of(pair, fixed) then
+    return { fixed }
+  end
+  local largest = LARGEST_TILE_BYTES
+  local bytes = (pair.size + 0.0) * math.max(pair.src.bytes, pair.out.bytes)
+  while largest > SMALLEST_TILE_BYTES
+    and (largest * 2 * device.sms > bytes or largest * 2 > device.shared_bytes_per_sm) do
+    largest = largest // 2
+  end
+
+  local list, seen = {}, {}
+  for _, tile_bytes in ipairs { largest, largest // 2, largest // 4 } do
+    local least, best = math.huge, nil
+    for _, tile in ipairs(fixed.tile and { fixed.tile } or tiles.propose(pair, tile_bytes)) do
+      local seconds, config = cost.estimate(pair, tile, device, fixed.order)
+      if seconds and seconds < least then
+        least, best = seconds, config --[[@as table]]
+      end
+    end
+    local name = best and table.concat(best.tile, ",")
+    if best and name and not seen[name] then
+      for key, value in pairs(fixed) do
+        best[key] = value
+      end
+      list[#list + 1], seen[name] = best, true
+    end
+  end
+  list[1] = list[1] or fixed
+  return list
+end
+
+---@param pair lunatile.CopyPair
+---@param device table
+---@param config table
+---@return number? seconds
+---@return string? why
+function M.cost(pair, device, config)
+  local why = fault_of(pair, config)
+  if why or not config.tile then
+    return nil, why or "no tile fits both shared memory and a grid"
+  end
+  local seconds, refusal = cost.estimate(pair, config.tile, device, config.order)
+  return seconds, not seconds and refusal --[[@as string]] or nil
+end
+
+return M
