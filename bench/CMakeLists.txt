@@ -13,8 +13,9 @@ endif()
 
 if(TARGET CUDA::cuda_driver)
   add_peer_module(bare_launch CUDA::cuda_driver)
+  add_peer_module(bare_copy CUDA::cuda_driver)
   add_executable(bare_context bare_context.c)
   target_link_libraries(bare_context PRIVATE CUDA::cuda_driver)
   # They link against the toolkit's stub, which must not be what they load.
-  set_target_properties(bare_launch bare_context PROPERTIES SKIP_BUILD_RPATH ON)
+  set_target_properties(bare_copy bare_launch bare_context PROPERTIES SKIP_BUILD_RPATH ON)
 endif()

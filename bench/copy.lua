@@ -1,54 +1,129 @@
----Permutations, beside a kernel that copies the same bytes in order.
+---Permutations, beside a kernel that copies the same bytes in order; and transfers to and from the
+---host, beside the driver's own.
 local lt = require "lunatile"
 local cases = require "bench.cases"
+local peers = require "bench.peers"
+local permutations = require "bench.permutations"
 local report = require "bench.report"
 local stream_copy = require "bench.stream_copy"
 local timing = require "bench.timing"
 local workload = require "bench.workload"
+
+local RANDOM_CASES = 100
+local ROUNDS = { listed = 41, random = 5, transfer = 9 }
+local PLANNING_ROUNDS = 21
+local TRANSFER_BYTES = 128 << 20
 
 local columns = {
   { "name", cases.text }, { "type", cases.text },
   { "shape", cases.list(cases.integer(1)) }, { "permutation", cases.list(cases.integer(0)) },
 }
 
----The layouts of the source and the destination, both over the destination's coordinates.
-local function describe(case)
-  local source, modes, shape, used = lt.row_major(case.shape), {}, {}, {}
-  for i, axis in ipairs(case.permutation) do
-    if #case.permutation ~= #case.shape or axis >= #case.shape or used[axis] then
-      error(("%s: the permutation must name each of %d axes once"):format(case.where,
-        #case.shape), 0)
-    end
-    modes[i], shape[i], used[axis] = source:mode(axis), case.shape[axis + 1], true
+---The median time of `lt.plan`, once the kernel is compiled. Nothing else is kept between plans.
+local function planning_seconds(request)
+  local samples = {}
+  for i = 1, PLANNING_ROUNDS do
+    local start = lt.now()
+    lt.plan(request)
+    samples[i] = lt.now() - start
   end
-  return lt.make_layout(table.unpack(modes)), lt.row_major(shape)
+  return (timing.median(samples))
 end
 
-local function run_case(dev, root, case)
-  local source, destination = describe(case)
+local function run_permutation(dev, root, case)
+  local source, destination = permutations.layouts(case)
   report.note("%s: %s %s", case.name, case.type, source)
   local load <close> = workload.new(dev, case.type, { source }, destination)
   local first = load.sets[1]
+  local request = { "copy", first[1], out = first.out }
+  local ours, peer = load:contender(lt.plan(request)), stream_copy(dev, root, case.type, load)
 
-  local ours = load:contender(lt.plan { "copy", first[1], out = first.out })
-  local our_error = load:check(ours, workload.verify_copy)
-  local peer = stream_copy(dev, root, case.type, load)
-  load:check(peer, function(set)
-    local in_order <close> = set[1]:view(destination)
-    return workload.verify_copy { in_order, out = set.out }
-  end)
+  -- Scanning a whole output takes longer than timing it, so the random cases have samples only.
+  if case.group == "random" then
+    ours.launch(1)
+    workload.verify_copy(first)
+  else
+    load:check(ours, workload.verify_copy)
+    peer.launch(1)
+    local in_order <close> = first[1]:view(destination)
+    workload.verify_copy { in_order, out = first.out }
+  end
 
-  local results, finalists = timing.compare(dev, #load.sets, { ours }, { peer })
-  report.measurement(finalists[1], { bytes = load.bytes })
-  report.measurement(results[1], { bytes = load.bytes })
-  report.row(case.name, results[1].seconds, "copy", finalists[1].seconds, our_error)
+  local our, their = table.unpack(timing.briefly(dev, #load.sets, { ours, peer }, ROUNDS[case.group]))
+  local planning = planning_seconds(request)
+  report.measurement(their, { bytes = load.bytes })
+  report.measurement(our, { bytes = load.bytes })
+  report.note("  planned in %.0f us", planning * 1e6)
+  report.row(case.name, our.seconds, "copy", their.seconds, 0)
+  return { name = case.name, ratio = their.seconds / our.seconds, planning = planning }
+end
+
+local function run_transfer(dev, _, case)
+  local bare = peers.module("bare_copy", "the CUDA driver's headers and stub library")
+  local layout = lt.layout(TRANSFER_BYTES // 4)
+  local values <close> = dev:tensor("f32", layout):randn(1)
+  local host <close> = lt.device "cpu":tensor("f32", layout)
+  local device <close> = dev:tensor("f32", layout)
+  local out, src = host, device
+  if case.name == "to_device" then
+    out, src = device, host
+  end
+  lt.copy(out, lt.copy(src, values))
+  workload.verify_copy { values, out = out }
+
+  local function seconds_of(action, ...)
+    local start = lt.now()
+    action(...)
+    dev:synchronize()
+    return lt.now() - start
+  end
+  local ours, theirs = {}, {}
+  for i = 1, ROUNDS.transfer do
+    ours[i] = seconds_of(lt.copy, out, src)
+    theirs[i] = seconds_of(bare.copy, dev:current_stream():handle(), out:pointer(), src:pointer(),
+      TRANSFER_BYTES)
+  end
+  local our, their = timing.median(ours), timing.median(theirs)
+  report.note("%s: %.1f GB/s from pageable memory", case.name, TRANSFER_BYTES / our / 1e9)
+  report.row(case.name, our, "cuMemcpyAsync", their, 0)
+end
+
+local function summarise(group, results)
+  local ratios, logarithms, worst, planning = {}, 0, results[1], 0
+  for i, result in ipairs(results) do
+    ratios[i], logarithms = result.ratio, logarithms + math.log(result.ratio)
+    worst = result.ratio < worst.ratio and result or worst
+    planning = math.max(planning, result.planning)
+  end
+  report.note("%s, %d cases: geometric mean %.3f, median %.3f, worst %.3f (%s); planning took at "
+    .. "most %.0f us", group, #results, math.exp(logarithms / #results), timing.median(ratios),
+    worst.ratio, worst.name, planning * 1e6)
 end
 
 ---@param request bench.Request
 return function(request)
-  local selected = cases.load(request, "copy", columns)
+  local all = cases.read(request.root .. "/bench/copy.tsv", columns)
+  for _, case in ipairs(all) do
+    case.group = "listed"
+  end
+  for seed = 1, RANDOM_CASES do
+    all[#all + 1] = permutations.random(seed)
+    all[#all].group = "random"
+  end
+  for _, name in ipairs { "to_device", "to_host" } do
+    all[#all + 1] = { name = name, group = "transfer" }
+  end
+
+  local selected = cases.select(all, request.names)
   local dev = workload.gpu()
+  local results = { listed = {}, random = {}, transfer = {} }
   for _, case in ipairs(selected) do
-    report.attempt(case.name, run_case, dev, request.root, case)
+    local run, list = case.group == "transfer" and run_transfer or run_permutation, results[case.group]
+    list[#list + 1] = report.attempt(case.name, run, dev, request.root, case)
+  end
+  for _, group in ipairs { "listed", "random" } do
+    if #results[group] > 0 then
+      summarise(group, results[group])
+    end
   end
 end

@@ -137,8 +137,9 @@ end
 ---@param dev lunatile.Device
 ---@param runners bench.Runner[]
 ---@param rounds integer
+---@param without_sensors boolean?
 ---@return table<bench.Runner, bench.Result>
-local function interleaved(dev, runners, rounds)
+local function interleaved(dev, runners, rounds, without_sensors)
   local order, seconds = {}, {}
   for round = 0, rounds - 1 do
     for i, runner in ipairs(runners) do
@@ -146,11 +147,11 @@ local function interleaved(dev, runners, rounds)
       seconds[runner] = {}
     end
   end
-  local sensors = read_sensors(0.1)
+  local sensors = not without_sensors and read_sensors(0.1)
   for _, sample in ipairs(run(dev, function() return table.remove(order) end)) do
     table.insert(seconds[sample.runner], sample.seconds / sample.runner.launches)
   end
-  local results, reading = {}, sensors()
+  local results, reading = {}, sensors and sensors() or nil
   for runner, samples in pairs(seconds) do
     local median, spread = M.median(samples)
     results[runner] = { contender = runner.contender, seconds = median, spread = spread,
@@ -186,6 +187,23 @@ function M.sustained(dev, sets, contender)
   local result = alone(dev, runner)
   runner.graph:free()
   return result
+end
+
+---Times work that memory bounds. It draws too little power to move the clock, so it needs no long
+---warm-up, and contenders are interleaved whatever their length.
+---@param dev lunatile.Device
+---@param sets integer
+---@param contenders bench.Contender[]
+---@param rounds integer
+---@return bench.Result[] results In the order given.
+function M.briefly(dev, sets, contenders, rounds)
+  local runners = map(contenders, function(contender) return capture(dev, contender, sets) end)
+  run_for(dev, runners, 0)
+  local results = interleaved(dev, runners, rounds, true)
+  return map(runners, function(runner)
+    runner.graph:free()
+    return results[runner]
+  end)
 end
 
 ---Times our contenders beside a peer's candidates. Picking a winner is noisy, so the peer's first

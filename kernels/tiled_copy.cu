@@ -36,7 +36,8 @@ struct Extents<FIRST, REST...> {
       return 0;
     } else {
       constexpr unsigned NEXT = WEIGHT * FIRST;
-      return __umulhi(position, ~0u / NEXT + 1) * (GatherRun(NEXT) - FIRST * GatherRun(WEIGHT)) +
+      constexpr int JUMP = GatherRun(NEXT) - int(FIRST) * GatherRun(WEIGHT);
+      return int(__umulhi(position, ~0u / NEXT + 1)) * JUMP +
              Extents<REST...>::template carries<NEXT>(position);
     }
   }
@@ -63,8 +64,8 @@ __forceinline__ Source *shared_address(unsigned offset) {
 }
 
 __forceinline__ void start_load(void *shared, const void *global) {
-  asm volatile("cp.async.cg.shared.global" PREFETCH " [%0], [%1], 16;" ::"r"(
-                   unsigned(__cvta_generic_to_shared(shared))),
+  asm volatile("cp.async.cg.shared.global" PREFETCH
+               " [%0], [%1], 16;" ::"r"(unsigned(__cvta_generic_to_shared(shared))),
                "l"(global)
                : "memory");
 }
@@ -72,7 +73,7 @@ __forceinline__ void start_load(void *shared, const void *global) {
 // GatherRun, in fewer instructions.
 __forceinline__ int along_run(unsigned position) {
   if constexpr (OUT_RUN + VECTOR < 1 << 16)
-    return position * GatherRun(1) + RunExtents::carries(position);
+    return int(position) * GatherRun(1) + RunExtents::carries(position);
   else
     return GatherRun(position);
 }
@@ -104,7 +105,8 @@ __forceinline__ Vector<Source, VECTOR> gather(unsigned row_start, unsigned posit
 #pragma unroll
     for (int i = 0; i < VECTOR; i += COMMON) {
       const int offset = SEPARABLE ? GatherRun(position) + GatherRun(i) : along_run(position + i);
-      const auto common = *reinterpret_cast<Vector<Source, COMMON> *>(shared_address(row_start + offset));
+      const auto common =
+          *reinterpret_cast<Vector<Source, COMMON> *>(shared_address(row_start + offset));
 #pragma unroll
       for (int j = 0; j < COMMON; j++)
         values.at[i + j] = common.at[j];
@@ -131,13 +133,10 @@ __forceinline__ void store(Target *address, const Vector<Source, VECTOR> &values
 // tiles maps a block's index along each mode to a coordinate, and the corners map the coordinate of
 // a tile's first element to its offset, less the origin.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    tiled_copy(const void *source, void *target, const tiles_t tiles,
-               const src_corners_t src_corners, const out_corners_t out_corners,
-               const src_rows_t src_rows, const out_rows_t out_rows, long long src_origin,
-               long long out_origin, int halo_mode) {
-  const Source *src = static_cast<const Source *>(source);
-  Target *out = static_cast<Target *>(target);
-
+    tiled_copy(const Source *src, Target *out, const tiles_t tiles, const src_corners_t src_corners,
+               const out_corners_t out_corners, const src_rows_t src_rows,
+               const out_rows_t out_rows, long long src_origin, long long out_origin,
+               int halo_mode) {
   // Find the tile.
   Index src_tile = src_origin, out_tile = out_origin;
   bool owns_head = true, owns_tail = true;
@@ -147,7 +146,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const lnt::Leaf &along = tiles.leaves[mode];
     const unsigned rest = mode + 1 < GRID_MODES ? along.divide(block) : 0;
     const Index last = Index(out_corners.leaves[mode].extent) - 1;
-    const Index corner = min(Index(block - rest * unsigned(along.extent)) * Index(along.stride), last);
+    const Index corner =
+        min(Index(block - rest * unsigned(along.extent)) * Index(along.stride), last);
     src_tile += corner * Index(src_corners.leaves[mode].stride);
     out_tile += corner * Index(out_corners.leaves[mode].stride);
     if (HALO && mode == halo_mode)

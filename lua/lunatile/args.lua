@@ -71,11 +71,11 @@ end
 ---@param map table<K, any>
 ---@return K[]
 function M.sorted_keys(map)
-  local keys = {}
+  local keys, mixed = {}, false
   for key in pairs(map) do
-    keys[#keys + 1] = key
+    keys[#keys + 1], mixed = key, mixed or type(key) ~= "string"
   end
-  table.sort(keys, function(a, b) return tostring(a) < tostring(b) end)
+  table.sort(keys, mixed and function(a, b) return tostring(a) < tostring(b) end or nil)
   return keys
 end
 

@@ -12,8 +12,11 @@ local function reciprocal(extent)
   while extent > 1 and (extent - 1) >> shift ~= 0 do
     shift = shift + 1
   end
-  -- Long division. The remainder stays below extent, so doubling it fits 64 unsigned bits.
   local fraction, remainder = 0, (1 << shift) - math.max(extent, 1)
+  if extent > 0 and shift < 32 then -- Long division, in two digits of 32 bits.
+    return (remainder << 32) // extent << 32 | ((remainder << 32) % extent << 32) // extent, shift
+  end
+  -- The same, a bit at a time. The remainder stays below extent, so doubling it fits 64 bits.
   for bit = 63, 0, -1 do
     remainder = remainder << 1
     if remainder ~= 0 and not math.ult(remainder, extent) then

@@ -6,9 +6,6 @@ local rows = require "lunatile.families.copy.rows"
 
 local layout_of = gathers.layout_of
 
----A copy that does not convert only moves bits, so types of one size share their kernels.
-local BITS = { [1] = "u8", [2] = "bf16", [4] = "i32", [8] = "i64", [16] = "c128" }
-
 ---An atom that names the extents of a flat layout as a type.
 ---@param layout lunatile.Layout
 ---@return table
@@ -65,15 +62,12 @@ return function(problem, config)
   local out_rows = layout_of(gather.row_modes, box, out_stride)
   local staged_row = layout_of(reads.row_modes, box, function(i) return reads.strides[i] end)
 
-  local converts = src:type() ~= out:type()
+  -- Unrolling stops at about this many elements, beyond which it only slows the compiler.
+  local unrolled = src:type() == out:type() and 32 * gather.common or 16
   local kernel = problem.device:kernel {
     name = "tiled_copy",
     file = "lunatile:tiled_copy.cu",
-    types = {
-      Source = converts and src:type() or BITS[pair.src.bytes],
-      Target = converts and out:type() or BITS[pair.out.bytes],
-      Index = is_narrow(pair) and "i32" or "i64",
-    },
+    types = { Source = src:type(), Target = out:type(), Index = is_narrow(pair) and "i32" or "i64" },
     atoms = {
       SrcRows = extents_of(src_rows), OutRows = extents_of(out_rows),
       RunExtents = extents_of(gather.run),
@@ -93,7 +87,7 @@ return function(problem, config)
       RAGGED = writes.grain ~= nil, GRAIN = writes.grain or 1,
       GATHER_ORIGIN = gather.origin, COMMON = gather.common,
       SEPARABLE = gather.separable, SLIDING = gather.sliding,
-      UNROLL_STORES = math.max(1, math.min(8, (converts and 16 or 32) * gather.common // writes.vector)),
+      UNROLL_STORES = math.min(8, unrolled // writes.vector),
     },
     params = {
       { name = "src", type = src:type(), layout = src:layout(), align = src:align() },
@@ -125,8 +119,8 @@ return function(problem, config)
     ("stores: %s runs of %d elements in vectors of %d, at rows %s; the common vector is %d")
       :format(writes.grain and "ragged" or "aligned", writes.step, writes.vector, out_rows,
         gather.common),
-    ("threads: %d take the stores in turn, at row %s and position %s")
-      :format(config.threads, gather.item_row, gather.item_position),
+    ("threads: %d take the stores in turn, at indices %s of (run, rows)")
+      :format(config.threads, lt.coalesce(gather.items)),
     ("blocks: %d, at coordinates %s"):format(blocks, tiles),
   }
   return { { plan }, notes = notes }

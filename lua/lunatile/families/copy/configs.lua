@@ -13,6 +13,10 @@ local M = {}
 
 local LARGEST_TILE_BYTES, SMALLEST_TILE_BYTES = 64 << 10, 4 << 10
 
+---The seconds of each config that `list` found, which spares `cost` the same work.
+---@type table<table, number>
+local estimates = setmetatable({}, { __mode = "k" })
+
 ---@param pair lunatile.CopyPair
 ---@param config table Any of its values may be missing.
 ---@return string? why
@@ -44,8 +48,9 @@ local function fault_of(pair, config)
   return nil
 end
 
----The best tile of each of three sizes, which are small enough to give every SM work. If the
----script's values cannot run, they are returned as they are, for `cost` to say why.
+---The best tile of each of up to three sizes: the largest that gives every SM work, and half of
+---that for as long as halving helps. If the script's values cannot run, they are returned as
+---they are, for `cost` to say why.
 ---@param pair lunatile.CopyPair
 ---@param device table The device's `info()`.
 ---@param fixed table
@@ -61,7 +66,7 @@ function M.list(pair, device, fixed)
     largest = largest // 2
   end
 
-  local list, seen = {}, {}
+  local list = {}
   for _, tile_bytes in ipairs { largest, largest // 2, largest // 4 } do
     local least, best = math.huge, nil
     for _, tile in ipairs(fixed.tile and { fixed.tile } or tiles.propose(pair, tile_bytes)) do
@@ -70,12 +75,15 @@ function M.list(pair, device, fixed)
         least, best = seconds, config --[[@as table]]
       end
     end
-    local name = best and table.concat(best.tile, ",")
-    if best and name and not seen[name] then
+    local larger = estimates[list[#list]] or math.huge
+    if best and least ~= larger then
       for key, value in pairs(fixed) do
         best[key] = value
       end
-      list[#list + 1], seen[name] = best, true
+      list[#list + 1], estimates[best] = best, least
+    end
+    if least > larger then
+      break
     end
   end
   list[1] = list[1] or fixed
@@ -88,6 +96,9 @@ end
 ---@return number? seconds
 ---@return string? why
 function M.cost(pair, device, config)
+  if estimates[config] then
+    return estimates[config]
+  end
   local why = fault_of(pair, config)
   if why or not config.tile then
     return nil, why or "no tile fits both shared memory and a grid"

@@ -16,6 +16,7 @@ local WARP, BANKS, WORD_BYTES = 32, 32, 4
 ---@field vectors integer Stores in a row.
 ---@field item_row lunatile.Layout From a store's number to its row.
 ---@field item_position lunatile.Layout From a store's number to its position.
+---@field items lunatile.Layout Both at once: position + row * the length of a run.
 ---@field separable boolean Whether run(p + i) == run(p) + run(i) within every vector.
 ---@field common integer Elements that one read of shared memory collects.
 ---@field sliding boolean Whether a vector is contiguous in shared memory, but not aligned to words.
@@ -69,15 +70,15 @@ local function common_vector(gather, most)
 end
 
 ---The swizzle of 16-byte chunks under which the first warp's first read takes the fewest passes.
+---lt.find_swizzle searches more widely, but would take a third of the time that planning does.
 ---@param gather lunatile.CopyGather
 ---@param bytes integer Of an element.
 ---@return lunatile.Swizzle
 local function choose_swizzle(gather, bytes)
   local lanes = math.min(WARP, WARP * WORD_BYTES // (gather.common * bytes), gather.item_row:size())
-  local addresses = {}
+  local addresses, staged = {}, lt.composed(lt.make_layout(gather.run, gather.row), 0, gather.items)
   for lane = 0, lanes - 1 do
-    addresses[lane + 1] = bytes
-      * (gather.origin + gather.row(gather.item_row(lane)) + gather.run(gather.item_position(lane)))
+    addresses[lane + 1] = (gather.origin + staged(lane)) * bytes
   end
   local best, fewest = 0, math.huge
   for _, shift in ipairs { 0, 3, 4, 5, 6, 7, 8, 9 } do
@@ -87,6 +88,9 @@ local function choose_swizzle(gather, bytes)
       if not seen[word] then
         local count = (load[word % BANKS] or 0) + 1
         seen[word], load[word % BANKS], passes = true, count, count > passes and count or passes
+        if passes == fewest then
+          break
+        end
       end
     end
     if passes < fewest then
@@ -143,6 +147,8 @@ function M.of(pair, writes, reads)
   local shape = { lanes, together, gather.vectors // lanes, rows // together }
   gather.item_row = lt.coalesce(lt.layout(shape, { 0, 1, 0, together }))
   gather.item_position = lt.coalesce(lt.layout(shape, { writes.vector, 0, lanes * writes.vector, 0 }))
+  gather.items = lt.layout(shape,
+    { writes.vector, writes.run, lanes * writes.vector, together * writes.run })
   gather.swizzle = choose_swizzle(gather, bytes)
   return gather
 end

@@ -9,7 +9,7 @@ local M = {}
 M.VECTOR_BYTES = 16
 
 ---@class lunatile.CopyMode
----@field extent integer At least 2, unless the copy has one element.
+---@field extent integer At least 2, unless the copy has one element or none.
 ---@field src integer The stride in the source, of any sign.
 ---@field out integer The stride in the destination, which is positive.
 
@@ -54,6 +54,9 @@ end
 ---@return integer[] src_strides
 ---@return integer[] out_strides
 local function refine(src, out)
+  if out:size() == 0 then
+    return {}, {}, {}
+  end
   local order = elementwise.memory_order(out)
   local sorted = lt.coalesce(lt.composition(out, order))
   local divides, from = pcall(function()
@@ -75,11 +78,9 @@ local function pair_of(problem)
   if not src or not out then
     return ("the %s is composed with more than a swizzle of aligned %d-byte vectors")
       :format(src and "destination" or "source", M.VECTOR_BYTES)
-  elseif out_spec:layout():size() == 0 then
-    return "there is nothing to copy"
   end
-  local extents, src_strides, out_strides =
-    refine(src_spec:layout():inner(), out_spec:layout():inner())
+  local size = out_spec:layout():size()
+  local extents, src_strides, out_strides = refine(src_spec:layout():inner(), out_spec:layout():inner())
   if not extents then
     return "the two layouts split a mode in ways that have no common refinement"
   end
@@ -117,7 +118,7 @@ local function pair_of(problem)
     end
   end
   return {
-    modes = modes, by_source = by_source, size = out_spec:layout():size(), dense = dense,
+    modes = modes, by_source = by_source, size = math.max(size, 1), dense = dense,
     src = src, out = out,
   }
 end
