@@ -106,12 +106,12 @@ return function(request)
   for _, case in ipairs(all) do
     case.group = "listed"
   end
+  for _, name in ipairs { "to_device", "to_host" } do
+    all[#all + 1] = { name = name, group = "transfer" }
+  end
   for seed = 1, RANDOM_CASES do
     all[#all + 1] = permutations.random(seed)
     all[#all].group = "random"
-  end
-  for _, name in ipairs { "to_device", "to_host" } do
-    all[#all + 1] = { name = name, group = "transfer" }
   end
 
   local selected = cases.select(all, request.names)
