@@ -9,7 +9,7 @@ local stream_copy = require "bench.stream_copy"
 local timing = require "bench.timing"
 local workload = require "bench.workload"
 
-local RANDOM_CASES = 100
+local RANDOM_CASES, RANDOM_SAMPLES = 100, 1024
 local ROUNDS = { listed = 41, random = 5, transfer = 9 }
 local PLANNING_ROUNDS = 21
 local TRANSFER_BYTES = 128 << 20
@@ -41,7 +41,7 @@ local function run_permutation(dev, root, case)
   -- Scanning a whole output takes longer than timing it, so the random cases have samples only.
   if case.group == "random" then
     ours.launch(1)
-    workload.verify_copy(first)
+    workload.verify_copy(first, RANDOM_SAMPLES)
   else
     load:check(ours, workload.verify_copy)
     peer.launch(1)

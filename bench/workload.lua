@@ -119,10 +119,11 @@ end
 
 ---Checks that a copy is exact at both ends and at random coordinates, so its error is 0.
 ---@param set table
+---@param samples integer?
 ---@return number
-function M.verify_copy(set)
+function M.verify_copy(set, samples)
   local size = set.out:layout():size()
-  for sample = 0, COPY_SAMPLES - 1 do
+  for sample = 0, (samples or COPY_SAMPLES) - 1 do
     local index = sample < 2 and sample * (size - 1) or math.random(size) - 1
     local got, expected = set.out:get(index), set[1]:get(index)
     if got ~= expected then

@@ -13,6 +13,9 @@ local M = {}
 
 local LARGEST_TILE_BYTES, SMALLEST_TILE_BYTES = 64 << 10, 4 << 10
 
+---The lengths of run to try in the destination.
+local RUN_BYTES = { 128, 256, 512, 1024, 4096 }
+
 ---The seconds of each config that `list` found, which spares `cost` the same work.
 ---@type table<table, number>
 local estimates = setmetatable({}, { __mode = "k" })
@@ -48,6 +51,18 @@ local function fault_of(pair, config)
   return nil
 end
 
+---@param a integer[]
+---@param b integer[]?
+---@return boolean
+local function is_same_tile(a, b)
+  for i = 1, #a do
+    if not b or a[i] ~= b[i] then
+      return false
+    end
+  end
+  return true
+end
+
 ---The best tile of each of up to three sizes: the largest that gives every SM work, and half of
 ---that for as long as halving helps. If the script's values cannot run, they are returned as
 ---they are, for `cost` to say why.
@@ -66,14 +81,21 @@ function M.list(pair, device, fixed)
     largest = largest // 2
   end
 
-  local list = {}
+  local list, first_run, last_run = {}, 1, #RUN_BYTES
   for _, tile_bytes in ipairs { largest, largest // 2, largest // 4 } do
-    local least, best = math.huge, nil
-    for _, tile in ipairs(fixed.tile and { fixed.tile } or tiles.propose(pair, tile_bytes)) do
-      local seconds, config = cost.estimate(pair, tile, device, fixed.order)
-      if seconds and seconds < least then
-        least, best = seconds, config --[[@as table]]
+    local least, best, previous = math.huge, nil, nil
+    for run = first_run, last_run do
+      local tile = fixed.tile or tiles.propose(pair, tile_bytes, RUN_BYTES[run])
+      if not is_same_tile(tile, previous) then
+        local seconds, config = cost.estimate(pair, tile, device, fixed.order)
+        if seconds and seconds < least then
+          -- A tile of half the size does best with the same run, or the next shorter.
+          least, best, first_run, last_run = seconds, config --[[@as table]], math.max(run - 1, 1), run
+        end
+      elseif best and is_same_tile(tile, best.tile) then
+        last_run = run
       end
+      previous = tile
     end
     local larger = estimates[list[#list]] or math.huge
     if best and least ~= larger then

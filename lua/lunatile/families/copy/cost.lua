@@ -11,11 +11,11 @@ local MOST_TILE_ELEMENTS = 1 << 24
 ---Prefetching fetches 256 bytes at a time, which is waste at each end of a dense stretch.
 local LEAST_PREFETCHED_BYTES = 2048
 
----How many tiles lie between one and its neighbour along the first mode of each side that is
----split. The sides take turns, so this is all that the order of blocks decides.
+---How many tiles there are along each side's first split mode. That many blocks lie between two
+---neighbours on the other side, if this side comes first in the order of blocks.
 ---@param pair lunatile.CopyPair
 ---@param counts integer[]
----@return integer out_count Tiles along the destination's mode, or 1 if the source shares it.
+---@return integer out_count Both are 1 if the sides share that mode.
 ---@return integer src_count
 local function first_counts(pair, counts)
   local out_mode = 1
@@ -74,8 +74,8 @@ end
 ---@return lunatile.CopyConfig|string config Or why the tile cannot run.
 function M.estimate(pair, tile, device, order)
   local volume = 1
-  for _, extent in ipairs(tile) do
-    volume = volume * extent
+  for i = 1, #tile do
+    volume = volume * tile[i]
   end
   if volume > MOST_TILE_ELEMENTS then
     return nil, ("the tile has %d elements, over the limit of %d"):format(volume, MOST_TILE_ELEMENTS)

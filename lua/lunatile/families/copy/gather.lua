@@ -73,12 +73,13 @@ end
 ---lt.find_swizzle searches more widely, but would take a third of the time that planning does.
 ---@param gather lunatile.CopyGather
 ---@param bytes integer Of an element.
+---@param slide fun(lane: integer): integer How far a ragged row moves that lane's read.
 ---@return lunatile.Swizzle
-local function choose_swizzle(gather, bytes)
+local function choose_swizzle(gather, bytes, slide)
   local lanes = math.min(WARP, WARP * WORD_BYTES // (gather.common * bytes), gather.item_row:size())
   local addresses, staged = {}, lt.composed(lt.make_layout(gather.run, gather.row), 0, gather.items)
   for lane = 0, lanes - 1 do
-    addresses[lane + 1] = (gather.origin + staged(lane)) * bytes
+    addresses[lane + 1] = (gather.origin + staged(lane) + slide(lane)) * bytes
   end
   local best, fewest = 0, math.huge
   for _, shift in ipairs { 0, 3, 4, 5, 6, 7, 8, 9 } do
@@ -96,7 +97,7 @@ local function choose_swizzle(gather, bytes)
     if passes < fewest then
       best, fewest = shift, passes
     end
-    if fewest == 1 then
+    if fewest <= (gather.common * bytes < WORD_BYTES and 1 or 2) then -- More would gain nothing.
       break
     end
   end
@@ -140,7 +141,9 @@ function M.of(pair, writes, reads)
     and gather.run == lt.layout(writes.run, 1)
 
   -- A warp takes part of each of several rows, if its lanes would otherwise meet in a few banks.
-  local rows, lanes, together = gather.row:size(), WARP // 2, 2
+  -- Ragged rows of narrow elements take the most reads, and no swizzle spreads them well.
+  local together = writes.grain and bytes < WORD_BYTES and 4 or 2
+  local rows, lanes = gather.row:size(), WARP // together
   if gather.vectors % lanes ~= 0 or rows % together ~= 0 or gather.common > 1 or gather.sliding then
     lanes, together = gather.vectors, 1
   end
@@ -149,7 +152,10 @@ function M.of(pair, writes, reads)
   gather.item_position = lt.coalesce(lt.layout(shape, { writes.vector, 0, lanes * writes.vector, 0 }))
   gather.items = lt.layout(shape,
     { writes.vector, writes.run, lanes * writes.vector, together * writes.run })
-  gather.swizzle = choose_swizzle(gather, bytes)
+  local pitch = together > 1 and pair.modes[row_modes[1]].out or 0
+  gather.swizzle = choose_swizzle(gather, bytes, function(lane)
+    return -(lane // lanes * pitch) % (writes.grain or 1) * strides[1]
+  end)
   return gather
 end
 
