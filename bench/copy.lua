@@ -49,7 +49,8 @@ local function run_permutation(dev, root, case)
     workload.verify_copy { in_order, out = first.out }
   end
 
-  local our, their = table.unpack(timing.briefly(dev, #load.sets, { ours, peer }, ROUNDS[case.group]))
+  local our, their =
+    table.unpack(timing.briefly(dev, #load.sets, { ours, peer }, ROUNDS[case.group]))
   local planning = planning_seconds(request)
   report.measurement(their, { bytes = load.bytes })
   report.measurement(our, { bytes = load.bytes })
@@ -118,7 +119,8 @@ return function(request)
   local dev = workload.gpu()
   local results = { listed = {}, random = {}, transfer = {} }
   for _, case in ipairs(selected) do
-    local run, list = case.group == "transfer" and run_transfer or run_permutation, results[case.group]
+    local run = case.group == "transfer" and run_transfer or run_permutation
+    local list = results[case.group]
     list[#list + 1] = report.attempt(case.name, run, dev, request.root, case)
   end
   for _, group in ipairs { "listed", "random" } do

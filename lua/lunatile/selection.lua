@@ -25,7 +25,8 @@ local M = {}
 ---@field estimate_s number? Absent when refused.
 ---@field refusal string?
 
-local CUDA_FAMILIES = { "hopper_gemm", "tiled_copy", "generic_contraction", "generic_copy", "generic_fill" }
+local CUDA_FAMILIES =
+  { "hopper_gemm", "tiled_copy", "generic_contraction", "generic_copy", "generic_fill" }
 local OPERATIONS = { contraction = true, copy = true, fill = true }
 
 ---@type lunatile.Family[]?

@@ -53,7 +53,8 @@ function M.random(seed)
   local rank, shape = math.random(5), {}
   local typical = math.floor(150000 ^ (1 / rank))
   for i = 1, rank do
-    local extent = math.random(6) == 1 and math.random(4) or math.random(typical // 2, typical * 3 // 2)
+    local extent =
+      math.random(6) == 1 and math.random(4) or math.random(typical // 2, typical * 3 // 2)
     shape[i] = seed % 2 == 0 and extent > 4 and extent + -extent % 8 or extent
   end
   local case = {
@@ -124,8 +125,8 @@ function M.check(dev, case)
     lt.copy(out, src, options)
     return whole:bytes()
   end
-  tensors.assert_same_bytes(run(tensors.cpu), run(dev, { family = "tiled_copy", config = case.config }),
-    out_type, M.text(case))
+  local got = run(dev, { family = "tiled_copy", config = case.config })
+  tensors.assert_same_bytes(run(tensors.cpu), got, out_type, M.text(case))
 end
 
 local function with(case, fields)
@@ -139,7 +140,8 @@ local function between(type, src, out, fields)
   return with({ type = type, src = lt.parse(src), out = lt.parse(out) }, fields or {})
 end
 
-local SWIZZLED = lt.composition(lt.swizzle(3, 3, 3), lt.parse "((64,5),(64,3)):((64,4096),(1,20480))")
+local SWIZZLED =
+  lt.composition(lt.swizzle(3, 3, 3), lt.parse "((64,5),(64,3)):((64,4096),(1,20480))")
 
 ---One of each kind of copy, by name.
 ---@type table<string, spec.CopyCase>
@@ -150,7 +152,8 @@ M.named = {
   ["an odd transpose of bytes"] = M.permutation("u8", { 2311, 331 }, { 1, 0 }),
   ["a narrow transpose"] = M.permutation("f32", { 20000, 3 }, { 1, 0 }),
   ["planes into pixels"] = M.permutation("u8", { 5, 3, 96, 112 }, { 0, 2, 3, 1 }),
-  ["a permutation that keeps the last mode"] = M.permutation("bf16", { 2, 75, 12, 64 }, { 0, 2, 1, 3 }),
+  ["a permutation that keeps the last mode"] =
+    M.permutation("bf16", { 2, 75, 12, 64 }, { 0, 2, 1, 3 }),
   ["a pixel shuffle"] = M.permutation("f32", { 3, 2, 2, 40, 64 }, { 0, 3, 1, 4, 2 }),
   ["many short modes"] = M.permutation("f32", { 5, 7, 6, 3, 4, 9, 6 }, { 6, 3, 0, 5, 1, 4, 2 }),
   ["a source off by one element"] = between("u8", "100003:1", "100003:1", { src_shift = 1 }),
@@ -171,8 +174,10 @@ M.named = {
   ["into swizzled tiles"] = { type = "bf16", src = lt.layout { 320, 192 }, out = SWIZZLED },
   ["out of swizzled tiles"] = { type = "bf16", src = SWIZZLED, out = lt.row_major { 320, 192 } },
   ["one element"] = between("c128", "(1,1):(7,9)", "(1,1):(0,3)"),
-  ["a narrowing transpose"] = with(M.permutation("f32", { 411, 260 }, { 1, 0 }), { out_type = "bf16" }),
-  ["a widening transpose"] = with(M.permutation("e5m2", { 256, 320 }, { 1, 0 }), { out_type = "f64" }),
+  ["a narrowing transpose"] =
+    with(M.permutation("f32", { 411, 260 }, { 1, 0 }), { out_type = "bf16" }),
+  ["a widening transpose"] =
+    with(M.permutation("e5m2", { 256, 320 }, { 1, 0 }), { out_type = "f64" }),
   ["a saturating conversion"] = between("f16", "70001:1", "70001:1", { out_type = "i8" }),
   ["a conversion to fp8"] = between("bf16", "65536:1", "65536:1", { out_type = "e4m3" }),
 }

@@ -7,12 +7,13 @@ local on_devices = support.on_devices(it, pending)
 local path = support.temp_dir() .. "/array.npy"
 
 local function npy(dict, data, version)
-  return "\x93NUMPY" .. string.pack(version and "<BBs4" or "<BBs2", version or 1, 0, dict .. "\n") .. data
+  local header = string.pack(version and "<BBs4" or "<BBs2", version or 1, 0, dict .. "\n")
+  return "\x93NUMPY" .. header .. data
 end
 
 local function array(descr, fortran_order, shape, data)
-  return npy(("{'descr': '%s', 'fortran_order': %s, 'shape': %s, }"):format(descr, fortran_order, shape),
-    data)
+  return npy(("{'descr': '%s', 'fortran_order': %s, 'shape': %s, }")
+    :format(descr, fortran_order, shape), data)
 end
 
 local function load(bytes)
@@ -46,7 +47,8 @@ describe(".npy files", function()
     } do
       assert.same({ 1, 2, 3, 4, 5, 6 }, load(bytes):to_table())
     end
-    assert.same({ { 1.5, -2 } }, load(array(">c8", "False", "(1,)", string.pack(">ff", 1.5, -2))):to_table())
+    assert.same({ { 1.5, -2 } },
+      load(array(">c8", "False", "(1,)", string.pack(">ff", 1.5, -2))):to_table())
   end)
 
   it("are saved with the data at a multiple of 64 bytes", function()
@@ -61,13 +63,15 @@ describe(".npy files", function()
       for _, layout in ipairs { lt.row_major { 2, 3, 4 }, lt.col_major { 2, 3, 4 } } do
         tensors.from_bytes(dev, type, bytes):view(layout):save_npy(path)
         local back = dev:load_npy(path)
-        assert.same({ type, tostring(layout), bytes }, { back:type(), tostring(back:layout()), back:bytes() })
+        assert.same({ type, tostring(layout), bytes },
+          { back:type(), tostring(back:layout()), back:bytes() })
       end
     end
   end)
 
   it("hold any layout, in the order asked for", function()
-    local view = tensors.make(cpu, "f32", lt.parse "((2,2),3):((-1,20),4)", function(i) return i end)
+    local view =
+      tensors.make(cpu, "f32", lt.parse "((2,2),3):((-1,20),4)", function(i) return i end)
     for order, layout in pairs { C = lt.row_major { 4, 3 }, F = lt.col_major { 4, 3 } } do
       local back = load(saved(view, { order = order }))
       assert.equal(layout, back:layout())
@@ -86,13 +90,13 @@ describe(".npy files", function()
 
   it("refuse by name a type that only one has", function()
     for descr, name in pairs {
-      ["|b1"] = "bool", ["<i2"] = "int16", ["<u8"] = "uint64", ["<f16"] = "float128", ["|O"] = "object",
-      ["<U3"] = "str", ["<M8[ns]"] = "datetime64", ["|V2"] = "bfloat16",
+      ["|b1"] = "bool", ["<i2"] = "int16", ["<u8"] = "uint64", ["<f16"] = "float128",
+      ["|O"] = "object", ["<U3"] = "str", ["<M8[ns]"] = "datetime64", ["|V2"] = "bfloat16",
     } do
       refuses(function() load(array(descr, "False", "(0,)", "")) end, descr, name)
     end
-    refuses(function() load(npy("{'descr': [('x', '<f4')], 'fortran_order': False, 'shape': (0,)}", "")) end,
-      "structured")
+    local record = "{'descr': [('x', '<f4')], 'fortran_order': False, 'shape': (0,)}"
+    refuses(function() load(npy(record, "")) end, "structured")
     local before = saved(cpu:from_table("i8", { 7 }))
     for _, type in ipairs { "bf16", "e4m3", "e5m2" } do
       refuses(function() cpu:tensor(type, lt.layout(2)):save_npy(path) end, "NumPy has no " .. type)
@@ -103,7 +107,8 @@ describe(".npy files", function()
   it("refuse a file that is cut anywhere", function()
     local whole = array("<i4", "False", "(2, 3)", SIX)
     for length = 0, #whole - 1 do
-      refuses(function() load(whole:sub(1, length)) end, path, length == 0 and "empty" or "truncated")
+      refuses(function() load(whole:sub(1, length)) end, path,
+        length == 0 and "empty" or "truncated")
     end
   end)
 
@@ -142,7 +147,8 @@ end)
 
 describe("nested tables", function()
   on_devices("make a row-major tensor, and come back", function(dev)
-    local values = { { { 1, 2 }, { 3, 4 }, { 5, 6 } }, { { 7, 8 }, { 9, 10 }, { 11, math.mininteger } } }
+    local values =
+      { { { 1, 2 }, { 3, 4 }, { 5, 6 } }, { { 7, 8 }, { 9, 10 }, { 11, math.mininteger } } }
     local tensor = dev:from_table("i64", values)
     assert.equal(lt.row_major { 2, 3, 2 }, tensor:layout())
     assert.equal(9, tensor:get(1, 1, 0))
@@ -176,6 +182,7 @@ describe("nested tables", function()
     end
     refuses(function() cpu:from_table("c64", { 1, 2, 3 }) end, "{real, imaginary} pairs")
     refuses(function() cpu:from_table("float", { 1 }) end, "one of")
-    refuses(function() cpu:tensor("u8", lt.layout({ 1 << 20, 1 << 20 }, { 0, 0 })):to_table() end, "limit")
+    refuses(function() cpu:tensor("u8", lt.layout({ 1 << 20, 1 << 20 }, { 0, 0 })):to_table() end,
+      "limit")
   end)
 end)

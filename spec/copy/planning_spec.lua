@@ -60,7 +60,8 @@ describe("planning a copy", function()
   end)
 
   it("does not prefetch the gaps of a slice", function()
-    local slice = { type = "f32", src = lt.parse "(1000000,32):(512,1)", out = lt.row_major { 1000000, 32 } }
+    local slice =
+      { type = "f32", src = lt.parse "(1000000,32):(512,1)", out = lt.row_major { 1000000, 32 } }
     assert.is_false(lt.candidates(request(slice))[1].config.prefetch)
   end)
 
@@ -72,9 +73,11 @@ describe("planning a copy", function()
     local swizzled = lt.composition(lt.swizzle(3, 0, 3), lt.layout(1 << 24))
     for why, case in pairs {
       ["no common refinement"] = {
-        type = "f32", src = lt.parse "((3001,4000)):((4000,1))", out = lt.parse "((4000,3001)):((3001,1))",
+        type = "f32", src = lt.parse "((3001,4000)):((4000,1))",
+        out = lt.parse "((4000,3001)):((3001,1))",
       },
-      ["composed with more than a swizzle"] = { type = "f32", src = swizzled, out = lt.layout(1 << 24) },
+      ["composed with more than a swizzle"] =
+        { type = "f32", src = swizzled, out = lt.layout(1 << 24) },
     } do
       assert.equal("generic_copy", lt.candidates(request(case))[1].family)
       support.refuses(function() lt.plan(cases.request(hopper, case)) end, why)
@@ -107,7 +110,8 @@ describe("planning a copy", function()
         { tile = { 1.5, 2 } }, { tile = "big" },
       },
       ["bytes of shared memory, but a block has 232448"] = { { tile = { 512, 512 } } },
-      ["multiple of 32 up to 1024"] = { { threads = 100 }, { threads = 2048 }, { threads = "many" } },
+      ["multiple of 32 up to 1024"] =
+        { { threads = 100 }, { threads = 2048 }, { threads = "many" } },
       ['order must be "out" or "src"'] = { { order = "in" } },
       ["prefetch must be true or false"] = { { prefetch = 256 } },
       ["unknown config key"] = { { stages = 2 } },
@@ -125,6 +129,7 @@ describe("planning a copy", function()
       support.refuses(function() lt.copy(whole:view(lt.parse(layout), 1 << 23), src) end,
         "not injective")
     end
-    support.refuses(function() lt.copy(whole:view(lt.col_major { 2048, 2048 }, 4), src) end, "overlap")
+    support.refuses(function() lt.copy(whole:view(lt.col_major { 2048, 2048 }, 4), src) end,
+      "overlap")
   end)
 end)

@@ -78,7 +78,9 @@ describe("a copy with offsets beyond 32 bits", function()
     local whole <close> = dev:tensor("u8", lt.layout(m * n + 2))
     local function assert_line(expected, layout, offset)
       local got <close> = whole:view(layout, offset + 1)
-      local function packed(t) return lt.copy(tensors.cpu:tensor("u8", lt.layout(layout:size())), t) end
+      local function packed(line)
+        return lt.copy(tensors.cpu:tensor("u8", lt.layout(layout:size())), line)
+      end
       assert.is_true(packed(expected):bytes() == packed(got):bytes(), tostring(layout) .. offset)
     end
 

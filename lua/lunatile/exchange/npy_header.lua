@@ -40,7 +40,8 @@ local function type_of(descr)
     return TYPES[code]
   end
   local kind, bytes = code:match "^(%a)(%d?%d?)"
-  local name = NUMBERS[kind] and bytes ~= "" and NUMBERS[kind] .. 8 * tonumber(bytes) or OTHERS[kind]
+  local name =
+    NUMBERS[kind] and bytes ~= "" and NUMBERS[kind] .. 8 * tonumber(bytes) or OTHERS[kind]
   return nil, ("its type is '%s'%s, which Lunatile does not have")
     :format(shown(descr), name and " (" .. name .. ")" or "")
 end
@@ -50,10 +51,11 @@ end
 ---@return string? why
 local function shape_of(text)
   local shape = {}
-  for item in (text:find "[^%s,]" and text:gsub(",?%s*$", ",", 1) or ""):gmatch "([^,]*)," do
+  for item in (text:find "%S" and text:gsub(",?%s*$", ",", 1) or ""):gmatch "([^,]*)," do
     local extent = tonumber(item:match "^%s*(%d+)L?%s*$" or "") -- Python 2 wrote 3L.
     if math.type(extent) ~= "integer" then
-      return nil, ("its shape (%s) is not a tuple of non-negative 64-bit integers"):format(shown(text))
+      return nil, ("its shape (%s) is not a tuple of non-negative 64-bit integers")
+        :format(shown(text))
     elseif #shape == MOST_AXES then
       return nil, ("its shape has more than %d axes"):format(MOST_AXES)
     end

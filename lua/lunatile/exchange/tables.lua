@@ -95,6 +95,7 @@ function M.write(tensor)
   local elements <close> = dense.elements(tensor, lt.row_major(shape))
   local taken = 0
   ---@param level integer
+  ---@return any
   local function collect(level)
     if level > #shape then
       taken = taken + 1
@@ -106,7 +107,7 @@ function M.write(tensor)
     end
     return list
   end
-  return collect(1) --[[@as table]]
+  return collect(1)
 end
 
 return M

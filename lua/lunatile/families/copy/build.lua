@@ -53,6 +53,7 @@ return function(problem, config)
   local function out_stride(i) return modes[i].out end
   ---@param side lunatile.CopySide
   ---@param stride_of fun(mode: integer): integer
+  ---@return lunatile.Layout
   local function corners_of(side, stride_of)
     local layout = layout_of(order, corners, stride_of)
     return side.swizzle and lt.composed(side.swizzle, 0, layout) or layout
@@ -67,7 +68,9 @@ return function(problem, config)
   local kernel = problem.device:kernel {
     name = "tiled_copy",
     file = "lunatile:tiled_copy.cu",
-    types = { Source = src:type(), Target = out:type(), Index = is_narrow(pair) and "i32" or "i64" },
+    types = {
+      Source = src:type(), Target = out:type(), Index = is_narrow(pair) and "i32" or "i64",
+    },
     atoms = {
       SrcRows = extents_of(src_rows), OutRows = extents_of(out_rows),
       RunExtents = extents_of(gather.run),
@@ -91,7 +94,10 @@ return function(problem, config)
     },
     params = {
       { name = "src", type = src:type(), layout = src:layout(), align = src:align() },
-      { name = "out", type = out:type(), layout = out:layout(), align = out:align(), access = "write" },
+      {
+        name = "out", type = out:type(), layout = out:layout(), align = out:align(),
+        access = "write",
+      },
       { name = "tiles", type = "layout", layout = tiles },
       { name = "src_corners", type = "layout", layout = corners_of(pair.src, src_stride) },
       { name = "out_corners", type = "layout", layout = corners_of(pair.out, out_stride) },

@@ -89,8 +89,9 @@ function M.list(pair, device, fixed)
       if not is_same_tile(tile, previous) then
         local seconds, config = cost.estimate(pair, tile, device, fixed.order)
         if seconds and seconds < least then
+          least, best = seconds, config --[[@as table]]
           -- A tile of half the size does best with the same run, or the next shorter.
-          least, best, first_run, last_run = seconds, config --[[@as table]], math.max(run - 1, 1), run
+          first_run, last_run = math.max(run - 1, 1), run
         end
       elseif best and is_same_tile(tile, best.tile) then
         last_run = run

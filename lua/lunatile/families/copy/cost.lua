@@ -78,7 +78,8 @@ function M.estimate(pair, tile, device, order)
     volume = volume * tile[i]
   end
   if volume > MOST_TILE_ELEMENTS then
-    return nil, ("the tile has %d elements, over the limit of %d"):format(volume, MOST_TILE_ELEMENTS)
+    return nil, ("the tile has %d elements, over the limit of %d")
+      :format(volume, MOST_TILE_ELEMENTS)
   end
   local writes = rows.writes(pair, tile)
   local reads = rows.reads(pair, tile, writes.box)

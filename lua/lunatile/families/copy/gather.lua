@@ -149,7 +149,8 @@ function M.of(pair, writes, reads)
   end
   local shape = { lanes, together, gather.vectors // lanes, rows // together }
   gather.item_row = lt.coalesce(lt.layout(shape, { 0, 1, 0, together }))
-  gather.item_position = lt.coalesce(lt.layout(shape, { writes.vector, 0, lanes * writes.vector, 0 }))
+  gather.item_position =
+    lt.coalesce(lt.layout(shape, { writes.vector, 0, lanes * writes.vector, 0 }))
   gather.items = lt.layout(shape,
     { writes.vector, writes.run, lanes * writes.vector, together * writes.run })
   local pitch = together > 1 and pair.modes[row_modes[1]].out or 0

@@ -80,7 +80,8 @@ local function pair_of(problem)
       :format(src and "destination" or "source", M.VECTOR_BYTES)
   end
   local size = out_spec:layout():size()
-  local extents, src_strides, out_strides = refine(src_spec:layout():inner(), out_spec:layout():inner())
+  local extents, src_strides, out_strides =
+    refine(src_spec:layout():inner(), out_spec:layout():inner())
   if not extents then
     return "the two layouts split a mode in ways that have no common refinement"
   end
