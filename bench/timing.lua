@@ -189,7 +189,7 @@ function M.sustained(dev, sets, contender)
   return result
 end
 
----Times work that memory bounds. It draws too little power to move the clock, so it needs no long
+---Times work that memory bounds. Its speed hardly follows the SM clock, so it needs no long
 ---warm-up, and contenders are interleaved whatever their length.
 ---@param dev lunatile.Device
 ---@param sets integer

@@ -97,7 +97,7 @@ local function choose_swizzle(gather, bytes, slide)
     if passes < fewest then
       best, fewest = shift, passes
     end
-    if fewest <= (gather.common * bytes < WORD_BYTES and 1 or 2) then -- More would gain nothing.
+    if fewest <= (gather.common * bytes < WORD_BYTES and 1 or 2) then -- Fewer would gain nothing.
       break
     end
   end
