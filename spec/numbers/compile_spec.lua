@@ -46,7 +46,8 @@ describe("the generic kernels", function()
       local matrix = lt.spec("bf16", rows { m, n })
       local list = {
         gemm("bf16", "f16", "bf16", matrix:layout()), { "randn", out = matrix },
-        { "fill", out = matrix }, { "copy", lt.spec("f32", lt.layout { m, n }), out = matrix },
+        { "fill", out = matrix },
+        { "copy", lt.spec("f32", lt.layout { m, n }), out = matrix, family = "generic_copy" },
       }
       for i, request in ipairs(list) do
         request.device = dev
