@@ -17,20 +17,24 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla $<$<BOOL:${LUNATILE_WERROR}>:-W
 
 find_package(PkgConfig REQUIRED)
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54)
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 find_package(Threads REQUIRED)
 
 include(cmake/cuda.cmake)
 
 # lunatile::core: the algebra, problems and the runtime. No Lua.
 file(GLOB core_sources CONFIGURE_DEPENDS
-  src/algebra/*.c src/problem/*.c src/runtime/*.c src/runtime/cpu/*.c src/runtime/${gpu_backend}/*.c)
+  src/algebra/*.c src/problem/*.c src/runtime/*.c src/runtime/cpu/*.c src/runtime/store/*.c
+  src/runtime/${gpu_backend}/*.c)
 add_library(lunatile_core STATIC ${core_sources})
 add_library(lunatile::core ALIAS lunatile_core)
 target_include_directories(lunatile_core PUBLIC src)
 # The CPU shares arithmetic with the kernels, and must round it the same way everywhere.
 target_include_directories(lunatile_core PUBLIC kernels)
 target_compile_options(lunatile_core PRIVATE -ffp-contract=off)
-target_link_libraries(lunatile_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(lunatile_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m
+  PkgConfig::YAML PkgConfig::SQLITE)
 if(gpu_backend STREQUAL "cuda")
   target_include_directories(lunatile_core SYSTEM PRIVATE ${LUNATILE_CUDA_INCLUDE_DIR})
   target_compile_definitions(lunatile_core PRIVATE LNT_CUDA_LIBRARY_DIR="${cuda_library_dir}")
@@ -56,7 +60,8 @@ set_target_properties(lunatile_module PROPERTIES OUTPUT_NAME lunatile PREFIX "")
 target_link_options(lunatile_module PRIVATE LINKER:-z,nodelete,-Bsymbolic)
 
 # lunatile::host: the same, with Lua linked in.
-add_library(lunatile_host STATIC src/host/host.c)
+file(GLOB host_sources CONFIGURE_DEPENDS src/host/*.c)
+add_library(lunatile_host STATIC ${host_sources})
 add_library(lunatile::host ALIAS lunatile_host)
 target_link_libraries(lunatile_host PRIVATE lunatile_bind PUBLIC lunatile_core PkgConfig::LUA)
 

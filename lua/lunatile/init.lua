@@ -39,6 +39,22 @@ lt.einsum = operations.einsum
 lt.copy = operations.copy
 lt.verify = require("lunatile.verify").verify
 
+---A function of a module that loads when it is first called.
+---@param module string
+---@param name string
+---@return function
+local function lazily(module, name)
+  return function(...) return require(module)[name](...) end
+end
+
+lt.matmul = lazily("lunatile.operations", "matmul")
+lt.conv = lazily("lunatile.operations", "conv")
+lt.problem = lazily("lunatile.tensile", "problem")
+lt.problems = lazily("lunatile.tensile", "problems")
+lt.tune = lazily("lunatile.tuning", "tune")
+lt.sweep = lazily("lunatile.tuning", "sweep")
+lt.records = lazily("lunatile.records", "records")
+
 require "lunatile.exchange" -- .npy files and tables
 require "lunatile.kernel" -- dev:kernel
 require "lunatile.timing" -- plan:time

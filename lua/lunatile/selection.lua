@@ -25,8 +25,6 @@ local M = {}
 ---@field estimate_s number? Absent when refused.
 ---@field refusal string?
 
-local CUDA_FAMILIES =
-  { "hopper_gemm", "tiled_copy", "generic_contraction", "generic_copy", "generic_fill" }
 local OPERATIONS = { contraction = true, copy = true, fill = true }
 
 ---@type lunatile.Family[]?
@@ -40,7 +38,7 @@ M.generation = 0
 local function families()
   if not registered then
     local list = { table.unpack((require "lunatile.families.reference")) }
-    for _, name in ipairs(CUDA_FAMILIES) do
+    for _, name in ipairs((require "lunatile.families.built_in")) do
       list[#list + 1] = require("lunatile.families." .. name)
     end
     registered = list

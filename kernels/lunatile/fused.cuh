@@ -1,0 +1,86 @@
+// The end of every contraction, which all families share:
+//
+//     out = activation(alpha * scale_a * scale_b * sum + beta * c + bias)
+//
+// lua/lunatile/families/fused.lua supplies the type Scalar and the constants. A kernel puts
+// FUSED_PARAMETERS after its last parameter, with no comma, and makes Fused{FUSED_ARGUMENTS}.
+#pragma once
+#include "lunatile/exact_sum.h"
+#include "lunatile/layout.cuh"
+
+// A tensor with out's (m, n, batch) coordinates. Bit i of Varies says that it depends on mode i, so
+// the compiler merges the loads of a broadcast.
+template <class Element, class Layout, int Varies>
+struct SideTensor {
+  const Element *data;
+  const Layout &layout;
+
+  // Coordinates past the edge read the edge, so a tile's overhang needs no branch.
+  template <class Index>
+  __device__ __forceinline__ Scalar operator()(Index m, Index n, Index batch) const {
+    return lnt::convert<Scalar>(data[layout.outer(share<0>(m) + share<1>(n) + share<2>(batch))]);
+  }
+
+private:
+  template <int Mode, class Index>
+  __device__ __forceinline__ long long share(Index index) const {
+    const Index last = static_cast<Index>(layout.template size<Mode>() - 1);
+    return Varies >> Mode & 1 ? layout.template mode<Mode>(index < last ? index : last) : 0;
+  }
+};
+
+template <class T>
+__device__ __forceinline__ T relu(T x) {
+  return x < 0 ? 0 : x;
+}
+__device__ __forceinline__ float gelu(float x) { return 0.5f * x * erfcf(-0.70710678f * x); }
+__device__ __forceinline__ double gelu(double x) { return 0.5 * x * erfc(-0.7071067811865476 * x); }
+__device__ __forceinline__ float silu(float x) { return x / (1 + expf(-x)); }
+__device__ __forceinline__ double silu(double x) { return x / (1 + exp(-x)); }
+
+// Defines the macros, the members of FusedTensors, and activate(x).
+#include "fused_request.cuh"
+
+struct Fused : FusedTensors {
+  // Whether the result is anything but alpha * sum + beta * c.
+  static constexpr bool active = HAS_SCALE_A || HAS_SCALE_B || HAS_BIAS || HAS_ACTIVATION;
+
+  template <class T>
+  static __device__ __forceinline__ bool is_zero(T x) {
+    if constexpr (lnt::is_complex<T>)
+      return x.real == 0 && x.imaginary == 0;
+    else
+      return x == 0;
+  }
+
+  // The element of out at (m, n, batch), before its conversion. Pass a zero c when beta is zero.
+  template <class T, class Index>
+  __device__ __forceinline__ T result(T sum, T alpha, T beta, T c, Index m, Index n,
+                                      Index batch) const {
+#if HAS_SCALE_A
+    alpha = multiply_add(alpha, scale_a(m, n, batch), T{});
+#endif
+#if HAS_SCALE_B
+    alpha = multiply_add(alpha, scale_b(m, n, batch), T{});
+#endif
+    T x;
+    if constexpr (lnt::is_integer<T>)
+      x = alpha == 1 && beta == 0 ? sum : lnt_exact_finish({sum, 0}, alpha, beta, c);
+    else
+      x = multiply_add(alpha, sum, multiply_add(beta, c, T{}));
+#if HAS_BIAS
+    x = multiply_add(T{1}, bias(m, n, batch), x);
+#endif
+    return activate(x);
+  }
+
+private:
+  template <class T>
+  static __device__ __forceinline__ T multiply_add(T a, T b, T c) {
+    if constexpr (lnt::is_complex<T>)
+      return {c.real + a.real * b.real - a.imaginary * b.imaginary,
+              c.imaginary + a.real * b.imaginary + a.imaginary * b.real};
+    else
+      return a * b + c;
+  }
+};
