@@ -1,0 +1,27 @@
+---How much workspace a family may ask for.
+local types = require("lunatile.core").types
+
+local M = {}
+
+---Each scratch tensor is rounded up to this.
+M.ALIGN = 256
+
+---@param bytes number
+---@return number
+function M.rounded(bytes)
+  return math.ceil(bytes / M.ALIGN) * (M.ALIGN + 0.0)
+end
+
+---The size of the operands and the result, or the script's cap if that is lower.
+---@param problem lunatile.Problem
+---@return number bytes
+function M.limit(problem)
+  local total = 0.0
+  for _, name in ipairs { "a", "b", "out" } do
+    local spec = problem.operands[name]
+    total = total + (spec:layout():size() + 0.0) * types[spec:type()].bytes
+  end
+  return math.min(total, problem.workspace_limit or total)
+end
+
+return M
