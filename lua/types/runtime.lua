@@ -141,7 +141,14 @@ function Tensor:set_bytes(bytes) end
 ---Gives up this handle. The memory goes when no view or graph uses it.
 function Tensor:free() end
 
+---What a host has chosen for this Lua state.
+---@class lunatile.Settings
+---@field device lunatile.Device? What `lt.device()` gives.
+---@field store (string|false)? The tuning store's path, false for none, or nil for the default.
+---@field files boolean? False if scripts may not name files.
+
 ---@class lunatile.core
+---@field settings lunatile.Settings
 local core = {}
 
 ---@param name string "cpu", "cuda" or "cuda:N".

@@ -162,6 +162,8 @@ void lnt_lua_open_device(lua_State *L) {
       {"__gc", device_release}, {"__tostring", device_tostring}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
   lnt_lua_class(L, "Device", methods, metamethods);
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LNT_LUA_SETTINGS);
+  lua_setfield(L, -2, "settings");
 }
 
 void lnt_lua_add_device_methods(lua_State *L, const luaL_Reg *methods) {

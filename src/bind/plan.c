@@ -170,7 +170,13 @@ static int plan_call(lua_State *L) {
     workspace = lnt_lua_scratch(L, c.stream, workspace_bytes);
   }
   lnt_error err;
-  lnt_lua_check(L, lnt_plan_run(c.plan, c.stream, c.given, workspace, workspace_bytes, &err), &err);
+  const bool runs_here = c.plan->device->info.kind == LNT_DEVICE_CPU;
+  lnt_lua_wait wait;
+  if (runs_here)
+    lnt_lua_begin_wait(L, &wait);
+  const lnt_status status =
+      lnt_plan_run(c.plan, c.stream, c.given, workspace, workspace_bytes, &err);
+  (runs_here ? lnt_lua_end_wait : lnt_lua_check)(L, status, &err);
   return 0;
 }
 

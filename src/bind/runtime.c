@@ -1,8 +1,6 @@
 /* What the runtime's bindings share: userdata that own one reference, and interruptible waits. */
 #include "bind/runtime.h"
 
-#include "runtime/wait.h"
-
 void *lnt_lua_new_owner(lua_State *L, const char *metatable, int user_values) {
   void **owner = lua_newuserdatauv(L, sizeof *owner, user_values);
   *owner = NULL;
@@ -55,9 +53,9 @@ void *lnt_lua_push_unique(lua_State *L, const void *object, const char *metatabl
   return lua_touserdata(L, -1);
 }
 
-static bool has_new_hook(void *context) {
+static const char *has_new_hook(void *context) {
   const lnt_lua_wait *wait = context;
-  return lua_gethook(wait->main_thread) != wait->hook;
+  return lua_gethook(wait->main_thread) != wait->hook ? "interrupted" : NULL;
 }
 
 void lnt_lua_begin_wait(lua_State *L, lnt_lua_wait *wait) {
@@ -65,10 +63,11 @@ void lnt_lua_begin_wait(lua_State *L, lnt_lua_wait *wait) {
   wait->main_thread = lua_tothread(L, -1);
   wait->hook = lua_gethook(wait->main_thread);
   lua_pop(L, 1);
-  lnt_wait_set_interrupt(has_new_hook, wait);
+  wait->watcher = (lnt_watcher){.reason = has_new_hook, .context = wait};
+  lnt_watcher_push(&wait->watcher);
 }
 
 void lnt_lua_end_wait(lua_State *L, lnt_status status, const lnt_error *err) {
-  lnt_wait_set_interrupt(NULL, NULL);
+  lnt_watcher_pop();
   lnt_lua_check(L, status, err);
 }

@@ -4,11 +4,15 @@
 #define LNT_BIND_RUNTIME_H
 
 #include "bind/bind.h"
+#include "runtime/interrupt.h"
 #include "runtime/tensor.h"
 
 #define LNT_LUA_DEVICE "lunatile.Device"
 #define LNT_LUA_STREAM "lunatile.Stream"
 #define LNT_LUA_TENSOR "lunatile.Tensor"
+
+/* The registry's key for core.settings, which a host may fill before the module is opened. */
+#define LNT_LUA_SETTINGS "lunatile.settings"
 
 /* The value at index. The result lasts while that value is on the stack and no Lua code runs. */
 lnt_device *lnt_lua_device(lua_State *L, int index);
@@ -41,9 +45,11 @@ void *lnt_lua_disown(lua_State *L, int index, const char *metatable, const char 
 /* Pushes the one Lua value of a device or stream, making an empty owner if there is none. */
 void *lnt_lua_push_unique(lua_State *L, const void *object, const char *metatable, int user_values);
 
-/* Bracket a call that may wait for a device. The wait gives up if the state gets a new hook, which
- * is how a signal handler stops a script. Ending raises err's message unless status is LNT_OK. */
+/* Bracket a call that may take long, and raises nothing. It gives up if the state gets a new hook,
+ * which is how a signal handler stops a script. Ending raises err's message unless status is
+ * LNT_OK. */
 typedef struct lnt_lua_wait {
+  lnt_watcher watcher;
   lua_State *main_thread;
   lua_Hook hook;
 } lnt_lua_wait;

@@ -23,7 +23,10 @@ typedef enum lnt_status {
   LNT_ENOMEM,       /* Host or device memory ran out. */
   LNT_EUNAVAILABLE, /* The driver, the compiler or the hardware is missing. */
   LNT_ECOMPILE,     /* CUDA source did not compile. */
-  LNT_EDEVICE       /* The CUDA driver reported an error. */
+  LNT_EDEVICE,      /* The CUDA driver reported an error. */
+  LNT_EINTERRUPTED, /* A time limit or Ctrl-C stopped the call. */
+  LNT_ESCRIPT,      /* A script raised an error. */
+  LNT_EFILE         /* A file cannot be read or written. */
 } lnt_status;
 
 /* Filled by a call that fails, and by no other. Any call accepts NULL for it. A failed call

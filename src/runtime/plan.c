@@ -2,6 +2,7 @@
 #include "runtime/plan.h"
 
 #include "algebra/error.h"
+#include "runtime/interrupt.h"
 #include "runtime/step.h"
 
 #include <stdlib.h>
@@ -77,10 +78,11 @@ typedef struct host_action {
 static lnt_status run_host(const lnt_action *action, lnt_stream *stream, void *const *arguments,
                            lnt_error *err) {
   (void)stream;
-  (void)err;
   const host_action *host = (const host_action *)action;
+  (void)lnt_take_interruption();
   host->body(host->state, arguments);
-  return LNT_OK;
+  const char *reason = lnt_take_interruption();
+  return reason ? LNT_FAIL(err, LNT_EINTERRUPTED, "%s: the result is incomplete", reason) : LNT_OK;
 }
 
 static void destroy_host(lnt_object *object) { free(object); }

@@ -7,7 +7,8 @@
 enum { LNT_MAX_SLOTS = 64, LNT_MAX_SLOT_NAME = 63, LNT_MAX_STEPS = 4096 };
 
 /* The body of a host step. arguments[i] is the address of offset 0 of tensor slot i (NULL if it is
- * optional and absent), or of scalar slot i's bytes. It may run on several threads at once. */
+ * optional and absent), or of scalar slot i's bytes. It may run on several threads at once.
+ * If lnt_interrupted gives it a reason, it returns early and the launch fails. */
 typedef void lnt_host_function(const void *state, void *const *arguments);
 
 /* A plan of one step that calls `run` on the CPU device, with a copy of the state. */

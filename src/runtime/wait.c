@@ -1,6 +1,7 @@
 #include "runtime/wait.h"
 
 #include "algebra/error.h"
+#include "runtime/interrupt.h"
 
 #include <time.h>
 
@@ -8,18 +9,10 @@
 static const double spin_seconds = 0.05;
 static const struct timespec nap = {.tv_nsec = 100000};
 
-static _Thread_local bool (*is_interrupted)(void *context);
-static _Thread_local void *interrupt_context;
-
 double lnt_now(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-void lnt_wait_set_interrupt(bool (*interrupted)(void *context), void *context) {
-  is_interrupted = interrupted;
-  interrupt_context = context;
 }
 
 static lnt_status poll_until_done(lnt_device *device, lnt_query *query, void *handle,
@@ -29,9 +22,9 @@ static lnt_status poll_until_done(lnt_device *device, lnt_query *query, void *ha
     LNT_TRY(query(&done, device, handle, err));
     if (done)
       return LNT_OK;
-    if (is_interrupted && is_interrupted(interrupt_context))
-      return LNT_FAIL(err, LNT_EUNAVAILABLE,
-                      "interrupted while waiting for %s, which is still busy",
+    const char *reason = lnt_interrupted();
+    if (reason)
+      return LNT_FAIL(err, LNT_EINTERRUPTED, "%s while waiting for %s, which is still busy", reason,
                       lnt_device_label_of(device).text);
     if (lnt_now() - start > spin_seconds)
       nanosleep(&nap, NULL);

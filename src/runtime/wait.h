@@ -6,11 +6,8 @@
 
 typedef lnt_status lnt_query(bool *done, lnt_device *device, void *handle, lnt_error *err);
 
-/* Returns once the query says that the stream or event is done, or fails. */
+/* Returns once the query says that the stream or event is done, or fails. If the thread is
+ * interrupted, fails with LNT_EINTERRUPTED; the work itself goes on. */
 lnt_status lnt_wait(lnt_device *device, lnt_query *query, void *handle, lnt_error *err);
-
-/* Has this thread's waits give up, with LNT_EUNAVAILABLE, once `interrupted` returns true. The work
- * itself goes on. NULL makes them wait without limit again. */
-void lnt_wait_set_interrupt(bool (*interrupted)(void *context), void *context);
 
 #endif
