@@ -65,7 +65,8 @@ add_library(lunatile_host STATIC ${host_sources})
 add_library(lunatile::host ALIAS lunatile_host)
 target_link_libraries(lunatile_host PRIVATE lunatile_bind PUBLIC lunatile_core PkgConfig::LUA)
 
-add_executable(lunatile src/cli/main.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(lunatile ${cli_sources})
 target_link_libraries(lunatile PRIVATE lunatile_host)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -1,88 +1,191 @@
-/* The `lunatile` command: runs a script, or text given with -e. */
+/* The `lunatile` command. It takes the command line of `lua`, or the name of a subcommand. */
+#include "cli/interrupt.h"
+#include "cli/process.h"
 #include "lunatile/lua.h"
 
 #include <lauxlib.h>
-#include <lua.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { EXIT_USAGE = 2 };
-
-static const char usage[] = "usage: lunatile [-e CODE]... [SCRIPT [ARGUMENT]...]\n"
-                            "  SCRIPT     a Lua 5.4 file, or - for standard input\n"
-                            "  -e CODE    run CODE first\n"
-                            "  --version  print the version\n"
-                            "  --help     print this text\n";
 
 typedef struct command_line {
   int count;
   char **words;
-  int script; /* Position of the script, or count if there is none. -e pairs come before it. */
+  int script; /* Its position, or count if there is none. The options come before it. */
+  bool interactive, version, has_code, ignore_environment;
 } command_line;
 
-static int add_traceback(lua_State *L) {
-  luaL_traceback(L, L, luaL_tolstring(L, 1, NULL), 1);
-  return 1;
+/* Calls a function of a module of lua/lunatile/cli/ on the arguments on top of the stack. */
+static void call_lua(lua_State *L, const char *module, const char *name, int arguments) {
+  /* This makes every embedded module loadable. Its result is kept for `require`. */
+  luaL_requiref(L, "lunatile", luaopen_lunatile, 0);
+  lua_pop(L, 1);
+  lua_getglobal(L, "require");
+  lua_pushstring(L, module);
+  lua_call(L, 1, 1);
+  lua_getfield(L, -1, name);
+  lua_remove(L, -2);
+  lua_insert(L, -1 - arguments);
+  lua_call(L, arguments, 1);
 }
 
 /* Calls the function below its arguments, so that an error carries its traceback. */
-static void call(lua_State *L, int arguments) {
+static void call(lua_State *L, int arguments, int results) {
   const int handler = lua_gettop(L) - arguments;
-  lua_pushcfunction(L, add_traceback);
+  lua_pushcfunction(L, lnt_cli_traceback);
   lua_insert(L, handler);
-  if (lua_pcall(L, arguments, 0, handler) != LUA_OK)
+  if (lnt_cli_pcall(L, arguments, results, handler, false) != LUA_OK)
     lua_error(L);
+  lua_remove(L, handler);
+}
+
+static void run_text(lua_State *L, const char *code, const char *name) {
+  if (luaL_loadbuffer(L, code, strlen(code), name) != LUA_OK)
+    lua_error(L);
+  call(L, 0, 0);
+}
+
+/* NULL stands for standard input. */
+static void load_file(lua_State *L, const char *path) {
+  if (luaL_loadfile(L, path) != LUA_OK)
+    lua_error(L);
+}
+
+/* The text after -l is MODULE or NAME=MODULE. */
+static void require_global(lua_State *L, const char *text) {
+  const char *equals = strchr(text, '=');
+  const char *name = lua_pushlstring(L, text, strcspn(text, equals ? "=" : "-"));
+  lua_getglobal(L, "require");
+  lua_pushstring(L, equals ? equals + 1 : text);
+  call(L, 1, 1);
+  lua_setglobal(L, name);
   lua_pop(L, 1);
 }
 
-static int run(lua_State *L) {
-  const command_line *line = lua_touserdata(L, 1);
-  const int has_script = line->script < line->count;
+static void run_lua_init(lua_State *L) {
+  const char *name = getenv("LUA_INIT_5_4") ? "=LUA_INIT_5_4" : "=LUA_INIT";
+  const char *code = getenv(name + 1);
+  if (code && code[0] == '@') {
+    load_file(L, code + 1);
+    call(L, 0, 0);
+  } else if (code) {
+    run_text(L, code, name);
+  }
+}
 
+static void run_options(lua_State *L, const command_line *line) {
+  for (int i = 1; i < line->script; i++) {
+    const char *word = line->words[i];
+    if (word[1] == 'e')
+      run_text(L, word[2] ? word + 2 : line->words[++i], "=(command line)");
+    else if (word[1] == 'l')
+      require_global(L, word[2] ? word + 2 : line->words[++i]);
+    else if (word[1] == 'W')
+      lua_warning(L, "@on", 0);
+  }
+}
+
+/* The script's arguments are those in `arg`, which an option may have changed. */
+static void run_script(lua_State *L, const command_line *line) {
+  const char *path = line->words[line->script];
+  const bool is_input = strcmp(path, "-") == 0 && strcmp(line->words[line->script - 1], "--") != 0;
+  load_file(L, is_input ? NULL : path);
+  if (lua_getglobal(L, "arg") != LUA_TTABLE)
+    luaL_error(L, "'arg' is not a table");
+  const int arg = lua_gettop(L), count = (int)luaL_len(L, arg);
+  luaL_checkstack(L, count + 3, "too many arguments");
+  for (int i = 1; i <= count; i++)
+    lua_rawgeti(L, arg, i);
+  lua_remove(L, arg);
+  call(L, count, 0);
+}
+
+static void set_arg(lua_State *L, const command_line *line) {
+  const int zero = line->script < line->count ? line->script : 0;
   lua_newtable(L);
   for (int i = 0; i < line->count; i++) {
     lua_pushstring(L, line->words[i]);
-    lua_rawseti(L, -2, has_script ? i - line->script : i);
+    lua_rawseti(L, -2, i - zero);
   }
   lua_setglobal(L, "arg");
+}
 
-  for (int i = 2; i < line->script; i += 2) {
-    if (luaL_loadbuffer(L, line->words[i], strlen(line->words[i]), "=(command line)") != LUA_OK)
-      return lua_error(L);
-    call(L, 0);
+/* A subcommand's name is a plain first word, so "./tune" and "-- tune" are scripts. */
+static bool may_be_subcommand(const command_line *line) {
+  return line->count > 1 && line->script == 1 && !strpbrk(line->words[1], "./-");
+}
+
+/* Returns the exit status. */
+static int run(lua_State *L) {
+  const command_line *line = lua_touserdata(L, 1);
+  luaL_requiref(L, "lunatile.process", lnt_cli_open_process, 0);
+  set_arg(L, line);
+  if (line->count > 1 && line->script < 0) {
+    call_lua(L, "lunatile.cli.dispatch", "help", 0);
+    return 1;
   }
-  if (has_script) {
-    const char *path = line->words[line->script];
-    if (luaL_loadfile(L, strcmp(path, "-") == 0 ? NULL : path) != LUA_OK)
-      return lua_error(L);
-    luaL_checkstack(L, line->count, "too many arguments");
-    for (int i = line->script + 1; i < line->count; i++)
-      lua_pushstring(L, line->words[i]);
-    call(L, line->count - line->script - 1);
+  if (may_be_subcommand(line)) {
+    lua_getglobal(L, "arg");
+    call_lua(L, "lunatile.cli.dispatch", "run", 1);
+    if (!lua_isnil(L, -1))
+      return 1;
   }
-  return 0;
+
+  if (line->version)
+    puts("lunatile " LNT_VERSION);
+  if (!line->ignore_environment)
+    run_lua_init(L);
+  run_options(L, line);
+  if (line->script < line->count)
+    run_script(L, line);
+  else if (!line->has_code && !line->version && !line->interactive) {
+    load_file(L, NULL);
+    call(L, 0, 0);
+  }
+  lua_pushinteger(L, EXIT_SUCCESS);
+  return 1;
+}
+
+static bool refuse(const char *option, const char *reason) {
+  fprintf(stderr, "lunatile: %s %s\nTry 'lunatile --help'.\n", option, reason);
+  return false;
+}
+
+static bool read_options(command_line *line) {
+  for (line->script = 1; line->script < line->count; line->script++) {
+    const char *word = line->words[line->script];
+    if (word[0] != '-' || !word[1])
+      break;
+    if (strcmp(word, "--") == 0) {
+      line->script++;
+      break;
+    }
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+      line->script = -1;
+      break;
+    }
+    if (word[1] == 'e' || word[1] == 'l') {
+      line->has_code |= word[1] == 'e';
+      if (!word[2] && ++line->script == line->count)
+        return refuse(word, word[1] == 'e' ? "needs code after it" : "needs a module after it");
+    } else if (strcmp(word, "-v") == 0 || strcmp(word, "--version") == 0) {
+      line->version = true;
+    } else if (strcmp(word, "-E") == 0) {
+      line->ignore_environment = true;
+    } else if (strcmp(word, "-W") != 0) {
+      return refuse(word, "is not an option");
+    }
+  }
+  return true;
 }
 
 int main(int argc, char **argv) {
-  command_line line = {argc, argv, 1};
-  for (; line.script < argc && argv[line.script][0] == '-' && argv[line.script][1];
-       line.script += 2) {
-    const char *option = argv[line.script];
-    if (strcmp(option, "--help") == 0)
-      return fputs(usage, stdout) < 0;
-    if (strcmp(option, "--version") == 0)
-      return puts("lunatile " LNT_VERSION) < 0;
-    if (strcmp(option, "-e") != 0 || line.script + 1 == argc) {
-      fprintf(stderr, "lunatile: %s %s\n%s", option,
-              strcmp(option, "-e") != 0 ? "is not an option" : "needs code after it", usage);
-      return EXIT_USAGE;
-    }
-  }
-  if (argc == 1) {
-    fputs(usage, stderr);
+  command_line line = {.count = argc, .words = argv};
+  if (!read_options(&line))
     return EXIT_USAGE;
-  }
 
   lua_State *L;
   lnt_error err;
@@ -92,11 +195,13 @@ int main(int argc, char **argv) {
   }
   lua_pushcfunction(L, run);
   lua_pushlightuserdata(L, &line);
-  const int failed = lua_pcall(L, 1, 0, 0) != LUA_OK;
-  if (failed) {
+  int status = EXIT_FAILURE;
+  if (lua_pcall(L, 1, 1, 0) == LUA_OK) {
+    status = (int)lua_tointeger(L, -1);
+  } else {
     fflush(stdout);
     fprintf(stderr, "lunatile: %s\n", lua_tostring(L, -1));
   }
   lua_close(L);
-  return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+  return status;
 }
