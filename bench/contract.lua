@@ -40,12 +40,12 @@ local function describe(case)
   return table.unpack(layouts)
 end
 
-local function run_case(dev, case, peer_seconds)
+local function run_case(dev, case, peer_seconds, family)
   local a, b, out = describe(case)
   report.note("%s: %s %s", case.name, case.type, case.einsum)
   local load <close> = workload.new(dev, case.type, { a, b }, out)
   local first = load.sets[1]
-  local plan = lt.plan { case.einsum, first[1], first[2], out = first.out }
+  local plan = lt.plan { case.einsum, first[1], first[2], out = first.out, family = family }
   local ours = load:contender(plan)
   local our_error = load:check(ours, function(set) return workload.verify(case.einsum, set) end)
 
@@ -63,6 +63,6 @@ return function(request)
   local dev = workload.gpu()
   local peer_seconds = peers.python(request, "xla", selected)
   for _, case in ipairs(selected) do
-    report.attempt(case.name, run_case, dev, case, peer_seconds[case.name])
+    report.attempt(case.name, run_case, dev, case, peer_seconds[case.name], request.family)
   end
 end

@@ -1,7 +1,8 @@
-/* The gemm suite's peer, as a Lua module: out = a * b by cuBLASLt, accumulated in f32.
+/* The peer of the gemm and types suites, as a Lua module: out = a * b by cuBLASLt.
  *
  *   local matmul = cublaslt.matmul{type, m, n, k, batch, a_major, b_major, align, candidates,
- *                                  workspace, workspace_bytes}        -- each by name
+ *                                  workspace, workspace_bytes,        -- each by name
+ *                                  scale_a, scale_b}                  -- e4m3: addresses of an f32
  *   matmul:launch(candidate, a, b, out, stream)   -- from 1 to matmul:candidates(); addresses
  *
  * Operands are compact, and out is row-major. cuBLASLt is column-major, so it is asked for the
@@ -17,7 +18,24 @@ enum { MOST_CANDIDATES = 32 };
 
 static const char class_name[] = "cublaslt.Matmul";
 
+typedef struct arithmetic {
+  const char *name;
+  cudaDataType input, output, scalar;
+  cublasComputeType_t compute;
+} arithmetic;
+
+static const arithmetic arithmetics[] = {
+    {"bf16", CUDA_R_16BF, CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F},
+    {"f16", CUDA_R_16F, CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F},
+    {"e4m3", CUDA_R_8F_E4M3, CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F},
+    {"i8", CUDA_R_8I, CUDA_R_32I, CUDA_R_32I, CUBLAS_COMPUTE_32I},
+    {"tf32", CUDA_R_32F, CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32},
+    {"f32", CUDA_R_32F, CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F},
+    {"f64", CUDA_R_64F, CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F},
+};
+
 typedef struct matmul {
+  const arithmetic *types;
   cublasLtHandle_t handle;
   cublasLtMatmulDesc_t operation;
   cublasLtMatrixLayout_t a, b, out;
@@ -59,9 +77,21 @@ static bool field_is(lua_State *L, const char *name, const char *yes, const char
   return is_yes;
 }
 
+static const arithmetic *find_arithmetic(lua_State *L) {
+  const char *name = lua_getfield(L, 1, "type") == LUA_TSTRING ? lua_tostring(L, -1) : "";
+  const arithmetic *found = arithmetics;
+  while (strcmp(found->name, name) != 0)
+    if (++found == arithmetics + sizeof arithmetics / sizeof *arithmetics) {
+      luaL_error(L, "type must be bf16, f16, e4m3, i8, tf32, f32 or f64");
+      return arithmetics;
+    }
+  lua_pop(L, 1);
+  return found;
+}
+
 /* A batch of compact matrices whose contiguous extent is `rows`. */
-static void describe(lua_State *L, cublasLtMatrixLayout_t *layout, int64_t rows, int64_t columns) {
-  const cudaDataType type = field_is(L, "type", "bf16", "f16") ? CUDA_R_16BF : CUDA_R_16F;
+static void describe(lua_State *L, cublasLtMatrixLayout_t *layout, cudaDataType type, int64_t rows,
+                     int64_t columns) {
   const int32_t batch = (int32_t)integer_field(L, "batch");
   const int64_t stride = rows * columns;
   CALL(L, cublasLtMatrixLayoutCreate, layout, type, rows, columns, rows);
@@ -73,22 +103,38 @@ static void describe(lua_State *L, cublasLtMatrixLayout_t *layout, int64_t rows,
        &stride, sizeof stride);
 }
 
+/* Fast accumulation never promotes the tensor cores' short sums to f32, so it stays off. */
+static void describe_fp8(lua_State *L, cublasLtMatmulDesc_t operation) {
+  const void *first = to_address(integer_field(L, "scale_b"));
+  const void *second = to_address(integer_field(L, "scale_a"));
+  const int8_t fast = 0;
+  CALL(L, cublasLtMatmulDescSetAttribute, operation, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
+       (const void *)&first, sizeof first);
+  CALL(L, cublasLtMatmulDescSetAttribute, operation, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
+       (const void *)&second, sizeof second);
+  CALL(L, cublasLtMatmulDescSetAttribute, operation, CUBLASLT_MATMUL_DESC_FAST_ACCUM, &fast,
+       sizeof fast);
+}
+
 static void describe_problem(lua_State *L, matmul *self) {
   const int64_t m = integer_field(L, "m"), n = integer_field(L, "n"), k = integer_field(L, "k");
   const bool a_k_major = field_is(L, "a_major", "k", "m");
   const bool b_k_major = field_is(L, "b_major", "k", "n");
-  describe(L, &self->a, a_k_major ? k : m, a_k_major ? m : k);
-  describe(L, &self->b, b_k_major ? k : n, b_k_major ? n : k);
-  describe(L, &self->out, n, m);
+  const arithmetic *types = self->types = find_arithmetic(L);
+  describe(L, &self->a, types->input, a_k_major ? k : m, a_k_major ? m : k);
+  describe(L, &self->b, types->input, b_k_major ? k : n, b_k_major ? n : k);
+  describe(L, &self->out, types->output, n, m);
 
   /* op(b) must be N by K, and op(a) K by M. */
   const int32_t op_b = b_k_major ? CUBLAS_OP_T : CUBLAS_OP_N;
   const int32_t op_a = a_k_major ? CUBLAS_OP_N : CUBLAS_OP_T;
-  CALL(L, cublasLtMatmulDescCreate, &self->operation, CUBLAS_COMPUTE_32F, CUDA_R_32F);
+  CALL(L, cublasLtMatmulDescCreate, &self->operation, types->compute, types->scalar);
   CALL(L, cublasLtMatmulDescSetAttribute, self->operation, CUBLASLT_MATMUL_DESC_TRANSA, &op_b,
        sizeof op_b);
   CALL(L, cublasLtMatmulDescSetAttribute, self->operation, CUBLASLT_MATMUL_DESC_TRANSB, &op_a,
        sizeof op_a);
+  if (types->input == CUDA_R_8F_E4M3)
+    describe_fp8(L, self->operation);
 }
 
 static void find_candidates(lua_State *L, matmul *self) {
@@ -141,7 +187,15 @@ static int matmul_launch(lua_State *L) {
   void *out = to_address(luaL_checkinteger(L, 5));
   cudaStream_t stream = to_address(luaL_checkinteger(L, 6));
 
-  const float alpha = 1, beta = 0;
+  union {
+    double f64;
+    float f32;
+    int32_t i32;
+  } alpha = {.f64 = 1}, beta = {.f64 = 0}; /* Zero has the same bits in each type. */
+  if (self->types->scalar == CUDA_R_32F)
+    alpha.f32 = 1;
+  else if (self->types->scalar == CUDA_R_32I)
+    alpha.i32 = 1;
   CALL(L, cublasLtMatmul, self->handle, self->operation, &alpha, b, self->b, a, self->a, &beta, out,
        self->out, out, self->out, &self->candidates[candidate - 1].algo, self->workspace,
        self->workspace_bytes, stream);

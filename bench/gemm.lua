@@ -7,9 +7,19 @@ local report = require "bench.report"
 local timing = require "bench.timing"
 local workload = require "bench.workload"
 
+local SCALES = { scale_a = 0.75, scale_b = 0.3125 }
+
+---What each name in the type column stands for, where that is not one type throughout.
+local ARITHMETIC = {
+  e4m3 = { input = "e4m3", out = "bf16", scales = SCALES },
+  i8 = { input = "i8", out = "i32" },
+  tf32 = { input = "f32", out = "f32", compute = "tf32" },
+}
+
 local extent = cases.integer(1)
 local columns = {
-  { "name", cases.text }, { "group", cases.text }, { "type", cases.one_of("bf16", "f16") },
+  { "name", cases.text }, { "group", cases.text },
+  { "type", cases.one_of("bf16", "f16", "e4m3", "i8", "tf32", "f32", "f64") },
   { "m", extent }, { "n", extent }, { "k", extent }, { "batch", extent },
   { "a_major", cases.one_of("k", "m") }, { "b_major", cases.one_of("k", "n") },
 }
@@ -37,22 +47,33 @@ local function describe(case)
   return ("%s,%s->%s"):format(table.unpack(indices)), table.unpack(layouts)
 end
 
-local function run_case(dev, cublaslt, case, configs)
+local function run_case(dev, cublaslt, case, family, configs)
   local einsum, a, b, out = describe(case)
   report.note("%s: %s %s, M=%d N=%d K=%d, batch %d", case.name, case.type, einsum, case.m, case.n,
     case.k, case.batch)
-  local load <close> = workload.new(dev, case.type, { a, b }, out)
+  local types = ARITHMETIC[case.type] or { input = case.type, out = case.type }
+  local load <close> = workload.new(dev, types, { a, b }, out)
   local workspace <close> = dev:tensor("u8", lt.layout(matmuls.WORKSPACE_BYTES))
-  local function check(contender, edges)
-    return load:check(contender, function(set) return workload.verify(einsum, set, edges) end)
+  local expected = { alpha = 1, compute = types.compute }
+  local everywhere = lt.layout(out:shape(), { table.unpack({ 0, 0, 0 }, 1, out:rank()) })
+  for name, value in pairs(types.scales or {}) do
+    local scale = dev:tensor("f32", lt.layout(1)):fill(value):view(everywhere)
+    for _, set in ipairs(load.sets) do
+      set[name] = scale
+    end
+    expected.alpha = expected.alpha * value
   end
 
   -- A config that is refused or wrong loses its own row only.
   local ours, first = {}, load.sets[1]
   local function enter(row, config)
-    local contender = load:contender(lt.plan { einsum, first[1], first[2], out = first.out,
-                                               family = config and "hopper_gemm", config = config })
-    contender.row, contender.error = row, check(contender, true)
+    local contender = load:contender(lt.plan {
+      einsum, first[1], first[2], out = first.out, scale_a = first.scale_a, scale_b = first.scale_b,
+      compute = types.compute, family = family or config and "hopper_gemm", config = config,
+    })
+    contender.row = row
+    contender.error =
+      load:check(contender, function(set) return workload.verify(einsum, set, expected) end)
     ours[#ours + 1] = contender
   end
   report.attempt(case.name, enter, case.name)
@@ -66,11 +87,11 @@ local function run_case(dev, cublaslt, case, configs)
 
   local matmul <close> = matmuls.new(cublaslt, case, load.sets, workspace)
   local candidates = matmuls.candidates(dev, matmul, load.sets)
-  local peer_error = check(candidates[1], false)
+  local peer_error = load:check_peer(candidates[1], einsum, expected)
   local results, finalists = timing.compare(dev, #load.sets, ours, candidates)
   local best = finalists[1]
   if best.contender ~= candidates[1] then
-    peer_error = check(best.contender, false)
+    peer_error = load:check_peer(best.contender, einsum, expected)
   end
 
   local work = { flops = 2.0 * case.m * case.n * case.k * case.batch, bytes = load.bytes }
@@ -86,8 +107,9 @@ local function run_case(dev, cublaslt, case, configs)
 end
 
 ---@param request bench.Request
-return function(request)
-  local selected, configs = cases.load(request, "gemm", columns), {}
+---@param suite string? The table of cases, if not gemm's.
+return function(request, suite)
+  local selected, configs = cases.load(request, suite or "gemm", columns), {}
   for i, text in ipairs(request.configs) do
     configs[i] = parse_config(text)
   end
@@ -95,6 +117,6 @@ return function(request)
   local cublaslt = peers.module("cublaslt", "cuBLASLt")
   report.note("cuBLASLt %s", cublaslt.version)
   for _, case in ipairs(selected) do
-    report.attempt(case.name, run_case, dev, cublaslt, case, configs)
+    report.attempt(case.name, run_case, dev, cublaslt, case, request.family, configs)
   end
 end

@@ -6,8 +6,9 @@ package.cpath = build .. "/bench/?.so"
 local report = require "bench.report"
 
 local usage = [[
-usage: bench/run SUITE [CASE OR GROUP]... [--config CONFIG]...
+usage: bench/run SUITE [CASE OR GROUP]... [--brief] [--family NAME] [--config CONFIG]...
   gemm      matrix products, beside cuBLASLt
+  types     products in e4m3, i8, tf32, f32 and f64, beside cuBLASLt
   copy      permutations, beside a plain copy of the same bytes
   contract  tensor contractions, beside XLA
   conv      convolutions, beside cuDNN
@@ -17,18 +18,30 @@ usage: bench/run SUITE [CASE OR GROUP]... [--config CONFIG]...
   startup   from process start to a first result, beside creating a CUDA context
   tiling    the transpose and sm_80 GEMM examples, beside a plain copy and cuBLASLt
   algebra   layout operations, on the CPU
-  --config  gemm only: also time this hopper_gemm config, such as 'tile={128,256,64},stages=4'
+  --brief   gemm, types, contract, conv: a quarter of each warm-up and run, and sampled checks
+  --family  gemm, types, contract: time this family rather than the planner's choice
+  --config  gemm, types: also time this config of the family, such as 'tile={128,256,64},stages=4'
 Rows go to standard output: name, our time (us), peer, its time (us), ratio (peer/ours), error.
 ]]
 
 local suites = { algebra = true, contract = true, conv = true, copy = true, gemm = true,
-                 launch = true, startup = true, attention = true, rmsnorm = true, tiling = true }
+                 launch = true, startup = true, attention = true, rmsnorm = true, tiling = true,
+                 types = true }
+
+---The suites that take each option.
+local takers = {
+  ["--brief"] = "gemm, types, contract, conv",
+  ["--family"] = "gemm, types, contract",
+  ["--config"] = "gemm, types",
+}
 
 ---@class bench.Request
 ---@field root string
 ---@field build string
 ---@field names string[] Cases and groups; none means all.
 ---@field configs string[] The text after each --config.
+---@field family string?
+---@field brief boolean?
 
 local function refuse(problem)
   io.stderr:write("bench/run: ", problem, "\n", usage)
@@ -36,14 +49,19 @@ local function refuse(problem)
 end
 
 local request = { root = root, build = build, names = {}, configs = {} }
-local words = { select(3, ...) }
+local words, options = { select(3, ...) }, {}
 while #words > 0 do
   local word = table.remove(words, 1)
+  options[#options + 1] = takers[word] and word or nil
   if word == "--help" then
     io.stdout:write(usage)
     return
   elseif word == "--config" then
     table.insert(request.configs, table.remove(words, 1) or refuse "--config needs a config")
+  elseif word == "--family" then
+    request.family = table.remove(words, 1) or refuse "--family needs a name"
+  elseif word == "--brief" then
+    request.brief = true
   elseif word:find "^%-" then
     refuse(word .. " is not an option")
   else
@@ -54,8 +72,15 @@ end
 local suite = table.remove(request.names, 1) or refuse "name a suite"
 if not suites[suite] then
   refuse("there is no suite called " .. suite)
-elseif #request.configs > 0 and suite ~= "gemm" then
-  refuse "--config is for the gemm suite"
+end
+for _, option in ipairs(options) do
+  if not takers[option]:find(suite, 1, true) then
+    refuse(("%s is for these suites: %s"):format(option, takers[option]))
+  end
+end
+if request.brief then
+  require("bench.timing").shorten()
+  report.note "brief: warm-ups and runs are a quarter of their usual length, and checks are sampled"
 end
 
 report.attempt("bench/run " .. suite, require("bench." .. suite), request)

@@ -12,6 +12,8 @@ function M.new(cublaslt, case, sets, workspace)
     type = case.type, m = case.m, n = case.n, k = case.k, batch = case.batch,
     a_major = case.a_major, b_major = case.b_major, align = align, candidates = MOST_CANDIDATES,
     workspace = workspace:pointer(), workspace_bytes = M.WORKSPACE_BYTES,
+    scale_a = sets[1].scale_a and sets[1].scale_a:pointer(),
+    scale_b = sets[1].scale_b and sets[1].scale_b:pointer(),
   }
 end
 

@@ -20,6 +20,7 @@ end
 ---@return table<string, number> seconds By case name.
 function M.python(request, peer, cases)
   local words = { "python3", request.root .. "/bench/peers.py", peer }
+  words[#words + 1] = request.brief and "--brief" or nil
   for _, case in ipairs(cases) do
     words[#words + 1] = case.line
   end

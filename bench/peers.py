@@ -1,9 +1,10 @@
 """Times the peers that live in Python, by the method of bench/timing.lua.
 
-Usage: peers.py xla|cudnn|flash_attention|cudnn_attention LINE...
+Usage: peers.py xla|cudnn|flash_attention|cudnn_attention [--brief] LINE...
 
 Each LINE is a line of contract.tsv (xla), conv.tsv (cudnn) or attention.tsv (the others). Prints a
 line for each: its name and the seconds one call takes. Details go to standard error.
+With --brief, each warm-up and run is a quarter as long.
 """
 
 import collections
@@ -17,6 +18,8 @@ import numpy as np
 ROTATED_BYTES = 256 << 20
 BATCH_SECONDS = 4e-3
 WARM_UP_SECONDS, ALONE_SECONDS, JUDGED_SECONDS = 1.5, 1.5, 0.8
+LENGTH = 0.25 if "--brief" in sys.argv else 1
+RANDOM_VALUES = 1_000_003  # A prime, so that no two rows of an operand repeat them alike.
 SAMPLES = 64
 TOLERANCE = 1e-2  # Rounding to bf16 alone gives up to 4e-3.
 TYPES = {"bf16": "bfloat16", "f16": "float16"}
@@ -45,10 +48,10 @@ def run_for(seconds, enqueue):
 
 def sustained(batch_of, sets):
     """The seconds for one call, and their spread. batch_of(laps) makes an `enqueue` for run_for."""
-    lap_seconds = np.median(np.diff(run_for(0.1, batch_of(1))))
+    lap_seconds = np.median(np.diff(run_for(0.1 * LENGTH, batch_of(1))))
     laps = math.ceil(BATCH_SECONDS / lap_seconds)
-    ends = run_for(WARM_UP_SECONDS + ALONE_SECONDS, batch_of(laps))
-    judged = np.diff(ends)[ends[1:] > ends[-1] - JUDGED_SECONDS] / (laps * sets)
+    ends = run_for((WARM_UP_SECONDS + ALONE_SECONDS) * LENGTH, batch_of(laps))
+    judged = np.diff(ends)[ends[1:] > ends[-1] - JUDGED_SECONDS * LENGTH] / (laps * sets)
     low, median, high = np.quantile(judged, [0.25, 0.5, 0.75])
     return judged.mean(), (high - low) / median
 
@@ -67,16 +70,17 @@ def xla(type_name, einsum, extents_text):
     extents = {item[0]: int(item[2:]) for item in extents_text.replace(" ", "").split(",")}
     *inputs, output = einsum.replace("->", ",").split(",")
     shapes = [[extents[index] for index in indices] for indices in (*inputs, output)]
-    with jax.default_device(jax.devices("gpu")[0]):
-        sets = [
-            [jax.random.normal(jax.random.key(2 * i + j), shapes[j], TYPES[type_name])
-             for j in range(2)]
-            for i in range(set_count(*shapes))
-        ]
+
+    # jax.random would compile a generator for each shape, which takes longer than the timing.
+    values = np.random.default_rng(0).standard_normal((2, RANDOM_VALUES), np.float32)
+    values = values.astype(getattr(jnp, TYPES[type_name]))
+    operands = [np.resize(values[j], shapes[j]) for j in range(2)]
+    sets = [[jax.device_put(operand, jax.devices("gpu")[0]) for operand in operands]
+            for _ in range(set_count(*shapes))]
     contract = jax.jit(lambda a, b: jnp.einsum(einsum, a, b)).lower(*sets[0]).compile()
 
     # Fixing the output's indices leaves a sum over the others.
-    out, operands = np.asarray(contract(*sets[0])), [np.asarray(operand) for operand in sets[0]]
+    out = np.asarray(contract(*sets[0]))
     summed = ",".join("".join(i for i in indices if i not in output) for indices in inputs) + "->"
     got, expected = [], []
     for coordinate in np.random.default_rng(0).integers(shapes[2], size=(SAMPLES, len(output))):
@@ -171,7 +175,7 @@ def main():
     }
     if len(sys.argv) < 2 or sys.argv[1] not in peers:
         sys.exit(__doc__)
-    for line in sys.argv[2:]:
+    for line in (word for word in sys.argv[2:] if word != "--brief"):
         name, *fields = line.split("\t")
         peer, error, seconds, spread = peers[sys.argv[1]](*fields)
         print(f"{name}: {peer}: {seconds * 1e6:.2f} us, alone, spread {spread:.1%}, "

@@ -61,8 +61,7 @@ local function run_gemm(dev, _, case)
     matmuls.new(peers.module("cublaslt", "cuBLASLt"), case, load.sets, workspace)
   local results, finalists =
     timing.compare(dev, #load.sets, { ours }, matmuls.candidates(dev, matmul, load.sets))
-  load:check(finalists[1].contender,
-    function(set) return workload.verify("mk,nk->mn", set, false) end)
+  load:check_peer(finalists[1].contender, "mk,nk->mn")
   report_all(results, finalists, "cuBLASLt", { flops = 2.0 * m * n * k })
 end
 

@@ -6,13 +6,20 @@
 local lt = require "lunatile"
 local shell = require "bench.shell"
 
-local M = {}
+local M = { brief = false }
 
 local GRAPH_SECONDS = 4e-3
 local LONG_SECONDS = 100e-6
 local WARM_UP_SECONDS = 1.5
 local ALONE_SECONDS, JUDGED_SECONDS = 1.5, 0.8
 local PICKING_ROUNDS, JUDGED_ROUNDS = 15, 41
+
+---Keeps the method, but cuts each warm-up and run to about a quarter.
+function M.shorten()
+  M.brief = true
+  WARM_UP_SECONDS, ALONE_SECONDS = WARM_UP_SECONDS / 4, ALONE_SECONDS / 4
+  JUDGED_SECONDS, PICKING_ROUNDS, JUDGED_ROUNDS = JUDGED_SECONDS / 4, 5, 11
+end
 
 ---@class bench.Contender
 ---@field name string
@@ -220,7 +227,7 @@ function M.compare(dev, sets, ours, candidates)
   local everyone = append(append({}, our_runners), rivals)
   run_for(dev, everyone, WARM_UP_SECONDS)
 
-  local picking = interleaved(dev, everyone, PICKING_ROUNDS)
+  local picking = interleaved(dev, everyone, PICKING_ROUNDS, true)
   local finalists = { rivals[1] }
   table.sort(rivals, function(a, b) return faster(picking[a], picking[b]) end)
   for place = 1, math.min(2, #rivals) do

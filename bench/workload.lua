@@ -2,13 +2,19 @@
 ---cache, and a check of whatever writes the first set's output.
 local lt = require "lunatile"
 local report = require "bench.report"
+local timing = require "bench.timing"
 
 local M = {}
 
 local ROTATED_BYTES = 256 << 20
 local COPY_SAMPLES = 4096
+local LATTICE_POINTS = 1024
+local PEER_TOLERANCE = 1e-2 -- On the L2 error. Rounding to bf16 alone gives up to 4e-3.
 local GUARD_BYTES = 4096 -- A multiple of 256, so the output stays as aligned as any tensor.
 local GUARD = ("\xA5"):rep(GUARD_BYTES)
+
+---What stands for NaN in an integer result: no sum of small normal values comes near it.
+local INTEGER_BLANKS = { i8 = 127, u8 = 127, i32 = 0x7f7f7f7f, i64 = 0x7f7f7f7f7f7f7f7f }
 
 ---@class bench.Workload
 ---@field sets table[] Each holds the inputs, in order, and `out`: the arguments of a plan.
@@ -30,24 +36,25 @@ function M.gpu()
 end
 
 ---@param dev lunatile.Device
----@param type string
+---@param types string|{input: string, out: string}
 ---@param inputs lunatile.Layout[] Compact layouts.
 ---@param out lunatile.Layout A compact layout.
 ---@param rotated_bytes integer? The least that all sets hold together.
 ---@return bench.Workload
-function M.new(dev, type, inputs, out, rotated_bytes)
+function M.new(dev, types, inputs, out, rotated_bytes)
+  local input, type = types.input or types, types.out or types
   local self = setmetatable({ sets = {}, guards = {}, owned = {} }, Workload)
   local function own(tensor)
     table.insert(self.owned, tensor)
     return tensor
   end
   local element <close> = dev:tensor(type, lt.layout(1))
-  self.blank = type:find "^[iu]" and 127 or 0 / 0 -- No normal value comes near 127.
+  self.blank = INTEGER_BLANKS[type] or 0 / 0
   self.blank_bytes = element:fill(self.blank):bytes()
   local element_bytes = #self.blank_bytes
   self.bytes = out:size() * element_bytes
   for _, layout in ipairs(inputs) do
-    self.bytes = self.bytes + layout:size() * element_bytes
+    self.bytes = self.bytes + layout:size() * lt.types[input].bytes
   end
 
   local guard = lt.layout(GUARD_BYTES // element_bytes)
@@ -55,7 +62,7 @@ function M.new(dev, type, inputs, out, rotated_bytes)
     local whole = own(dev:tensor(type, lt.layout(out:size() + 2 * guard:size())))
     local set = { out = own(whole:view(out, guard:size())) }
     for j, layout in ipairs(inputs) do
-      set[j] = own(dev:tensor(type, layout)):randn(#self.owned)
+      set[j] = own(dev:tensor(input, layout)):randn(#self.owned)
     end
     if i == 1 then
       self.guards = { own(whole:view(guard)), own(whole:view(guard, guard:size() + out:size())) }
@@ -94,6 +101,61 @@ function Workload:check(contender, verify)
   return result
 end
 
+---The arguments of lt.verify for a lattice of a contraction's results, which spans each index of
+---out and includes its last value. Only the rows that it needs are brought to the CPU.
+---@param einsum string
+---@param set table Its layouts are flat.
+---@return table
+local function lattice(einsum, set)
+  local indices = { einsum:match "^(%a*),(%a*)%->(%a*)$" }
+  local most = math.max(2, math.floor(LATTICE_POINTS ^ (1 / #indices[3]) + 0.5))
+  local parts = {}
+  for i, tensor in ipairs { set[1], set[2], set.out } do
+    local extents, strides = tensor:layout():leaves()
+    local offset = 0
+    for mode, extent in ipairs(extents) do
+      if extent > most and indices[3]:find(indices[i]:sub(mode, mode), 1, true) then
+        local step = (extent - 1) // (most - 1)
+        offset = offset + (extent - 1 - step * (most - 1)) * strides[mode]
+        extents[mode], strides[mode] = most, step * strides[mode]
+      end
+    end
+    local sampled <close> = tensor:view(lt.layout(extents, strides), offset)
+    local compact <close> = tensor:device():tensor(tensor:type(), lt.row_major(extents))
+    lt.copy(compact, sampled, { family = tensor:device():info().kind == "cuda" and "generic_copy"
+      or nil })
+    parts[i] = lt.copy(lt.device("cpu"):tensor(tensor:type(), compact:layout()), compact)
+  end
+  return { einsum, parts[1], parts[2], out = parts[3] }
+end
+
+---@param einsum string
+---@param set table
+---@param sampled boolean
+---@param options table? More for lt.verify.
+---@return lunatile.Verdict
+local function verdict_on(einsum, set, sampled, options)
+  local request = sampled and lattice(einsum, set) or { einsum, set[1], set[2], out = set.out }
+  for key, value in pairs(options or {}) do
+    request[key] = value
+  end
+  return lt.verify(request)
+end
+
+---Launches a peer on the first set, and checks that it computes the same contraction. Its accuracy
+---is its own affair. Returns its error.
+---@param contender bench.Contender
+---@param einsum string
+---@param options table? More for lt.verify.
+---@return number
+function Workload:check_peer(contender, einsum, options)
+  self.sets[1].out:fill(self.blank)
+  contender.launch(1)
+  local verdict = verdict_on(einsum, self.sets[1], true, options)
+  return verdict.error <= PEER_TOLERANCE and verdict.error
+    or error(("%s is wrong: %s"):format(contender.name, verdict.message), 0)
+end
+
 ---The contender that launches a plan on each set as it is.
 ---@param plan lunatile.Plan
 ---@return bench.Contender
@@ -108,12 +170,13 @@ function Workload:__close()
 end
 
 ---Checks a contraction against the CPU reference, and returns its error. Raises if it is wrong.
+---A brief run checks only a lattice, which saves seconds on a large product.
 ---@param einsum string
 ---@param set table
----@param edges boolean? False checks samples only, which saves seconds on a large product.
+---@param options table? More for lt.verify.
 ---@return number
-function M.verify(einsum, set, edges)
-  local check = lt.verify { einsum, set[1], set[2], out = set.out, edges = edges }
+function M.verify(einsum, set, options)
+  local check = verdict_on(einsum, set, timing.brief, options)
   return check.ok and check.error or error(check.message, 0)
 end
 

@@ -87,6 +87,22 @@ describe("a benchmark's workload", function()
       "is 7 but should be 8")
   end)
 
+  it("checks a peer on a lattice that reaches the last result", function()
+    local einsum, operand = "lmk,lnk->lmn", lt.row_major { 3, 50, 8 }
+    local load <close> = workload.new(cpu, { input = "i8", out = "i32" }, { operand, operand },
+      lt.row_major { 3, 50, 50 }, 1)
+    local set = load.sets[1]
+    local function right() lt.einsum(einsum, set[1], set[2], { out = set.out, alpha = 2 }) end
+    assert.equal(0, load:check_peer({ name = "it", launch = right }, einsum, { alpha = 2 }))
+    local function wrong()
+      right()
+      set.out:set(2, 49, 49, 1000)
+    end
+    support.refuses(function()
+      load:check_peer({ name = "it", launch = wrong }, einsum, { alpha = 2 })
+    end, "it is wrong", "is 1000")
+  end)
+
   it("catches a write on either side of the output", function()
     for offset, side in pairs { [-1] = "before", [32] = "after" } do
       support.refuses(function()
@@ -194,7 +210,9 @@ describe("bench/run", function()
       ["sort"] = "there is no suite called sort",
       ["gemm --fast"] = "--fast is not an option",
       ["gemm --config"] = "--config needs a config",
-      ["copy --config stages=4"] = "--config is for the gemm suite",
+      ["copy --config stages=4"] = "--config is for these suites: gemm, types",
+      ["copy --brief"] = "--brief is for these suites: gemm, types, contract, conv",
+      ["gemm --family"] = "--family needs a name",
       ["gemm --config 'tile={1'"] = "--config tile={1:1:",
     } do
       local output, code = run(words)
@@ -206,7 +224,7 @@ describe("bench/run", function()
   for suite, case in pairs { gemm = "square_4k", copy = "t2d_f32", contract = "attn_qk",
                              conv = "resnet_56", launch = "launch", startup = "startup_cold",
                              rmsnorm = "width_4096", attention = "full_4k",
-                             tiling = "transpose" } do
+                             tiling = "transpose", types = "f64_4k" } do
     it(("lists the cases of %s, and does not run them on the CPU"):format(suite), function()
       assert.matches("no case or group is called absent %(known: [^)]*" .. case,
         (run(suite .. " absent")))

@@ -1,0 +1,7 @@
+---Matrix products in the types other than bf16 and f16, beside cuBLASLt.
+local gemm = require "bench.gemm"
+
+---@param request bench.Request
+return function(request)
+  gemm(request, "types")
+end
