@@ -12,11 +12,15 @@ function M.rounded(bytes)
   return math.ceil(bytes / M.ALIGN) * (M.ALIGN + 0.0)
 end
 
+---Padding and rounding can outweigh tiny operands. A script that names its family is granted this
+---much more, rather than refused.
+local EXPLICIT_SLACK = 1 << 16
+
 ---The size of the operands and the result, or the script's cap if that is lower.
 ---@param problem lunatile.Problem
 ---@return number bytes
 function M.limit(problem)
-  local total = 0.0
+  local total = problem.explicit and EXPLICIT_SLACK + 0.0 or 0.0
   for _, name in ipairs { "a", "b", "out" } do
     local spec = problem.operands[name]
     total = total + (spec:layout():size() + 0.0) * types[spec:type()].bytes
