@@ -36,10 +36,12 @@ provided() {
   case $1 in
     build-essential) on_path cc && on_path make ;;
     liblua5.4-dev) pkg-config --exists lua5.4 || pkg-config --exists lua-5.4 ;;
+    libedit-dev) pkg-config --exists libedit ;;
     libyaml-dev) pkg-config --exists yaml-0.1 ;;
     libsqlite3-dev) pkg-config --exists sqlite3 ;;
     libdlpack-dev) cc -E -include dlpack/dlpack.h - </dev/null >/dev/null ;;
     lua-busted) on_path busted && lua5.4 -e 'require "busted.core"' ;;
+    dpkg-dev) on_path dpkg-shlibdeps ;;
     lua-check) on_path luacheck ;;
     *) on_path "$1" ;;
   esac 2>/dev/null
@@ -70,7 +72,8 @@ need() {
 # LUNATILE_CMAKE_OPTIONS holds options for CMake, which remembers them.
 prepare() {
   in_bundle && return
-  need build-essential cmake pkg-config liblua5.4-dev libyaml-dev libsqlite3-dev libdlpack-dev "$@"
+  need build-essential cmake pkg-config liblua5.4-dev libedit-dev libyaml-dev libsqlite3-dev \
+    libdlpack-dev "$@"
   mkdir -p "$build"
   local options
   read -ra options <<<"${LUNATILE_CMAKE_OPTIONS:-}"

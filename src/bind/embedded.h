@@ -1,4 +1,4 @@
-/* The files of lua/lunatile/ and kernels/, compiled in by cmake/embed.cmake. */
+/* The files of lua/lunatile/ and kernels/, compiled in by cmake/embed.c. */
 #ifndef LNT_BIND_EMBEDDED_H
 #define LNT_BIND_EMBEDDED_H
 
@@ -9,7 +9,7 @@
 
 typedef struct lnt_embedded_file {
   const char *path; /* From the root of the source tree. */
-  const char *text;
+  const char *text; /* Bytecode, for a Lua file. */
   size_t size;
 } lnt_embedded_file;
 

@@ -27,8 +27,7 @@ static int open_core(lua_State *L) {
 /* A loader for `require`. Its upvalue is the file. */
 static int run_embedded(lua_State *L) {
   const lnt_embedded_file *file = lua_touserdata(L, lua_upvalueindex(1));
-  const char *chunk = lua_pushfstring(L, LNT_CHUNK_PREFIX "%s", file->path);
-  if (luaL_loadbufferx(L, file->text, file->size, chunk, "t") != LUA_OK)
+  if (luaL_loadbufferx(L, file->text, file->size, file->path, "b") != LUA_OK)
     return lua_error(L);
   lua_call(L, 0, 1);
   return 1;
@@ -67,7 +66,7 @@ int luaopen_lunatile(lua_State *L) {
   lua_setfield(L, preload, "lunatile.core");
 
   for (const lnt_embedded_file *file = lnt_embedded_files; file->path; file++) {
-    if (strncmp(file->path, folder, strlen(folder)) != 0)
+    if (strncmp(file->path, folder, strlen(folder)) != 0 || !strstr(file->path, suffix))
       continue;
     const char *stem = file->path + strlen(folder);
     luaL_gsub(L, lua_pushlstring(L, stem, strlen(stem) - strlen(suffix)), "/", ".");
