@@ -1,5 +1,5 @@
 ---@meta
----Tensile's Exact entries; see docs/tensile.md.
+---Tensile's problems; see docs/problems.md.
 
 ---@class lunatile.core
 local core = {}
@@ -25,3 +25,42 @@ function core.exact_list(sizes, problem_type) end
 ---@param problem_type table? Without one, nothing is derived.
 ---@return lunatile.Exact
 function core.exact_dict(fields, problem_type) end
+
+---Immutable: each list is a new table when read.
+---@class lunatile.TensileProblem
+---@field name string Such as "Cijk_Ailk_Bljk_SB".
+---@field types string[] The letters of the input, destination and compute types.
+---@field sizes integer[] By index, without leading dimensions.
+---@field indicesA integer[] Fastest first.
+---@field indicesB integer[]
+---@field indicesC integer[]
+---@field indicesD integer[]
+---@field stridesA integer[] In the order of the tensor's indices.
+---@field stridesB integer[]
+---@field stridesC integer[]
+---@field stridesD integer[]
+---@field zeroPadA integer[][] Entries of {anchor, summation, padStart, padEnd}.
+---@field zeroPadB integer[][]
+---@field use_beta boolean
+---@field compute "tf32"? What the inputs may be rounded to.
+---@field entry integer? Its place in a config, from 0.
+---@field group integer?
+---@field line integer?
+local TensileProblem = {}
+
+---The contraction that planning starts from. Refuses a problem that cannot run.
+---@return userdata
+function TensileProblem:contraction() end
+
+---The most bytes that a config may have.
+core.tensile_config_bytes = 0
+
+---@param problem_type table
+---@param sizes table
+---@return lunatile.TensileProblem
+function core.tensile_problem(problem_type, sizes) end
+
+---@param text string The bytes of a config.
+---@param file string What messages call it.
+---@return lunatile.TensileProblem[]
+function core.tensile_problems(text, file) end

@@ -1,13 +1,13 @@
 /* Tensile's Exact entries to and from Lua tables. */
-#include "problem/tensile.h"
+#include "bind/tensile.h"
+
 #include "bind/plan.h"
+#include "problem/tensile.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #define OWNER "lunatile.ExactOwner"
-
-static const char *const stride_keys[] = {"stridesA", "stridesB", "stridesC", "stridesD"};
 
 /* Each reader leaves on the stack the userdata that its result points into. */
 enum { STACK_ROOM = 64 };
@@ -81,18 +81,13 @@ static void read_type(lua_State *L, int table, lnt_tensile_type *type) {
 }
 
 static void check_field_names(lua_State *L, int table) {
-  static const char *const names[] = {"count",    "sizes",     "stridesA", "stridesB",  "stridesC",
-                                      "stridesD", "padStartA", "padEndA",  "padStartB", "padEndB"};
   if (!lua_istable(L, table))
     lnt_lua_expected(L, table, "the Exact dict", "a table");
   for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 2)) {
-    size_t length = 0;
-    const char *key = luaL_tolstring(L, -2, &length);
-    bool known = false;
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-      known = known || (length == strlen(names[i]) && strcmp(key, names[i]) == 0);
-    if (!known)
-      lnt_lua_raise(L, "specified field '%.200s' is not a valid Exact dict field", key);
+    lnt_error err;
+    luaL_tolstring(L, -2, NULL);
+    const char *name = lnt_lua_string(L, -1, "a field's name");
+    lnt_lua_check(L, lnt_tensile_check_field_name(name, &err), &err);
   }
 }
 
@@ -101,15 +96,14 @@ static void read_fields(lua_State *L, int table, lnt_tensile_fields *fields) {
   *fields = (lnt_tensile_fields){.size = sizeof *fields};
   fields->sizes = read_list_field(L, table, "sizes");
   for (int tensor = LNT_TENSILE_A; tensor <= LNT_TENSILE_D; tensor++)
-    fields->strides[tensor] = read_list_field(L, table, stride_keys[tensor]);
+    fields->strides[tensor] = read_list_field(L, table, lnt_tensile_stride_keys[tensor]);
   fields->pad_start[LNT_TENSILE_A] = read_list_field(L, table, "padStartA");
   fields->pad_start[LNT_TENSILE_B] = read_list_field(L, table, "padStartB");
   fields->pad_end[LNT_TENSILE_A] = read_list_field(L, table, "padEndA");
   fields->pad_end[LNT_TENSILE_B] = read_list_field(L, table, "padEndB");
 }
 
-/* Pushes nil for a list that is not given. */
-static void push_list(lua_State *L, lnt_tensile_list list) {
+void lnt_lua_push_tensile_list(lua_State *L, lnt_tensile_list list) {
   if (!list.values) {
     lua_pushnil(L);
     return;
@@ -121,26 +115,27 @@ static void push_list(lua_State *L, lnt_tensile_list list) {
   }
 }
 
-static void push_pads(lua_State *L, lnt_tensile_pads pads) {
+void lnt_lua_push_tensile_pads(lua_State *L, lnt_tensile_pads pads) {
   lua_createtable(L, pads.count, 0);
   for (int i = 0; i < pads.count; i++) {
     const lnt_tensile_pad pad = pads.entries[i];
-    push_list(L, (lnt_tensile_list){(int64_t[]){pad.anchor, pad.summation, pad.start, pad.end}, 4});
+    lnt_lua_push_tensile_list(
+        L, (lnt_tensile_list){(int64_t[]){pad.anchor, pad.summation, pad.start, pad.end}, 4});
     lua_rawseti(L, -2, i + 1);
   }
 }
 
 static void push_exact(lua_State *L, const lnt_tensile_exact *exact) {
   lua_newtable(L);
-  push_list(L, exact->sizes);
+  lnt_lua_push_tensile_list(L, exact->sizes);
   lua_setfield(L, -2, "sizes");
   for (int tensor = LNT_TENSILE_A; tensor <= LNT_TENSILE_D; tensor++) {
-    push_list(L, exact->strides[tensor]);
-    lua_setfield(L, -2, stride_keys[tensor]);
+    lnt_lua_push_tensile_list(L, exact->strides[tensor]);
+    lua_setfield(L, -2, lnt_tensile_stride_keys[tensor]);
   }
-  push_pads(L, exact->zero_pad[LNT_TENSILE_A]);
+  lnt_lua_push_tensile_pads(L, exact->zero_pad[LNT_TENSILE_A]);
   lua_setfield(L, -2, "zeroPadA");
-  push_pads(L, exact->zero_pad[LNT_TENSILE_B]);
+  lnt_lua_push_tensile_pads(L, exact->zero_pad[LNT_TENSILE_B]);
   lua_setfield(L, -2, "zeroPadB");
 }
 
@@ -202,4 +197,5 @@ void lnt_lua_open_tensile(lua_State *L) {
   luaL_newmetatable(L, OWNER);
   luaL_setfuncs(L, metamethods, 0);
   lua_pop(L, 1);
+  lnt_lua_open_tensile_problem(L);
 }

@@ -1,5 +1,5 @@
-/* Tensile's Exact problem sizes. docs/tensile.md gives the rules; messages use Tensile's words.
- * Later versions add fields to these structs only at the end. */
+/* Tensile's problems: whole configs, and single Exact entries. docs/problems.md gives the rules;
+ * messages use Tensile's words. Later versions add fields to these structs only at the end. */
 #ifndef LUNATILE_TENSILE_H
 #define LUNATILE_TENSILE_H
 
@@ -28,6 +28,66 @@ typedef struct lnt_tensile_pads {
 /* What arrays that have one element for each tensor, or for each input, are indexed by. */
 enum { LNT_TENSILE_A, LNT_TENSILE_B, LNT_TENSILE_C, LNT_TENSILE_D };
 
+/* ---- Configs ---- */
+
+/* In Tensile's order: S, D, C, Z, H, 4xi8, I, B, I8, X, F8, B8, F8B8, B8F8. */
+typedef enum lnt_tensile_data {
+  LNT_TENSILE_SINGLE,
+  LNT_TENSILE_DOUBLE,
+  LNT_TENSILE_COMPLEX_SINGLE,
+  LNT_TENSILE_COMPLEX_DOUBLE,
+  LNT_TENSILE_HALF,
+  LNT_TENSILE_INT8X4,
+  LNT_TENSILE_INT32,
+  LNT_TENSILE_BFLOAT16,
+  LNT_TENSILE_INT8,
+  LNT_TENSILE_XFLOAT32,
+  LNT_TENSILE_FLOAT8,
+  LNT_TENSILE_BFLOAT8,
+  LNT_TENSILE_FLOAT8_BFLOAT8,
+  LNT_TENSILE_BFLOAT8_FLOAT8
+} lnt_tensile_data;
+
+LNT_API const char *lnt_tensile_letter(lnt_tensile_data data);
+
+/* A ProblemType that is valid, with its defaults applied. */
+typedef struct lnt_tensile_problem_type {
+  const char *name; /* Such as "Cijk_Ailk_Bljk_SB". */
+  lnt_tensile_data input, dest, compute;
+  bool is_gemm, use_beta, strided_batched, conjugate[2];
+  int total_indices;
+  lnt_tensile_list indices[4], mirrored[2];
+} lnt_tensile_problem_type;
+
+/* Sizes are listed by index, and strides in the order of the tensor's indices. */
+typedef struct lnt_tensile_problem {
+  const lnt_tensile_problem_type *type;
+  int entry, group; /* Positions in the config, from 0. */
+  int line;         /* Of the Exact or Range item, from 1. */
+  lnt_tensile_list sizes, strides[4];
+  lnt_tensile_pads zero_pad[2]; /* Only a map of sizes is sure to leave no pad at -1. */
+} lnt_tensile_problem;
+
+/* Immutable. */
+typedef struct lnt_tensile_config lnt_tensile_config;
+
+enum { LNT_TENSILE_MAX_CONFIG_BYTES = 16 << 20, LNT_TENSILE_MAX_PROBLEMS = 250000 };
+
+/* Reads the bytes of a YAML file. Messages start with "FILE:LINE: ". */
+LNT_API lnt_status lnt_tensile_config_parse(lnt_tensile_config **out, const char *text,
+                                            size_t bytes, const char *file, lnt_error *err);
+
+/* Accepts NULL. */
+LNT_API void lnt_tensile_config_destroy(lnt_tensile_config *config);
+
+LNT_API int lnt_tensile_config_count(const lnt_tensile_config *config);
+
+/* The problem lasts as long as the config. NULL unless 0 <= position < the count. */
+LNT_API const lnt_tensile_problem *lnt_tensile_config_problem(const lnt_tensile_config *config,
+                                                              int position);
+
+/* ---- Exact entries of a raw type ---- */
+
 /* The keys of a ProblemType that sizes depend on, as given: none is derived from another, and they
  * need not agree. Only a GEMM needs indices_c and the index assignments. */
 typedef struct lnt_tensile_type {
@@ -38,6 +98,7 @@ typedef struct lnt_tensile_type {
   lnt_tensile_list assignments[2];
   lnt_tensile_list assignments_ld; /* The positions of ldd, ldc, lda and ldb among the sizes. */
   lnt_tensile_pads zero_pad[2];
+  const char *name; /* For messages; if NULL, they show the indices. */
 } lnt_tensile_type;
 
 /* An Exact entry in its map form. */

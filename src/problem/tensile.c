@@ -10,6 +10,8 @@
 
 enum { UNSET = -1, LEADING = LNT_TENSILE_LEADING_DIMENSIONS };
 
+const char *const lnt_tensile_stride_keys[4] = {"stridesA", "stridesB", "stridesC", "stridesD"};
+
 /* An entry and the storage that it points into. */
 typedef struct owned_exact {
   lnt_tensile_exact exact;
@@ -18,6 +20,16 @@ typedef struct owned_exact {
 } owned_exact;
 
 /* ---- What is given ---- */
+
+lnt_status lnt_tensile_check_field_name(const char *name, lnt_error *err) {
+  static const char *const names[] = {"count",    "sizes",     "stridesA", "stridesB",  "stridesC",
+                                      "stridesD", "padStartA", "padEndA",  "padStartB", "padEndB"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+    if (strcmp(name, names[i]) == 0)
+      return LNT_OK;
+  return LNT_FAIL(err, LNT_EINVALID, "specified field '%.200s' is not a valid Exact dict field",
+                  name);
+}
 
 static lnt_status check_length(const void *entries, int count, const char *name, lnt_error *err) {
   if (count < 0 || (count > 0 && !entries))
@@ -160,6 +172,17 @@ static lnt_status fill_pads(lnt_tensile_pad *pads, int count, lnt_tensile_list g
   return LNT_OK;
 }
 
+lnt_status lnt_tensile_check_pads_given(const lnt_tensile_pads pads[2], lnt_error *err) {
+  for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++)
+    for (int i = 0; i < pads[input].count; i++)
+      if (pads[input].entries[i].start == UNSET || pads[input].entries[i].end == UNSET)
+        return LNT_FAIL(err, LNT_EINVALID,
+                        "padStart/padEnd for %s must be specified in problem-type or problem - "
+                        "can't be left -1/TBD",
+                        lnt_tensile_show_pads(pads[input]).text);
+  return LNT_OK;
+}
+
 static lnt_status settle_pads(owned_exact *owned, const lnt_tensile_fields *fields,
                               lnt_error *err) {
   for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++) {
@@ -167,16 +190,7 @@ static lnt_status settle_pads(owned_exact *owned, const lnt_tensile_fields *fiel
     LNT_TRY(fill_pads(owned->pads[input], count, fields->pad_start[input], false, input, err));
     LNT_TRY(fill_pads(owned->pads[input], count, fields->pad_end[input], true, input, err));
   }
-  for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++) {
-    const lnt_tensile_pads pads = owned->exact.zero_pad[input];
-    for (int i = 0; i < pads.count; i++)
-      if (pads.entries[i].start == UNSET || pads.entries[i].end == UNSET)
-        return LNT_FAIL(err, LNT_EINVALID,
-                        "padStart/padEnd for %s must be specified in problem-type or problem - "
-                        "can't be left -1/TBD",
-                        lnt_tensile_show_pads(pads).text);
-  }
-  return LNT_OK;
+  return lnt_tensile_check_pads_given(owned->exact.zero_pad, err);
 }
 
 /* ---- Entries ---- */
@@ -231,7 +245,8 @@ lnt_status lnt_tensile_exact_list(lnt_tensile_exact **out, lnt_tensile_list size
   if (!count_suits(type, sizes.count))
     return LNT_FAIL(err, LNT_EMISMATCH,
                     "ExactSize %s doesn't match indices of ProblemType %s, totalIndices=%" PRId64,
-                    lnt_tensile_show_list(sizes).text, lnt_tensile_show_type(type).text,
+                    lnt_tensile_show_list(sizes).text,
+                    type->name ? type->name : lnt_tensile_show_type(type).text,
                     type->total_indices);
   return resolve(out, &fields, type, false, err);
 }

@@ -1,5 +1,7 @@
 #include "problem/tensile_text.h"
 
+#include "problem/tensile.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -35,10 +37,9 @@ lnt_tensile_text lnt_tensile_show_pads(lnt_tensile_pads pads) {
 
 /* Returns whether the index has a letter. */
 static bool append_index(lnt_tensile_text *out, int64_t index) {
-  static const char letters[] = "ijklmnopqrstuvwxyz";
-  if (index < 0 || index >= (int64_t)strlen(letters))
+  if (index < 0 || index >= LNT_TENSILE_MAX_INDICES)
     return false;
-  append(out, (char[]){letters[index], '\0'});
+  append(out, (char[]){lnt_tensile_index_letter(index), '\0'});
   return true;
 }
 

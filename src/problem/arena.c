@@ -1,0 +1,44 @@
+#include "problem/arena.h"
+
+#include "algebra/error.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_WORDS = 256, MOST_WORDS = 1 << 15 };
+
+typedef struct lnt_arena_block {
+  struct lnt_arena_block *older;
+  size_t used, capacity;
+  int64_t words[];
+} block;
+
+void *lnt_arena_copy(lnt_arena *arena, const void *source, size_t bytes, lnt_error *err) {
+  const size_t words = (bytes + sizeof(int64_t) - 1) / sizeof(int64_t);
+  block *newest = arena->newest;
+  if (!newest || newest->capacity - newest->used < words) {
+    size_t capacity = newest ? 2 * newest->capacity : FIRST_WORDS;
+    capacity = capacity > MOST_WORDS ? MOST_WORDS : capacity;
+    capacity = capacity < words ? words : capacity;
+    newest = calloc(1, sizeof *newest + capacity * sizeof(int64_t));
+    if (!newest) {
+      lnt_error_set(err, LNT_ENOMEM, "out of memory");
+      return NULL;
+    }
+    newest->older = arena->newest;
+    newest->capacity = capacity;
+    arena->newest = newest;
+  }
+  void *copy = newest->words + newest->used;
+  newest->used += words;
+  return source ? memcpy(copy, source, bytes) : copy;
+}
+
+void lnt_arena_clear(lnt_arena *arena) {
+  while (arena->newest) {
+    block *older = arena->newest->older;
+    free(arena->newest);
+    arena->newest = older;
+  }
+}

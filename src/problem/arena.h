@@ -1,0 +1,20 @@
+/* Many small allocations that are freed together. */
+#ifndef LNT_PROBLEM_ARENA_H
+#define LNT_PROBLEM_ARENA_H
+
+#include "lunatile/status.h"
+
+#include <stddef.h>
+
+/* Starts as all zero. */
+typedef struct lnt_arena {
+  struct lnt_arena_block *newest;
+} lnt_arena;
+
+/* A copy of `bytes` at `source`, or zeroes if that is NULL, aligned to 8 bytes. Returns NULL, with
+ * LNT_ENOMEM in err, only if memory runs out. */
+void *lnt_arena_copy(lnt_arena *arena, const void *source, size_t bytes, lnt_error *err);
+
+void lnt_arena_clear(lnt_arena *arena);
+
+#endif
