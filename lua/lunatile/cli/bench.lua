@@ -1,0 +1,185 @@
+---`lunatile bench`: plans, checks and times each problem.
+local lt = require "lunatile"
+local options = require "lunatile.cli.common.options"
+local plot = require "lunatile.cli.common.plot"
+local rows = require "lunatile.cli.common.rows"
+local selection = require "lunatile.selection"
+local sources = require "lunatile.cli.common.sources"
+
+local M = {}
+
+M.summary = "check and time an einsum, a list of problems or a Tensile config"
+
+M.usage = [[
+usage: lunatile bench PROBLEMS [OPTION]...
+Checks each problem's result against the CPU's, then times it. A problem that is refused gets a row
+that says why. The status is 1 if a result is wrong, a launch fails or every problem is refused.
+]] .. sources.USAGE .. rows.USAGE .. plot.USAGE .. [[
+  --family NAME      use this kernel family, or refuse
+  --select model     ignore tuning records
+]]
+
+local OPTIONS = { family = "text", select = { "model" } }
+
+---@param cases lunatile.Case[]
+---@return lunatile.Column[]
+local function columns(cases)
+  local function fitted(key)
+    local width = 0
+    for _, case in ipairs(cases) do
+      width = math.max(width, #case[key])
+    end
+    return { key = key, width = math.min(width, 60) }
+  end
+  return {
+    { key = "problem", format = "%d" }, fitted "name", fitted "types", fitted "sizes",
+    { key = "alpha", detail = true }, { key = "beta", detail = true },
+    { key = "status", width = 7 }, { key = "time_us", width = 10, format = "%.2f" },
+    { key = "tflops", width = 9, format = "%.4g" }, { key = "gb_s", width = 7, format = "%.1f" },
+    { key = "error", width = 7, format = "%.1e" }, { key = "family", width = 21 },
+    { key = "config", detail = true }, { key = "flops", detail = true },
+    { key = "bytes", detail = true }, { key = "device", detail = true }, { key = "reason" },
+  }
+end
+
+---@param value number|number[]
+---@return number|string
+local function scalar_cell(value)
+  if type(value) == "table" then
+    return ("{%s, %s}"):format(value[1], value[2])
+  end
+  return value
+end
+
+local closes_all = {
+  __close = function(tensors)
+    for _, tensor in pairs(tensors) do
+      tensor:free()
+    end
+  end,
+}
+
+---A random input, or an output whose every element is wrong until it is written.
+---@param device lunatile.Device
+---@param slot table
+---@param seed integer
+---@return lunatile.Tensor
+local function tensor_for(device, slot, seed)
+  -- Through a flat span, because an input may repeat elements and could not be written.
+  local lowest, highest = slot.layout:range()
+  local before = (math.max(-lowest, 0) + 15) // 16 * 16
+  local span <close> = device:tensor(slot.type, lt.layout(before + highest + 1), { zero = false })
+  if slot.access == "read" then
+    span:randn(seed)
+  else
+    span:fill(lt.types[slot.type].kind == "integer" and 113 or 0 / 0)
+  end
+  return span:view(slot.layout, before)
+end
+
+---Launches the plan once, and compares its result with the CPU's.
+---@param plan lunatile.Plan
+---@param request table
+---@param row table
+---@return lunatile.Verdict
+local function check(plan, request, row)
+  local tensors <close> = setmetatable({}, closes_all)
+  for position, slot in ipairs(plan:slots()) do
+    if slot.access and (slot.name ~= "c" or row.beta ~= 0) then
+      tensors[slot.name] = tensor_for(plan:device(), slot, position)
+    end
+  end
+  plan(tensors)
+  local claim = { request[1], tensors.a, tensors.b }
+  for name, tensor in pairs(tensors) do
+    claim[name] = name ~= "a" and name ~= "b" and tensor or nil
+  end
+  for _, key in ipairs { "alpha", "beta", "activation", "compute" } do
+    claim[key] = request[key]
+  end
+  return lt.verify(claim)
+end
+
+---Fills in the row. Its status is kept at what an error at that point would mean.
+---@param request table
+---@param row table
+local function measure(request, row)
+  row.status = "refused"
+  if request[1] == "copy" or request[1] == "fill" or request[1] == "randn" then
+    options.fail("bench checks only contractions, not %q", request[1])
+  end
+  local plan = lt.plan(request)
+  local info = plan:info()
+  row.family, row.config = info.family, selection.config_text(info.config)
+  row.flops, row.bytes = info.flops, info.bytes
+
+  row.status = "failed"
+  local verdict = check(plan, request, row)
+  row.error = verdict.error
+  if not verdict.ok then
+    row.status, row.reason = "wrong", verdict.message
+    return
+  end
+  local seconds = plan:time().median_s
+  row.status, row.time_us = "ok", seconds * 1e6
+  if seconds > 0 then
+    row.tflops, row.gb_s = info.flops / seconds / 1e12, info.bytes / seconds / 1e9
+  end
+end
+
+---@param case lunatile.Case
+---@param device lunatile.Device
+---@param values table
+---@return table row
+local function run_case(case, device, values)
+  local request = sources.request(case, device)
+  request.family, request.select = request.family or values.family, request.select or values.select
+  request.beta = request.beta or request.c and 1
+  local row = {
+    problem = case.position, name = case.name, types = case.types, sizes = case.sizes,
+    alpha = scalar_cell(request.alpha or 1), beta = scalar_cell(request.beta or 0),
+    device = device:info().name,
+  }
+  local ok, why = pcall(measure, request, row)
+  if not ok then
+    if require("lunatile.process").interrupted() then
+      error(why, 0)
+    end
+    row.reason = tostring(why)
+    row.status = row.reason:find "out of memory" and "refused" or row.status
+  end
+  return row
+end
+
+---@param arguments string[]
+---@return integer status
+function M.run(arguments)
+  local values, words =
+    options.parse(arguments, sources.OPTIONS, rows.OPTIONS, plot.OPTIONS, OPTIONS)
+  local cases, notes = sources.load(words, values)
+  local device = sources.device(values)
+  local title = ("%s on %s"):format(words[1], device:info().name)
+  local drawing <close> = plot.open(values, title)
+  local sink <close> = rows.open(columns(cases), values)
+  rows.note(("%s\n%s"):format(title, table.concat(notes, "\n")))
+
+  local counts = { ok = 0, wrong = 0, failed = 0, refused = 0 }
+  for _, case in ipairs(cases) do
+    local row = run_case(case, device, values)
+    sink:add(row)
+    counts[row.status] = counts[row.status] + 1
+    if row.status == "ok" then
+      drawing:add {
+        series = ("%s %s"):format(row.name, row.types), label = row.name .. " " .. row.sizes,
+        flops = row.flops, bytes = row.bytes, seconds = row.time_us / 1e6,
+      }
+    elseif row.status == "failed" then
+      device:synchronize() -- After a fault this raises, since nothing more can run.
+    end
+  end
+  rows.note(("%d right, %d wrong, %d failed, %d refused"):format(counts.ok, counts.wrong,
+    counts.failed, counts.refused))
+  return (counts.wrong + counts.failed > 0 or counts.ok == 0 and #cases > 0) and 1 or 0
+end
+
+return M

@@ -1,0 +1,108 @@
+---Requests over row-major specs, from an einsum and the extents of its indices.
+local args = require "lunatile.args"
+local fail = require("lunatile.cli.common.options").fail
+local lt = require "lunatile"
+
+local M = {}
+
+local MOST_PROBLEMS = 250000
+
+---@param count number
+local function check_count(count)
+  if count > MOST_PROBLEMS then
+    fail("the extents expand past the limit of %d problems", MOST_PROBLEMS)
+  end
+end
+
+---Appends the values of `A`, `A:Z:STEP` or `A:Z:xFACTOR`.
+---@param values integer[]
+---@param item string
+---@param word string
+local function expand(values, item, word)
+  local range = item:find ":" and item or ("%s:%s:1"):format(item, item)
+  local from, to, times, by = range:match "^(%d+):(%d+):(x?)(%d+)$"
+  local value, last, step = tonumber(from or ""), tonumber(to or ""), tonumber(by or "")
+  if math.type(value) ~= "integer" or math.type(last) ~= "integer"
+    or math.type(step) ~= "integer" then
+    fail("%s: %q is not an extent, FIRST:LAST:STEP or FIRST:LAST:xFACTOR", word, item)
+  elseif value > last or step == 0 or times == "x" and (step == 1 or value == 0) then
+    fail("%s: %s does not rise from its first value to its last", word, item)
+  end
+  while value do
+    values[#values + 1] = value
+    check_count(#values)
+    if times == "x" then
+      value = value <= last // step and value * step or nil
+    else
+      value = value <= last - step and value + step or nil
+    end
+  end
+end
+
+---Every combination of the extents in words such as "m=1,16" and "n=k=128:4096:x2". The first
+---word's vary fastest.
+---@param words string[]
+---@return table<string, integer>[]
+function M.combinations(words)
+  local axes, total, seen = {}, 1, {}
+  for i, word in ipairs(words) do
+    local names, list = word:match "^(.*=)(.*)$"
+    if not names or names:gsub("%a=", "") ~= "" then
+      fail("%q does not give an index its extents, as m=128 or n=k=1024,2048 does", word)
+    end
+    for letter in names:gmatch "%a" do
+      seen[letter] = seen[letter] and fail("the index %s is given extents twice", letter) or true
+    end
+    axes[i] = { names = names }
+    for item in (list .. ","):gmatch "(.-)," do
+      expand(axes[i], item, word)
+    end
+    total = total * #axes[i]
+    check_count(total)
+  end
+  local all = {}
+  for position = 1, total do
+    local extents, rest = {}, position - 1
+    for _, axis in ipairs(axes) do
+      for letter in axis.names:gmatch "%a" do
+        extents[letter] = axis[rest % #axis + 1]
+      end
+      rest = rest // #axis
+    end
+    all[position] = extents
+  end
+  return all
+end
+
+---@param text string
+---@param extents table<string, integer>
+---@param type string Of the inputs.
+---@return table request
+---@return string sizes As in "m=1 k=64 n=8".
+function M.request(text, extents, type)
+  local inputs = text:gsub("%->.*", "")
+  if inputs:find "[^%a, ]" then
+    fail("%s: with extents, an einsum's indices must all be letters", text)
+  end
+  local request, sizes, used = { text }, {}, {}
+  for operand in (inputs .. ","):gmatch "(.-)," do
+    local shape = {}
+    for letter in operand:gmatch "%a" do
+      if extents[letter] == nil then
+        fail("%s: the index %s has no extent; give one, as in %s=1024", text, letter, letter)
+      end
+      shape[#shape + 1] = args.integer(extents[letter], "the extent of " .. letter, 0)
+      sizes[#sizes + 1] = not used[letter] and ("%s=%d"):format(letter, shape[#shape]) or nil
+      used[letter] = true
+    end
+    request[#request + 1] = lt.spec(type, #shape > 0 and lt.row_major(shape) or lt.layout(1))
+  end
+  for _, letter in ipairs(args.sorted_keys(extents)) do
+    if not used[letter] then
+      fail("%s has no index %s", text, letter)
+    end
+  end
+  return request, table.concat(sizes, " ")
+end
+
+return M

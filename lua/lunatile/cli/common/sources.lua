@@ -1,0 +1,221 @@
+---Where a subcommand's problems come from: an einsum with extents, a Lua list or a Tensile config.
+local args = require "lunatile.args"
+local einsums = require "lunatile.cli.common.einsums"
+local fail = require("lunatile.cli.common.options").fail
+local lt = require "lunatile"
+
+local M = {}
+
+local DEFAULT_TYPE = "bf16"
+
+M.OPTIONS = {
+  device = "text", type = args.sorted_keys(lt.types), ["out-type"] = args.sorted_keys(lt.types),
+  alpha = "number", beta = "number", shard = "text",
+}
+
+M.USAGE = [[
+PROBLEMS is one of:
+  EINSUM EXTENTS...  row-major operands, as in 'mk,nk->mn' m=1,16,128:512:128 n=k=1024:8192:x2
+  FILE.lua           a script that returns a list of problems
+  FILE.yaml          a Tensile config; its kernel parameters are ignored
+options:
+  --device NAME      cuda (the default), cuda:N or cpu
+  --type TYPE        of the inputs of an einsum with extents (default: bf16)
+  --out-type TYPE    of its result (default: the promoted type)
+  --alpha NUMBER     default: 1
+  --beta NUMBER      default: 0, so that C is not read
+  --shard I/N        take every Nth problem; let I run from 0 to N-1, or from 1 to N
+]]
+
+---@class lunatile.Case
+---@field position integer Before sharding, from 1.
+---@field name string
+---@field types string
+---@field sizes string
+---@field request table For `lt.plan`, without a device.
+
+---The named device, else the first GPU. A measurement never falls back to the CPU.
+---@param values table
+---@return lunatile.Device
+function M.device(values)
+  local ok, device = pcall(lt.device, values.device or "cuda")
+  if not ok then
+    fail("%s%s", device, values.device and "" or "; --device cpu runs on the CPU instead")
+  end
+  return device
+end
+
+---@param case lunatile.Case
+---@param device lunatile.Device
+---@return table request A copy of the case's, for that device.
+function M.request(case, device)
+  local request = {}
+  for key, value in pairs(case.request) do
+    request[key] = value
+  end
+  request.device = device
+  return request
+end
+
+---@param operand any
+---@return boolean
+local function is_operand(operand)
+  return args.class(operand) == "Spec" or args.class(operand) == "Tensor"
+end
+
+---A request's tensors stand only for their specs.
+---@param item table
+---@param values table
+---@return table request
+---@return string? sizes
+local function copy_request(item, values)
+  local request, sizes = {}, nil
+  if item.extents ~= nil then
+    args.expect(type(item[1]) == "string" and item[2] == nil, item[2] or item[1],
+      "the only positional item beside extents", "an einsum string")
+    args.expect(type(item.extents) == "table", item.extents, "extents", "a table")
+    local inputs = item.type or values.type or DEFAULT_TYPE
+    request, sizes = einsums.request(item[1], item.extents, inputs)
+    request.type = item.out_type or values["out-type"]
+  end
+  local own = item.extents and { extents = true, type = true, out_type = true } or {}
+  for key, value in pairs(item) do
+    if key ~= "name" and key ~= "device" and not own[key] then
+      request[key] = is_operand(value) and value:spec() or value
+    end
+  end
+  return request, sizes
+end
+
+---@param item any
+---@param values table
+---@return lunatile.Case
+local function to_case(item, values)
+  item = args.class(item) == "TensileProblem" and { item } or item
+  args.expect(type(item) == "table" and item[1] ~= nil, item, "a problem",
+    "an lt.problem, an lt.plan request, or {EINSUM, extents = {...}}")
+  args.expect(item.name == nil or type(item.name) == "string", item.name, "name", "a string")
+  local request, sizes = copy_request(item, values)
+  local first = request[1]
+  local case = { name = item.name or tostring(first), request = request }
+  local tensile = args.class(first) == "TensileProblem"
+  if tensile then
+    case.name = item.name or first.name
+    case.types, case.sizes = table.concat(first.types, ","), table.concat(first.sizes, ",")
+  else
+    local types, shapes = {}, {}
+    for _, operand in ipairs(request) do
+      if is_operand(operand) then
+        types[#types + 1], shapes[#shapes + 1] = operand:type(), tostring(operand:layout():shape())
+      end
+    end
+    local out = is_operand(request.out) and request.out:type() or request.type
+    case.types = table.concat(types, ",") .. (out and "->" .. tostring(out) or "")
+    case.sizes = sizes or table.concat(shapes, " ")
+  end
+  request.alpha = args.default(request.alpha, values.alpha)
+  if not tensile or first.use_beta then
+    request.beta = args.default(request.beta, values.beta)
+  end
+  return case
+end
+
+---@param path string
+---@return table[]
+local function run_list(path)
+  local chunk, why = loadfile(path, "t", setmetatable({ lt = lt }, { __index = _G }))
+  local items = (chunk or fail("%s", why))()
+  if type(items) ~= "table" or #args.sorted_keys(items) ~= #items or type(items[1]) == "string" then
+    fail("%s must return a list of problems", path)
+  end
+  return items
+end
+
+---@param words string[]
+---@return "einsum"|"list"|"config"
+local function kind_of(words)
+  local first = words[1]
+    or fail "name the problems: an einsum and its extents, FILE.lua or FILE.yaml"
+  local suffix = first:lower():match "%.(%a+)$"
+  local is_file = suffix == "lua" or suffix == "yaml" or suffix == "yml" or first:find "/"
+  if not is_file and (#words > 1 or first:find "," or first:find "%->") then
+    return "einsum"
+  elseif #words > 1 then
+    fail("only one file can be given, but %s follows %s", words[2], first)
+  end
+  return suffix == "lua" and "list" or "config"
+end
+
+---@param kind string
+---@param words string[]
+---@return table[]
+local function read_items(kind, words)
+  if kind ~= "einsum" then
+    return (kind == "list" and run_list or lt.problems)(words[1])
+  end
+  local items = einsums.combinations(table.move(words, 2, #words, 1, {}))
+  for i, extents in ipairs(items) do
+    items[i] = { words[1], extents = extents }
+  end
+  return items
+end
+
+---Shard N is shard 0, so ranks from 0 and job numbers from 1 both cover everything once.
+---@param text string?
+---@return integer shard
+---@return integer shards
+local function read_shard(text)
+  local shard, shards = (text or "0/1"):match "^(%d+)/(%d+)$"
+  shard, shards = math.tointeger(tonumber(shard or "")), math.tointeger(tonumber(shards or ""))
+  if not (shard and shards and shards >= 1 and shard <= shards) then
+    fail("--shard must be I/N, with N at least 1 and I from 0 to N, got %q", text)
+  end
+  return shard % shards, shards
+end
+
+---The same words and values always give the same cases.
+---@param words string[]
+---@param values table
+---@return lunatile.Case[] cases Those of this shard.
+---@return string[] notes What the user should know about how they will run.
+function M.load(words, values)
+  local shard, shards = read_shard(values.shard)
+  local kind = kind_of(words)
+  for _, option in ipairs { "output", "plot" } do
+    if values[option] == words[1] then
+      fail("--%s would overwrite the problems in %s", option, words[1])
+    end
+  end
+  local items, cases, typed = read_items(kind, words), {}, false
+  for position, item in ipairs(items) do
+    typed = typed or type(item) == "table" and item.extents ~= nil
+    if position % shards == shard then
+      local ok, case = pcall(to_case, item, values)
+      if not ok then
+        fail("%s%s", kind == "list" and ("%s: problem %d: "):format(words[1], position) or "", case)
+      end
+      case.position, cases[#cases + 1] = position, case
+    end
+  end
+  if #items == 0 then
+    fail("%s has no problems", words[1])
+  elseif not typed and (values.type or values["out-type"]) then
+    fail("--type and --out-type are for an einsum with extents; %s gives its own types", words[1])
+  end
+
+  local notes = {}
+  if kind == "config" then
+    notes[1] = ("%s: its kernel parameters are ignored, as are its DataInitType settings"):format(
+      words[1])
+  end
+  local beta = values.beta or 0
+  notes[#notes + 1] = ("using alpha = %s and beta = %s%s"):format(values.alpha or 1, beta,
+    kind == "list" and ", unless a problem says otherwise"
+    or kind == "config" and beta ~= 0 and ", or beta = 0 where UseBeta is false" or "")
+  if shards > 1 then
+    notes[#notes + 1] = ("shard %s: %d of %d problems"):format(values.shard, #cases, #items)
+  end
+  return cases, notes
+end
+
+return M
