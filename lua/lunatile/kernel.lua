@@ -28,7 +28,7 @@ local source = require "lunatile.kernel.source"
 
 ---@class lunatile.Kernel
 ---@field package device lunatile.Device
----@field package request lunatile.ModuleRequest
+---@field request lunatile.ModuleRequest
 ---@field package members lunatile.Members? Of its partitions.
 ---@field package params lunatile.Params
 ---@field package module lunatile.Module
@@ -72,6 +72,7 @@ local function new(device, description)
   local request = {
     name = name,
     text = source.assemble(description, main, declared.list, tiling and tiling.code or {}),
+    written = main.text,
     headers = files.headers(description.headers),
     options = options,
     folder = main.folder,

@@ -1,6 +1,7 @@
 ---The kernel families, and the choice among them.
 local args = require "lunatile.args"
 local core = require "lunatile.core"
+local features = require "lunatile.features"
 
 local M = {}
 
@@ -14,8 +15,11 @@ local M = {}
 ---@field name string
 ---@field operation "contraction"|"copy"|"fill"
 ---@field options string[]? The keys of its configs.
+---@field version (string|number)? Changing it retires the family's tuning records.
+---@field handles table<lunatile.Feature, boolean>?
 ---@field accepts fun(problem: lunatile.Problem): boolean, string?
----@field configs fun(problem: lunatile.Problem, fixed: table): table[] Each keeps what is fixed.
+---Each config keeps what is fixed. `wide` asks for all that are worth measuring.
+---@field configs fun(problem: lunatile.Problem, fixed: table, wide: boolean?): table[]
 ---@field cost fun(problem: lunatile.Problem, config: table): number?, string? Seconds, or why not.
 ---@field build fun(problem: lunatile.Problem, config: table): lunatile.Plan|lunatile.Steps
 
@@ -24,13 +28,20 @@ local M = {}
 ---@field config table?
 ---@field estimate_s number? Absent when refused.
 ---@field refusal string?
+---@field chosen_by ("script"|"record"|"nearby"|"model")? On the choice alone.
+---@field measured_s number? On a choice by record.
+
+---@class lunatile.Candidates
+---@field [integer] lunatile.Candidate
+---@field reasons string[]? What decided, as lines for `plan:explain()`.
 
 local OPERATIONS = { contraction = true, copy = true, fill = true }
 
 ---@type lunatile.Family[]?
 local registered
 
----Rises with each registration, so that caches of earlier choices know they are stale.
+---Rises with each registration and each change to the records, so that caches of earlier choices
+---know they are stale.
 M.generation = 0
 
 ---The built-in families use the whole public API, so they load on first use.
@@ -47,7 +58,7 @@ local function families()
 end
 
 local check_family = args.options("register",
-  { "name", "operation", "options", "accepts", "configs", "cost", "build" })
+  { "name", "operation", "options", "version", "handles", "accepts", "configs", "cost", "build" })
 
 ---Adds a family beside the built-in ones. It replaces one of the same name and operation.
 ---@param family lunatile.Family
@@ -58,6 +69,10 @@ function M.register(family)
     '"contraction", "copy" or "fill"')
   args.expect(family.options == nil or type(family.options) == "table", family.options,
     "register: options", "a list of config keys")
+  args.expect(family.handles == nil or type(family.handles) == "table", family.handles,
+    "register: handles", "a table of features")
+  args.expect(family.version == nil or type(family.version) == "string"
+    or type(family.version) == "number", family.version, "register: version", "a string or number")
   for _, key in ipairs { "accepts", "configs", "cost", "build" } do
     args.expect(type(family[key]) == "function", family[key], "register: " .. key, "a function")
   end
@@ -130,23 +145,36 @@ local function unknown_option(family, fixed)
   return nil
 end
 
+---Whether a config has all the fixed values.
+---@param config table
+---@param fixed table
+---@return boolean
+function M.honours(config, fixed)
+  for key, value in pairs(fixed) do
+    if M.config_text(config[key]) ~= M.config_text(value) then
+      return false
+    end
+  end
+  return true
+end
+
 ---@param family lunatile.Family
 ---@param problem lunatile.Problem
 ---@param fixed table
+---@param wide boolean?
 ---@return lunatile.Candidate[]
-local function candidates_of(family, problem, fixed)
-  local accepted, why = family.accepts(problem)
-  why = not accepted and (why or "it gives no reason") or unknown_option(family, fixed)
+local function candidates_of(family, problem, fixed, wide)
+  local why = features.refusal(family, problem)
+  if not why then
+    local accepted, reason = family.accepts(problem)
+    why = not accepted and (reason or "it gives no reason") or unknown_option(family, fixed)
+  end
   if why then
     return { { family = family.name, refusal = why } }
   end
   local list = {}
-  for _, config in ipairs(family.configs(problem, M.copy_config(fixed))) do
-    local honoured = true
-    for key, value in pairs(fixed) do
-      honoured = honoured and M.config_text(config[key]) == M.config_text(value)
-    end
-    if honoured then
+  for _, config in ipairs(family.configs(problem, M.copy_config(fixed), wide)) do
+    if M.honours(config, fixed) then
       local seconds, refusal = family.cost(problem, config)
       args.expect(not seconds or type(seconds) == "number" and seconds == seconds, seconds,
         family.name .. ": the cost", "a number of seconds, or nil and a reason")
@@ -155,6 +183,9 @@ local function candidates_of(family, problem, fixed)
         refusal = not seconds and (refusal or "it gives no reason") or nil,
       }
     end
+  end
+  if #list == 0 and not wide and next(fixed) ~= nil then -- A script may name any tuned config.
+    return candidates_of(family, problem, fixed, true)
   end
   list[1] = list[1]
     or { family = family.name, refusal = "it has no config with " .. M.config_text(fixed) }
@@ -165,9 +196,10 @@ end
 ---@param problem lunatile.Problem
 ---@param name string? Only this family.
 ---@param config table? Only configs with these values.
+---@param wide boolean? Also the configs that families offer only for tuning.
 ---@return lunatile.Candidate[]
 ---@return table<string, lunatile.Family> by_name
-function M.candidates(problem, name, config)
+function M.candidates(problem, name, config, wide)
   args.expect(config == nil or type(config) == "table", config, "config", "a table")
   local fixed = M.copy_config(config or {})
   local list, position, by_name = {}, {}, {}
@@ -175,7 +207,7 @@ function M.candidates(problem, name, config)
     if family.operation == problem.operation then
       by_name[family.name] = family
       for _, candidate in ipairs((name == nil or name == family.name)
-        and candidates_of(family, problem, fixed) or {}) do
+        and candidates_of(family, problem, fixed, wide) or {}) do
         list[#list + 1] = candidate
         position[candidate] = #list
       end
@@ -194,14 +226,10 @@ function M.candidates(problem, name, config)
   return list, by_name
 end
 
----The script's choice if it made one, else the lowest estimate. Raises if nothing can run.
+---Raises, with each family's reason, unless some candidate can run.
 ---@param problem lunatile.Problem
----@param name string?
----@param config table?
----@return lunatile.Family
----@return lunatile.Candidate[] candidates The first is the choice.
-function M.choose(problem, name, config)
-  local list, by_name = M.candidates(problem, name, config)
+---@param list lunatile.Candidate[]
+function M.require_candidate(problem, list)
   if list[1].refusal then
     local reasons, seen = {}, {}
     for _, candidate in ipairs(list) do
@@ -211,6 +239,60 @@ function M.choose(problem, name, config)
       end
     end
     args.fail("cannot plan %s: %s", problem.text, table.concat(reasons, "; "))
+  end
+end
+
+---@type table<table, {family: lunatile.Family, candidate: lunatile.Candidate}>
+local pinned = setmetatable({}, { __mode = "k" })
+
+---A request's `config` that gets exactly this candidate, and never one with further keys.
+---@param family lunatile.Family
+---@param candidate lunatile.Candidate
+---@return table
+function M.pin(family, candidate)
+  local config = M.copy_config(candidate.config)
+  pinned[config] = { family = family, candidate = candidate }
+  return config
+end
+
+---The store that selection reads, if any: this host's, unless the Lua state was told otherwise.
+---@return string?
+function M.store_path()
+  local path = core.settings.store
+  return path == nil and core.default_store() or path or nil
+end
+
+---The script's choice if it made one, else a tuning record's, else the lowest estimate. Raises if
+---nothing can run.
+---@param problem lunatile.Problem
+---@param name string?
+---@param config table?
+---@param select "model"? Skips the records.
+---@return lunatile.Family
+---@return lunatile.Candidates candidates The first is the choice.
+function M.choose(problem, name, config, select)
+  local pin = pinned[config]
+  if pin then
+    local choice = M.copy_config(pin.candidate)
+    choice.estimate_s, choice.chosen_by = pin.candidate.estimate_s, "script"
+    return pin.family, { choice, reasons = { "the tuner named it" } }
+  end
+
+  local list, by_name = M.candidates(problem, name, config)
+  M.require_candidate(problem, list)
+  ---@cast list lunatile.Candidates
+  list.reasons = {}
+  local forced = (name or config) and not (list[2] and list[2].estimate_s)
+  local whole = forced and config and M.honours(M.copy_config(config), list[1].config)
+  local path = not whole and select ~= "model" and M.store_path()
+  if path and core.store_exists(path) then
+    require("lunatile.records.choice").consult(path, problem, list, by_name,
+      { family = name, config = M.copy_config(config) })
+  end
+  if not list[1].chosen_by then
+    list[1].chosen_by = forced and "script" or "model"
+    table.insert(list.reasons, 1,
+      forced and "the script named it" or "the cost model gives it the lowest estimate")
   end
   return by_name[list[1].family], list
 end

@@ -43,7 +43,8 @@ local ARGUMENTS = {
 
 local cubins = {}
 local function cubin(dev)
-  cubins[dev] = cubins[dev] or assert(core.compile(dev, SOURCE, {}, {})).image
+  cubins[dev] = cubins[dev]
+    or core.compile(dev, { { text = SOURCE, headers = {}, options = {} } })[1].image
   return cubins[dev]
 end
 

@@ -45,6 +45,7 @@ void lnt_lua_open_device(lua_State *L);
 void lnt_lua_open_stream(lua_State *L);
 void lnt_lua_open_tensor(lua_State *L);
 void lnt_lua_open_compiler(lua_State *L);
+void lnt_lua_open_store(lua_State *L);
 void lnt_lua_open_tensile(lua_State *L);
 void lnt_lua_open_contraction(lua_State *L);
 void lnt_lua_open_reference(lua_State *L);

@@ -10,16 +10,27 @@
 
 /* Owns what the compiler returns while Lua copies it. */
 typedef struct compiler_outcome {
-  lnt_cubin *cubin;
-  char *failure_log;
+  size_t count;
+  lnt_compile_job jobs[];
 } compiler_outcome;
 
 static int outcome_release(lua_State *L) {
   compiler_outcome *outcome = lua_touserdata(L, 1);
-  lnt_cubin_free(outcome->cubin);
-  free(outcome->failure_log);
-  *outcome = (compiler_outcome){0};
+  for (size_t i = 0; i < outcome->count; i++) {
+    lnt_cubin_free(outcome->jobs[i].cubin);
+    free(outcome->jobs[i].failure_log);
+  }
+  outcome->count = 0;
   return 0;
+}
+
+static compiler_outcome *push_outcome(lua_State *L, size_t count) {
+  const size_t bytes = sizeof(compiler_outcome) + count * sizeof(lnt_compile_job);
+  compiler_outcome *outcome = memset(lua_newuserdatauv(L, bytes, 0), 0, bytes);
+  outcome->count = count;
+  luaL_setmetatable(L, OUTCOME);
+  lua_toclose(L, -1);
+  return outcome;
 }
 
 /* The string at a position of a list. It lasts as long as the list holds it. */
@@ -78,31 +89,52 @@ static void push_cubin(lua_State *L, const lnt_cubin *cubin) {
   lua_setfield(L, -2, "self_contained");
 }
 
-/* compile(device, text, headers, options, folder?, ptx?) gives a cubin, or nil and the log. */
+/* Reads the request on top of the stack, and pushes what keeps the source valid. */
+static const lnt_source *read_request(lua_State *L) {
+  const int request = lua_gettop(L);
+  luaL_checktype(L, request, LUA_TTABLE);
+  luaL_checkstack(L, LUA_MINSTACK, "too many compilations");
+  lnt_source *source = lua_newuserdatauv(L, sizeof *source, 0);
+  *source = (lnt_source){.size = sizeof *source};
+  lua_getfield(L, request, "text");
+  source->text = lnt_lua_string(L, -1, "the source");
+  if (lua_getfield(L, request, "folder") != LUA_TNIL)
+    source->folder = lnt_lua_string(L, -1, "the folder");
+  lua_getfield(L, request, "ptx");
+  source->ptx = lua_toboolean(L, -1);
+  lua_getfield(L, request, "headers");
+  read_headers(L, lua_gettop(L), source);
+  lua_getfield(L, request, "options");
+  read_options(L, lua_gettop(L), source);
+  return source;
+}
+
+/* compile(device, requests) gives a list: for each request a cubin, or the log of its rejection. */
 static int compiler_compile(lua_State *L) {
-  lua_settop(L, 6);
-  lnt_source source = {.size = sizeof source,
-                       .text = lnt_lua_string(L, 2, "the source"),
-                       .folder = lua_isnil(L, 5) ? NULL : lnt_lua_string(L, 5, "the folder"),
-                       .ptx = lua_toboolean(L, 6)};
-  read_headers(L, 3, &source);
-  read_options(L, 4, &source);
-
-  compiler_outcome *outcome = lua_newuserdatauv(L, sizeof *outcome, 0);
-  *outcome = (compiler_outcome){0};
-  luaL_setmetatable(L, OUTCOME);
-  lua_toclose(L, -1);
-
-  lnt_error err;
-  const lnt_status status =
-      lnt_compile(&outcome->cubin, lnt_lua_device(L, 1), &source, &outcome->failure_log, &err);
-  if (status == LNT_ECOMPILE) {
-    lua_pushnil(L);
-    lua_pushstring(L, outcome->failure_log);
-    return 2;
+  const int count = list_length(L, 2, "the requests");
+  compiler_outcome *outcome = push_outcome(L, (size_t)count);
+  for (int i = 0; i < count; i++) {
+    lua_rawgeti(L, 2, i + 1);
+    outcome->jobs[i].source = read_request(L);
   }
-  lnt_lua_check(L, status, &err);
-  push_cubin(L, outcome->cubin);
+  lnt_compile_batch(outcome->jobs, outcome->count, lnt_lua_device(L, 1));
+
+  lua_createtable(L, count, 0);
+  for (int i = 0; i < count; i++) {
+    const lnt_compile_job *job = &outcome->jobs[i];
+    if (job->status == LNT_ECOMPILE) {
+      lua_pushstring(L, job->failure_log);
+    } else {
+      lnt_lua_check(L, job->status, &job->error);
+      push_cubin(L, job->cubin);
+    }
+    lua_rawseti(L, -2, i + 1);
+  }
+  return 1;
+}
+
+static int compiler_workers(lua_State *L) {
+  lua_pushinteger(L, lnt_compile_workers());
   return 1;
 }
 
@@ -122,8 +154,10 @@ static int compiler_calling_script(lua_State *L) {
 }
 
 void lnt_lua_open_compiler(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"compile", compiler_compile}, {"calling_script", compiler_calling_script}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"compile", compiler_compile},
+                                       {"compile_workers", compiler_workers},
+                                       {"calling_script", compiler_calling_script},
+                                       {NULL, NULL}};
   static const luaL_Reg metamethods[] = {
       {"__gc", outcome_release}, {"__close", outcome_release}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);

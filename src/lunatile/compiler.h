@@ -46,6 +46,22 @@ typedef struct lnt_source {
 LNT_API lnt_status lnt_compile(lnt_cubin **out, const lnt_device *device, const lnt_source *source,
                                char **failure_log, lnt_error *err);
 
+/* One compilation of a batch: a source, and then what lnt_compile gave for it. */
+typedef struct lnt_compile_job {
+  const lnt_source *source;
+  lnt_status status;
+  lnt_cubin *cubin;  /* NULL unless status is LNT_OK. The caller frees it. */
+  char *failure_log; /* NULL unless status is LNT_ECOMPILE. The caller frees it. */
+  lnt_error error;
+} lnt_compile_job;
+
+/* How many compilations run at once: one for each core that this process may use, memory
+ * permitting. */
+LNT_API int lnt_compile_workers(void);
+
+/* Compiles every job's source, on that many threads, and returns when all are done. */
+LNT_API void lnt_compile_batch(lnt_compile_job *jobs, size_t count, const lnt_device *device);
+
 /* Accepts NULL. */
 LNT_API void lnt_cubin_free(lnt_cubin *cubin);
 

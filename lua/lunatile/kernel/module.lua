@@ -88,9 +88,83 @@ end
 ---@class lunatile.ModuleRequest
 ---@field name string
 ---@field text string Names the kernel, so equal texts have equal names.
----@field headers string[]
+---@field written string The part of the text that is the kernel's own source.
+---@field headers string[] Names and texts, alternating.
 ---@field options string[]
----@field folder string?
+---@field folder string? Where other headers are looked for.
+---@field ptx boolean? Whether the image is to be PTX.
+
+---Compilations that are wanted, to be run together, and the outcomes of those that were.
+---@class lunatile.Batch
+---@field device lunatile.Device
+---@field wanted lunatile.ModuleRequest[]
+---@field private keys string[] Of what is wanted.
+---@field private outcomes table<string, lunatile.Cubin|string|false> False while only wanted.
+---@field private stopped boolean Whether the action in progress met a kernel that it must wait for.
+local Batch = {}
+Batch.__index = Batch
+
+---The batch whose action is running.
+---@type lunatile.Batch?
+local gathering
+
+---@param device lunatile.Device
+---@return lunatile.Batch
+function M.batch(device)
+  return setmetatable({ device = device, wanted = {}, keys = {}, outcomes = {} }, Batch)
+end
+
+---Calls `action` as pcall does, but stops it at the first kernel that needs the compiler, which is
+---then wanted. Each `compile` lets the action get further.
+---@param action function
+---@return boolean? ok Nil if it was stopped.
+---@return any result Or the error.
+function Batch:attempt(action)
+  local outer = gathering
+  local _ <close> = setmetatable({}, { __close = function() gathering = outer end })
+  gathering, self.stopped = self, false
+  local ok, result = pcall(action)
+  if self.stopped then -- Even if the action caught the error and went on.
+    return nil, result
+  end
+  return ok, result
+end
+
+---@package
+---@param request lunatile.ModuleRequest
+---@param key string
+---@return lunatile.Cubin|string
+function Batch:outcome(request, key)
+  key = (request.folder or "") .. "\0" .. key
+  if self.outcomes[key] == nil then
+    self.outcomes[key] = false
+    table.insert(self.wanted, request)
+    table.insert(self.keys, key)
+  end
+  if not self.outcomes[key] then
+    self.stopped = true
+    args.fail("kernel %s is waiting to be compiled", request.name)
+  end
+  return self.outcomes[key] --[[@as lunatile.Cubin|string]]
+end
+
+---Compiles all that is wanted, in parallel.
+function Batch:compile()
+  for i, outcome in ipairs(core.compile(self.device, self.wanted)) do
+    self.outcomes[self.keys[i]] = outcome
+  end
+  self.wanted, self.keys = {}, {}
+end
+
+---@param request lunatile.ModuleRequest
+---@param outcome lunatile.Cubin|string
+---@return lunatile.Cubin
+local function accepted(request, outcome)
+  if type(outcome) == "string" then
+    reject(request.name, outcome)
+  end
+  return outcome --[[@as lunatile.Cubin]]
+end
 
 ---@param device lunatile.Device
 ---@param request lunatile.ModuleRequest
@@ -105,12 +179,8 @@ function M.load(device, request)
   end
 
   local name = request.name
-  local cubin, log =
-    core.compile(device, request.text, request.headers, request.options, request.folder)
-  if not cubin then
-    reject(name, log)
-  end
-  ---@cast cubin -nil
+  local cubin = accepted(request, gathering and gathering.device == device
+    and gathering:outcome(request, key) or core.compile(device, { request })[1])
   local statistics = read_statistics(cubin.log, name)
   if not statistics then
     args.fail('kernel %s must be defined as extern "C" __global__', name)
@@ -131,13 +201,8 @@ end
 ---@param request lunatile.ModuleRequest
 ---@return string
 function M.ptx(device, request)
-  local result, log =
-    core.compile(device, request.text, request.headers, request.options, request.folder, true)
-  if not result then
-    reject(request.name, log)
-  end
-  ---@cast result -nil
-  return result.image:match "^[^\0]*"
+  local as_ptx = setmetatable({ ptx = true }, { __index = request })
+  return accepted(request, core.compile(device, { as_ptx })[1]).image:match "^[^\0]*"
 end
 
 return M

@@ -2,6 +2,8 @@
  * the whole key, so two keys with one hash only evict each other. */
 #include "runtime/cuda/cache.h"
 
+#include "runtime/cache_folder.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -18,39 +20,9 @@ typedef struct entry_header {
   uint64_t checksum; /* Of the image and the log. */
 } entry_header;
 
-/* FNV-1a. */
-static uint64_t hash(const char *bytes, size_t count) {
-  uint64_t state = 0xcbf29ce484222325;
-  for (size_t i = 0; i < count; i++)
-    state = (state ^ (unsigned char)bytes[i]) * 0x100000001b3;
-  return state;
-}
-
 static entry_header header_of(size_t key_bytes, const lnt_cubin *cubin) {
   return (entry_header){"lntcub1", key_bytes, cubin->image_bytes, cubin->log_bytes,
-                        hash(cubin->data, cubin->image_bytes + cubin->log_bytes)};
-}
-
-static bool name_folder(char out[PATH_MAX]) {
-  static const char *const places[][2] = {{"LUNATILE_CACHE", "/cubins"},
-                                          {"XDG_CACHE_HOME", "/lunatile/cubins"},
-                                          {"HOME", "/.cache/lunatile/cubins"}};
-  for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
-    const char *root = getenv(places[i][0]);
-    if (root && *root)
-      return snprintf(out, PATH_MAX, "%s%s", root, places[i][1]) < PATH_MAX;
-  }
-  return false;
-}
-
-/* Makes a folder and those above it. Whether that worked shows when it is examined. */
-static void make_folders(char *path) {
-  for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-    *slash = '\0';
-    mkdir(path, 0700);
-    *slash = '/';
-  }
-  mkdir(path, 0700);
+                        lnt_hash(cubin->data, cubin->image_bytes + cubin->log_bytes)};
 }
 
 /* Entries are code that will be run, so nobody else may be able to write them. */
@@ -61,12 +33,12 @@ static bool is_private(const struct stat *file) {
 static bool name_entry(char out[PATH_MAX], const char *key, size_t key_bytes, bool make_folder) {
   char folder[PATH_MAX];
   struct stat status;
-  if (!name_folder(folder))
+  if (!lnt_cache_path(folder, "cubins"))
     return false;
   if (make_folder)
-    make_folders(folder);
+    lnt_make_folders(folder);
   return stat(folder, &status) == 0 && is_private(&status) &&
-         snprintf(out, PATH_MAX, "%s/%016" PRIx64, folder, hash(key, key_bytes)) < PATH_MAX;
+         snprintf(out, PATH_MAX, "%s/%016" PRIx64, folder, lnt_hash(key, key_bytes)) < PATH_MAX;
 }
 
 /* Whether the header describes a file of this size. No sum may overflow: the sizes may be junk. */
