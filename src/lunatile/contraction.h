@@ -1,4 +1,4 @@
-/* Contractions of two tensors, grouped into one batched matrix product:
+/* Contractions, grouped into one batched matrix product:
  *
  *     out(m, n, l) = alpha * (the sum over k of a(m, k, l) * b(n, k, l)) + beta * c(m, n, l)
  *
@@ -27,6 +27,8 @@ typedef enum lnt_index_group {
   LNT_GROUP_BATCH
 } lnt_index_group;
 
+/* ---- From einsum text ---- */
+
 /* The layout has one mode for each of the operand's indices, or size 1 if there are none. */
 typedef struct lnt_operand {
   lnt_type type;
@@ -35,13 +37,52 @@ typedef struct lnt_operand {
 
 /* Reads einsum text such as "mk,nk->mn", and copies what it needs of the operands.
  *
- * An `out` whose layout is NULL is row-major; a NULL `out` also takes the promoted type. A NULL `c`
- * is like out. Fails with LNT_EPARSE for bad text, and with LNT_EMISMATCH if ranks or extents
- * disagree or a complex value would go into a real output. */
+ * With a NULL `b` the text has one operand, and b is the constant 1. An `out` whose layout is NULL
+ * is row-major; a NULL `out` also takes the promoted type. A NULL `c` is like out. Fails with
+ * LNT_EPARSE for bad text, and with LNT_EMISMATCH if ranks or extents disagree or a complex value
+ * would go into a real output. */
 LNT_API lnt_status lnt_contraction_create(lnt_contraction **result, const char *einsum,
                                           const lnt_operand *a, const lnt_operand *b,
                                           const lnt_operand *out, const lnt_operand *c,
                                           lnt_error *err);
+
+/* ---- From lists of indices ---- */
+
+/* Zero padding along two of an operand's indices, which no other pad of it uses. With
+ *
+ *     position = coordinate[anchor] * stride[anchor] + coordinate[summation] * stride[summation]
+ *     edge = extent[anchor] * stride[anchor] + (extent[summation] - 1) * stride[summation] - end
+ *
+ * an element is zero unless start <= position < edge. Every other lies `start` elements earlier. */
+typedef struct lnt_zero_pad {
+  int anchor, summation;
+  int64_t start, end;
+} lnt_zero_pad;
+
+/* Strides count elements. Those of an input may be 0, or overlap. */
+typedef struct lnt_strided_operand {
+  lnt_type type;
+  int rank;
+  const int *indices; /* Numbered from 0. c has out's. */
+  const int64_t *strides;
+
+  /* For a and b only. */
+  uint64_t mirrored; /* Bit i says that index i is read backwards, before any padding. */
+  bool conjugate;    /* Ignored for a real type. */
+  const lnt_zero_pad *pads;
+  int pad_count;
+} lnt_strided_operand;
+
+/* `operands` is indexed by lnt_operand_role. The indices get the letters i, j, k and so on.
+ *
+ * An operand's layout is its extents with its strides. A padded one's is N:1, for the least N that
+ * holds every element that is read. */
+LNT_API lnt_status lnt_contraction_create_strided(lnt_contraction **result, int index_count,
+                                                  const int64_t *extents,
+                                                  const lnt_strided_operand operands[4],
+                                                  lnt_error *err);
+
+/* ---- Asking one ---- */
 
 /* Accepts NULL. */
 LNT_API void lnt_contraction_destroy(lnt_contraction *contraction);
@@ -62,7 +103,8 @@ LNT_API const char *lnt_contraction_indices(const lnt_contraction *contraction,
 LNT_API lnt_operand lnt_contraction_operand(const lnt_contraction *contraction,
                                             lnt_operand_role role);
 
-/* The same elements as (M,K,batch) for a, (N,K,batch) for b and (M,N,batch) for out and c. */
+/* The same elements as (M,K,batch) for a, (N,K,batch) for b and (M,N,batch) for out and c. Where an
+ * element is padding, the offset may lie outside the operand. */
 LNT_API const lnt_composed *lnt_contraction_grouped(const lnt_contraction *contraction,
                                                     lnt_operand_role role);
 

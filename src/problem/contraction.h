@@ -1,4 +1,8 @@
-/* Contractions from the inside. They own nothing, so they may be copied and kept on the stack. */
+/* Contractions from the inside. They own nothing, so they may be copied. In full,
+ *
+ *     out = activation(alpha * scale_a * scale_b * sum(a * b) + beta * c + bias)
+ *
+ * Each lnt_contraction_init call fills the caller's storage, and leaves it undefined on failure. */
 #ifndef LNT_PROBLEM_CONTRACTION_H
 #define LNT_PROBLEM_CONTRACTION_H
 
@@ -6,29 +10,81 @@
 #include "lunatile/contraction.h"
 #include "problem/einsum.h"
 
-enum { LNT_OPERAND_COUNT = LNT_OPERAND_C + 1, LNT_GROUP_COUNT = LNT_GROUP_BATCH + 1 };
+/* The side tensors, which have out's coordinates and may be absent, follow the public roles. */
+enum {
+  LNT_OPERAND_SCALE_A = LNT_OPERAND_C + 1,
+  LNT_OPERAND_SCALE_B,
+  LNT_OPERAND_BIAS,
+  LNT_OPERAND_COUNT
+};
 
-/* All that computing a contraction needs. Arrays are indexed by lnt_operand_role. */
+enum { LNT_GROUP_COUNT = LNT_GROUP_BATCH + 1, LNT_MAX_PADS = 8, LNT_MAX_CONV_RANK = 3 };
+
+typedef enum lnt_activation {
+  LNT_ACTIVATION_NONE,
+  LNT_ACTIVATION_RELU,
+  LNT_ACTIVATION_GELU,
+  LNT_ACTIVATION_SILU,
+  LNT_ACTIVATION_CUDA /* An expression, which only a kernel can evaluate. */
+} lnt_activation;
+
+/* An element is zero, and is not read, unless low <= position(row, k, batch) < high. */
+typedef struct lnt_padding {
+  lnt_composed position; /* Without stages. */
+  int64_t low, high;
+} lnt_padding;
+
+typedef struct lnt_input_rules {
+  bool conjugate;
+  int pad_count;
+  lnt_padding pads[LNT_MAX_PADS];
+} lnt_input_rules;
+
+/* All that computing a contraction needs. Arrays are indexed by role. */
 typedef struct lnt_grouped {
   int64_t m, n, k, batch;
+  bool present[LNT_OPERAND_COUNT]; /* An absent b is 1, and an absent c is like out. */
   lnt_type types[LNT_OPERAND_COUNT], scalar_type;
+  lnt_activation activation;
   lnt_composed layouts[LNT_OPERAND_COUNT];
+  lnt_input_rules inputs[2];
 } lnt_grouped;
 
 struct lnt_contraction {
-  lnt_einsum einsum;
-  int64_t extents['z' + 1]; /* By letter. */
-  char groups[LNT_GROUP_COUNT][LNT_MAX_EINSUM_INDICES + 1];
+  lnt_letters letters[LNT_OPERAND_OUT + 1], groups[LNT_GROUP_COUNT];
+  int64_t extents['z' + 1]; /* By letter; -1 for one that is unused. */
+  bool infers_type;         /* Of out. */
   lnt_composed layouts[LNT_OPERAND_COUNT];
   lnt_grouped grouped;
 };
 
-/* The roles' names: "a", "b", "out" and "c". */
+/* Lists of `rank` values, outermost first. */
+typedef struct lnt_convolution {
+  int rank;
+  int64_t stride[LNT_MAX_CONV_RANK], padding[LNT_MAX_CONV_RANK], dilation[LNT_MAX_CONV_RANK];
+} lnt_convolution;
+
+/* The roles' names: "a", "b", "out", "c", "scale_a", "scale_b" and "bias". */
 extern const char *const lnt_operand_names[LNT_OPERAND_COUNT];
 
-/* lnt_contraction_create in the caller's storage, which is left undefined on failure. */
+/* The operands are a, b, out and c, as for lnt_contraction_create. */
 lnt_status lnt_contraction_init(lnt_contraction *contraction, const char *einsum,
+                                const lnt_operand *const operands[4], lnt_error *err);
+
+lnt_status lnt_contraction_init_strided(lnt_contraction *contraction, int index_count,
+                                        const int64_t *extents,
+                                        const lnt_strided_operand operands[4], lnt_error *err);
+
+/* a is (N, input..., C), b is (K, window..., C) and out is (N, output..., K). M is the output from
+ * innermost to outermost and then N; K is C and then the window, likewise. */
+lnt_status lnt_contraction_init_conv(lnt_contraction *contraction, const lnt_convolution *conv,
+                                     const lnt_operand *const operands[4], lnt_error *err);
+
+/* Adds the side tensors that are not NULL, by role, and the activation, and settles the types anew.
+ * A side tensor broadcasts against out's last modes. A scale of lower rank than out does so against
+ * only those modes that its input has. */
+lnt_status lnt_contraction_fuse(lnt_contraction *contraction,
                                 const lnt_operand *const operands[LNT_OPERAND_COUNT],
-                                lnt_error *err);
+                                lnt_activation activation, lnt_error *err);
 
 #endif
