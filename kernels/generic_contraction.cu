@@ -1,98 +1,101 @@
-// out(m, n, l) = alpha * sum over k of a(m, k, l) * b(n, k, l) + beta * c(m, n, l), for any
-// layouts and any mix of types.
+// Any contraction, for any layouts and any mix of types, without tensor cores.
 //
-// Types: A, B, C and Out are stored; all arithmetic is in Scalar.
-// Constants: a block of SIDE x SIDE threads makes TILE x TILE results, DEPTH values of k at a
-// time. WIDE says that a sum of integers may not fit 64 bits.
-#include "lunatile/exact_sum.h"
+// Types: A, B, C and Out are stored; products are summed in Term, and finished in Scalar.
+// Constants: TILED chooses between the two methods below. WIDE says that a sum of integers may not
+// fit 64 bits. UNARY says that b is 1. CONJUGATE_A and CONJUGATE_B conjugate.
+//
+// K may be split into shares of `share` values, one for each blockIdx.y. The blocks then write
+// their sums to `partial`, and a second launch adds those in a fixed order.
+#include "lunatile/fused.cuh"
+
+// Defines PADDING_PARAMETERS, and A_IS_STORED and B_IS_STORED of (row, k, batch).
+#include "padding_request.cuh"
+
+// One result in the making.
+template <class T, bool Wide>
+struct SumOf {
+  T total;
+  __device__ void add(T a, T b) { total = Fused::plus(total, Fused::times(a, b)); }
+  __device__ void merge(SumOf other) { total = Fused::plus(total, other.total); }
+
+  template <class S>
+  __device__ S finish(const Fused &fused, S alpha, S beta, S c, long long m, long long n,
+                      long long batch) const {
+    return fused.result(lnt::convert<S>(total), alpha, beta, c, m, n, batch);
+  }
+};
+
+template <class T>
+struct SumOf<T, true> {
+  lnt_exact_sum total;
+  __device__ void add(T a, T b) { lnt_exact_add(&total, a, b); }
+  __device__ void merge(SumOf other) { lnt_exact_merge(&total, other.total); }
+
+  template <class S>
+  __device__ S finish(const Fused &fused, S alpha, S beta, S c, long long m, long long n,
+                      long long batch) const {
+    return fused.exact_result(total, alpha, beta, c, m, n, batch);
+  }
+};
+
+using Sum = SumOf<Term, WIDE>;
+static_assert(sizeof(Sum) == SUM_BYTES, "the family sizes the partial sums");
+
+template <bool Conjugate, class T, class Element>
+__device__ __forceinline__ T term_of(Element element) {
+  T value = lnt::convert<T>(element);
+  if constexpr (Conjugate)
+    value.imaginary = -value.imaginary;
+  return value;
+}
+
+// The extents of the result, and the values of k that this block sums.
+struct Work {
+  long long m, n, batch, first_k, end_k;
+};
+
+// ---- Tiles: a block of SIDE x SIDE threads makes TILE x TILE results, DEPTH of k at a time. ----
 
 constexpr int THREADS = SIDE * SIDE, PER_SIDE = TILE / SIDE;
 static_assert(TILE % SIDE == 0 && TILE * DEPTH % THREADS == 0, "threads share a tile evenly");
 
-// One result in the making.
-template <class T>
-struct Sum {
-  T total = 0;
-  __device__ static bool is_zero(T x) { return x == 0; }
-  __device__ void add(T a, T b) { total += a * b; }
-  __device__ T finish(T alpha, T beta, T c) const { return alpha * total + beta * c; }
-};
-
-template <class Part>
-struct Sum<lnt::complex<Part>> {
-  using T = lnt::complex<Part>;
-  T total = {};
-  __device__ static bool is_zero(T x) { return x.real == 0 && x.imaginary == 0; }
-  __device__ void add(T a, T b) {
-    total.real += a.real * b.real - a.imaginary * b.imaginary;
-    total.imaginary += a.real * b.imaginary + a.imaginary * b.real;
-  }
-  __device__ T finish(T alpha, T beta, T c) const {
-    Sum result;
-    result.add(alpha, total);
-    result.add(beta, c);
-    return result.total;
-  }
-};
-
-template <>
-struct Sum<lnt::i64> {
-  using T = lnt::i64;
-  lnt_exact_sum wide = {};
-  T narrow = 0;
-  __device__ static bool is_zero(T x) { return x == 0; }
-  __device__ void add(T a, T b) {
-    if (WIDE)
-      lnt_exact_add(&wide, a, b);
-    else
-      narrow += a * b;
-  }
-  __device__ T finish(T alpha, T beta, T c) const {
-    return lnt_exact_finish(WIDE ? wide : lnt_exact_sum{narrow, 0}, alpha, beta, c);
-  }
-};
-
 // Indexed [k][row]. Padding spreads one row's values over the banks.
-using Panel = Scalar[DEPTH][TILE + 1];
+using Panel = Term[DEPTH][TILE + 1];
 
-// Fills a panel from (first_row, first_k, batch) on, with zeros beyond the operand. Neighbouring
+// Fills a panel from (first_row, first_k, batch) on, with zeros beyond the ends. Neighbouring
 // threads step along k or along the rows, whichever is nearer in memory.
-template <class Element, class Layout>
-__device__ void load(Panel &panel, const Element *operand, const Layout &layout, bool along_k,
-                     long long first_row, long long first_k, long long batch) {
+template <class Read>
+__device__ __forceinline__ void load(Panel &panel, Read read, bool along_k, long long first_row,
+                                     long long end_row, long long first_k, long long end_k,
+                                     long long batch) {
 #pragma unroll
   for (int step = 0; step < TILE * DEPTH / THREADS; step++) {
     const unsigned i = step * THREADS + threadIdx.x;
     const int row = along_k ? i / DEPTH : i % TILE, k = along_k ? i % DEPTH : i / TILE;
-    Scalar value = {};
-    if (first_row + row < layout.template size<0>() && first_k + k < layout.template size<1>())
-      value = lnt::convert<Scalar>(operand[layout(first_row + row, first_k + k, batch)]);
+    Term value = {};
+    if (first_row + row < end_row && first_k + k < end_k)
+      value = read(first_row + row, first_k + k, batch);
     panel[k][row] = value;
   }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    generic_contraction(const A *a, const B *b, Out *out, const C *c, const Scalar alpha,
-                        const Scalar beta, const a_layout_t a_layout, const b_layout_t b_layout,
-                        const out_layout_t out_layout, const c_layout_t c_layout,
-                        const lnt::i32 a_along_k, const lnt::i32 b_along_k,
-                        const lnt::i32 out_along_n) {
+template <class ReadA, class ReadB, class Store>
+__device__ __forceinline__ void by_tiles(Work work, ReadA read_a, ReadB read_b, Store store,
+                                         bool a_along_k, bool b_along_k, bool along_n) {
   __shared__ Panel a_panel, b_panel;
   const int fast = threadIdx.x % SIDE, slow = threadIdx.x / SIDE;
-  const int row = out_along_n ? slow : fast, column = out_along_n ? fast : slow;
-  const long long tiles_m = (out_layout.size<0>() + TILE - 1) / TILE;
-  const long long tiles_n = (out_layout.size<1>() + TILE - 1) / TILE;
-  const long long tiles = tiles_m * tiles_n * out_layout.size<2>();
+  const int row = along_n ? slow : fast, column = along_n ? fast : slow;
+  const long long tiles_m = (work.m + TILE - 1) / TILE, tiles_n = (work.n + TILE - 1) / TILE;
 
-  for (long long tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
+  for (long long tile = blockIdx.x; tile < tiles_m * tiles_n * work.batch; tile += gridDim.x) {
     const long long first_m = tile % tiles_m * TILE, first_n = tile / tiles_m % tiles_n * TILE;
     const long long batch = tile / tiles_m / tiles_n;
 
     // Accumulate. A thread's results lie SIDE apart in each direction.
-    Sum<Scalar> sums[PER_SIDE][PER_SIDE];
-    for (long long first_k = 0; first_k < a_layout.size<1>(); first_k += DEPTH) {
-      load(a_panel, a, a_layout, a_along_k, first_m, first_k, batch);
-      load(b_panel, b, b_layout, b_along_k, first_n, first_k, batch);
+    Sum sums[PER_SIDE][PER_SIDE] = {};
+    for (long long first_k = work.first_k; first_k < work.end_k; first_k += DEPTH) {
+      load(a_panel, read_a, a_along_k, first_m, work.m, first_k, work.end_k, batch);
+      load(b_panel, read_b, b_along_k, first_n, work.n, first_k, work.end_k, batch);
       __syncthreads(); // Threads read what the others loaded.
 #pragma unroll 2
       for (int k = 0; k < DEPTH; k++)
@@ -104,18 +107,109 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
       __syncthreads(); // Nobody overwrites a panel that is still being read.
     }
 
-    // Scale and store. With beta 0, c is not read, so it may be absent or hold NaN.
+    // Store. Each pass takes the first sum and moves the rest up, so that the sums stay in
+    // registers although the epilogue is not unrolled.
+#pragma unroll 1
+    for (int pass = 0; pass < PER_SIDE * PER_SIDE; pass++) {
+      const long long m = first_m + row + pass / PER_SIDE * SIDE;
+      const long long n = first_n + column + pass % PER_SIDE * SIDE;
+      if (m < work.m && n < work.n)
+        store(sums[0][0], m, n, batch);
 #pragma unroll
-    for (int i = 0; i < PER_SIDE; i++)
-#pragma unroll
-      for (int j = 0; j < PER_SIDE; j++) {
-        const long long m = first_m + row + i * SIDE, n = first_n + column + j * SIDE;
-        if (m >= out_layout.size<0>() || n >= out_layout.size<1>())
-          continue;
-        Scalar addend = {};
-        if (!Sum<Scalar>::is_zero(beta))
-          addend = lnt::convert<Scalar>(c[c_layout(m, n, batch)]);
-        out[out_layout(m, n, batch)] = lnt::convert<Out>(sums[i][j].finish(alpha, beta, addend));
-      }
+      for (int i = 1; i < PER_SIDE * PER_SIDE; i++)
+        sums[(i - 1) / PER_SIDE][(i - 1) % PER_SIDE] = sums[i / PER_SIDE][i % PER_SIDE];
+    }
   }
+}
+
+// ---- Lanes: for thin results, where a tile would be mostly empty. ----
+
+// A power of two of threads share each result's terms. Neighbouring threads take neighbouring terms
+// if `along_k`, and otherwise neighbouring results.
+template <class Add, class Store>
+__device__ __forceinline__ void by_lanes(Work work, Add add, Store store, int lanes, bool along_k,
+                                         bool along_n) {
+  __shared__ Sum sums[THREADS];
+  const int results = THREADS / lanes, distance = along_k ? 1 : results;
+  const int lane = along_k ? threadIdx.x % lanes : threadIdx.x / results;
+  const int place = along_k ? threadIdx.x / lanes : threadIdx.x % results;
+  const long long count = work.m * work.n * work.batch;
+  const long long inner = along_n ? work.n : work.m, outer = along_n ? work.m : work.n;
+
+  for (long long first = 1LL * blockIdx.x * results; first < count; first += gridDim.x * results) {
+    const long long i = first + place, line = i / inner, batch = line / outer;
+    const long long fast = i - line * inner, slow = line - batch * outer;
+    const long long m = along_n ? slow : fast, n = along_n ? fast : slow;
+
+    Sum sum = {};
+    if (i < count)
+      add(sum, m, n, batch, work.first_k + lane, lanes);
+
+    // Add the lanes' sums as a tree.
+    for (int half = lanes / 2; half > 0; half /= 2) {
+      sums[threadIdx.x] = sum;
+      __syncthreads(); // Each lower lane reads an upper one's sum.
+      if (lane < half)
+        sum.merge(sums[threadIdx.x + half * distance]);
+      __syncthreads(); // It has been read before it is replaced.
+    }
+    if (i < count && lane == 0)
+      store(sum, m, n, batch);
+  }
+}
+
+// `gathered` is the number of shares in `partial` for the second launch, and otherwise 0.
+extern "C" __global__ void __launch_bounds__(THREADS, 1) generic_contraction(
+    const A *a, const B *b, Out *out, const C *c, const Scalar alpha, const Scalar beta,
+    lnt::u8 *partial, const __grid_constant__ a_layout_t a_layout,
+    const __grid_constant__ b_layout_t b_layout, const __grid_constant__ out_layout_t out_layout,
+    const __grid_constant__ c_layout_t c_layout, const lnt::i64 share, const lnt::i32 gathered,
+    const lnt::i32 lanes, const lnt::i32 a_along_k, const lnt::i32 b_along_k,
+    const lnt::i32 along_n PADDING_PARAMETERS FUSED_PARAMETERS) {
+  const Fused fused{FUSED_ARGUMENTS};
+  const long long first_k = blockIdx.y * share, left = a_layout.size<1>() - first_k;
+  const Work work = {out_layout.size<0>(), out_layout.size<1>(), out_layout.size<2>(), first_k,
+                     first_k + (left < share ? left : share)};
+
+  const auto read_a = [&](long long row, long long k, long long batch) {
+    return A_IS_STORED(row, k, batch) ? term_of<CONJUGATE_A, Term>(a[a_layout(row, k, batch)])
+                                      : Term{};
+  };
+  const auto read_b = [&](long long row, long long k, long long batch) {
+    return UNARY                        ? Term{1}
+           : B_IS_STORED(row, k, batch) ? term_of<CONJUGATE_B, Term>(b[b_layout(row, k, batch)])
+                                        : Term{};
+  };
+  const auto partial_sum = [&](long long m, long long n, long long batch, long long which) {
+    const long long place = along_n ? m * work.n + n : n * work.m + m;
+    return reinterpret_cast<Sum *>(partial) + (which * work.batch + batch) * work.m * work.n + place;
+  };
+
+  // With beta 0, c is not read, so it may be absent or hold NaN.
+  const auto store = [&](const Sum &sum, long long m, long long n, long long batch) {
+    if (gridDim.y > 1) {
+      *partial_sum(m, n, batch, blockIdx.y) = sum;
+      return;
+    }
+    const Scalar addend =
+        Fused::is_zero(beta) ? Scalar{} : lnt::convert<Scalar>(c[c_layout(m, n, batch)]);
+    out[out_layout(m, n, batch)] =
+        lnt::convert<Out>(sum.finish(fused, alpha, beta, addend, m, n, batch));
+  };
+
+#if TILED
+  by_tiles(work, read_a, read_b, store, a_along_k, b_along_k, along_n);
+#else
+  const auto add = [&](Sum &sum, long long m, long long n, long long batch, long long k, int step) {
+    if (gathered > 0) {
+      for (; k < gathered; k += step)
+        sum.merge(*partial_sum(m, n, batch, k));
+      return;
+    }
+#pragma unroll 4
+    for (; k < work.end_k; k += step)
+      sum.add(read_a(m, k, batch), read_b(n, k, batch));
+  };
+  by_lanes(work, add, store, lanes, a_along_k, along_n);
+#endif
 }

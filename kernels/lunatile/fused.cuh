@@ -33,9 +33,12 @@ template <class T>
 __device__ __forceinline__ T relu(T x) {
   return x < 0 ? 0 : x;
 }
-__device__ __forceinline__ float gelu(float x) { return 0.5f * x * erfcf(-0.70710678f * x); }
+
+// An unrolled epilogue holds many copies of these, so those of float make no call. They stay
+// within a few roundings of |x|.
+__device__ __forceinline__ float gelu(float x) { return 0.5f * x * (1 + erff(0.70710678f * x)); }
 __device__ __forceinline__ double gelu(double x) { return 0.5 * x * erfc(-0.7071067811865476 * x); }
-__device__ __forceinline__ float silu(float x) { return x / (1 + expf(-x)); }
+__device__ __forceinline__ float silu(float x) { return __fdividef(x, 1 + __expf(-x)); }
 __device__ __forceinline__ double silu(double x) { return x / (1 + exp(-x)); }
 
 // Defines the macros, the members of FusedTensors, and activate(x).
@@ -57,30 +60,60 @@ struct Fused : FusedTensors {
   template <class T, class Index>
   __device__ __forceinline__ T result(T sum, T alpha, T beta, T c, Index m, Index n,
                                       Index batch) const {
+    if constexpr (lnt::is_integer<T>) {
+      if (alpha != 1 || beta != 0)
+        return exact_result({sum, 0}, alpha, beta, c, m, n, batch);
+#if HAS_BIAS
+      sum = saturating_plus(sum, bias(m, n, batch));
+#endif
+      return activate(sum);
+    } else {
 #if HAS_SCALE_A
-    alpha = multiply_add(alpha, scale_a(m, n, batch), T{});
+      alpha = times(alpha, scale_a(m, n, batch));
 #endif
 #if HAS_SCALE_B
-    alpha = multiply_add(alpha, scale_b(m, n, batch), T{});
+      alpha = times(alpha, scale_b(m, n, batch));
 #endif
-    T x;
-    if constexpr (lnt::is_integer<T>)
-      x = alpha == 1 && beta == 0 ? sum : lnt_exact_finish({sum, 0}, alpha, beta, c);
-    else
-      x = multiply_add(alpha, sum, multiply_add(beta, c, T{}));
+      T x = plus(times(alpha, sum), times(beta, c));
 #if HAS_BIAS
-    x = multiply_add(T{1}, bias(m, n, batch), x);
+      x = plus(x, bias(m, n, batch));
 #endif
-    return activate(x);
+      return activate(x);
+    }
+  }
+
+  // The same for integers, which have no scales, from a sum that may pass 64 bits.
+  template <class T, class Index>
+  __device__ __forceinline__ T exact_result(lnt_exact_sum sum, T alpha, T beta, T c, Index m,
+                                            Index n, Index batch) const {
+    T shift = 0;
+#if HAS_BIAS
+    shift = T{1} * bias(m, n, batch);
+#endif
+    return activate(static_cast<T>(lnt_exact_finish(sum, alpha, beta, c, shift)));
+  }
+
+  template <class T>
+  static __device__ __forceinline__ T plus(T a, T b) {
+    if constexpr (lnt::is_complex<T>)
+      return {a.real + b.real, a.imaginary + b.imaginary};
+    else
+      return a + b;
+  }
+
+  template <class T>
+  static __device__ __forceinline__ T times(T a, T b) {
+    if constexpr (lnt::is_complex<T>)
+      return {a.real * b.real - a.imaginary * b.imaginary,
+              a.real * b.imaginary + a.imaginary * b.real};
+    else
+      return a * b;
   }
 
 private:
   template <class T>
-  static __device__ __forceinline__ T multiply_add(T a, T b, T c) {
-    if constexpr (lnt::is_complex<T>)
-      return {c.real + a.real * b.real - a.imaginary * b.imaginary,
-              c.imaginary + a.real * b.imaginary + a.imaginary * b.real};
-    else
-      return a * b + c;
+  static __device__ __forceinline__ T saturating_plus(T a, T b) {
+    const T sum = static_cast<T>(static_cast<unsigned long long>(a) + b);
+    return ((a ^ sum) & (b ^ sum)) < 0 ? a >> 63 ^ 0x7fffffffffffffff : sum;
   }
 };

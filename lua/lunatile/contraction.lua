@@ -1,40 +1,273 @@
----Turns einsum text and its operands into the problem that families plan.
+---Turns an einsum, a convolution or a Tensile problem, with its options, into what families plan.
+local args = require "lunatile.args"
 local core = require "lunatile.core"
+local fused = require "lunatile.families.fused"
 local spec = require("lunatile.device").spec
 
 local M = {}
 
 ---@alias lunatile.Operand lunatile.Tensor|lunatile.Spec
 
----@class lunatile.Contraction: lunatile.Grouping
----@field operation "contraction"
----@field text string
----@field operands table<"a"|"b"|"out"|"c", lunatile.Spec> With the caller's layouts.
----@field device lunatile.Device? Set by whoever plans it.
+---@class lunatile.ContractionOptions
+---@field out lunatile.Operand? Where to write; by default a new row-major tensor.
+---@field c lunatile.Operand?
+---@field alpha lunatile.Scalar? Default 1.
+---@field beta lunatile.Scalar? Default 1 with `c`, else 0.
+---@field bias lunatile.Operand? Broadcast against out.
+---@field scale_a lunatile.Operand? One element, or one for each row.
+---@field scale_b lunatile.Operand? One element, or one for each column.
+---@field activation string? "relu", "gelu", "silu", or a CUDA expression in x.
+---@field type string? The new result's type.
+---@field compute ("tf32"|"bf16"|"f16")? Permits rounding the inputs to this type.
+---@field stride (integer|integer[])? Of a convolution, as are the next two.
+---@field padding (integer|integer[])?
+---@field dilation (integer|integer[])?
+---@field workspace_limit integer? In bytes.
+---@field family string?
+---@field config table?
+---@field select "model"?
 
-local function describe(operand)
-  return operand and { type = operand:type(), layout = operand:layout() }
+---@class lunatile.ContractionProblem: lunatile.Grouping
+---@field text string
+---@field contraction lunatile.Contraction The same problem in C.
+---@field operands table<string, lunatile.Spec> a, b, out and c, and any side tensors.
+---@field unary true? There is no b: it counts as 1.
+---@field activation {name: string?, cuda: string?}?
+---@field compute ("tf32"|"bf16"|"f16")?
+---@field conv table<"input"|"window"|"output"|"stride"|"padding"|"dilation", integer[]>?
+
+---The keys of a request that say what is computed.
+M.OPTIONS = {
+  "out", "c", "alpha", "beta", "bias", "scale_a", "scale_b", "activation", "type", "compute",
+  "stride", "padding", "dilation",
+}
+
+---Where a request has each tensor.
+M.TENSOR_KEYS = {
+  a = 2, b = 3, out = "out", c = "c", scale_a = "scale_a", scale_b = "scale_b", bias = "bias",
+}
+
+local ROLES = { "a", "b", "out", "c", table.unpack(fused.SIDE_TENSORS) }
+local SPATIAL_OPTIONS = { "stride", "padding", "dilation" }
+local COMPUTE = { tf32 = true, bf16 = true, f16 = true }
+local NEW_TENSOR_ALIGN = 256
+
+---@param position integer
+---@return string
+function M.ordinal(position)
+  return ({ "the first operand", "the second operand" })[position] or "operand " .. position
 end
 
+---@param value any
+---@return boolean
+function M.is_zero(value)
+  return value == 0 or type(value) == "table" and value[1] == 0 and value[2] == 0
+end
+
+---Whether the value is one that `lt.problem` makes.
+---@param value any
+---@return boolean
+function M.is_problem(value)
+  return args.class(value) == "TensileProblem"
+end
+
+---@param given any
+---@return {name: string?, cuda: string?}?
+local function read_activation(given)
+  if given == "relu" or given == "gelu" or given == "silu" then
+    return { name = given }
+  end
+  args.expect(given == nil or type(given) == "string" and given:find "%f[%w_]x%f[^%w_]", given,
+    "activation", '"relu", "gelu", "silu" or a CUDA expression in x')
+  return given and { cuda = given }
+end
+
+---@param specs table<string, lunatile.Spec>
+---@return table<string, {type: string, layout: any}>
+local function describe(specs)
+  local operands = {}
+  for name, own in pairs(specs) do
+    operands[name] = { type = own:type(), layout = own:layout() }
+  end
+  return operands
+end
+
+---@param a lunatile.Spec
+---@param b lunatile.Spec
+---@return string
+local function matmul_text(a, b)
+  local rows, columns = a:layout():rank() > 1, b:layout():rank() > 1
+  local batch = math.max(a:layout():rank(), b:layout():rank()) > 2 and "..." or ""
+  return ("%s,%s->%s%s%s"):format(rows and batch .. "mk" or "k", columns and batch .. "kn" or "k",
+    batch, rows and "m" or "", columns and "n" or "")
+end
+
+---@param layout lunatile.Layout|lunatile.Composed
+---@return integer[]
+local function spatial_sizes(layout)
+  local sizes = {}
+  for mode = 1, layout:rank() - 2 do
+    sizes[mode] = layout:inner():mode(mode):size()
+  end
+  return sizes
+end
+
+---@param request table
+---@param x lunatile.Layout|lunatile.Composed
+---@param w lunatile.Layout|lunatile.Composed
+---@return table
+local function read_conv(request, x, w)
+  local rank = x:rank() - 2
+  if rank < 1 or rank > 3 or w:rank() ~= x:rank() then
+    args.fail("conv: the input %s must be (N, input..., C) and the filter %s (K, window..., C), "
+      .. "with the same one to three spatial modes", x, w)
+  end
+  local conv = { input = spatial_sizes(x), window = spatial_sizes(w) }
+  for _, key in ipairs(SPATIAL_OPTIONS) do
+    local least = key == "padding" and 0 or 1
+    local given = args.default(request[key], least)
+    args.expect(type(given) ~= "table" or #args.sorted_keys(given) == rank, given, "conv: " .. key,
+      ("an integer or a list of %d"):format(rank))
+    conv[key] = {}
+    for i = 1, rank do
+      conv[key][i] = args.integer(type(given) ~= "table" and given or given and given[i],
+        "conv: " .. key, least)
+    end
+  end
+  return conv
+end
+
+---A problem fixes its own strides, so a tensor only has to hold what those reach.
+---@param name string
+---@param given lunatile.Spec
+---@param own {type: string, layout: lunatile.Layout}
+---@param problem table
+local function check_holds(name, given, own, problem)
+  if given:type() ~= own.type then
+    args.fail("%s: %s must be %s, but is %s", problem.text, name, own.type, given:type())
+  end
+  local layout = given:layout()
+  local first, last = own.layout:range()
+  local lowest, highest = layout:range()
+  if layout == own.layout or last < first then
+    return
+  elseif first < lowest or last > highest then
+    args.fail("%s: the problem reaches elements %d to %d of %s, which would leave its buffer: "
+      .. "the layout %s holds %d to %d", problem.text, first, last, name, layout, lowest, highest)
+  elseif layout:size() ~= highest - lowest + 1 or not layout:is_injective() then
+    args.fail("%s: %s must have the problem's layout %s or one without gaps, but has %s",
+      problem.text, name, own.layout, layout)
+  end
+end
+
+---The contraction before any side tensor or activation.
+---@param request table
+---@param specs table<string, lunatile.Spec>
+---@return lunatile.Contraction
+---@return table? conv
+local function plain_contraction(request, specs)
+  local subject = request[1]
+  for _, key in ipairs(subject ~= "conv" and SPATIAL_OPTIONS or {}) do
+    if request[key] ~= nil then
+      args.fail("%s is an option of conv alone", key)
+    end
+  end
+  if M.is_problem(subject) then
+    local beta = args.default(request.beta, specs.c and 1 or 0)
+    if subject.use_beta == false and not M.is_zero(beta) then
+      args.fail("%s has UseBeta false, so beta must be 0", subject.name)
+    end
+    return subject:contraction()
+  end
+  local operands = describe(specs)
+  operands.out = operands.out or request.type ~= nil and { type = request.type } or nil
+  if subject == "conv" then
+    local conv = read_conv(request, specs.a:layout(), specs.b:layout())
+    return core.convolution(conv, operands), conv
+  end
+  return core.contraction(subject == "matmul" and matmul_text(specs.a, specs.b) or subject, operands)
+end
+
+---@param request table
+---@param spec_of fun(value: any, what: string): lunatile.Spec
+---@return table<string, lunatile.Spec>
+local function read_specs(request, spec_of)
+  local subject, specs = request[1], {}
+  local named = subject == "conv" or subject == "matmul"
+  for position, name in ipairs(ROLES) do
+    local value = request[M.TENSOR_KEYS[name]]
+    if value ~= nil or position <= (named and 2 or M.is_problem(subject) and 0 or 1) then
+      specs[name] = spec_of(value,
+        (named and subject or "einsum") .. ": " .. (position <= 2 and M.ordinal(position) or name))
+    end
+  end
+  return specs
+end
+
+---@param request table With checked keys.
+---@param spec_of fun(value: any, what: string): lunatile.Spec Checks one of its tensors.
+---@return lunatile.ContractionProblem
+---@return table<string, lunatile.Spec> specs What a launch is given. There is no b if `unary`.
+function M.read(request, spec_of)
+  local subject, specs = request[1], read_specs(request, spec_of)
+  local is_problem, activation = M.is_problem(subject), read_activation(request.activation)
+  local contraction, conv = plain_contraction(request, specs)
+  if activation or specs.scale_a or specs.scale_b or specs.bias then
+    contraction = contraction:fuse(describe(specs), activation and (activation.name or "cuda"))
+  end
+  local problem, own = contraction:describe()
+  ---@cast problem lunatile.Problem
+  problem.operation, problem.contraction = "contraction", contraction
+  problem.text = is_problem and subject.name or subject
+  problem.unary = not (is_problem or specs.b) or nil
+  problem.activation, problem.conv = activation, conv
+  problem.compute = args.default(request.compute, is_problem and subject.compute or nil)
+  args.expect(problem.compute == nil or COMPUTE[problem.compute], problem.compute, "compute",
+    '"tf32", "bf16" or "f16"')
+  if problem.compute and problem.scalar_type == "i64" then
+    args.fail "compute does not apply to integers, which are always exact"
+  elseif request.type ~= nil and request.type ~= own.out.type then
+    args.fail("einsum: type is %s, but out is %s", core.describe(request.type), own.out.type)
+  end
+  if conv then
+    conv.output = spatial_sizes(own.out.layout)
+  end
+
+  if not specs.c and own.c.layout == own.out.layout and own.c.type == own.out.type then
+    specs.c = specs.out
+  end
+  problem.operands = {}
+  for _, name in ipairs(ROLES) do
+    local given = specs[name]
+    if given and is_problem then
+      check_holds(name, given, own[name], problem)
+    end
+    local align = given and given:align() or not is_problem and NEW_TENSOR_ALIGN or nil
+    problem.operands[name] = own[name] and spec(own[name].type, own[name].layout, { align = align })
+    specs[name] = given or (name ~= "b" or not problem.unary) and problem.operands[name] or nil
+  end
+  return problem, specs
+end
+
+local function own_spec(operand) return operand:spec() end
+
+---The problem of an einsum with no options but these.
 ---@param text string
 ---@param a lunatile.Operand
----@param b lunatile.Operand
+---@param b lunatile.Operand?
 ---@param out lunatile.Operand? By default row-major, and aligned as a new tensor is.
 ---@param c lunatile.Operand? By default like out.
 ---@param type string? The type of that default out; by default the promoted type.
----@return lunatile.Contraction
+---@return lunatile.ContractionProblem
 function M.new(text, a, b, out, c, type)
-  if out and type ~= nil and type ~= out:type() then
-    core.raise(("einsum: type is %s, but out is %s"):format(core.describe(type), out:type()))
-  end
-  local problem, out_type, out_layout = core.contraction(text, describe(a), describe(b),
-    describe(out) or type ~= nil and { type = type } or nil, describe(c))
-  ---@cast problem lunatile.Contraction
-  local result = out and out:spec() or spec(out_type, out_layout, { align = 256 })
-  problem.operation = "contraction"
-  problem.text = text
-  problem.operands = { a = a:spec(), b = b:spec(), out = result, c = c and c:spec() or result }
-  return problem
+  return (M.read({ text, a, b, out = out, c = c, type = type }, own_spec))
+end
+
+---The types and layouts that a problem gives its own tensors.
+---@param problem table From `lt.problem`.
+---@return table<"a"|"b"|"out"|"c", lunatile.Spec>
+function M.specs(problem)
+  return (M.read({ problem }, own_spec)).operands
 end
 
 return M

@@ -1,6 +1,7 @@
----The operations that plan for themselves: einsum, copy, fill and randn.
+---The operations that plan for themselves: einsum, matmul, conv, copy, fill and randn.
 local algebra = require "lunatile.algebra"
 local args = require "lunatile.args"
+local contraction = require "lunatile.contraction"
 local core = require "lunatile.core"
 local plans = require "lunatile.plan"
 local requests = require "lunatile.request"
@@ -22,14 +23,14 @@ local caches = setmetatable({}, { __mode = "k" })
 local function cached_plan(device, key, request)
   local cache = caches[device]
   if not cache or cache.families ~= selection.generation then
-    cache = { families = selection.generation, newer = {}, older = {}, count = 0 }
+    cache = { families = selection.generation, newer = {}, older = {}, count = 0, paths = {} }
     caches[device] = cache
   end
   local plan = cache.newer[key]
   if not plan then
     plan = cache.older[key] or plans.plan(request)
     if cache.count == GENERATION_PLANS then
-      cache.newer, cache.older, cache.count = {}, cache.newer, 0
+      cache.newer, cache.older, cache.count, cache.paths = {}, cache.newer, 0, {}
     end
     cache.newer[key], cache.count = plan, cache.count + 1
   end
@@ -54,48 +55,177 @@ local function choice_key(options)
   return selection.config_text(selection.copy_config { family = options.family, options.config })
 end
 
-local check_einsum = args.options("einsum",
-  { "out", "c", "alpha", "beta", "type", "family", "config" })
+---@class lunatile.Tensor
+local Tensor = core.classes.Tensor
+local signature_of, device_of = Tensor.signature, Tensor.device
 
----@class lunatile.EinsumOptions
----@field out lunatile.Tensor? Where to write; by default a new row-major tensor.
----@field c lunatile.Tensor?
----@field alpha (number|number[])? Default 1.
----@field beta (number|number[])? Default 1 with `c`, else 0.
----@field type string? The new result's type.
----@field family string?
----@field config table?
+local check_options = {}
+for _, name in ipairs { "einsum", "matmul", "conv" } do
+  check_options[name] = args.options(name,
+    { "family", "config", "select", "workspace_limit", table.unpack(contraction.OPTIONS) })
+end
 
----out = alpha * sum(a * b) + beta * c, over the indices that `text` leaves out of the result.
----@param text string
+---The options that are given to each launch. The others only choose the plan.
+local AT_LAUNCH = {
+  out = "tensor", c = "tensor", scale_a = "tensor", scale_b = "tensor", bias = "tensor",
+  alpha = "scalar", beta = "scalar",
+}
+local NO_OPTIONS = {}
+
+---A call that was seen before finds its plan by a path through nested tables, with a step for each
+---thing that the plan depends on. That builds no string and checks nothing; it raises where the
+---path ends, or if an argument is of the wrong kind.
+---@param subject any
 ---@param a lunatile.Tensor
 ---@param b lunatile.Tensor
----@param options lunatile.EinsumOptions?
+---@param options table
+---@return table end Has `plan`, and the `type` and `layout` of out.
+---@return table launch
+local function follow_path(subject, a, b, options)
+  local cache = caches[device_of(a)]
+  local node = cache.families == selection.generation and cache.paths or NO_OPTIONS
+  node = node[subject][signature_of(a)][signature_of(b)]
+  local launch = { a, b, out = nil }
+  for key, value in next, options do
+    local kind = AT_LAUNCH[key]
+    if kind then
+      launch[key], value = value, kind == "tensor" and signature_of(value) or value == 0
+    end
+    node = node[key][value]
+  end
+  return node[true], launch
+end
+
+---@param paths table
+---@param steps any[]
+---@param options table
+---@param found table
+local function add_path(paths, steps, options, found)
+  for key, value in next, options do
+    local kind = AT_LAUNCH[key]
+    if kind then
+      value = kind == "tensor" and signature_of(value) or value == 0
+    elseif type(value) == "table" then
+      return -- It may change.
+    end
+    table.move({ key, value }, 1, 2, #steps + 1, steps)
+  end
+  for _, step in ipairs(steps) do
+    paths[step] = paths[step] or {}
+    paths = paths[step]
+  end
+  paths[true] = found
+end
+
+---Checks a call, and finds or makes its plan.
+---@param name string The function that was called.
+---@param subject any
+---@param inputs table With their count in `n`.
+---@param options table
+---@return table found
+---@return table launch
+local function prepare(name, subject, inputs, options)
+  options = check_options[name](options)
+  local request, launch = { subject }, {}
+  local parts = { type(subject) == "string" and subject or ("%p"):format(subject) }
+  for i = 1, math.max(inputs.n, 1) do
+    parts[i + 1] = signature(inputs[i], ("%s: %s"):format(name, contraction.ordinal(i)))
+    request[i + 1], launch[i] = inputs[i], inputs[i]
+  end
+  for _, key in ipairs(args.sorted_keys(options)) do
+    local value, kind, text = options[key], AT_LAUNCH[key], nil
+    launch[key] = kind and value
+    if kind == "tensor" then
+      text = signature(value, name .. ": " .. key)
+    elseif kind == "scalar" then -- Each launch gives its own.
+      value = contraction.is_zero(value) and 0 or 1
+    end
+    request[key] = value
+    parts[#parts + 1] = key .. " " .. (text or selection.config_text(selection.copy_config(value)))
+  end
+
+  local device = inputs[1]:device()
+  local plan = cached_plan(device, table.concat(parts, "|"), request)
+  local notes = core.notes(plan)
+  if not notes.found then
+    local out = plan:slots()[inputs.n + 1]
+    notes.found = { plan = plan, type = out.type, layout = out.layout, subject = subject }
+  end
+  if inputs.n == 2 then
+    add_path(caches[device].paths, { subject, parts[2], parts[3] }, options, notes.found)
+  end
+  return notes.found, launch
+end
+
+---@param found table
+---@param launch table
 ---@return lunatile.Tensor out
-function M.einsum(text, a, b, options)
-  args.expect(type(text) == "string", text, "einsum: the first argument", "an einsum string")
-  if b == nil or args.class(options) == "Tensor" then
-    args.fail("einsum: %s needs exactly two operands", core.describe(text))
-  end
-  options = check_einsum(options)
-  local out, c = options.out, options.c
-  local key = table.concat({
-    signature(a, "einsum: the first operand"), signature(b, "einsum: the second operand"),
-    out ~= nil and signature(out, "einsum: out") or "",
-    c ~= nil and signature(c, "einsum: c") or "",
-    options.type == nil and "" or core.describe(options.type), choice_key(options), text,
-  }, "|")
-  local device = a:device()
-  local plan = cached_plan(device, key, {
-    text, a, b, out = out, c = c, type = options.type, family = options.family,
-    config = options.config,
-  })
+local function run(found, launch)
+  local out = launch.out
   if not out then
-    local spec = core.notes(plan).problem.operands.out
-    out = device:tensor(spec:type(), spec:layout(), { zero = false })
+    out = device_of(launch[1]):tensor(found.type, found.layout, { zero = false })
+    launch.out = out
   end
-  plan { a, b, out = out, c = c, alpha = options.alpha, beta = options.beta }
+  found.plan(launch)
   return out
+end
+
+---@param name string
+---@param subject any
+---@param a any
+---@param b any
+---@param options any
+---@return lunatile.Tensor out
+local function contract_pair(name, subject, a, b, options)
+  local ok, found, launch = pcall(follow_path, subject, a, b, options == nil and NO_OPTIONS or options)
+  if ok and found then
+    return run(found, launch)
+  end
+  return run(prepare(name, subject, { a, b, n = 2 }, options))
+end
+
+---out = activation(alpha * scale_a * scale_b * sum(a * b...) + beta * c + bias), summed over the
+---indices that the text leaves out of the result.
+---@param text string|table In NumPy's notation, or a problem from `lt.problem`.
+---@param ... lunatile.Tensor|lunatile.ContractionOptions The operands, and then any options.
+---@return lunatile.Tensor out
+function M.einsum(text, ...)
+  if type(text) ~= "string" and not contraction.is_problem(text) then
+    args.expect(false, text, "einsum: the first argument", "an einsum string or a problem")
+  end
+  local count = select("#", ...)
+  local options = count > 1 and select(count, ...) or nil
+  if count > 1 and type(options) ~= "userdata" and not args.class(options) then
+    count, options = count - 1, (select(count, ...))
+  else
+    options = nil
+  end
+  if count == 2 then
+    local a, b = ...
+    return contract_pair("einsum", text, a, b, options)
+  elseif text == "copy" or text == "fill" or text == "randn" then
+    text = text .. " " -- Here these are indices, not the names of operations.
+  end
+  return run(prepare("einsum", text, { n = count, ... }, options))
+end
+
+---The matrix product, by NumPy's rules: leading modes are a batch and broadcast, and a vector is a
+---row on the left or a column on the right.
+---@param a lunatile.Tensor
+---@param b lunatile.Tensor
+---@param options lunatile.ContractionOptions?
+---@return lunatile.Tensor out
+function M.matmul(a, b, options)
+  return contract_pair("matmul", "matmul", a, b, options)
+end
+
+---A forward convolution in one to three dimensions, without flipping the filter.
+---@param x lunatile.Tensor (N, input..., C)
+---@param w lunatile.Tensor (K, window..., C)
+---@param options lunatile.ContractionOptions?
+---@return lunatile.Tensor out (N, output..., K)
+function M.conv(x, w, options)
+  return contract_pair("conv", "conv", x, w, options)
 end
 
 ---@param dst lunatile.Tensor
@@ -158,9 +288,6 @@ function M.copy(dst, src, options)
   (within and copy_within or copy_across)(dst, src, check_copy(options))
   return dst
 end
-
----@class lunatile.Tensor
-local Tensor = core.classes.Tensor
 
 ---Sets every element to `value`: a number, or `{real, imaginary}`.
 ---@param value number|number[]

@@ -1,28 +1,28 @@
 ---`lt.plan`: chooses a family, has it build, and keeps what people and scripts may ask about that.
 local args = require "lunatile.args"
 local core = require "lunatile.core"
+local features = require "lunatile.features"
 local requests = require "lunatile.request"
 local selection = require "lunatile.selection"
+local workspace = require "lunatile.families.workspace"
 
 local M = {}
 
----@class lunatile.Request
----@field [1] string An einsum string, "copy", "fill" or "randn".
+---@class lunatile.Request: lunatile.ContractionOptions
+---@field [1] string|table An einsum string, a problem, "matmul", "conv", "copy", "fill" or "randn".
 ---@field [integer] lunatile.Tensor|lunatile.Spec The inputs.
 ---@field out (lunatile.Tensor|lunatile.Spec)?
 ---@field c (lunatile.Tensor|lunatile.Spec)?
----@field alpha (number|number[])? The default at launch.
----@field beta (number|number[])?
----@field type string? The result's type, when there is no `out`.
 ---@field device (lunatile.Device|string)?
----@field family string?
----@field config table?
----@field select "model"?
+---@field dynamic table?
+---@field batch_invariant boolean?
 
 ---@class lunatile.PlanInfo
 ---@field family string?
 ---@field config table?
 ---@field estimate_s number?
+---@field chosen_by string?
+---@field measured_s number?
 ---@field flops number?
 ---@field bytes number? Each input read once, and the result written once.
 ---@field workspace_bytes integer
@@ -33,7 +33,10 @@ local M = {}
 ---@param config table
 ---@return lunatile.Steps
 local function build(family, problem, config)
-  if problem.operands.out:layout():size() == 0 then
+  local refusal = features.refusal(family, problem)
+  if refusal then
+    args.fail("%s cannot run this request: %s", family.name, refusal)
+  elseif problem.operands.out:layout():size() == 0 then
     return { notes = { "the result is empty, so nothing runs" } }
   end
   local built = family.build(problem, selection.copy_config(config))
@@ -79,15 +82,53 @@ local function honoured_slots(slots, steps, request, family)
   return kept
 end
 
+---The same steps, reading the slot `name` wherever they read `src`.
+---@param steps lunatile.Steps
+---@param name string
+local function rename_source(steps, name)
+  for i, step in ipairs(steps) do
+    local names = {}
+    for _, slot in ipairs(step[1]:slots()) do
+      local given = step[2] and step[2][slot.name]
+      names[slot.name] = args.default(given, slot.name) == "src" and name or given
+    end
+    steps[i] = { step[1], names }
+  end
+end
+
+---Every family keeps to the script's cap, and a built-in one to the size of the tensors too.
+---@param plan lunatile.Plan
+---@param family lunatile.Family
+---@param problem lunatile.Problem
+local function check_workspace(plan, family, problem)
+  local bounded = problem.operation == "contraction"
+    and package.loaded["lunatile.families." .. family.name] == family
+  local limit = bounded and workspace.limit(problem) or problem.workspace_limit
+  if limit and plan:workspace_bytes() > limit then
+    args.fail("%s cannot run this request: it needs %d bytes of workspace, past the limit of %.0f",
+      family.name, plan:workspace_bytes(), limit)
+  end
+end
+
 ---Decides how to run an operation. The plan holds no tensor: call it with any that match.
 ---@param request lunatile.Request
 ---@return lunatile.Plan
 function M.plan(request)
+  if type(request) == "table" and request.dynamic ~= nil then
+    return require("lunatile.dynamic").plan(request)
+  elseif type(request) == "table" and request[4] ~= nil then
+    return require("lunatile.chain").plan(request)
+  end
   local problem, slots = requests.read(request)
-  local family, candidates = selection.choose(problem, request.family, request.config)
+  local family, candidates =
+    selection.choose(problem, request.family, request.config, request.select)
   local steps = build(family, problem, candidates[1].config)
+  if problem.source_slot then
+    rename_source(steps, problem.source_slot)
+  end
   slots = honoured_slots(slots, steps, request, family.name)
   local plan = core.sequence(problem.device, slots, steps.scratch or {}, { table.unpack(steps) })
+  check_workspace(plan, family, problem)
   local notes = core.notes(plan)
   notes.problem, notes.candidates, notes.lines = problem, candidates, steps.notes
   notes.kernels = {}
@@ -120,16 +161,24 @@ function Plan:info()
   if problem then
     local choice = notes.candidates[1]
     info.family, info.estimate_s = choice.family, choice.estimate_s
+    info.chosen_by, info.measured_s = choice.chosen_by, choice.measured_s
     info.config = selection.copy_config(choice.config)
     info.bytes, info.flops = 0.0, 0.0
     for name, spec in pairs(problem.operands) do
-      local bytes = (spec:layout():size() + 0.0) * core.types[spec:type()].bytes
+      local lowest, highest = spec:layout():range() -- A broadcast is smaller than its size.
+      local bytes = math.min(spec:layout():size(), highest - lowest + 1.0)
+        * (core.types[spec:type()].bytes + 0.0)
       info.bytes = info.bytes + (name == "c" and 0 or bytes)
     end
     if problem.operation == "contraction" then
       local complex = core.types[problem.scalar_type].kind == "complex"
       info.flops = (complex and 8.0 or 2.0) * problem.m * problem.n * problem.k * problem.batch
     end
+  end
+  for _, part in ipairs(notes.parts or {}) do
+    local own = part:info()
+    info.bytes, info.flops = (info.bytes or 0) + own.bytes, (info.flops or 0) + own.flops
+    info.estimate_s = (info.estimate_s or 0) + own.estimate_s
   end
   return info
 end
@@ -166,7 +215,8 @@ end
 function Plan:explain()
   local info, notes = self:info(), core.notes(self)
   local problem = notes.problem
-  local lines = { ("%s on %s"):format(problem and problem.text or "a plan", self:device()) }
+  local lines = { ("%s on %s"):format(problem and problem.text or notes.text or "a plan",
+    self:device()) }
   ---@param format string
   ---@param ... any
   local function add(format, ...)
@@ -185,6 +235,9 @@ function Plan:explain()
         problem.batch)
     end
     explain_choice(notes.candidates, add)
+    for _, line in ipairs(notes.candidates.reasons or {}) do
+      add("because  %s", line)
+    end
   end
   for _, line in ipairs(notes.lines or {}) do
     add("note     %s", line)

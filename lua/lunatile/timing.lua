@@ -20,8 +20,8 @@ local MOST_SETS = 32
 ---@param plan lunatile.Plan
 ---@return table[]
 local function scratch_arguments(plan)
-  local problem, device = core.notes(plan).problem, plan:device()
-  if not problem then
+  local notes, device = core.notes(plan), plan:device()
+  if not (notes.problem or notes.parts) then
     args.fail("time: a kernel's plan needs its arguments, as in plan:time{x, 2.0}")
   end
   local wanted = 2 * (device:info().l2_bytes or 0) / math.max(plan:info().bytes, 1)

@@ -17,11 +17,13 @@ local WHOLE_WORK = 1 << 28 -- Multiply-adds that take about half a second.
 local COMPARISON_WORK = 32 -- What comparing one element costs, in the same unit.
 
 local read_options = args.options("verify",
-  { 1, 2, 3, "out", "c", "alpha", "beta", "samples", "seed", "edges" })
+  { 1, 2, 3, "samples", "seed", "edges", table.unpack(contraction.OPTIONS) })
 
-local function tensor(value, name)
-  args.expect(args.class(value) == "Tensor", value, "verify: " .. name, "a tensor")
-  return value
+local function spec_of(value, what)
+  what = what:gsub("^%a+:", "verify:")
+  args.expect(args.class(value) == "Tensor", value, what, "a tensor")
+  args.not_freed(value, what)
+  return value:spec()
 end
 
 ---The same elements in host memory, as a new handle for the caller to close.
@@ -78,37 +80,49 @@ local function explain(problem, verdict)
     verdict.wrong, verdict.checked)
 end
 
----Checks that out = alpha * einsum(a, b) + beta * c. A wrong output is a result, not an error.
----@param options table {einsum, a, b, out=, c=, alpha=, beta=, samples=, seed=, edges=}
+local CLOSES_ALL = {
+  __close = function(tensors)
+    for _, tensor in pairs(tensors) do
+      tensor:free()
+    end
+  end,
+}
+
+---Checks a contraction's `out`. A wrong output is a result, not an error.
+---@param options table A request as for lt.plan, and `samples`, `seed` and `edges`.
 ---@return lunatile.Verdict
 function M.verify(options)
-  options = read_options(options)
-  local text, edges = options[1], options.edges
-  args.expect(type(text) == "string", text, "verify: the einsum", "a string")
-  args.expect(edges == nil or type(edges) == "boolean", edges, "verify: edges", "a boolean")
-  local a, b, out = tensor(options[2], "a"), tensor(options[3], "b"), tensor(options.out, "out")
-  local c = options.c ~= nil and tensor(options.c, "c") or nil
-  local problem = contraction.new(text, a, b, out, c)
-
-  local function given(name, default)
-    if options[name] == nil then
-      return default
-    end
-    return options[name]
+  if type(options) == "table" and options[4] ~= nil then
+    args.fail "verify: more than two operands are not supported; check one pair at a time"
   end
-  local alpha, beta = given("alpha", 1), given("beta", c and 1 or 0)
-  local reads_c = beta ~= 0 and not (type(beta) == "table" and beta[1] == 0 and beta[2] == 0)
-  if reads_c and c and c:device() == out:device() and c:pointer() == out:pointer()
-    and c:layout():size() > 0 then
+  options = read_options(options)
+  local subject, edges, out, c = options[1], options.edges, options.out, options.c
+  args.expect(type(subject) == "string" or contraction.is_problem(subject), subject,
+    "verify: the einsum", "a string or a problem")
+  args.expect(edges == nil or type(edges) == "boolean", edges, "verify: edges", "a boolean")
+  spec_of(options[2], "verify: a")
+  if options[3] ~= nil or type(subject) ~= "string" then
+    spec_of(options[3], "verify: b")
+  end
+  spec_of(out, "verify: out")
+  local problem = contraction.read(options, spec_of)
+  if problem.activation and problem.activation.cuda then
+    args.fail "verify: the activation is a CUDA expression, which the CPU cannot run"
+  end
+
+  local beta = args.default(options.beta, c and 1 or 0)
+  if c and not contraction.is_zero(beta) and c:device() == out:device()
+    and c:pointer() == out:pointer() and c:layout():size() > 0 then
     args.fail "verify: c is out itself, so its values are gone; pass a copy made before the launch"
   end
 
-  local host_a <close> = on_cpu(a)
-  local host_b <close> = on_cpu(b)
-  local host_out <close> = on_cpu(out)
-  local host_c <close> = c and on_cpu(c)
-  local verdict = core.verify(text, host_a, host_b, host_out, host_c, alpha, beta,
-    given("samples", default_samples(problem)), given("seed", 0), edges ~= false)
+  local host <close> = setmetatable({}, CLOSES_ALL)
+  for name, key in pairs(contraction.TENSOR_KEYS) do
+    host[name] = options[key] and on_cpu(options[key])
+  end
+  local verdict = problem.contraction:verify(host, args.default(options.alpha, 1), beta,
+    args.default(options.samples, default_samples(problem)), args.default(options.seed, 0),
+    edges ~= false, problem.compute)
   return {
     ok = verdict.wrong == 0,
     error = verdict.error,

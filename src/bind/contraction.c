@@ -1,10 +1,31 @@
-/* Grouping a contraction, and verifying its result. */
+/* The Contraction class: making one, describing it, and verifying a result. */
+#include "bind/contraction.h"
+
 #include "bind/layout.h"
+#include "bind/plan.h"
 #include "bind/runtime.h"
 #include "bind/scalar.h"
+#include "problem/types.h"
 #include "runtime/cpu/verify.h"
 
+#define CONTRACTION "lunatile.Contraction"
+
 static const char *const group_names[LNT_GROUP_COUNT] = {"m", "n", "k", "batch"};
+
+lnt_contraction *lnt_lua_new_contraction(lua_State *L) {
+  lnt_contraction *contraction = lua_newuserdatauv(L, sizeof *contraction, 0);
+  luaL_setmetatable(L, CONTRACTION);
+  return contraction;
+}
+
+const lnt_contraction *lnt_lua_contraction(lua_State *L, int index) {
+  const lnt_contraction *contraction = luaL_testudata(L, index, CONTRACTION);
+  if (!contraction)
+    lnt_lua_expected(L, index, "the problem", "a contraction");
+  return contraction;
+}
+
+/* ---- Describing ---- */
 
 static void set_integer(lua_State *L, const char *key, int64_t value) {
   lua_pushinteger(L, value);
@@ -21,61 +42,179 @@ static void set_string(lua_State *L, const char *key, const char *value) {
   lua_setfield(L, -2, key);
 }
 
-static void push_grouping(lua_State *L, const lnt_contraction *contraction) {
+static void set_layout(lua_State *L, const char *key, const lnt_composed *layout) {
+  lnt_lua_push_composed(L, layout);
+  lua_setfield(L, -2, key);
+}
+
+static void set_extents(lua_State *L, const int64_t *extents) {
   lua_newtable(L);
-  set_string(L, "scalar_type", lnt_type_name(contraction->grouped.scalar_type));
+  for (int letter = 'A'; letter <= 'z'; letter++)
+    if (extents[letter] >= 0)
+      set_integer(L, (char[]){(char)letter, '\0'}, extents[letter]);
+  lua_setfield(L, -2, "extents");
+}
+
+static void set_input_rules(lua_State *L, const lnt_input_rules inputs[2]) {
+  if (inputs[0].conjugate || inputs[1].conjugate) {
+    lua_newtable(L);
+    for (int role = 0; role < 2; role++) {
+      lua_pushboolean(L, inputs[role].conjugate);
+      lua_setfield(L, -2, lnt_operand_names[role]);
+    }
+    lua_setfield(L, -2, "conjugate");
+  }
+  for (int role = 0; role < 2; role++)
+    for (int i = 0; i < inputs[role].pad_count; i++) {
+      luaL_getsubtable(L, -1, "padding");
+      luaL_getsubtable(L, -1, lnt_operand_names[role]);
+      lua_newtable(L);
+      set_layout(L, "position", &inputs[role].pads[i].position);
+      set_integer(L, "low", inputs[role].pads[i].low);
+      set_integer(L, "high", inputs[role].pads[i].high);
+      lua_rawseti(L, -2, i + 1);
+      lua_pop(L, 2);
+    }
+}
+
+/* contraction:describe() -> grouping, {type=, layout=} by role */
+static int contraction_describe(lua_State *L) {
+  const lnt_contraction *contraction = lnt_lua_contraction(L, 1);
+  const lnt_grouped *grouped = &contraction->grouped;
+  lua_newtable(L);
+  set_string(L, "scalar_type", lnt_type_name(grouped->scalar_type));
   for (int group = 0; group < LNT_GROUP_COUNT; group++)
     set_integer(L, group_names[group], lnt_contraction_size(contraction, (lnt_index_group)group));
-
-  lua_newtable(L);
-  for (int role = 0; role < LNT_OPERAND_COUNT; role++) {
-    lnt_lua_push_composed(L, &contraction->grouped.layouts[role]);
-    lua_setfield(L, -2, lnt_operand_names[role]);
-  }
-  lua_setfield(L, -2, "grouped");
+  set_extents(L, contraction->extents);
+  set_input_rules(L, grouped->inputs);
 
   lua_newtable(L);
   for (int group = 0; group < LNT_GROUP_COUNT; group++)
     set_string(L, group_names[group], contraction->groups[group]);
   for (int role = 0; role <= LNT_OPERAND_OUT; role++)
-    set_string(L, lnt_operand_names[role], contraction->einsum.indices[role]);
+    set_string(L, lnt_operand_names[role], contraction->letters[role]);
   lua_setfield(L, -2, "indices");
 
   lua_newtable(L);
-  for (int letter = 'A'; letter <= 'z'; letter++)
-    if (contraction->extents[letter] >= 0)
-      set_integer(L, (char[]){(char)letter, '\0'}, contraction->extents[letter]);
-  lua_setfield(L, -2, "extents");
-}
-
-/* contraction(text, a, b, out?, c?) -> grouping, out's type, out's layout */
-static int contraction_group(lua_State *L) {
-  const char *text = lnt_lua_string(L, 1, "the einsum");
-  lnt_composed layouts[LNT_OPERAND_COUNT];
-  lnt_operand operands[LNT_OPERAND_COUNT] = {0};
-  const lnt_operand *given[LNT_OPERAND_COUNT] = {0};
+  luaL_getsubtable(L, -2, "grouped");
   for (int role = 0; role < LNT_OPERAND_COUNT; role++) {
-    if (lua_isnoneornil(L, 2 + role))
+    if (role > LNT_OPERAND_C && !grouped->present[role])
       continue;
-    lnt_lua_keys(L, 2 + role, lnt_operand_names[role], (const char *[]){"type", "layout", NULL});
-    lua_getfield(L, 2 + role, "type");
-    operands[role].type = lnt_lua_type(L, -1, "einsum: type");
-    if (lua_getfield(L, 2 + role, "layout") != LUA_TNIL) {
-      lnt_lua_composed(L, -1, lnt_operand_names[role], &layouts[role]);
-      operands[role].layout = &layouts[role];
-    }
-    lua_pop(L, 2);
-    given[role] = &operands[role];
+    set_layout(L, lnt_operand_names[role], &grouped->layouts[role]);
+    lua_newtable(L);
+    set_string(L, "type", lnt_type_name(grouped->types[role]));
+    set_layout(L, "layout", &contraction->layouts[role]);
+    lua_setfield(L, -3, lnt_operand_names[role]);
   }
-
-  lnt_contraction contraction;
-  lnt_error err;
-  lnt_lua_check(L, lnt_contraction_init(&contraction, text, given, &err), &err);
-  push_grouping(L, &contraction);
-  lua_pushstring(L, lnt_type_name(contraction.grouped.types[LNT_OPERAND_OUT]));
-  lnt_lua_push_composed(L, &contraction.layouts[LNT_OPERAND_OUT]);
-  return 3;
+  lua_pop(L, 1);
+  return 2;
 }
+
+/* ---- Making ---- */
+
+typedef struct operands {
+  lnt_composed layouts[LNT_OPERAND_COUNT];
+  lnt_operand values[LNT_OPERAND_COUNT];
+  const lnt_operand *given[LNT_OPERAND_COUNT];
+} operands;
+
+/* Reads a table of {type=, layout=} by role. Only out may lack a layout. */
+static void read_operands(lua_State *L, int table, operands *out) {
+  luaL_checktype(L, table, LUA_TTABLE);
+  for (int role = 0; role < LNT_OPERAND_COUNT; role++) {
+    const int top = lua_gettop(L);
+    out->given[role] = NULL;
+    if (lua_getfield(L, table, lnt_operand_names[role]) != LUA_TNIL) {
+      lua_getfield(L, top + 1, "type");
+      out->values[role] = (lnt_operand){lnt_lua_type(L, -1, "einsum: type"), NULL};
+      if (lua_getfield(L, top + 1, "layout") != LUA_TNIL || role != LNT_OPERAND_OUT) {
+        lnt_lua_composed(L, -1, lnt_operand_names[role], &out->layouts[role]);
+        out->values[role].layout = &out->layouts[role];
+      }
+      out->given[role] = &out->values[role];
+    }
+    lua_settop(L, top);
+  }
+}
+
+/* core.contraction(text, operands) */
+static int make_einsum(lua_State *L) {
+  const char *text = lnt_lua_string(L, 1, "the einsum");
+  operands read;
+  read_operands(L, 2, &read);
+  lnt_error err;
+  lnt_lua_check(L, lnt_contraction_init(lnt_lua_new_contraction(L), text, read.given, &err), &err);
+  return 1;
+}
+
+static int read_spatial_list(lua_State *L, const char *key, int64_t *out) {
+  lua_getfield(L, 1, key);
+  const int count = lnt_lua_list_length(L, -1, key, LNT_MAX_CONV_RANK);
+  for (int i = 0; i < count; i++) {
+    lua_rawgeti(L, -1, i + 1);
+    out[i] = lnt_lua_integer(L, -1, key);
+    lua_pop(L, 1);
+  }
+  return count;
+}
+
+/* core.convolution({stride=, padding=, dilation=}, operands) */
+static int make_convolution(lua_State *L) {
+  operands read;
+  read_operands(L, 2, &read);
+  lnt_convolution conv = {0};
+  read_spatial_list(L, "padding", conv.padding);
+  read_spatial_list(L, "dilation", conv.dilation);
+  conv.rank = read_spatial_list(L, "stride", conv.stride);
+  lnt_error err;
+  lnt_lua_check(L, lnt_contraction_init_conv(lnt_lua_new_contraction(L), &conv, read.given, &err),
+                &err);
+  return 1;
+}
+
+/* contraction:fuse(operands, activation?) -> another */
+static int contraction_fuse(lua_State *L) {
+  static const char *const names[] = {"none", "relu", "gelu", "silu", "cuda", NULL};
+  const lnt_contraction *plain = lnt_lua_contraction(L, 1);
+  const lnt_activation activation = (lnt_activation)luaL_checkoption(L, 3, "none", names);
+  operands read;
+  read_operands(L, 2, &read);
+  lnt_contraction *fused = lnt_lua_new_contraction(L);
+  *fused = *plain;
+  lnt_error err;
+  lnt_lua_check(L, lnt_contraction_fuse(fused, read.given, activation, &err), &err);
+  return 1;
+}
+
+/* core.einsum_terms(text, layout...) -> {inputs..., output=, extents=} */
+static int einsum_terms(lua_State *L) {
+  const char *text = lnt_lua_string(L, 1, "the einsum");
+  const int count = lua_gettop(L) - 1;
+  const lnt_layout *layouts[LNT_MAX_EINSUM_OPERANDS] = {0};
+  for (int i = 0; i < count && i < LNT_MAX_EINSUM_OPERANDS; i++)
+    layouts[i] = lnt_lua_layout(L, 2 + i, "an operand's layout");
+  lnt_einsum einsum;
+  lnt_error err;
+  const lnt_status status = lnt_einsum_parse(&einsum, text, layouts, count, &err);
+  lnt_lua_check(L, lnt_einsum_blame(status, text, &err), &err);
+  lua_newtable(L);
+  for (int i = 0; i < count; i++) {
+    lua_pushstring(L, einsum.inputs[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  set_string(L, "output", einsum.output);
+  set_extents(L, einsum.extents);
+  return 1;
+}
+
+/* core.promote(a, b) */
+static int promote(lua_State *L) {
+  const lnt_type a = lnt_lua_type(L, 1, "a type"), b = lnt_lua_type(L, 2, "a type");
+  lua_pushstring(L, lnt_type_name(lnt_type_promote(a, b)));
+  return 1;
+}
+
+/* ---- Verifying ---- */
 
 static void push_verdict(lua_State *L, const lnt_verdict *verdict, const lnt_grouped *grouped) {
   lua_newtable(L);
@@ -103,44 +242,47 @@ static lnt_scalar scalar_argument(lua_State *L, int index, const char *what, lnt
   return lnt_scalar_load(type, element);
 }
 
-/* verify(text, a, b, out, c?, alpha, beta, samples, seed, edges) -> verdict */
+/* contraction:verify(tensors, alpha, beta, samples, seed, edges, compute?) -> verdict. The caller
+ * has checked that the tensors, by role, are on the CPU and hold what the contraction reaches. */
 static int contraction_verify(lua_State *L) {
-  const char *text = lnt_lua_string(L, 1, "verify: the einsum");
-  lnt_contraction contraction;
-  lnt_contraction_data data = {.grouped = &contraction.grouped};
-  lnt_operand operands[LNT_OPERAND_COUNT];
-  const lnt_operand *given[LNT_OPERAND_COUNT] = {0};
-  for (int role = 0; role < LNT_OPERAND_COUNT; role++) {
-    if (role == LNT_OPERAND_C && lua_isnoneornil(L, 2 + role))
-      continue;
-    const lnt_tensor *tensor = lnt_lua_tensor(L, 2 + role, lnt_operand_names[role]);
-    if (lnt_device_describe(tensor->device)->kind != LNT_DEVICE_CPU)
-      lnt_lua_raise(L, "verify: %s must be on the CPU", lnt_operand_names[role]);
-    operands[role] = (lnt_operand){tensor->type, &tensor->layout};
-    given[role] = &operands[role];
-    data.tensors[role] = lnt_tensor_pointer(tensor);
-  }
-  lnt_error err;
-  lnt_lua_check(L, lnt_contraction_init(&contraction, text, given, &err), &err);
-
-  data.alpha = scalar_argument(L, 6, "verify: alpha", contraction.grouped.scalar_type);
-  data.beta = scalar_argument(L, 7, "verify: beta", contraction.grouped.scalar_type);
-  if (!given[LNT_OPERAND_C] && (data.beta.real != 0 || data.beta.imaginary != 0))
-    lnt_lua_raise(L, "verify: beta is not 0, so c is needed");
-  const lnt_verify_options options = {.samples = lnt_lua_integer(L, 8, "verify: samples"),
-                                      .seed = lnt_lua_integer(L, 9, "verify: seed"),
-                                      .edges = lua_toboolean(L, 10)};
+  static const char *const computes[] = {"exact", "tf32", "bf16", "f16", NULL};
+  const lnt_grouped *grouped = &lnt_lua_contraction(L, 1)->grouped;
+  lnt_contraction_data data = {
+      .grouped = grouped,
+      .alpha = scalar_argument(L, 3, "verify: alpha", grouped->scalar_type),
+      .beta = scalar_argument(L, 4, "verify: beta", grouped->scalar_type)};
+  const lnt_verify_options options = {.samples = lnt_lua_integer(L, 5, "verify: samples"),
+                                      .seed = lnt_lua_integer(L, 6, "verify: seed"),
+                                      .edges = lua_toboolean(L, 7),
+                                      .compute =
+                                          (lnt_compute)luaL_checkoption(L, 8, "exact", computes)};
   if (options.samples < 0)
-    lnt_lua_expected(L, 8, "verify: samples", "an integer of at least 0");
+    lnt_lua_expected(L, 5, "verify: samples", "an integer of at least 0");
+  for (int role = 0; role < LNT_OPERAND_COUNT; role++)
+    if (lua_getfield(L, 2, lnt_operand_names[role]) != LUA_TNIL)
+      data.tensors[role] = lnt_tensor_pointer(lnt_lua_tensor(L, -1, lnt_operand_names[role]));
+    else if (role == LNT_OPERAND_C && (data.beta.real != 0 || data.beta.imaginary != 0))
+      lnt_lua_raise(L, "verify: beta is not 0, so c is needed");
 
   lnt_verdict verdict;
-  lnt_lua_check(L, lnt_verify(&verdict, &data, &options, &err), &err);
-  push_verdict(L, &verdict, &contraction.grouped);
+  lnt_lua_wait wait;
+  lnt_error err;
+  lnt_lua_begin_wait(L, &wait);
+  lnt_lua_end_wait(L, lnt_verify(&verdict, &data, &options, &err), &err);
+  push_verdict(L, &verdict, grouped);
   return 1;
 }
 
 void lnt_lua_open_contraction(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"contraction", contraction_group}, {"verify", contraction_verify}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"contraction", make_einsum},
+                                       {"convolution", make_convolution},
+                                       {"einsum_terms", einsum_terms},
+                                       {"promote", promote},
+                                       {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"describe", contraction_describe},
+                                     {"fuse", contraction_fuse},
+                                     {"verify", contraction_verify},
+                                     {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
+  lnt_lua_class(L, "Contraction", methods, (const luaL_Reg[]){{NULL, NULL}});
 }

@@ -1,6 +1,7 @@
 /* Plans of the CPU's reference operations. Each function takes a device, the slots in the order
  * that its operation expects, and then the layouts through which it walks those tensors. */
 #include "runtime/cpu/reference.h"
+#include "bind/contraction.h"
 #include "bind/layout.h"
 #include "bind/plan.h"
 #include "bind/runtime.h"
@@ -29,28 +30,15 @@ static int push_plan(lua_State *L, const lnt_slot *slots, int count, lnt_host_fu
   return 1;
 }
 
-static int64_t mode_size(lua_State *L, const lnt_composed *layout, int index) {
-  lnt_layout mode;
-  lnt_error err;
-  lnt_lua_check(L, lnt_layout_mode(&mode, &layout->inner, index, &err), &err);
-  return lnt_layout_size(&mode);
-}
-
+/* Takes a Contraction in place of the layouts. */
 static int reference_contraction(lua_State *L) {
-  enum { ALPHA = LNT_OPERAND_COUNT, BETA, COUNT };
+  const lnt_grouped *grouped = &lnt_lua_contraction(L, FIRST_LAYOUT)->grouped;
+  int count = 6;
+  for (int role = LNT_OPERAND_SCALE_A; role < LNT_OPERAND_COUNT; role++)
+    count += grouped->present[role];
   lnt_slot slots[LNT_MAX_SLOTS];
-  lnt_grouped state = {0};
-  for (int role = 0; role < LNT_OPERAND_COUNT; role++)
-    read_layout(L, role, 3, &state.layouts[role]);
-  read_slots(L, slots, COUNT);
-  for (int role = 0; role < LNT_OPERAND_COUNT; role++)
-    state.types[role] = slots[role].type;
-  state.scalar_type = slots[ALPHA].type;
-  state.m = mode_size(L, &state.layouts[LNT_OPERAND_OUT], 0);
-  state.n = mode_size(L, &state.layouts[LNT_OPERAND_OUT], 1);
-  state.k = mode_size(L, &state.layouts[LNT_OPERAND_A], 1);
-  state.batch = mode_size(L, &state.layouts[LNT_OPERAND_OUT], 2);
-  return push_plan(L, slots, COUNT, lnt_reference_contraction, &state, sizeof state);
+  read_slots(L, slots, count);
+  return push_plan(L, slots, count, lnt_reference_contraction, grouped, sizeof *grouped);
 }
 
 /* There are two slots, of which the one at `out_slot` is written. */

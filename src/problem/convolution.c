@@ -90,6 +90,11 @@ static lnt_status view_input(lnt_composed *view, const lnt_contraction *contract
 
 static lnt_status analyse(lnt_contraction *contraction, const lnt_convolution *conv,
                           const lnt_operand *const operands[4], lnt_error *err) {
+  bool is_valid = conv->rank >= 1 && conv->rank <= LNT_MAX_CONV_RANK;
+  for (int i = 0; is_valid && i < conv->rank; i++)
+    is_valid = conv->stride[i] > 0 && conv->dilation[i] > 0 && conv->padding[i] >= 0;
+  if (!is_valid)
+    return LNT_FAIL(err, LNT_EINVALID, "the rank, a stride, a dilation or a padding is out of range");
   LNT_TRY(lnt_grouping_begin(contraction, operands, err));
   name_indices(contraction, conv->rank);
   const char *filter = contraction->letters[LNT_OPERAND_B];

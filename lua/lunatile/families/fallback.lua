@@ -4,7 +4,7 @@ local M = {}
 
 ---The slot that takes one of a problem's tensors, at any alignment.
 ---@param problem table
----@param name "a"|"b"|"c"|"src"|"out"
+---@param name string
 ---@return table
 function M.tensor(problem, name)
   local operand = problem.operands[name]
@@ -13,7 +13,7 @@ function M.tensor(problem, name)
     type = operand:type(),
     layout = operand:layout(),
     access = name == "out" and "write" or "read",
-    optional = name == "c" or nil,
+    optional = name == "c" or name == "b" and problem.unary or nil,
     same_as = name == "c" and "out" or nil,
   }
 end
@@ -51,6 +51,7 @@ function M.family(runs_on, family)
     name = family.name,
     operation = family.operation,
     options = {},
+    handles = { padding = true, conjugate = true, fused = true, unary = true },
     accepts = function(problem)
       if (problem.device:info().kind == "cpu") == (runs_on == "cpu") then
         return true

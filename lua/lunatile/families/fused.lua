@@ -53,7 +53,8 @@ function M.add(description, problem)
       local element = "lnt::" .. spec:type()
       table.insert(description.params,
         { name = name, type = spec:type(), layout = spec:layout(), access = "read" })
-      table.insert(description.params, { name = name .. "_layout", type = "layout", layout = layout })
+      table.insert(description.params,
+        { name = name .. "_layout", type = "layout", layout = layout })
       parameters[#parameters + 1] = (", const %s *%s, const __grid_constant__ %s_layout_t %s_layout")
         :format(element, name, name, name)
       arguments[#arguments + 1] = ("{%s, %s_layout}"):format(name, name)

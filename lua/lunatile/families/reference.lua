@@ -3,6 +3,7 @@ local algebra = require "lunatile.algebra"
 local core = require "lunatile.core"
 local elementwise = require "lunatile.families.elementwise"
 local fallback = require "lunatile.families.fallback"
+local fused = require "lunatile.families.fused"
 
 local function elementwise_cost(problem) return 1e-8 * problem.operands.out:layout():size() end
 
@@ -10,12 +11,17 @@ local contraction = fallback.family("cpu", {
   name = "reference_contraction",
   operation = "contraction",
   cost = function(problem)
+    if problem.activation and problem.activation.cuda then
+      return nil, "the activation is a CUDA expression, which the CPU cannot run"
+    end
     return 1e-9 * problem.m * problem.n * problem.batch * (problem.k + 16.0)
   end,
   build = function(problem)
-    local grouped = problem.grouped
-    return core.reference_contraction(problem.device, fallback.contraction_slots(problem),
-      grouped.a, grouped.b, grouped.out, grouped.c)
+    local slots = fallback.contraction_slots(problem)
+    for _, name in ipairs(fused.SIDE_TENSORS) do
+      slots[#slots + 1] = problem.operands[name] and fallback.tensor(problem, name)
+    end
+    return core.reference_contraction(problem.device, slots, problem.contraction)
   end,
 })
 

@@ -2,6 +2,7 @@
 
 #include "problem/scalar.h"
 #include "runtime/cpu/offsets.h"
+#include "runtime/interrupt.h"
 
 /* Part of one operand, widened, and indexed [k][row]. */
 typedef union panel {
@@ -35,33 +36,65 @@ void lnt_block_locate(lnt_block_offsets out, const lnt_composed *layout, const l
   locate(out, layout, 0, &block->rows, &block->columns, block->batch);
 }
 
-static void load_panel(panel *out, const lnt_contraction_data *data, int operand,
-                       const lnt_selection *rows, const lnt_selection *depth, int64_t batch) {
-  const lnt_type type = data->grouped->types[operand];
-  const lnt_kind kind = lnt_type_kind(data->grouped->scalar_type);
-  const char *tensor = data->tensors[operand];
-  const int bytes = lnt_type_bytes(type);
-  lnt_block_offsets offsets;
-  locate(offsets, &data->grouped->layouts[operand], 1, depth, rows, batch);
-
-  for (int k = 0; k < depth->count; k++) {
-    if (kind != LNT_KIND_INTEGER)
-      lnt_gather_real(out->real[k], type, tensor, offsets[k], rows->count);
-    for (int i = 0; kind == LNT_KIND_COMPLEX && i < rows->count; i++)
-      out->imaginary[k][i] = lnt_load_imaginary(type, tensor + offsets[k][i] * bytes);
-    for (int i = 0; kind == LNT_KIND_INTEGER && i < rows->count; i++)
-      out->integer[k][i] = lnt_load_integer(type, tensor + offsets[k][i] * bytes);
+void lnt_block_locate_input(lnt_block_offsets out, const lnt_grouped *grouped, int role,
+                            const lnt_selection *rows, const lnt_selection *depth, int64_t batch) {
+  locate(out, &grouped->layouts[role], 1, depth, rows, batch);
+  for (int p = 0; p < grouped->inputs[role].pad_count; p++) {
+    const lnt_padding *pad = &grouped->inputs[role].pads[p];
+    lnt_block_offsets position;
+    locate(position, &pad->position, 1, depth, rows, batch);
+    for (int k = 0; k < depth->count; k++)
+      for (int i = 0; i < rows->count; i++)
+        if (position[k][i] < pad->low || position[k][i] >= pad->high)
+          out[k][i] = LNT_PADDING;
   }
+}
+
+void lnt_block_place(lnt_block_places *out, const lnt_grouped *grouped, const lnt_block *block) {
+  for (int role = LNT_OPERAND_OUT; role < LNT_OPERAND_COUNT; role++)
+    if (grouped->present[role] || role == LNT_OPERAND_C)
+      lnt_block_locate(out->of[role], &grouped->layouts[role], block);
+}
+
+static lnt_scalar load(const lnt_contraction_data *data, int role, int64_t offset) {
+  const lnt_type type = data->grouped->types[role];
+  return lnt_scalar_load(type, (const char *)data->tensors[role] + offset * lnt_type_bytes(type));
+}
+
+static void load_panel(panel *out, const lnt_contraction_data *data, int role,
+                       const lnt_selection *rows, const lnt_selection *depth, int64_t batch) {
+  const lnt_grouped *grouped = data->grouped;
+  const lnt_input_rules *rules = &grouped->inputs[role];
+  const lnt_kind kind = lnt_type_kind(grouped->scalar_type);
+  lnt_block_offsets offsets;
+  lnt_block_locate_input(offsets, grouped, role, rows, depth, batch);
+
+  const bool is_plain = kind == LNT_KIND_FLOAT && rules->pad_count == 0 && grouped->present[role];
+  for (int k = 0; is_plain && k < depth->count; k++)
+    lnt_gather_real(out->real[k], grouped->types[role], data->tensors[role], offsets[k],
+                    rows->count);
+  for (int k = 0; !is_plain && k < depth->count; k++)
+    for (int i = 0; i < rows->count; i++) {
+      const lnt_scalar value = !grouped->present[role]        ? lnt_integer_scalar(1)
+                               : offsets[k][i] == LNT_PADDING ? lnt_integer_scalar(0)
+                                                              : load(data, role, offsets[k][i]);
+      if (kind == LNT_KIND_INTEGER) {
+        out->integer[k][i] = value.integer;
+      } else {
+        out->real[k][i] = value.real;
+        out->imaginary[k][i] = rules->conjugate ? -value.imaginary : value.imaginary;
+      }
+    }
 }
 
 /* Each of these adds a(k, i) * b(k, j) to the sums at [i][j], for all j below `columns`. */
 
 static void add_real(lnt_block_sums *restrict sums, const panel *a, const panel *b, int k, int i,
-                     int columns, bool with_magnitude) {
+                     int columns, double floor) {
   for (int j = 0; j < columns; j++)
     sums->real[i][j] += a->real[k][i] * b->real[k][j];
-  for (int j = 0; with_magnitude && j < columns; j++)
-    sums->magnitude[i][j] += fabs(a->real[k][i] * b->real[k][j]);
+  for (int j = 0; floor >= 0 && j < columns; j++)
+    sums->magnitude[i][j] += (fabs(a->real[k][i]) + floor) * (fabs(b->real[k][j]) + floor);
 }
 
 static void add_complex(lnt_block_sums *restrict sums, const panel *a, const panel *b, int k, int i,
@@ -81,8 +114,13 @@ static void add_integer(lnt_block_sums *restrict sums, const panel *a, const pan
     lnt_exact_add(&sums->exact[i][j], a->integer[k][i], b->integer[k][j]);
 }
 
-void lnt_block_sum(lnt_block_sums *out, const lnt_contraction_data *data, const lnt_block *block,
-                   bool with_magnitude) {
+bool lnt_block_should_stop(void) {
+  static _Thread_local unsigned calls;
+  return ++calls % 64 == 0 && lnt_interrupted();
+}
+
+bool lnt_block_sum(lnt_block_sums *out, const lnt_contraction_data *data, const lnt_block *block,
+                   double floor) {
   const lnt_kind kind = lnt_type_kind(data->grouped->scalar_type);
   const int rows = block->rows.count, columns = block->columns.count;
   for (int i = 0; i < rows; i++)
@@ -94,6 +132,8 @@ void lnt_block_sum(lnt_block_sums *out, const lnt_contraction_data *data, const 
 
   lnt_selection depth;
   for (int64_t first = 0; first < data->grouped->k; first += depth.count) {
+    if (first > 0 && lnt_block_should_stop())
+      return false;
     panel a, b;
     lnt_select_run(&depth, first, data->grouped->k);
     load_panel(&a, data, LNT_OPERAND_A, &block->rows, &depth, block->batch);
@@ -101,36 +141,62 @@ void lnt_block_sum(lnt_block_sums *out, const lnt_contraction_data *data, const 
     for (int k = 0; k < depth.count; k++)
       for (int i = 0; i < rows; i++)
         if (kind == LNT_KIND_FLOAT)
-          add_real(out, &a, &b, k, i, columns, with_magnitude);
+          add_real(out, &a, &b, k, i, columns, floor);
         else if (kind == LNT_KIND_COMPLEX)
           add_complex(out, &a, &b, k, i, columns);
         else
           add_integer(out, &a, &b, k, i, columns);
   }
+  return true;
 }
 
-lnt_scalar lnt_block_addend(const lnt_contraction_data *data, int64_t offset) {
-  if (data->beta.real == 0 && data->beta.imaginary == 0)
-    return lnt_integer_scalar(0);
-  const lnt_type type = data->grouped->types[LNT_OPERAND_C];
-  const char *c = data->tensors[LNT_OPERAND_C];
-  return lnt_scalar_load(type, c + offset * lnt_type_bytes(type));
+static lnt_scalar times(lnt_kind kind, lnt_scalar a, lnt_scalar b) {
+  if (kind != LNT_KIND_COMPLEX)
+    return (lnt_scalar){.real = a.real * b.real};
+  return (lnt_scalar){.real = a.real * b.real - a.imaginary * b.imaginary,
+                      .imaginary = a.real * b.imaginary + a.imaginary * b.real};
+}
+
+lnt_terms lnt_block_terms(const lnt_contraction_data *data, const lnt_block_places *places, int row,
+                          int column) {
+  const lnt_grouped *grouped = data->grouped;
+  lnt_terms terms = {data->alpha, lnt_integer_scalar(0), lnt_integer_scalar(0)};
+  if (data->beta.real != 0 || data->beta.imaginary != 0)
+    terms.addend = load(data, LNT_OPERAND_C, places->of[LNT_OPERAND_C][row][column]);
+  for (int role = LNT_OPERAND_SCALE_A; role <= LNT_OPERAND_SCALE_B; role++)
+    if (grouped->present[role])
+      terms.factor = times(lnt_type_kind(grouped->scalar_type), terms.factor,
+                           load(data, role, places->of[role][row][column]));
+  if (grouped->present[LNT_OPERAND_BIAS])
+    terms.bias = load(data, LNT_OPERAND_BIAS, places->of[LNT_OPERAND_BIAS][row][column]);
+  return terms;
 }
 
 lnt_scalar lnt_block_result(const lnt_contraction_data *data, const lnt_block_sums *sums, int row,
-                            int column, lnt_scalar addend) {
-  const lnt_scalar alpha = data->alpha, beta = data->beta;
+                            int column, const lnt_terms *terms) {
   const lnt_kind kind = lnt_type_kind(data->grouped->scalar_type);
   if (kind == LNT_KIND_INTEGER)
-    return lnt_integer_scalar(
-        lnt_exact_finish(sums->exact[row][column], alpha.integer, beta.integer, addend.integer));
-  const double x = sums->real[row][column], y = sums->imaginary[row][column];
-  if (kind == LNT_KIND_FLOAT)
-    return (lnt_scalar){.real = alpha.real * x + beta.real * addend.real};
-  return (lnt_scalar){.real = (alpha.real * x - alpha.imaginary * y) +
-                              (beta.real * addend.real - beta.imaginary * addend.imaginary),
-                      .imaginary = (alpha.real * y + alpha.imaginary * x) +
-                                   (beta.real * addend.imaginary + beta.imaginary * addend.real)};
+    return lnt_integer_scalar(lnt_exact_finish(sums->exact[row][column], terms->factor.integer,
+                                               data->beta.integer, terms->addend.integer,
+                                               terms->bias.integer));
+  const lnt_scalar sum = {.real = sums->real[row][column],
+                          .imaginary = sums->imaginary[row][column]};
+  const lnt_scalar x = times(kind, terms->factor, sum), y = times(kind, data->beta, terms->addend);
+  return (lnt_scalar){.real = x.real + y.real + terms->bias.real,
+                      .imaginary = x.imaginary + y.imaginary + terms->bias.imaginary};
+}
+
+lnt_scalar lnt_activate(lnt_activation activation, lnt_scalar x) {
+  switch (activation) {
+  case LNT_ACTIVATION_RELU:
+    return x.real < 0 ? (lnt_scalar){.is_integer = x.is_integer} : x;
+  case LNT_ACTIVATION_GELU:
+    return (lnt_scalar){.real = 0.5 * x.real * erfc(-M_SQRT1_2 * x.real)};
+  case LNT_ACTIVATION_SILU:
+    return (lnt_scalar){.real = x.real / (1 + exp(-x.real))};
+  default:
+    return x;
+  }
 }
 
 void lnt_block_cover(const lnt_grouped *grouped, bool (*visit)(void *context, const lnt_block *),
@@ -143,7 +209,7 @@ void lnt_block_cover(const lnt_grouped *grouped, bool (*visit)(void *context, co
       lnt_select_run(&block.rows, m, grouped->m);
       for (int64_t n = 0; n < grouped->n; n += block.columns.count) {
         lnt_select_run(&block.columns, n, grouped->n);
-        if (!visit(context, &block))
+        if (lnt_block_should_stop() || !visit(context, &block))
           return;
       }
     }

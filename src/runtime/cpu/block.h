@@ -39,23 +39,51 @@ typedef union lnt_block_sums {
 /* The element offsets of one operand's block, indexed [row][column]. */
 typedef int64_t lnt_block_offsets[LNT_BLOCK][LNT_BLOCK];
 
+/* What an input's element has for an offset if it is padding. */
+#define LNT_PADDING INT64_MIN
+
+/* A block's offsets in out, c and the side tensors that are there, by role. */
+typedef struct lnt_block_places {
+  lnt_block_offsets of[LNT_OPERAND_COUNT];
+} lnt_block_places;
+
+/* What one result is made of besides its sum: factor * sum + beta * addend + bias. */
+typedef struct lnt_terms {
+  lnt_scalar factor, addend, bias;
+} lnt_terms;
+
 /* Selects from `first` on: a block's worth, or up to `end`. */
 void lnt_select_run(lnt_selection *out, int64_t first, int64_t end);
 
 /* For a layout of three modes: the block's rows, columns and batch. */
 void lnt_block_locate(lnt_block_offsets out, const lnt_composed *layout, const lnt_block *block);
 
-void lnt_block_sum(lnt_block_sums *out, const lnt_contraction_data *data, const lnt_block *block,
-                   bool with_magnitude);
+/* out[k][i] is the offset in a or b of rows->at[i] and depth->at[k], or LNT_PADDING. */
+void lnt_block_locate_input(lnt_block_offsets out, const lnt_grouped *grouped, int role,
+                            const lnt_selection *rows, const lnt_selection *depth, int64_t batch);
 
-/* The element of c at an offset; 0, without reading, if beta is 0. */
-lnt_scalar lnt_block_addend(const lnt_contraction_data *data, int64_t offset);
+void lnt_block_place(lnt_block_places *out, const lnt_grouped *grouped, const lnt_block *block);
 
-/* alpha * sum + beta * addend: not yet rounded, or for integers saturated to 64 bits. */
+/* With a `floor` of 0 or more, magnitudes are summed too, each raised by that much. Returns false
+ * if the thread is interrupted. */
+bool lnt_block_sum(lnt_block_sums *out, const lnt_contraction_data *data, const lnt_block *block,
+                   double floor);
+
+/* c is not read if beta is 0. */
+lnt_terms lnt_block_terms(const lnt_contraction_data *data, const lnt_block_places *places, int row,
+                          int column);
+
+/* The result before its activation: not yet rounded, or for integers saturated to 64 bits. */
 lnt_scalar lnt_block_result(const lnt_contraction_data *data, const lnt_block_sums *sums, int row,
-                            int column, lnt_scalar addend);
+                            int column, const lnt_terms *terms);
 
-/* Calls `visit` on blocks that cover the output once, until it returns false. */
+lnt_scalar lnt_activate(lnt_activation activation, lnt_scalar x);
+
+/* Whether the thread is interrupted. It asks only now and then, so a short step may call it. */
+bool lnt_block_should_stop(void);
+
+/* Calls `visit` on blocks that cover the output once, until it returns false or the thread is
+ * interrupted. */
 void lnt_block_cover(const lnt_grouped *grouped, bool (*visit)(void *context, const lnt_block *),
                      void *context);
 

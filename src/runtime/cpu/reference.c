@@ -15,15 +15,16 @@ static bool contract_block(void *context, const lnt_block *block) {
   const lnt_grouped *grouped = run->data.grouped;
   const lnt_type type = grouped->types[LNT_OPERAND_OUT];
   lnt_block_sums sums;
-  lnt_block_offsets out, c;
-  lnt_block_sum(&sums, &run->data, block, false);
-  lnt_block_locate(out, &grouped->layouts[LNT_OPERAND_OUT], block);
-  lnt_block_locate(c, &grouped->layouts[LNT_OPERAND_C], block);
+  lnt_block_places places;
+  if (!lnt_block_sum(&sums, &run->data, block, -1))
+    return false;
+  lnt_block_place(&places, grouped, block);
   for (int i = 0; i < block->rows.count; i++)
     for (int j = 0; j < block->columns.count; j++) {
-      const lnt_scalar addend = lnt_block_addend(&run->data, c[i][j]);
-      lnt_scalar_store(type, run->out + out[i][j] * lnt_type_bytes(type),
-                       lnt_block_result(&run->data, &sums, i, j, addend));
+      const lnt_terms terms = lnt_block_terms(&run->data, &places, i, j);
+      lnt_scalar_store(
+          type, run->out + places.of[LNT_OPERAND_OUT][i][j] * lnt_type_bytes(type),
+          lnt_activate(grouped->activation, lnt_block_result(&run->data, &sums, i, j, &terms)));
     }
   return true;
 }
@@ -36,6 +37,9 @@ void lnt_reference_contraction(const void *state, void *const *arguments) {
                .alpha = lnt_scalar_load(grouped->scalar_type, arguments[4]),
                .beta = lnt_scalar_load(grouped->scalar_type, arguments[5])},
       .out = arguments[LNT_OPERAND_OUT]};
+  for (int role = LNT_OPERAND_SCALE_A, slot = 6; role < LNT_OPERAND_COUNT; role++)
+    if (grouped->present[role])
+      run.data.tensors[role] = arguments[slot++];
   lnt_block_cover(grouped, contract_block, &run);
 }
 
@@ -54,12 +58,17 @@ static int next_offsets(int64_t out[CHUNK], const lnt_composed *layout, int64_t 
   return count;
 }
 
+/* The same, but ends early if the thread is interrupted. */
+static int next_chunk(int64_t out[CHUNK], const lnt_composed *layout, int64_t first) {
+  return lnt_block_should_stop() ? 0 : next_offsets(out, layout, first);
+}
+
 void lnt_reference_copy(const void *state, void *const *arguments) {
   const lnt_elementwise *copy = state;
   const int source_bytes = lnt_type_bytes(copy->source_type);
   const int out_bytes = lnt_type_bytes(copy->out_type);
   int64_t from[CHUNK], to[CHUNK];
-  for (int64_t first = 0, count; (count = next_offsets(to, &copy->out, first)); first += count) {
+  for (int64_t first = 0, count; (count = next_chunk(to, &copy->out, first)); first += count) {
     next_offsets(from, &copy->source, first);
     for (int i = 0; i < count; i++) {
       const char *source = (const char *)arguments[0] + from[i] * source_bytes;
@@ -76,7 +85,7 @@ void lnt_reference_fill(const void *state, void *const *arguments) {
   const lnt_elementwise *fill = state;
   const int bytes = lnt_type_bytes(fill->out_type);
   int64_t to[CHUNK];
-  for (int64_t first = 0, count; (count = next_offsets(to, &fill->out, first)); first += count)
+  for (int64_t first = 0, count; (count = next_chunk(to, &fill->out, first)); first += count)
     for (int i = 0; i < count; i++)
       memcpy((char *)arguments[0] + to[i] * bytes, arguments[1], (size_t)bytes);
 }
@@ -87,7 +96,7 @@ void lnt_reference_randn(const void *state, void *const *arguments) {
   const bool is_complex = lnt_type_kind(fill->out_type) == LNT_KIND_COMPLEX;
   const int64_t seed = lnt_load_integer(LNT_I64, arguments[1]);
   int64_t index[CHUNK], to[CHUNK];
-  for (int64_t first = 0, count; (count = next_offsets(to, &fill->out, first)); first += count) {
+  for (int64_t first = 0, count; (count = next_chunk(to, &fill->out, first)); first += count) {
     next_offsets(index, &fill->source, first);
     for (int i = 0; i < count; i++) {
       const lnt_scalar value = {.real = lnt_random_normal(seed, index[i], 0),

@@ -5,6 +5,7 @@
 #include "problem/scalar.h"
 #include "problem/types.h"
 #include "runtime/cpu/offsets.h"
+#include "runtime/interrupt.h"
 
 #include <stdlib.h>
 
@@ -16,6 +17,9 @@ typedef enum row_state { ROW_UNSEEN, ROW_FINITE, ROW_NOT_FINITE } row_state;
 typedef struct checker {
   const lnt_contraction_data *data;
   lnt_verdict verdict;
+  double product_error; /* How far, relatively, narrow arithmetic may move each product. */
+  double floor;         /* Below this magnitude, an input's rounding error no longer shrinks. */
+  const char *stopped;  /* Why, once the thread is interrupted. */
   long double error_squares, expected_squares; /* The square of a double may not fit one. */
   unsigned char *row_states[2];                /* Of a's and b's rows, in every batch. */
 } checker;
@@ -41,17 +45,53 @@ static double modulus(lnt_scalar x) {
 }
 static bool is_finite(lnt_scalar x) { return isfinite(x.real) && isfinite(x.imaginary); }
 
-/* How far from the exact result a sum in the scalar type may land. The term in K is there because
- * tensor cores truncate, so their errors add up where rounding errors would mostly cancel. */
-static double sum_tolerance(const lnt_contraction_data *data, const lnt_block_sums *sums, int i,
-                            int j, lnt_scalar addend) {
-  const lnt_type_traits *scalar = lnt_traits(data->grouped->scalar_type);
-  const double epsilon = lnt_power_of_two(1 - scalar->digits), k = (double)data->grouped->k;
+static bool is_fp8(lnt_type type) { return type == LNT_E4M3 || type == LNT_E5M2; }
+
+/* Tensor cores truncate to tf32. For 8-bit floats they keep about 13 bits while they sum up to 128
+ * products, and only then add in f32. */
+static void allow_narrow_arithmetic(checker *check, lnt_compute compute) {
+  static const struct {
+    int digits;
+    double error, floor;
+  } formats[] = {[LNT_COMPUTE_EXACT] = {64, 0, 0},
+                 [LNT_COMPUTE_TF32] = {11, 0x1p-10, 0x1p-126},
+                 [LNT_COMPUTE_BF16] = {8, 0x1p-8, 0x1p-126},
+                 [LNT_COMPUTE_F16] = {11, 0x1p-11, 0x1p-14}};
+  const lnt_grouped *grouped = check->data->grouped;
+  for (int role = LNT_OPERAND_A; role <= LNT_OPERAND_B; role++) {
+    const lnt_type_traits *input = lnt_traits(grouped->types[role]);
+    if (input->digits > formats[compute].digits ||
+        input->smallest < formats[compute].floor * formats[compute].error) {
+      check->product_error += (1 + check->product_error) * formats[compute].error;
+      check->floor = formats[compute].floor;
+    }
+  }
+  if (is_fp8(grouped->types[LNT_OPERAND_A]) && is_fp8(grouped->types[LNT_OPERAND_B]))
+    check->product_error += (double)(4 + (grouped->k < 128 ? grouped->k : 128)) * 0x1p-14;
+}
+
+/* How far from the exact result one made in the scalar type may land. The term in K is there
+ * because tensor cores truncate, so their errors add up where rounding errors would mostly cancel.
+ * No activation has a slope above 1.13. */
+static double tolerance_of(const checker *check, const lnt_block_sums *sums, int i, int j,
+                           const lnt_terms *terms, lnt_scalar result) {
+  const lnt_grouped *grouped = check->data->grouped;
+  const lnt_type_traits *scalar = lnt_traits(grouped->scalar_type);
+  const double epsilon = lnt_power_of_two(1 - scalar->digits), k = (double)grouped->k;
   const lnt_scalar sum = {.real = sums->real[i][j], .imaginary = sums->imaginary[i][j]};
-  const double of_sum = epsilon * (4 + sqrt(k)) * sums->magnitude[i][j] +
+  const double of_sum = (epsilon * (4 + sqrt(k)) + check->product_error) * sums->magnitude[i][j] +
                         epsilon * k / 8 * modulus(sum) + k * scalar->smallest;
-  return of_sum * modulus(data->alpha) + 2 * epsilon * modulus(data->beta) * modulus(addend) +
-         scalar->smallest;
+  const double added = modulus(check->data->beta) * modulus(terms->addend) + modulus(terms->bias);
+  const double linear = of_sum * modulus(terms->factor) + 2 * epsilon * added + scalar->smallest;
+  return grouped->activation == LNT_ACTIVATION_NONE ? linear
+         : isfinite(result.real) ? 1.13 * linear + 4 * epsilon * modulus(result)
+                                 : 0;
+}
+
+static bool has_stopped(checker *check) {
+  if (!check->stopped)
+    check->stopped = lnt_take_interruption();
+  return check->stopped || lnt_block_should_stop();
 }
 
 static double rounding_tolerance(lnt_type type, double value) {
@@ -98,23 +138,24 @@ static bool check_block(void *context, const lnt_block *block) {
   const lnt_contraction_data *data = check->data;
   const lnt_type type = data->grouped->types[LNT_OPERAND_OUT];
   lnt_block_sums sums;
-  lnt_block_offsets out, c;
-  lnt_block_sum(&sums, data, block, true);
-  lnt_block_locate(out, &data->grouped->layouts[LNT_OPERAND_OUT], block);
-  lnt_block_locate(c, &data->grouped->layouts[LNT_OPERAND_C], block);
+  lnt_block_places places;
+  if (has_stopped(check) || !lnt_block_sum(&sums, data, block, check->floor))
+    return false;
+  lnt_block_place(&places, data->grouped, block);
 
   for (int i = 0; i < block->rows.count; i++)
     for (int j = 0; j < block->columns.count; j++) {
-      const lnt_scalar got = load_output(check, out[i][j]);
-      const lnt_scalar addend = lnt_block_addend(data, c[i][j]);
-      lnt_scalar expected = lnt_block_result(data, &sums, i, j, addend);
+      const lnt_scalar got = load_output(check, places.of[LNT_OPERAND_OUT][i][j]);
+      const lnt_terms terms = lnt_block_terms(data, &places, i, j);
+      const lnt_scalar result = lnt_block_result(data, &sums, i, j, &terms);
+      lnt_scalar expected = lnt_activate(data->grouped->activation, result);
       double tolerance = 0;
       bool agrees;
       if (expected.is_integer) {
         expected = rounded(type, expected);
         agrees = check_integer(check, got.integer, expected.integer);
       } else {
-        tolerance = sum_tolerance(data, &sums, i, j, addend);
+        tolerance = tolerance_of(check, &sums, i, j, &terms, result);
         agrees = check_part(check, got.real, expected.real, tolerance);
         if (lnt_type_kind(type) == LNT_KIND_COMPLEX)
           agrees &= check_part(check, got.imaginary, expected.imaginary, tolerance);
@@ -143,12 +184,12 @@ static void check_edges(checker *check, int64_t batch) {
   const int64_t m = check->data->grouped->m, n = check->data->grouped->n;
   lnt_block block = {.batch = batch};
   select_ends(&block.rows, m);
-  for (int64_t first = 0; first < n; first += block.columns.count) {
+  for (int64_t first = 0; first < n && !check->stopped; first += block.columns.count) {
     lnt_select_run(&block.columns, first, n);
     check_block(check, &block);
   }
   select_ends(&block.columns, n);
-  for (int64_t first = 1; first < m - 1; first += block.rows.count) {
+  for (int64_t first = 1; first < m - 1 && !check->stopped; first += block.rows.count) {
     lnt_select_run(&block.rows, first, m - 1);
     check_block(check, &block);
   }
@@ -174,7 +215,7 @@ static void select_at_random(lnt_selection *out, draws *from, int64_t extent, in
 static void check_samples(checker *check, int64_t samples, int64_t seed) {
   const lnt_grouped *grouped = check->data->grouped;
   draws from = {.key = lnt_random_bits((uint64_t)seed, 0)};
-  while (samples > 0) {
+  while (samples > 0 && !check->stopped) {
     lnt_block block = {.batch = draw_below(&from, grouped->batch)};
     select_at_random(&block.rows, &from, grouped->m, samples);
     select_at_random(&block.columns, &from, grouped->n, samples / block.rows.count);
@@ -183,13 +224,14 @@ static void check_samples(checker *check, int64_t samples, int64_t seed) {
   }
 }
 
-static bool is_finite_at(const checker *check, int operand, const lnt_block *block) {
+static bool run_is_finite(const checker *check, int operand, const lnt_block *run) {
   const lnt_type type = check->data->grouped->types[operand];
   const char *tensor = check->data->tensors[operand];
-  lnt_block_offsets offsets;
-  lnt_block_locate(offsets, &check->data->grouped->layouts[operand], block);
-  for (int j = 0; j < block->columns.count; j++)
-    if (!is_finite(lnt_scalar_load(type, tensor + offsets[0][j] * lnt_type_bytes(type))))
+  lnt_block_offsets at;
+  lnt_block_locate_input(at, check->data->grouped, operand, &run->rows, &run->columns, run->batch);
+  for (int k = 0; tensor && k < run->columns.count; k++)
+    if (at[k][0] != LNT_PADDING &&
+        !is_finite(lnt_scalar_load(type, tensor + at[k][0] * lnt_type_bytes(type))))
       return false;
   return true;
 }
@@ -203,7 +245,7 @@ static bool row_is_finite(checker *check, int operand, int64_t row, int64_t batc
     *state = ROW_FINITE;
     for (int64_t k = 0; k < grouped->k && *state == ROW_FINITE; k += part.columns.count) {
       lnt_select_run(&part.columns, k, grouped->k);
-      if (!is_finite_at(check, operand, &part))
+      if (!run_is_finite(check, operand, &part))
         *state = ROW_NOT_FINITE;
     }
   }
@@ -213,10 +255,13 @@ static bool row_is_finite(checker *check, int operand, int64_t row, int64_t batc
 /* Whether anything that goes into a block of one element is infinite or NaN. */
 static bool may_be_nan(checker *check, const lnt_block *one) {
   const lnt_contraction_data *data = check->data;
-  return !is_finite(data->alpha) || !is_finite(data->beta) ||
+  lnt_block_places places;
+  lnt_block_place(&places, data->grouped, one);
+  const lnt_terms terms = lnt_block_terms(data, &places, 0, 0);
+  return !is_finite(terms.factor) || !is_finite(data->beta) || !is_finite(terms.addend) ||
+         !is_finite(terms.bias) ||
          !row_is_finite(check, LNT_OPERAND_A, one->rows.at[0], one->batch) ||
-         !row_is_finite(check, LNT_OPERAND_B, one->columns.at[0], one->batch) ||
-         (modulus(data->beta) != 0 && !is_finite_at(check, LNT_OPERAND_C, one));
+         !row_is_finite(check, LNT_OPERAND_B, one->columns.at[0], one->batch);
 }
 
 /* Checks each NaN that its inputs do not explain, and stops at the first that is wrong. */
@@ -236,7 +281,7 @@ static bool scan_block(void *context, const lnt_block *block) {
       const lnt_block one = {{1, {block->rows.at[i]}}, {1, {block->columns.at[j]}}, block->batch};
       if (!may_be_nan(check, &one))
         check_block(check, &one);
-      if (check->verdict.wrong > 0)
+      if (check->verdict.wrong > 0 || check->stopped)
         return false;
     }
   }
@@ -259,6 +304,8 @@ lnt_status lnt_verify(lnt_verdict *out, const lnt_contraction_data *data,
                       const lnt_verify_options *options, lnt_error *err) {
   const lnt_grouped *grouped = data->grouped;
   checker check = {.data = data};
+  allow_narrow_arithmetic(&check, options->compute);
+  lnt_take_interruption(); /* Forgets an earlier one. */
   if (lnt_layout_size(&grouped->layouts[LNT_OPERAND_OUT].inner) <= options->samples) {
     lnt_block_cover(grouped, check_block, &check);
   } else {
@@ -267,10 +314,13 @@ lnt_status lnt_verify(lnt_verdict *out, const lnt_contraction_data *data,
     if (options->edges && grouped->batch > 1)
       check_edges(&check, grouped->batch - 1);
     check_samples(&check, options->samples, options->seed);
-    if (check.verdict.wrong == 0 &&
+    if (check.verdict.wrong == 0 && !check.stopped &&
         lnt_type_kind(grouped->types[LNT_OPERAND_OUT]) != LNT_KIND_INTEGER)
       LNT_TRY(scan_for_nan(&check, err));
   }
+  const char *stopped = check.stopped ? check.stopped : lnt_take_interruption();
+  if (stopped)
+    return LNT_FAIL(err, LNT_EINTERRUPTED, "%s", stopped);
   if (check.error_squares > 0)
     check.verdict.error = check.expected_squares > 0
                               ? (double)sqrtl(check.error_squares / check.expected_squares)

@@ -4,9 +4,18 @@
 
 #include "runtime/cpu/block.h"
 
+/* The narrower type to which a kernel was allowed to round its inputs. */
+typedef enum lnt_compute {
+  LNT_COMPUTE_EXACT,
+  LNT_COMPUTE_TF32,
+  LNT_COMPUTE_BF16,
+  LNT_COMPUTE_F16
+} lnt_compute;
+
 typedef struct lnt_verify_options {
   int64_t samples, seed; /* An output with no more elements than `samples` is checked whole. */
   bool edges;
+  lnt_compute compute;
 } lnt_verify_options;
 
 typedef struct lnt_verdict {
@@ -19,7 +28,8 @@ typedef struct lnt_verdict {
   double tolerance;
 } lnt_verdict;
 
-/* All tensors are in host memory. Fails only with LNT_ENOMEM: a wrong output is a verdict. */
+/* All tensors are in host memory. Fails only with LNT_ENOMEM or LNT_EINTERRUPTED: a wrong output
+ * is a verdict. */
 lnt_status lnt_verify(lnt_verdict *out, const lnt_contraction_data *data,
                       const lnt_verify_options *options, lnt_error *err);
 
