@@ -195,7 +195,7 @@ function M.einsum(text, ...)
   end
   local count = select("#", ...)
   local options = count > 1 and select(count, ...) or nil
-  if count > 1 and type(options) ~= "userdata" and not args.class(options) then
+  if count > 1 and (options == nil or type(options) == "table" and not args.class(options)) then
     count, options = count - 1, (select(count, ...))
   else
     options = nil

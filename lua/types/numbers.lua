@@ -3,13 +3,21 @@
 
 ---@alias lunatile.Scalar number|[number, number] A complex value is {real, imaginary}.
 
+---An element is zero, and is not read, unless low <= position(row, k, batch) < high.
+---@class lunatile.Padding
+---@field position lunatile.Layout
+---@field low integer
+---@field high integer
+
 ---@class lunatile.Grouping
 ---@field m integer
 ---@field n integer
 ---@field k integer
 ---@field batch integer
 ---@field scalar_type "f32"|"f64"|"c64"|"c128"|"i64" Of alpha and beta.
----@field grouped table<"a"|"b"|"out"|"c", lunatile.Layout|lunatile.Composed> (M,K,batch) and so on.
+---@field grouped table<string, lunatile.Layout|lunatile.Composed> (M,K,batch) and so on.
+---@field conjugate {a: boolean, b: boolean}?
+---@field padding {a: lunatile.Padding[]?, b: lunatile.Padding[]?}?
 ---@field indices table<"m"|"n"|"k"|"batch"|"a"|"b"|"out", string> A group's are fastest first.
 ---@field extents table<string, integer> By letter.
 
@@ -24,22 +32,60 @@ local core = {}
 ---@return string
 function core.encode(type, value, what) end
 
----Parses and groups a contraction. Each operand is {type=, layout=}; out may lack a layout.
----@param text string
----@param a table
----@param b table
----@param out table?
----@param c table?
+---@alias lunatile.Operands table<string, {type: string, layout: any}> By role.
+
+---A contraction as C holds it.
+---@class lunatile.Contraction
+local Contraction = {}
+
 ---@return lunatile.Grouping
----@return string out_type
----@return lunatile.Layout|lunatile.Composed out_layout
-function core.contraction(text, a, b, out, c) end
+---@return lunatile.Operands
+function Contraction:describe() end
+
+---The same with side tensors and an activation.
+---@param operands lunatile.Operands
+---@param activation string? "relu", "gelu", "silu" or "cuda".
+---@return lunatile.Contraction
+function Contraction:fuse(operands, activation) end
+
+---@param tensors table<string, lunatile.Tensor> By role, on the CPU.
+---@param alpha lunatile.Scalar
+---@param beta lunatile.Scalar
+---@param samples integer
+---@param seed integer
+---@param edges boolean
+---@param compute string?
+---@return {checked: integer, wrong: integer, error: number, first_wrong: table?}
+function Contraction:verify(tensors, alpha, beta, samples, seed, edges, compute) end
+
+---Parses and groups an einsum of one or two operands. out may lack a layout.
+---@param text string
+---@param operands lunatile.Operands
+---@return lunatile.Contraction
+function core.contraction(text, operands) end
+
+---@param conv table<"stride"|"padding"|"dilation", integer[]>
+---@param operands lunatile.Operands
+---@return lunatile.Contraction
+function core.convolution(conv, operands) end
+
+---An einsum with a letter for every mode: a list of the inputs' letters.
+---@param text string
+---@param ... lunatile.Layout
+---@return {[integer]: string, output: string, extents: table<string, integer>}
+function core.einsum_terms(text, ...) end
+
+---The type of a contraction's result when the script names none.
+---@param a string
+---@param b string
+---@return string
+function core.promote(a, b) end
 
 ---@param device lunatile.Device
----@param slots table[] a, b, out, c, alpha, beta.
----@param ... lunatile.Layout|lunatile.Composed The grouped layouts of those four tensors.
+---@param slots table[] a, b, out, c, alpha, beta, and any side tensors.
+---@param contraction lunatile.Contraction
 ---@return lunatile.Plan
-function core.reference_contraction(device, slots, ...) end
+function core.reference_contraction(device, slots, contraction) end
 
 ---@param device lunatile.Device
 ---@param slots table[] src, out.
@@ -60,17 +106,3 @@ function core.reference_fill(device, slots, out_layout) end
 ---@param order lunatile.Layout The number of each element's deviate.
 ---@return lunatile.Plan
 function core.reference_randn(device, slots, out_layout, order) end
-
----Every tensor is on the CPU.
----@param text string
----@param a lunatile.Tensor
----@param b lunatile.Tensor
----@param out lunatile.Tensor
----@param c lunatile.Tensor?
----@param alpha lunatile.Scalar
----@param beta lunatile.Scalar
----@param samples integer
----@param seed integer
----@param edges boolean
----@return {checked: integer, wrong: integer, error: number, first_wrong: table?}
-function core.verify(text, a, b, out, c, alpha, beta, samples, seed, edges) end

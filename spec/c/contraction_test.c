@@ -55,12 +55,12 @@ static void refuses_by_name(void) {
   lnt_composed *layout = parse("(2,3):(3,1)");
   const lnt_operand real = {LNT_F32, layout}, complex = {LNT_C64, layout};
   const lnt_operand untyped = {(lnt_type)99, layout}, shapeless = {LNT_F32, NULL};
-  CHECK(refuses(LNT_EPARSE, "exactly two operands", "mk", &real, &real, NULL));
+  CHECK(refuses(LNT_EPARSE, "has 1 operand, but is given 2", "mk", &real, &real, NULL));
   CHECK(refuses(LNT_EMISMATCH, "extent 3 in a but 2 in b", "mk,kn", &real, &real, NULL));
   CHECK(refuses(LNT_EMISMATCH, "a is complex", "mk,nk", &complex, &real, &shapeless));
   CHECK(refuses(LNT_EINVALID, "not an lnt_type", "mk,nk", &real, &untyped, NULL));
   CHECK(refuses(LNT_EINVALID, "a needs a layout", "mk,nk", &shapeless, &real, NULL));
-  CHECK(refuses(LNT_EINVALID, "b needs a layout", "mk,nk", &real, NULL, NULL));
+  CHECK(refuses(LNT_EINVALID, "b needs a layout", "mk,nk", &real, &shapeless, NULL));
   lnt_contraction_destroy(NULL);
   lnt_composed_free(layout);
 }

@@ -28,16 +28,17 @@ describe("einsum text", function()
   end)
 
   for _, case in ipairs {
-    { "...k,nk->...n", "ellipsis" },
-    { "mk->km", "exactly two operands", "has 1" },
-    { "", "exactly two operands" },
-    { "ab,bc,cd->ad", "exactly two operands", "has 3" },
+    { "...k,nk->n", '"..." stands for 1 mode, so the output needs one too' },
+    { "...k...,nk", 'a second "..."' },
+    { "m..,nk", "unexpected '.' at position 2" },
+    { "mk->km", "the text has 1 operand, but is given 2" },
+    { "ab,bc,cd->ad", "the text has 3 operands, but is given 2" },
     { "mk,n1->mn", "unexpected '1' at position 5" },
     { "mk,nk->m,n", "unexpected ',' at position 9" },
     { "mk,nk->m->n", "unexpected '-' at position 9" },
     { "mk,né->mn", "unexpected byte 0xc3" },
     { "mk,nk->mm", "index m appears twice in the output" },
-    { "mk,nk->mz", "output index z appears in neither operand" },
+    { "mk,nk->mz", "output index z appears in no operand" },
     { "mk,nk\0->mn", "NUL" },
     { ("a"):rep(65) .. ",a", "limit of 64 indices" },
     { "mk,nk" .. (" "):rep(1020), "limit of 1024 bytes" },
@@ -75,13 +76,22 @@ describe("grouping", function()
     support.refuses(function() group("mk,nk->mn", L { 2, 3 }, L { 4, 5 }) end,
       "index k has extent 3 in a but 5 in b")
     support.refuses(function() group("mk,nk->mn", L { 2, 3 }, L { 4, 3 }, L { 2, 6 }) end,
-      "index n has extent 4 in b but 6 in out")
+      "index n has extent 4 in the result but 6 in out")
     support.refuses(function() group("mk,nk->mn", L { 2, 3 }, L { 4, 3 }, nil, L { 7, 4 }) end,
-      "index m has extent 2 in a but 7 in c")
+      "index m has extent 2 in the result but 7 in c")
     support.refuses(function() group("ii,j", L { 2, 3 }, L(4)) end,
       "index i has extent 2 in a but 3 in a")
-    support.refuses(function() group("mk,nk->mn", L { 2, 1 }, L { 4, 5 }) end,
-      "extent 1 in a but 5 in b", "not broadcast")
+    support.refuses(function() group("ii,j", L { 1, 3 }, L(4)) end,
+      "index i has extent 1 in a but 3 in a")
+    support.refuses(function() group("...k,...k", L { 2, 3 }, L { 4, 3 }) end,
+      'a mode of "..." has extent 2 in a but 4 in b')
+    support.refuses(function() group("mk,nk->mn", L { 2, 3 }, L { 4, 3 }, L { 1, 4 }) end,
+      "index m has extent 2 in the result but 1 in out")
+  end)
+
+  it("folds a batch that one operand broadcasts into the other's rows", function()
+    local problem = group("...mk,...kn", rows { 6, 4, 3 }, rows { 1, 3, 5 })
+    assert.same({ 24, 5, 3, 1 }, { problem.m, problem.n, problem.k, problem.batch })
   end)
 
   it("needs one mode for each index", function()
