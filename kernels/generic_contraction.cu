@@ -182,7 +182,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) generic_contraction(
   };
   const auto partial_sum = [&](long long m, long long n, long long batch, long long which) {
     const long long place = along_n ? m * work.n + n : n * work.m + m;
-    return reinterpret_cast<Sum *>(partial) + (which * work.batch + batch) * work.m * work.n + place;
+    return reinterpret_cast<Sum *>(partial) + (which * work.batch + batch) * work.m * work.n +
+           place;
   };
 
   // With beta 0, c is not read, so it may be absent or hold NaN.

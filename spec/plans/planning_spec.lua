@@ -79,7 +79,7 @@ describe("lt.plan", function()
       { function() lt.einsum("mk,nk->mn", a, a, { type = "nil" }) end, "nil" },
       { function() lt.einsum("copy", a, a) end, "einsum" },
       { function() lt.einsum("mk,nk->mn", a, 7) end, "second operand must be a tensor, got 7" },
-      { function() lt.einsum("mk->km", a) end, "exactly two operands" },
+      { function() lt.einsum("mk,nk", a) end, "has 2 operands, but is given 1" },
       { function() lt.einsum("mk,nk->mn", a, a, { output = a }) end, 'unknown key "output"' },
       { function() lt.plan { "mk,nk->mn", a, a, tile = {} } end, 'unknown key "tile"' },
       { function() lt.plan { "mk,nk->mn", a, a, family = "fast" } end, 'is called "fast"' },

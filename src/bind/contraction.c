@@ -247,10 +247,10 @@ static lnt_scalar scalar_argument(lua_State *L, int index, const char *what, lnt
 static int contraction_verify(lua_State *L) {
   static const char *const computes[] = {"exact", "tf32", "bf16", "f16", NULL};
   const lnt_grouped *grouped = &lnt_lua_contraction(L, 1)->grouped;
-  lnt_contraction_data data = {
-      .grouped = grouped,
-      .alpha = scalar_argument(L, 3, "verify: alpha", grouped->scalar_type),
-      .beta = scalar_argument(L, 4, "verify: beta", grouped->scalar_type)};
+  lnt_contraction_data data = {.grouped = grouped,
+                               .alpha =
+                                   scalar_argument(L, 3, "verify: alpha", grouped->scalar_type),
+                               .beta = scalar_argument(L, 4, "verify: beta", grouped->scalar_type)};
   const lnt_verify_options options = {.samples = lnt_lua_integer(L, 5, "verify: samples"),
                                       .seed = lnt_lua_integer(L, 6, "verify: seed"),
                                       .edges = lua_toboolean(L, 7),

@@ -64,7 +64,8 @@ static bool plain_strides(int64_t *strides, const lnt_composed *layout, int mode
   return true;
 }
 
-/* Without plain strides, the view gives the input's 1-D index, and its layout is applied to that. */
+/* Without plain strides, the view gives the input's 1-D index, and its layout is applied to that.
+ */
 static lnt_status view_input(lnt_composed *view, const lnt_contraction *contraction,
                              const lnt_convolution *conv, lnt_error *err) {
   const lnt_composed *x = &contraction->layouts[LNT_OPERAND_A];
@@ -94,7 +95,8 @@ static lnt_status analyse(lnt_contraction *contraction, const lnt_convolution *c
   for (int i = 0; is_valid && i < conv->rank; i++)
     is_valid = conv->stride[i] > 0 && conv->dilation[i] > 0 && conv->padding[i] >= 0;
   if (!is_valid)
-    return LNT_FAIL(err, LNT_EINVALID, "the rank, a stride, a dilation or a padding is out of range");
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "the rank, a stride, a dilation or a padding is out of range");
   LNT_TRY(lnt_grouping_begin(contraction, operands, err));
   name_indices(contraction, conv->rank);
   const char *filter = contraction->letters[LNT_OPERAND_B];

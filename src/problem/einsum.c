@@ -177,11 +177,11 @@ static lnt_status read_extents(lnt_einsum *out, const term *terms, const lnt_lay
         out->extents[letter] = extent;
         source[letter] = i;
       } else if (extent != known && (first < mode || extent != 1)) {
-        return LNT_FAIL(err, LNT_EMISMATCH, "%s%s has extent %" PRId64 " in %s but %" PRId64 " in %s",
-                        occurrences(terms, count, letter) ? "index " : "a mode of \"...\"",
-                        occurrences(terms, count, letter) ? (char[]){(char)letter, '\0'} : "",
-                        known, name_of(first < mode ? i : source[letter]).text, extent,
-                        name_of(i).text);
+        return LNT_FAIL(
+            err, LNT_EMISMATCH, "%s%s has extent %" PRId64 " in %s but %" PRId64 " in %s",
+            occurrences(terms, count, letter) ? "index " : "a mode of \"...\"",
+            occurrences(terms, count, letter) ? (char[]){(char)letter, '\0'} : "", known,
+            name_of(first < mode ? i : source[letter]).text, extent, name_of(i).text);
       }
     }
   }

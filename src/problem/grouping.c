@@ -227,10 +227,9 @@ lnt_status lnt_grouping_finish(lnt_contraction *contraction, const lnt_composed 
   LNT_TRY(size_of(&grouped->k, contraction, contraction->groups[LNT_GROUP_K], err));
   LNT_TRY(size_of(&grouped->batch, contraction, contraction->groups[LNT_GROUP_BATCH], err));
   for (int role = 0; role <= LNT_OPERAND_OUT; role++)
-    LNT_TRY(lnt_grouping_apply(&grouped->layouts[role], contraction, role,
-                               contraction->letters[role],
-                               role < LNT_OPERAND_OUT ? &views[role] : &contraction->layouts[role],
-                               err));
+    LNT_TRY(lnt_grouping_apply(
+        &grouped->layouts[role], contraction, role, contraction->letters[role],
+        role < LNT_OPERAND_OUT ? &views[role] : &contraction->layouts[role], err));
   LNT_TRY(lnt_grouping_broadcast(contraction, LNT_OPERAND_C, contraction->letters[LNT_OPERAND_OUT],
                                  err));
   return lnt_grouping_settle_types(contraction, err);

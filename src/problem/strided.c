@@ -2,7 +2,6 @@
 #include "algebra/error.h"
 #include "problem/grouping.h"
 
-
 static const char LETTERS[] = "ijklmnopqrstuvwxyzabcdefghIJKLMNOPQRSTUVWXYZABCDEFGH";
 
 enum { MOST_INDICES = sizeof LETTERS - 1, MOST_TRIALS = 1 << 22 };
@@ -86,7 +85,8 @@ static int64_t trials(axis x, axis y) {
   return x.stride == 0 || y.stride == 0 ? 1 : x.extent < y.stride ? x.extent : y.stride;
 }
 
-/* The greatest offset of two axes that is at most `most`; `most` itself if the search is too long. */
+/* The greatest offset of two axes that is at most `most`; `most` itself if the search is too long.
+ */
 static __int128 greatest_within(axis x, axis y, __int128 most) {
   if (trials(x, y) > trials(y, x))
     return greatest_within(y, x, most);

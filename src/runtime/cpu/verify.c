@@ -84,8 +84,8 @@ static double tolerance_of(const checker *check, const lnt_block_sums *sums, int
   const double added = modulus(check->data->beta) * modulus(terms->addend) + modulus(terms->bias);
   const double linear = of_sum * modulus(terms->factor) + 2 * epsilon * added + scalar->smallest;
   return grouped->activation == LNT_ACTIVATION_NONE ? linear
-         : isfinite(result.real) ? 1.13 * linear + 4 * epsilon * modulus(result)
-                                 : 0;
+         : isfinite(result.real)                    ? 1.13 * linear + 4 * epsilon * modulus(result)
+                                                    : 0;
 }
 
 static bool has_stopped(checker *check) {
