@@ -59,6 +59,7 @@ elseif(LUNATILE_COMMAND)
   add_executable(lunatile ${cli_sources})
   add_executable(lunatile::command ALIAS lunatile)
   target_link_libraries(lunatile PRIVATE lunatile::host PkgConfig::LUNATILE_EDIT)
+  target_compile_definitions(lunatile PRIVATE $<$<STREQUAL:${gpu_backend},cuda>:LNT_WITH_CUDA>)
 endif()
 
 if(LUNATILE_INSTALL)

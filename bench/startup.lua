@@ -1,5 +1,6 @@
 ---From spawning a process to its first GEMM result, beside a process that only creates the CUDA
----context. This process leaves the GPU alone, so that it keeps nothing warm for them.
+---context; and the command's own start-up, beside lua5.4's, which needs no GPU. This process leaves
+---the GPU alone, so that it keeps nothing warm for them.
 local lt = require "lunatile"
 local cases = require "bench.cases"
 local report = require "bench.report"
@@ -9,7 +10,16 @@ local timing = require "bench.timing"
 local RUNS = 5
 local PHASES = { "process", "device", "randn", "plan", "launch and read" }
 
-local all = { { name = "startup_cold" }, { name = "startup_warm", cached = true } }
+local COMMAND_ROUNDS, COMMAND_RUNS = 15, 20
+local ALGEBRA = 'assert(require "lunatile".row_major{128, 64}:zipped_divide{16, 8}(1, 1) == 1088)'
+
+local all = {
+  { name = "command_empty", group = "command", words = { "-e", "x=1" } },
+  { name = "command_algebra", group = "command", words = { "-e", ALGEBRA } },
+  { name = "command_prompt", group = "command", words = { "-i" } },
+  { name = "startup_cold", group = "gpu" },
+  { name = "startup_warm", group = "gpu", cached = true },
+}
 
 ---Times a program up to its first line. The monotonic clock is the same in every process.
 ---@param words string[]
@@ -53,9 +63,31 @@ local function note_phases(case, runs)
     table.concat(parts, ", "))
 end
 
----@param request bench.Request
-return function(request)
-  local selected = cases.select(all, request.names)
+---The seconds that a program takes from start to exit. One shell runs it many times, so that the
+---shell's own start-up hardly counts.
+---@param words string[]
+---@return number
+local function time_to_exit(words)
+  local command = (shell.command(words) .. " && "):rep(COMMAND_RUNS)
+  local start = lt.now()
+  if not os.execute("exec </dev/null >/dev/null; " .. command .. ":") then
+    error(table.concat(words, " ") .. " failed", 0)
+  end
+  return (lt.now() - start) / COMMAND_RUNS
+end
+
+local function time_command(case, request)
+  local bundled = request.root .. "/bundled/bin/lua5.4"
+  local file <close> = io.open(bundled)
+  local ours, theirs = {}, {}
+  for round = 1, COMMAND_ROUNDS do
+    ours[round] = time_to_exit { request.build .. "/lunatile", table.unpack(case.words) }
+    theirs[round] = time_to_exit { file and bundled or "lua5.4", "-e", "x=1" }
+  end
+  report.row(case.name, timing.median(ours), "lua5.4", (timing.median(theirs)))
+end
+
+local function time_first_results(selected, request)
   local folder = shell.output { "mktemp", "-d" }:gsub("\n$", "")
   local _ <close> = setmetatable({}, {
     __close = function() shell.output { "rm", "-rf", folder } end,
@@ -87,5 +119,20 @@ return function(request)
   for i, case in ipairs(selected) do
     note_phases(case, runs[i])
     report.row(case.name, median_of(runs[i], seconds_of), "CUDA context", peer_seconds, our_error)
+  end
+end
+
+---@param request bench.Request
+return function(request)
+  local on_gpu = {}
+  for _, case in ipairs(cases.select(all, request.names)) do
+    if case.words then
+      time_command(case, request)
+    else
+      on_gpu[#on_gpu + 1] = case
+    end
+  end
+  if #on_gpu > 0 then
+    time_first_results(on_gpu, request)
   end
 end

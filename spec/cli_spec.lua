@@ -37,6 +37,51 @@ describe("the lunatile command", function()
     assert.same({ "given\n", 0 }, { run("- given <" .. script "print(...)") })
   end)
 
+  it("runs standard input when it has nothing else to run", function()
+    assert.same({ "piped\n", 0 }, { run("<" .. script "print 'piped'") })
+    assert.same({ "1\n", 0 }, { run("-e 'print(1)' <" .. script "print 'piped'") })
+  end)
+
+  it("agrees with lua5.4 on its command line", function()
+    support.write_file(folder .. "/helper.lua", "return { answer = 42 }")
+    support.write_file(folder .. "/tune", "print('a file', ...)")
+    script "print(#arg, arg[0]:match '.*%.lua$', arg[-1] and arg[-1]:match '^%-.*', ...)"
+    for _, words in ipairs {
+      "script.lua -e x", "-- script.lua -- 1", "-e 'arg[1] = 5' script.lua 4", "'-eprint(1)'",
+      "-l helper -e 'print(helper.answer)'", "-lhelper -e 'print(helper.answer)'",
+      "-l h=helper -e 'print(h.answer, helper)'", "-l absent", "- 1 2 <script.lua", "<script.lua",
+      "-e 'print(#arg, arg[1])'", "-e 'print(started)'", "-E -e 'print(started)'", "-- tune 1",
+      "./tune 2", "-e 'error {}'", "-e 'os.exit(false)'", "-e 'return 3'",
+      "-W -e 'warn \"late\"' 2>&1", "-e 'print(layout, lt, help)'",
+    } do
+      local function outcome(command)
+        local line = "cd %s && LUA_INIT='started = 1' LUA_PATH='./?.lua' %s 2>/dev/null %s"
+        return { support.shell(line:format(support.quote(folder), command, words)) }
+      end
+      assert.same(outcome "lua5.4", outcome(support.quote(support.command)), words)
+    end
+  end)
+
+  it("reads a pipe line by line under -i, after the script", function()
+    local input = support.write_file(folder .. "/input",
+      "\u{FEFF}x + 1\r\nerror 'no'\r\nif x then\r\nprint(size{x, 2}) end\r\n_PROMPT = '? '\r\ndo")
+    local output, code = run(("-i %s <%s"):format(script "x = 3", support.quote(input)))
+    assert.equal(("lunatile %s\n> 4\n> stdin:1: no\n> >> 6\n> ? >> \n%s\n? \n"):format(lt.version,
+      "stdin:1: 'end' expected near <eof>"), output)
+    assert.equal(0, code)
+  end)
+
+  it("loads no CUDA library until one is needed", function()
+    local output = run("-i </dev/null " .. script [[
+      local lt = require "lunatile"
+      lt.show(lt.layout { 4, 8 })
+      lt.device "cpu":tensor("f32", lt.layout(4)):fill(1)
+      print(io.open "/proc/self/maps":read "a")]])
+    assert.matches("libc.so", output, 1, true)
+    assert.not_matches("libcuda", output)
+    assert.not_matches("libnvrtc", output)
+  end)
+
   it("carries the library inside itself", function()
     local output = support.shell(("cd / && LUA_PATH= LUA_CPATH= %s %s"):format(
       support.quote(support.command), script 'print(require "lunatile".layout { 2, 3 })'))

@@ -26,4 +26,16 @@ function process.interrupted() end
 ---@return any ...
 function process.call(action, handler, insist) end
 
+---The NVRTC that kernels would be compiled with.
+---@param driver_version integer 0 for offline devices.
+---@return integer? version Such as 12040.
+---@return string folder Or why there is none.
+function process.nvrtc(driver_version) end
+
+---The files directly in a folder. It is private if it is this user's and no other can write it.
+---@param path string
+---@return {files: integer, bytes: integer, private: boolean, writable: boolean}?
+---@return string? why
+function process.folder(path) end
+
 return process

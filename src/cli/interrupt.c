@@ -1,5 +1,7 @@
 #include "cli/interrupt.h"
 
+#include "runtime/interrupt.h"
+
 #include <lauxlib.h>
 #include <signal.h>
 
@@ -30,14 +32,19 @@ static void raise_first(lua_State *L, lua_Debug *event) {
   }
 }
 
-/* lua_sethook is the one call that Lua allows in a signal handler. The library's waits and long
- * loops give up when they see the main thread's hook change. */
+/* lua_sethook is the one call that Lua allows in a signal handler. */
 static void on_signal(int number) {
   (void)number;
   const int every_event = LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT;
   pressed = 1;
   lua_sethook(main_thread, raise_first, every_event, 1);
   lua_sethook(running_thread, raise_first, every_event, 1);
+}
+
+/* Once the error has been raised, the code that cleans up may wait for the device again. */
+static const char *reason_to_stop(void *context) {
+  (void)context;
+  return pressed && !raised ? "interrupted" : NULL;
 }
 
 int lnt_cli_pcall(lua_State *L, int arguments, int results, int handler, bool insist) {
@@ -48,7 +55,10 @@ int lnt_cli_pcall(lua_State *L, int arguments, int results, int handler, bool in
   raised = false;
   insisting = insist;
   sigaction(SIGINT, &once, &before);
+  lnt_watcher watcher = {.reason = reason_to_stop};
+  lnt_watcher_push(&watcher);
   const int status = lua_pcall(L, arguments, results, handler);
+  lnt_watcher_pop();
   sigaction(SIGINT, &before, NULL);
   if (pressed)
     lua_sethook(L, NULL, 0, 0);

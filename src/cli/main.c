@@ -1,4 +1,5 @@
 /* The `lunatile` command. It takes the command line of `lua`, or the name of a subcommand. */
+#include "cli/editor.h"
 #include "cli/interrupt.h"
 #include "cli/process.h"
 #include "lunatile/lua.h"
@@ -15,7 +16,7 @@ typedef struct command_line {
   int count;
   char **words;
   int script; /* Its position, or count if there is none. The options come before it. */
-  bool interactive, version, has_code, ignore_environment;
+  bool help, interactive, version, has_code, ignore_environment;
 } command_line;
 
 /* Calls a function of a module of lua/lunatile/cli/ on the arguments on top of the stack. */
@@ -76,6 +77,16 @@ static void run_lua_init(lua_State *L) {
   }
 }
 
+/* Undoes LUA_PATH and LUA_CPATH, which were read when the state was made. */
+static void reset_paths(lua_State *L) {
+  lua_getglobal(L, "package");
+  lua_pushliteral(L, LUA_PATH_DEFAULT);
+  lua_setfield(L, -2, "path");
+  lua_pushliteral(L, LUA_CPATH_DEFAULT);
+  lua_setfield(L, -2, "cpath");
+  lua_pop(L, 1);
+}
+
 static void run_options(lua_State *L, const command_line *line) {
   for (int i = 1; i < line->script; i++) {
     const char *word = line->words[i];
@@ -123,7 +134,7 @@ static int run(lua_State *L) {
   const command_line *line = lua_touserdata(L, 1);
   luaL_requiref(L, "lunatile.process", lnt_cli_open_process, 0);
   set_arg(L, line);
-  if (line->count > 1 && line->script < 0) {
+  if (line->help) {
     call_lua(L, "lunatile.cli.dispatch", "help", 0);
     return 1;
   }
@@ -134,16 +145,26 @@ static int run(lua_State *L) {
       return 1;
   }
 
-  if (line->version)
+  const bool has_work = line->script < line->count || line->has_code || line->version;
+  const bool interactive = line->interactive || (!has_work && isatty(STDIN_FILENO));
+  if (line->version || interactive)
     puts("lunatile " LNT_VERSION);
-  if (!line->ignore_environment)
+  if (interactive)
+    lnt_cli_follow_coroutines(L);
+  if (line->ignore_environment)
+    reset_paths(L);
+  else
     run_lua_init(L);
   run_options(L, line);
-  if (line->script < line->count)
+  if (line->script < line->count) {
     run_script(L, line);
-  else if (!line->has_code && !line->version && !line->interactive) {
+  } else if (!has_work && !interactive) {
     load_file(L, NULL);
     call(L, 0, 0);
+  }
+  if (interactive) {
+    luaL_requiref(L, "lunatile.editor", lnt_cli_open_editor, 0);
+    call_lua(L, "lunatile.cli.prompt.repl", "run", 0);
   }
   lua_pushinteger(L, EXIT_SUCCESS);
   return 1;
@@ -164,7 +185,7 @@ static bool read_options(command_line *line) {
       break;
     }
     if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-      line->script = -1;
+      line->help = true;
       break;
     }
     if (word[1] == 'e' || word[1] == 'l') {
@@ -173,6 +194,8 @@ static bool read_options(command_line *line) {
         return refuse(word, word[1] == 'e' ? "needs code after it" : "needs a module after it");
     } else if (strcmp(word, "-v") == 0 || strcmp(word, "--version") == 0) {
       line->version = true;
+    } else if (strcmp(word, "-i") == 0) {
+      line->interactive = true;
     } else if (strcmp(word, "-E") == 0) {
       line->ignore_environment = true;
     } else if (strcmp(word, "-W") != 0) {

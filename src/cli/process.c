@@ -2,11 +2,17 @@
 
 #include "cli/interrupt.h"
 
+#ifdef LNT_WITH_CUDA
+#include "runtime/cuda/nvrtc.h"
+#endif
+
+#include <dirent.h>
 #include <lauxlib.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 int lnt_cli_traceback(lua_State *L) {
@@ -30,10 +36,16 @@ static int process_is_terminal(lua_State *L) {
   return 1;
 }
 
-static int process_columns(lua_State *L) {
+/* 0 unless it is a terminal that knows its width. */
+static int columns_of(int descriptor) {
   struct winsize size;
-  if (ioctl(check_descriptor(L), TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
-    lua_pushinteger(L, size.ws_col);
+  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+static int process_columns(lua_State *L) {
+  const int columns = columns_of(check_descriptor(L));
+  if (columns)
+    lua_pushinteger(L, columns);
   else
     lua_pushnil(L);
   return 1;
@@ -44,7 +56,19 @@ static int process_interrupted(lua_State *L) {
   return 1;
 }
 
+/* Pictures fit $COLUMNS, which shells keep to themselves. */
+static void export_columns(void) {
+  static bool exported;
+  const int columns = columns_of(STDOUT_FILENO);
+  if (columns && (exported || !getenv("COLUMNS"))) {
+    char text[16];
+    snprintf(text, sizeof text, "%d", columns);
+    exported = setenv("COLUMNS", text, 1) == 0;
+  }
+}
+
 static int process_call(lua_State *L) {
+  export_columns();
   luaL_checktype(L, 1, LUA_TFUNCTION);
   luaL_checktype(L, 2, LUA_TFUNCTION);
   const bool insist = lua_toboolean(L, 3);
@@ -55,11 +79,56 @@ static int process_call(lua_State *L) {
   return lua_gettop(L);
 }
 
+static int process_nvrtc(lua_State *L) {
+#ifdef LNT_WITH_CUDA
+  const lnt_nvrtc *nvrtc;
+  lnt_error err;
+  if (lnt_nvrtc_load(&nvrtc, (int)luaL_checkinteger(L, 1), &err) == LNT_OK) {
+    lua_pushinteger(L, nvrtc->version);
+    lua_pushstring(L, nvrtc->folder);
+    return 2;
+  }
+  const char *why = err.message;
+#else
+  const char *why = "this build is CPU-only; build again once there is a CUDA Toolkit";
+#endif
+  lua_pushnil(L);
+  lua_pushstring(L, why);
+  return 2;
+}
+
+static int process_folder(lua_State *L) {
+  const char *path = luaL_checkstring(L, 1);
+  struct stat status;
+  DIR *folder = stat(path, &status) == 0 ? opendir(path) : NULL;
+  if (!folder)
+    return luaL_fileresult(L, 0, NULL);
+  lua_Integer files = 0, bytes = 0;
+  for (const struct dirent *entry; (entry = readdir(folder));) {
+    struct stat file;
+    if (fstatat(dirfd(folder), entry->d_name, &file, 0) == 0 && S_ISREG(file.st_mode))
+      files++, bytes += file.st_size;
+  }
+  closedir(folder);
+  lua_newtable(L);
+  lua_pushinteger(L, files);
+  lua_setfield(L, -2, "files");
+  lua_pushinteger(L, bytes);
+  lua_setfield(L, -2, "bytes");
+  lua_pushboolean(L, status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH)));
+  lua_setfield(L, -2, "private");
+  lua_pushboolean(L, access(path, W_OK) == 0);
+  lua_setfield(L, -2, "writable");
+  return 1;
+}
+
 int lnt_cli_open_process(lua_State *L) {
   static const luaL_Reg functions[] = {{"is_terminal", process_is_terminal},
                                        {"columns", process_columns},
                                        {"interrupted", process_interrupted},
                                        {"call", process_call},
+                                       {"nvrtc", process_nvrtc},
+                                       {"folder", process_folder},
                                        {NULL, NULL}};
   char path[PATH_MAX];
   luaL_newlib(L, functions);

@@ -1,4 +1,4 @@
-/* What the command's Lua needs from the process. lua/types/cli.lua describes both modules. */
+/* What the command's Lua needs from the process. lua/types/cli.lua describes the module. */
 #ifndef LNT_CLI_PROCESS_H
 #define LNT_CLI_PROCESS_H
 

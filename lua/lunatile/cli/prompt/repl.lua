@@ -1,0 +1,185 @@
+---The prompt: reads a statement, an expression or a layout, runs it, and prints what it gives.
+local args = require "lunatile.args"
+local completion = require "lunatile.cli.prompt.completion"
+local display = require "lunatile.cli.prompt.display"
+local help = require "lunatile.cli.help"
+local lt = require "lunatile"
+local process = require "lunatile.process"
+
+local M = {}
+
+local globals = _G
+local extras = { lt = lt, help = help.at_prompt }
+
+---Where names are looked up. A global hides the library's name, and scripts see only globals.
+local scopes = { globals, extras, lt }
+
+local environment = setmetatable({}, {
+  __newindex = globals,
+  __index = function(_, name)
+    for _, scope in ipairs(scopes) do
+      local value = rawget(scope, name)
+      if value ~= nil then
+        return value
+      end
+    end
+    return globals[name]
+  end,
+})
+
+---@param code string
+---@return function?
+---@return string? message
+local function compile(code) return load(code, "=stdin", "t", environment) end
+
+---A local would end with its line, so a leading declaration becomes an assignment to globals.
+---@param statement string
+---@return string
+local function without_local(statement)
+  local names, rest = statement:match "^%s*local%s([%w_%s,<>]*)(=.*)$"
+  if names and compile("local " .. names) then
+    return names:gsub("<%s*%a+%s*>", "") .. rest
+  end
+  return statement:match "^%s*local%s+(function%s.*)$" or statement
+end
+
+---Whether text that is not Lua was meant as a layout.
+---@param text string
+---@return boolean
+local function resembles_layout(text)
+  return (text:find "^%s*[(_%d][-(),_%d%s]*:%s*[-(_%d]" or text:find "^%s*S[%aW]*<%d") ~= nil
+end
+
+---@param text string
+---@return function? action Nil, with no message, if the text needs another line.
+---@return string? message
+local function understand(text)
+  local expression, expression_fault = compile("return " .. text:gsub("^=", ""))
+  if expression then
+    return expression
+  end
+  local statement, fault = compile(text)
+  if statement then
+    return compile(without_local(text))
+  end
+  local parsed, value = pcall(lt.parse, text)
+  if parsed then
+    local drawn = args.class(value) == "Layout" or args.class(value) == "Composed"
+    return function() return drawn and lt.show(value) or value end
+  elseif resembles_layout(text) then
+    return nil, value
+  end
+  for _, message in ipairs { fault, expression_fault } do
+    if message:find "<eof>$" then
+      return nil
+    end
+  end
+  return nil, fault
+end
+
+---The error as text, with the calls that led to it if any are the user's.
+---@param fault any
+---@return string
+local function describe_error(fault)
+  local calls = {}
+  for call in debug.traceback():gmatch "\n\t[^\n]*" do
+    if call:find("lunatile.process.call", 1, true) then
+      break
+    end
+    calls[#calls + 1] = not call:find "^\n\t[[(]" and call:gsub("upvalue 'action'", "main chunk")
+      or nil
+  end
+  local traceback = #calls > 1 and "\nstack traceback:" .. table.concat(calls) or ""
+  return display.value(fault) .. traceback
+end
+
+---@param message string
+local function report(message)
+  io.stdout:flush()
+  io.stderr:write(message, "\n")
+end
+
+---@param ... any
+local function print_results(...)
+  local results = table.pack(...)
+  for i = 1, results.n do
+    results[i] = display.value(results[i])
+  end
+  if results.n > 0 then
+    print(table.unpack(results, 1, results.n))
+  end
+end
+
+---@param action function
+local function run(action)
+  local ok, message = process.call(function() print_results(action()) end, describe_error, true)
+  if not ok then
+    report(process.interrupted() and "\ninterrupted!" or tostring(message))
+  end
+  io.stdout:flush()
+end
+
+---@return string?
+local function history_path()
+  local home = os.getenv "HOME"
+  local path = os.getenv "LUNATILE_HISTORY" or home and home .. "/.lunatile_history"
+  return path ~= "" and path or nil
+end
+
+---@return fun(prompt: string): string?, boolean? read
+---@return fun(entry: string) remember
+local function open_input()
+  if not (process.is_terminal(io.stdin) and process.is_terminal(io.stdout)) then
+    return function(prompt)
+      io.stdout:write(prompt):flush()
+      return io.stdin:read "L"
+    end, function() end
+  end
+  local path = history_path()
+  local editor = require("lunatile.editor").open(path)
+  local function complete(text)
+    return completion.complete(text, scopes, process.columns(io.stdout) or 80)
+  end
+  return function(prompt) return editor:read(prompt, complete) end,
+    function(entry) editor:remember(entry, path) end
+end
+
+---Runs until the input ends.
+---@return integer status
+function M.run()
+  local read, remember = open_input()
+  if process.is_terminal(io.stdin) then
+    print 'Try (4,8):(8,1), help() or help(composition). Tab completes, and Ctrl-D leaves.'
+  end
+  local pending
+  while true do
+    local prompt = rawget(globals, pending and "_PROMPT2" or "_PROMPT") or pending and ">> " or "> "
+    local line, cancelled = read(tostring(prompt))
+    if line then
+      line = line:gsub("\r?\n$", ""):gsub("^\u{FEFF}", "")
+      local text = pending and pending .. "\n" .. line or line
+      local action, message = understand(text)
+      pending = not action and not message and text or nil
+      if not pending and text:find "%S" then
+        remember(text)
+        if action then
+          run(action)
+        elseif message then
+          report(message)
+        end
+      end
+    elseif cancelled then
+      print "^C"
+      pending = nil
+    else
+      io.stdout:write "\n"
+      if not pending then
+        return 0
+      end
+      report(select(2, compile(pending)) --[[@as string]])
+      pending = nil
+    end
+  end
+end
+
+return M
