@@ -34,7 +34,7 @@ on_path() { command -v "$1" >/dev/null; }
 # Whether what a Debian package provides is here, however it was installed.
 provided() {
   case $1 in
-    build-essential) on_path cc && on_path make ;;
+    build-essential) on_path cc && on_path c++ && on_path make ;;
     liblua5.4-dev) pkg-config --exists lua5.4 || pkg-config --exists lua-5.4 ;;
     libedit-dev) pkg-config --exists libedit ;;
     libyaml-dev) pkg-config --exists yaml-0.1 ;;

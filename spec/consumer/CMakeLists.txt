@@ -1,0 +1,31 @@
+# Another project that uses Lunatile: fetched from LUNATILE_URL if that is set, else installed.
+cmake_minimum_required(VERSION 3.22)
+project(consumer C CXX)
+
+if(LUNATILE_URL)
+  include(FetchContent)
+  FetchContent_Declare(lunatile GIT_REPOSITORY ${LUNATILE_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(lunatile)
+else()
+  find_package(lunatile 0.1 REQUIRED)
+endif()
+
+foreach(setting IN ITEMS CMAKE_BUILD_TYPE CMAKE_C_STANDARD CMAKE_C_VISIBILITY_PRESET
+    CMAKE_EXPORT_COMPILE_COMMANDS CMAKE_POSITION_INDEPENDENT_CODE LUA_INCLUDE_DIRS LUA_LIBRARIES)
+  if(${setting})
+    message(FATAL_ERROR "Lunatile set this project's ${setting}")
+  endif()
+endforeach()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+configure_file(algebra.c algebra.cpp COPYONLY)
+foreach(kind IN ITEMS "" _shared)
+  add_executable(algebra${kind} algebra.c)
+  target_link_libraries(algebra${kind} lunatile::core${kind})
+  add_executable(host${kind} host.c)
+  target_link_libraries(host${kind} lunatile::host${kind})
+endforeach()
+add_executable(algebra_cpp ${PROJECT_BINARY_DIR}/algebra.cpp)
+target_link_libraries(algebra_cpp lunatile::core)
