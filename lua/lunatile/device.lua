@@ -18,6 +18,10 @@ local default
 ---@return string? why Why the machine has no such device.
 local function open(name, plain_memory)
   local canonical = name == "cuda" and "cuda:0" or name:gsub("^cuda:0+(%d)", "cuda:%1")
+  local lent = core.settings.device
+  if lent and not plain_memory and tostring(lent):match "^%S+" == canonical then
+    return lent
+  end
   local key = (plain_memory and "plain " or "pooled ") .. canonical
   local why
   if not opened[key] then
@@ -70,12 +74,13 @@ local read_options = args.options("device", { 1, "arch", "memory" })
 ---@field memory ("pool"|"plain")? How a GPU allocates: "plain" uses cuMemAlloc.
 ---@field arch string? Instead of a name: an architecture to plan and compile for, without hardware.
 
----The named device. Without a name, the first GPU, or else the CPU, whose `tostring` says why.
+---The named device. Without a name: the host's, else the first GPU, else the CPU, whose `tostring`
+---says why.
 ---@param request (string|lunatile.DeviceOptions)? "cpu", "cuda" or "cuda:N", or options.
 ---@return lunatile.Device
 function M.device(request)
   if request == nil then
-    default = default or gpu_or_cpu()
+    default = core.settings.device or default or gpu_or_cpu()
     return default
   elseif type(request) ~= "table" then
     return named(request)

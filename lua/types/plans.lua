@@ -20,6 +20,7 @@
 ---@field cluster (integer|integer[])?
 ---@field smem integer? Bytes of dynamic shared memory.
 ---@field programmatic boolean? The kernel may start before the previous one ends.
+---@field elastic boolean? A dynamic plan may shrink the launch's tensor maps and layout params.
 
 ---A slot's address or value, a tensor map of a slot, or fixed bytes.
 ---@class lunatile.KernelArgument

@@ -141,6 +141,23 @@ function Tensor:set_bytes(bytes) end
 ---Gives up this handle. The memory goes when no view or graph uses it.
 function Tensor:free() end
 
+---Owns a DLManagedTensor until it is taken, closed or collected.
+---@class lunatile.Dlpack
+local Dlpack = {}
+
+---Gives up the DLManagedTensor to a C module, which must call its deleter.
+---@return lightuserdata
+function Dlpack:take() end
+
+---Shares the tensor's memory through DLPack.
+---@return lunatile.Dlpack
+function Tensor:to_dlpack() end
+
+---A tensor on the memory of a DLManagedTensor, which it owns unless this raises.
+---@param dlpack lunatile.Dlpack|lightuserdata
+---@return lunatile.Tensor
+function Device:from_dlpack(dlpack) end
+
 ---What a host has chosen for this Lua state.
 ---@class lunatile.Settings
 ---@field device lunatile.Device? What `lt.device()` gives.

@@ -11,3 +11,15 @@ target_link_libraries(contraction_test PRIVATE lunatile::core)
 add_executable(algebra_test algebra_test.c)
 target_link_libraries(algebra_test PRIVATE lunatile::core)
 target_link_options(algebra_test PRIVATE LINKER:--wrap=malloc,--wrap=calloc)
+
+foreach(name IN ITEMS context_test dlpack_test starved_test)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE lunatile::host)
+endforeach()
+target_link_options(starved_test PRIVATE
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=strdup,--wrap=free)
+
+if(TARGET CUDA::cudart AND TARGET CUDA::cublas)
+  add_executable(cuda_host_test cuda_host_test.c)
+  target_link_libraries(cuda_host_test PRIVATE lunatile::host CUDA::cudart CUDA::cublas)
+endif()

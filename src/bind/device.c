@@ -165,10 +165,3 @@ void lnt_lua_open_device(lua_State *L) {
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LNT_LUA_SETTINGS);
   lua_setfield(L, -2, "settings");
 }
-
-void lnt_lua_add_device_methods(lua_State *L, const luaL_Reg *methods) {
-  luaL_getmetatable(L, LNT_LUA_DEVICE);
-  lua_getfield(L, -1, "__index");
-  luaL_setfuncs(L, methods, 0);
-  lua_pop(L, 2);
-}

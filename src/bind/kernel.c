@@ -34,8 +34,17 @@ static void read_axes(lua_State *L, int table, const char *key, bool required, i
   lua_pop(L, 1);
 }
 
+static bool read_flag(lua_State *L, int table, const char *key) {
+  if (lua_getfield(L, table, key) != LUA_TNIL && !lua_isboolean(L, -1))
+    lnt_lua_expected(L, -1, key, "a boolean");
+  const bool flag = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return flag;
+}
+
 static lnt_geometry read_geometry(lua_State *L, int index, bool grid_required) {
-  static const char *const keys[] = {"grid", "block", "cluster", "smem", "programmatic", NULL};
+  static const char *const keys[] = {"grid",         "block",   "cluster", "smem",
+                                     "programmatic", "elastic", NULL};
   lnt_lua_keys(L, index, "the geometry", keys);
   lnt_geometry geometry = {0};
   read_axes(L, index, "grid", grid_required, geometry.grid);
@@ -43,10 +52,9 @@ static lnt_geometry read_geometry(lua_State *L, int index, bool grid_required) {
   read_axes(L, index, "cluster", false, geometry.cluster);
   if (lua_getfield(L, index, "smem") != LUA_TNIL)
     geometry.shared_bytes = lnt_lua_integer(L, -1, "smem");
-  if (lua_getfield(L, index, "programmatic") != LUA_TNIL && !lua_isboolean(L, -1))
-    lnt_lua_expected(L, -1, "programmatic", "a boolean");
-  geometry.programmatic = lua_toboolean(L, -1);
-  lua_pop(L, 2);
+  lua_pop(L, 1);
+  geometry.programmatic = read_flag(L, index, "programmatic");
+  geometry.elastic = read_flag(L, index, "elastic");
   return geometry;
 }
 

@@ -4,14 +4,11 @@
 
 #include "bind/runtime.h"
 #include "bind/scalar.h"
-#include "lunatile/lua.h"
 #include "runtime/launch.h"
 #include "runtime/step.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-#define PLAN "lunatile.Plan"
 
 /* The upvalues of __call: metatables, compared by identity. */
 enum { PLAN_METATABLE = 1, TENSOR_METATABLE = 2 };
@@ -27,18 +24,13 @@ typedef struct call {
   lnt_scalar scalars[LNT_MAX_SLOTS];
 } call;
 
-lnt_plan **lnt_lua_new_plan(lua_State *L) { return lnt_lua_new_owner(L, PLAN, 1); }
-
-lnt_plan *lnt_lua_to_plan(lua_State *L, int index) {
-  lnt_plan **owner = luaL_testudata(L, index, PLAN);
-  return owner ? *owner : NULL;
-}
+lnt_plan **lnt_lua_new_plan(lua_State *L) { return lnt_lua_new_owner(L, LNT_LUA_PLAN, 1); }
 
 lnt_plan *lnt_lua_plan(lua_State *L, int index, const char *what) {
-  lnt_plan *plan = lnt_lua_to_plan(L, index);
-  if (!plan)
+  lnt_plan **owner = luaL_testudata(L, index, LNT_LUA_PLAN);
+  if (!owner || !*owner)
     lnt_lua_expected(L, index, what, "a plan");
-  return plan;
+  return *owner;
 }
 
 /* What the userdata at index owns if it has the upvalue's metatable; otherwise NULL. */
@@ -139,6 +131,7 @@ static void *own_workspace(lua_State *L, const call *c) {
                   lnt_device_label_of(tensor->device).text,
                   lnt_device_label_of(c->plan->device).text);
   lnt_error err;
+  lnt_lua_check(L, lnt_tensor_check_mutable(tensor, "the workspace", &err), &err);
   lnt_lua_check(L, lnt_check_writable(&tensor->layout, "the workspace", &err), &err);
   if (lnt_layout_size(&tensor->layout.inner) != tensor->highest - tensor->lowest + 1)
     lnt_lua_raise(L, "the workspace must have no gaps, but has layout %s",
@@ -216,7 +209,7 @@ static int plan_tostring(lua_State *L) {
 }
 
 static int plan_release(lua_State *L) {
-  lnt_plan **owner = luaL_testudata(L, 1, PLAN);
+  lnt_plan **owner = luaL_testudata(L, 1, LNT_LUA_PLAN);
   if (owner) {
     lnt_plan_release(*owner);
     *owner = NULL;
@@ -246,7 +239,7 @@ void lnt_lua_open_plan(lua_State *L) {
   luaL_setfuncs(L, functions, 0);
   lnt_lua_class(L, "Plan", methods, metamethods);
 
-  luaL_getmetatable(L, PLAN);
+  luaL_getmetatable(L, LNT_LUA_PLAN);
   lua_pushvalue(L, -1);
   luaL_newmetatable(L, LNT_LUA_TENSOR); /* Finds it, whichever binding is opened first. */
   lua_pushcclosure(L, plan_call, 2);

@@ -5,6 +5,8 @@
 #include "bind/bind.h"
 #include "runtime/plan.h"
 
+#define LNT_LUA_PLAN "lunatile.Plan"
+
 /* Reads the list of slots at index into out, and returns how many there are. Pushes one value,
  * which owns what the slots point to: keep it on the stack until the plan is made. */
 int lnt_lua_slots(lua_State *L, int index, lnt_slot out[LNT_MAX_SLOTS]);

@@ -1,6 +1,13 @@
 /* What the runtime's bindings share: userdata that own one reference, and interruptible waits. */
 #include "bind/runtime.h"
 
+void lnt_lua_add_methods(lua_State *L, const char *metatable, const luaL_Reg *methods) {
+  luaL_getmetatable(L, metatable);
+  lua_getfield(L, -1, "__index");
+  luaL_setfuncs(L, methods, 0);
+  lua_pop(L, 2);
+}
+
 void *lnt_lua_new_owner(lua_State *L, const char *metatable, int user_values) {
   void **owner = lua_newuserdatauv(L, sizeof *owner, user_values);
   *owner = NULL;

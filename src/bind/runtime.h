@@ -24,13 +24,22 @@ void lnt_lua_push_device(lua_State *L, lnt_device *device);
 void lnt_lua_push_stream(lua_State *L, lnt_stream *stream);
 void lnt_lua_push_tensor(lua_State *L, const lnt_tensor *tensor);
 
+/* Pushes a Tensor that owns nothing yet, and returns where to store the tensor. */
+lnt_tensor **lnt_lua_new_tensor(lua_State *L);
+
+/* Has the collector work as if it had allocated a tensor itself, unless the script stopped it. */
+void lnt_lua_charge_collector(lua_State *L, size_t buffer_bytes);
+
 /* Collects all garbage if the memory of the device at this positive index has doubled since that
  * was last done. Steps alone never reach old tensors in the collector's generational mode, which
  * the `lua` command may choose, because only Lua's own heap triggers a major collection. */
 void lnt_lua_collect_if_doubled(lua_State *L, int index);
 
-/* For the bindings of what a device makes, which are opened after its own. */
-void lnt_lua_add_device_methods(lua_State *L, const luaL_Reg *methods);
+/* Adds methods to a class that was opened earlier. */
+void lnt_lua_add_methods(lua_State *L, const char *metatable, const luaL_Reg *methods);
+
+/* The Tensor class opens this, with the core table on top of the stack. */
+void lnt_lua_open_dlpack(lua_State *L);
 
 /* Pushes a userdata of that metatable which owns nothing yet, and returns its pointer's place. */
 void *lnt_lua_new_owner(lua_State *L, const char *metatable, int user_values);

@@ -184,7 +184,7 @@ void lnt_lua_open_stream(lua_State *L) {
       {"stream", device_stream},   {"current_stream", device_current_stream},
       {"use", device_use},         {"event", device_event},
       {"capture", device_capture}, {NULL, NULL}};
-  lnt_lua_add_device_methods(L, device_methods);
+  lnt_lua_add_methods(L, LNT_LUA_DEVICE, device_methods);
 
   static const luaL_Reg stream_methods[] = {{"synchronize", stream_synchronize},
                                             {"handle", stream_handle},

@@ -17,19 +17,18 @@ lnt_tensor *lnt_lua_tensor(lua_State *L, int index, const char *what) {
 
 static lnt_tensor *self(lua_State *L) { return lnt_lua_tensor(L, 1, "self"); }
 
-static lnt_tensor **new_tensor(lua_State *L) {
+lnt_tensor **lnt_lua_new_tensor(lua_State *L) {
   return lnt_lua_new_owner(L, LNT_LUA_TENSOR, USER_VALUES);
 }
 
 void lnt_lua_push_tensor(lua_State *L, const lnt_tensor *tensor) {
-  lnt_tensor **owner = new_tensor(L);
+  lnt_tensor **owner = lnt_lua_new_tensor(L);
   *owner = lnt_tensor_retain(tensor);
 }
 
 /* ---- Making and freeing ---- */
 
-/* Has the collector work as if it had allocated the tensor itself, unless the script stopped it. */
-static void charge_collector(lua_State *L, size_t buffer_bytes) {
+void lnt_lua_charge_collector(lua_State *L, size_t buffer_bytes) {
   const size_t kilobytes = (sizeof(lnt_tensor) + buffer_bytes) / 1024;
   if (lua_gc(L, LUA_GCISRUNNING) == 1)
     lua_gc(L, LUA_GCSTEP, kilobytes < INT_MAX ? (int)kilobytes : INT_MAX);
@@ -57,11 +56,11 @@ static int device_tensor(lua_State *L) {
   lnt_error err;
   lnt_lua_check(L, lnt_tensor_allocation_bytes(&bytes, type, &layout, &err), &err);
   const bool has_memory = device->info.kind != LNT_DEVICE_OFFLINE;
-  charge_collector(L, has_memory ? bytes : 0);
+  lnt_lua_charge_collector(L, has_memory ? bytes : 0);
   if (has_memory && lua_gc(L, LUA_GCISRUNNING) == 1)
     lnt_lua_collect_if_doubled(L, 1);
 
-  lnt_tensor **owner = new_tensor(L);
+  lnt_tensor **owner = lnt_lua_new_tensor(L);
   lnt_status status = lnt_tensor_create(owner, device, type, &layout, flags, &err);
   if (status == LNT_ENOMEM) {
     lua_gc(L, LUA_GCCOLLECT);
@@ -88,8 +87,8 @@ static int tensor_view(lua_State *L) {
   lnt_composed layout;
   lnt_lua_composed(L, 2, "a view's layout", &layout);
   const int64_t shift = lua_isnoneornil(L, 3) ? 0 : lnt_lua_integer(L, 3, "a view's offset");
-  charge_collector(L, 0);
-  lnt_tensor **owner = new_tensor(L);
+  lnt_lua_charge_collector(L, 0);
+  lnt_tensor **owner = lnt_lua_new_tensor(L);
   const lnt_tensor *tensor = self(L);
   int64_t offset;
   if (__builtin_add_overflow(tensor->offset, shift, &offset))
@@ -329,6 +328,7 @@ void lnt_lua_open_tensor(lua_State *L) {
                                          {"__tostring", tensor_tostring},
                                          {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
-  lnt_lua_add_device_methods(L, device_methods);
+  lnt_lua_add_methods(L, LNT_LUA_DEVICE, device_methods);
   lnt_lua_class(L, "Tensor", methods, metamethods);
+  lnt_lua_open_dlpack(L);
 }

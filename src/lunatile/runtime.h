@@ -65,6 +65,21 @@ LNT_API lnt_status lnt_device_open(lnt_device **out, const char *name, unsigned 
 /* Fails with LNT_EINVALID, listing the architectures, if this one is unknown. */
 LNT_API lnt_status lnt_device_open_offline(lnt_device **out, const char *arch, lnt_error *err);
 
+/* A host's own source of memory. Both functions act in the order of `stream`, the current CUstream
+ * (NULL on the CPU), as cudaMallocAsync and cudaFreeAsync do. They run with the device's context
+ * current and the device locked, on any thread that uses the device, and never during a capture. */
+typedef struct lnt_allocator {
+  /* Memory aligned to LNT_BUFFER_ALIGN, or NULL if there is none. `bytes` is never 0. */
+  void *(*allocate)(void *user, size_t bytes, void *stream);
+  void (*free)(void *user, void *pointer, size_t bytes, void *stream);
+  void *user; /* Must outlast the device, and so all its buffers and plans. */
+} lnt_allocator;
+
+/* Takes all the device's buffers from the allocator, which is copied. Call it before the device is
+ * used: it fails with LNT_EINVALID while the device holds memory. */
+LNT_API lnt_status lnt_device_set_allocator(lnt_device *device, const lnt_allocator *allocator,
+                                            lnt_error *err);
+
 LNT_API lnt_device *lnt_device_retain(lnt_device *device);
 LNT_API void lnt_device_release(lnt_device *device);
 
@@ -144,6 +159,13 @@ LNT_API lnt_status lnt_buffer_create(lnt_buffer **out, lnt_device *device, size_
 LNT_API lnt_status lnt_buffer_borrow(lnt_buffer **out, lnt_device *device, void *pointer,
                                      size_t bytes, lnt_error *err);
 
+/* The same, but calls `release` once the buffer is released and the work on it is done. On a GPU
+ * that is in a later call that allocates, adopts, reads or synchronises, or when the device closes.
+ * A failed call never calls it. */
+LNT_API lnt_status lnt_buffer_adopt(lnt_buffer **out, lnt_device *device, void *pointer,
+                                    size_t bytes, void (*release)(void *user), void *user,
+                                    lnt_error *err);
+
 LNT_API lnt_buffer *lnt_buffer_retain(lnt_buffer *buffer);
 LNT_API void lnt_buffer_release(lnt_buffer *buffer);
 LNT_API void *lnt_buffer_pointer(const lnt_buffer *buffer);
@@ -162,6 +184,10 @@ LNT_API lnt_status lnt_tensor_create(lnt_tensor **out, lnt_device *device, lnt_t
  * element lies outside it, and with LNT_EINVALID if the buffer is not aligned for the type. */
 LNT_API lnt_status lnt_tensor_view(lnt_tensor **out, lnt_buffer *buffer, lnt_type type,
                                    const lnt_composed *layout, int64_t offset, lnt_error *err);
+
+/* Borrows the caller's memory, with the layout's offset 0 at `pointer`, and only its span. */
+LNT_API lnt_status lnt_tensor_borrow(lnt_tensor **out, lnt_device *device, lnt_type type,
+                                     const lnt_composed *layout, void *pointer, lnt_error *err);
 
 LNT_API lnt_tensor *lnt_tensor_retain(const lnt_tensor *tensor);
 LNT_API void lnt_tensor_release(lnt_tensor *tensor);

@@ -1,20 +1,54 @@
-/* Buffers: a device's memory, allocated or borrowed. */
+/* Buffers: the memory that a device allocates. loan.c has that which a host lends. */
 #include "algebra/error.h"
+#include "runtime/quota.h"
 #include "runtime/stream.h"
 #include "runtime/tensor.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* Even an empty buffer gets memory, so that it has an address of its own. */
+static size_t padded(size_t bytes) {
+  return (bytes == 0 ? 1 : (bytes - 1) / LNT_BUFFER_ALIGN + 1) * LNT_BUFFER_ALIGN;
+}
+
+static lnt_status obtain(uintptr_t *out, lnt_device *device, size_t bytes, lnt_error *err) {
+  const lnt_allocator *host = &device->allocator;
+  if (!host->allocate)
+    return device->backend->allocate(out, device, bytes, err);
+  void *stream = lnt_device_stream(device)->handle;
+  void *memory = host->allocate(host->user, bytes, stream);
+  if (!memory)
+    return LNT_FAIL(err, LNT_ENOMEM, "the host's allocator has no memory");
+  if ((uintptr_t)memory % LNT_BUFFER_ALIGN != 0) {
+    host->free(host->user, memory, bytes, stream);
+    return LNT_FAIL(err, LNT_EINVALID, "the host's allocator gave memory not aligned to %d bytes",
+                    LNT_BUFFER_ALIGN);
+  }
+  *out = (uintptr_t)memory;
+  return LNT_OK;
+}
+
 static void free_memory(lnt_device *device, lnt_object *object) {
   lnt_buffer *buffer = (lnt_buffer *)object;
-  device->backend->free(device, buffer->address);
+  const lnt_allocator *host = &device->allocator;
+  if (host->allocate) {
+    pthread_mutex_lock(&device->mutex);
+    host->free(host->user, lnt_pointer(buffer->address), padded(buffer->bytes),
+               lnt_device_stream(device)->handle);
+    pthread_mutex_unlock(&device->mutex);
+  } else {
+    device->backend->free(device, buffer->address);
+  }
   device->used_bytes -= (long long)buffer->bytes;
+  device->buffer_count--;
   free(buffer);
 }
 
 static void destroy_internal(lnt_object *object) {
-  lnt_device *device = ((lnt_buffer *)object)->device;
+  const lnt_buffer *buffer = (lnt_buffer *)object;
+  lnt_device *device = buffer->device;
+  lnt_quota_refund(buffer->quota, buffer->bytes);
   lnt_device_defer(device, object,
                    device->plain_memory ? LNT_RELEASE_WHEN_IDLE : LNT_RELEASE_IN_ORDER,
                    free_memory);
@@ -26,56 +60,52 @@ static void destroy_allocated(lnt_object *object) {
   lnt_device_release(device);
 }
 
-static void destroy_borrowed(lnt_object *object) {
-  lnt_device_release(((lnt_buffer *)object)->device);
-  free(object);
+static lnt_status obtain_in_order(uintptr_t *out, lnt_device *device, size_t bytes,
+                                  lnt_error *err) {
+  if (!device->backend->async)
+    return obtain(out, device, bytes, err);
+  LNT_TRY(lnt_refuse_capture(device, "allocate memory", err));
+  LNT_TRY(lnt_stream_begin_work(device->current, err));
+  const lnt_status status = obtain(out, device, bytes, err);
+  lnt_stream_end_work(device->current);
+  return status;
 }
 
 static lnt_status allocate_in_order(uintptr_t *out, lnt_device *device, size_t bytes,
                                     lnt_error *err) {
-  if (!device->backend->async)
-    return device->backend->allocate(out, device, bytes, err);
+  lnt_device_drain(device);
   pthread_mutex_lock(&device->mutex);
-  lnt_status status = lnt_refuse_capture(device, "allocate memory", err);
-  if (status == LNT_OK) {
-    lnt_device_drain(device);
-    status = lnt_stream_begin_work(device->current, err);
-  }
-  if (status == LNT_OK) {
-    status = device->backend->allocate(out, device, bytes, err);
-    lnt_stream_end_work(device->current);
-  }
+  const lnt_status status = obtain_in_order(out, device, bytes, err);
   pthread_mutex_unlock(&device->mutex);
   return status;
 }
 
 /* A request beyond the device's whole memory is refused here, since a pool would take long to fail.
- * An offline device has no memory to run out of. Even an empty buffer gets memory, so that it has
- * an address of its own. */
+ * An offline device has no memory to run out of. */
 static lnt_status allocate(uintptr_t *out, lnt_device *device, size_t bytes, lnt_error *err) {
   const int64_t capacity =
       device->info.kind == LNT_DEVICE_OFFLINE ? INT64_MAX : device->info.memory_bytes;
   lnt_error failure;
   lnt_status status = LNT_ENOMEM;
   if (bytes <= (size_t)capacity) {
-    const size_t blocks = bytes == 0 ? 1 : (bytes - 1) / LNT_BUFFER_ALIGN + 1;
-    status = allocate_in_order(out, device, blocks * LNT_BUFFER_ALIGN, &failure);
+    status = allocate_in_order(out, device, padded(bytes), &failure);
     if (status == LNT_ENOMEM) {
       LNT_TRY(lnt_device_trim(device, err));
-      status = allocate_in_order(out, device, blocks * LNT_BUFFER_ALIGN, &failure);
+      status = allocate_in_order(out, device, padded(bytes), &failure);
     }
   }
   if (status == LNT_ENOMEM)
     return LNT_FAIL(err, LNT_ENOMEM,
                     "out of memory on %s: %zu bytes were asked for; Lunatile holds %lld of the "
-                    "device's %" PRId64,
+                    "device's %" PRId64 "%s",
                     lnt_device_label_of(device).text, bytes, (long long)device->used_bytes,
-                    device->info.memory_bytes);
+                    device->info.memory_bytes,
+                    device->allocator.allocate ? ", from the host's allocator" : "");
   return status == LNT_OK ? LNT_OK : LNT_FAIL(err, status, "%s", failure.message);
 }
 
-static lnt_status new_buffer(lnt_buffer **out, lnt_device *device, size_t bytes,
-                             void (*destroy)(lnt_object *object), lnt_error *err) {
+lnt_status lnt_buffer_new(lnt_buffer **out, lnt_device *device, size_t bytes,
+                          void (*destroy)(lnt_object *object), lnt_error *err) {
   lnt_buffer *buffer = calloc(1, sizeof *buffer);
   if (!buffer)
     return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a buffer");
@@ -89,13 +119,19 @@ static lnt_status new_buffer(lnt_buffer **out, lnt_device *device, size_t bytes,
 lnt_status lnt_buffer_create_internal(lnt_buffer **out, lnt_device *device, size_t bytes,
                                       lnt_error *err) {
   lnt_buffer *buffer;
-  LNT_TRY(new_buffer(&buffer, device, bytes, destroy_internal, err));
-  const lnt_status status = allocate(&buffer->address, device, bytes, err);
+  LNT_TRY(lnt_buffer_new(&buffer, device, bytes, destroy_internal, err));
+  lnt_status status = device->info.kind == LNT_DEVICE_OFFLINE
+                          ? LNT_OK
+                          : lnt_quota_charge(&buffer->quota, bytes, err);
+  if (status == LNT_OK)
+    status = allocate(&buffer->address, device, bytes, err);
   if (status != LNT_OK) {
+    lnt_quota_refund(buffer->quota, bytes);
     free(buffer);
     return status;
   }
   device->used_bytes += (long long)bytes;
+  device->buffer_count++;
   *out = buffer;
   return LNT_OK;
 }
@@ -107,16 +143,18 @@ lnt_status lnt_buffer_create(lnt_buffer **out, lnt_device *device, size_t bytes,
   return LNT_OK;
 }
 
-lnt_status lnt_buffer_borrow(lnt_buffer **out, lnt_device *device, void *pointer, size_t bytes,
-                             lnt_error *err) {
-  if (!pointer && bytes > 0)
-    return LNT_FAIL(err, LNT_EINVALID, "cannot borrow %zu bytes at a null pointer", bytes);
-  if (bytes > INT64_MAX || (uintptr_t)pointer > UINTPTR_MAX - bytes)
-    return LNT_FAIL(err, LNT_EOVERFLOW, "%zu bytes at %p overflow the address space", bytes,
-                    pointer);
-  LNT_TRY(new_buffer(out, device, bytes, destroy_borrowed, err));
-  (*out)->address = (uintptr_t)pointer;
-  lnt_device_retain(device);
+lnt_status lnt_device_set_allocator(lnt_device *device, const lnt_allocator *allocator,
+                                    lnt_error *err) {
+  if (!allocator->allocate || !allocator->free)
+    return LNT_FAIL(err, LNT_EINVALID, "an allocator needs both allocate and free");
+  if (device->info.kind == LNT_DEVICE_OFFLINE)
+    return LNT_FAIL(err, LNT_EINVALID, "an offline device has no memory, so it takes no allocator");
+  lnt_device_drain(device);
+  if (device->buffer_count > 0)
+    return LNT_FAIL(err, LNT_EINVALID, "%s already holds memory, so its allocator cannot change",
+                    lnt_device_label_of(device).text);
+  device->allocator = *allocator;
+  device->plain_memory = false;
   return LNT_OK;
 }
 

@@ -2,7 +2,9 @@
 #include "runtime/device.h"
 
 #include "algebra/error.h"
+#include "runtime/interrupt.h"
 #include "runtime/stream.h"
+#include "runtime/tensor.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,7 +91,10 @@ void lnt_device_drain(lnt_device *device) {
     drain_entered(device);
     lnt_device_leave(device);
   }
+  const bool has_loans = device->loans != NULL;
   pthread_mutex_unlock(&device->mutex);
+  if (has_loans)
+    lnt_loans_return(device, false);
 }
 
 lnt_status lnt_device_synchronize(lnt_device *device, lnt_error *err) {
@@ -131,12 +136,13 @@ static void destroy_device(lnt_object *object) {
   lnt_device *device = (lnt_device *)object;
   atomic_store(&object->references, 1); /* What follows retains and releases it in passing. */
   const bool entered = lnt_device_enter(device, NULL) == LNT_OK;
+  lnt_watcher *watchers = lnt_watchers_swap(NULL); /* The host must not get busy memory back. */
   if (device->current)
     (void)lnt_streams_wait(device, NULL);
-  for (lnt_stream *stream = device->streams; stream; stream = stream->next) {
-    lnt_buffer_release(stream->scratch);
-    stream->scratch = NULL;
-  }
+  lnt_watchers_swap(watchers);
+  lnt_loans_return(device, true);
+  for (lnt_stream *stream = device->streams; stream; stream = stream->next)
+    lnt_stream_drop_scratch(stream);
   while (device->idle_releases || device->in_order_releases) {
     release_all(device, &device->idle_releases);
     release_all(device, &device->in_order_releases);

@@ -16,9 +16,10 @@ struct lnt_device {
   lnt_device_info info;
   char name[128], arch[16]; /* What `info` points to. */
   const lnt_backend *backend;
-  void *context;     /* A GPU's primary CUcontext. */
-  bool plain_memory; /* Memory cannot be freed in stream order. */
-  atomic_llong used_bytes;
+  void *context;           /* A GPU's primary CUcontext. */
+  bool plain_memory;       /* Memory cannot be freed in stream order. */
+  lnt_allocator allocator; /* The host's, or zeros. */
+  atomic_llong used_bytes, buffer_count;
   _Atomic(lnt_stream *) current; /* Changed only under the mutex. */
 
   /* Guards the rest, and every stream's mutable fields. Recursive, and never held while waiting. */
@@ -29,6 +30,7 @@ struct lnt_device {
   bool unjoined;      /* Some side stream may be. */
   lnt_graph *capture; /* The graph that the current stream is recording, or NULL. */
   lnt_object *in_order_releases, *idle_releases;
+  lnt_object *loans; /* Adopted buffers that are dead, but may still be in use. */
   char recent_kernels[LNT_RECENT_KERNELS][LNT_KERNEL_NAME_BYTES]; /* The latest is first. */
 };
 
@@ -47,6 +49,7 @@ struct lnt_stream {
   bool returned;         /* The borrowed handle is no longer ours to use; `tail` stands for it. */
   void *tail;            /* The event by which others wait for it, made on first use. */
   lnt_buffer *scratch;
+  lnt_object *pinned; /* Scratch buffers that a host's graph may use, the latest first. */
 };
 
 /* Whether one device can use the other's memory. All CPU devices can. */
@@ -91,7 +94,8 @@ typedef enum lnt_release_time {
 void lnt_device_defer(lnt_device *device, lnt_object *object, lnt_release_time when,
                       lnt_deferred_release *release);
 
-/* Carries out those queued releases that are safe now. Never waits. */
+/* Carries out those queued releases that are safe now. Never waits. The device must not be
+ * locked, since the host may be called back. */
 void lnt_device_drain(lnt_device *device);
 
 /* Records a kernel about to be launched, for the message of a fault that surfaces later. */

@@ -14,6 +14,12 @@ void lnt_watcher_push(lnt_watcher *watcher) {
 
 void lnt_watcher_pop(void) { innermost = innermost->outer; }
 
+lnt_watcher *lnt_watchers_swap(lnt_watcher *watchers) {
+  lnt_watcher *old = innermost;
+  innermost = watchers;
+  return old;
+}
+
 const char *lnt_interrupted(void) {
   const char *reason = NULL;
   for (const lnt_watcher *watcher = innermost; watcher; watcher = watcher->outer) {

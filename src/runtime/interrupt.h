@@ -17,6 +17,10 @@ typedef struct lnt_watcher {
 void lnt_watcher_push(lnt_watcher *watcher);
 void lnt_watcher_pop(void);
 
+/* Replaces all the thread's watchers and returns the old ones, for work that must not be stopped.
+ */
+lnt_watcher *lnt_watchers_swap(lnt_watcher *watchers);
+
 /* NULL, or why this thread should stop. It may read a clock, so ask about once a millisecond. */
 const char *lnt_interrupted(void);
 

@@ -16,6 +16,7 @@ typedef struct lnt_geometry {
   int64_t block[3], cluster[3];
   int64_t shared_bytes; /* Dynamic. */
   bool programmatic;    /* May start before the stream's previous kernel ends. */
+  bool elastic;         /* Stays right for smaller extents; see runtime/dynamic.h. */
 } lnt_geometry;
 
 /* One parameter of a kernel. With a slot, it is the tensor's address, a tensor map of it if `tma`

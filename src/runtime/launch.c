@@ -3,6 +3,7 @@
 #include "runtime/launch.h"
 
 #include "algebra/error.h"
+#include "runtime/extensible.h"
 #include "runtime/step.h"
 #include "runtime/tensor.h"
 
@@ -38,6 +39,8 @@ static lnt_status check_tensor(const lnt_plan *plan, const lnt_owned_slot *slot,
     return LNT_FAIL(err, LNT_EMISMATCH, "%s has layout %s, but the plan is for %s", slot->name,
                     lnt_composed_brief(&tensor->layout).text,
                     lnt_composed_brief(slot->layout).text);
+  if (wanted->kind == LNT_SLOT_WRITE)
+    LNT_TRY(lnt_tensor_check_mutable(tensor, slot->name, err));
   if (!slot->layout && wanted->kind == LNT_SLOT_WRITE)
     LNT_TRY(lnt_check_writable(&tensor->layout, slot->name, err));
 
@@ -162,18 +165,6 @@ lnt_status lnt_plan_run(const lnt_plan *plan, lnt_stream *stream, const lnt_give
   return status;
 }
 
-/* Fields added by a later version mean nothing while they are zero. */
-static lnt_status check_size(const lnt_launch *launch, lnt_error *err) {
-  if (launch->size < sizeof *launch)
-    return LNT_FAIL(err, LNT_EINVALID, "the launch's size is %zu: set it to sizeof(lnt_launch)",
-                    launch->size);
-  for (size_t i = sizeof *launch; i < launch->size; i++)
-    if (((const unsigned char *)launch)[i] != 0)
-      return LNT_FAIL(err, LNT_EINVALID,
-                      "the launch sets a field that Lunatile " LNT_VERSION " does not know");
-  return LNT_OK;
-}
-
 static lnt_status check_count(const void *list, int count, int most, const char *what,
                               lnt_error *err) {
   if (count < 0 || count > most)
@@ -185,7 +176,7 @@ static lnt_status check_count(const void *list, int count, int most, const char 
 }
 
 lnt_status lnt_plan_launch(const lnt_plan *plan, const lnt_launch *launch, lnt_error *err) {
-  LNT_TRY(check_size(launch, err));
+  LNT_TRY(lnt_check_extensible(launch, sizeof *launch, "the launch", "lnt_launch", err));
   if (!launch->stream)
     return LNT_FAIL(err, LNT_EINVALID, "the launch has no stream");
 

@@ -22,6 +22,9 @@ bool lnt_streams_have_garbage(const lnt_device *device);
  * or, when the device closes, every stream. */
 void lnt_streams_sweep(lnt_device *device, bool closing);
 
+/* Releases the stream's scratch memory. */
+void lnt_stream_drop_scratch(lnt_stream *stream);
+
 /* Waits, on the host, for all the device's work. */
 lnt_status lnt_streams_wait(lnt_device *device, lnt_error *err);
 

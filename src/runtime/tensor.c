@@ -122,6 +122,33 @@ lnt_status lnt_tensor_view(lnt_tensor **out, lnt_buffer *buffer, lnt_type type,
   return LNT_OK;
 }
 
+lnt_status lnt_tensor_borrow(lnt_tensor **out, lnt_device *device, lnt_type type,
+                             const lnt_composed *layout, void *pointer, lnt_error *err) {
+  int64_t lowest, highest, below, bytes;
+  LNT_TRY(find_range(&lowest, &highest, type, layout, err));
+  if (!pointer && lowest <= highest)
+    return LNT_FAIL(err, LNT_EINVALID, "cannot borrow the tensor %s at a null pointer",
+                    lnt_composed_brief(layout).text);
+  const int element_bytes = lnt_type_bytes(type);
+  if (__builtin_mul_overflow(lowest, element_bytes, &below) ||
+      __builtin_sub_overflow(highest, lowest - 1, &bytes) ||
+      __builtin_mul_overflow(bytes, element_bytes, &bytes))
+    return LNT_FAIL(err, LNT_EOVERFLOW, "the size in bytes of a %s tensor %s overflows 64 bits",
+                    lnt_type_name(type), lnt_composed_brief(layout).text);
+  lnt_buffer *buffer;
+  LNT_TRY(lnt_buffer_borrow(&buffer, device, lnt_pointer((uintptr_t)pointer + (uintptr_t)below),
+                            (size_t)bytes, err));
+  const lnt_status status = lnt_tensor_view(out, buffer, type, layout, -lowest, err);
+  lnt_buffer_release(buffer);
+  return status;
+}
+
+lnt_status lnt_tensor_check_mutable(const lnt_tensor *tensor, const char *name, lnt_error *err) {
+  if (tensor->buffer->read_only)
+    return LNT_FAIL(err, LNT_EINVALID, "%s is written, but its memory was lent read-only", name);
+  return LNT_OK;
+}
+
 lnt_tensor *lnt_tensor_retain(const lnt_tensor *tensor) {
   return lnt_object_retain(&tensor->object);
 }

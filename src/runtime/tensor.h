@@ -10,6 +10,15 @@ struct lnt_buffer {
   lnt_device *device;
   uintptr_t address; /* Made up, but distinct from every other buffer's, on an offline device. */
   size_t bytes;
+  bool read_only;
+  struct lnt_quota *quota; /* What it was charged to, or NULL. */
+
+  /* For the host's memory. */
+  struct {
+    void (*release)(void *user);
+    void *user;
+    void *event; /* Once the buffer is dead: after all the work that may use it. */
+  } loan;
 };
 
 struct lnt_tensor {
@@ -30,6 +39,19 @@ struct lnt_tensor {
 static inline void *lnt_pointer(uintptr_t address) {
   return (void *)address; // NOLINT(performance-no-int-to-ptr)
 }
+
+/* A buffer with no memory yet, which does not hold its device. */
+lnt_status lnt_buffer_new(lnt_buffer **out, lnt_device *device, size_t bytes,
+                          void (*destroy)(lnt_object *object), lnt_error *err);
+
+/* Turns a buffer that was just borrowed into one that is adopted. */
+void lnt_buffer_take_over(lnt_buffer *buffer, void (*release)(void *user), void *user);
+
+/* Gives back the adopted buffers that are dead and no longer in use; all of them if closing. */
+void lnt_loans_return(lnt_device *device, bool closing);
+
+/* Fails with LNT_EINVALID, calling the tensor `name`, if its memory may not be written. */
+lnt_status lnt_tensor_check_mutable(const lnt_tensor *tensor, const char *name, lnt_error *err);
 
 /* A buffer that does not hold its device, for the device's own use. */
 lnt_status lnt_buffer_create_internal(lnt_buffer **out, lnt_device *device, size_t bytes,

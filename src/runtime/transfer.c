@@ -55,6 +55,7 @@ lnt_status lnt_tensor_read(void *out, size_t bytes, const lnt_tensor *tensor, ln
 lnt_status lnt_tensor_write(const lnt_tensor *tensor, const void *data, size_t bytes,
                             lnt_error *err) {
   LNT_TRY(check_span(tensor, bytes, err));
+  LNT_TRY(lnt_tensor_check_mutable(tensor, "the tensor", err));
   return write_bytes(tensor->device, tensor->begin, data, bytes, true, err);
 }
 
@@ -69,6 +70,7 @@ lnt_status lnt_tensor_get(void *element, const lnt_tensor *tensor, int64_t offse
 
 lnt_status lnt_tensor_set(const lnt_tensor *tensor, int64_t offset, const void *element,
                           lnt_error *err) {
+  LNT_TRY(lnt_tensor_check_mutable(tensor, "the tensor", err));
   return write_bytes(tensor->device, element_address(tensor, offset), element,
                      (size_t)lnt_type_bytes(tensor->type), false, err);
 }
@@ -106,6 +108,7 @@ lnt_status lnt_tensor_transfer(const lnt_tensor *destination, const lnt_tensor *
   if (bytes != lnt_tensor_span_bytes(destination))
     return LNT_FAIL(err, LNT_EMISMATCH, "the destination spans %zu bytes, but the source spans %zu",
                     lnt_tensor_span_bytes(destination), bytes);
+  LNT_TRY(lnt_tensor_check_mutable(destination, "the destination", err));
   if (lnt_device_same(destination->device, source->device))
     return transfer_within(destination, source, bytes, err);
   if (source->device->info.kind == LNT_DEVICE_CPU)

@@ -1,0 +1,17 @@
+local support = require "spec.support"
+
+describe("PyTorch", function()
+  local name = "exchanges tensors both ways with no copy"
+  local _, installed = support.shell [[python3 -c 'import importlib.util as u
+raise SystemExit(not u.find_spec("torch"))']]
+  if not installed then
+    pending(name .. " (needs PyTorch)")
+    return
+  end
+
+  it(name .. (support.gpu() and " on the GPU" or " on the CPU"), function()
+    local output, ok = support.shell(("python3 spec/embed/pytorch.py %s %s"):format(
+      support.quote(support.build .. "/liblunatile.so"), support.gpu() and "cuda" or "cpu"))
+    assert(ok and output:find "0 checks failed\n$", output)
+  end)
+end)
