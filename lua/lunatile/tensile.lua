@@ -1,5 +1,6 @@
 ---Tensile's problems: one from a type and sizes, or all those of a config.
 local args = require "lunatile.args"
+local contraction = require "lunatile.contraction"
 local core = require "lunatile.core"
 
 local M = {}
@@ -37,7 +38,7 @@ local Problem = core.classes.TensileProblem
 ---@return table<"a"|"b"|"c"|"out", lunatile.Spec>
 function Problem:specs()
   args.expect(args.class(self) == "TensileProblem", self, "self", "a Tensile problem")
-  return require("lunatile.contraction").specs(self)
+  return contraction.specs(self)
 end
 
 ---Allocates the problem's tensors, zeroed.

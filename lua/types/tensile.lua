@@ -49,7 +49,7 @@ function core.exact_dict(fields, problem_type) end
 local TensileProblem = {}
 
 ---The contraction that planning starts from. Refuses a problem that cannot run.
----@return userdata
+---@return lunatile.Contraction
 function TensileProblem:contraction() end
 
 ---The most bytes that a config may have.

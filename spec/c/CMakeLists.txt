@@ -23,3 +23,6 @@ if(TARGET CUDA::cudart AND TARGET CUDA::cublas)
   add_executable(cuda_host_test cuda_host_test.c)
   target_link_libraries(cuda_host_test PRIVATE lunatile::host CUDA::cudart CUDA::cublas)
 endif()
+
+add_executable(tensile_test tensile_test.c)
+target_link_libraries(tensile_test PRIVATE lunatile::core)

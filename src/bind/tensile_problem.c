@@ -1,6 +1,7 @@
 /* The TensileProblem class: one problem of a config, which it keeps alive. */
 #include "bind/tensile.h"
 
+#include "bind/contraction.h"
 #include "problem/tensile.h"
 #include "problem/tensile_text.h"
 
@@ -203,6 +204,13 @@ static int problem_index(lua_State *L) {
   return 1;
 }
 
+static int problem_contraction(lua_State *L) {
+  const lnt_tensile_problem *problem = check_problem(L);
+  lnt_error err;
+  lnt_lua_check(L, lnt_tensile_contraction_init(lnt_lua_new_contraction(L), problem, &err), &err);
+  return 1;
+}
+
 static int problem_change(lua_State *L) { lnt_lua_raise(L, "a Tensile problem cannot be changed"); }
 
 static int problem_text(lua_State *L) {
@@ -239,7 +247,7 @@ static int problem_equal(lua_State *L) {
 void lnt_lua_open_tensile_problem(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"tensile_problem", tensile_problem}, {"tensile_problems", tensile_problems}, {NULL, NULL}};
-  static const luaL_Reg methods[] = {{NULL, NULL}};
+  static const luaL_Reg methods[] = {{"contraction", problem_contraction}, {NULL, NULL}};
   static const luaL_Reg metamethods[] = {{"__newindex", problem_change},
                                          {"__tostring", problem_text},
                                          {"__eq", problem_equal},

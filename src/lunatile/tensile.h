@@ -3,7 +3,7 @@
 #ifndef LUNATILE_TENSILE_H
 #define LUNATILE_TENSILE_H
 
-#include "status.h"
+#include "contraction.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -85,6 +85,11 @@ LNT_API int lnt_tensile_config_count(const lnt_tensile_config *config);
 /* The problem lasts as long as the config. NULL unless 0 <= position < the count. */
 LNT_API const lnt_tensile_problem *lnt_tensile_config_problem(const lnt_tensile_config *config,
                                                               int position);
+
+/* The problem as a contraction, whose out is D and which does not depend on the config. Refuses
+ * pointer-array batches, and pads that are still -1. */
+LNT_API lnt_status lnt_tensile_contraction(lnt_contraction **out,
+                                           const lnt_tensile_problem *problem, lnt_error *err);
 
 /* ---- Exact entries of a raw type ---- */
 

@@ -44,8 +44,8 @@ static bool same_value(const lnt_node *a, const lnt_node *b) {
   return a->kind != LNT_NODE_TEXT || strcmp(a->text, b->text) == 0;
 }
 
-lnt_status lnt_node_find(const lnt_node **out, const lnt_node *map, const char *key,
-                         lnt_error *err) {
+static lnt_status find_even_empty(const lnt_node **out, const lnt_node *map, const char *key,
+                                  lnt_error *err) {
   const lnt_node *found = NULL;
   for (int i = 0; map->kind == LNT_NODE_MAP && i < map->count; i += 2) {
     const lnt_node *name = map->items[i], *value = map->items[i + 1];
@@ -59,14 +59,21 @@ lnt_status lnt_node_find(const lnt_node **out, const lnt_node *map, const char *
                            found->line);
     found = found ? found : value;
   }
-  *out = found && found->kind != LNT_NODE_EMPTY ? found : NULL;
+  *out = found;
+  return LNT_OK;
+}
+
+lnt_status lnt_node_find(const lnt_node **out, const lnt_node *map, const char *key,
+                         lnt_error *err) {
+  LNT_TRY(find_even_empty(out, map, key, err));
+  *out = *out && (*out)->kind != LNT_NODE_EMPTY ? *out : NULL;
   return LNT_OK;
 }
 
 lnt_status lnt_node_find_flag(bool *out, const lnt_node *map, const char *key, lnt_error *err) {
   const lnt_node *flag;
-  LNT_TRY(lnt_node_find(&flag, map, key, err));
-  if (!flag)
+  LNT_TRY(find_even_empty(&flag, map, key, err));
+  if (!flag || (flag->kind == LNT_NODE_EMPTY && !*out))
     return LNT_OK;
   if ((flag->kind != LNT_NODE_FLAG && flag->kind != LNT_NODE_INTEGER) ||
       (flag->integer != 0 && flag->integer != 1))

@@ -64,7 +64,8 @@ lnt_status lnt_node_check_map(const lnt_node *node, const char *what, lnt_error 
 lnt_status lnt_node_find(const lnt_node **out, const lnt_node *map, const char *key,
                          lnt_error *err);
 
-/* Leaves *out as it is if the key is absent. Takes 0 and 1 too. */
+/* Leaves *out as it is if the key is absent. Takes 0 and 1 too. An empty value could mean false or
+ * the default, so it is refused where those differ. */
 lnt_status lnt_node_find_flag(bool *out, const lnt_node *map, const char *key, lnt_error *err);
 
 /* Reads a list of at most `capacity` integers. */

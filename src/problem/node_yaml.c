@@ -66,6 +66,8 @@ static lnt_status advance(reader *r) {
                          "%s: the file must be UTF-8, or UTF-16 with a byte-order mark",
                          parser->problem);
   }
+  if (parser->error == YAML_SCANNER_ERROR && parser->unread > 0 && *parser->buffer.pointer == '\t')
+    return LNT_NODE_FAIL(&place, r->err, LNT_EPARSE, "YAML allows no tab here: use spaces");
   if (!parser->context)
     return LNT_NODE_FAIL(&place, r->err, LNT_EPARSE, "%s", parser->problem);
   return LNT_NODE_FAIL(&place, r->err, LNT_EPARSE, "%s in column %zu, %s that starts on line %zu",

@@ -72,6 +72,12 @@ lnt_status lnt_tensile_add_exact(lnt_tensile_config *config, const lnt_tensile_m
 lnt_status lnt_tensile_add_range(lnt_tensile_config *config, const lnt_tensile_model *model,
                                  const lnt_node *range, lnt_error *err);
 
+/* ---- tensile_contraction.c ---- */
+
+/* lnt_tensile_contraction, into the caller's storage. */
+lnt_status lnt_tensile_contraction_init(lnt_contraction *contraction,
+                                        const lnt_tensile_problem *problem, lnt_error *err);
+
 /* ---- tensile_config.c ---- */
 
 /* A config of one problem, from a ProblemType and the value of an Exact item. */

@@ -1,4 +1,5 @@
 ---`lunatile bench`: plans, checks and times each problem.
+local contraction = require "lunatile.contraction"
 local lt = require "lunatile"
 local options = require "lunatile.cli.common.options"
 local plot = require "lunatile.cli.common.plot"
@@ -20,6 +21,8 @@ that says why. The status is 1 if a result is wrong, a launch fails or every pro
 ]]
 
 local OPTIONS = { family = "text", select = { "model" } }
+local NOT_CONTRACTIONS = { copy = true, fill = true, randn = true }
+local CPU_ACTIVATIONS = { relu = true, gelu = true, silu = true }
 
 ---@param cases lunatile.Case[]
 ---@return lunatile.Column[]
@@ -90,12 +93,12 @@ local function check(plan, request, row)
     end
   end
   plan(tensors)
-  local claim = { request[1], tensors.a, tensors.b }
-  for name, tensor in pairs(tensors) do
-    claim[name] = name ~= "a" and name ~= "b" and tensor or nil
-  end
-  for _, key in ipairs { "alpha", "beta", "activation", "compute" } do
+  local claim = { request[1] }
+  for _, key in ipairs(contraction.OPTIONS) do
     claim[key] = request[key]
+  end
+  for name, key in pairs(contraction.TENSOR_KEYS) do
+    claim[key] = tensors[name]
   end
   return lt.verify(claim)
 end
@@ -105,8 +108,10 @@ end
 ---@param row table
 local function measure(request, row)
   row.status = "refused"
-  if request[1] == "copy" or request[1] == "fill" or request[1] == "randn" then
-    options.fail("bench checks only contractions, not %q", request[1])
+  if NOT_CONTRACTIONS[request[1]] or request[4] ~= nil or request.dynamic ~= nil then
+    options.fail "bench can check only a contraction of one or two operands, of a fixed size"
+  elseif request.activation and not CPU_ACTIVATIONS[request.activation] then
+    options.fail "bench can check only the activations relu, gelu and silu"
   end
   local plan = lt.plan(request)
   local info = plan:info()

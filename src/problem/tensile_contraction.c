@@ -1,0 +1,123 @@
+/* A Tensile problem as a contraction. */
+#include "algebra/integer.h"
+#include "algebra/text.h"
+#include "problem/contraction.h"
+#include "problem/tensile.h"
+
+#include <stdlib.h>
+
+/* A 4xi8 element is four i8 that are multiplied in pairs and summed: one more summed index. */
+enum { LANES = 4, MOST = LNT_TENSILE_MAX_INDICES + 1 };
+
+typedef struct operand_storage {
+  int indices[MOST];
+  int64_t strides[MOST];
+  lnt_zero_pad pads[MOST];
+} operand_storage;
+
+static lnt_type element_type(lnt_tensile_data data, int tensor) {
+  static const lnt_type types[] = {LNT_F32, LNT_F64,  LNT_C64, LNT_C128, LNT_F16,  LNT_I8,
+                                   LNT_I32, LNT_BF16, LNT_I8,  LNT_F32,  LNT_E4M3, LNT_E5M2};
+  if (data < LNT_TENSILE_FLOAT8_BFLOAT8)
+    return types[data];
+  return (data == LNT_TENSILE_FLOAT8_BFLOAT8) == (tensor == LNT_TENSILE_A) ? LNT_E4M3 : LNT_E5M2;
+}
+
+static lnt_status scale(int64_t *out, int64_t value, int factor, lnt_error *err) {
+  if (__builtin_mul_overflow(value, factor, out))
+    return LNT_FAIL(err, LNT_EOVERFLOW, "%" PRId64 " elements of 4xi8 overflow 64 bits", value);
+  return LNT_OK;
+}
+
+static lnt_status describe(lnt_strided_operand *operand, operand_storage *storage,
+                           const lnt_tensile_problem *problem, int tensor, lnt_error *err) {
+  const lnt_tensile_problem_type *type = problem->type;
+  const bool is_input = tensor <= LNT_TENSILE_B;
+  const int lanes = is_input && type->input == LNT_TENSILE_INT8X4 ? LANES : 1;
+  *operand =
+      (lnt_strided_operand){.type = element_type(is_input ? type->input : type->dest, tensor),
+                            .indices = storage->indices,
+                            .strides = storage->strides,
+                            .pads = storage->pads};
+  if (lanes > 1) {
+    storage->indices[0] = type->total_indices;
+    storage->strides[operand->rank++] = 1;
+  }
+  for (int i = 0; i < type->indices[tensor].count; i++, operand->rank++) {
+    storage->indices[operand->rank] = (int)type->indices[tensor].values[i];
+    LNT_TRY(
+        scale(&storage->strides[operand->rank], problem->strides[tensor].values[i], lanes, err));
+  }
+  if (!is_input)
+    return LNT_OK;
+
+  operand->conjugate = type->conjugate[tensor];
+  for (int i = 0; i < type->mirrored[tensor].count; i++)
+    operand->mirrored |= UINT64_C(1) << type->mirrored[tensor].values[i];
+  operand->pad_count = problem->zero_pad[tensor].count;
+  for (int i = 0; i < operand->pad_count; i++) {
+    const lnt_tensile_pad given = problem->zero_pad[tensor].entries[i];
+    lnt_zero_pad *pad = &storage->pads[i];
+    *pad = (lnt_zero_pad){.anchor = (int)given.anchor, .summation = (int)given.summation};
+    LNT_TRY(scale(&pad->start, given.start, lanes, err));
+    LNT_TRY(scale(&pad->end, given.end, lanes, err));
+  }
+  return LNT_OK;
+}
+
+static bool is_double(lnt_type type) { return type == LNT_F64 || type == LNT_C128; }
+
+static lnt_status convert(lnt_contraction *contraction, const lnt_tensile_problem *problem,
+                          lnt_error *err) {
+  const lnt_tensile_problem_type *type = problem->type;
+  if (!type->strided_batched)
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "pointer-array batches (StridedBatched: false) are not supported");
+  if (type->dest == LNT_TENSILE_INT8X4 || type->dest >= LNT_TENSILE_FLOAT8_BFLOAT8)
+    return LNT_FAIL(err, LNT_EINVALID, "%s describes only inputs: set DestDataType",
+                    lnt_tensile_letter(type->dest));
+  LNT_TRY(lnt_tensile_check_pads_given(problem->zero_pad, err));
+
+  static const int tensors[] = {[LNT_OPERAND_A] = LNT_TENSILE_A,
+                                [LNT_OPERAND_B] = LNT_TENSILE_B,
+                                [LNT_OPERAND_OUT] = LNT_TENSILE_D,
+                                [LNT_OPERAND_C] = LNT_TENSILE_C};
+  lnt_strided_operand operands[4];
+  operand_storage storage[4];
+  for (int role = 0; role < 4; role++)
+    LNT_TRY(describe(&operands[role], &storage[role], problem, tensors[role], err));
+  int64_t extents[MOST];
+  int count = 0;
+  for (; count < type->total_indices; count++)
+    extents[count] = problem->sizes.values[count];
+  if (type->input == LNT_TENSILE_INT8X4)
+    extents[count++] = LANES;
+  LNT_TRY(lnt_contraction_init_strided(contraction, count, extents, operands, err));
+
+  const lnt_type summed = lnt_contraction_scalar_type(contraction);
+  if (is_double(element_type(type->compute, LNT_TENSILE_D)) && !is_double(summed))
+    return LNT_FAIL(
+        err, LNT_EINVALID,
+        "ComputeDataType %s is not supported with these tensors, which are summed in %s",
+        lnt_tensile_letter(type->compute), lnt_type_name(summed));
+  return LNT_OK;
+}
+
+lnt_status lnt_tensile_contraction_init(lnt_contraction *contraction,
+                                        const lnt_tensile_problem *problem, lnt_error *err) {
+  LNT_TRY_IN(convert(contraction, problem, err), err, "%s", problem->type->name);
+  return LNT_OK;
+}
+
+lnt_status lnt_tensile_contraction(lnt_contraction **out, const lnt_tensile_problem *problem,
+                                   lnt_error *err) {
+  lnt_contraction *contraction = malloc(sizeof *contraction);
+  if (!contraction)
+    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a contraction");
+  const lnt_status status = lnt_tensile_contraction_init(contraction, problem, err);
+  if (status == LNT_OK)
+    *out = contraction;
+  else
+    free(contraction);
+  return status;
+}
