@@ -194,9 +194,10 @@ describe("lunatile bench", function()
         {"conv", spec(1, 9, 2), spec(3, 3, 2), padding = 1},
         {"ij->ji", extents = {i = 3, j = 4}},
         {"mk,nk->mn", extents = {m = 0, n = 4, k = 5}},
+        {name = "kernel", space = {}},
       }]])
     assert.equal(0, status, said)
-    assert.matches("5 right, 0 wrong, 0 failed, 2 refused", said)
+    assert.matches("5 right, 0 wrong, 0 failed, 3 refused", said)
     assert.matches("pointer-array", results[1].reason, 1, true)
     assert.same({ "'=own", "1" }, { results[3].name, results[4].beta })
   end)

@@ -108,7 +108,7 @@ end
 ---@param row table
 local function measure(request, row)
   row.status = "refused"
-  if NOT_CONTRACTIONS[request[1]] or request[4] ~= nil or request.dynamic ~= nil then
+  if NOT_CONTRACTIONS[request[1]] or request[4] or request.dynamic or request.space then
     options.fail "bench can check only a contraction of one or two operands, of a fixed size"
   elseif request.activation and not CPU_ACTIVATIONS[request.activation] then
     options.fail "bench can check only the activations relu, gelu and silu"

@@ -92,6 +92,9 @@ end
 ---@return lunatile.Case
 local function to_case(item, values)
   item = args.class(item) == "TensileProblem" and { item } or item
+  if type(item) == "table" and item.space ~= nil then -- A user's own kernel, for lt.tune.
+    return { name = tostring(item.name or "kernel"), types = "", sizes = "", request = item }
+  end
   args.expect(type(item) == "table" and item[1] ~= nil, item, "a problem",
     "an lt.problem, an lt.plan request, or {EINSUM, extents = {...}}")
   args.expect(item.name == nil or type(item.name) == "string", item.name, "name", "a string")
