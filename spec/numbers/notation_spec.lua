@@ -1,0 +1,160 @@
+local lt = require "lunatile"
+local support = require "spec.support"
+local tensors = require "spec.numbers.tensors"
+
+local on_devices = support.on_devices(it, pending)
+local L, rows = lt.layout, lt.row_major
+
+---A row-major tensor that holds 0, 1, 2... in memory, like NumPy's arange and reshape.
+local function counting(dev, shape, type)
+  local layout = rows(shape)
+  return tensors.make(dev, type or "f32", L(layout:size()), function(i) return i end):view(layout)
+end
+
+local function assert_holds(shape, memory, tensor)
+  assert.same(shape, tensor:layout():shape())
+  assert.same(memory, tensors.list(tensor:view(L(tensor:layout():size()))))
+end
+
+describe("an einsum of one operand", function()
+  for _, case in ipairs {
+    { "ij->ji", { 2, 3 }, { 3, 2 }, { 0, 3, 1, 4, 2, 5 } },
+    { "ba", { 2, 3 }, { 3, 2 }, { 0, 3, 1, 4, 2, 5 } },
+    { "ii->i", { 3, 3 }, { 3 }, { 0, 4, 8 } },
+    { "ii", { 3, 3 }, 1, { 12 } },
+    { "ij->j", { 2, 3 }, { 3 }, { 3, 5, 7 } },
+    { "...j->...", { 2, 3 }, { 2 }, { 3, 12 } },
+    { "i...i", { 2, 3, 2 }, { 3 }, { 7, 11, 15 } },
+    { "copy", { 1, 2, 1, 2 }, { 1, 2, 1, 2 }, { 0, 1, 2, 3 } },
+  } do
+    on_devices("runs " .. case[1], function(dev)
+      assert_holds(case[3], case[4], lt.einsum(case[1], counting(dev, case[2])))
+    end)
+  end
+
+  on_devices("is a copy if it only moves elements", function(dev)
+    local a = counting(dev, { 2, 3 }, "i8")
+    local plan, out = lt.plan { "ij->ji", a }, dev:tensor("i8", rows { 3, 2 })
+    assert.matches("_copy$", plan:info().family)
+    plan { a, out = out }
+    assert_holds({ 3, 2 }, { 0, 3, 1, 4, 2, 5 }, out)
+    assert_holds({ 3, 2 }, { 0, 9, 3, 12, 6, 15 }, lt.einsum("ij->ji", a, { alpha = 3 }))
+    assert.same({ "i8", "i32" }, { lt.einsum("ij->ji", a):type(), lt.einsum("ij->i", a):type() })
+    support.refuses(function() lt.einsum("ii->i", out:view(L "(2,2):(1,2)"), { out = out:view(L(2)) })
+    end, "overlaps")
+  end)
+end)
+
+describe("broadcasting", function()
+  on_devices("stretches an extent of 1, in a batch and in a sum", function(dev)
+    assert_holds({ 2, 3 }, { 0, 0, 0, 0, 1, 2 },
+      lt.einsum("...,...", counting(dev, { 2, 1 }), counting(dev, { 3 })))
+    assert_holds({ 2 }, { 0, 3 }, lt.einsum("ik,k->i", counting(dev, { 2, 1 }), counting(dev, { 3 })))
+    assert_holds({ 0 }, {}, lt.einsum("i,i->i", counting(dev, { 1 }), dev:tensor("f32", L(0))))
+  end)
+end)
+
+describe("lt.matmul", function()
+  on_devices("follows NumPy for matrices, vectors and batches", function(dev)
+    local matrix, vector = counting(dev, { 2, 2 }), counting(dev, { 2 })
+    assert_holds({ 2, 2 }, { 2, 3, 6, 11 }, lt.matmul(matrix, matrix))
+    assert_holds({ 2 }, { 1, 3 }, lt.matmul(matrix, vector))
+    assert_holds({ 2 }, { 2, 3 }, lt.matmul(vector, matrix))
+    assert_holds(1, { 1 }, lt.matmul(vector, vector))
+    assert_holds({ 2, 2 }, { 2, 3, 6, 7 }, lt.matmul(vector, counting(dev, { 2, 2, 2 })))
+    assert_holds({ 2, 3, 1, 1 }, { 1, 3, 5, 3, 13, 23 },
+      lt.matmul(counting(dev, { 2, 1, 1, 2 }), counting(dev, { 3, 2, 1 })))
+    support.refuses(function() lt.matmul(matrix, counting(dev, { 3, 2 })) end, "2 in a but 3 in b")
+    support.refuses(function() lt.matmul(matrix) end, "matmul: the second operand must be a tensor")
+  end)
+
+  on_devices("treats a call that it has seen like a new one", function(dev)
+    local a, out = counting(dev, { 2, 2 }), dev:tensor("f32", rows { 2, 2 })
+    for _ = 1, 2 do
+      assert.equal(out, lt.matmul(a, a, { out = out }))
+      assert_holds({ 2, 2 }, { 4, 6, 12, 22 }, lt.matmul(a, a, { out = out, alpha = 2 }))
+      assert_holds({ 2, 2 }, { 6, 9, 18, 33 }, lt.matmul(a, a, { out = out, alpha = 3 }))
+      assert_holds({ 2, 2 }, { 2, 6, 3, 11 }, lt.matmul(a, a, { out = out:view(L { 2, 2 }) }))
+      assert.equal("f64", lt.matmul(a, a, { type = "f64" }):type())
+      support.refuses(function() lt.matmul(a, a, { out = out, tile = 1 }) end, 'unknown key "tile"')
+      support.refuses(function() lt.matmul(a, a, { out = a }) end, "overlaps")
+      support.refuses(function() lt.matmul(a, a, out) end, "the options must be a table")
+      support.refuses(function() lt.matmul(a, a, { stride = 2 }) end, "option of conv")
+    end
+  end)
+end)
+
+describe("an einsum of more than two operands", function()
+  on_devices("gives what its pairs do", function(dev)
+    local a, v = counting(dev, { 2, 2 }), counting(dev, { 2 })
+    assert_holds({ 2, 2 }, { 6, 11, 22, 39 }, lt.einsum("ij,jk,kl", a, a, a))
+    assert_holds({ 2, 2 }, { 12, 23, 46, 81 },
+      lt.einsum("ij,jk,kl->il", a, a, a, { alpha = 2, c = a }))
+    assert_holds({ 2 }, { 0, 8 }, lt.einsum("i,i,i,...i,j->i...", v, v, v, counting(dev, { 2 }),
+      tensors.of(dev, "f32", { 3, 5 })))
+    local nine = { a, a, a, a, a, a, a, a, a }
+    assert.equal(2 * 22363 + 3 * 79647 - 123049, -- Entries of the ninth power's recurrence.
+      lt.einsum("ab,bc,cd,de,ef,fg,gh,hi,ij->", table.unpack(nine)):get(0))
+  end)
+
+  on_devices("does not round its partial results to a narrow type", function(dev)
+    local x, y = tensors.of(dev, "f16", { 1024 }), tensors.of(dev, "f16", { 2 ^ -12 })
+    local out = lt.einsum("i,i,j->ij", x, x, y)
+    assert.same({ "f16", 256 }, { out:type(), out:get(0, 0) })
+  end)
+
+  it("takes the cheapest order, in one plan", function()
+    local function spec(...) return lt.spec("f32", rows { ... }) end
+    local request = { "ij,jk,k->i", spec(100, 200), spec(200, 300), spec(300), device = "cpu" }
+    local plan = lt.plan(request)
+    assert.equal(2 * (200 * 300 + 100 * 200), plan:info().flops)
+    assert.equal(1024, plan:workspace_bytes())
+    assert.matches("partial1 = jk,k%->j of b and operand3", plan:explain())
+    assert.is_true(plan:time().median_s > 0)
+    request.workspace_limit = 1000
+    support.refuses(function() lt.plan(request) end, "1024 bytes of workspace", "limit of 1000")
+  end)
+
+  it("is refused by name when it is wrong", function()
+    local a = counting(tensors.cpu, { 2, 3 })
+    support.refuses(function() lt.einsum("ij,ij,jk", a, a, a) end, "3 in a but 2 in operand3")
+    support.refuses(function() lt.einsum("ij,ij", a, a, a) end, "has 2 operands, but is given 3")
+    support.refuses(function() lt.einsum("ij,ij,ij", a, a, 7) end, "operand 3 must be a tensor")
+    support.refuses(function() lt.einsum("ij,ij,ij", a, a, a, { scale_a = a }) end, '"scale_a"')
+    local many = setmetatable({}, { __index = function() return a end })
+    support.refuses(function() lt.einsum(("ij,"):rep(32) .. "ij", table.unpack(many, 1, 33)) end,
+      "limit of 32")
+  end)
+end)
+
+describe("a long sum", function()
+  local function values(dev, type, shape, salt)
+    local flat = tensors.cpu:tensor(type, rows(shape)):randn(salt)
+    return tensors.move(flat, dev)
+  end
+
+  for _, case in ipairs {
+    { "k,k->", "f32", { 3000017 }, { 3000017 } }, { "km,kn->mn", "f32", { 40009, 33 }, { 40009, 20 } },
+    { "km->m", "bf16", { 90001, 7 } }, { "mk->m", "i32", { 3, 200003 } },
+    { "bk,bk->b", "i64", { 2, 70001 }, { 2, 70001 } }, { "k,kn->n", "c64", { 9001 }, { 9001, 70 } },
+  } do
+    support.on_gpu(it, pending)(("%s of %s is split, and repeats its bits"):format(case[1], case[2]),
+      function(dev)
+        local request = { case[1], values(dev, case[2], case[3], 1),
+          case[4] and values(dev, case[2], case[4], 2), family = "generic_contraction" }
+        local plan = lt.plan(request)
+        assert.matches("K is split", plan:explain())
+        local slot = plan:slots()[case[4] and 3 or 2]
+        local first, second = dev:tensor(slot.type, slot.layout), dev:tensor(slot.type, slot.layout)
+        plan { request[2], request[3], out = first }
+        plan { request[2], request[3], out = second }
+        assert.is_true(first:bytes() == second:bytes())
+        request.workspace_limit = 0
+        lt.plan(request) { request[2], request[3], out = second }
+        for _, out in ipairs { first, second } do
+          local verdict = lt.verify { case[1], request[2], request[3], out = out }
+          assert(verdict.ok, verdict.message)
+        end
+      end)
+  end
+end)
