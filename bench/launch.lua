@@ -1,5 +1,5 @@
----What a launch costs the host: a plan called from a Lua loop, beside a C loop of bare driver
----calls on the same stream.
+---What a launch costs the host: a plan or lt.matmul called from a Lua loop, beside a C loop of bare
+---driver calls on the same stream.
 local lt = require "lunatile"
 local cases = require "bench.cases"
 local peers = require "bench.peers"
@@ -13,9 +13,12 @@ local BATCH = 200
 local WARM_UP_ROUNDS, ROUNDS = 50, 301
 
 local all = {
-  { name = "launch", kernel = "three_pointers" },
+  { name = "launch", ours = "plan", kernel = "three_pointers" },
   -- A GEMM passes four tensor maps of 128 bytes by value, which the driver must copy.
-  { name = "launch_600_bytes", kernel = "many_bytes" },
+  { name = "launch_600_bytes", ours = "plan", kernel = "many_bytes" },
+  -- These find their plan on each call, and the second also makes and frees its result.
+  { name = "matmul", ours = "matmul", kernel = "three_pointers" },
+  { name = "matmul_new_result", ours = "matmul_new_result", kernel = "three_pointers" },
 }
 
 ---@param request bench.Request
@@ -31,19 +34,38 @@ return function(request)
   local contender = load:contender(plan)
   local our_error = load:check(contender, function(set) return workload.verify(EINSUM, set) end)
 
-  local ours = {
-    name = contender.name,
-    batch = function()
-      for _ = 1, BATCH do
-        plan { a, w, out = d }
-      end
-    end,
-  }
-  local stream, loops = dev:current_stream():handle(), { ours }
-  for i, case in ipairs(selected) do
+  local transposed <close> = w:view(lt.layout { 64, 128 })
+  load:check({ name = "lt.matmul", launch = function() lt.matmul(a, transposed, { out = d }) end },
+    function(set) return workload.verify(EINSUM, set) end)
+
+  local batches = {}
+  function batches.plan()
+    for _ = 1, BATCH do
+      plan { a, w, out = d }
+    end
+  end
+  function batches.matmul()
+    for _ = 1, BATCH do
+      lt.matmul(a, transposed, { out = d })
+    end
+  end
+  function batches.matmul_new_result()
+    for _ = 1, BATCH do
+      local _ <close> = lt.matmul(a, transposed)
+    end
+  end
+
+  local stream, loops, named = dev:current_stream():handle(), {}, {}
+  local function enter(key, name, batch)
+    if not named[key] then
+      named[key] = { name = name, batch = batch }
+      loops[#loops + 1] = named[key]
+    end
+  end
+  for _, case in ipairs(selected) do
     local launch = bare.load(case.kernel, stream)
-    loops[i + 1] = { name = "cuLaunchKernelEx " .. case.kernel,
-                     batch = function() launch(BATCH) end }
+    enter(case.ours, case.ours == "plan" and contender.name or case.ours, batches[case.ours])
+    enter(case.kernel, "cuLaunchKernelEx " .. case.kernel, function() launch(BATCH) end)
   end
 
   for round = 1 - WARM_UP_ROUNDS, ROUNDS do
@@ -64,9 +86,9 @@ return function(request)
     loop.median, loop.spread = timing.median(loop)
     report.note("  %s: %.2f us, spread %.1f%%", loop.name, loop.median * 1e6, loop.spread * 100)
   end
-  for i, case in ipairs(selected) do
-    report.note("  %s: ours costs %.2f times the peer's", case.name,
-      ours.median / loops[i + 1].median)
-    report.row(case.name, ours.median, "cuLaunchKernelEx", loops[i + 1].median, our_error)
+  for _, case in ipairs(selected) do
+    local ours, peer = named[case.ours].median, named[case.kernel].median
+    report.note("  %s: ours costs %.2f times the peer's", case.name, ours / peer)
+    report.row(case.name, ours, "cuLaunchKernelEx", peer, our_error)
   end
 end

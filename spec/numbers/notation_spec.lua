@@ -64,7 +64,7 @@ describe("lt.matmul", function()
     assert_holds({ 2, 2 }, { 2, 3, 6, 7 }, lt.matmul(vector, counting(dev, { 2, 2, 2 })))
     assert_holds({ 2, 3, 1, 1 }, { 1, 3, 5, 3, 13, 23 },
       lt.matmul(counting(dev, { 2, 1, 1, 2 }), counting(dev, { 3, 2, 1 })))
-    support.refuses(function() lt.matmul(matrix, counting(dev, { 3, 2 })) end, "2 in a but 3 in b")
+    support.refuses(function() lt.matmul(matrix, counting(dev, { 1, 2 })) end, "2 in a but 1 in b")
     support.refuses(function() lt.matmul(matrix) end, "matmul: the second operand must be a tensor")
   end)
 
@@ -90,10 +90,10 @@ describe("an einsum of more than two operands", function()
     assert_holds({ 2, 2 }, { 6, 11, 22, 39 }, lt.einsum("ij,jk,kl", a, a, a))
     assert_holds({ 2, 2 }, { 12, 23, 46, 81 },
       lt.einsum("ij,jk,kl->il", a, a, a, { alpha = 2, c = a }))
-    assert_holds({ 2 }, { 0, 8 }, lt.einsum("i,i,i,...i,j->i...", v, v, v, counting(dev, { 2 }),
-      tensors.of(dev, "f32", { 3, 5 })))
+    assert_holds({ 2, 2 }, { 0, 0, 8, 24 },
+      lt.einsum("i,i,i,...i,j->i...", v, v, v, a, tensors.of(dev, "f32", { 3, 5 })))
     local nine = { a, a, a, a, a, a, a, a, a }
-    assert.equal(2 * 22363 + 3 * 79647 - 123049, -- Entries of the ninth power's recurrence.
+    assert.equal(159294,
       lt.einsum("ab,bc,cd,de,ef,fg,gh,hi,ij->", table.unpack(nine)):get(0))
   end)
 
