@@ -19,7 +19,7 @@ usage: bench/run SUITE [CASE OR GROUP]... [--brief] [--family NAME] [--config CO
   tiling    the transpose and sm_80 GEMM examples, beside a plain copy and cuBLASLt
   algebra   layout operations, on the CPU
   --brief   gemm, types, contract, conv: a quarter of each warm-up and run, and sampled checks
-  --family  gemm, types, contract: time this family rather than the planner's choice
+  --family  gemm, types, contract, conv: time this family rather than the planner's choice
   --config  gemm, types: also time this config of the family, such as 'tile={128,256,64},stages=4'
 Rows go to standard output: name, our time (us), peer, its time (us), ratio (peer/ours), error.
 ]]
@@ -31,7 +31,7 @@ local suites = { algebra = true, contract = true, conv = true, copy = true, gemm
 ---The suites that take each option.
 local takers = {
   ["--brief"] = "gemm, types, contract, conv",
-  ["--family"] = "gemm, types, contract",
+  ["--family"] = "gemm, types, contract, conv",
   ["--config"] = "gemm, types",
 }
 

@@ -16,6 +16,9 @@ local GENERATION_PLANS = 128
 ---@type table<lunatile.Device, table>
 local caches = setmetatable({}, { __mode = "k" })
 
+---A shortcut to the contractions of the newer generations: see src/bind/recall.c.
+local paths, paths_generation = {}, nil
+
 ---@param device lunatile.Device
 ---@param key string Everything the plan depends on, alignment included.
 ---@param request lunatile.Request
@@ -23,14 +26,14 @@ local caches = setmetatable({}, { __mode = "k" })
 local function cached_plan(device, key, request)
   local cache = caches[device]
   if not cache or cache.families ~= selection.generation then
-    cache = { families = selection.generation, newer = {}, older = {}, count = 0, paths = {} }
+    cache = { families = selection.generation, newer = {}, older = {}, count = 0 }
     caches[device] = cache
   end
   local plan = cache.newer[key]
   if not plan then
     plan = cache.older[key] or plans.plan(request)
     if cache.count == GENERATION_PLANS then
-      cache.newer, cache.older, cache.count, cache.paths = {}, cache.newer, 0, {}
+      cache.newer, cache.older, cache.count, paths = {}, cache.newer, 0, {}
     end
     cache.newer[key], cache.count = plan, cache.count + 1
   end
@@ -57,7 +60,6 @@ end
 
 ---@class lunatile.Tensor
 local Tensor = core.classes.Tensor
-local signature_of, device_of = Tensor.signature, Tensor.device
 
 local check_options = {}
 for _, name in ipairs { "einsum", "matmul", "conv" } do
@@ -70,52 +72,6 @@ local AT_LAUNCH = {
   out = "tensor", c = "tensor", scale_a = "tensor", scale_b = "tensor", bias = "tensor",
   alpha = "scalar", beta = "scalar",
 }
-local NO_OPTIONS = {}
-
----A call that was seen before finds its plan by a path through nested tables, with a step for each
----thing that the plan depends on. That builds no string and checks nothing; it raises where the
----path ends, or if an argument is of the wrong kind.
----@param subject any
----@param a lunatile.Tensor
----@param b lunatile.Tensor
----@param options table
----@return table end Has `plan`, and the `type` and `layout` of out.
----@return table launch
-local function follow_path(subject, a, b, options)
-  local cache = caches[device_of(a)]
-  local node = cache.families == selection.generation and cache.paths or NO_OPTIONS
-  node = node[subject][signature_of(a)][signature_of(b)]
-  local launch = { a, b, out = nil }
-  for key, value in next, options do
-    local kind = AT_LAUNCH[key]
-    if kind then
-      launch[key], value = value, kind == "tensor" and signature_of(value) or value == 0
-    end
-    node = node[key][value]
-  end
-  return node[true], launch
-end
-
----@param paths table
----@param steps any[]
----@param options table
----@param found table
-local function add_path(paths, steps, options, found)
-  for key, value in next, options do
-    local kind = AT_LAUNCH[key]
-    if kind then
-      value = kind == "tensor" and signature_of(value) or value == 0
-    elseif type(value) == "table" then
-      return -- It may change.
-    end
-    table.move({ key, value }, 1, 2, #steps + 1, steps)
-  end
-  for _, step in ipairs(steps) do
-    paths[step] = paths[step] or {}
-    paths = paths[step]
-  end
-  paths[true] = found
-end
 
 ---Checks a call, and finds or makes its plan.
 ---@param name string The function that was called.
@@ -149,13 +105,21 @@ local function prepare(name, subject, inputs, options)
   local notes = core.notes(plan)
   if not notes.found then
     local out = plan:slots()[inputs.n + 1]
-    notes.found = { plan = plan, type = out.type, layout = out.layout, subject = subject }
+    notes.found = {
+      plan = plan, device = device, type = out.type, layout = out.layout,
+      subject = subject, -- The key has its address, which must not be reused.
+    }
+  end
+  if paths_generation ~= selection.generation then
+    paths, paths_generation = {}, selection.generation
   end
   if inputs.n == 2 then
-    add_path(caches[device].paths, { subject, parts[2], parts[3] }, options, notes.found)
+    core.recall(paths, AT_LAUNCH, subject, inputs[1], inputs[2], options, notes.found)
   end
   return notes.found, launch
 end
+
+local UNINITIALISED = { zero = false }
 
 ---@param found table
 ---@param launch table
@@ -163,7 +127,7 @@ end
 local function run(found, launch)
   local out = launch.out
   if not out then
-    out = device_of(launch[1]):tensor(found.type, found.layout, { zero = false })
+    out = found.device:tensor(found.type, found.layout, UNINITIALISED)
     launch.out = out
   end
   found.plan(launch)
@@ -177,8 +141,8 @@ end
 ---@param options any
 ---@return lunatile.Tensor out
 local function contract_pair(name, subject, a, b, options)
-  local ok, found, launch = pcall(follow_path, subject, a, b, options == nil and NO_OPTIONS or options)
-  if ok and found then
+  local found, launch = core.recall(paths, AT_LAUNCH, subject, a, b, options)
+  if found and paths_generation == selection.generation then
     return run(found, launch)
   end
   return run(prepare(name, subject, { a, b, n = 2 }, options))

@@ -75,6 +75,18 @@ function core.convolution(conv, operands) end
 ---@return {[integer]: string, output: string, extents: table<string, integer>}
 function core.einsum_terms(text, ...) end
 
+---Finds what was stored for a call with these arguments, or stores `found` for it.
+---@param paths table
+---@param at_launch table The keys of the options that go to the launch.
+---@param subject any
+---@param a any
+---@param b any
+---@param options any
+---@param found table?
+---@return table? found
+---@return table launch
+function core.recall(paths, at_launch, subject, a, b, options, found) end
+
 ---The type of a contraction's result when the script names none.
 ---@param a string
 ---@param b string

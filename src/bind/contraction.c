@@ -284,5 +284,6 @@ void lnt_lua_open_contraction(lua_State *L) {
                                      {"verify", contraction_verify},
                                      {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
+  lnt_lua_open_recall(L);
   lnt_lua_class(L, "Contraction", methods, (const luaL_Reg[]){{NULL, NULL}});
 }
