@@ -84,7 +84,8 @@ function M.request(text, extents, type)
   if inputs:find "[^%a, ]" then
     fail("%s: with extents, an einsum's indices must all be letters", text)
   end
-  local request, sizes, used = { text }, {}, {}
+  local request = { text } ---@type any[]
+  local sizes, used = {}, {}
   for operand in (inputs .. ","):gmatch "(.-)," do
     local shape = {}
     for letter in operand:gmatch "%a" do

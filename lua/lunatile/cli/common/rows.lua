@@ -16,10 +16,10 @@ M.USAGE = [[
 ---@field format string? In a table, for a number. Such a column is aligned to the right.
 ---@field detail boolean? Left out of a table.
 
----@alias lunatile.Cell string|number|boolean|nil
+---@alias lunatile.RowValue string|number|boolean|nil
 
 ---Nil for a value that is missing or not finite. A float reads back as itself.
----@param value lunatile.Cell
+---@param value lunatile.RowValue
 ---@return string?
 local function literal(value)
   if math.type(value) ~= "float" then
@@ -47,7 +47,7 @@ function M.valid_text(text)
 end
 
 ---A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
----@param value lunatile.Cell
+---@param value lunatile.RowValue
 ---@return string
 local function spreadsheet_cell(value)
   if type(value) ~= "string" then
@@ -57,7 +57,7 @@ local function spreadsheet_cell(value)
 end
 
 ---@param separator string
----@return fun(value: lunatile.Cell): string
+---@return fun(value: lunatile.RowValue): string
 local function quoting(separator)
   return function(value)
     local text = spreadsheet_cell(value)
@@ -65,7 +65,7 @@ local function quoting(separator)
   end
 end
 
----@param value lunatile.Cell
+---@param value lunatile.RowValue
 ---@return string
 local function json_cell(value)
   if type(value) ~= "string" then
@@ -76,7 +76,7 @@ local function json_cell(value)
   end) .. '"'
 end
 
----@param value lunatile.Cell
+---@param value lunatile.RowValue
 ---@param column lunatile.Column
 ---@return string
 local function table_cell(value, column)
@@ -87,7 +87,7 @@ local function table_cell(value, column)
 end
 
 ---@class lunatile.RowFormat
----@field cell fun(value: lunatile.Cell, column: lunatile.Column): string
+---@field cell fun(value: lunatile.RowValue, column: lunatile.Column): string
 ---@field between string
 
 ---@type table<string, lunatile.RowFormat>
@@ -124,7 +124,7 @@ local function write(sink, text)
 end
 
 ---@param sink lunatile.RowSink
----@param row table<string, lunatile.Cell>
+---@param row table<string, lunatile.RowValue>
 ---@return string
 local function line(sink, row)
   local format, cells = FORMATS[sink.format], {}
@@ -138,7 +138,7 @@ local function line(sink, row)
 end
 
 ---Writes one row, which is in the file when this returns.
----@param row table<string, lunatile.Cell>
+---@param row table<string, lunatile.RowValue>
 function Sink:add(row)
   if self.format == "json" then
     write(self, (self.count > 0 and ",\n{" or "\n{") .. line(self, row) .. "}")
@@ -168,7 +168,7 @@ function M.open(columns, values)
   local path = values.output
   local suffix = path and path:lower():match "%.(%a+)$"
   local format = values.format or FORMATS[suffix] and suffix or "table"
-  local file, why = io.stdout, nil
+  local file, why = io.stdout, nil ---@type file*?, string?
   if path then
     file, why = io.open(path, "wb")
   end

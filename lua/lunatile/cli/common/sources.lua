@@ -156,8 +156,8 @@ local function read_items(kind, words)
   if kind ~= "einsum" then
     return (kind == "list" and run_list or lt.problems)(words[1])
   end
-  local items = einsums.combinations(table.move(words, 2, #words, 1, {}))
-  for i, extents in ipairs(items) do
+  local items = {}
+  for i, extents in ipairs(einsums.combinations(table.move(words, 2, #words, 1, {}))) do
     items[i] = { words[1], extents = extents }
   end
   return items
@@ -173,7 +173,7 @@ local function read_shard(text)
   if not (shard and shards and shards >= 1 and shard <= shards) then
     fail("--shard must be I/N, with N at least 1 and I from 0 to N, got %q", text)
   end
-  return shard % shards, shards
+  return shard % shards, shards --[[@as integer]]
 end
 
 ---The same words and values always give the same cases.
