@@ -284,7 +284,8 @@ function M.choose(problem, name, config, select)
   list.reasons = {}
   local forced = (name or config) and not (list[2] and list[2].estimate_s)
   local whole = forced and config and M.honours(M.copy_config(config), list[1].config)
-  local path = not whole and select ~= "model" and M.store_path()
+  -- A record is about one size, so it would let a row's bits depend on M.
+  local path = not (whole or select == "model" or problem.batch_invariant) and M.store_path()
   if path and core.store_exists(path) then
     require("lunatile.records.choice").consult(path, problem, list, by_name,
       { family = name, config = M.copy_config(config) })

@@ -9,6 +9,9 @@ local M = {}
 local STRUCTURAL = { "pattern", "activation", "conjugate", "compute", "unary", "workspace_limit" }
 local SIZED = { "padding", "conv" }
 
+---No kernel gains from more alignment than this.
+M.WIDEST_ACCESS = 16
+
 ---Cards of one model share their records.
 ---@param device lunatile.Device
 ---@return string
@@ -37,16 +40,20 @@ function M.problem(problem)
   local structure, form = { problem.operation }, {}
   for _, name in ipairs(args.sorted_keys(problem.operands)) do
     local spec, grouped = problem.operands[name], (problem.grouped or {})[name]
-    table.insert(structure, ("%s %s align %d%s"):format(name, spec:type(), spec:align(),
+    table.insert(structure, ("%s %s align %d%s"):format(name, spec:type(),
+      math.min(spec:align(), M.WIDEST_ACCESS),
       grouped and contiguous_mode(grouped) or " " .. tostring(spec:layout())))
     form[#form + 1] = grouped and ("%s %s"):format(name, grouped)
   end
+  local function described(field)
+    return problem[field] and field .. " " .. data.encode(problem[field]) or nil
+  end
   for _, field in ipairs(STRUCTURAL) do
-    structure[#structure + 1] = problem[field] and field .. " " .. data.encode(problem[field]) or nil
+    structure[#structure + 1] = described(field)
   end
   for _, field in ipairs(SIZED) do
     structure[#structure + 1] = problem[field] and field or nil
-    form[#form + 1] = problem[field] and field .. " " .. data.encode(problem[field]) or nil
+    form[#form + 1] = described(field)
   end
   return {
     device = M.device(problem.device),

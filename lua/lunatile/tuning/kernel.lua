@@ -1,0 +1,171 @@
+---A script's own kernel as something to tune: a parameter space, constraints and a reference.
+local args = require "lunatile.args"
+local data = require "lunatile.records.data"
+local keys = require "lunatile.records.key"
+local selection = require "lunatile.selection"
+local tolerances = require "lunatile.tuning.tolerance"
+
+local M = {}
+
+local MOST_CONFIGS = 100000
+
+---@class lunatile.TunedKernel
+---@field name string
+---@field device lunatile.Device
+---@field space table<string, any[]> Each parameter's values.
+---@field constraints (fun(config: table): boolean, string?)|function[]|nil
+---@field cost (fun(config: table): number)? Estimated seconds, to rank by.
+---@field build fun(config: table): lunatile.Plan
+---@field arguments table As the plan's launch takes them. A spec stands for random values.
+---@field reference fun(arguments: table) Writes the right results into the arguments.
+---@field in_place string[]? The written slots that are also read.
+---@field tolerance number?
+---@field version (string|number)?
+
+local check_keys = args.options("tune", {
+  "name", "device", "space", "constraints", "cost", "build", "arguments", "reference", "in_place",
+  "tolerance", "version",
+})
+
+---@param given lunatile.TunedKernel
+---@return function[] constraints
+local function check(given)
+  check_keys(given)
+  local function expect(name, expected, ok)
+    args.expect(ok, given[name], "tune: " .. name, expected)
+  end
+  expect("name", "a string", type(given.name) == "string" and not given.name:find "\0")
+  expect("space", "a table of lists", type(given.space) == "table")
+  expect("build", "a function", type(given.build) == "function")
+  expect("arguments", "a launch's table", type(given.arguments) == "table")
+  expect("reference", "a function or a plan",
+    type(given.reference) == "function" or args.class(given.reference) == "Plan")
+  expect("cost", "a function", given.cost == nil or type(given.cost) == "function")
+  expect("in_place", "a list of names", given.in_place == nil or type(given.in_place) == "table")
+  expect("tolerance", "a finite number of at least 0", given.tolerance == nil
+    or type(given.tolerance) == "number" and given.tolerance >= 0 and given.tolerance < math.huge)
+  expect("version", "a string or number", given.version == nil
+    or type(given.version) == "string" or type(given.version) == "number")
+  local constraints = type(given.constraints) == "table" and given.constraints
+    or { given.constraints }
+  for _, constraint in pairs(constraints) do
+    expect("constraints", "a function or a list of them", type(constraint) == "function")
+  end
+  local count = 1.0
+  for name, values in pairs(given.space) do
+    args.expect(type(name) == "string", name, "tune: a key of space", "a parameter's name")
+    args.expect(type(values) == "table" and #values > 0, values, "tune: space." .. name,
+      "a list of at least one value")
+    count = count * #values
+  end
+  if count > MOST_CONFIGS then
+    args.fail("tune: a space of %.0f configs passes the limit of %d", count, MOST_CONFIGS)
+  end
+  return constraints --[[@as function[] ]]
+end
+
+---Every combination. Those of the values listed first come first.
+---@param space table<string, any[]>
+---@return table[]
+local function combinations(space)
+  local names, configs, count = args.sorted_keys(space), {}, 1
+  for _, name in ipairs(names) do
+    count = count * #space[name]
+  end
+  for i = 1, count do
+    local config, rest = {}, i - 1
+    for _, name in ipairs(names) do
+      config[name], rest = space[name][rest % #space[name] + 1], rest // #space[name]
+    end
+    configs[i] = selection.copy_config(config)
+  end
+  return configs
+end
+
+---@param given lunatile.TunedKernel
+---@param constraints function[]
+---@param config table
+---@return lunatile.Candidate
+local function judge(given, constraints, config)
+  for i, constraint in ipairs(constraints) do
+    local ok, why = constraint(selection.copy_config(config))
+    if not ok then
+      return { family = given.name, config = config,
+        refusal = tostring(why or ("it breaks constraint %d"):format(i)) }
+    end
+  end
+  local seconds = given.cost and given.cost(selection.copy_config(config))
+  args.expect(not given.cost or type(seconds) == "number" and seconds == seconds, seconds,
+    "tune: the cost", "a number of seconds")
+  return { family = given.name, config = config, estimate_s = seconds }
+end
+
+---@param given lunatile.TunedKernel
+---@param plan lunatile.Plan
+---@return table<any, "written"|"updated">
+local function outputs_of(given, plan)
+  local outputs, key_of = {}, {}
+  for position, slot in ipairs(plan:slots()) do
+    local key = given.arguments[slot.name] ~= nil and slot.name or position
+    if slot.access == "write" and given.arguments[key] ~= nil then
+      outputs[key], key_of[slot.name] = "written", key
+    end
+  end
+  if next(outputs) == nil then
+    args.fail("tune: %s writes none of its arguments, so it cannot be checked", given.name)
+  end
+  for _, name in pairs(given.in_place or {}) do
+    args.expect(key_of[name], name, "tune: an item of in_place", "the name of a written tensor")
+    outputs[key_of[name]] = "updated"
+  end
+  return outputs
+end
+
+---@param given lunatile.TunedKernel
+---@return lunatile.Subject
+function M.subject(given)
+  local constraints, described = check(given), {}
+  for key, value in pairs(given.arguments) do
+    args.expect(key ~= "stream" and key ~= "workspace", key, "tune: a key of arguments", "a slot")
+    args.not_freed(value, ("tune: argument %s"):format(key))
+    described[key] = not (args.class(value) == "Tensor" or args.class(value) == "Spec") and value
+      or ("%s %s align %d"):format(value:type(), value:layout(),
+        math.min(value:align(), keys.WIDEST_ACCESS))
+  end
+  return {
+    name = given.name,
+    device = given.device,
+    key = {
+      device = keys.device(given.device), structure = "kernel " .. given.name,
+      problem = data.encode(described), m = 1, n = 1, k = 1, batch = 1,
+    },
+    scope = "",
+    arguments = given.arguments,
+    candidates = function()
+      local list, rank, position = {}, {}, {}
+      for i, config in ipairs(combinations(given.space)) do
+        local candidate = judge(given, constraints, config)
+        list[i], position[candidate] = candidate, i
+        rank[candidate] = candidate.estimate_s or candidate.refusal and math.huge or 0
+      end
+      table.sort(list, function(a, b)
+        return rank[a] < rank[b] or rank[a] == rank[b] and position[a] < position[b]
+      end)
+      return list
+    end,
+    build = function(candidate)
+      local plan = given.build(selection.copy_config(candidate.config))
+      args.expect(args.class(plan) == "Plan", plan, "tune: what build returns", "a plan")
+      return plan
+    end,
+    version = function(_, plan) return keys.version(given.version, { plan }) end,
+    experiment = function(plan)
+      return {
+        arguments = given.arguments, outputs = outputs_of(given, plan), reference = given.reference,
+        tolerance = tolerances.of_kernel(given.tolerance),
+      }
+    end,
+  }
+end
+
+return M

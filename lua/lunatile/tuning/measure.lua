@@ -1,0 +1,173 @@
+---Times candidates: each briefly, and then the best few against each other.
+local core = require "lunatile.core"
+
+local M = {}
+
+local ROUND_SECONDS = 1e-3 -- Long enough to hide the gap between two graph launches.
+local MOST_LAUNCHES = 256 -- In a round.
+local BRIEF_ROUNDS, FINAL_ROUNDS = 5, 31
+
+---Launches longer than this hold a GPU at its power limit, where a kernel that uses less energy
+---gets a faster clock. That shows only when it runs alone for a while.
+local LONG_SECONDS = 100e-6
+local MOST_ALONE = 3
+local INTERLEAVED_SHARE = 0.3 -- Of a final between long launches. It also warms the chip.
+local SETTLING_SHARE = 0.4 -- Of each run alone, which is not counted.
+
+---A plan as rounds of launches that take the sets of arguments in turn.
+---@class lunatile.Runner
+---@field launch fun()
+---@field launches integer
+---@field graph lunatile.Graph?
+---@field samples number[] Seconds for one launch.
+local Runner = {}
+
+function Runner:__close()
+  if self.graph then
+    self.graph:free()
+  end
+end
+
+---@param plan lunatile.Plan
+---@param sets table[]
+---@param once number About how long a launch takes.
+---@return lunatile.Runner
+local function runner_of(plan, sets, once)
+  local launches = math.min(MOST_LAUNCHES, math.ceil(ROUND_SECONDS / math.max(once, 1e-9)))
+  local runner = { launches = (launches + #sets - 1) // #sets * #sets, samples = {} }
+  function runner.launch()
+    for i = 0, runner.launches - 1 do
+      plan(sets[i % #sets + 1])
+    end
+  end
+  if plan:device():info().kind == "cuda" then
+    runner.graph = plan:device():capture(runner.launch)
+    runner.launch = function() runner.graph:launch() end
+  end
+  return setmetatable(runner, Runner)
+end
+
+---Runs rounds back to back, and adds each one's time to its runner's samples. The host stays two
+---rounds ahead, so the device never waits for it.
+---@param device lunatile.Device
+---@param next_runner fun(round: integer): lunatile.Runner? Nil ends the run.
+local function run(device, next_runner)
+  local events, order = { [0] = device:event() }, {}
+  for runner in function() return next_runner(#order + 1) end do
+    runner.launch()
+    order[#order + 1] = runner
+    events[#order] = device:event()
+    events[math.max(#order - 2, 0)]:synchronize()
+  end
+  for round, runner in ipairs(order) do
+    table.insert(runner.samples, events[round]:since(events[round - 1]) / runner.launches)
+  end
+end
+
+---@param samples number[]
+---@return number
+local function median(samples)
+  table.sort(samples)
+  return math.max(samples[(#samples + 1) // 2], 1e-9)
+end
+
+---A plan's seconds for one launch, from a few milliseconds of them.
+---@param plan lunatile.Plan
+---@param sets table[]
+---@param hopeless number If the first launch takes longer than this, there is no other.
+---@return number
+function M.briefly(plan, sets, hopeless)
+  local device = plan:device()
+  local single = { launch = function() plan(sets[#sets]) end, launches = 1, samples = {} }
+  run(device, function(round) return round == 1 and single or nil end)
+  local once = median(single.samples)
+  if once > math.max(hopeless, ROUND_SECONDS) then
+    return once
+  end
+  local runner <close> = runner_of(plan, sets, once)
+  run(device, function(round) return round <= BRIEF_ROUNDS and runner or nil end)
+  return median(runner.samples)
+end
+
+---@class lunatile.Finalist
+---@field plan lunatile.Plan
+---@field seconds number
+
+---Rounds in which each runner goes once, and no runner always follows the same one.
+---@param device lunatile.Device
+---@param runners lunatile.Runner[]
+---@param rounds number
+---@param deadline number
+local function interleave(device, runners, rounds, deadline)
+  run(device, function(turn)
+    local round, place = (turn - 1) // #runners, (turn - 1) % #runners
+    if round == 0 or round < rounds and core.now() < deadline then
+      return runners[(round // 2 + (round % 2 == 0 and place or -place)) % #runners + 1]
+    end
+  end)
+end
+
+---The mean over the settled part of a run.
+---@param device lunatile.Device
+---@param runner lunatile.Runner
+---@param seconds number
+---@return number
+local function alone(device, runner, seconds)
+  local deadline, sum = core.now() + seconds, 0
+  runner.samples = {}
+  run(device, function(round) return (round == 1 or core.now() < deadline) and runner or nil end)
+  local settling = math.floor(#runner.samples * SETTLING_SHARE)
+  for i = settling + 1, #runner.samples do
+    sum = sum + runner.samples[i]
+  end
+  return sum / (#runner.samples - settling)
+end
+
+---@param a lunatile.Finalist
+---@param b lunatile.Finalist
+---@return boolean
+function M.faster(a, b) return a.seconds < b.seconds end
+
+---Times the finalists afresh, because the best of many brief timings is partly luck. Sets their
+---seconds, and puts them in the order of finishing.
+---@param finalists lunatile.Finalist[] The fastest first.
+---@param sets table[]
+---@param seconds number The most time to take, given one round for each.
+function M.race(finalists, sets, seconds)
+  local device, deadline = finalists[1].plan:device(), core.now() + seconds
+  local long = device:info().kind == "cuda" and finalists[1].seconds > LONG_SECONDS
+  local runners, runner_for = {}, {}
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      for _, runner in ipairs(runners) do
+        Runner.__close(runner)
+      end
+    end,
+  })
+  for i, finalist in ipairs(finalists) do
+    runners[i] = runner_of(finalist.plan, sets, finalist.seconds)
+    runner_for[finalist] = runners[i]
+  end
+  interleave(device, runners, long and math.huge or FINAL_ROUNDS,
+    long and core.now() + INTERLEAVED_SHARE * seconds or deadline)
+  for _, finalist in ipairs(finalists) do
+    finalist.seconds = median(runner_for[finalist].samples)
+  end
+  table.sort(finalists, M.faster)
+
+  -- There and back again, so that a drift in temperature favours nobody.
+  local best = { table.unpack(finalists, 1, math.min(MOST_ALONE, #finalists)) }
+  local slice, there = (deadline - core.now()) / (2 * #best), {}
+  if long and slice > 4 * best[#best].seconds then
+    for i, finalist in ipairs(best) do
+      there[i] = alone(device, runner_for[finalist], slice)
+    end
+    for i = #best, 1, -1 do
+      best[i].seconds = (there[i] + alone(device, runner_for[best[i]], slice)) / 2
+    end
+    table.sort(best, M.faster)
+    table.move(best, 1, #best, 1, finalists)
+  end
+end
+
+return M

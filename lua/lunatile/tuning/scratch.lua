@@ -1,0 +1,235 @@
+---The tuner's own tensors, and its check of a candidate. A script's tensors are only ever read.
+local algebra = require "lunatile.algebra"
+local args = require "lunatile.args"
+local compare = require "lunatile.tuning.compare"
+local core = require "lunatile.core"
+local operations = require "lunatile.operations"
+local plans = require "lunatile.plan"
+local spec = require("lunatile.device").spec
+
+local M = {}
+
+local GUARD = 1024 -- Elements on each side of a tensor; a multiple of every alignment.
+local INTEGER_POISON = 113
+local SAMPLES = 257
+local L2_MULTIPLE, MOST_SETS = 4, 64
+
+---What every candidate is run on and judged by.
+---@class lunatile.Experiment
+---@field arguments table As a launch takes them. A tensor is copied; a spec becomes random values.
+---@field outputs table<any, "written"|"updated"> By argument. Only the former are poisoned.
+---@field reference fun(arguments: table) Writes the right results.
+---@field tolerance lunatile.ToleranceRule
+---@field whole_numbers boolean? Rounds the random values, so that sums are exact in any order.
+
+---@class lunatile.Buffer
+---@field whole lunatile.Tensor Flat, with the guards.
+---@field inside lunatile.Tensor Flat, from the tensor's lowest offset to its highest.
+---@field tensor lunatile.Tensor
+---@field origin integer Where offset 0 lies in the whole.
+
+---@class lunatile.Scratch
+---@field sets table[] Launch arguments: enough that a launch does not find its data in L2.
+---@field private device lunatile.Device
+---@field private experiment lunatile.Experiment
+---@field private keys any[] Of the arguments that are tensors.
+---@field private owned lunatile.Tensor[]
+---@field private tried table<any, lunatile.Buffer> The first set.
+---@field private expected table<any, lunatile.Buffer>
+---@field private tolerances table<any, lunatile.Tolerance>
+local Scratch = {}
+Scratch.__index = Scratch
+
+---@param value any
+---@return boolean
+local function is_operand(value)
+  return args.class(value) == "Tensor" or args.class(value) == "Spec"
+end
+
+---@param tensor lunatile.Tensor
+---@return lunatile.Tensor
+local function poison(tensor)
+  local kind = core.types[tensor:type()].kind
+  return tensor:fill(kind == "integer" and INTEGER_POISON
+    or kind == "complex" and { 0 / 0, 0 / 0 } or 0 / 0)
+end
+
+---Builds of the kernels that scratch for these arguments will need, to compile beside candidates.
+---@param device lunatile.Device
+---@param arguments table
+---@return function[]
+function M.preparations(device, arguments)
+  local list = {}
+  for _, value in pairs(device:info().kind == "cuda" and arguments or {}) do
+    if is_operand(value) then
+      local flat = spec(value:type(), algebra.layout(value:layout():size() + 2 * GUARD))
+      list[#list + 1] = function() return compare.kernel(device, flat:type()) end
+      list[#list + 1] = function() return plans.plan { "fill", out = flat, device = device } end
+      list[#list + 1] = function() return plans.plan { "randn", out = flat, device = device } end
+    end
+  end
+  return list
+end
+
+---@private
+---@param tensor lunatile.Tensor
+---@return lunatile.Tensor
+function Scratch:own(tensor)
+  table.insert(self.owned, tensor)
+  return tensor
+end
+
+---A buffer that is as badly aligned as the operand may be.
+---@private
+---@param operand lunatile.Tensor|lunatile.Spec
+---@return lunatile.Buffer
+function Scratch:allocate(operand)
+  local layout, type, lowest, highest = operand:layout(), operand:type(), 0, -1
+  if layout:size() > 0 then
+    lowest, highest = layout:range()
+  end
+  local origin = (math.max(-lowest, 0) + 2 * GUARD - 1) // GUARD * GUARD
+    + (operand:align() < 16 and operand:align() // core.types[type].bytes or 0)
+  local whole = self:own(self.device:tensor(type,
+    algebra.layout(origin + math.max(highest, 0) + 1 + GUARD), { zero = false }))
+  return {
+    whole = whole, origin = origin, tensor = self:own(whole:view(layout, origin)),
+    inside = self:own(whole:view(algebra.layout(highest - lowest + 1), origin + lowest)),
+  }
+end
+
+---Gives the buffers the same contents every time.
+---@private
+---@param buffers table<any, lunatile.Buffer>
+function Scratch:reset(buffers)
+  for seed, key in ipairs(self.keys) do
+    local buffer, given = buffers[key], self.experiment.arguments[key]
+    poison(buffer.whole)
+    local is_read = self.experiment.outputs[key] ~= "written"
+    if is_read and args.class(given) == "Tensor" then
+      core.transfer(buffer.tensor, given)
+    elseif is_read and self.experiment.whole_numbers then
+      local rounded <close> = self.device:tensor("i8", buffer.inside:layout(), { zero = false })
+      operations.copy(buffer.inside, rounded:randn(seed))
+    elseif is_read then
+      buffer.inside:randn(seed)
+    end
+  end
+end
+
+---@private
+---@return table arguments
+---@return table<any, lunatile.Buffer>
+function Scratch:new_set()
+  local arguments, buffers = {}, {}
+  for key, value in pairs(self.experiment.arguments) do
+    buffers[key] = is_operand(value) and self:allocate(value) or nil
+    arguments[key] = buffers[key] and buffers[key].tensor or value
+  end
+  self:reset(buffers)
+  return arguments, buffers
+end
+
+---@param key any
+---@return string
+local function name_of(key)
+  return type(key) == "string" and key or ("argument %s"):format(key)
+end
+
+---The root mean square of a sample of the finite elements.
+---@param tensor lunatile.Tensor
+---@param key any
+---@return number
+local function typical_size(tensor, key)
+  local size, squares, finite = tensor:layout():size(), 0, 0
+  for sample = 0, math.min(size, SAMPLES) - 1 do
+    local value = tensor:get(size <= SAMPLES and sample or math.floor(sample * 0.618034 % 1 * size))
+    local square = type(value) == "table" and value[1] ^ 2 + value[2] ^ 2 or value ^ 2
+    if square < math.huge then
+      squares, finite = squares + square, finite + 1
+    end
+  end
+  if finite == 0 and size > 0 then
+    args.fail("tune: the reference leaves no finite value in %s, so nothing can be checked; an "
+      .. "output that is also read belongs in `in_place`", name_of(key))
+  end
+  return math.sqrt(squares / math.max(finite, 1))
+end
+
+---Allocates the tensors and runs the reference.
+---@param experiment lunatile.Experiment
+function Scratch:prepare(experiment)
+  self.experiment = experiment
+  local bytes = 1
+  for _, key in ipairs(args.sorted_keys(experiment.arguments)) do
+    self.keys[#self.keys + 1] = is_operand(experiment.arguments[key]) and key or nil
+  end
+  local arguments
+  arguments, self.expected = self:new_set()
+  experiment.reference(arguments)
+  for key, buffer in pairs(self.expected) do
+    local type = buffer.whole:type()
+    bytes = bytes + buffer.whole:layout():size() * core.types[type].bytes
+    self.tolerances[key] = experiment.outputs[key]
+      and experiment.tolerance(type, typical_size(buffer.tensor, key))
+  end
+  self.sets[1], self.tried = self:new_set()
+  for set = 2, math.min(MOST_SETS, L2_MULTIPLE * self.device:info().l2_bytes // bytes + 1) do
+    self.sets[set] = self:new_set()
+  end
+end
+
+---@param value lunatile.Scalar
+---@return string
+local function show(value)
+  if type(value) == "table" then
+    return ("{%s, %s}"):format(show(value[1]), show(value[2]))
+  end
+  return value ~= value and "NaN" or math.type(value) == "integer" and tostring(value)
+    or ("%.9g"):format(value)
+end
+
+---Launches a plan on a poisoned output and workspace, and compares every tensor, with its guards
+---and gaps, to what the reference left.
+---@param plan lunatile.Plan
+---@return string? wrong The first difference.
+function Scratch:check(plan)
+  self:reset(self.tried)
+  local type = self.tried[self.keys[1]].whole:type()
+  local workspace <close> = plan:workspace_bytes() > 0 and self.device:tensor(type,
+    algebra.layout(plan:workspace_bytes() // core.types[type].bytes + 1), { zero = false }) or nil
+  local arguments = { workspace = workspace and poison(workspace) }
+  for key, value in pairs(self.sets[1]) do
+    arguments[key] = value
+  end
+  plan(arguments)
+
+  for _, key in ipairs(self.keys) do
+    local got, expected = self.tried[key], self.expected[key]
+    local index = compare.first_difference(got.whole, expected.whole, self.tolerances[key])
+    if index then
+      local first = got.inside:offset()
+      local outside = index < first or index >= first + got.inside:layout():size()
+      return ("%s at offset %d%s is %s but should be %s"):format(name_of(key), index - got.origin,
+        outside and ", outside the tensor," or self.experiment.outputs[key] and ""
+        or ", an input,", show(got.whole:get(index)), show(expected.whole:get(index)))
+    end
+  end
+  return nil
+end
+
+function Scratch:__close()
+  for _, tensor in ipairs(self.owned) do
+    tensor:free()
+  end
+end
+
+---Scratch that holds nothing until `prepare`. Closing it frees all that it holds.
+---@param device lunatile.Device
+---@return lunatile.Scratch
+function M.new(device)
+  return setmetatable({ device = device, sets = {}, keys = {}, owned = {}, tolerances = {} },
+    Scratch)
+end
+
+return M

@@ -1,0 +1,305 @@
+---The search for one subject: compile a wave of candidates, check and time each, race the best.
+local args = require "lunatile.args"
+local core = require "lunatile.core"
+local data = require "lunatile.records.data"
+local is_interruption = require("lunatile.records.choice").is_interruption
+local measure = require "lunatile.tuning.measure"
+local modules = require "lunatile.kernel.module"
+local scratches = require "lunatile.tuning.scratch"
+
+local M = {}
+
+---Shares of the budget by which compiling and then brief timing end. The rest is the final's.
+local COMPILING_SHARE, TIMING_SHARE = 0.6, 0.7
+local MOST_FINAL_SECONDS = 3
+local MOST_FINALISTS, FINALIST_MARGIN = 6, 1.15
+local HOPELESS_MARGIN = 2
+local LAUNCHES_IN_A_TRIAL = 2
+
+---What became of one config.
+---@class lunatile.Row
+---@field problem string
+---@field position integer The problem's, in the list.
+---@field family string
+---@field config table? Absent where the family declines the whole problem.
+---@field status "ok"|"refused"|"failed"|"wrong"|"fault"|"skipped"|nil Nil until it is tried.
+---@field reason string? Unless it is ok.
+---@field estimate_s number?
+---@field median_s number?
+---@field tflops number?
+---@field flops number?
+---@field bytes number?
+
+---@class lunatile.Entry: lunatile.Finalist
+---@field candidate lunatile.Candidate
+---@field text string Its config, as records hold it.
+---@field row lunatile.Row
+---@field required boolean? Whether it is tried whatever the budget.
+---@field version string? Once it is built.
+
+---@class lunatile.Search
+---@field subject lunatile.Subject
+---@field entries lunatile.Entry[]
+---@field best lunatile.Entry? So far.
+---@field budget number Seconds; infinite for a sweep.
+---@field notify fun(stage: string, row: lunatile.Row?)
+---@field recall fun(entry: lunatile.Entry): lunatile.Row? An outcome to take instead of a trial.
+---@field private start number
+---@field private scratch lunatile.Scratch
+local Search = {}
+Search.__index = Search
+
+---@param subject lunatile.Subject
+---@param position integer
+---@param budget number
+---@return lunatile.Search search Without its `notify` and `recall`.
+function M.new(subject, position, budget)
+  local self = setmetatable({ subject = subject, entries = {}, budget = budget, start = core.now(),
+    scratch = scratches.new(subject.device) }, Search)
+  local seen = {}
+  for _, candidate in ipairs(subject.candidates()) do
+    local text = candidate.config and data.encode(candidate.config) or ""
+    if not seen[candidate.family .. text] then
+      seen[candidate.family .. text] = true
+      table.insert(self.entries, {
+        candidate = candidate, text = text, required = #self.entries == 0,
+        row = {
+          problem = subject.name, position = position, family = candidate.family,
+          config = candidate.config, estimate_s = candidate.estimate_s,
+          status = candidate.refusal and "refused", reason = candidate.refusal,
+        },
+      })
+    end
+  end
+  return self
+end
+
+function Search:__close()
+  local _ <close> = self.scratch
+end
+
+---Seconds until that share of the budget is spent.
+---@param share number
+---@return number
+function Search:left(share)
+  return self.start + share * self.budget - core.now()
+end
+
+---@param entry lunatile.Entry
+---@param seconds number
+local function set_time(entry, seconds)
+  local row = entry.row
+  entry.seconds, row.median_s = seconds, seconds
+  row.tflops = (row.flops or 0) > 0 and row.flops / seconds / 1e12 or nil
+end
+
+---@param entry lunatile.Entry
+---@param status string
+---@param reason string?
+function Search:settle(entry, status, reason)
+  local row = entry.row
+  row.status, row.reason = status, reason
+  if status ~= "ok" then
+    entry.plan, row.median_s, row.tflops = nil, nil, nil
+  elseif not self.best or entry.seconds < self.best.seconds then
+    self.best = entry
+  end
+  self.notify("tried", row)
+end
+
+---Takes an error from building or running a candidate. Raises if the search cannot go on.
+---@param entry lunatile.Entry
+---@param failure any
+function Search:fail(entry, failure)
+  if is_interruption(failure) then
+    error(failure, 0)
+  end
+  local device = self.subject.device
+  local alive, why = pcall(device.synchronize, device)
+  if alive then
+    return self:settle(entry, "failed", tostring(failure))
+  elseif is_interruption(why) or not entry.version then
+    error(why, 0)
+  end
+  local cause = tostring(why):match "CUDA_ERROR_[%u_]+" or tostring(why)
+  self:settle(entry, "fault", cause)
+  args.fail("tune: %s %s faulted with %s, so CUDA is unusable until the process restarts; "
+    .. "`lunatile tune` survives that", entry.row.family, entry.text, cause)
+end
+
+---Whether a candidate is left out for want of time. One is too slow to risk only if the model says
+---so both as it stands and as the best so far corrects it.
+---@param entry lunatile.Entry
+---@return boolean
+function Search:is_late(entry)
+  if entry.required or not self.best then
+    return false
+  end
+  local estimate, of_best = entry.row.estimate_s or 0, self.best.row.estimate_s or 0
+  local likely = of_best > 0 and math.min(estimate, estimate * self.best.seconds / of_best) or 0
+  return LAUNCHES_IN_A_TRIAL * likely > self:left(TIMING_SHARE)
+end
+
+---@param entry lunatile.Entry
+---@param plan lunatile.Plan What it built.
+function Search:adopt(entry, plan)
+  local info = plan:info()
+  entry.row.flops, entry.row.bytes = info.flops, info.bytes
+  entry.plan, entry.version = plan, self.subject.version(entry.candidate, plan)
+end
+
+---Checks a built candidate, and times it if it is right.
+---@param entry lunatile.Entry
+function Search:try(entry)
+  local plan, row, scratch = entry.plan, entry.row, self.scratch
+  local known = self.recall(entry)
+  if known then
+    set_time(entry, known.median_s or 0)
+    return self:settle(entry, known.status, known.reason)
+  end
+  self:prepare(plan)
+  self.notify("trying", row)
+  local ok, wrong = pcall(function()
+    local hopeless = self.best and self.budget < math.huge and HOPELESS_MARGIN * self.best.seconds
+    return scratch:check(plan)
+      or set_time(entry, measure.briefly(plan, scratch.sets, hopeless or math.huge))
+  end)
+  if not ok then
+    return self:fail(entry, wrong)
+  end
+  self:settle(entry, wrong and "wrong" or "ok", wrong)
+end
+
+---Takes a record's time for a candidate, unless its kernel has changed since.
+---@param entry lunatile.Entry
+---@param record lunatile.Record
+function Search:restore(entry, record)
+  local built, plan = pcall(self.subject.build, entry.candidate)
+  if not built and is_interruption(plan) then
+    error(plan, 0)
+  elseif built and self.subject.version(entry.candidate, plan) == record.version then
+    self:adopt(entry, plan)
+    set_time(entry, record.seconds)
+    self:settle(entry, "ok")
+  end
+end
+
+---@param plan lunatile.Plan Any candidate's.
+function Search:prepare(plan)
+  if #self.scratch.sets == 0 then
+    self.scratch:prepare(self.subject.experiment(plan))
+    self.subject.device:synchronize() -- So that no fault of the reference's falls on a candidate.
+  end
+end
+
+---Builds candidates in order and tries them, until enough are waiting to keep every core busy.
+---@param pending lunatile.Entry[]
+---@param batch lunatile.Batch
+---@param room integer How many more compilations there is time for.
+---@return lunatile.Entry[] pending
+function Search:advance(pending, batch, room)
+  local later = {}
+  for _, entry in ipairs(pending) do
+    if self:is_late(entry) then
+      self:settle(entry, "skipped", "the time budget ran out")
+    elseif not entry.required and (#batch.wanted >= room or #later >= 4 * room) then
+      later[#later + 1] = entry
+    else
+      local ok, result = batch:attempt(function() return self.subject.build(entry.candidate) end)
+      if ok then
+        self:adopt(entry, result)
+        self:try(entry)
+      elseif ok == false or is_interruption(result) then
+        self:fail(entry, result)
+      else
+        later[#later + 1] = entry
+      end
+    end
+  end
+  return later
+end
+
+---Has the kernels of the scratch and the reference wanted, or loaded if they have been compiled.
+---@param batch lunatile.Batch
+function Search:warm(batch)
+  local actions = scratches.preparations(self.subject.device, self.subject.arguments)
+  actions[#actions + 1] = self.subject.reference
+  for _, action in ipairs(actions) do
+    local ok, failure = batch:attempt(action)
+    if ok == false or is_interruption(failure) then
+      error(failure, 0)
+    end
+  end
+end
+
+---Gives every entry a status.
+function Search:screen()
+  local pending, batch = {}, modules.batch(self.subject.device)
+  for _, required in ipairs { true, false } do
+    for _, entry in ipairs(self.entries) do
+      if entry.row.status and required then
+        self.notify("tried", entry.row)
+      elseif not entry.row.status and (entry.required or false) == required then
+        pending[#pending + 1] = entry
+      end
+    end
+  end
+  local workers, longest_wave = core.compile_workers(), 0
+  while #pending > 0 do
+    pending = self:advance(pending, batch, workers)
+    if #pending > 0 and self.best and not pending[1].required
+      and longest_wave > self:left(COMPILING_SHARE) then
+      for _, entry in ipairs(pending) do
+        self:settle(entry, "skipped", "the time budget ran out")
+      end
+      return
+    elseif #pending > 0 then
+      self.notify "compiling"
+      local start = core.now()
+      if #self.scratch.sets == 0 then
+        self:warm(batch)
+        batch:compile()
+        self:warm(batch)
+      else
+        batch:compile()
+      end
+      longest_wave = math.max(longest_wave, core.now() - start)
+    end
+  end
+end
+
+---Races the best, and checks the winner once more: a kernel may be right only some of the time.
+function Search:finish()
+  local ranked, finalists = {}, {}
+  for _, entry in ipairs(self.entries) do
+    ranked[#ranked + 1] = entry.row.status == "ok" and entry or nil
+  end
+  table.sort(ranked, measure.faster)
+  for place, entry in ipairs(ranked) do
+    local close = place <= MOST_FINALISTS and entry.seconds <= FINALIST_MARGIN * ranked[1].seconds
+    finalists[place] = close and entry or nil
+  end
+  if #ranked == 0 then
+    return
+  end
+  self.notify "racing"
+  self:prepare(ranked[1].plan)
+  if #finalists > 1 then
+    measure.race(finalists, self.scratch.sets, math.min(MOST_FINAL_SECONDS, self:left(1)))
+    for place, entry in ipairs(finalists) do
+      set_time(entry, entry.seconds)
+      ranked[place] = entry
+    end
+  end
+  for _, entry in ipairs(ranked) do
+    self.best = entry
+    local wrong = self.scratch:check(entry.plan)
+    if not wrong then
+      return
+    end
+    self.best = nil
+    self:settle(entry, "wrong", wrong)
+  end
+end
+
+return M

@@ -1,0 +1,86 @@
+local compare = require "lunatile.tuning.compare"
+local families = require "spec.tuning.families"
+local lt = require "lunatile"
+local modules = require "lunatile.kernel.module"
+local scale = require "spec.tuning.scale"
+local support = require "spec.support"
+
+local on_devices = support.on_devices(it, pending)
+local on_gpu = support.on_gpu(it, pending)
+local with_compiler = support.with_compiler(it, pending)
+
+describe("a batch of compilations", function()
+  local function kernel(dev, value)
+    return dev:kernel {
+      name = "batched", constants = { VALUE = value }, params = {},
+      source = 'static_assert(VALUE != 13, "unlucky"); extern "C" __global__ void batched() {}',
+    }
+  end
+
+  with_compiler("gathers what builds need, once each, without changing the builds", function(dev)
+    local batch = modules.batch(dev)
+    local actions = {
+      function() return kernel(dev, 11) and kernel(dev, 12) end,
+      function() return pcall(kernel, dev, 11) end,
+      function() return kernel(dev, 13) end,
+    }
+    for _, action in ipairs(actions) do
+      assert.is_nil((batch:attempt(action)))
+    end
+    assert.equal(2, #batch.wanted)
+    batch:compile()
+    assert.is_nil((batch:attempt(actions[1])))
+    assert.same({ true, true }, { batch:attempt(actions[2]) })
+    local ok, why = batch:attempt(actions[3])
+    assert.is_false(ok)
+    assert.matches("does not compile.*unlucky", why)
+    batch:compile()
+    assert.equal("kernel batched", tostring(select(2, batch:attempt(actions[1]))))
+    assert.is_false(kernel(dev, 14):info().cached)
+  end)
+end)
+
+describe("the tuner's comparison", function()
+  with_compiler("compiles for every type", function(dev)
+    for type in pairs(lt.types) do
+      assert.equal(0, compare.kernel(dev, type):info().stack_bytes, type)
+    end
+  end)
+
+  on_devices("finds the first difference beyond the tolerance", function(dev)
+    for _, type in ipairs { "bf16", "c64", "i64" } do
+      local x, y = dev:tensor(type, lt.layout(3000)), dev:tensor(type, lt.layout(3000))
+      local tolerance = { relative = 0.01, absolute = 1 }
+      assert.is_nil(compare.first_difference(x, y))
+      x:set(10, 1)
+      x:set(1500, 202)
+      y:set(1500, 200)
+      x:set(2999, 2)
+      assert.same({ 10, 2999 },
+        { compare.first_difference(x, y), compare.first_difference(x, y, tolerance) })
+      for _, special in ipairs(type == "i64" and {} or { 0 / 0, math.huge }) do
+        for _, one in ipairs { x, y } do
+          one:set(20, special)
+          assert.equal(20, compare.first_difference(x, y, tolerance))
+          one:set(20, 0)
+        end
+      end
+    end
+  end)
+end)
+
+describe("lt.tune of a script's kernel", function()
+  families.fresh_stores(before_each, after_each)
+
+  on_gpu("rejects one that skips an element, overruns or writes an input", function()
+    local result, reasons = lt.tune(scale { 1, 2, 3, 5, 0 }, { budget = 600 }), {}
+    for _, row in ipairs(result.rows) do
+      reasons[row.config.FLAW] = row.status .. ": " .. (row.reason or "")
+    end
+    assert.equal(0, result.config.FLAW)
+    assert.matches("^wrong: argument 1 at offset 999 is", reasons[1])
+    assert.matches("^wrong: argument 1 at offset 1000, outside the tensor, is 0", reasons[2])
+    assert.matches("^wrong: argument 2 at offset 7, an input, is 0", reasons[3])
+    assert.matches("^failed: .*flaw five", reasons[5])
+  end)
+end)
