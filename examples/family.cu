@@ -2,8 +2,7 @@
 // memory are parameters, so one compilation serves every size.
 using namespace lnt;
 
-// Asking for only one block on each SM leaves enough registers that none spills.
-extern "C" __global__ void __launch_bounds__(FillA.threads, 1)
+extern "C" __global__ void __launch_bounds__(FillA.threads)
     my_sgemm(const float *a, const float *b, float *out, const float *c, float alpha, float beta,
              GlobalA_t GlobalA, GlobalB_t GlobalB, GlobalOut_t GlobalOut, GlobalC_t GlobalC) {
   auto tAgA = GlobalA(a); // (CPY, CPY_M, CPY_K, tile of K)

@@ -1,14 +1,14 @@
 -- A family of your own: once it is registered, lt.plan and lt.einsum choose it for large f32
--- products, and keep to the built-in families for everything else.
+-- updates of low rank, where a pipeline only gets in the way, and keep to the built-in families for
+-- everything else.
 local lt = require "lunatile"
 
-local TILE, DEPTH = 128, 16
-local threads = lt.row_major { 16, 16 }
-local mma = lt.tiled_mma { atom = "UniversalFMA", type = "f32", atoms = threads }
+local TILE, DEPTH = 64, 8
+local mma = lt.tiled_mma { atom = "UniversalFMA", type = "f32", atoms = lt.row_major { 8, 32 } }
 local fetch = lt.tiled_copy {
-  atom = "SM80_CP_ASYNC_CACHEALWAYS_4B", type = "f32", threads = threads,
+  atom = "SM80_CP_ASYNC_CACHEALWAYS_4B", type = "f32", threads = lt.row_major { 32, 8 },
 }
-local padded = lt.layout({ TILE, DEPTH }, { 1, TILE + 2 })
+local padded = lt.layout({ TILE, DEPTH }, { 1, TILE + 4 })
 
 local function tile_counts(problem)
   return lt.ceil_div({ problem.m, problem.n }, { TILE, TILE })
@@ -46,9 +46,10 @@ lt.register {
       and math.min(problem.m, problem.n) >= 1024, "it takes one large product on a GPU"
   end,
   configs = function() return { {} } end,
-  cost = function(problem) -- An SM takes about 2 us over each tile of K.
-    local waves = lt.ceil_div(lt.size(tile_counts(problem)), problem.device:info().sms)
-    return 4e-6 + 2e-6 * waves * lt.ceil_div(problem.k, DEPTH)
+  cost = function(problem) -- On an H100, an SM takes 0.5 us over a tile of K, and memory 2.8 TB/s.
+    local tiles = lt.size(tile_counts(problem)) * lt.ceil_div(problem.k, DEPTH)
+    local multiplying = 0.5e-6 * lt.ceil_div(tiles, problem.device:info().sms)
+    return 2.5e-6 + math.max(multiplying, 4 * problem.m * problem.n / 2.8e12)
   end,
   build = function(problem)
     local tiling = tiling_of(problem)
@@ -71,7 +72,7 @@ lt.register {
 local on_gpu = lt.device():info().kind == "cuda"
 local dev = on_gpu and lt.device() or lt.device { arch = "sm_90a" }
 
-for i, sizes in ipairs { { 4096, 4096, 1024 }, { 3000, 2001, 333 }, { 100, 100, 100 } } do
+for i, sizes in ipairs { { 4096, 4096, 8 }, { 3000, 2001, 5 }, { 2048, 2048, 512 } } do
   local m, n, k = table.unpack(sizes)
   local a <close> = dev:tensor("f32", lt.row_major { m, k })
   local b <close> = dev:tensor("f32", lt.row_major { n, k })
@@ -89,8 +90,8 @@ for i, sizes in ipairs { { 4096, 4096, 1024 }, { 3000, 2001, 333 }, { 100, 100, 
     plan { a:randn(1), b:randn(2), out = d, c = c:randn(3), alpha = 2, beta = 0.5 }
     local verdict = lt.verify { "mk,nk->mn", a, b, out = d, c = c, alpha = 2, beta = 0.5 }
     assert(verdict.ok, verdict.message)
-    local built_in = lt.plan { "mk,nk->mn", a, b, out = d, family = "generic_contraction" }
-    print(("  matches the reference; %.1f us, where generic_contraction takes %.1f us"):format(
+    local built_in = lt.plan { "mk,nk->mn", a, b, out = d, family = "simt_gemm" }
+    print(("  matches the reference; %.1f us, where simt_gemm takes %.1f us"):format(
       plan:time().median_s * 1e6, built_in:time().median_s * 1e6))
   end
 end

@@ -3,12 +3,12 @@
 
 namespace lnt {
 
-// Starts a copy of 4, 8 or 16 aligned bytes. Only 16 can bypass L1. Unless `valid`, it reads
-// nothing and writes zeros.
+// Starts a copy of 4, 8 or 16 aligned bytes, of which it reads the first `read` and makes the rest
+// zeros. Only 16 can bypass L1.
 template <int BYTES, bool THROUGH_L1 = (BYTES < 16)>
-__device__ __forceinline__ void cp_async(void *shared, const void *global, bool valid = true) {
+__device__ __forceinline__ void cp_async_part(void *shared, const void *global, unsigned read) {
   static_assert(BYTES == 16 || (THROUGH_L1 && (BYTES == 4 || BYTES == 8)), "no such cp.async");
-  const unsigned address = __cvta_generic_to_shared(shared), read = valid ? BYTES : 0;
+  const unsigned address = __cvta_generic_to_shared(shared);
   if constexpr (THROUGH_L1)
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;"
                  :
@@ -18,6 +18,25 @@ __device__ __forceinline__ void cp_async(void *shared, const void *global, bool 
     asm volatile("cp.async.cg.shared.global [%0], [%1], %2, %3;"
                  :
                  : "r"(address), "l"(global), "n"(BYTES), "r"(read)
+                 : "memory");
+}
+
+// The same for all of the bytes or, unless `valid`, none. That takes fewer instructions.
+template <int BYTES, bool THROUGH_L1 = (BYTES < 16)>
+__device__ __forceinline__ void cp_async(void *shared, const void *global, bool valid = true) {
+  static_assert(BYTES == 16 || (THROUGH_L1 && (BYTES == 4 || BYTES == 8)), "no such cp.async");
+  const unsigned address = __cvta_generic_to_shared(shared);
+  if constexpr (THROUGH_L1)
+    asm volatile("{ .reg .pred ignore; setp.eq.u32 ignore, %3, 0;"
+                 " cp.async.ca.shared.global [%0], [%1], %2, ignore; }"
+                 :
+                 : "r"(address), "l"(global), "n"(BYTES), "r"(unsigned(valid))
+                 : "memory");
+  else
+    asm volatile("{ .reg .pred ignore; setp.eq.u32 ignore, %3, 0;"
+                 " cp.async.cg.shared.global [%0], [%1], %2, ignore; }"
+                 :
+                 : "r"(address), "l"(global), "n"(BYTES), "r"(unsigned(valid))
                  : "memory");
 }
 

@@ -7,10 +7,10 @@
 namespace lnt::mma {
 
 template <class Input, class Sum, class InputWord, int A_WORDS, int B_WORDS, class SumWord,
-          int C_WORDS>
+          int C_WORDS, class InputB = Input>
 struct Operands {
   using A = Input;
-  using B = Input;
+  using B = InputB;
   using C = Sum;
   using WordsA = InputWord[A_WORDS];
   using WordsB = InputWord[B_WORDS];
@@ -18,8 +18,8 @@ struct Operands {
 };
 
 // The instructions of shape m16n8 with 32-bit sums differ only in their names.
-#define LNT_MMA_16X8(Name, Input, Sum, sum, instruction)                                           \
-  struct Name : Operands<Input, Sum, unsigned, 4, 2, Sum, 4> {                                     \
+#define LNT_MMA_16X8(Name, InputA, InputB, Sum, sum, instruction)                                  \
+  struct Name : Operands<InputA, Sum, unsigned, 4, 2, Sum, 4, InputB> {                            \
     static __device__ __forceinline__ void run(WordsC &c, const WordsA &a, const WordsB &b) {      \
       asm volatile("mma.sync.aligned." instruction                                                 \
                    " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"              \
@@ -28,11 +28,16 @@ struct Operands {
     }                                                                                              \
   }
 
-LNT_MMA_16X8(SM80_16x8x16_F32F16F16F32_TN, f16, f32, "+f", "m16n8k16.row.col.f32.f16.f16.f32");
-LNT_MMA_16X8(SM80_16x8x16_F32BF16BF16F32_TN, bf16, f32, "+f", "m16n8k16.row.col.f32.bf16.bf16.f32");
-LNT_MMA_16X8(SM80_16x8x32_S32S8S8S32_TN, i8, i32, "+r", "m16n8k32.row.col.s32.s8.s8.s32");
+LNT_MMA_16X8(SM80_16x8x16_F32F16F16F32_TN, f16, f16, f32, "+f", "m16n8k16.row.col.f32.f16.f16.f32");
+LNT_MMA_16X8(SM80_16x8x16_F32BF16BF16F32_TN, bf16, bf16, f32, "+f",
+             "m16n8k16.row.col.f32.bf16.bf16.f32");
+LNT_MMA_16X8(SM80_16x8x32_S32S8S8S32_TN, i8, i8, i32, "+r", "m16n8k32.row.col.s32.s8.s8.s32");
+LNT_MMA_16X8(SM80_16x8x32_S32S8U8S32_TN, i8, u8, i32, "+r", "m16n8k32.row.col.s32.s8.u8.s32");
+LNT_MMA_16X8(SM80_16x8x32_S32U8S8S32_TN, u8, i8, i32, "+r", "m16n8k32.row.col.s32.u8.s8.s32");
+LNT_MMA_16X8(SM80_16x8x32_S32U8U8S32_TN, u8, u8, i32, "+r", "m16n8k32.row.col.s32.u8.u8.s32");
 // This one ignores the last 13 bits of each input.
-LNT_MMA_16X8(SM80_16x8x8_F32TF32TF32F32_TN, f32, f32, "+f", "m16n8k8.row.col.f32.tf32.tf32.f32");
+LNT_MMA_16X8(SM80_16x8x8_F32TF32TF32F32_TN, f32, f32, f32, "+f",
+             "m16n8k8.row.col.f32.tf32.tf32.f32");
 
 #undef LNT_MMA_16X8
 
@@ -52,6 +57,31 @@ struct SM80_8x8x4_F64F64F64F64_TN : Operands<f64, f64, f64, 1, 1, f64, 2> {
                  : "d"(a[0]), "d"(b[0]));
   }
 };
+
+// These two need sm_90, where they are twice as fast as m8n8k4.
+struct SM90_16x8x4_F64F64F64F64_TN : Operands<f64, f64, f64, 2, 1, f64, 4> {
+  static __device__ __forceinline__ void run(WordsC &c, const WordsA &a, const WordsB &b) {
+    asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64"
+                 " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                 : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+                 : "d"(a[0]), "d"(a[1]), "d"(b[0]));
+  }
+};
+
+struct SM90_16x8x8_F64F64F64F64_TN : Operands<f64, f64, f64, 4, 2, f64, 4> {
+  static __device__ __forceinline__ void run(WordsC &c, const WordsA &a, const WordsB &b) {
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
+                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+                 : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+  }
+};
+
+// The tf32 nearest to an f32, with ties away from zero.
+__device__ __forceinline__ unsigned round_to_tf32(unsigned bits) {
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+  return bits;
+}
 
 struct SM70_8x8x4_F32F16F16F32_NT : Operands<f16, f32, unsigned, 2, 2, f32, 8> {
   static __device__ __forceinline__ void run(WordsC &c, const WordsA &a, const WordsB &b) {

@@ -103,14 +103,14 @@ describe("planning for Hopper", function()
     end)
   end
 
-  it("declines other types and devices, leaving them to a generic kernel", function()
+  it("declines other types and devices, leaving them to a portable kernel", function()
     local wide = request(64, 64, 64)
     wide[2] = lt.spec("f32", lt.row_major { 64, 64 })
-    assert.equal("generic_contraction", lt.candidates(wide)[1].family)
+    assert.equal("simt_gemm", lt.candidates(wide)[1].family)
     wide.family = "hopper_gemm"
     support.refuses(function() lt.plan(wide) end, "not f32 by bf16")
     local ampere = request(64, 64, 64, { device = lt.device { arch = "sm_80" } })
-    assert.equal("generic_contraction", lt.candidates(ampere)[1].family)
+    assert.equal("mma_gemm", lt.candidates(ampere)[1].family)
     ampere.family = "hopper_gemm"
     support.refuses(function() lt.plan(ampere) end, "it needs sm_90a")
   end)

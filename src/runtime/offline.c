@@ -20,6 +20,7 @@ static const architecture architectures[] = {
     {"sm_89", "L40S", 8, 9, 142, 1536, 100, 96, 48},
     {"sm_90", "H100 SXM", 9, 0, 132, 2048, 228, 50, 80},
     {"sm_90a", "H100 SXM", 9, 0, 132, 2048, 228, 50, 80},
+    {"sm_120", "RTX 5090", 12, 0, 170, 1536, 100, 96, 32},
 };
 enum { ARCHITECTURE_COUNT = sizeof architectures / sizeof *architectures };
 

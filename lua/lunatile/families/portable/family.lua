@@ -1,0 +1,182 @@
+---The form of mma_gemm and simt_gemm: one kernel, kernels/portable_gemm.cu, around either engine.
+local budget_of = require("lunatile.families.portable.budget").of
+local build = require "lunatile.families.portable.build"
+local ceil_div = require("lunatile.families.matrices").ceil_div
+local estimate = require "lunatile.families.portable.cost"
+local rates = require "lunatile.families.portable.rates"
+local reach_of = require("lunatile.families.portable.reach").of
+local split_k = require "lunatile.families.split_k"
+local workspace = require "lunatile.families.workspace"
+
+---Indices and block numbers are 32-bit, with room for the tiles that overhang.
+local MOST_EXTENT = (1 << 31) - (1 << 16)
+local LEAST_SHARE_TILES = 4
+
+---What multiplies the tiles in shared memory.
+---@class lunatile.PortableEngine
+---@field name string
+---@field instruction string? The name of its atom, if it uses tensor cores.
+---@field conjugate {a: boolean?, b: boolean?}?
+---@field elements {a: string, b: string} The types in a stage.
+---@field bytes integer Their size.
+---@field sum string
+---@field depth integer The values of k in one step.
+---@field span integer[] The fewest rows of a and of b that a warp takes.
+---@field rate number Multiply-adds on each SM in a cycle.
+---@field reading fun(self, operand: "a"|"b", shape: integer[], along: integer, warps: integer[]):
+---  lunatile.PortableReading
+
+---@class lunatile.PortableReading
+---@field tile lunatile.Layout From (row, k) to the stage, before any swizzle.
+---@field pattern lunatile.Layout From (thread, vector, load) to the tile's 1-D index.
+---@field rows lunatile.Layout From (thread, index) to a row for which the thread holds sums.
+---@field members table What else the engine's header needs.
+
+---What a problem asks of the kernel, whatever the config.
+---@class lunatile.PortableSetting
+---@field engine lunatile.PortableEngine
+---@field a lunatile.Reach
+---@field b lunatile.Reach
+---@field out lunatile.Reach
+---@field rates lunatile.Rates
+---@field limits lunatile.DeviceInfo
+
+---@param problem lunatile.Problem
+---@param engine_of fun(problem: lunatile.Problem): lunatile.PortableEngine?, string?
+---@return lunatile.PortableSetting?
+---@return string? why
+local function setting_of(problem, engine_of)
+  local limits, padding = problem.device:info(), problem.padding or {}
+  if limits.kind == "cpu" then
+    return nil, "it needs a CUDA device"
+  elseif problem.k == 0 then
+    return nil, "K is 0, so there is nothing to multiply"
+  elseif math.max(problem.m, problem.n, problem.k, problem.batch) > MOST_EXTENT then
+    return nil, ("M, N, K and the batch must each be at most %d"):format(MOST_EXTENT)
+  end
+  local engine, why = engine_of(problem)
+  if not engine then
+    return nil, why
+  end
+  local setting = { engine = engine, rates = rates.of(problem.device), limits = limits }
+  for _, name in ipairs { "a", "b", "out" } do
+    setting[name] =
+      reach_of(problem.operands[name], problem.grouped[name], { bounds = padding[name] })
+  end
+  return setting
+end
+
+---@param problem lunatile.Problem
+---@param config lunatile.PortableConfig
+---@return number
+local function tile_count(problem, config)
+  return (ceil_div(problem.m, config.tile[1]) + 0.0) * ceil_div(problem.n, config.tile[2])
+    * problem.batch
+end
+
+---@param problem lunatile.Problem
+---@param setting lunatile.PortableSetting
+---@param config lunatile.PortableConfig
+---@return number? seconds
+---@return string? why
+local function cost(problem, setting, config)
+  local budget, why = budget_of(setting, config)
+  if not budget then
+    return nil, why
+  end
+  local blocks, reducing = tile_count(problem, config) * config.split, 0.0
+  if blocks > MOST_EXTENT then
+    return nil, ("it has %.0f blocks, and the limit is %d"):format(blocks, MOST_EXTENT)
+  elseif config.split > 1 then
+    if problem.batch_invariant then
+      return nil, "splitting K would make the sums depend on the size of the problem"
+    elseif config.split > ceil_div(problem.k, config.tile[3]) then
+      return nil, ("K has fewer than %d tiles to split"):format(config.split)
+    elseif (problem.m + 0.0) * problem.n * problem.batch * config.split > split_k.MOST_SUMS then
+      return nil, ("the shares of K may have at most %d sums"):format(split_k.MOST_SUMS)
+    end
+    local _, bytes = split_k.layout(problem, setting.engine.sum, config.split)
+    if workspace.rounded(bytes) > workspace.limit(problem) then
+      return nil, ("%d shares of K need %.0f bytes of workspace, and the limit is %.0f")
+        :format(config.split, workspace.rounded(bytes), workspace.limit(problem))
+    end
+    reducing = split_k.cost(bytes)
+  end
+  return estimate(problem, setting, config, budget, blocks) + reducing
+end
+
+---As many shares of K as fill the GPU once and fit the workspace, with none of them empty.
+---@param problem lunatile.Problem
+---@param setting lunatile.PortableSetting
+---@param config lunatile.PortableConfig
+---@param resident integer
+---@return integer
+local function useful_split(problem, setting, config, resident)
+  local k_tiles = ceil_div(problem.k, config.tile[3])
+  local shares = math.min(setting.limits.sms * resident // tile_count(problem, config),
+    k_tiles // LEAST_SHARE_TILES)
+  if shares < 2 or tile_count(problem, config) == 0 then
+    return 1
+  end
+  local _, bytes = split_k.layout(problem, setting.engine.sum, 1)
+  shares = math.floor(math.min(shares, (workspace.limit(problem) - workspace.ALIGN) / bytes))
+  return shares < 2 and 1 or ceil_div(k_tiles, ceil_div(k_tiles, shares))
+end
+
+---@param problem lunatile.Problem
+---@param setting lunatile.PortableSetting
+---@param shapes table[]
+---@param fixed table
+---@return lunatile.PortableConfig[]
+local function configs(problem, setting, shapes, fixed)
+  local list, seen = {}, {}
+  for _, shape in ipairs(shapes) do
+    local config = {
+      tile = fixed.tile or { shape[1], shape[2], shape[3] // setting.engine.bytes },
+      warps = fixed.warps or shape.warps, stages = fixed.stages or shape.stages,
+      split = fixed.split or 1,
+    }
+    local key = ("%s %s %s"):format(fixed.tile or table.concat(config.tile, " "),
+      fixed.warps or table.concat(config.warps, " "), config.stages)
+    if not seen[key] then
+      seen[key], list[#list + 1] = true, config
+      local budget = not (fixed.split or problem.batch_invariant) and budget_of(setting, config)
+      local split = budget and useful_split(problem, setting, config, budget.resident) or 1
+      if split > 1 then
+        list[#list + 1] =
+          { tile = config.tile, warps = config.warps, stages = config.stages, split = split }
+      end
+    end
+  end
+  return list
+end
+
+---@param name string
+---@param engine_of fun(problem: lunatile.Problem): lunatile.PortableEngine?, string?
+---@param shapes table<string, table[]> By the type of the sums: the tiles to try, each M, N and the
+---bytes of K, with its `warps` and `stages`.
+---@return lunatile.Family
+return function(name, engine_of, shapes)
+  ---@type table<lunatile.Problem, lunatile.PortableSetting>
+  local settings = setmetatable({}, { __mode = "k" })
+  local function setting(problem)
+    settings[problem] = settings[problem] or assert(setting_of(problem, engine_of))
+    return settings[problem]
+  end
+  return {
+    name = name,
+    operation = "contraction",
+    options = { "tile", "warps", "stages", "split" },
+    handles = { padding = true, conjugate = true, fused = true },
+    accepts = function(problem)
+      local found, why = setting_of(problem, engine_of)
+      settings[problem] = found
+      return found ~= nil, why
+    end,
+    configs = function(problem, fixed)
+      return configs(problem, setting(problem), shapes[setting(problem).engine.sum], fixed)
+    end,
+    cost = function(problem, config) return cost(problem, setting(problem), config) end,
+    build = function(problem, config) return build(problem, setting(problem), config) end,
+  }
+end

@@ -1,0 +1,140 @@
+---How the portable kernel reaches a tensor in global memory: along which mode, and how many
+---elements at a time.
+local args = require "lunatile.args"
+local lt = require "lunatile"
+
+local M = {}
+
+local WIDEST_BYTES, SECTOR_BYTES = 16, 32
+local MOST_NARROW_OFFSET = 1 << 29 -- Three of these add up within 32 bits.
+
+---@class lunatile.Reach
+---@field type string
+---@field bytes integer Of an element.
+---@field layout lunatile.Layout|lunatile.Composed (row, column, batch), from `origin`.
+---@field origin integer
+---@field along integer The matrix mode whose first step is the shorter: 0 or 1.
+---@field run integer Its indices fall in groups of this many, each with consecutive offsets.
+---@field whole boolean Whether that mode is one run.
+---@field vector integer The most elements that one aligned access can move along it.
+---@field ragged_vector integer The same, if the last access of the mode may be cut short.
+---@field waste number Bytes fetched from L2 for each byte that is wanted.
+---@field bounds table[] The items of its padding.
+---@field wide boolean Whether offsets along a row, or positions, need 64 bits.
+
+---The largest power of two that divides both. The first is one.
+---@param power integer
+---@param value integer
+---@return integer
+local function dividing(power, value)
+  return (power | value) & -(power | value)
+end
+
+---A stage that only adds its offset becomes the tensor's origin.
+---@param layout lunatile.Layout|lunatile.Composed
+---@return lunatile.Layout|lunatile.Composed
+---@return integer origin
+local function without_origin(layout)
+  if args.class(layout) == "Composed" then
+    local outer, offset, inner = (layout --[[@as lunatile.Composed]]):parts()
+    local class = args.class(outer)
+    if class == "Swizzle" and outer:parts() == 0
+      or class == "Layout" and outer:coalesce():stride() == 1 then
+      local plain, origin = without_origin(inner)
+      return plain, origin + offset
+    end
+  end
+  return layout, 0
+end
+
+---The longest aligned runs that a layout's outer stages keep whole, up to `most`.
+---@param layout any
+---@param most integer
+---@return integer
+local function kept_by_stages(layout, most)
+  if args.class(layout) ~= "Composed" then
+    return most
+  end
+  local outer, offset, inner = layout:parts()
+  if args.class(outer) ~= "Swizzle" then
+    return 1
+  end
+  local _, base = outer:parts()
+  return kept_by_stages(inner, dividing(math.min(most, 1 << math.min(base, 8)), offset))
+end
+
+---@param layout lunatile.Layout|lunatile.Composed
+---@param mode integer
+---@return integer[] extents
+---@return integer[] strides
+local function leaves(layout, mode)
+  return layout:inner():mode(mode):coalesce():leaves()
+end
+
+---@param layout lunatile.Layout|lunatile.Composed
+---@param mode integer
+---@return number
+local function first_step(layout, mode)
+  local _, strides = leaves(layout, mode)
+  return strides[1] == 0 and math.huge or math.abs(strides[1])
+end
+
+---@param layout lunatile.Layout|lunatile.Composed
+---@param modes integer[]
+---@return boolean
+local function reaches_far(layout, modes)
+  for _, mode in ipairs(modes) do
+    local lowest, highest = layout:inner():mode(mode):range()
+    if lowest < -MOST_NARROW_OFFSET or highest > MOST_NARROW_OFFSET then
+      return true
+    end
+  end
+  return false
+end
+
+---@param reach lunatile.Reach
+---@param align integer
+local function find_vectors(reach, align)
+  local extents, strides = leaves(reach.layout, reach.along)
+  reach.run = strides[1] == 1 and extents[1] or 1
+  reach.whole = strides[1] == 1 and #extents == 1
+  local most = reach.run > 1 and math.min(align, WIDEST_BYTES) // reach.bytes or 1
+  most = kept_by_stages(reach.layout, dividing(math.max(most, 1), reach.origin))
+  for mode = 0, 2 do
+    for leaf, stride in ipairs(select(2, leaves(reach.layout, mode))) do
+      most = mode == reach.along and leaf == 1 and most or dividing(most, stride)
+    end
+  end
+  for _, bound in ipairs(reach.bounds) do -- A vector lies wholly on one side of each bound.
+    local constant, steps = leaves(bound.position, reach.along)
+    most = steps[1] ~= 0 and 1 or #constant > 1 and dividing(most, constant[1]) or most
+  end
+  reach.vector = dividing(most, reach.run)
+  reach.ragged_vector = reach.whole and most or reach.vector
+
+  local step = math.min(first_step(reach.layout, reach.along), SECTOR_BYTES) * reach.bytes
+  local used = math.max(reach.bytes, extents[1] * reach.bytes * reach.bytes / step)
+  reach.waste = math.max(math.min(step, SECTOR_BYTES) / reach.bytes, SECTOR_BYTES / used)
+end
+
+---@param spec lunatile.Spec
+---@param grouped lunatile.Layout|lunatile.Composed
+---@param options {bounds: table[]?, along: integer?}?
+---@return lunatile.Reach
+function M.of(spec, grouped, options)
+  options = options or {}
+  local layout, origin = without_origin(grouped)
+  local reach = {
+    type = spec:type(), bytes = lt.types[spec:type()].bytes, layout = layout, origin = origin,
+    along = options.along or first_step(layout, 0) < first_step(layout, 1) and 0 or 1,
+    bounds = options.bounds or {}, wide = reaches_far(layout, { 1 }),
+  }
+  for _, bound in ipairs(reach.bounds) do
+    reach.wide = reach.wide or reaches_far(bound.position, { 0, 1, 2 })
+      or math.max(math.abs(bound.low), math.abs(bound.high)) > MOST_NARROW_OFFSET
+  end
+  find_vectors(reach, spec:align())
+  return reach
+end
+
+return M
