@@ -131,7 +131,8 @@ local function lay_out(request, inputs, einsum)
   while order do
     local i, j = order.i, order.j
     local a, b = inputs[i], inputs[j]
-    local text = ("%s,%s->%s"):format(terms[i], terms[j], order.rest and order.kept or einsum.output)
+    local result = order.rest and order.kept or einsum.output
+    local text = ("%s,%s->%s"):format(terms[i], terms[j], result)
     local pair = { request = { text, a.spec, b.spec }, names = { a = a.name, b = b.name } }
     if order.rest then
       local type = intermediate_type(a.spec, b.spec, request.compute)
@@ -167,8 +168,8 @@ local function spare_workspace(request, scratch)
     needed = needed + workspace.rounded((slot.layout:size() + 0.0) * core.types[slot.type].bytes)
   end
   if needed > limit then
-    args.fail("einsum: the partial results of %s need %.0f bytes of workspace, past the limit of %d",
-      core.describe(request[1]), needed, limit)
+    args.fail("einsum: the partial results of %s need %.0f bytes of workspace, "
+      .. "past the limit of %d", core.describe(request[1]), needed, limit)
   end
   return limit - math.floor(needed)
 end

@@ -100,8 +100,8 @@ local function matmul_text(a, b)
   local depth_a = a:layout():inner():mode(a:layout():rank() - 1):size()
   local depth_b = b:layout():inner():mode(math.max(b:layout():rank() - 2, 0)):size()
   if depth_a ~= depth_b then -- Unlike in an einsum, an extent of 1 does not stretch here.
-    args.fail("matmul: the summed mode has extent %d in a but %d in b, which are %s and %s", depth_a,
-      depth_b, a:layout(), b:layout())
+    args.fail("matmul: the summed mode has extent %d in a but %d in b, which are %s and %s",
+      depth_a, depth_b, a:layout(), b:layout())
   end
   local batch = math.max(a:layout():rank(), b:layout():rank()) > 2 and "..." or ""
   return ("%s,%s->%s%s%s"):format(rows and batch .. "mk" or "k", columns and batch .. "kn" or "k",
@@ -191,7 +191,8 @@ local function plain_contraction(request, specs)
     local conv = read_conv(request, specs.a:layout(), specs.b:layout())
     return core.convolution(conv, operands), conv
   end
-  return core.contraction(subject == "matmul" and matmul_text(specs.a, specs.b) or subject, operands)
+  local text = subject == "matmul" and matmul_text(specs.a, specs.b) or subject
+  return core.contraction(text, operands)
 end
 
 ---@param request table

@@ -4,7 +4,7 @@ local fused = require "lunatile.families.fused"
 
 local M = {}
 
----@alias lunatile.Feature "padding"|"conjugate"|"fused"|"unary"
+---@alias lunatile.Feature "padding"|"conjugate"|"fused"|"unary"|"batch_invariant"
 
 ---@type {name: lunatile.Feature, words: string, needed: fun(problem: lunatile.Problem): any}[]
 local FEATURES = {

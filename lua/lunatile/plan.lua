@@ -25,6 +25,7 @@ local M = {}
 ---@field measured_s number?
 ---@field flops number?
 ---@field bytes number? Each input read once, and the result written once.
+---@field pieces table? Of a dynamic plan.
 ---@field workspace_bytes integer
 ---@field kernels table[] `kernel:info()` of each kernel, in order.
 
@@ -154,6 +155,7 @@ local Plan = core.classes.Plan
 function Plan:info()
   local info = { workspace_bytes = self:workspace_bytes(), kernels = {} }
   local notes = core.notes(self)
+  info.pieces = notes.pieces
   for i, kernel in ipairs(notes.kernels or {}) do
     info.kernels[i] = kernel:info()
   end

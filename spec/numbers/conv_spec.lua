@@ -66,7 +66,8 @@ describe("lt.conv", function()
     on_devices("handles " .. case[1] .. ", with no workspace", function(dev)
       local x = tensors.make(cpu, "f32", case[2], tensors.pattern(1))
       local w = tensors.make(cpu, "f32", case[3], tensors.pattern(2))
-      local options = { stride = case[4], padding = case[5], dilation = case[6], workspace_limit = 0 }
+      local options =
+        { stride = case[4], padding = case[5], dilation = case[6], workspace_limit = 0 }
       local out = lt.conv(tensors.move(x, dev), tensors.move(w, dev), options)
       assert.same(by_definition(x, w, out:layout(), options), tensors.list(out))
       local verdict = lt.verify { "conv", x, w, out = out, stride = case[4], padding = case[5],
@@ -103,7 +104,8 @@ describe("a problem with its own strides", function()
 
   on_devices("is refused if a padded read would leave the buffer", function(dev)
     local a, b = tensors.of(dev, "f32", { 1, 2, 3, 4, 5 }), tensors.of(dev, "f32", { 1, 10, 100 })
-    support.refuses(function() lt.einsum(sliding(2, 1), a, b) end, "0 to 5 of a", "leave its buffer")
+    support.refuses(function() lt.einsum(sliding(2, 1), a, b) end,
+      "0 to 5 of a", "leave its buffer")
     assert.same({ 210, 432, 54 }, tensors.list(lt.einsum(sliding(2, 2), a, b)))
   end)
 

@@ -41,7 +41,7 @@ describe("a fused epilogue", function()
   on_devices("applies the activation last", function(dev)
     local bias = tensors.of(dev, "f32", { -20, -49 })
     assert.same({ 0, 23, 0, 1 }, (product(dev, { bias = bias, activation = "relu" })))
-    for name, at in pairs { gelu = { -0.15865525, 0.84134475 }, silu = { -0.26894142, 0.73105858 } } do
+    for name, at in pairs { gelu = { -0.1586553, 0.8413447 }, silu = { -0.2689414, 0.7310586 } } do
       local list = product(dev, { bias = bias, activation = name })
       assert.near(at[1], list[1], 1e-6)
       assert.near(at[2], list[4], 1e-6)
@@ -54,7 +54,8 @@ describe("a fused epilogue", function()
       return lt.einsum("k,k->", tensors.of(dev, "i64", { x }), tensors.of(dev, "i64", { y }),
         { bias = tensors.of(dev, "i64", { bias }), alpha = alpha, activation = "relu" }):get(0)
     end
-    assert.same({ most, most - 1, 0 }, { dot(most, 1, 1), dot(most, 1, -most - 1, 2), dot(3, -1, 2) })
+    assert.same({ most, most - 1, 0 },
+      { dot(most, 1, 1), dot(most, 1, -most - 1, 2), dot(3, -1, 2) })
     local bias = tensors.of(dev, "i64", { most - 30, -22 })
     assert.same({ most - 11, most, 0, 28 }, (product(dev, { bias = bias, type = "i64" }, "i8")))
   end)

@@ -2,7 +2,7 @@ local lt = require "lunatile"
 local support = require "spec.support"
 local tensors = require "spec.numbers.tensors"
 
-local on_devices = support.on_devices(it, pending)
+local on_devices, on_gpu = support.on_devices(it, pending), support.on_gpu(it, pending)
 local L, rows = lt.layout, lt.row_major
 
 ---A row-major tensor that holds 0, 1, 2... in memory, like NumPy's arange and reshape.
@@ -40,8 +40,8 @@ describe("an einsum of one operand", function()
     assert_holds({ 3, 2 }, { 0, 3, 1, 4, 2, 5 }, out)
     assert_holds({ 3, 2 }, { 0, 9, 3, 12, 6, 15 }, lt.einsum("ij->ji", a, { alpha = 3 }))
     assert.same({ "i8", "i32" }, { lt.einsum("ij->ji", a):type(), lt.einsum("ij->i", a):type() })
-    support.refuses(function() lt.einsum("ii->i", out:view(L "(2,2):(1,2)"), { out = out:view(L(2)) })
-    end, "overlaps")
+    local square, vector = out:view(L { 2, 2 }), out:view(L(2))
+    support.refuses(function() lt.einsum("ii->i", square, { out = vector }) end, "overlaps")
   end)
 end)
 
@@ -49,7 +49,8 @@ describe("broadcasting", function()
   on_devices("stretches an extent of 1, in a batch and in a sum", function(dev)
     assert_holds({ 2, 3 }, { 0, 0, 0, 0, 1, 2 },
       lt.einsum("...,...", counting(dev, { 2, 1 }), counting(dev, { 3 })))
-    assert_holds({ 2 }, { 0, 3 }, lt.einsum("ik,k->i", counting(dev, { 2, 1 }), counting(dev, { 3 })))
+    assert_holds({ 2 }, { 0, 3 },
+      lt.einsum("ik,k->i", counting(dev, { 2, 1 }), counting(dev, { 3 })))
     assert_holds({ 0 }, {}, lt.einsum("i,i->i", counting(dev, { 1 }), dev:tensor("f32", L(0))))
   end)
 end)
@@ -134,11 +135,12 @@ describe("a long sum", function()
   end
 
   for _, case in ipairs {
-    { "k,k->", "f32", { 3000017 }, { 3000017 } }, { "km,kn->mn", "f32", { 40009, 33 }, { 40009, 20 } },
+    { "k,k->", "f32", { 3000017 }, { 3000017 } },
+    { "km,kn->mn", "f32", { 40009, 33 }, { 40009, 20 } },
     { "km->m", "bf16", { 90001, 7 } }, { "mk->m", "i32", { 3, 200003 } },
     { "bk,bk->b", "i64", { 2, 70001 }, { 2, 70001 } }, { "k,kn->n", "c64", { 9001 }, { 9001, 70 } },
   } do
-    support.on_gpu(it, pending)(("%s of %s is split, and repeats its bits"):format(case[1], case[2]),
+    on_gpu(("%s of %s is split, with the same bits"):format(case[1], case[2]),
       function(dev)
         local request = { case[1], values(dev, case[2], case[3], 1),
           case[4] and values(dev, case[2], case[4], 2), family = "generic_contraction" }

@@ -85,7 +85,8 @@ local function choose_epilogue(draw, template)
   local kind = lt.types[template.a].kind
   template.c = draw.one_of(false, false, "own", "out")
   template.bias = draw.chance(30) and draw.one_of("last", "first", "whole", "one")
-  template.scales = lt.types[template.a].bytes == 1 and draw.chance(60) and draw.one_of("one", "rows")
+  template.scales = lt.types[template.a].bytes == 1 and draw.chance(60)
+    and draw.one_of("one", "rows")
   template.activation = kind ~= "complex" and draw.chance(30)
     and (kind == "integer" and "relu" or draw.one_of("relu", "gelu", "silu")) or nil
 end
@@ -235,7 +236,8 @@ end
 ---@return table request For lt.plan, but without its tensors.
 ---@return table<string, table> tensors By role: a type, a layout and an offset for each.
 function M.case(template, number)
-  local draw, tensors, request = generator(template.seed, template.number, number), {}, nil
+  local draw, tensors = generator(template.seed, template.number, number), {}
+  local request
   if template.form == "tensile" then
     request = { tensile_problem(draw, template) }
     for name, spec in pairs(request[1]:specs()) do
@@ -245,7 +247,8 @@ function M.case(template, number)
     local shapes
     request, shapes = (template.form == "conv" and conv_shapes or einsum_shapes)(draw, template)
     for name, plan in pairs(template.storage) do
-      tensors[name] = place(template[name == "c" and "out" or name], shapes[name] or shapes.out, plan)
+      tensors[name] =
+        place(template[name == "c" and "out" or name], shapes[name] or shapes.out, plan)
     end
   end
   add_side_tensors(tensors, template, tensors.out.layout:shape())

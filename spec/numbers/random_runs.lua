@@ -160,7 +160,7 @@ local function run_template(dev, family, template, count, options, tally)
             options.inspect(kernel)
           end
         end
-        return dev:info().kind ~= "offline" and check(plan, request, tensors, in_place, number) or nil
+        return dev:info().kind ~= "offline" and check(plan, request, tensors, in_place, number)
       end)
       tally.cases = tally.cases + 1
       if fault then

@@ -1,4 +1,4 @@
----A small part of what tools/contractions.lua runs.
+---A small part of what spec/numbers/run_random.lua runs.
 local runs = require "spec.numbers.random_runs"
 local support = require "spec.support"
 

@@ -118,7 +118,8 @@ local function families_for(dev, input, output, compute)
   local matrix, names, seen = lt.spec(input, rows { 256, 256 }), {}, {}
   for _, candidate in ipairs(lt.candidates { TEXT, matrix, matrix, type = output, compute = compute,
     device = dev }) do
-    names[#names + 1] = candidate.estimate_s and not seen[candidate.family] and candidate.family or nil
+    names[#names + 1] =
+      candidate.estimate_s and not seen[candidate.family] and candidate.family or nil
     seen[candidate.family] = true
   end
   return names

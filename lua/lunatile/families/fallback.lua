@@ -51,7 +51,9 @@ function M.family(runs_on, family)
     name = family.name,
     operation = family.operation,
     options = {},
-    handles = { padding = true, conjugate = true, fused = true, unary = true },
+    handles = {
+      padding = true, conjugate = true, fused = true, unary = true, batch_invariant = true,
+    },
     accepts = function(problem)
       if (problem.device:info().kind == "cpu") == (runs_on == "cpu") then
         return true

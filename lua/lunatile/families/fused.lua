@@ -55,7 +55,8 @@ function M.add(description, problem)
         { name = name, type = spec:type(), layout = spec:layout(), access = "read" })
       table.insert(description.params,
         { name = name .. "_layout", type = "layout", layout = layout })
-      parameters[#parameters + 1] = (", const %s *%s, const __grid_constant__ %s_layout_t %s_layout")
+      parameters[#parameters + 1] =
+        (", const %s *%s, const __grid_constant__ %s_layout_t %s_layout")
         :format(element, name, name, name)
       arguments[#arguments + 1] = ("{%s, %s_layout}"):format(name, name)
       members[#members + 1] = ("  SideTensor<%s, %s_layout_t, %d> %s;\n")

@@ -36,8 +36,8 @@ end
 
 ---Quantised integers are summed exactly, although they are scaled in f32.
 local function term_type(problem)
-  local function is_integer(name) return core.types[problem.operands[name]:type()].kind == "integer" end
-  return problem.scalar_type == "f32" and is_integer "a" and is_integer "b" and "i64"
+  local a, b = core.types[problem.operands.a:type()], core.types[problem.operands.b:type()]
+  return problem.scalar_type == "f32" and a.kind == "integer" and b.kind == "integer" and "i64"
     or problem.scalar_type
 end
 
@@ -124,7 +124,8 @@ local function launch(problem, plan)
   local params = fallback.contraction_slots(problem)
   params[#params + 1] = { name = "partial", type = "u8", access = "write", optional = true }
   for _, name in ipairs { "a", "b", "out", "c" } do
-    params[#params + 1] = { name = name .. "_layout", type = "layout", layout = problem.grouped[name] }
+    params[#params + 1] =
+      { name = name .. "_layout", type = "layout", layout = problem.grouped[name] }
   end
   params[#params + 1] = { name = "share", type = "i64" }
   local fixed = { share = plan.share }
@@ -149,8 +150,10 @@ local function launch(problem, plan)
   }
   add_padding(description, problem, fixed)
   fused.add(description, problem)
-  return problem.device:kernel(description):plan(
-    { grid = { math.min(plan.blocks, MOST_BLOCKS), plan.shares }, block = THREADS }, fixed)
+  return problem.device:kernel(description):plan({
+    grid = { math.min(plan.blocks, MOST_BLOCKS), plan.shares }, block = THREADS,
+    elastic = not problem.padding, -- The bounds of a pad are fixed scalars.
+  }, fixed)
 end
 
 local function build(problem)

@@ -1,10 +1,10 @@
 ---Checks every contraction family on seeded random problems; by default 1,008 for each.
 ---
----    tools/run tools/contractions.lua [device=cuda] [family=NAME] [seed=1] [templates=24] [cases=42]
----                                     [shard=1] [shards=1] [seconds=N] [trace=FILE]
+---    tools/run spec/numbers/run_random.lua [device=cuda] [family=NAME] [seed=1] [templates=24]
+---        [cases=42] [shard=1] [shards=1] [seconds=N] [trace=FILE]
 ---
 ---A device such as sm_90a only compiles. `trace` names the running case, in case the process dies.
-package.path = (arg[0]:match "^(.*)tools/[^/]*$" or "../") .. "?.lua;" .. package.path
+package.path = (arg[0]:match "^(.*)spec/numbers/[^/]*$" or "../../") .. "?.lua;" .. package.path
 local lt = require "lunatile"
 local runs = require "spec.numbers.random_runs"
 
