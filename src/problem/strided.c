@@ -115,7 +115,8 @@ static lnt_status shrink_to_reads(lnt_composed *layout, const lnt_strided_operan
     const axis y = axis_of(operand, extents, pad->summation);
     const __int128 last = greatest_within(x, y, edge_of(operand, extents, pad) - 1);
     reads = last >= 0 && last >= pad->start;
-    count += last - pad->start - (x.extent - 1) * x.stride - (y.extent - 1) * y.stride;
+    const int64_t unpadded = (x.extent - 1) * x.stride + (y.extent - 1) * y.stride;
+    count += last - pad->start - unpadded;
   }
   if (reads && count > INT64_MAX)
     return LNT_FAIL(err, LNT_EOVERFLOW, "a padded operand's size does not fit 64 bits");
@@ -124,14 +125,15 @@ static lnt_status shrink_to_reads(lnt_composed *layout, const lnt_strided_operan
   return lnt_layout_make(&layout->inner, &shape, NULL, err);
 }
 
-/* The strides with which the modes in `modes` are walked, and 0 for the others. Returns the offset
- * at which the walk starts. */
+/* The strides with which the operand is walked; given a pad, they are 0 but for its two indices.
+ * Returns the offset at which the walk starts. */
 static __int128 walk(int64_t *strides, const lnt_strided_operand *operand, const int64_t *extents,
-                     uint64_t modes) {
+                     const lnt_zero_pad *pad) {
   __int128 start = 0;
   for (int mode = 0; mode < operand->rank; mode++) {
     const int index = operand->indices[mode];
-    strides[mode] = modes >> mode & 1 ? operand->strides[mode] : 0;
+    const bool moves = !pad || index == pad->anchor || index == pad->summation;
+    strides[mode] = moves ? operand->strides[mode] : 0;
     if (operand->mirrored >> index & 1 && extents[index] > 0) {
       start += (__int128)(extents[index] - 1) * strides[mode];
       strides[mode] = -strides[mode];
@@ -146,9 +148,7 @@ static lnt_status add_pads(lnt_contraction *contraction, int role,
   for (int i = 0; i < operand->pad_count; i++) {
     const lnt_zero_pad *pad = &operand->pads[i];
     int64_t strides[MOST_INDICES];
-    const __int128 start = walk(strides, operand, extents,
-                                UINT64_C(1) << mode_of(operand, pad->anchor) |
-                                    UINT64_C(1) << mode_of(operand, pad->summation));
+    const __int128 start = walk(strides, operand, extents, pad);
     LNT_TRY(lnt_grouping_pad(contraction, role, strides, pad->start - start,
                              edge_of(operand, extents, pad) - start, err));
   }
@@ -194,7 +194,7 @@ lnt_status lnt_contraction_init_strided(lnt_contraction *contraction, int index_
   for (int role = 0; role < 2; role++) {
     const lnt_strided_operand *operand = &operands[role];
     int64_t strides[MOST_INDICES];
-    __int128 start = walk(strides, operand, extents, UINT64_MAX);
+    __int128 start = walk(strides, operand, extents, NULL);
     for (int i = 0; i < operand->pad_count; i++)
       start -= operand->pads[i].start;
     LNT_TRY(lnt_grouping_view(&views[role], contraction, role, strides, err));
