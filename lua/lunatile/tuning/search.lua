@@ -195,7 +195,7 @@ end
 ---Builds candidates in order and tries them, until enough are waiting to keep every core busy.
 ---@param pending lunatile.Entry[]
 ---@param batch lunatile.Batch
----@param room integer How many more compilations there is time for.
+---@param room integer How many compilations to gather.
 ---@return lunatile.Entry[] pending
 function Search:advance(pending, batch, room)
   local later = {}
@@ -232,7 +232,7 @@ function Search:warm(batch)
   end
 end
 
----Gives every entry a status.
+---Gives every entry a status. Once there is no time to compile, those that need not are tried.
 function Search:screen()
   local pending, batch = {}, modules.batch(self.subject.device)
   for _, required in ipairs { true, false } do
@@ -249,7 +249,7 @@ function Search:screen()
     pending = self:advance(pending, batch, workers)
     if #pending > 0 and self.best and not pending[1].required
       and longest_wave > self:left(COMPILING_SHARE) then
-      for _, entry in ipairs(pending) do
+      for _, entry in ipairs(self:advance(pending, batch, #pending + #batch.wanted)) do
         self:settle(entry, "skipped", "the time budget ran out")
       end
       return
@@ -270,6 +270,15 @@ end
 
 ---Races the best, and checks the winner once more: a kernel may be right only some of the time.
 function Search:finish()
+  local ok, failure = pcall(self.run_final, self)
+  if not ok then
+    self.best = is_interruption(failure) and self.best or nil -- Any finalist may have faulted.
+    error(failure, 0)
+  end
+end
+
+---@private
+function Search:run_final()
   local ranked, finalists = {}, {}
   for _, entry in ipairs(self.entries) do
     ranked[#ranked + 1] = entry.row.status == "ok" and entry or nil

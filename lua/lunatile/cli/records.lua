@@ -1,0 +1,102 @@
+---`lunatile records`: lists, exports, imports and merges tuning records.
+local data = require "lunatile.records.data"
+local lt = require "lunatile"
+local options = require "lunatile.cli.common.options"
+local rows = require "lunatile.cli.common.rows"
+
+local M = {}
+
+M.summary = "list, export, import or merge tuning records"
+
+M.usage = [[
+usage: lunatile records [ACTION] [--records FILE]
+  list               show the records (the default)
+  path               print where the store is
+  export             write the records to standard output, as text
+  import EXPORT...   add the records of exports; - is standard input
+  merge STORE...     add the records of other stores, which stay as they are
+Each export or store goes in whole or not at all. Of two times for one config the faster stays.
+options:
+  --records FILE     the store to act on (default: this host's)
+for list:
+]] .. rows.USAGE
+
+local MOST_EXPORT_BYTES = 256 << 20
+
+local COLUMNS = {
+  { key = "device", width = 40 }, { key = "m", width = 6, format = "%d" },
+  { key = "n", width = 6, format = "%d" }, { key = "k", width = 6, format = "%d" },
+  { key = "batch", format = "%d" }, { key = "outcome" },
+  { key = "time_us", width = 10, format = "%.2f" }, { key = "family", width = 21 },
+  { key = "config" }, { key = "structure", detail = true }, { key = "problem", detail = true },
+  { key = "scope", detail = true }, { key = "version", detail = true }, { key = "note" },
+}
+
+---@param path string
+---@return string
+local function read_file(path)
+  local file <close>, why = io.open(path == "-" and "/dev/stdin" or path, "rb")
+  if not file then
+    options.fail("cannot read %s", why)
+  end
+  ---@cast file -nil
+  local text, failure = file:read(MOST_EXPORT_BYTES + 1)
+  if failure then
+    options.fail("cannot read %s: %s", path, failure)
+  elseif text and #text > MOST_EXPORT_BYTES then
+    options.fail("%s passes the limit of %d bytes for an export", path, MOST_EXPORT_BYTES)
+  end
+  return text or ""
+end
+
+---@type table<string, fun(store: lunatile.Store, values: table)>
+local SHOW = {
+  list = function(store, values)
+    local records = store:list()
+    local sink <close> = rows.open(COLUMNS, values)
+    for _, record in ipairs(records) do
+      record.time_us = record.seconds > 0 and record.seconds * 1e6 or nil
+      record.config = data.encode(record.config)
+      record.scope = record.scope and data.encode(record.scope)
+      sink:add(record)
+    end
+  end,
+  path = function(store)
+    print(store:path() or options.fail "there is no cache folder: set LUNATILE_CACHE")
+  end,
+  export = function(store)
+    assert(io.stdout:write(store:export()))
+    assert(io.stdout:flush())
+  end,
+}
+
+---@type table<string, fun(store: lunatile.Store, path: string): integer, integer>
+local ADD = {
+  import = function(store, path) return store:import(read_file(path), path) end,
+  merge = function(store, path) return store:merge(path) end,
+}
+
+---@param arguments string[]
+function M.run(arguments)
+  local values, words = options.parse(arguments, rows.OPTIONS, { records = "text" })
+  local action, store = table.remove(words, 1) or "list", lt.records(values.records)
+  if not (SHOW[action] or ADD[action]) then
+    options.fail("%q is not an action (known: list, path, export, import, merge)", action)
+  elseif action ~= "list" and (values.format or values.output) then
+    options.fail("--format and --output are for list, not for %s", action)
+  elseif values.output and values.output == store:path() then
+    options.fail("--output would overwrite the store %s", values.output)
+  elseif SHOW[action] and #words > 0 then
+    options.fail("%s takes no file, but got %s; --records names a store", action, words[1])
+  elseif ADD[action] and #words == 0 then
+    options.fail("%s needs at least one file", action)
+  elseif SHOW[action] then
+    return SHOW[action](store, values)
+  end
+  for _, path in ipairs(words) do
+    local added, read = ADD[action](store, path)
+    print(("%s: %d of %d records added"):format(path, added, read))
+  end
+end
+
+return M
