@@ -250,7 +250,7 @@ local pinned = setmetatable({}, { __mode = "k" })
 ---@param candidate lunatile.Candidate
 ---@return table
 function M.pin(family, candidate)
-  local config = M.copy_config(candidate.config)
+  local config = M.copy_config(candidate.config or {})
   pinned[config] = { family = family, candidate = candidate }
   return config
 end

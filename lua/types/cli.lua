@@ -18,6 +18,10 @@ function process.columns(file) end
 ---@return boolean
 function process.interrupted() end
 
+---Ends the process with SIGALRM after that many seconds, unless it is called again. 0 cancels.
+---@param seconds integer
+function process.alarm(seconds) end
+
 ---As `xpcall`, with Ctrl-C raising "interrupted!" in `action`. Calls do not nest.
 ---@param action function
 ---@param handler function

@@ -122,11 +122,18 @@ static int process_folder(lua_State *L) {
   return 1;
 }
 
+static int process_alarm(lua_State *L) {
+  const lua_Integer seconds = luaL_checkinteger(L, 1);
+  alarm(seconds < 0 || seconds > INT_MAX ? INT_MAX : (unsigned)seconds);
+  return 0;
+}
+
 int lnt_cli_open_process(lua_State *L) {
   static const luaL_Reg functions[] = {{"is_terminal", process_is_terminal},
                                        {"columns", process_columns},
                                        {"interrupted", process_interrupted},
                                        {"call", process_call},
+                                       {"alarm", process_alarm},
                                        {"nvrtc", process_nvrtc},
                                        {"folder", process_folder},
                                        {NULL, NULL}};

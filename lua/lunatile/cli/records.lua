@@ -91,7 +91,7 @@ function M.run(arguments)
   elseif ADD[action] and #words == 0 then
     options.fail("%s needs at least one file", action)
   elseif SHOW[action] then
-    return SHOW[action](store, values)
+    SHOW[action](store, values)
   end
   for _, path in ipairs(words) do
     local added, read = ADD[action](store, path)

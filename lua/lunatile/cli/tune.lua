@@ -90,7 +90,7 @@ function M.run(arguments)
       device = message.device
     elseif stage == "tried" and values.sweep then
       add(case, row)
-    elseif stage == "tried" and BAD[row.status] then
+    elseif stage == "tried" and row and BAD[row.status] then
       rows.note(("problem %d: %s %s: %s: %s"):format(case.position, row.family,
         data.encode(row.config), row.status, row.reason))
     elseif stage == "finished" or stage == "failed" then

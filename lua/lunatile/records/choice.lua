@@ -178,9 +178,10 @@ function Consultation:try_nearby(records)
   for _, record in ipairs { table.unpack(records, 1, MOST_NEIGHBOURS) } do
     local candidate = self:usable(record, AGREEMENT * self.list[1].estimate_s)
     if candidate and self:is_current(record, candidate) then
-      return self:choose(candidate, "nearby", ("a tuning record has it fastest at the nearby size "
+      self:choose(candidate, "nearby", ("a tuning record has it fastest at the nearby size "
         .. "M = %d, N = %d, K = %d, batch = %d, and the cost model agrees")
         :format(record.m, record.n, record.k, record.batch))
+      return
     end
   end
 end

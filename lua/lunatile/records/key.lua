@@ -37,6 +37,7 @@ end
 ---@param problem lunatile.Problem
 ---@return lunatile.RecordKey
 function M.problem(problem)
+  ---@type string[], string[]
   local structure, form = { problem.operation }, {}
   for _, name in ipairs(args.sorted_keys(problem.operands)) do
     local spec, grouped = problem.operands[name], (problem.grouped or {})[name]

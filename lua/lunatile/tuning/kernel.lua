@@ -46,8 +46,8 @@ local function check(given)
     or type(given.tolerance) == "number" and given.tolerance >= 0 and given.tolerance < math.huge)
   expect("version", "a string or number", given.version == nil
     or type(given.version) == "string" or type(given.version) == "number")
-  local constraints = type(given.constraints) == "table" and given.constraints
-    or { given.constraints }
+  local listed = given.constraints --[[@as any]]
+  local constraints = type(listed) == "table" and listed or { listed }
   for _, constraint in pairs(constraints) do
     expect("constraints", "a function or a list of them", type(constraint) == "function")
   end
@@ -61,7 +61,7 @@ local function check(given)
   if count > MOST_CONFIGS then
     args.fail("tune: a space of %.0f configs passes the limit of %d", count, MOST_CONFIGS)
   end
-  return constraints --[[@as function[] ]]
+  return constraints
 end
 
 ---Every combination. Those of the values listed first come first.

@@ -39,7 +39,8 @@ end
 ---@param value lunatile.Scalar?
 ---@return number
 local function modulus(value)
-  return type(value) == "table" and math.sqrt(value[1] ^ 2 + value[2] ^ 2) or math.abs(value or 0)
+  local parts = type(value) == "table" and value or { value or 0, 0 }
+  return math.sqrt(parts[1] ^ 2 + parts[2] ^ 2)
 end
 
 ---Specs and scalars for a launch as the request describes it.

@@ -117,7 +117,8 @@ function Search:fail(entry, failure)
   local device = self.subject.device
   local alive, why = pcall(device.synchronize, device)
   if alive then
-    return self:settle(entry, "failed", tostring(failure))
+    self:settle(entry, "failed", tostring(failure))
+    return
   elseif is_interruption(why) or not entry.version then
     error(why, 0)
   end
@@ -155,7 +156,8 @@ function Search:try(entry)
   local known = self.recall(entry)
   if known then
     set_time(entry, known.median_s or 0)
-    return self:settle(entry, known.status, known.reason)
+    self:settle(entry, known.status, known.reason)
+    return
   end
   self:prepare(plan)
   self.notify("trying", row)
@@ -164,10 +166,11 @@ function Search:try(entry)
     return scratch:check(plan)
       or set_time(entry, measure.briefly(plan, scratch.sets, hopeless or math.huge))
   end)
-  if not ok then
-    return self:fail(entry, wrong)
+  if ok then
+    self:settle(entry, wrong and "wrong" or "ok", wrong)
+  else
+    self:fail(entry, wrong)
   end
-  self:settle(entry, wrong and "wrong" or "ok", wrong)
 end
 
 ---Takes a record's time for a candidate, unless its kernel has changed since.

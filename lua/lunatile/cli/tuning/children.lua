@@ -40,8 +40,8 @@ end
 ---@param arguments string[]
 ---@param handover lunatile.Handover
 ---@param receive fun(message: lunatile.Message)
----@return string how "exit" or "signal".
----@return integer code
+---@return string? how "exit" or "signal".
+---@return integer? code
 local function run_child(arguments, handover, receive)
   local path = os.tmpname()
   local _ <close> = setmetatable({}, { __close = function() os.remove(path) end })
@@ -62,7 +62,8 @@ local function run_child(arguments, handover, receive)
       receive(message)
     end
   end
-  return select(2, pipe:close())
+  local _, how, code = pipe:close()
+  return how, code
 end
 
 ---Gives `report` each message, without those that a new child repeats, until all cases are done.
@@ -100,7 +101,7 @@ function M.supervise(arguments, cases, timeout, report)
     local how, code = run_child(arguments, handover, receive)
     local ending = how == "signal" and code == SIGALRM
       and ("it was still running after %d s"):format(timeout)
-      or ("its process ended with %s %d"):format(how == "exit" and "status" or "signal", code)
+      or ("its process ended with %s %s"):format(how == "exit" and "status" or "signal", code)
     if process.interrupted() or how == "signal" and code == SIGINT then
       fail "interrupted!"
     elseif not started then
