@@ -104,7 +104,7 @@ local function read_inputs(request)
   local inputs, layouts = {}, {}
   for i = 1, math.max(#request - 1, 3) do
     local spec = requests.spec_of(request[i + 1], "einsum: " .. contraction.ordinal(i))
-    inputs[i] = { name = ({ "a", "b" })[i] or "operand" .. i, spec = spec }
+    inputs[i] = { name = ({ "a", "b" })[i] or ("operand" .. i), spec = spec }
     keys[#keys + 1], layouts[i] = i + 1, spec:layout():inner()
   end
   args.options("einsum of more than two operands", keys)(request)

@@ -55,7 +55,7 @@ local NEW_TENSOR_ALIGN = 256
 ---@param position integer
 ---@return string
 function M.ordinal(position)
-  return ({ "the first operand", "the second operand" })[position] or "operand " .. position
+  return ({ "the first operand", "the second operand" })[position] or ("operand " .. position)
 end
 
 ---@param value any

@@ -68,9 +68,9 @@ typedef struct lnt_strided_operand {
 
   /* For a and b only. */
   uint64_t mirrored; /* Bit i says that index i is read backwards, before any padding. */
-  bool conjugate;    /* Ignored for a real type. */
   const lnt_zero_pad *pads;
   int pad_count;
+  bool conjugate; /* Ignored for a real type. */
 } lnt_strided_operand;
 
 /* `operands` is indexed by lnt_operand_role. The indices get the letters i, j, k and so on.

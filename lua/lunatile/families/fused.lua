@@ -67,7 +67,7 @@ function M.add(description, problem)
   description.constants.HAS_ACTIVATION = activation ~= nil
   description.headers["fused_request.cuh"] = REQUEST:format(table.concat(parameters),
     table.concat(arguments, ", "), table.concat(members),
-    not activation and "x" or activation.cuda or activation.name .. "(x)")
+    activation and (activation.cuda or (activation.name .. "(x)")) or "x")
 end
 
 return M

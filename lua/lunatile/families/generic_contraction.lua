@@ -3,6 +3,7 @@ local algebra = require "lunatile.algebra"
 local core = require "lunatile.core"
 local fallback = require "lunatile.families.fallback"
 local fused = require "lunatile.families.fused"
+local rates = require "lunatile.families.portable.rates"
 local workspace = require "lunatile.families.workspace"
 
 local SIDE, TILE, DEPTH = 16, 64, 16
@@ -86,13 +87,14 @@ local function schedule(problem)
   return plan
 end
 
----A rough figure: two blocks on each SM take 1.5 microseconds over a step of a tile's loop, and
----0.15 over a step of a lane's.
+---A rough figure: two blocks on each SM take 0.15 microseconds over a step of a lane's loop. Over a
+---step of a tile's they take 1.5, or longer if half the rate of the type's multiply-adds is less.
 local function cost(problem)
-  local plan = schedule(problem)
-  local waves = ceil_div(plan.blocks * plan.shares, 2 * problem.device:info().sms)
-  return (plan.shares > 1 and 8e-6 or 4e-6)
-    + (plan.tiled and 1.5e-6 or 0.15e-6) * waves * (ceil_div(plan.share, plan.step) + 1)
+  local plan, device, type = schedule(problem), problem.device, term_type(problem)
+  local rate = rates.fma(device, type == "i64" and "f64" or type) * rates.of(device).clock_hz
+  local step = plan.tiled and math.max(1.5e-6, 4 * TILE * TILE * DEPTH / rate) or 0.15e-6
+  local waves = ceil_div(plan.blocks * plan.shares, 2 * device:info().sms)
+  return (plan.shares > 1 and 8e-6 or 4e-6) + step * waves * (ceil_div(plan.share, plan.step) + 1)
 end
 
 ---Adds a position and two bounds for each pad, and the macros that test them.
