@@ -41,6 +41,7 @@ local function runner_of(plan, sets, once)
     end
   end
   if plan:device():info().kind == "cuda" then
+    plan(sets[1]) -- The stream's workspace cannot grow during a capture.
     runner.graph = plan:device():capture(runner.launch)
     runner.launch = function() runner.graph:launch() end
   end
