@@ -49,28 +49,7 @@ __device__ auto access() {
   }
 }
 
-// Two 8-bit floats as two f16, exactly.
-template <class Narrow>
-__device__ __forceinline__ unsigned widen_pair(unsigned short pair) {
-  unsigned word = __byte_perm(pair, 0, 0x1404); // An e5m2 is the upper half of an f16.
-  if constexpr (is_same<Narrow, e4m3>) {
-#if __CUDA_ARCH__ >= 890
-    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(word) : "h"(pair));
-#else
-    // As widen(e4m3) does. Only NaN's magnitude carries into the exponent's top bit.
-    const unsigned magnitude = word >> 1 & 0x3f803f80, nan = (magnitude + 0x00800080) & 0x40004000;
-    const unsigned moved = (word & 0x80008000) | magnitude | nan, times_256 = 0x5c005c00;
-    asm("mul.f16x2 %0, %1, %2;" : "=r"(word) : "r"(moved), "r"(times_256));
-#endif
-  }
-  return word;
-}
-
 } // namespace detail
-
-// The bits of a vector, as one load leaves them in registers.
-template <class T, int Count>
-using VectorBits = decltype(detail::access<Count * sizeof(T)>());
 
 // One load, from global or shared memory. The address must be a multiple of the vector's size.
 // Unless `inside`, it reads nothing and gives zeros; unlike a branch, that lets loads overlap.
@@ -110,24 +89,6 @@ __device__ __forceinline__ Vector<To, Count> convert(Vector<From, Count> from) {
       to[i] = convert<To>(from[i]);
   }
   return to;
-}
-
-// The same, but faster from 8-bit floats to f16, where a NaN may come out as any NaN.
-template <class To, class From, int Count>
-__device__ __forceinline__ Vector<To, Count> convert_input(Vector<From, Count> from) {
-  if constexpr (is_same<To, f16> && (is_same<From, e4m3> || is_same<From, e5m2>)&&Count % 2 == 0) {
-    Vector<To, Count> to;
-#pragma unroll
-    for (int i = 0; i < Count; i += 2) {
-      unsigned short pair;
-      memcpy(&pair, &from[i], sizeof pair);
-      const unsigned word = detail::widen_pair<From>(pair);
-      memcpy(&to[i], &word, sizeof word);
-    }
-    return to;
-  } else {
-    return convert<To>(from);
-  }
 }
 
 } // namespace lnt

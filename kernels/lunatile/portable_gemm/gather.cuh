@@ -13,8 +13,8 @@
 //   ahead COMPOSED         the layout has an outer stage
 #pragma once
 #include "lunatile/cp_async.cuh"
+#include "lunatile/portable_gemm/in_flight.cuh"
 #include "lunatile/portable_gemm/stage.cuh"
-#include "lunatile/vector.cuh"
 
 // An operand's padding, as a list. An element is zero unless, for every item, its position less
 // `low` lies from 0 to length - 1.
@@ -34,7 +34,7 @@ class Gather {
   using Stored = typename Input::Stored;
   using Offset = typename Input::Offset;
   static constexpr int ROWS = Input::ROWS, COUNT = ROWS * Input::DEPTHS, VECTOR = Input::VECTOR;
-  using Bits = lnt::VectorBits<Stored, VECTOR>;
+  static constexpr int BYTES = VECTOR * sizeof(Stored);
 
 public:
   __device__ __forceinline__ Gather(const Stored *data, const Layout &layout, const Bounds &bounds,
@@ -72,13 +72,8 @@ public:
     k += TILE_K;
     if constexpr (!Input::ASYNC) {
 #pragma unroll
-      for (int value = 0; value < COUNT; value++) {
-        lnt::Vector<Stored, VECTOR> vector;
-        memcpy(&vector, &held[value], sizeof vector);
-        using Element = typename Input::Element;
-        lnt::store_vector(reinterpret_cast<Element *>(locate<Input>(stage, value)),
-                          lnt::convert_input<Element>(vector));
-      }
+      for (int value = 0; value < COUNT; value++)
+        held[value].store(reinterpret_cast<typename Input::Element *>(locate<Input>(stage, value)));
       load();
     }
   }
@@ -91,7 +86,7 @@ private:
   const int end_k;
   long long row_starts[ROWS]; // Addresses, or under an outer stage the shares of row and batch.
   Offset row_positions[Bounds::COUNT + 1][ROWS];
-  Bits held[COUNT];
+  InFlight<Stored, VECTOR> held[COUNT];
 
   // The part of a step from the thread's first vector that is known to be its own offset.
   static __device__ constexpr int dense_row(int i) {
@@ -141,19 +136,15 @@ private:
       const int left =
           Input::ALONG == 0 ? rows_left - Input::row(0, i) : end_k - k - Input::depth(0, j);
       const int count = inside(i, j) ? min(left, VECTOR) : 0;
-      lnt::cp_async_part<sizeof(Bits)>(to, address(i, j), count * sizeof(Stored));
+      lnt::cp_async_part<BYTES>(to, address(i, j), count * sizeof(Stored));
     } else {
-      lnt::cp_async<sizeof(Bits)>(to, address(i, j), inside(i, j));
+      lnt::cp_async<BYTES>(to, address(i, j), inside(i, j));
     }
   }
 
   __device__ __forceinline__ void load() {
 #pragma unroll
-    for (int value = 0; value < COUNT; value++) {
-      const auto *const from = reinterpret_cast<const Bits *>(address(value % ROWS, value / ROWS));
-      held[value] = Bits{};
-      if (inside(value % ROWS, value / ROWS))
-        held[value] = __ldg(from);
-    }
+    for (int value = 0; value < COUNT; value++)
+      held[value].load(address(value % ROWS, value / ROWS), inside(value % ROWS, value / ROWS));
   }
 };
