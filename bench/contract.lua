@@ -45,7 +45,8 @@ local function run_case(dev, case, peer_seconds, family)
   report.note("%s: %s %s", case.name, case.type, case.einsum)
   local load <close> = workload.new(dev, case.type, { a, b }, out)
   local first = load.sets[1]
-  local plan = lt.plan { case.einsum, first[1], first[2], out = first.out, family = family }
+  local plan =
+    lt.plan { case.einsum, first[1], first[2], out = first.out, family = family, select = "model" }
   local ours = load:contender(plan)
   local our_error = load:check(ours, function(set) return workload.verify(case.einsum, set) end)
 

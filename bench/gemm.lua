@@ -47,7 +47,18 @@ local function describe(case)
   return ("%s,%s->%s"):format(table.unpack(indices)), table.unpack(layouts)
 end
 
-local function run_case(dev, cublaslt, case, family, configs)
+---A record on this machine never changes a figure.
+local function plan_of(wanted, tuned)
+  if not tuned then
+    wanted.select = "model"
+    return lt.plan(wanted)
+  end
+  local result = lt.tune(wanted, { records = false, budget = timing.brief and 4 or nil })
+  report.note("  tuned in %.1f s", result.tuning_s)
+  return result.plan
+end
+
+local function run_case(dev, cublaslt, case, request, configs)
   local einsum, a, b, out = describe(case)
   report.note("%s: %s %s, M=%d N=%d K=%d, batch %d", case.name, case.type, einsum, case.m, case.n,
     case.k, case.batch)
@@ -67,10 +78,11 @@ local function run_case(dev, cublaslt, case, family, configs)
   -- A config that is refused or wrong loses its own row only.
   local ours, first = {}, load.sets[1]
   local function enter(row, config)
-    local contender = load:contender(lt.plan {
+    local contender = load:contender(plan_of({
       einsum, first[1], first[2], out = first.out, scale_a = first.scale_a, scale_b = first.scale_b,
-      compute = types.compute, family = family or config and "hopper_gemm", config = config,
-    })
+      compute = types.compute, config = config,
+      family = request.family or config and "hopper_gemm",
+    }, request.tuned and not config))
     contender.row = row
     contender.error =
       load:check(contender, function(set) return workload.verify(einsum, set, expected) end)
@@ -117,6 +129,6 @@ return function(request, suite)
   local cublaslt = peers.module("cublaslt", "cuBLASLt")
   report.note("cuBLASLt %s", cublaslt.version)
   for _, case in ipairs(selected) do
-    report.attempt(case.name, run_case, dev, cublaslt, case, request.family, configs)
+    report.attempt(case.name, run_case, dev, cublaslt, case, request, configs)
   end
 end

@@ -6,7 +6,7 @@ package.cpath = build .. "/bench/?.so"
 local report = require "bench.report"
 
 local usage = [[
-usage: bench/run SUITE [CASE OR GROUP]... [--brief] [--family NAME] [--config CONFIG]...
+usage: bench/run SUITE [CASE OR GROUP]... [OPTION]...
   gemm      matrix products, beside cuBLASLt
   types     products in e4m3, i8, tf32, f32 and f64, beside cuBLASLt
   copy      permutations, beside a plain copy of the same bytes
@@ -17,22 +17,26 @@ usage: bench/run SUITE [CASE OR GROUP]... [--brief] [--family NAME] [--config CO
   launch    the host's cost of a launch, beside a bare driver call
   startup   from process start to a first result, beside creating a CUDA context
   tiling    the transpose and sm_80 GEMM examples, beside a plain copy and cuBLASLt
+  selection the cost model's choice beside our tuned best, on random GEMM shapes
   algebra   layout operations, on the CPU
-  --brief   gemm, types, contract, conv: a quarter of each warm-up and run, and sampled checks
-  --family  gemm, types, contract, conv: time this family rather than the planner's choice
-  --config  gemm, types: also time this config of the family, such as 'tile={128,256,64},stages=4'
+Options:
+  --brief          a quarter of each warm-up and run, and sampled checks
+  --family NAME    time this family rather than the planner's choice
+  --config CONFIG  also time this config of the family, such as 'tile={128,256,64},stages=4'
+  --tuned          tune each case first, without reading or writing records
 Rows go to standard output: name, our time (us), peer, its time (us), ratio (peer/ours), error.
 ]]
 
 local suites = { algebra = true, contract = true, conv = true, copy = true, gemm = true,
                  launch = true, startup = true, attention = true, rmsnorm = true, tiling = true,
-                 types = true }
+                 types = true, selection = true }
 
 ---The suites that take each option.
 local takers = {
-  ["--brief"] = "gemm, types, contract, conv",
+  ["--brief"] = "gemm, types, contract, conv, selection",
   ["--family"] = "gemm, types, contract, conv",
   ["--config"] = "gemm, types",
+  ["--tuned"] = "gemm, types",
 }
 
 ---@class bench.Request
@@ -42,6 +46,7 @@ local takers = {
 ---@field configs string[] The text after each --config.
 ---@field family string?
 ---@field brief boolean?
+---@field tuned boolean?
 
 local function refuse(problem)
   io.stderr:write("bench/run: ", problem, "\n", usage)
@@ -60,8 +65,8 @@ while #words > 0 do
     table.insert(request.configs, table.remove(words, 1) or refuse "--config needs a config")
   elseif word == "--family" then
     request.family = table.remove(words, 1) or refuse "--family needs a name"
-  elseif word == "--brief" then
-    request.brief = true
+  elseif word == "--brief" or word == "--tuned" then
+    request[word:sub(3)] = true
   elseif word:find "^%-" then
     refuse(word .. " is not an option")
   else

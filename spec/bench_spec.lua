@@ -212,6 +212,7 @@ describe("bench/run", function()
       ["gemm --config"] = "--config needs a config",
       ["copy --config stages=4"] = "--config is for these suites: gemm, types",
       ["copy --brief"] = "--brief is for these suites: gemm, types, contract, conv",
+      ["conv --tuned"] = "--tuned is for these suites: gemm, types",
       ["gemm --family"] = "--family needs a name",
       ["gemm --config 'tile={1'"] = "--config tile={1:1:",
     } do

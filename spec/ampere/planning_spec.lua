@@ -26,6 +26,8 @@ describe("the choice of a portable family", function()
     { "sm_89", "e4m3 e5m2 bf16", "mma_gemm" }, { "sm_120", "u8 i8 i32", "mma_gemm" },
     { "sm_90a", "f64 f64 f64", "mma_gemm" },
     { "sm_90a", "bf16 bf16 bf16", "hopper_gemm" }, { "sm_90a", "f32 f32 f32", "simt_gemm" },
+    { "sm_80", "f64 f64 f64", "mma_gemm" }, { "sm_86", "f64 f64 f64", "simt_gemm" },
+    { "sm_80", "c64 c64 c64", "simt_gemm" }, { "sm_90a", "c128 f64 c128", "simt_gemm" },
     { "sm_80", "i32 i32 i64", "generic_contraction" },
   } do
     it(("gives %s on %s to %s"):format(case[2], case[1], case[3]), function()

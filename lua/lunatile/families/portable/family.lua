@@ -58,12 +58,11 @@ local function setting_of(problem, engine_of)
   if not engine then
     return nil, why
   end
-  local setting = { engine = engine, rates = rates.of(problem.device), limits = limits }
-  for _, name in ipairs { "a", "b", "out" } do
-    setting[name] =
-      reach_of(problem.operands[name], problem.grouped[name], { bounds = padding[name] })
+  local function reach(name)
+    return reach_of(problem.operands[name], problem.grouped[name], { bounds = padding[name] })
   end
-  return setting
+  return { engine = engine, rates = rates.of(problem.device), limits = limits,
+    a = reach "a", b = reach "b", out = reach "out" }
 end
 
 ---@param problem lunatile.Problem

@@ -44,7 +44,7 @@ end
 
 ---The multiply-adds of a floating or complex type that an SM does in a cycle without tensor cores.
 ---@param device lunatile.Device
----@param element "f32"|"f64"|"c64"|"c128"
+---@param element string
 ---@return number
 function M.fma(device, element)
   local fma = M.of(device).fma

@@ -36,7 +36,7 @@ end
 ---@return integer origin
 local function without_origin(layout)
   if args.class(layout) == "Composed" then
-    local outer, offset, inner = (layout --[[@as lunatile.Composed]]):parts()
+    local outer, offset, inner = (layout --[[@as any]]):parts()
     local class = args.class(outer)
     if class == "Swizzle" and outer:parts() == 0
       or class == "Layout" and outer:coalesce():stride() == 1 then
