@@ -27,6 +27,7 @@
 ---@field slot string?
 ---@field tma lunatile.Tma?
 ---@field bytes string?
+---@field roles string? If the bytes are a run-time layout, what each word of them is.
 
 ---@class lunatile.Call
 ---@field [1] lunatile.Plan
@@ -45,6 +46,10 @@ function Plan:workspace_bytes() end
 
 ---@return lunatile.Device
 function Plan:device() end
+
+---The lowest and highest extent of each dynamic index. Empty for a static plan.
+---@return table<string, integer[]>
+function Plan:extents() end
 
 ---A loaded kernel.
 ---@class lunatile.Function
@@ -79,6 +84,27 @@ function core.kernel_plan(kernel, geometry, slots, arguments) end
 ---@param calls lunatile.Call[]
 ---@return lunatile.Plan
 function core.sequence(device, slots, scratch, calls) end
+
+---A dynamic plan, from static ones for the highest extents and then for one less of each.
+---@param extents {name: string, low: integer, high: integer}[]
+---@param samples lunatile.Plan[]
+---@return lunatile.Plan?
+---@return string? why Why the samples cannot serve other extents.
+function core.generalize(extents, samples) end
+
+---A plan that launches the first of these whose extents suffice. A piece's second plan, if it has
+---one, is for launches without optional tensors.
+---@param pieces lunatile.Plan[][]
+---@return lunatile.Plan
+function core.pieces(pieces) end
+
+---The CPU's window_copy.cu, over the slots src and out.
+---@param device lunatile.Device
+---@param slots lunatile.Slot[]
+---@param source lunatile.Layout
+---@param target lunatile.Layout
+---@return lunatile.Plan
+function core.window(device, slots, source, target) end
 
 ---A table kept with the plan, for the DSL's own use.
 ---@param plan lunatile.Plan

@@ -12,7 +12,7 @@ add_executable(algebra_test algebra_test.c)
 target_link_libraries(algebra_test PRIVATE lunatile::core)
 target_link_options(algebra_test PRIVATE LINKER:--wrap=malloc,--wrap=calloc)
 
-foreach(name IN ITEMS context_test dlpack_test starved_test)
+foreach(name IN ITEMS context_test dlpack_test dynamic_test starved_test)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE lunatile::host)
 endforeach()
@@ -26,3 +26,6 @@ endif()
 
 add_executable(tensile_test tensile_test.c)
 target_link_libraries(tensile_test PRIVATE lunatile::core)
+
+add_executable(embed_example ${PROJECT_SOURCE_DIR}/examples/embed/host.c)
+target_link_libraries(embed_example PRIVATE lunatile::host)

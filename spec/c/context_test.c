@@ -149,6 +149,9 @@ static void time_is_capped(void) {
       "return pcall(function() while true do end end)",
       "while true do coroutine.resume(coroutine.create(function() while true do end end)) end",
       "resumed()",
+      ("local one = lt.device('cpu'):tensor('f32', lt.layout(1))\n"
+       "local long = one:view(lt.layout(1 << 45, 0))\n"
+       "lt.einsum('k,k->', long, long)"),
   };
   lnt_context *context = context_with((lnt_context_options){.seconds = 0.2},
                                       "resumed = coroutine.wrap(function() while true do end end)");

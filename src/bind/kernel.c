@@ -61,7 +61,7 @@ static lnt_geometry read_geometry(lua_State *L, int index, bool grid_required) {
 /* Reads the table on top of the stack, and leaves there two values that keep the result alive. */
 static lnt_kernel_argument read_argument(lua_State *L) {
   static const char *const slot_keys[] = {"slot", "tma", NULL};
-  static const char *const bytes_keys[] = {"bytes", NULL};
+  static const char *const bytes_keys[] = {"bytes", "roles", NULL};
   const int table = lua_gettop(L);
   if (!lua_istable(L, table))
     lnt_lua_expected(L, table, "a kernel's argument", "a table");
@@ -71,6 +71,9 @@ static lnt_kernel_argument read_argument(lua_State *L) {
     if (lua_type(L, -1) != LUA_TSTRING)
       lnt_lua_expected(L, -1, "an argument's bytes", "a string");
     argument.bytes = lua_tolstring(L, -1, &argument.size);
+    if (lua_getfield(L, table, "roles") != LUA_TNIL)
+      argument.roles = lnt_lua_string(L, -1, "an argument's roles");
+    lua_replace(L, table);
     return argument;
   }
   lnt_lua_keys(L, table, "a kernel's argument", slot_keys);

@@ -245,4 +245,5 @@ void lnt_lua_open_plan(lua_State *L) {
   lua_pushcclosure(L, plan_call, 2);
   lua_setfield(L, -2, "__call");
   lua_pop(L, 1);
+  lnt_lua_open_dynamic(L);
 }

@@ -26,4 +26,7 @@ lnt_plan *lnt_lua_plan(lua_State *L, int index, const char *what);
 /* The default workspace: the stream's scratch memory, grown to at least that size. */
 void *lnt_lua_scratch(lua_State *L, lnt_stream *stream, size_t bytes);
 
+/* The Plan class opens this, with the core table on top of the stack. */
+void lnt_lua_open_dynamic(lua_State *L);
+
 #endif

@@ -36,6 +36,12 @@ typedef struct lnt_slot {
   const lnt_scalar *default_with;  /* NULL, or the default when that tensor is given. */
 } lnt_slot;
 
+/* An index whose extent each launch of a dynamic plan chooses, from low to high inclusive. */
+typedef struct lnt_extent {
+  const char *name;
+  int64_t low, high;
+} lnt_extent;
+
 /* The arguments of one launch. Later versions add fields only at the end, with zero meaning what
  * it means to leave them out, so write `lnt_launch launch = {.size = sizeof launch, ...}`. */
 typedef struct lnt_launch {
@@ -54,6 +60,11 @@ typedef struct lnt_launch {
    * work is done. It needs no initialisation, and is ignored if the plan needs none. */
   void *workspace;
   size_t workspace_bytes;
+
+  /* For a dynamic plan: none, to read them from the operands, or one for each of its extents, in
+   * order. With them, an operand may be longer in those modes, and its leading part is used. */
+  const int64_t *extents;
+  size_t extent_count;
 } lnt_launch;
 
 enum { LNT_WORKSPACE_ALIGN = 256 };
@@ -64,7 +75,8 @@ enum { LNT_WORKSPACE_ALIGN = 256 };
  *
  * Every check comes before any work is queued. Fails with LNT_EMISMATCH if an operand's device,
  * type, layout or alignment is not its slot's, or the workspace is too small; with LNT_EOVERLAP if
- * memory that is written may be reached twice; and with LNT_EUNAVAILABLE on an offline device. */
+ * memory that is written may be reached twice; with LNT_EBOUNDS if an extent is out of its range;
+ * and with LNT_EUNAVAILABLE on an offline device. */
 LNT_API lnt_status lnt_plan_launch(const lnt_plan *plan, const lnt_launch *launch, lnt_error *err);
 
 /* Counts one more owner, and returns the plan. */
@@ -76,7 +88,12 @@ LNT_API void lnt_plan_release(lnt_plan *plan);
 LNT_API size_t lnt_plan_workspace_bytes(const lnt_plan *plan);
 LNT_API int lnt_plan_slot_count(const lnt_plan *plan);
 
-/* These two results last as long as the plan. The slot is NULL if the index is out of range. */
+/* 0 unless the plan is dynamic. Its extents are in the order of their names' bytes, and the layouts
+ * of its slots are those for the highest. */
+LNT_API int lnt_plan_extent_count(const lnt_plan *plan);
+
+/* These results last as long as the plan, and are NULL if the index is out of range. */
+LNT_API const lnt_extent *lnt_plan_extent(const lnt_plan *plan, int index);
 LNT_API const lnt_slot *lnt_plan_slot(const lnt_plan *plan, int index);
 LNT_API lnt_device *lnt_plan_device(const lnt_plan *plan);
 

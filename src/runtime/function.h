@@ -25,7 +25,11 @@ struct lnt_function {
 typedef struct lnt_parameter {
   enum { LNT_PASS_ADDRESS, LNT_PASS_SCALAR, LNT_PASS_TENSOR_MAP, LNT_PASS_BYTES } kind;
   int slot;
-  void *data; /* The fixed bytes, or the tensor map without its address. Aligned as a map is. */
+  lnt_type type; /* Of a tensor map's elements. */
+  void *data;    /* The fixed bytes, or the tensor map without its address. Aligned as a map is. */
+  size_t size;   /* Of the fixed bytes. */
+  char *roles;   /* Of their words, if they are a run-time layout. */
+  lnt_tma *tma;  /* What the tensor map encodes. A launch does that itself if `data` is NULL. */
 } lnt_parameter;
 
 typedef struct lnt_kernel_action {
@@ -60,7 +64,12 @@ lnt_status lnt_cuda_resident_clusters(int64_t *out, const lnt_function *function
 lnt_status lnt_cuda_encode_tensor_map(void *out, lnt_device *device, const lnt_tma *tma,
                                       lnt_type type, lnt_error *err);
 
-/* The `run` of a kernel's action. The device's context is current. */
+/* Launches the kernel with these parameters in place of its own. The device's context is current.
+ */
+lnt_status lnt_cuda_launch(const lnt_kernel_action *kernel, const lnt_parameter *parameters,
+                           lnt_stream *stream, void *const *arguments, lnt_error *err);
+
+/* The `run` of a kernel's action. */
 lnt_status lnt_cuda_launch_kernel(const lnt_action *action, lnt_stream *stream,
                                   void *const *arguments, lnt_error *err);
 

@@ -26,7 +26,11 @@ typedef struct lnt_kernel_argument {
   const lnt_tma *tma;
   const void *bytes;
   size_t size;
+  const char *roles; /* If the bytes are a run-time layout: a letter for each 64-bit word. */
 } lnt_kernel_argument;
+
+/* A leaf's extent is followed by its stride, and then by two words that derive from the extent. */
+enum { LNT_WORD_VALUE = 'v', LNT_WORD_EXTENT = 'e', LNT_WORD_DERIVED = '-' };
 
 /* Loads the named kernel from a cubin, on a CUDA or offline device. */
 lnt_status lnt_function_load(lnt_function **out, lnt_device *device, const void *cubin,

@@ -61,6 +61,24 @@ static lnt_status reserve_data(lnt_parameter *parameter, size_t size, lnt_error 
   return parameter->data ? LNT_OK : LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
 }
 
+static lnt_status keep_roles(lnt_parameter *parameter, const char *roles, lnt_error *err) {
+  bool valid = strlen(roles) * sizeof(int64_t) == parameter->size;
+  for (const char *leaf = roles; valid && (leaf = strchr(leaf, LNT_WORD_EXTENT)); leaf++)
+    valid = strlen(leaf) >= 4;
+  if (!valid)
+    return LNT_FAIL(err, LNT_EINVALID, "an argument's roles do not describe its bytes");
+  parameter->roles = strdup(roles);
+  return parameter->roles ? LNT_OK : LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
+}
+
+static lnt_status keep_tma(lnt_parameter *parameter, const lnt_tma *tma, lnt_error *err) {
+  parameter->tma = malloc(sizeof *tma);
+  if (!parameter->tma)
+    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
+  *parameter->tma = *tma;
+  return reserve_data(parameter, LNT_TENSOR_MAP_BYTES, err);
+}
+
 static lnt_status make_parameter(lnt_parameter *out, const lnt_plan *plan,
                                  const lnt_kernel_argument *argument, lnt_error *err) {
   if (!argument->slot) {
@@ -70,7 +88,8 @@ static lnt_status make_parameter(lnt_parameter *out, const lnt_plan *plan,
     out->kind = LNT_PASS_BYTES;
     LNT_TRY(reserve_data(out, argument->size, err));
     memcpy(out->data, argument->bytes, argument->size);
-    return LNT_OK;
+    out->size = argument->size;
+    return argument->roles ? keep_roles(out, argument->roles, err) : LNT_OK;
   }
 
   out->slot = lnt_slots_find(plan->slots, plan->slot_count, argument->slot);
@@ -81,7 +100,8 @@ static lnt_status make_parameter(lnt_parameter *out, const lnt_plan *plan,
   if (argument->tma) {
     out->kind = LNT_PASS_TENSOR_MAP;
     LNT_TRY(check_tensor_map(argument->tma, slot, err));
-    LNT_TRY(reserve_data(out, LNT_TENSOR_MAP_BYTES, err));
+    out->type = type;
+    LNT_TRY(keep_tma(out, argument->tma, err));
     return plan->device->info.kind == LNT_DEVICE_CUDA
                ? lnt_cuda_encode_tensor_map(out->data, plan->device, argument->tma, type, err)
                : LNT_OK;
@@ -102,10 +122,19 @@ static lnt_status make_parameters(lnt_kernel_action *kernel, const lnt_plan *pla
   return LNT_OK;
 }
 
+lnt_status lnt_cuda_launch_kernel(const lnt_action *action, lnt_stream *stream,
+                                  void *const *arguments, lnt_error *err) {
+  const lnt_kernel_action *kernel = (const lnt_kernel_action *)action;
+  return lnt_cuda_launch(kernel, kernel->parameters, stream, arguments, err);
+}
+
 static void destroy_kernel(lnt_object *object) {
   lnt_kernel_action *kernel = (lnt_kernel_action *)object;
-  for (int i = 0; i < kernel->parameter_count; i++)
+  for (int i = 0; i < kernel->parameter_count; i++) {
     free(kernel->parameters[i].data);
+    free(kernel->parameters[i].roles);
+    free(kernel->parameters[i].tma);
+  }
   lnt_function_release(kernel->function);
   free(kernel);
 }

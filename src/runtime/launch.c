@@ -3,6 +3,7 @@
 #include "runtime/launch.h"
 
 #include "algebra/error.h"
+#include "runtime/dynamic.h"
 #include "runtime/extensible.h"
 #include "runtime/step.h"
 #include "runtime/tensor.h"
@@ -24,8 +25,15 @@ static lnt_status check_device(const lnt_plan *plan, const lnt_device *device, c
                   wanted.text);
 }
 
-static lnt_status check_tensor(const lnt_plan *plan, const lnt_owned_slot *slot,
-                               const lnt_tensor *tensor, lnt_error *err) {
+/* The extents of one launch of a dynamic plan. */
+typedef struct chosen_extents {
+  int64_t values[LNT_MAX_EXTENTS];
+  bool stated;
+} chosen_extents;
+
+static lnt_status check_tensor(const lnt_plan *plan, int index, const lnt_tensor *tensor,
+                               const chosen_extents *extents, lnt_error *err) {
+  const lnt_owned_slot *slot = &plan->slots[index];
   const lnt_slot *wanted = &slot->declared;
   if (!tensor)
     return wanted->optional ? LNT_OK
@@ -35,7 +43,10 @@ static lnt_status check_tensor(const lnt_plan *plan, const lnt_owned_slot *slot,
     return LNT_FAIL(err, LNT_EMISMATCH, "%s has type %s, but the plan is for %s", slot->name,
                     lnt_type_name(tensor->type), lnt_type_name(wanted->type));
 
-  if (slot->layout && !lnt_same_indexing(&tensor->layout, slot->layout))
+  if (plan->dynamic && lnt_dynamic_varies(plan->dynamic, index))
+    LNT_TRY(lnt_dynamic_check_layout(plan, index, &tensor->layout, extents->values, extents->stated,
+                                     err));
+  else if (slot->layout && !lnt_same_indexing(&tensor->layout, slot->layout))
     return LNT_FAIL(err, LNT_EMISMATCH, "%s has layout %s, but the plan is for %s", slot->name,
                     lnt_composed_brief(&tensor->layout).text,
                     lnt_composed_brief(slot->layout).text);
@@ -112,10 +123,10 @@ static lnt_status keep_for_graph(const lnt_plan *plan, lnt_stream *stream, const
 }
 
 static lnt_status run_steps(const lnt_plan *plan, lnt_stream *stream, void *const *by_slot,
-                            uintptr_t workspace, lnt_error *err) {
+                            uintptr_t workspace, int64_t *extents, lnt_error *err) {
   for (int n = 0; n < plan->step_count; n++) {
     const lnt_step *step = &plan->steps[n];
-    void *arguments[LNT_MAX_SLOTS];
+    void *arguments[LNT_MAX_ARGUMENTS];
     for (int i = 0; i < step->action->argument_count; i++) {
       lnt_supply *source = &step->sources[i];
       switch (source->kind) {
@@ -128,6 +139,9 @@ static lnt_status run_steps(const lnt_plan *plan, lnt_stream *stream, void *cons
       case LNT_FROM_CONSTANT:
         arguments[i] = source->constant.bytes;
         break;
+      case LNT_FROM_EXTENTS:
+        arguments[i] = extents;
+        break;
       case LNT_FROM_NOWHERE:
         arguments[i] = NULL;
         break;
@@ -138,14 +152,18 @@ static lnt_status run_steps(const lnt_plan *plan, lnt_stream *stream, void *cons
   return LNT_OK;
 }
 
-lnt_status lnt_plan_run(const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
-                        void *workspace, size_t workspace_bytes, lnt_error *err) {
+static lnt_status run(const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
+                      void *workspace, size_t workspace_bytes, const int64_t *stated,
+                      lnt_error *err) {
+  chosen_extents extents = {.stated = stated != NULL};
+  if (plan->dynamic)
+    LNT_TRY(lnt_dynamic_extents(extents.values, plan, given, stated, err));
   void *by_slot[LNT_MAX_SLOTS];
   lnt_element scalars[LNT_MAX_SLOTS];
   for (int i = 0; i < plan->slot_count; i++) {
     const lnt_owned_slot *slot = &plan->slots[i];
     if (is_tensor(slot)) {
-      LNT_TRY(check_tensor(plan, slot, given[i].tensor, err));
+      LNT_TRY(check_tensor(plan, i, given[i].tensor, &extents, err));
       by_slot[i] = given[i].tensor ? lnt_pointer(given[i].tensor->address) : NULL;
     } else {
       const bool needed_given = slot->needs >= 0 && given[slot->needs].tensor;
@@ -160,9 +178,16 @@ lnt_status lnt_plan_run(const lnt_plan *plan, lnt_stream *stream, const lnt_give
   if (stream->capturing)
     LNT_TRY(keep_for_graph(plan, stream, given, err));
   LNT_TRY(lnt_stream_begin_work(stream, err));
-  const lnt_status status = run_steps(plan, stream, by_slot, (uintptr_t)workspace, err);
+  const lnt_plan *piece = plan->dynamic ? lnt_dynamic_choose(plan, given, extents.values) : plan;
+  const lnt_status status =
+      run_steps(piece, stream, by_slot, (uintptr_t)workspace, extents.values, err);
   lnt_stream_end_work(stream);
   return status;
+}
+
+lnt_status lnt_plan_run(const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
+                        void *workspace, size_t workspace_bytes, lnt_error *err) {
+  return run(plan, stream, given, workspace, workspace_bytes, NULL, err);
 }
 
 static lnt_status check_count(const void *list, int count, int most, const char *what,
@@ -194,5 +219,13 @@ lnt_status lnt_plan_launch(const lnt_plan *plan, const lnt_launch *launch, lnt_e
     }
   LNT_TRY(check_count(launch->operands, launch->operand_count, tensors, "operands", err));
   LNT_TRY(check_count(launch->scalars, launch->scalar_count, scalars, "scalars", err));
-  return lnt_plan_run(plan, launch->stream, given, launch->workspace, launch->workspace_bytes, err);
+  const size_t stated = launch->extent_count;
+  if (stated > 0 && stated != (size_t)lnt_plan_extent_count(plan))
+    return LNT_FAIL(err, LNT_EINVALID, "the launch has %zu extents, but the plan has %d", stated,
+                    lnt_plan_extent_count(plan));
+  if ((stated > 0) != (launch->extents != NULL))
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "the launch must set both extents and extent_count, or neither");
+  return run(plan, launch->stream, given, launch->workspace, launch->workspace_bytes,
+             launch->extents, err);
 }

@@ -2,6 +2,7 @@
 #include "runtime/plan.h"
 
 #include "algebra/error.h"
+#include "runtime/dynamic.h"
 #include "runtime/interrupt.h"
 #include "runtime/step.h"
 
@@ -15,6 +16,7 @@ static void destroy_plan(lnt_object *object) {
     free(plan->steps[i].sources);
   }
   free(plan->steps);
+  lnt_dynamic_destroy(plan->dynamic);
   lnt_slots_destroy(plan->slots, plan->slot_count);
   lnt_device_release(plan->device);
   free(plan);
@@ -69,32 +71,33 @@ const lnt_slot *lnt_plan_slot(const lnt_plan *plan, int index) {
 
 lnt_device *lnt_plan_device(const lnt_plan *plan) { return plan->device; }
 
-typedef struct host_action {
-  lnt_action base;
-  lnt_host_function *body;
-  max_align_t state[];
-} host_action;
+lnt_status lnt_host_call(const lnt_host_action *host, const void *state, void *const *arguments,
+                         lnt_error *err) {
+  (void)lnt_take_interruption();
+  host->body(state, arguments);
+  const char *reason = lnt_take_interruption();
+  return reason ? LNT_FAIL(err, LNT_EINTERRUPTED, "%s: the result is incomplete", reason) : LNT_OK;
+}
 
 static lnt_status run_host(const lnt_action *action, lnt_stream *stream, void *const *arguments,
                            lnt_error *err) {
   (void)stream;
-  const host_action *host = (const host_action *)action;
-  (void)lnt_take_interruption();
-  host->body(host->state, arguments);
-  const char *reason = lnt_take_interruption();
-  return reason ? LNT_FAIL(err, LNT_EINTERRUPTED, "%s: the result is incomplete", reason) : LNT_OK;
+  const lnt_host_action *host = (const lnt_host_action *)action;
+  return lnt_host_call(host, host->state, arguments, err);
 }
 
 static void destroy_host(lnt_object *object) { free(object); }
 
 static lnt_status append_host(lnt_plan *plan, lnt_host_function *run, const void *state,
                               size_t state_bytes, lnt_error *err) {
-  host_action *host = malloc(sizeof *host + state_bytes);
+  lnt_host_action *host = malloc(sizeof *host + state_bytes);
   if (!host)
     return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
   host->base = (lnt_action){.argument_count = plan->slot_count, .run = run_host};
   lnt_object_init(&host->base.object, destroy_host);
   host->body = run;
+  host->elastic = false;
+  host->state_bytes = state_bytes;
   if (state_bytes > 0)
     memcpy(host->state, state, state_bytes);
   const lnt_status status = lnt_plan_append(plan, &host->base, NULL, err);

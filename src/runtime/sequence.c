@@ -223,6 +223,8 @@ static lnt_status append_call(builder *b, const lnt_call *call, lnt_error *err) 
   const lnt_plan *inner = call->plan;
   if (!lnt_device_same(inner->device, b->plan->device))
     return LNT_FAIL(err, LNT_EMISMATCH, "the plan is for another device");
+  if (inner->dynamic)
+    return LNT_FAIL(err, LNT_EINVALID, "a dynamic plan cannot be a step of another plan");
   target targets[LNT_MAX_SLOTS];
   LNT_TRY(resolve(targets, b, call, err));
   LNT_TRY(check_call(inner, targets, err));

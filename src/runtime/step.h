@@ -15,9 +15,30 @@ struct lnt_action {
                     lnt_error *err);
 };
 
+/* One for each slot, and for an elastic action the extents. */
+enum { LNT_MAX_ARGUMENTS = LNT_MAX_SLOTS + 1 };
+
+typedef struct lnt_host_action {
+  lnt_action base;
+  lnt_host_function *body;
+  bool elastic; /* The state is 64-bit words, and the body is right whatever extents they hold. */
+  size_t state_bytes;
+  max_align_t state[];
+} lnt_host_action;
+
+/* Runs the action's body on this state. */
+lnt_status lnt_host_call(const lnt_host_action *host, const void *state, void *const *arguments,
+                         lnt_error *err);
+
 /* Where one argument of a step comes from. */
 typedef struct lnt_supply {
-  enum { LNT_FROM_NOWHERE, LNT_FROM_SLOT, LNT_FROM_WORKSPACE, LNT_FROM_CONSTANT } kind;
+  enum {
+    LNT_FROM_NOWHERE,
+    LNT_FROM_SLOT,
+    LNT_FROM_WORKSPACE,
+    LNT_FROM_CONSTANT,
+    LNT_FROM_EXTENTS
+  } kind;
   size_t place; /* The slot's index, or the offset in bytes into the workspace. */
   lnt_element constant;
 } lnt_supply;
@@ -34,6 +55,7 @@ struct lnt_plan {
   int slot_count, step_count;
   lnt_owned_slot *slots;
   lnt_step *steps;
+  struct lnt_dynamic *dynamic; /* NULL if the extents are fixed. */
 };
 
 /* A plan of no steps, which its constructor may change until it hands it out. */

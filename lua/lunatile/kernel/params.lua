@@ -32,8 +32,10 @@ local check_keys = {
 ---@return lunatile.Param
 local function read_layout(given, what)
   check_keys.layout(given)
-  local cuda_type, bytes = runtime_layout.pack(check.layout(given.layout, "the layout of " .. what))
-  return { name = given.name, kind = "layout", type = cuda_type, argument = { bytes = bytes } }
+  local cuda_type, bytes, roles =
+    runtime_layout.pack(check.layout(given.layout, "the layout of " .. what))
+  return { name = given.name, kind = "layout", type = cuda_type,
+    argument = { bytes = bytes, roles = roles } }
 end
 
 ---@param given table

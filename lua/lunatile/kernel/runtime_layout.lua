@@ -29,6 +29,7 @@ end
 ---@param modes lunatile.Layout[]
 ---@return string type
 ---@return string bytes
+---@return string roles
 local function pack_modes(modes)
   local counts, sizes, leaves = {}, {}, {}
   for i, mode in ipairs(modes) do
@@ -39,17 +40,18 @@ local function pack_modes(modes)
     end
   end
   return ("lnt::RuntimeLayout<%s>"):format(table.concat(counts, ", ")),
-    table.concat(sizes) .. table.concat(leaves)
+    table.concat(sizes) .. table.concat(leaves), ("v"):rep(#sizes) .. ("ev--"):rep(#leaves)
 end
 
 ---@param swizzle lunatile.Swizzle
 ---@return string type
 ---@return string bytes
+---@return string roles
 local function pack_swizzle(swizzle)
   local bits, base, shift = swizzle:parts()
   local right, left = math.max(shift, 0), math.max(-shift, 0)
   return "lnt::RuntimeSwizzle",
-    string.pack("=i8i8i8", ((1 << bits) - 1) << (base + right), right, left)
+    string.pack("=i8i8i8", ((1 << bits) - 1) << (base + right), right, left), "vvv"
 end
 
 ---Wraps a packed layout in the stages of `outer`, innermost first.
@@ -57,27 +59,33 @@ end
 ---@param offset integer
 ---@param inner_type string
 ---@param inner_bytes string
+---@param inner_roles string
 ---@return string type
 ---@return string bytes
-local function add_stages(outer, offset, inner_type, inner_bytes)
+---@return string roles
+local function add_stages(outer, offset, inner_type, inner_bytes, inner_roles)
   local class = args.class(outer)
-  local stage_type, stage_bytes
+  local stage_type, stage_bytes, stage_roles
   if class == "Composed" then
     local last, last_offset, first = outer:parts()
-    return add_stages(last, last_offset, add_stages(first, offset, inner_type, inner_bytes))
+    return add_stages(last, last_offset,
+      add_stages(first, offset, inner_type, inner_bytes, inner_roles))
   elseif class == "Swizzle" then
-    stage_type, stage_bytes = pack_swizzle(outer)
+    stage_type, stage_bytes, stage_roles = pack_swizzle(outer)
   else
-    stage_type, stage_bytes = pack_modes { outer }
+    stage_type, stage_bytes, stage_roles = pack_modes { outer }
   end
   return ("lnt::RuntimeComposed<%s, %s>"):format(stage_type, inner_type),
-    inner_bytes .. string.pack("=i8", offset) .. stage_bytes
+    inner_bytes .. string.pack("=i8", offset) .. stage_bytes, inner_roles .. "v" .. stage_roles
 end
 
 ---The type depends only on the number of leaves in each mode and on the kinds of the stages.
+---`roles` has a letter for each word, which tells a dynamic plan how to rewrite it: "e" for a
+---leaf's extent, "-" for its reciprocal, and "v" for any other value.
 ---@param layout lunatile.Layout|lunatile.Composed
 ---@return string type
 ---@return string bytes
+---@return string roles
 function M.pack(layout)
   if args.class(layout) == "Composed" then
     local outer, offset, inner = (layout --[[@as lunatile.Composed]]):parts()

@@ -127,9 +127,8 @@ lnt_status lnt_cuda_resident_clusters(int64_t *out, const lnt_function *function
   return LNT_OK;
 }
 
-lnt_status lnt_cuda_launch_kernel(const lnt_action *action, lnt_stream *stream,
-                                  void *const *arguments, lnt_error *err) {
-  const lnt_kernel_action *kernel = (const lnt_kernel_action *)action;
+lnt_status lnt_cuda_launch(const lnt_kernel_action *kernel, const lnt_parameter *parameters,
+                           lnt_stream *stream, void *const *arguments, lnt_error *err) {
   const lnt_function *function = kernel->function;
 
   /* The driver copies each parameter from where its entry points, before the launch returns. */
@@ -137,7 +136,7 @@ lnt_status lnt_cuda_launch_kernel(const lnt_action *action, lnt_stream *stream,
   const void *entries[LNT_MAX_KERNEL_ARGUMENTS];
   CUtensorMap maps[LNT_MAX_TENSOR_MAPS], *map = maps;
   for (int i = 0; i < kernel->parameter_count; i++) {
-    const lnt_parameter *parameter = &kernel->parameters[i];
+    const lnt_parameter *parameter = &parameters[i];
     switch (parameter->kind) {
     case LNT_PASS_ADDRESS:
       entries[i] = &arguments[parameter->slot];
@@ -150,7 +149,11 @@ lnt_status lnt_cuda_launch_kernel(const lnt_action *action, lnt_stream *stream,
       break;
     case LNT_PASS_TENSOR_MAP:
       if (arguments[parameter->slot]) {
-        *map = *(const CUtensorMap *)parameter->data;
+        if (parameter->data)
+          *map = *(const CUtensorMap *)parameter->data;
+        else
+          LNT_TRY(lnt_cuda_encode_tensor_map(map, function->device, parameter->tma, parameter->type,
+                                             err));
         LNT_TRY(check(function, lnt_cuda.TensorMapReplaceAddress(map, arguments[parameter->slot]),
                       "addressing a tensor map", err));
         entries[i] = map++;

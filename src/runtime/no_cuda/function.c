@@ -30,8 +30,8 @@ lnt_status lnt_cuda_encode_tensor_map(void *out, lnt_device *device, const lnt_t
   return refuse(err);
 }
 
-lnt_status lnt_cuda_launch_kernel(const lnt_action *action, lnt_stream *stream,
-                                  void *const *arguments, lnt_error *err) {
+lnt_status lnt_cuda_launch(const lnt_kernel_action *kernel, const lnt_parameter *parameters,
+                           lnt_stream *stream, void *const *arguments, lnt_error *err) {
   return refuse(err);
 }
 

@@ -1,0 +1,14 @@
+local every_m = require "spec.dynamic.every_m"
+local lt = require "lunatile"
+local support = require "spec.support"
+
+describe("one plan for every M up to 4096", function()
+  support.on_gpu(it, pending)("is exact on small integers", function(dev)
+    local function integers(seed)
+      local t = dev:tensor("bf16", every_m.square)
+      lt.copy(t, lt.einsum("mk->mk", t:randn(seed), { type = "i8" }))
+      return t
+    end
+    every_m.check(dev, every_m.plan(dev), integers(1), integers(2))
+  end)
+end)

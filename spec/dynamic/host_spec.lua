@@ -1,0 +1,11 @@
+local support = require "spec.support"
+
+local function passes(arguments)
+  local output, ok = support.shell(support.quote(support.build .. "/spec/c/dynamic_test") .. arguments)
+  assert.equal("0 checks failed\n", output)
+  assert.is_true(ok)
+end
+
+describe("a dynamic plan in C", function()
+  it("takes stated extents, and uses the leading part of its operands", function() passes "" end)
+end)
