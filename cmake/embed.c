@@ -24,7 +24,8 @@ static void push_file(lua_State *L, const char *path) {
       const size_t count = fread(luaL_prepbuffsize(&text, BUFSIZ), 1, BUFSIZ, file);
       luaL_addsize(&text, count);
     }
-    if (!ferror(file) & (fclose(file) == 0)) {
+    const int failed = ferror(file);
+    if (fclose(file) == 0 && !failed) {
       luaL_pushresult(&text);
       return;
     }

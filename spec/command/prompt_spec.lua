@@ -33,6 +33,17 @@ describe("the prompt", function()
     prompt:enter "local function twice(x) return 2 * x end"
     prompt:enter "local t <close> = device 'cpu':tensor('i32', layout(1))"
     assert.equal("10\t0", prompt:enter "twice(a + b), t:get(0)")
+    prompt:enter "local size = size{a, b}"
+    prompt:enter "local later"
+    prompt:enter "later, a = 1, 5"
+    assert.equal("6\t1\t5\tnil\tnil", prompt:enter "size, later, a, _G.later, _G.a")
+  end)
+
+  it("survives the reuse of Lua's own names", function()
+    local prompt <close> = open_prompt()
+    prompt:enter "type, table = 'bf16', {}"
+    prompt:enter "local load, print = 1, 2"
+    assert.equal("spec bf16 4:1 align 16\t3", prompt:enter "spec(type, layout(4)), load + print")
   end)
 
   it("shows what a table holds, even one that is cyclic or huge", function()
@@ -216,6 +227,25 @@ describe("Ctrl-C", function()
     prompt:type(CTRL_C)
     prompt:await "interrupted!\n> "
     assert.equal("0.0", prompt:enter "a:get(0)")
+  end)
+
+  support.on_gpu(it, pending)("stops a wait for the GPU, whose kernel goes on", function()
+    local setup = support.write_file(support.temp_dir() .. "/setup.lua", [=[
+      local lt = require "lunatile"
+      x = lt.device "cuda":tensor("i32", lt.layout(1))
+      slow = x:device():kernel { name = "slow",
+        params = { { name = "x", type = "i32", access = "write" } },
+        source = [[extern "C" __global__ void slow(int *x) {
+          for (const long long start = clock64(); clock64() - start < 4000000000;) {}
+          *x = 7;
+        }]] }]=])
+    local prompt <close> = open_prompt(nil, "-i " .. support.quote(setup))
+    prompt:type "slow:launch({grid = 1, block = 1}, x) print('spin' .. 'ning') got = x:get(0)\r"
+    prompt:await "spinning\n"
+    os.execute "sleep 0.1"
+    prompt:type(CTRL_C)
+    prompt:await "interrupted!\n> "
+    assert.equal("nil\t7", prompt:enter "got, x:get(0)")
   end)
 
   it("is an error in a script, and ends one that goes on regardless", function()

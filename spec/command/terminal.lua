@@ -1,7 +1,7 @@
 ---Runs the command on a pseudo-terminal, which util-linux's `script` provides.
 local support = require "spec.support"
 
-local PATIENCE_S = 15
+local PATIENCE_S = 30
 
 local Terminal = {}
 Terminal.__index = Terminal

@@ -2,46 +2,11 @@
 local args = require "lunatile.args"
 local completion = require "lunatile.cli.prompt.completion"
 local display = require "lunatile.cli.prompt.display"
-local help = require "lunatile.cli.help"
 local lt = require "lunatile"
 local process = require "lunatile.process"
+local scope = require "lunatile.cli.prompt.scope"
 
 local M = {}
-
-local globals = _G
-local extras = { lt = lt, help = help.at_prompt }
-
----Where names are looked up. A global hides the library's name, and scripts see only globals.
-local scopes = { globals, extras, lt }
-
-local environment = setmetatable({}, {
-  __newindex = globals,
-  __index = function(_, name)
-    for _, scope in ipairs(scopes) do
-      local value = rawget(scope, name)
-      if value ~= nil then
-        return value
-      end
-    end
-    return globals[name]
-  end,
-})
-
----@param code string
----@return function?
----@return string? message
-local function compile(code) return load(code, "=stdin", "t", environment) end
-
----A local would end with its line, so a leading declaration becomes an assignment to globals.
----@param statement string
----@return string
-local function without_local(statement)
-  local names, rest = statement:match "^%s*local%s([%w_%s,<>]*)(=.*)$"
-  if names and compile("local " .. names) then
-    return names:gsub("<%s*%a+%s*>", "") .. rest
-  end
-  return statement:match "^%s*local%s+(function%s.*)$" or statement
-end
 
 ---Whether text that is not Lua was meant as a layout.
 ---@param text string
@@ -54,13 +19,13 @@ end
 ---@return function? action Nil, with no message, if the text needs another line.
 ---@return string? message
 local function understand(text)
-  local expression, expression_fault = compile("return " .. text:gsub("^=", ""))
+  local expression, expression_fault = scope.compile("return " .. text:gsub("^=", ""))
   if expression then
     return expression
   end
-  local statement, fault = compile(text)
+  local statement, fault = scope.compile(text)
   if statement then
-    return compile(without_local(text))
+    return scope.keeping_locals(text) or statement
   end
   local parsed, value = pcall(lt.parse, text)
   if parsed then
@@ -138,7 +103,7 @@ local function open_input()
   local path = history_path()
   local editor = require("lunatile.editor").open(path)
   local function complete(text)
-    return completion.complete(text, scopes, process.columns(io.stdout) or 80)
+    return completion.complete(text, scope.tables, process.columns(io.stdout) or 80)
   end
   return function(prompt) return editor:read(prompt, complete) end,
     function(entry) editor:remember(entry, path) end
@@ -153,7 +118,7 @@ function M.run()
   end
   local pending
   while true do
-    local prompt = rawget(globals, pending and "_PROMPT2" or "_PROMPT") or pending and ">> " or "> "
+    local prompt = rawget(_G, pending and "_PROMPT2" or "_PROMPT") or pending and ">> " or "> "
     local line, cancelled = read(tostring(prompt))
     if line then
       line = line:gsub("\r?\n$", ""):gsub("^\u{FEFF}", "")
@@ -176,7 +141,7 @@ function M.run()
       if not pending then
         return 0
       end
-      report(select(2, compile(pending)) --[[@as string]])
+      report(select(2, scope.compile(pending)) --[[@as string]])
       pending = nil
     end
   end
