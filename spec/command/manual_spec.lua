@@ -1,0 +1,125 @@
+local core = require "lunatile.core"
+local lt = require "lunatile"
+local manual = require "lunatile.manual"
+local support = require "spec.support"
+
+local entries, described = {}, {}
+for _, area in ipairs(manual.areas()) do
+  for _, entry in ipairs(area.entries) do
+    table.insert(entries, entry)
+    for _, name in ipairs(entry.names) do
+      assert(not described[name], name .. " has two entries")
+      described[name] = true
+    end
+  end
+end
+
+local function method_table(value)
+  return getmetatable(value).__index
+end
+
+---Every class that a script can hold, with its methods.
+local function classes()
+  for module in pairs(package.preload) do
+    local part = module:match "^lunatile%.([%w_]+)"
+    if part and part ~= "cli" and part ~= "init" then
+      require(module)
+    end
+  end
+  local copy = lt.tiled_copy { threads = { 4, 8 } }
+  local array = lt.global("x", "f32", lt.layout { 4, 8 })
+  local tile = lt.swizzled_tile("bf16", { 64, 64 }, 1)
+  local mma = lt.tiled_mma { atom = "SM80_16x8x16_F32BF16BF16F32_TN", atoms = { 1, 1 } }
+  local all = {
+    Array = method_table(array),
+    Partition = method_table(copy:partition_S(array)),
+    Predicate = method_table(lt.predicate(lt.make_identity_layout { 4, 4 }, { 3, 3 })),
+    TiledCopy = method_table(copy),
+    TiledMma = method_table(mma),
+    TmaTile = method_table(lt.tma_tile("bf16", lt.row_major { 64, 64 }, tile)),
+    Wgmma = method_table(lt.wgmma { type = "bf16", a = tile, b = tile }),
+  }
+  for class, methods in pairs(core.classes) do
+    all[class] = methods
+  end
+  return all
+end
+
+---Classes that no script is given, and methods that only the DSL's modules call.
+local internal = {
+  Contraction = true, Function = true,
+  ["Array:element"] = true, ["Array:outside"] = true, ["Array:sizes"] = true,
+  ["TensileProblem:contraction"] = true,
+  ["Partition:keeps_whole"] = true, ["Partition:widest_vector"] = true,
+}
+
+local function public_names()
+  local names = {}
+  for name in pairs(lt) do
+    names["lt." .. name] = true
+  end
+  for class, methods in pairs(classes()) do
+    for name in pairs(methods) do
+      local is_function_too = (class == "Layout" or class == "Composed") and lt[name]
+      local is_internal = internal[class] or internal[class .. ":" .. name] or name:find "^__"
+      if not (is_function_too or is_internal) then
+        names[class .. ":" .. name] = true
+      end
+    end
+  end
+  return names
+end
+
+local function difference(these, those)
+  local names = {}
+  for name in pairs(these) do
+    names[#names + 1] = not those[name] and name or nil
+  end
+  table.sort(names)
+  return table.concat(names, " ")
+end
+
+describe("the reference manual", function()
+  it("has an entry in lua/lunatile/manual/ for every public name and method", function()
+    assert.equal("", difference(public_names(), described))
+  end)
+
+  it("describes nothing that does not exist", function()
+    assert.equal("", difference(described, public_names()))
+  end)
+
+  it("gives each entry a law and an example of its own", function()
+    for _, entry in ipairs(entries) do
+      assert.matches("%a", entry.law)
+      assert.not_matches("\n## ", entry.law)
+    end
+  end)
+
+  it("is what docs/reference.md holds", function()
+    local file <close> = assert(io.open "docs/reference.md")
+    assert(file:read "a" == manual.page(), "run: tools/run help --markdown >docs/reference.md")
+  end)
+end)
+
+---Runs an example in a process of its own, and checks the lines that say what they print.
+local function check_example(entry)
+  local code = entry.example:gsub("print(%b())%s+%-%-> ", "marked%1 --> ")
+  local script = support.write_file(os.tmpname(), [[
+    local lt, marked = require "lunatile", print; local function print() end ]] .. code)
+  local output, ok = support.shell(support.quote(support.command) .. " " .. support.quote(script))
+  os.remove(script)
+  assert(ok, output)
+  local expected = {}
+  for text in entry.example:gmatch "%-%-> ([^\n]*)" do
+    expected[#expected + 1] = text .. "\n"
+  end
+  assert.equal(table.concat(expected), (output:gsub("\t", "  ")))
+end
+
+describe("the manual's example of", function()
+  local with_compiler = support.with_compiler(it, pending)
+  for _, entry in ipairs(entries) do
+    local declare = entry.example:find ":kernel{" and with_compiler or it
+    declare(entry.names[1] .. " prints what it says", function() check_example(entry) end)
+  end
+end)
