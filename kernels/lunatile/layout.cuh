@@ -60,6 +60,28 @@ struct RuntimeLayout {
       return leaf_offsets<count>(leaves + first, static_cast<unsigned long long>(index));
   }
 
+  template <int MODE>
+  static __device__ constexpr int leaf_count() {
+    return leaves_before(MODE + 1) - leaves_before(MODE);
+  }
+
+  template <int MODE>
+  __device__ __forceinline__ const Leaf &leaf(int index) const {
+    return leaves[leaves_before(MODE) + index];
+  }
+
+  // An index into one mode as a coordinate for each of its leaves. Only the last can overhang.
+  template <int MODE>
+  __device__ __forceinline__ void coordinates(int *out, unsigned index) const {
+#pragma unroll
+    for (int i = 0; i < leaf_count<MODE>() - 1; i++) {
+      const unsigned rest = leaf<MODE>(i).divide(index);
+      out[i] = static_cast<int>(index - rest * unsigned(leaf<MODE>(i).extent));
+      index = rest;
+    }
+    out[leaf_count<MODE>() - 1] = static_cast<int>(index);
+  }
+
   // The offset, given the sum of every mode's share.
   __device__ __forceinline__ long long outer(long long sum) const { return sum; }
 

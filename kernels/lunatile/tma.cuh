@@ -13,7 +13,10 @@ struct alignas(64) TensorMap {
   }
 };
 
-// Expands to the instruction for a map of that rank, given the coordinates as operands 0 to 4.
+#define LNT_ORIGIN                                                                                 \
+  "r"(origin.at[0]), "r"(origin.at[1]), "r"(origin.at[2]), "r"(origin.at[3]), "r"(origin.at[4])
+
+// Expands to the instruction for a map of that rank, given LNT_ORIGIN as operands 0 to 4.
 #define LNT_FOR_RANK(rank, instruction)                                                            \
   static_assert(1 <= rank && rank <= 5, "a tensor map has 1 to 5 dimensions");                     \
   if constexpr (rank == 1)                                                                         \
@@ -27,68 +30,118 @@ struct alignas(64) TensorMap {
   else                                                                                             \
     instruction("5d", "{%0, %1, %2, %3, %4}")
 
-// Loads the box with that origin, innermost dimension first. Elements out of range arrive as
-// zeros, and count towards the barrier's bytes.
-template <class... Index>
-__device__ __forceinline__ void tma_load(unsigned destination, const TensorMap &map, Barrier full,
-                                         Index... origin) {
-  const int at[5] = {static_cast<int>(origin)...};
-#define LNT_LOAD(rank, coordinates)                                                                \
-  asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes" \
-               " [%5], [%6, " coordinates "], [%7];" ::"r"(at[0]),                                 \
-               "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]), "r"(destination), "l"(&map),        \
-               "r"(full.address)                                                                   \
-               : "memory")
-  LNT_FOR_RANK(sizeof...(Index), LNT_LOAD);
-#undef LNT_LOAD
-}
-
-// Stores one box, dropping what is out of range. The map must be made with `store = true`.
-template <class... Index>
-__device__ __forceinline__ void tma_store(unsigned source, const TensorMap &map, Index... origin) {
-  const int at[5] = {static_cast<int>(origin)...};
-#define LNT_STORE(rank, coordinates)                                                               \
-  asm volatile("cp.async.bulk.tensor." rank ".global.shared::cta.bulk_group"                       \
-               " [%6, " coordinates "], [%5];" ::"r"(at[0]),                                       \
-               "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]), "r"(source), "l"(&map)              \
-               : "memory")
-  LNT_FOR_RANK(sizeof...(Index), LNT_STORE);
-#undef LNT_STORE
-}
-
-#undef LNT_FOR_RANK
-
-// A box's origin in a map of rank 3, innermost dimension first.
+// A box's first element, innermost dimension first.
+template <int Rank>
 struct BoxOrigin {
-  int x, y, z;
+  int at[5];
 };
 
-__device__ __forceinline__ void tma_load(unsigned destination, const TensorMap &map, BoxOrigin at,
-                                         Barrier full) {
-  tma_load(destination, map, full, at.x, at.y, at.z);
+// Elements out of range arrive as zeros, and count towards the barrier's bytes.
+template <int Rank>
+__device__ __forceinline__ void tma_load(unsigned destination, const TensorMap &map, Barrier full,
+                                         BoxOrigin<Rank> origin) {
+#define LNT_LOAD(rank, coordinates)                                                                \
+  asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes" \
+               " [%5], [%6, " coordinates "], [%7];" ::LNT_ORIGIN,                                 \
+               "r"(destination), "l"(&map), "r"(full.address)                                      \
+               : "memory")
+  LNT_FOR_RANK(Rank, LNT_LOAD);
+#undef LNT_LOAD
 }
 
 // Loads into every block of the cluster whose rank is a bit of `ranks`. Each gets the data
 // at the same address, and the bytes on its own barrier.
+template <int Rank>
 __device__ __forceinline__ void tma_multicast(unsigned destination, const TensorMap &map,
-                                              BoxOrigin at, Barrier full, unsigned short ranks) {
-  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-               ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(destination),
-               "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(full.address), "h"(ranks)
-               : "memory");
+                                              Barrier full, BoxOrigin<Rank> origin,
+                                              unsigned short ranks) {
+#define LNT_LOAD(rank, coordinates)                                                                \
+  asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes" \
+               ".multicast::cluster [%5], [%6, " coordinates "], [%7], %8;" ::LNT_ORIGIN,          \
+               "r"(destination), "l"(&map), "r"(full.address), "h"(ranks)                          \
+               : "memory")
+  LNT_FOR_RANK(Rank, LNT_LOAD);
+#undef LNT_LOAD
 }
 
-__device__ __forceinline__ void tma_store(const TensorMap &map, BoxOrigin at, unsigned source) {
-  tma_store(source, map, at.x, at.y, at.z);
+// Stores one box, dropping what is out of range. The map must be made with `store = true`.
+template <int Rank>
+__device__ __forceinline__ void tma_store(unsigned source, const TensorMap &map,
+                                          BoxOrigin<Rank> origin) {
+#define LNT_STORE(rank, coordinates)                                                               \
+  asm volatile("cp.async.bulk.tensor." rank ".global.shared::cta.bulk_group"                       \
+               " [%6, " coordinates "], [%5];" ::LNT_ORIGIN,                                       \
+               "r"(source), "l"(&map)                                                              \
+               : "memory")
+  LNT_FOR_RANK(Rank, LNT_STORE);
+#undef LNT_STORE
+}
+
+// For a map made with `im2col`: the channel, the first pixel and the image of a window, and the
+// offset of the pixel to take from it and from the windows that follow.
+template <int Rank>
+struct WindowOrigin {
+  int at[5];
+  unsigned short offset[3];
+};
+
+#define LNT_IM2COL(rank, coordinates, offsets, multicast, mask)                                    \
+  asm volatile("cp.async.bulk.tensor." rank                                                        \
+               ".shared::cluster.global.im2col.mbarrier::complete_tx::bytes" multicast             \
+               " [%5], [%6, " coordinates "], [%7], " offsets mask ";" ::LNT_ORIGIN,               \
+               "r"(destination), "l"(&map), "r"(full.address), "h"(origin.offset[0]),              \
+               "h"(origin.offset[1]), "h"(origin.offset[2]), "h"(ranks)                            \
+               : "memory")
+#define LNT_FOR_WINDOW(multicast, mask)                                                            \
+  static_assert(3 <= Rank && Rank <= 5, "an im2col map has 3 to 5 dimensions");                    \
+  if constexpr (Rank == 3)                                                                         \
+    LNT_IM2COL("3d", "{%0, %1, %2}", "{%8}", multicast, mask);                                     \
+  else if constexpr (Rank == 4)                                                                    \
+    LNT_IM2COL("4d", "{%0, %1, %2, %3}", "{%8, %9}", multicast, mask);                             \
+  else                                                                                             \
+    LNT_IM2COL("5d", "{%0, %1, %2, %3, %4}", "{%8, %9, %10}", multicast, mask)
+
+template <int Rank>
+__device__ __forceinline__ void tma_load(unsigned destination, const TensorMap &map, Barrier full,
+                                         WindowOrigin<Rank> origin) {
+  const unsigned short ranks = 0;
+  LNT_FOR_WINDOW("", "");
+}
+
+template <int Rank>
+__device__ __forceinline__ void tma_multicast(unsigned destination, const TensorMap &map,
+                                              Barrier full, WindowOrigin<Rank> origin,
+                                              unsigned short ranks) {
+  LNT_FOR_WINDOW(".multicast::cluster", ", %11");
+}
+
+#undef LNT_FOR_WINDOW
+#undef LNT_IM2COL
+#undef LNT_FOR_RANK
+#undef LNT_ORIGIN
+
+// The same with the origin's coordinates spelled out.
+template <class... Index>
+__device__ __forceinline__ void tma_load(unsigned destination, const TensorMap &map, Barrier full,
+                                         int first, Index... rest) {
+  tma_load(destination, map, full,
+           BoxOrigin<1 + sizeof...(Index)>{{first, static_cast<int>(rest)...}});
+}
+
+template <class... Index>
+__device__ __forceinline__ void tma_store(unsigned source, const TensorMap &map, int first,
+                                          Index... rest) {
+  tma_store(source, map, BoxOrigin<1 + sizeof...(Index)>{{first, static_cast<int>(rest)...}});
 }
 
 __device__ __forceinline__ void tma_commit_stores() {
   asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }
 
-// Waits until this thread's committed stores have read their shared memory.
+// Waits until this thread's groups of stores, but the latest Pending, have read shared memory.
+template <int Pending = 0>
 __device__ __forceinline__ void tma_wait_stores_read() {
-  asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
 }
 
 // Ordinary writes to shared memory need this, in the writing thread, before TMA or wgmma reads.

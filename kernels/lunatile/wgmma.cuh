@@ -34,6 +34,13 @@ __device__ __forceinline__ void pin(float (&accumulators)[Count]) {
     asm volatile("" : "+f"(accumulators[i])::"memory");
 }
 
+template <int Count>
+__device__ __forceinline__ void pin(int (&accumulators)[Count]) {
+#pragma unroll
+  for (int i = 0; i < Count; i++)
+    asm volatile("" : "+r"(accumulators[i])::"memory");
+}
+
 // The same for an a operand, whose registers are in use until that wait.
 template <int Count>
 __device__ __forceinline__ void pin(unsigned (&operand)[Count]) {

@@ -1,7 +1,7 @@
 ---@meta
 ---Tensor maps, defined in src/bind/tma.c.
 
----All of a tiled tensor map but its address. A kernel's tensor parameter takes one under `tma`.
+---All of a tensor map but its address. A kernel's tensor parameter takes one under `tma`.
 ---@class lunatile.Tma
 local Tma = {}
 
@@ -10,6 +10,11 @@ local Tma = {}
 ---@return table
 function Tma:info() end
 
+---@class lunatile.TmaOptions
+---@field store boolean? The map must also serve stores.
+---@field tf32 boolean? Loads round f32 to tf32.
+---@field im2col {padding: integer, span: integer, stride: integer}[]? One for each position mode.
+
 ---@class lunatile.core
 local core = {}
 
@@ -17,7 +22,7 @@ local core = {}
 ---@param type string
 ---@param tensor lunatile.Layout|lunatile.Composed
 ---@param box lunatile.Layout|lunatile.Composed
----@param options {store: boolean?}?
+---@param options lunatile.TmaOptions?
 ---@return lunatile.Tma
 function core.tma(type, tensor, box, options) end
 
@@ -25,7 +30,7 @@ function core.tma(type, tensor, box, options) end
 ---@param type string
 ---@param tensor lunatile.Layout|lunatile.Composed
 ---@param box lunatile.Layout|lunatile.Composed
----@param options {store: boolean?}?
+---@param options lunatile.TmaOptions?
 ---@return boolean
 ---@return string? why
 function core.tma_fits(type, tensor, box, options) end

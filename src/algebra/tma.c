@@ -8,6 +8,7 @@
 enum {
   CHUNK_BYTES = 16, /* The unit of strides, of box rows and of swizzles. */
   MOST_BOX_EXTENT = 256,
+  MOST_WINDOW_STRIDE = 8,
   STRIDE_BITS = 40
 };
 
@@ -151,5 +152,41 @@ lnt_status lnt_tma_describe(lnt_tma *out, const lnt_composed *tensor, const lnt_
   LNT_TRY(order_dimensions(&map, &box->inner, err));
   LNT_TRY(read_strides(&map, runs, store, err));
   *out = map;
+  return LNT_OK;
+}
+
+/* The corners of the region where windows start share 16 bits among the positions. */
+static lnt_status check_window(lnt_tma_window window, int mode, int64_t extent, int count,
+                               lnt_error *err) {
+  const int64_t reach = INT64_C(1) << (16 / count - 1);
+  if (window.stride < 1 || window.stride > MOST_WINDOW_STRIDE)
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "windows step by %" PRId64 " along mode %d, but TMA steps by 1 to %d",
+                    window.stride, mode, MOST_WINDOW_STRIDE);
+  if (window.padding < 0 || window.padding >= reach || window.span < 1 || window.span > reach)
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "along mode %d, a window spans %" PRId64 " with padding %" PRId64
+                    ", but TMA takes spans of 1 to %" PRId64 " and less padding than that",
+                    mode, window.span, window.padding, reach);
+  if (window.span > extent + 2 * window.padding)
+    return LNT_FAIL(err, LNT_EINVALID, "no window of %" PRId64 " fits along mode %d", window.span,
+                    mode);
+  return LNT_OK;
+}
+
+lnt_status lnt_tma_slide(lnt_tma *map, const lnt_tma_window *windows, int count, lnt_error *err) {
+  if (count < 1 || count != map->rank - 2)
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "the tensor has %d modes, but im2col needs a channel, an image, and a position "
+                    "for each of the %d windows",
+                    map->rank, count);
+  for (int i = 0; i < map->rank; i++)
+    if (map->mode[i] != i || (i > 1 && map->box[i] != 1))
+      return LNT_FAIL(err, LNT_EINVALID, "an im2col box is (channel, row), channels contiguous");
+  for (int i = 0; i < count; i++)
+    LNT_TRY(check_window(windows[i], i + 1, (int64_t)map->extent[i + 1], count, err));
+  for (int i = 0; i < count; i++)
+    map->window[i] = windows[i];
+  map->im2col = true;
   return LNT_OK;
 }

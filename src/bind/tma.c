@@ -7,21 +7,63 @@
 
 static const char tma_class[] = "lunatile.Tma";
 
+static bool read_flag(lua_State *L, const char *key, const char *what) {
+  if (lua_getfield(L, 4, key) > LUA_TBOOLEAN)
+    lnt_lua_expected(L, -1, what, "a boolean");
+  return lua_toboolean(L, -1);
+}
+
+static int64_t read_field(lua_State *L, const char *key, const char *what) {
+  lua_getfield(L, -1, key);
+  const int64_t value = lnt_lua_integer(L, -1, what);
+  lua_pop(L, 1);
+  return value;
+}
+
+/* Gives the number of windows, which is 0 without the option. */
+static int read_windows(lua_State *L, lnt_tma_window *windows) {
+  static const char *const keys[] = {"padding", "span", "stride", NULL};
+  if (lua_getfield(L, 4, "im2col") == LUA_TNIL)
+    return 0;
+  const lua_Unsigned count = lua_istable(L, -1) ? lua_rawlen(L, -1) : 0;
+  if (count < 1 || count > LNT_TMA_MAX_RANK - 2)
+    lnt_lua_expected(L, -1, "tma: im2col", "a list of 1 to 3 windows");
+  for (int i = 0; i < (int)count; i++) {
+    lua_rawgeti(L, -1, i + 1);
+    lnt_lua_keys(L, lua_gettop(L), "tma: a window", keys);
+    windows[i].padding = read_field(L, "padding", "tma: a window's padding");
+    windows[i].span = read_field(L, "span", "tma: a window's span");
+    windows[i].stride = read_field(L, "stride", "tma: a window's stride");
+    lua_pop(L, 1);
+  }
+  return (int)count;
+}
+
 /* Reads (type, tensor layout, box layout, options). Raises only for arguments of the wrong kind. */
 static lnt_status describe(lua_State *L, lnt_tma *out, lnt_error *err) {
-  static const char *const keys[] = {"store", NULL};
+  static const char *const keys[] = {"store", "tf32", "im2col", NULL};
   const lnt_type type = lnt_lua_type(L, 1, "tma: the type");
   lnt_composed tensor, box;
   lnt_lua_composed(L, 2, "tma: the tensor's layout", &tensor);
   lnt_lua_composed(L, 3, "tma: the box's layout", &box);
-  bool store = false;
+  bool store = false, tf32 = false;
+  lnt_tma_window windows[LNT_TMA_MAX_RANK - 2];
+  int window_count = 0;
   if (!lua_isnoneornil(L, 4)) {
     lnt_lua_keys(L, 4, "tma: the options", keys);
-    if (lua_getfield(L, 4, "store") > LUA_TBOOLEAN)
-      lnt_lua_expected(L, -1, "tma: store", "a boolean");
-    store = lua_toboolean(L, -1);
+    store = read_flag(L, "store", "tma: store");
+    tf32 = read_flag(L, "tf32", "tma: tf32");
+    window_count = read_windows(L, windows);
   }
-  return lnt_tma_describe(out, &tensor, &box, (int)lnt_type_bytes(type), store, err);
+  if (tf32 && type != LNT_F32)
+    lnt_lua_raise(L, "tma: tf32 is for f32, not %s", lnt_type_name(type));
+  if (store && (tf32 || window_count > 0))
+    lnt_lua_raise(L, "tma: %s is for loads, not stores", tf32 ? "tf32" : "im2col");
+  const lnt_status status =
+      lnt_tma_describe(out, &tensor, &box, (int)lnt_type_bytes(type), store, err);
+  out->tf32 = tf32;
+  return status == LNT_OK && window_count > 0 ? lnt_tma_slide(out, windows, window_count, err)
+                                              : status;
 }
 
 static int tma_new(lua_State *L) {

@@ -60,6 +60,7 @@
   X(LaunchKernelEx, 11060)                                                                         \
   X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050)                                               \
   X(OccupancyMaxActiveClusters, 11070)                                                             \
+  X(TensorMapEncodeIm2col, 12000)                                                                  \
   X(TensorMapEncodeTiled, 12000)                                                                   \
   X(TensorMapReplaceAddress, 12000)
 

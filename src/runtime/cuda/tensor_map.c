@@ -41,15 +41,38 @@ static CUtensorMapSwizzle swizzle_mode(int bytes) {
   }
 }
 
+/* A window starts between the two corners, which count from the image's first and last pixels. */
+static CUresult encode_im2col(CUtensorMap *out, const lnt_tma *tma, CUtensorMapDataType type,
+                              void *address) {
+  int lower[LNT_TMA_MAX_RANK - 2] = {0}, upper[LNT_TMA_MAX_RANK - 2] = {0};
+  cuuint32_t steps[LNT_TMA_MAX_RANK] = {1, 1, 1, 1, 1};
+  for (int i = 0; i < tma->rank - 2; i++) {
+    lower[i] = (int)-tma->window[i].padding;
+    upper[i] = (int)(tma->window[i].padding - (tma->window[i].span - 1));
+    steps[i + 1] = (cuuint32_t)tma->window[i].stride;
+  }
+  return lnt_cuda.TensorMapEncodeIm2col(
+      out, type, (cuuint32_t)tma->rank, address, tma->extent, tma->stride_bytes + 1, lower, upper,
+      tma->box[0], tma->box[1], steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+      swizzle_mode(tma->swizzle_bytes), CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
+
+static CUresult encode_tiled(CUtensorMap *out, const lnt_tma *tma, CUtensorMapDataType type,
+                             void *address) {
+  static const cuuint32_t every_element[LNT_TMA_MAX_RANK] = {1, 1, 1, 1, 1};
+  return lnt_cuda.TensorMapEncodeTiled(
+      out, type, (cuuint32_t)tma->rank, address, tma->extent, tma->stride_bytes + 1, tma->box,
+      every_element, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_mode(tma->swizzle_bytes),
+      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
+
 lnt_status lnt_cuda_encode_tensor_map(void *out, lnt_device *device, const lnt_tma *tma,
                                       lnt_type type, lnt_error *err) {
-  static const cuuint32_t every_element[LNT_TMA_MAX_RANK] = {1, 1, 1, 1, 1};
+  const CUtensorMapDataType kind = tma->tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : data_type(type);
   void *placeholder = lnt_pointer(LNT_BUFFER_ALIGN);
   LNT_TRY(lnt_device_enter(device, err));
-  const CUresult result = lnt_cuda.TensorMapEncodeTiled(
-      out, data_type(type), (cuuint32_t)tma->rank, placeholder, tma->extent, tma->stride_bytes + 1,
-      tma->box, every_element, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_mode(tma->swizzle_bytes),
-      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult result = (tma->im2col ? encode_im2col : encode_tiled)(out, tma, kind, placeholder);
   lnt_device_leave(device);
   return lnt_cuda_check(device, result, "encoding a tensor map", err);
 }
