@@ -35,7 +35,8 @@ end
 ---@param problem lunatile.Problem
 ---@param element string
 ---@param shares integer
-function M.append(steps, problem, element, shares)
+---@param written lunatile.Layout? What the kernel writes, if that includes the pitch's padding.
+function M.append(steps, problem, element, shares, written)
   local layout = M.layout(problem, element, shares)
   local programmatic = tonumber(problem.device:info().arch:match "%d+") >= 90
   local description = {
@@ -65,7 +66,7 @@ function M.append(steps, problem, element, shares)
   local plan = problem.device:kernel(description):plan(
     { grid = math.min(blocks, MOST_BLOCKS), block = THREADS, programmatic = programmatic },
     { shares = shares })
-  table.insert(steps.scratch, { name = "partial", type = element, layout = layout })
+  table.insert(steps.scratch, { name = "partial", type = element, layout = written or layout })
   table.insert(steps, { plan })
   table.insert(steps.notes, ("K is split into %d shares, which are added in order"):format(shares))
 end

@@ -1,22 +1,23 @@
 ---Whether a Hopper GEMM config fits the hardware, and how it shares out threads, registers and
 ---shared memory.
 local lt = require "lunatile"
-local operands_of = require("lunatile.families.hopper.operands").of
+local routes = require "lunatile.families.hopper.routes"
 
 local M = {}
 
 local ALIGN = 1024 -- Swizzled tiles start on this, and dynamic shared memory need not.
 local BARRIER_BYTES = 8
+local MOST_BUFFERS = 2
 local SCATTERED_COLUMNS = 32 -- One for each lane.
-local LEAST_STAGED_BYTES = 64 * 32 -- 64 rows of the narrowest swizzle.
 local OTHER_REGISTERS = 40 -- What a consumer thread needs besides its accumulators.
 
 ---For each number of consumer warpgroups: the registers a thread has at launch, then what
----setmaxnreg can give the producer and the consumers out of the same total.
+---setmaxnreg can give the producer and the consumers out of the same total. Warps that realign
+---the result need more than a producer alone.
 local REGISTERS = {
   { launch = 255 },
-  { launch = 168, producer = 40, consumer = 232 },
-  { launch = 128, producer = 32, consumer = 160 },
+  { launch = 168, plain = { 40, 232 }, realigned = { 56, 224 } },
+  { launch = 128, plain = { 32, 160 }, realigned = { 56, 152 } },
 }
 
 ---@class lunatile.HopperConfig
@@ -24,17 +25,38 @@ local REGISTERS = {
 ---@field stages integer
 ---@field cluster integer[] Blocks along M and along N.
 ---@field band integer Rows of clusters that run together.
+---@field swap boolean Whether the kernel computes the transposed product.
+---@field split integer Shares of K.
+---@field repack string[] Which of a, b and out pass through the workspace.
+
+---How a tile is cut into TMA boxes.
+---@class lunatile.HopperBoxes
+---@field shape integer[]
+---@field count integer For each of the blocks that share the loading.
 
 ---@class lunatile.HopperBudget
+---@field route lunatile.HopperRoute
 ---@field consumers integer
 ---@field threads integer
 ---@field producer_registers integer 0 when registers stay as launched.
 ---@field consumer_registers integer
 ---@field stage_bytes integer
----@field tma_store boolean Otherwise the result is written an element at a time.
+---@field store "tma"|"realigned"|"scattered"
 ---@field staged_n integer Result columns that pass through shared memory at once.
----@field staged_bytes integer For each consumer.
+---@field staged_bytes integer Of one such block.
+---@field buffers integer How many of them each consumer has.
 ---@field shared_bytes integer
+---@field boxes table<"a"|"b"|"out", lunatile.HopperBoxes>
+
+---@param a integer
+---@param b integer
+---@return integer
+local function gcd(a, b)
+  while b ~= 0 do
+    a, b = b, a % b
+  end
+  return a
+end
 
 ---@param value any
 ---@param count integer
@@ -55,10 +77,26 @@ local function is_integers(value, count, most)
   return seen == count
 end
 
----@param problem lunatile.Problem
+---@param value any
+---@return boolean
+local function is_repack(value)
+  if type(value) ~= "table" then
+    return false
+  end
+  local expected, count = { a = true, b = true, out = true }, 0
+  for key, name in pairs(value) do
+    if math.type(key) ~= "integer" or not expected[name] then
+      return false
+    end
+    expected[name], count = nil, count + 1
+  end
+  return count == #value
+end
+
+---Why a config makes no sense for any problem.
 ---@param config lunatile.HopperConfig
 ---@return string? why
-local function misshapen(problem, config)
+function M.malformed(config)
   if not is_integers(config.tile, 3, 256) then
     return "tile must be {M, N, K}, three integers from 1 to 256"
   elseif not is_integers(config.cluster, 2, 8) or config.cluster[1] * config.cluster[2] > 8 then
@@ -67,94 +105,157 @@ local function misshapen(problem, config)
     return "stages must be an integer from 2 to 1024"
   elseif not is_integers({ config.band }, 1, math.maxinteger) then
     return "band must be a positive integer"
+  elseif not is_integers({ config.split }, 1, 1024) then
+    return "split must be an integer from 1 to 1024"
+  elseif type(config.swap) ~= "boolean" then
+    return "swap must be true or false"
+  elseif not is_repack(config.repack) then
+    return 'repack must be a list of some of "a", "b" and "out"'
   end
+  return nil
+end
+
+---@param route lunatile.HopperRoute
+---@param config lunatile.HopperConfig
+---@return string? why
+local function misshapen(route, config)
   local m, n, k = table.unpack(config.tile)
-  if m % 64 ~= 0 or n % 8 ~= 0 or k % 16 ~= 0 then
-    return ("tile %dx%dx%d is not a multiple of wgmma's 64x8x16"):format(m, n, k)
-  end
-  local operands = operands_of(problem)
-  if operands.b.contiguous == 0 and n % 16 ~= 0 then
-    return ("b is contiguous along N, so the tile's N must be a multiple of 16, not %d"):format(n)
+  local depth = 32 // route.inputs.bytes
+  if m % 64 ~= 0 or n % 8 ~= 0 or k % depth ~= 0 then
+    return ("tile %dx%dx%d is not a multiple of wgmma's 64x8x%d"):format(m, n, k, depth)
+  elseif route.inputs.sum == "i32" and n > 24 and n % 16 ~= 0 then
+    return ("for integers, the tile's N must be 8, 24 or a multiple of 16, not %d"):format(n)
+  elseif route.inputs.promoted and k > 128 then
+    return ("8-bit floats are summed at most 128 at a time, not %d"):format(k)
+  elseif route.b.contiguous == 0 and n % 16 ~= 0 then
+    return ("%s is contiguous along the tile's N, which must then be a multiple of 16, not %d")
+      :format(route.view.slots.b, n)
   end
   for _, shared in ipairs { { "a", m, config.cluster[2] }, { "b", n, config.cluster[1] } } do
     local name, rows, sharers = table.unpack(shared)
-    local split = operands[name].contiguous == 0 and k or rows
+    local split = route[name].contiguous == 0 and k or rows
     if split % (8 * sharers) ~= 0 then
       return ("%d blocks cannot share the tile of %s: its %d lines do not split into groups of 8")
-        :format(sharers, name, split)
+        :format(sharers, route.view.slots[name], split)
     end
   end
   return nil
 end
 
----The widest part of the result tile that fits in `room` bytes for each consumer.
----It is a whole number of the widest strips that divide the tile, so that TMA stores long rows.
+---A box is one strip wide, and straddles no leaf of the operand.
+---@param operand lunatile.HopperOperand
+---@param shape integer[]
+---@param parts integer
+---@return lunatile.HopperBoxes
+local function boxes_of(operand, shape, parts)
+  local along, across = operand.contiguous + 1, 2 - operand.contiguous
+  local box = {}
+  box[along] = gcd(gcd(shape[along], operand.runs[along]), 128 // lt.types[operand.type].bytes)
+  box[across] = gcd(shape[across] // parts, operand.runs[across])
+  return { shape = box, count = shape[1] * shape[2] // (box[1] * box[2] * parts) }
+end
+
+---The widest part of a 64 x n block that fits in `room` bytes, if any does. It is a whole number of
+---the widest strips that divide the block, so that long lines are stored.
 ---@param n integer
+---@param narrowest integer
 ---@param element_bytes integer
 ---@param room integer
----@return integer
-local function staged_columns(n, element_bytes, room)
-  local strip = 128 // element_bytes
-  while n % strip ~= 0 or 64 * strip * element_bytes > room do
+---@return integer?
+local function staged_columns(n, narrowest, element_bytes, room)
+  local most = room // (64 * element_bytes)
+  local strip = gcd(n, 128 // element_bytes)
+  while strip > most and strip > narrowest do
     strip = strip // 2
   end
-  local columns = n
-  while n % columns ~= 0 or 64 * columns * element_bytes > room do
-    columns = columns - strip
+  for columns = math.min(n, most) // strip * strip, strip, -strip do
+    if n % columns == 0 then
+      return columns
+    end
   end
-  return columns
+  return nil
+end
+
+---@param budget lunatile.HopperBudget
+---@param config lunatile.HopperConfig
+---@param limit integer
+---@return string? why
+local function share_memory(budget, config, limit)
+  local route, consumers = budget.route, budget.consumers
+  local m, n, k = table.unpack(config.tile)
+  budget.stage_bytes = ((m + n) * k * route.inputs.bytes + ALIGN - 1) // ALIGN * ALIGN
+  local ring_bytes = ALIGN + config.stages * budget.stage_bytes
+    + 2 * BARRIER_BYTES * (config.stages + consumers * MOST_BUFFERS)
+  local room = math.max(0, limit - ring_bytes) // consumers
+
+  -- A fragment of 16-bit elements is 16 columns wide, and a strip at least 32 bytes.
+  local bytes = lt.types[route.out.type].bytes
+  local narrowest = math.max(8, (bytes == 2 or route.out.contiguous == 1) and 32 // bytes or 0)
+  budget.store = n % narrowest == 0 and route.store or "scattered"
+  local columns = n
+  if budget.store == "scattered" then
+    bytes, narrowest, columns = 4, 8, gcd(n, SCATTERED_COLUMNS)
+  end
+  local staged_n = staged_columns(columns, narrowest, bytes, room)
+  if not staged_n then
+    return ("tile %dx%dx%d with %d stages needs %d bytes of shared memory, but a block has %d")
+      :format(m, n, k, config.stages, ring_bytes + consumers * 64 * narrowest * bytes, limit)
+  end
+  budget.staged_n, budget.staged_bytes = staged_n, 64 * staged_n * bytes
+  budget.buffers = budget.store == "scattered" and 1
+    or math.min(MOST_BUFFERS, room // budget.staged_bytes)
+  budget.shared_bytes = ring_bytes + consumers * budget.buffers * budget.staged_bytes
+  return nil
+end
+
+---@param budget lunatile.HopperBudget
+---@param config lunatile.HopperConfig
+---@return string? why
+local function share_registers(budget, config)
+  local m, n = table.unpack(config.tile)
+  local registers, realigned = REGISTERS[budget.consumers], budget.store == "realigned"
+  local shared_out = registers[realigned and "realigned" or "plain"]
+  local accumulators = m * n // (128 * budget.consumers)
+    + (budget.route.inputs.promoted and n // 2 or 0)
+  local most = (shared_out and shared_out[2] or registers.launch) - OTHER_REGISTERS
+  if accumulators > most then
+    return ("tile %dx%d needs %d accumulator registers a thread, but there is room for %d")
+      :format(m, n, accumulators, most)
+  end
+  local rebalance = shared_out and accumulators + 2 * OTHER_REGISTERS > registers.launch
+  -- setmaxnreg takes whole warpgroups; without it or realigning, the producer is one warp.
+  budget.threads = 128 * budget.consumers + ((rebalance or realigned) and 128 or 32)
+  budget.producer_registers = rebalance and shared_out[1] or 0
+  budget.consumer_registers = rebalance and shared_out[2] or 0
+  return nil
 end
 
 ---@param problem lunatile.Problem
----@param config lunatile.HopperConfig
+---@param config lunatile.HopperConfig One that is not malformed.
 ---@return lunatile.HopperBudget?
 ---@return string? why Why the config cannot run.
 function M.of(problem, config)
-  local why = misshapen(problem, config)
-  if why then
+  local route, why = routes.of(problem, config)
+  why = why or misshapen(route --[[@as lunatile.HopperRoute]], config)
+  if not route or why then
     return nil, why
   end
   local m, n, k = table.unpack(config.tile)
-  local consumers = m % 128 == 0 and 2 or m // 64
-  local stage_bytes = ((m + n) * k * 2 + ALIGN - 1) // ALIGN * ALIGN
-  local ring_bytes = ALIGN + config.stages * (stage_bytes + 2 * BARRIER_BYTES)
-    + consumers * BARRIER_BYTES
-  local limit = problem.device:info().shared_bytes
-  local least_bytes = ring_bytes + consumers * LEAST_STAGED_BYTES
-  if least_bytes > limit then
-    return nil, ("tile %dx%dx%d with %d stages needs %d bytes of shared memory, but a block has %d")
-      :format(m, n, k, config.stages, least_bytes, limit)
+  local budget = { route = route, consumers = m % 128 == 0 and 2 or m // 64 }
+  why = share_memory(budget, config, route.view.machine.shared_bytes)
+    or share_registers(budget, config)
+  if why then
+    return nil, why
   end
-
-  local registers, accumulators = REGISTERS[consumers], m * n // (128 * consumers)
-  local most = (registers.consumer or registers.launch) - OTHER_REGISTERS
-  if accumulators > most then
-    return nil, ("tile %dx%d needs %d accumulator registers a thread, but there is room for %d")
-      :format(m, n, accumulators, most)
-  end
-  local rebalance = registers.consumer and accumulators + 2 * OTHER_REGISTERS > registers.launch
-
-  local out_bytes = lt.types[problem.operands.out:type()].bytes
-  local room = (limit - ring_bytes) // consumers
-  local tma_store = not operands_of(problem).out.obstacle and n * out_bytes % 32 == 0
-  if not tma_store then
-    out_bytes = 4
-  end
-  local staged_n = staged_columns(tma_store and n or math.min(n & -n, SCATTERED_COLUMNS), out_bytes,
-    room)
-  local staged_bytes = 64 * staged_n * out_bytes
-  return {
-    consumers = consumers,
-    -- setmaxnreg takes whole warpgroups; without it the producer is one warp.
-    threads = 128 * consumers + (rebalance and 128 or 32),
-    producer_registers = rebalance and registers.producer or 0,
-    consumer_registers = rebalance and registers.consumer or 0,
-    stage_bytes = stage_bytes,
-    tma_store = tma_store,
-    staged_n = staged_n,
-    staged_bytes = staged_bytes,
-    shared_bytes = ring_bytes + consumers * staged_bytes,
+  budget.boxes = {
+    a = boxes_of(route.a, { m, k }, config.cluster[2]),
+    b = boxes_of(route.b, { n, k }, config.cluster[1]),
+    out = budget.store == "tma" and boxes_of(route.out, { 64, budget.staged_n }, 1) or nil,
   }
+  if budget.boxes.out and budget.boxes.out.count > 128 then
+    return nil, "the result's runs are so short that a block of it has over 128 boxes"
+  end
+  return budget
 end
 
 return M

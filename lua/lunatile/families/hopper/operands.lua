@@ -1,102 +1,192 @@
----How the Hopper GEMM reaches each operand: by TMA where it lies, or by TMA after a repack.
+---How TMA reaches one operand: where it lies, or in a packed copy.
 local lt = require "lunatile"
+local matrices = require "lunatile.families.matrices"
 
 local M = {}
 
-local TMA_ALIGN = 16
+local TMA_ALIGN, TMA_RANK = 16, 5
+local NARROWEST_STRIP_BYTES, SWIZZLE_ROWS = 32, 8
 
 ---@class lunatile.HopperOperand
----@field layout lunatile.Layout|lunatile.Composed (row, column, batch), as the kernel sees it.
----@field contiguous integer The mode that shared memory keeps contiguous: 0 or 1.
----@field obstacle string? Why TMA cannot take the caller's layout.
+---@field type string
+---@field memory lunatile.Layout|lunatile.Composed The layout of the tensor that the kernel is given.
+---@field modes lunatile.Layout|lunatile.Composed (row, column, batch), as the kernel walks it.
+---@field contiguous integer The matrix mode that shared memory keeps contiguous: 0 or 1.
+---@field runs integer[] What a box's extent along each matrix mode must divide; 0 for anything.
+---@field dimensions lunatile.Layout? The tensor as TMA takes it, in the order of schedule.cuh.
+---@field windows table[]? The `im2col` option of its tensor map.
+---@field strided boolean? Whether neighbours along both matrix modes lie apart.
+---@field obstacle string? Why TMA cannot take it.
+---@field packing {from: any, to: lunatile.Layout, bytes: number}? The copy that makes or unpacks it.
 
----The matrix mode that holds the smallest stride. Ties go to mode 1.
----@param layout lunatile.Layout|lunatile.Composed
----@return integer
-local function fastest_mode(layout)
-  local smallest = {}
-  for mode = 0, 1 do
-    smallest[mode] = math.huge
-    local extents, strides = layout:inner():mode(mode):leaves()
-    for i, stride in ipairs(strides) do
-      if extents[i] > 1 and stride ~= 0 then
-        smallest[mode] = math.min(smallest[mode], math.abs(stride))
+---One dimension for each leaf, with each matrix mode's first leaf in that mode's place.
+---@param layout lunatile.Layout
+---@return lunatile.Layout
+---@return integer[] runs
+local function dimensions_of(layout)
+  local shape, stride, runs = { 0, 0 }, { 0, 0 }, {}
+  for mode = 0, 2 do
+    local extents, strides = layout:mode(mode):leaves()
+    for i, extent in ipairs(extents) do
+      if mode < 2 and i == 1 then
+        shape[mode + 1], stride[mode + 1] = extent, strides[i]
+        runs[mode + 1] = #extents > 1 and extent or 0
+      elseif mode < 2 or extent > 1 or #shape < TMA_RANK then
+        shape[#shape + 1], stride[#stride + 1] = extent, strides[i]
       end
     end
   end
-  return smallest[0] < smallest[1] and 0 or 1
+  return lt.layout(shape, stride), runs
 end
 
----@param problem lunatile.Problem
----@param name string
+---@param operand lunatile.HopperOperand
 ---@param store boolean
----@return lunatile.HopperOperand
-local function in_place(problem, name, store)
-  local spec, layout = problem.operands[name], problem.grouped[name]
-  local preferred = fastest_mode(layout)
-  local operand = { layout = layout, contiguous = preferred }
-  if spec:align() < TMA_ALIGN then
-    operand.obstacle = ("its address is aligned to %d bytes, not 16"):format(spec:align())
-    return operand
-  end
-  -- A mode of extent 1 counts as contiguous too, so the other mode may serve.
-  for _, contiguous in ipairs { preferred, 1 - preferred } do
-    local box = lt.make_ordered_layout({ 8, 8 }, { contiguous, 1 - contiguous })
-    local fits, why = lt.tma_fits(spec:type(), layout, box, { store = store })
-    if fits then
-      return { layout = layout, contiguous = contiguous }
+---@return string? why
+local function obstacle_of(operand, store)
+  local contiguous, width = operand.contiguous, NARROWEST_STRIP_BYTES // lt.types[operand.type].bytes
+  local box = { SWIZZLE_ROWS, SWIZZLE_ROWS }
+  box[contiguous + 1] = width
+  for mode = 0, 1 do
+    if operand.runs[mode + 1] % box[mode + 1] ~= 0 then
+      return ("mode %d comes in runs of %d, which boxes of %d would straddle")
+        :format(mode, operand.runs[mode + 1], box[mode + 1])
     end
-    operand.obstacle = operand.obstacle or why
+  end
+  local order = operand.windows and { 0, 1 } or { contiguous, 1 - contiguous }
+  local _, why = lt.tma_fits(operand.type, operand.dimensions or operand.modes,
+    lt.make_ordered_layout(operand.windows and { width, SWIZZLE_ROWS } or box, order),
+    { store = store, im2col = operand.windows })
+  return why
+end
+
+---@param spec lunatile.Spec
+---@param element string
+---@return string? why
+local function unreadable(spec, element)
+  if spec:type() ~= element then
+    return ("it is %s, and is multiplied as %s"):format(spec:type(), element)
+  elseif spec:align() < TMA_ALIGN then
+    return ("its address is aligned to %d bytes, not 16"):format(spec:align())
+  end
+  return nil
+end
+
+---@param element string
+---@param layout lunatile.Layout|lunatile.Composed
+---@param contiguous integer
+---@return lunatile.HopperOperand
+function M.matrices(element, layout, contiguous)
+  local operand =
+    { type = element, memory = layout, modes = layout, contiguous = contiguous, runs = { 0, 0 } }
+  if layout == layout:inner() then
+    operand.dimensions, operand.runs = dimensions_of(layout:inner())
   end
   return operand
 end
 
----The same matrices with only their pitch padded. TMA fills the tail with zeros, so the padding is
----never read. Long rows start on 128 bytes, which loads fastest.
----@param operand lunatile.HopperOperand
-local function repack(operand)
-  local inner = operand.layout:inner()
-  local shape = { inner:mode(0):size(), inner:mode(1):size(), inner:mode(2):size() }
-  if shape[operand.contiguous + 1] < math.min(8, shape[2 - operand.contiguous]) then
-    operand.contiguous = 1 - operand.contiguous -- Padding a short mode would multiply the size.
+---An operand as the caller has it.
+---@param view lunatile.HopperView
+---@param name "a"|"b"|"out"|"c"
+---@param element string
+---@return lunatile.HopperOperand
+function M.in_place(view, name, element)
+  local layout = view.grouped[name]
+  local fastest = matrices.fastest_mode(layout)
+  local _, strides = layout:inner():mode(fastest):leaves()
+  local needs_k = (name == "a" or name == "b") and lt.types[element].bytes ~= 2
+  local operand = M.matrices(element, layout, needs_k and 1 or fastest)
+  operand.strided = math.abs(strides[1]) > 1
+  operand.obstacle = unreadable(view.operands[name], element)
+  if not operand.obstacle then
+    operand.obstacle = obstacle_of(operand, name == "out")
+    if operand.obstacle and needs_k and fastest == 0 then
+      operand.obstacle = ("wgmma reads %s only with K contiguous"):format(element)
+    elseif operand.obstacle and not needs_k then
+      -- A mode of extent 1 counts as contiguous too, so the other mode may serve.
+      local other = M.matrices(element, layout, 1 - fastest)
+      return not obstacle_of(other, name == "out") and other or operand
+    end
   end
-  local along, across = shape[operand.contiguous + 1], shape[2 - operand.contiguous]
-  local unit = along >= 512 and 64 or 8
-  local pitch = (along + unit - 1) // unit * unit
-  local stride = { pitch, pitch, pitch * across }
-  stride[operand.contiguous + 1] = 1
-  operand.layout = lt.layout(shape, stride)
+  return operand
 end
 
----@type table<lunatile.Problem, table<string, lunatile.HopperOperand>>
-local known = setmetatable({}, { __mode = "k" })
-
----The operands a, b, out and c. An input with an obstacle has its repacked layout; when out has
----one, both out and c are reached an element at a time.
----@param problem lunatile.Problem
----@return table<string, lunatile.HopperOperand>
-function M.of(problem)
-  if not known[problem] then
-    local operands = {
-      a = in_place(problem, "a", false),
-      b = in_place(problem, "b", false),
-      out = in_place(problem, "out", true),
-      c = in_place(problem, "c", false),
-    }
-    for _, input in ipairs { operands.a, operands.b } do
-      if input.obstacle then
-        repack(input)
-      end
-    end
-    local out, c, element = operands.out, operands.c, problem.operands.out:type()
-    if element ~= "bf16" and element ~= "f16" and element ~= "f32" then
-      out.obstacle = element .. " results have no TMA epilogue"
-    elseif c.obstacle or c.contiguous ~= out.contiguous or problem.operands.c:type() ~= element then
-      out.obstacle = out.obstacle or "c differs from it in type, order or alignment"
-    end
-    known[problem] = operands
+---A copy in which only the pitch is padded. TMA fills a ragged edge with zeros, so the padding is
+---never read. A result's lines must end on 16 bytes, so its copy pads their length too.
+---@param view lunatile.HopperView
+---@param name "a"|"b"|"out"
+---@param element string
+---@return lunatile.HopperOperand
+function M.packed(view, name, element)
+  local layout = view.grouped[name]
+  local inner = layout:inner()
+  local shape = { inner:mode(0):size(), inner:mode(1):size(), inner:mode(2):size() }
+  local contiguous, stride = matrices.fastest_mode(layout)
+  if stride > 1 or name ~= "out" and lt.types[element].bytes ~= 2 then
+    contiguous = 1
   end
-  return known[problem]
+  if shape[contiguous + 1] < math.min(8, shape[2 - contiguous])
+    and (name == "out" or lt.types[element].bytes == 2) then
+    contiguous = 1 - contiguous -- Padding a short mode would multiply the size.
+  end
+  local dense, bytes = matrices.pitched(element, shape, contiguous)
+  local operand = M.matrices(element, name == "out" and M.padded(dense, contiguous) or dense,
+    contiguous)
+  operand.packing = { from = layout, to = dense, bytes = bytes }
+  return operand
+end
+
+---Pitched matrices with their lines as long as the pitch, so that TMA may store whole chunks.
+---@param dense lunatile.Layout
+---@param contiguous integer
+---@return lunatile.Layout
+function M.padded(dense, contiguous)
+  local extents, strides = dense:leaves()
+  extents[contiguous + 1] = strides[2 - contiguous]
+  return lt.layout(extents, strides)
+end
+
+---The images of a convolution, (image, positions..., channel), read through its windows.
+---@param view lunatile.HopperView
+---@param element string
+---@param packed boolean
+---@return lunatile.HopperOperand
+function M.images(view, element, packed)
+  local spec, conv = view.operands[view.images], assert(view.conv)
+  local given, count = spec:layout(), #conv.window
+  local sizes = {}
+  for mode = 0, count + 1 do
+    sizes[mode + 1] = given:inner():mode(mode):size()
+  end
+  local memory = packed and lt.row_major(sizes) or given
+
+  -- Innermost first. The strides of `modes` count pixels.
+  local channels = sizes[count + 2]
+  local rows, row_steps, columns, column_steps = {}, {}, { channels }, { 1 }
+  local dimensions, windows = { memory:inner():mode(count + 1) }, {}
+  for i = 1, count do
+    local at = count + 1 - i
+    rows[i], row_steps[i] = conv.output[at], conv.stride[at]
+    columns[i + 1], column_steps[i + 1] = conv.window[at], conv.dilation[at]
+    dimensions[i + 1] = memory:inner():mode(at)
+    windows[i] = {
+      padding = conv.padding[at], stride = conv.stride[at],
+      span = (conv.window[at] - 1) * conv.dilation[at] + 1,
+    }
+  end
+  rows[count + 1], row_steps[count + 1] = sizes[1], 1
+  dimensions[count + 2] = memory:inner():mode(0)
+
+  local operand = {
+    type = element, memory = memory, contiguous = 1, runs = { 0, channels }, windows = windows,
+    modes = lt.layout({ rows, columns, 1 }, { row_steps, column_steps, 0 }),
+    dimensions = lt.make_layout(table.unpack(dimensions)),
+    packing = packed and {
+      from = given, to = memory, bytes = (memory:size() + 0.0) * lt.types[element].bytes,
+    } or nil,
+  }
+  operand.obstacle = memory ~= memory:inner() and "its layout is composed"
+    or not packed and unreadable(spec, element) or obstacle_of(operand, false)
+  return operand
 end
 
 return M

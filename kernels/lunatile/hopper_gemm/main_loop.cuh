@@ -1,0 +1,175 @@
+// Part of hopper_gemm.cu: the producer that fills the ring of stages, and the consumers' MMAs.
+#pragma once
+#include "lunatile/hopper_gemm/schedule.cuh"
+
+constexpr unsigned A_BYTES = TILE_M * TILE_K * INPUT_BYTES;
+constexpr unsigned B_BYTES = TILE_N * TILE_K * INPUT_BYTES;
+static_assert(A_BYTES % 1024 == 0 && STAGE_BYTES % 1024 == 0, "swizzles repeat every 1024 bytes");
+
+// What tells the operands apart. `sharers` are the ranks that share this block's tile of one, and
+// `box` gives the boxes of the part that this block loads.
+struct OperandA {
+  static constexpr int ROWS = TILE_M, BOXES = A_BOXES, CONTIGUOUS = A_CONTIGUOUS;
+  static constexpr bool IMAGES = A_IMAGES, SHARED = CLUSTER_N > 1;
+  static __device__ __forceinline__ int box(int i) {
+    return BoxesA(i, blockIdx.x % CLUSTER / CLUSTER_M);
+  }
+  static __device__ __forceinline__ unsigned place(int index) {
+    return TileA(index) * INPUT_BYTES;
+  }
+  static __device__ __forceinline__ unsigned sharers() {
+    unsigned ranks = 0;
+#pragma unroll
+    for (int n = 0; n < CLUSTER_N; n++)
+      ranks |= 1u << n * CLUSTER_M;
+    return ranks << blockIdx.x % CLUSTER_M;
+  }
+};
+
+struct OperandB {
+  static constexpr int ROWS = TILE_N, BOXES = B_BOXES, CONTIGUOUS = B_CONTIGUOUS;
+  static constexpr bool IMAGES = B_IMAGES, SHARED = CLUSTER_M > 1;
+  static __device__ __forceinline__ int box(int i) { return BoxesB(i, blockIdx.x % CLUSTER_M); }
+  static __device__ __forceinline__ unsigned place(int index) {
+    return A_BYTES + TileB(index) * INPUT_BYTES;
+  }
+  static __device__ __forceinline__ unsigned sharers() {
+    return ((1u << CLUSTER_M) - 1) << blockIdx.x % CLUSTER / CLUSTER_M * CLUSTER_M;
+  }
+};
+
+template <class Operand, class Layout>
+__device__ __forceinline__ void load_tile(unsigned stage, Barrier full, const TensorMap &map,
+                                          const Layout &layout, int row, int k, int batch) {
+  // Unrolled, each box keeps its coordinates in the producer's few registers.
+#pragma unroll(Operand::BOXES <= 4 ? Operand::BOXES : 1)
+  for (int box = 0; box < Operand::BOXES; box++) {
+    const int index = Operand::box(box);
+    const int box_row = row + index % Operand::ROWS, box_k = k + index / Operand::ROWS;
+    const auto origin = [&] {
+      if constexpr (Operand::IMAGES)
+        return window_origin(layout, box_row, box_k);
+      else
+        return box_origin<Operand::CONTIGUOUS>(layout, box_row, box_k, batch);
+    }();
+    if constexpr (Operand::SHARED)
+      lnt::tma_multicast(stage + Operand::place(index), map, full, origin, Operand::sharers());
+    else
+      lnt::tma_load(stage + Operand::place(index), map, full, origin);
+  }
+}
+
+__device__ __forceinline__ void produce(const TensorMap &a, const TensorMap &b,
+                                        const a_layout_t &a_layout, const b_layout_t &b_layout,
+                                        Shared shared, Schedule schedule) {
+  lnt::Ring<STAGES> ring;
+  for (unsigned tile = schedule.first(); tile < schedule.count; tile += schedule.step()) {
+    const Corner corner = schedule.corner(tile);
+    const int batch = corner.batch / schedule.shares;
+    int k = corner.batch % schedule.shares * schedule.k_tiles * TILE_K;
+#pragma unroll 1
+    for (int left = schedule.k_tiles; left > 0; left--, k += TILE_K, ring.advance()) {
+      const unsigned stage = shared.stages + ring.stage * STAGE_BYTES;
+      const Barrier full = shared.full[ring.stage];
+      shared.empty[ring.stage].wait(ring.parity ^ 1);
+      full.arrive_expecting(A_BYTES + B_BYTES); // Other blocks' parts land on this barrier too.
+      load_tile<OperandA>(stage, full, a, a_layout, corner.row, k, batch);
+      load_tile<OperandB>(stage, full, b, b_layout, corner.column, k, batch);
+    }
+  }
+  // A block may not exit while others can still arrive at its barriers.
+  if constexpr (CLUSTER > 1)
+#pragma unroll 1
+    for (int i = 0; i < STAGES; i++, ring.advance())
+      shared.empty[ring.stage].wait(ring.parity ^ 1);
+}
+
+// One consumer's rows of each tile, summed over its K.
+class Multiplier {
+public:
+  __device__ __forceinline__ Multiplier(Shared shared, unsigned consumer, unsigned thread)
+      : shared(shared), thread(thread),
+        first_a(lnt::Descriptor::at(Mma::a_fields,
+                                    shared.stages + OperandA::place(consumer * CONSUMER_ROWS))),
+        first_b(lnt::Descriptor::at(Mma::b_fields, shared.stages + A_BYTES)) {}
+
+#if PROMOTED
+  // The tensor cores keep few bits when they sum 8-bit floats, so they sum only one stage, and the
+  // stages are added in f32. The other consumers' MMAs run meanwhile.
+  __device__ __forceinline__ void run(Sum (&sums)[BLOCKS][VALUES], int k_tiles) {
+#pragma unroll
+    for (int i = 0; i < BLOCKS * VALUES; i++)
+      sums[i / VALUES][i % VALUES] = 0;
+#pragma unroll 1
+    for (int k = 0; k < k_tiles; k++, ring.advance()) {
+      shared.full[ring.stage].wait(ring.parity);
+#pragma unroll
+      for (int block = 0; block < BLOCKS; block++) {
+        lnt::wgmma_fence();
+#pragma unroll
+        for (int step = 0; step < TILE_K; step += Mma::depth)
+          multiply(partial, block, step, step > 0);
+        lnt::wgmma_commit();
+        lnt::wgmma_wait<0>(partial);
+        if (block == BLOCKS - 1)
+          release(ring.stage);
+#pragma unroll
+        for (int i = 0; i < VALUES; i++)
+          sums[block][i] += partial[i];
+      }
+    }
+  }
+#else
+  __device__ __forceinline__ void run(Sum (&sums)[BLOCKS][VALUES], int k_tiles) {
+    unsigned previous = 0;
+#pragma unroll 1
+    for (int k = 0; k < k_tiles; k++, ring.advance()) {
+      shared.full[ring.stage].wait(ring.parity);
+      lnt::wgmma_fence();
+#pragma unroll
+      for (int step = 0; step < TILE_K; step += Mma::depth)
+#pragma unroll
+        for (int block = 0; block < BLOCKS; block++) // A tile's first MMA overwrites the sums.
+          multiply(sums[block], block, step, step > 0 || k > 0);
+      lnt::wgmma_commit();
+      // This stage's MMAs stay in flight while the one before it is handed back.
+      lnt::wgmma_wait<1>();
+      if (k > 0)
+        release(previous);
+      previous = ring.stage;
+    }
+    lnt::wgmma_wait<0>();
+    release(previous);
+#pragma unroll
+    for (int block = 0; block < BLOCKS; block++)
+      lnt::pin(sums[block]);
+  }
+#endif
+
+private:
+  __device__ __forceinline__ void multiply(Sum (&into)[VALUES], int block, int step,
+                                           bool accumulate) const {
+    const auto a = first_a.advanced(ring.stage * STAGE_BYTES);
+    const auto b = first_b.advanced(ring.stage * STAGE_BYTES);
+    Mma::run(into, a.advanced(TileA(64 * block, step) * INPUT_BYTES).bits,
+             b.advanced(TileB(0, step) * INPUT_BYTES).bits, accumulate);
+  }
+
+  // Tells each block that loads into a stage that this warpgroup has read it.
+  __device__ __forceinline__ void release(unsigned stage) const {
+    if constexpr (CLUSTER > 1) {
+      if (thread < CLUSTER && (OperandA::sharers() | OperandB::sharers()) >> thread & 1)
+        shared.empty[stage].arrive_at(thread);
+    } else if (thread == 0) {
+      shared.empty[stage].arrive();
+    }
+  }
+
+  const Shared shared;
+  const unsigned thread;
+  const lnt::Descriptor first_a, first_b;
+  lnt::Ring<STAGES> ring;
+#if PROMOTED
+  Sum partial[VALUES] = {};
+#endif
+};

@@ -1,0 +1,216 @@
+// Part of hopper_gemm.cu: finishes a result in registers, and lays it out in shared memory, 64 x
+// STAGED_N at a time. TMA or realign.cuh takes it from there while the next tile is multiplied.
+// c, which has out's type, comes in through the same block.
+#pragma once
+#include "lunatile/ldmatrix.cuh"
+#include "lunatile/vector.cuh"
+
+class Epilogue {
+  // What one instruction moves: eight 16-bit elements, or those of a thread that are neighbours.
+  static constexpr bool TRANSPOSED = OUT_CONTIGUOUS == 0;
+  static constexpr int FRAGMENT = sizeof(Output) == 2 ? 8 : TRANSPOSED ? 1 : 2;
+  static constexpr int FRAGMENTS = STAGED_N / 2 / FRAGMENT;
+  template <class Element>
+  using Fragment = lnt::Vector<Element, FRAGMENT>;
+
+public:
+  __device__ __forceinline__ Epilogue(const Result &result, Shared shared, unsigned consumer,
+                                      unsigned thread)
+      : result(result), shared(shared), consumer(consumer), thread(thread) {
+#if TMA_STORE
+    if (thread == 0)
+      result.out.prefetch();
+#endif
+  }
+
+  __device__ __forceinline__ void write(Sum (&sums)[VALUES], Corner corner) {
+#pragma unroll
+    for (int pass = 0; pass < TILE_N / STAGED_N; pass++, corner.column += STAGED_N) {
+      wait_until_free();
+      fill(sums + pass * (STAGED_N / 2), corner);
+      hand_over(corner);
+      ring.advance();
+    }
+  }
+
+  // Shared memory must outlive the stores that read it.
+  __device__ __forceinline__ void finish() const {
+    if (TMA_STORE && issuer() < OUT_BOXES)
+      lnt::tma_wait_stores_read();
+  }
+
+private:
+  __device__ __forceinline__ unsigned block() const { return consumer * BUFFERS + ring.stage; }
+  __device__ __forceinline__ Output *staged() const { return shared.staged<Output>(block()); }
+
+  // Threads take a box each, in an order that spreads the boxes over the warps.
+  __device__ __forceinline__ int issuer() const { return thread % 32 * 4 + thread / 32; }
+  static_assert(OUT_BOXES <= 128, "one thread for each box");
+
+  template <class Element>
+  static __device__ __forceinline__ void put(Element *to, Fragment<Element> values) {
+    if constexpr (sizeof(Element) == 2) {
+      unsigned words[4];
+      memcpy(words, &values, sizeof words);
+      lnt::stmatrix<TRANSPOSED>(to, words);
+    } else {
+      lnt::store_vector(to, values);
+    }
+  }
+
+  template <class Element>
+  static __device__ __forceinline__ Fragment<Scalar> take(const Element *from) {
+    Fragment<Element> values;
+    if constexpr (sizeof(Element) == 2) {
+      unsigned words[4];
+      lnt::ldmatrix<TRANSPOSED>(words, from);
+      memcpy(&values, words, sizeof words);
+    } else {
+      values = lnt::load_vector<FRAGMENT>(from);
+    }
+    return lnt::convert<Scalar>(values);
+  }
+
+#if TMA_STORE
+  template <class Layout>
+  __device__ __forceinline__ auto origin(const Layout &layout, Corner corner) const {
+    const int index = BoxesOut(issuer(), 0);
+    return box_origin<OUT_CONTIGUOUS>(layout, corner.row + index % 64, corner.column + index / 64,
+                                      corner.batch);
+  }
+
+  __device__ __forceinline__ unsigned box_address() const {
+    return lnt::shared_address(staged() + TileOut(BoxesOut(issuer(), 0)));
+  }
+
+  __device__ __forceinline__ void wait_until_free() const {
+    if (issuer() < OUT_BOXES)
+      lnt::tma_wait_stores_read<BUFFERS - 1>();
+    lnt::sync_warpgroup(consumer);
+  }
+
+  __device__ __forceinline__ void hand_over(Corner corner) const {
+    lnt::fence_shared_for_async();
+    lnt::sync_warpgroup(consumer); // A store reads what all four warps wrote.
+    if (issuer() < OUT_BOXES) {
+      lnt::tma_store(box_address(), result.out, origin(result.out_layout, corner));
+      lnt::tma_commit_stores();
+    }
+  }
+#else
+  __device__ __forceinline__ void wait_until_free() const {
+    shared.drained[block()].wait(ring.parity ^ 1);
+    __syncwarp();
+  }
+
+  __device__ __forceinline__ void hand_over(Corner) const {
+    __syncwarp(); // One lane's arrival publishes the whole warp's writes.
+    if (thread % 32 == 0)
+      shared.filled[block()].arrive();
+  }
+#endif
+
+  // Brings c into the block. Each warp then reads only the elements that it will overwrite.
+  __device__ __forceinline__ void load_addend(Corner corner) const {
+#if TMA_ADDEND
+    // The phase cannot end before thread 0 arrives, so bytes may land ahead of being expected.
+    const Barrier landed = shared.filled[block()];
+    if (thread == 0)
+      landed.arrive_expecting(STAGED_BYTES);
+    if (issuer() < OUT_BOXES)
+      lnt::tma_load(box_address(), result.c, landed, origin(result.c_layout, corner));
+    landed.wait(ring.parity);
+#else
+#pragma unroll 4
+    for (int step = 0; step < STAGED_N / 2; step++) {
+      const int index = 32 * step + thread % 32;
+      const int own_row = thread / 32 * 16 + WalkRow(index), own_column = WalkColumn(index);
+      staged()[TileOut(own_row, own_column)] = addend_at(corner, own_row, own_column);
+    }
+#endif
+    __syncwarp();
+  }
+
+#if !TMA_ADDEND
+  __device__ __forceinline__ Output addend_at(Corner corner, int own_row, int own_column) const {
+    const int row = corner.row + own_row, column = corner.column + own_column;
+    const Addend *const from = result.c + result.c_layout(row, column, corner.batch);
+    return lnt::load_vector<1>(from, result.holds(row, column))[0];
+  }
+#endif
+
+  __device__ __forceinline__ Scalar finished(Sum sum, Scalar addend, Corner corner,
+                                             int value) const {
+    return result.fused.result(static_cast<Scalar>(sum), result.alpha, result.beta, addend,
+                               corner.row + SumRow(thread, value),
+                               corner.column + SumColumn(thread, value), corner.batch);
+  }
+
+  template <class Value>
+  __device__ __forceinline__ void put_all(const Value *values) const {
+#pragma unroll
+    for (int fragment = 0; fragment < FRAGMENTS; fragment++) {
+      Fragment<Value> some;
+#pragma unroll
+      for (int i = 0; i < FRAGMENT; i++)
+        some[i] = values[fragment * FRAGMENT + i];
+      put(staged() + Fragments(thread, fragment), lnt::convert<Output>(some));
+    }
+  }
+
+#if EXACT
+  // Exact integer arithmetic is too long to unroll, so it reworks the staged sums in a loop.
+  __device__ __forceinline__ void fill(Sum *sums, Corner corner) const {
+    put_all(sums);
+    if (!Fused::active && result.alpha == 1 && result.beta == 0)
+      return;
+#pragma unroll 1
+    for (int value = 0; value < STAGED_N / 2; value++) {
+      const int row = SumRow(thread, value), column = SumColumn(thread, value);
+      Output &element = staged()[TileOut(row, column)];
+      const Scalar addend = result.beta != 0 ? addend_at(corner, row, column) : 0;
+      element = lnt::convert<Output>(finished(element, addend, corner, value));
+    }
+  }
+#else
+  template <class Value>
+  __device__ __forceinline__ void fill(Value *sums, Corner corner) const {
+    if constexpr (!Fused::active && lnt::is_same<Value, Scalar>) {
+      // In place, so that without c an element costs one multiplication.
+#pragma unroll
+      for (int i = 0; i < STAGED_N / 2; i++)
+        sums[i] *= result.alpha;
+      if (result.beta != 0) {
+        load_addend(corner);
+#pragma unroll
+        for (int fragment = 0; fragment < FRAGMENTS; fragment++) {
+          const Fragment<Scalar> addend = take(staged() + Fragments(thread, fragment));
+#pragma unroll
+          for (int i = 0; i < FRAGMENT; i++)
+            sums[fragment * FRAGMENT + i] += result.beta * addend[i];
+        }
+      }
+      put_all(sums);
+    } else {
+      if (result.beta != 0)
+        load_addend(corner);
+#pragma unroll
+      for (int fragment = 0; fragment < FRAGMENTS; fragment++) {
+        Output *const place = staged() + Fragments(thread, fragment);
+        Fragment<Scalar> values = {};
+        if (result.beta != 0)
+          values = take(place);
+#pragma unroll
+        for (int i = 0, value = fragment * FRAGMENT; i < FRAGMENT; i++, value++)
+          values[i] = finished(sums[value], values[i], corner, value);
+        put(place, lnt::convert<Output>(values));
+      }
+    }
+  }
+#endif
+
+  const Result &result;
+  const Shared shared;
+  const unsigned consumer, thread;
+  lnt::Ring<BUFFERS> ring;
+};

@@ -1,0 +1,54 @@
+---The types in which wgmma multiplies a problem's operands.
+local lt = require "lunatile"
+
+local M = {}
+
+---@class lunatile.HopperInputs
+---@field a string An operand of another type is converted as it is repacked. f32 means tf32.
+---@field b string
+---@field bytes integer Of an element of either.
+---@field sum "f32"|"i32"
+---@field promoted boolean Whether each stage's sum is added to the total outside the tensor cores.
+
+local HALVES = { bf16 = true, f16 = true }
+local BYTE_FLOATS = { e4m3 = true, e5m2 = true }
+local LARGEST_BYTE = { i8 = 128, u8 = 255 }
+
+---Both 16-bit floats hold every value of the 8-bit types.
+---@param a string
+---@param b string
+---@return string?
+local function half_that_holds(a, b)
+  for _, half in ipairs { "bf16", "f16" } do
+    if (a == half or lt.types[a].bytes == 1) and (b == half or lt.types[b].bytes == 1) then
+      return half
+    end
+  end
+  return nil
+end
+
+---@param problem lunatile.Problem
+---@return lunatile.HopperInputs?
+---@return string? why
+function M.of(problem)
+  local a, b = problem.operands.a:type(), problem.operands.b:type()
+  local scalar = problem.scalar_type
+  if LARGEST_BYTE[a] and LARGEST_BYTE[b] and lt.types[scalar].kind ~= "complex" then
+    if problem.k > 0x7fffffff // (LARGEST_BYTE[a] * LARGEST_BYTE[b]) then
+      return nil, ("a sum of %d products of %s and %s may not fit 32 bits"):format(problem.k, a, b)
+    end
+    return { a = a, b = b, bytes = 1, sum = "i32", promoted = false }
+  elseif BYTE_FLOATS[a] and BYTE_FLOATS[b] and scalar == "f32" then
+    return { a = a, b = b, bytes = 1, sum = "f32", promoted = true }
+  end
+  local compute = problem.compute
+  local both = half_that_holds(a, b) or HALVES[compute] and compute or compute == "tf32" and "f32"
+  if not both then
+    return nil, ("wgmma cannot multiply %s by %s unless `compute` lets it round them"):format(a, b)
+  elseif scalar ~= "f32" then
+    return nil, ("it sums floats in f32, but the problem needs %s"):format(scalar)
+  end
+  return { a = both, b = both, bytes = lt.types[both].bytes, sum = "f32", promoted = false }
+end
+
+return M

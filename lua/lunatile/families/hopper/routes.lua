@@ -1,0 +1,139 @@
+---The ways from a problem's tensors to the kernel and back: which operand takes which side of the
+---MMA, what is repacked, and how the result is written.
+local inputs_of = require("lunatile.families.hopper.inputs").of
+local lt = require "lunatile"
+local matrices = require "lunatile.families.matrices"
+local operands = require "lunatile.families.hopper.operands"
+local split_k = require "lunatile.families.split_k"
+local views = require "lunatile.families.hopper.views"
+local workspace = require "lunatile.families.workspace"
+
+local M = {}
+
+---@class lunatile.HopperRoute
+---@field view lunatile.HopperView
+---@field inputs lunatile.HopperInputs
+---@field a lunatile.HopperOperand
+---@field b lunatile.HopperOperand
+---@field out lunatile.HopperOperand What the kernel writes: the result, its copy, or partial sums.
+---@field c lunatile.HopperOperand
+---@field scalar_type string The kernel's.
+---@field shares integer
+---@field store "tma"|"realigned"|"scattered"
+---@field slow_store string? Why it is not "tma".
+---@field workspace_bytes number
+---@field memory_use number[]? Kept here by the cost model.
+
+---Views, operands and routes are worked out once for each problem.
+---@type table<lunatile.Problem, table<string, any>>
+local known = setmetatable({}, { __mode = "k" })
+
+---@param problem lunatile.Problem
+---@param key string
+---@param make function
+---@param ... any
+---@return any
+local function remembered(problem, key, make, ...)
+  known[problem] = known[problem] or {}
+  local memory = known[problem]
+  memory[key] = memory[key] or make(...)
+  return memory[key]
+end
+
+---@param problem lunatile.Problem
+---@param swap boolean
+---@return lunatile.HopperView
+function M.view(problem, swap)
+  local direct = remembered(problem, "direct", views.direct, problem)
+  return swap and remembered(problem, "swapped", views.swapped, direct) or direct
+end
+
+---@param view lunatile.HopperView
+---@param name "a"|"b"|"out"|"c"
+---@param packed boolean
+---@return lunatile.HopperOperand
+function M.operand(view, name, packed)
+  return remembered(view, name .. tostring(packed), function()
+    local element = assert(inputs_of(view))[name] or view.operands[name]:type()
+    if name == view.images then
+      return operands.images(view, element, packed)
+    end
+    return (packed and operands.packed or operands.in_place)(view, name --[[@as any]], element)
+  end)
+end
+
+---A staged block holds out's type, and c comes in through it.
+---@param route lunatile.HopperRoute
+---@return "tma"|"realigned"|"scattered"
+---@return string? why
+local function store_of(route)
+  local out = route.out
+  if lt.types[out.type].bytes > 4 or route.scalar_type == "i64" and out.type ~= "i32" then
+    return "scattered", ("%s results are not staged"):format(out.type)
+  elseif route.c.type ~= out.type then
+    return "scattered", "c has another type"
+  elseif not out.obstacle then
+    return "tma"
+  end
+  local extents, strides = out.modes:inner():mode(out.contiguous):leaves()
+  local in_lines = out.dimensions and #extents == 1 and strides[1] == 1
+  return in_lines and "realigned" or "scattered", out.obstacle
+end
+
+---@param view lunatile.HopperView
+---@param packed table<string, boolean> By the caller's names.
+---@param shares integer
+---@return lunatile.HopperRoute|string route Or why there is none.
+local function make_route(view, packed, shares)
+  local route = {
+    view = view, inputs = assert(inputs_of(view)), shares = shares, workspace_bytes = 0.0,
+    scalar_type = view.scalar_type, c = M.operand(view, "c", false),
+  }
+  for _, name in ipairs { "a", "b", "out" } do
+    local operand = M.operand(view, name, packed[view.slots[name]] or false)
+    if operand.obstacle and name ~= "out" then
+      return ("TMA cannot read %s%s: %s"):format(view.slots[name],
+        operand.packing and "" or " unless it is repacked", operand.obstacle)
+    end
+    route[name] = operand
+    route.workspace_bytes = route.workspace_bytes
+      + workspace.rounded(operand.packing and operand.packing.bytes or 0)
+  end
+  if shares > 1 then
+    if packed.out then
+      return "a split K is added up straight into out, so out is not repacked"
+    elseif (view.m + 0.0) * view.n * view.batch * shares > split_k.MOST_SUMS then
+      return ("a split K has at most %d partial sums"):format(split_k.MOST_SUMS)
+    end
+    local sum, contiguous = route.inputs.sum, matrices.fastest_mode(view.grouped.out)
+    local layout, bytes = split_k.layout(view, sum, shares)
+    route.out = operands.matrices(sum, operands.padded(layout, contiguous), contiguous)
+    route.c, route.scalar_type = route.out, sum == "i32" and "i64" or "f32"
+    route.workspace_bytes = route.workspace_bytes + workspace.rounded(bytes)
+  end
+  if route.workspace_bytes > workspace.limit(view) then
+    return ("it needs %.0f bytes of workspace, and may have %.0f")
+      :format(route.workspace_bytes, workspace.limit(view))
+  end
+  route.store, route.slow_store = store_of(route)
+  return route
+end
+
+---@param problem lunatile.Problem
+---@param config lunatile.HopperConfig
+---@return lunatile.HopperRoute?
+---@return string? why
+function M.of(problem, config)
+  local view, packed = M.view(problem, config.swap), {}
+  for _, name in ipairs(config.repack) do
+    packed[name] = true
+  end
+  local route = remembered(view, table.concat(config.repack, " ") .. config.split, make_route, view,
+    packed, config.split)
+  if type(route) == "string" then
+    return nil, route
+  end
+  return route
+end
+
+return M
