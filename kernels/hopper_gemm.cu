@@ -63,9 +63,10 @@ struct Result {
   const Fused &fused;
   Scalar alpha, beta;
 
+  // Only c has the result's true size: a copy of out in the workspace may be padded.
   __device__ __forceinline__ bool holds(int row, int column) const {
-    return row < static_cast<int>(out_layout.size<0>()) &&
-           column < static_cast<int>(out_layout.size<1>());
+    return row < static_cast<int>(c_layout.size<0>()) &&
+           column < static_cast<int>(c_layout.size<1>());
   }
 };
 

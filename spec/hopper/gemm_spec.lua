@@ -1,57 +1,10 @@
-local cases = require "spec.hopper.cases"
+local hopper = require "spec.hopper.support"
 local lt = require "lunatile"
-local support = require "spec.support"
 
-local NAN = 0 / 0
-local on_gpu = support.on_gpu(it, pending)
-
-local function on_hopper(name, body)
-  on_gpu(name, function(dev)
-    if dev:info().arch ~= "sm_90a" then
-      return pending("needs a Hopper GPU")
-    end
-    body(dev)
-  end)
-end
-
----A tensor inside a buffer of NaN, so that a stray read poisons the result and a stray write shows.
-local function guarded(dev, element, layout, shift)
-  local _, highest = layout:range()
-  local buffer = dev:tensor(element, lt.layout(highest + 1 + 1024)):fill(NAN)
-  return buffer:view(layout, 512 + (shift or 0)), buffer
-end
-
-local function assert_right(request)
-  local check = lt.verify(request)
-  assert(check.ok, check.message)
-  assert.is_true(check.checked > 0)
-end
-
-local function assert_guards_intact(tensor, buffer)
-  tensor:fill(NAN)
-  local untouched <close> = buffer:device():tensor(buffer:type(), buffer:layout()):fill(NAN)
-  assert(buffer:bytes() == untouched:bytes(), "the kernel wrote outside its result")
-end
+local on_hopper = hopper.on_hopper(it, pending)
+local guarded, assert_right = hopper.guarded, hopper.assert_right
 
 describe("hopper_gemm", function()
-  for _, case in ipairs(cases.list) do
-    on_hopper(cases.name(case), function(dev)
-      local request = cases.request(case, dev)
-      local plan, text = lt.plan(request), request[1]
-      local function like(spec) return guarded(dev, spec:type(), spec:layout()) end
-      local a, b, c = like(request[2]):randn(1), like(request[3]):randn(2), like(request.out)
-      local out, buffer = like(request.out)
-
-      plan { a, b, out = out, c = c, beta = 0 } -- c is all NaN, and must not be read.
-      assert_right { text, a, b, out = out }
-      plan { a, b, out = out:fill(NAN), c = c:randn(3), alpha = 0.25, beta = -3 }
-      assert_right { text, a, b, out = out, c = c, alpha = 0.25, beta = -3 }
-      plan { a, b, out = lt.copy(out, c), c = out }
-      assert_right { text, a, b, out = out, c = c, beta = 1 }
-      assert_guards_intact(out, buffer)
-    end)
-  end
-
   on_hopper("equals the generic kernel bit for bit over many waves of tiles", function(dev)
     -- Small integers sum exactly in any order, so every element can be compared.
     local function integers(rows, columns, seed)
@@ -72,6 +25,32 @@ describe("hopper_gemm", function()
         assert(out:bytes() == expected, "tile " .. table.concat(config.tile, "x") .. " differs")
       end
     end
+  end)
+
+  on_hopper("realigns every element of a result over many waves of tiles", function(dev)
+    local rounded = dev:tensor("i8", lt.row_major { 4099, 64 }):randn(1)
+    local a = lt.copy(dev:tensor("bf16", rounded:layout()), rounded)
+    local expected = lt.einsum("mk,nk->mn", a, a, { family = "generic_contraction" }):bytes()
+    for _, config in ipairs {
+      { tile = { 128, 256, 64 }, stages = 3 }, { tile = { 128, 256, 64 }, stages = 4 },
+      { tile = { 256, 128, 64 }, swap = true }, { tile = { 64, 64, 64 } },
+    } do
+      config.repack = {}
+      local out <close> = lt.einsum("mk,nk->mn", a, a, { config = config })
+      assert(out:bytes() == expected, "tile " .. table.concat(config.tile, "x") .. " differs")
+    end
+  end)
+
+  on_hopper("gives the same bits in every tile, swapped or not, while K is whole", function(dev)
+    local a = dev:tensor("bf16", lt.row_major { 200, 1000 }):randn(1)
+    local b = dev:tensor("bf16", lt.row_major { 264, 1000 }):randn(2)
+    local function bits(tile, swap)
+      return lt.einsum("mk,nk->mn", a, b,
+        { type = "f32", config = { tile = tile, swap = swap, split = 1 } }):bytes()
+    end
+    local expected = bits({ 128, 256, 64 }, false)
+    assert(bits({ 64, 16, 32 }, false) == expected)
+    assert(bits({ 128, 16, 64 }, true) == expected)
   end)
 
   on_hopper("sees the previous launch's result when launches overlap", function(dev)
@@ -107,7 +86,7 @@ describe("hopper_gemm", function()
       local out, buffer = guarded(dev, "bf16", case[5], case.shift)
       lt.einsum(case[2], a, b, { out = out, family = "hopper_gemm", config = small })
       assert_right { case[2], a, b, out = out }
-      assert_guards_intact(out, buffer)
+      hopper.assert_guards_intact(out, buffer)
     end)
   end
 

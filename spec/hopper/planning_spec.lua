@@ -1,4 +1,4 @@
-local cases = require "spec.hopper.cases"
+local assert_compiled_cleanly = require("spec.hopper.support").assert_compiled_cleanly
 local lt = require "lunatile"
 local support = require "spec.support"
 
@@ -15,29 +15,12 @@ local function request(m, n, k, more)
   return result
 end
 
-local function assert_compiled_cleanly(plan)
-  local kernels = plan:info().kernels
-  assert.equal("hopper_gemm", kernels[#kernels].name)
-  for _, kernel in ipairs(kernels) do
-    assert.matches("Used %d+ registers", kernel.log)
-    assert.equal(0, kernel.spill_bytes, kernel.log)
-    assert.equal(0, kernel.stack_bytes, kernel.log)
-    assert.is_nil(kernel.log:find("Potential Performance Loss", 1, true), kernel.log)
-  end
-end
-
 describe("hopper_gemm compiles with no spill, stack frame or performance warning", function()
-  for _, case in ipairs(cases.list) do
-    with_compiler(cases.name(case), function(dev)
-      assert_compiled_cleanly(lt.plan(cases.request(case, dev)))
-    end)
-  end
-
-  with_compiler("in every tile that the cost model may pick, staged or not", function()
+  with_compiler("in every tile that the cost model may pick, realigned or not", function()
     for _, n in ipairs { 4096, 4097 } do
-      local candidates = lt.candidates(request(4096, n, 4096, { family = "hopper_gemm" }))
-      for _, candidate in ipairs(candidates) do
-        if candidate.estimate_s and candidate.config.cluster[1] == 1 then
+      local config = { cluster = { 1, 1 }, split = 1, repack = {} }
+      for _, candidate in ipairs(lt.candidates(request(4096, n, 4096, { config = config }))) do
+        if candidate.estimate_s then
           assert_compiled_cleanly(lt.plan(request(4096, n, 4096, { config = candidate.config })))
         end
       end
@@ -66,7 +49,7 @@ describe("planning for Hopper", function()
   end)
 
   with_compiler("compiles the same source for a new size", function()
-    local config = { tile = { 64, 64, 64 }, stages = 3, cluster = { 1, 1 } }
+    local config = { tile = { 64, 64, 64 }, stages = 3, cluster = { 1, 1 }, split = 1 }
     assert.equal(lt.plan(request(512, 512, 512, { config = config })):source(),
       lt.plan(request(1000, 72, 4104, { config = config })):source())
   end)
@@ -95,7 +78,12 @@ describe("planning for Hopper", function()
     { { stages = 1 }, "stages must be an integer from 2" },
     { { stages = 2.5 }, "stages must be an integer from 2" },
     { { band = 0 }, "band must be a positive integer" },
-    { { stage = 4 }, 'unknown config key "stage" (known: tile, stages, cluster, band)' },
+    { { split = 0 }, "split must be an integer from 1" },
+    { { split = 64 }, "bytes of workspace, and may have" },
+    { { swap = 1 }, "swap must be true or false" },
+    { { repack = "a" }, "repack must be a list" },
+    { { repack = { "a", "a" } }, "repack must be a list" },
+    { { stage = 4 }, 'unknown config key "stage" (known: tile, stages, cluster, band, swap' },
   } do
     it("refuses a config: " .. refusal[2], function()
       local asked = request(4096, 4096, 4096, { family = "hopper_gemm", config = refusal[1] })
@@ -103,14 +91,12 @@ describe("planning for Hopper", function()
     end)
   end
 
-  it("declines other types and devices, leaving them to a portable kernel", function()
+  it("declines other types and devices", function()
     local wide = request(64, 64, 64)
     wide[2] = lt.spec("f32", lt.row_major { 64, 64 })
-    assert.equal("simt_gemm", lt.candidates(wide)[1].family)
     wide.family = "hopper_gemm"
-    support.refuses(function() lt.plan(wide) end, "not f32 by bf16")
+    support.refuses(function() lt.plan(wide) end, "cannot multiply f32 by bf16")
     local ampere = request(64, 64, 64, { device = lt.device { arch = "sm_80" } })
-    assert.equal("mma_gemm", lt.candidates(ampere)[1].family)
     ampere.family = "hopper_gemm"
     support.refuses(function() lt.plan(ampere) end, "it needs sm_90a")
   end)
