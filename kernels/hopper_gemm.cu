@@ -33,9 +33,10 @@ struct Shared {
   Barrier filled, drained; // For each staged block: it holds what its reader waits for; it is free.
 
   __device__ __forceinline__ explicit Shared(unsigned base)
-      : stages(base), staged_out(stages + STAGES * STAGE_BYTES),
-        full{staged_out + CONSUMERS * BUFFERS * STAGED_BYTES}, empty(full[STAGES]),
-        filled(empty[STAGES]), drained(filled[CONSUMERS * BUFFERS]) {}
+      : stages(base),
+        staged_out(stages + STAGES * STAGE_BYTES), full{staged_out +
+                                                        CONSUMERS * BUFFERS * STAGED_BYTES},
+        empty(full[STAGES]), filled(empty[STAGES]), drained(filled[CONSUMERS * BUFFERS]) {}
 
   template <class Element>
   __device__ __forceinline__ Element *staged(unsigned block) const {
@@ -134,9 +135,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     Multiplier multiplier(shared, consumer, thread);
     Sum sums[BLOCKS][VALUES] = {}; // Left undefined, NVRTC 12 serialises the MMAs.
     for (unsigned tile = schedule.first(); tile < schedule.count; tile += schedule.step()) {
-      Corner corner = schedule.corner(tile);
+      Corner corner = {};
+      multiplier.run(sums, schedule.k_tiles, [&] {
+        unsigned number = tile;
+        asm volatile("" : "+r"(number)); // Or the divisions move ahead of the MMAs.
+        corner = schedule.corner(number);
+      });
       corner.row += consumer * CONSUMER_ROWS;
-      multiplier.run(sums, schedule.k_tiles);
 #pragma unroll
       for (int block = 0; block < BLOCKS; block++, corner.row += 64)
         epilogue.write(sums[block], corner);

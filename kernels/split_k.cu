@@ -8,14 +8,6 @@
 #include "lunatile/barrier.cuh"
 #endif
 
-template <class T>
-__device__ __forceinline__ T plus(T a, T b) {
-  if constexpr (lnt::is_complex<T>)
-    return {a.real + b.real, a.imaginary + b.imaginary};
-  else
-    return a + b;
-}
-
 extern "C" __global__ void __launch_bounds__(THREADS)
     split_k(const Partial *partial, Output *out, const Addend *c,
             const __grid_constant__ partial_layout_t partial_layout,
@@ -44,7 +36,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         loaded[j] = share + j < shares ? first[(share + j) * step] : Partial{};
 #pragma unroll
       for (int j = 0; j < GROUP; j++)
-        sum = plus(sum, lnt::convert<Scalar>(loaded[j]));
+        sum = Fused::plus(sum, lnt::convert<Scalar>(loaded[j]));
     }
     const Scalar addend =
         Fused::is_zero(beta) ? Scalar{} : lnt::convert<Scalar>(c[c_layout(m, n, batch)]);

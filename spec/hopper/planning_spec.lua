@@ -18,7 +18,7 @@ end
 describe("hopper_gemm compiles with no spill, stack frame or performance warning", function()
   with_compiler("in every tile that the cost model may pick, realigned or not", function()
     for _, n in ipairs { 4096, 4097 } do
-      local config = { cluster = { 1, 1 }, split = 1, repack = {} }
+      local config = { cluster = { 1, 1 }, split = 1, repack = {}, swap = false }
       for _, candidate in ipairs(lt.candidates(request(4096, n, 4096, { config = config }))) do
         if candidate.estimate_s then
           assert_compiled_cleanly(lt.plan(request(4096, n, 4096, { config = candidate.config })))

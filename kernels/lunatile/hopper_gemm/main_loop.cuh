@@ -14,9 +14,7 @@ struct OperandA {
   static __device__ __forceinline__ int box(int i) {
     return BoxesA(i, blockIdx.x % CLUSTER / CLUSTER_M);
   }
-  static __device__ __forceinline__ unsigned place(int index) {
-    return TileA(index) * INPUT_BYTES;
-  }
+  static __device__ __forceinline__ unsigned place(int index) { return TileA(index) * INPUT_BYTES; }
   static __device__ __forceinline__ unsigned sharers() {
     unsigned ranks = 0;
 #pragma unroll
@@ -84,7 +82,8 @@ __device__ __forceinline__ void produce(const TensorMap &a, const TensorMap &b,
       shared.empty[ring.stage].wait(ring.parity ^ 1);
 }
 
-// One consumer's rows of each tile, summed over its K.
+// One consumer's rows of each tile, summed over its K. `meanwhile` is called once, behind running
+// MMAs if there is room in the registers for that.
 class Multiplier {
 public:
   __device__ __forceinline__ Multiplier(Shared shared, unsigned consumer, unsigned thread)
@@ -96,7 +95,8 @@ public:
 #if PROMOTED
   // The tensor cores keep few bits when they sum 8-bit floats, so they sum only one stage, and the
   // stages are added in f32. The other consumers' MMAs run meanwhile.
-  __device__ __forceinline__ void run(Sum (&sums)[BLOCKS][VALUES], int k_tiles) {
+  template <class Work>
+  __device__ __forceinline__ void run(Sum (&sums)[BLOCKS][VALUES], int k_tiles, Work meanwhile) {
 #pragma unroll
     for (int i = 0; i < BLOCKS * VALUES; i++)
       sums[i / VALUES][i % VALUES] = 0;
@@ -118,9 +118,11 @@ public:
           sums[block][i] += partial[i];
       }
     }
+    meanwhile();
   }
 #else
-  __device__ __forceinline__ void run(Sum (&sums)[BLOCKS][VALUES], int k_tiles) {
+  template <class Work>
+  __device__ __forceinline__ void run(Sum (&sums)[BLOCKS][VALUES], int k_tiles, Work meanwhile) {
     unsigned previous = 0;
 #pragma unroll 1
     for (int k = 0; k < k_tiles; k++, ring.advance()) {
@@ -136,6 +138,8 @@ public:
       lnt::wgmma_wait<1>();
       if (k > 0)
         release(previous);
+      else
+        meanwhile();
       previous = ring.stage;
     }
     lnt::wgmma_wait<0>();

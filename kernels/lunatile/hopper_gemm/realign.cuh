@@ -9,48 +9,67 @@ class Realigner {
   static constexpr int LENGTH = OUT_CONTIGUOUS == 1 ? STAGED_N : 64;
   static constexpr int LINES = 64 * STAGED_N / LENGTH, CHUNKS = LENGTH / CHUNK;
 
+  // Lines this far apart are misaligned and swizzled alike, so a thread takes all of them.
+  static constexpr int PERIOD = CHUNK > 8 ? CHUNK : 8;
+  static_assert(LINES % PERIOD == 0, "a block holds whole periods");
+
 public:
   __device__ __forceinline__ Realigner(const Result &result, const Output *staged, Corner corner)
-      : layout(result.out_layout), staged(staged),
-        first_line(OUT_CONTIGUOUS == 1 ? corner.row : corner.column) {
-    const int start = OUT_CONTIGUOUS == 1 ? corner.column : corner.row;
-    origin = result.out + layout.mode<2>(corner.batch) + start;
-    length = min(LENGTH, static_cast<int>(layout.size<OUT_CONTIGUOUS>()) - start);
-    lines = min(LINES, static_cast<int>(layout.size<1 - OUT_CONTIGUOUS>()) - first_line);
+      : staged(staged), pitch(result.out_layout.leaf<1 - OUT_CONTIGUOUS>(0).stride) {
+    const out_layout_t &layout = result.out_layout;
+    const int along = OUT_CONTIGUOUS == 1 ? corner.column : corner.row;
+    const int across = OUT_CONTIGUOUS == 1 ? corner.row : corner.column;
+    origin = result.out + layout.mode<2>(corner.batch) + across * pitch + along;
+    length = min(LENGTH, static_cast<int>(layout.size<OUT_CONTIGUOUS>()) - along);
+    lines = static_cast<int>(layout.size<1 - OUT_CONTIGUOUS>()) - across;
   }
 
   __device__ __forceinline__ void write_bodies(unsigned thread) const {
-#pragma unroll 2
-    for (unsigned i = thread; i - thread < LINES * CHUNKS; i += THREAD_COUNT) {
+#pragma unroll 1
+    for (unsigned i = thread; i < PERIOD * CHUNKS; i += THREAD_COUNT) {
       const int line = i / CHUNKS, place = i % CHUNKS * CHUNK;
-      Output *const to = start_of(line);
-      const int head = head_of(to);
-      const uint4 low = *reinterpret_cast<const uint4 *>(at(line, place));
-      const uint4 high = *reinterpret_cast<const uint4 *>(at(line, place + CHUNK));
-      const uint4 chunk = shifted(low, high, head * sizeof(Output));
-      if (line < lines && head + place + CHUNK <= length)
-        *reinterpret_cast<uint4 *>(to + head + place) = chunk;
+      const int head = head_of(origin + line * pitch);
+      Output *to = origin + line * pitch + head + place;
+      const Output *const low = at(line, place), *const high = at(line, place + CHUNK);
+      const int left = head + place + CHUNK <= length ? lines - line : 0;
+#pragma unroll 4
+      for (int ahead = 0; ahead < LINES; ahead += PERIOD, to += PERIOD * pitch) {
+        const int offset = ahead / PERIOD * period_offset();
+        const uint4 chunk =
+            shifted(*reinterpret_cast<const uint4 *>(low + offset),
+                    *reinterpret_cast<const uint4 *>(high + offset), head * sizeof(Output));
+        if (ahead < left)
+          *reinterpret_cast<uint4 *>(to) = chunk;
+      }
     }
   }
 
+  // Taken from the last thread down, since the bodies leave those with the least to do.
   __device__ __forceinline__ void write_ends(unsigned thread) const {
-#pragma unroll 2
-    for (unsigned i = thread; i - thread < LINES * CHUNK; i += THREAD_COUNT) {
+#pragma unroll 1
+    for (unsigned i = THREAD_COUNT - 1 - thread; i < PERIOD * CHUNK; i += THREAD_COUNT) {
       const int line = i / CHUNK, early = i % CHUNK;
-      Output *const to = start_of(line);
+      Output *to = origin + line * pitch;
       const int head = min(head_of(to), length);
       const int late = head + (length - head & -CHUNK) + early;
-      const Output first = *at(line, early), last = *at(line, max(late, 0));
-      if (line < lines && early < head)
-        to[early] = first;
-      if (line < lines && length > 0 && late < length)
-        to[late] = last;
+      const Output *const first = at(line, early), *const last = at(line, late);
+      const int early_left = early < head ? lines - line : 0;
+      const int late_left = length > 0 && late < length ? lines - line : 0;
+#pragma unroll 4
+      for (int ahead = 0; ahead < LINES; ahead += PERIOD, to += PERIOD * pitch) {
+        const int offset = ahead / PERIOD * period_offset();
+        const Output early_value = first[offset], late_value = last[offset];
+        if (ahead < early_left)
+          to[early] = early_value;
+        if (ahead < late_left)
+          to[late] = late_value;
+      }
     }
   }
 
 private:
-  __device__ __forceinline__ Output *start_of(int line) const {
-    return origin + layout.mode<1 - OUT_CONTIGUOUS>(first_line + line);
+  static __device__ __forceinline__ int period_offset() {
+    return OUT_CONTIGUOUS == 1 ? TileOut(PERIOD % LINES, 0) : TileOut(0, PERIOD % LINES);
   }
 
   // The elements before the first 16-byte boundary.
@@ -59,9 +78,9 @@ private:
            sizeof(Output);
   }
 
-  // Coordinates past the block go to its start, so that loads need no branch.
+  // A place outside the line goes to its start, so that loads need no branch.
   __device__ __forceinline__ const Output *at(unsigned line, unsigned place) const {
-    line = line < LINES ? line : 0, place = place < LENGTH ? place : 0;
+    place = place < LENGTH ? place : 0;
     return staged + (OUT_CONTIGUOUS == 1 ? TileOut(line, place) : TileOut(place, line));
   }
 
@@ -80,11 +99,10 @@ private:
     return {words[0], words[1], words[2], words[3]};
   }
 
-  const out_layout_t &layout;
   const Output *const staged;
-  const int first_line;
+  const long long pitch;
   Output *origin;
-  int length, lines; // What of the block lies inside the result; either may be negative.
+  int length, lines; // What of the result lies in the block's lines, and from its first line on.
 };
 
 // Takes the staged blocks in the order that the consumers fill them.

@@ -25,7 +25,7 @@ public:
 
 private:
   __device__ __forceinline__ void scatter(Corner corner) const {
-#pragma unroll(Fused::active || !lnt::is_same<Scalar, float> ? 1 : 4)
+#pragma unroll(Fused::active || !lnt::is_same <Scalar, float> ? 1 : 4)
     for (int step = 0; step < STAGED_N / 2; step++) {
       const int index = 32 * step + thread % 32;
       const int own_row = thread / 32 * 16 + WalkRow(index), own_column = WalkColumn(index);

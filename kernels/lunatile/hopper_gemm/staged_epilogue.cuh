@@ -139,11 +139,18 @@ private:
   }
 #endif
 
-  __device__ __forceinline__ Scalar finished(Sum sum, Scalar addend, Corner corner,
-                                             int value) const {
+  // Where this thread's first value belongs. The others lie at constant distances from it. Hidden
+  // from the compiler, or it keeps a register for each of them from tile to tile.
+  __device__ __forceinline__ Corner own_corner(Corner corner) const {
+    corner.row += SumRow(thread, 0), corner.column += SumColumn(thread, 0);
+    asm volatile("" : "+r"(corner.row), "+r"(corner.column));
+    return corner;
+  }
+
+  __device__ __forceinline__ Scalar finished(Sum sum, Scalar addend, Corner own, int value) const {
     return result.fused.result(static_cast<Scalar>(sum), result.alpha, result.beta, addend,
-                               corner.row + SumRow(thread, value),
-                               corner.column + SumColumn(thread, value), corner.batch);
+                               own.row + SumRow(0, value), own.column + SumColumn(0, value),
+                               own.batch);
   }
 
   template <class Value>
@@ -169,17 +176,18 @@ private:
       const int row = SumRow(thread, value), column = SumColumn(thread, value);
       Output &element = staged()[TileOut(row, column)];
       const Scalar addend = result.beta != 0 ? addend_at(corner, row, column) : 0;
-      element = lnt::convert<Output>(finished(element, addend, corner, value));
+      element = lnt::convert<Output>(finished(element, addend, own_corner(corner), value));
     }
   }
 #else
   template <class Value>
   __device__ __forceinline__ void fill(Value *sums, Corner corner) const {
     if constexpr (!Fused::active && lnt::is_same<Value, Scalar>) {
-      // In place, so that without c an element costs one multiplication.
+      // In place, so that a plain product costs no arithmetic.
+      if (result.alpha != 1)
 #pragma unroll
-      for (int i = 0; i < STAGED_N / 2; i++)
-        sums[i] *= result.alpha;
+        for (int i = 0; i < STAGED_N / 2; i++)
+          sums[i] *= result.alpha;
       if (result.beta != 0) {
         load_addend(corner);
 #pragma unroll
@@ -194,6 +202,7 @@ private:
     } else {
       if (result.beta != 0)
         load_addend(corner);
+      const Corner own = own_corner(corner);
 #pragma unroll
       for (int fragment = 0; fragment < FRAGMENTS; fragment++) {
         Output *const place = staged() + Fragments(thread, fragment);
@@ -202,7 +211,7 @@ private:
           values = take(place);
 #pragma unroll
         for (int i = 0, value = fragment * FRAGMENT; i < FRAGMENT; i++, value++)
-          values[i] = finished(sums[value], values[i], corner, value);
+          values[i] = finished(sums[value], values[i], own, value);
         put(place, lnt::convert<Output>(values));
       }
     }

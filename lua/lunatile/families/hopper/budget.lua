@@ -1,5 +1,6 @@
 ---Whether a Hopper GEMM config fits the hardware, and how it shares out threads, registers and
 ---shared memory.
+local fused = require "lunatile.families.fused"
 local lt = require "lunatile"
 local routes = require "lunatile.families.hopper.routes"
 
@@ -9,6 +10,7 @@ local ALIGN = 1024 -- Swizzled tiles start on this, and dynamic shared memory ne
 local BARRIER_BYTES = 8
 local MOST_BUFFERS = 2
 local SCATTERED_COLUMNS = 32 -- One for each lane.
+local FUSED_COLUMNS = 128 -- Given more at once, the compiler loads so far ahead that it spills.
 local OTHER_REGISTERS = 40 -- What a consumer thread needs besides its accumulators.
 
 ---For each number of consumer warpgroups: the registers a thread has at launch, then what
@@ -16,8 +18,8 @@ local OTHER_REGISTERS = 40 -- What a consumer thread needs besides its accumulat
 ---the result need more than a producer alone.
 local REGISTERS = {
   { launch = 255 },
-  { launch = 168, plain = { 40, 232 }, realigned = { 56, 224 } },
-  { launch = 128, plain = { 32, 160 }, realigned = { 56, 152 } },
+  { launch = 168, plain = { 40, 232 }, realigned = { 72, 216 } },
+  { launch = 128, plain = { 32, 160 }, realigned = { 80, 144 } },
 }
 
 ---@class lunatile.HopperConfig
@@ -188,13 +190,15 @@ local function share_memory(budget, config, limit)
     + 2 * BARRIER_BYTES * (config.stages + consumers * MOST_BUFFERS)
   local room = math.max(0, limit - ring_bytes) // consumers
 
-  -- A fragment of 16-bit elements is 16 columns wide, and a strip at least 32 bytes.
+  -- A strip is at least 32 bytes wide, and narrow elements move 16 columns at a time.
   local bytes = lt.types[route.out.type].bytes
-  local narrowest = math.max(8, (bytes == 2 or route.out.contiguous == 1) and 32 // bytes or 0)
+  local narrowest = math.max(8, math.min(32 // bytes, route.out.contiguous == 1 and 32 or 16))
   budget.store = n % narrowest == 0 and route.store or "scattered"
   local columns = n
   if budget.store == "scattered" then
     bytes, narrowest, columns = 4, 8, gcd(n, SCATTERED_COLUMNS)
+  elseif n % FUSED_COLUMNS == 0 and fused.active(route.view) then
+    columns = FUSED_COLUMNS
   end
   local staged_n = staged_columns(columns, narrowest, bytes, room)
   if not staged_n then

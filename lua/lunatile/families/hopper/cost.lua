@@ -11,12 +11,13 @@ local L2_BYTES_PER_CYCLE = 50 -- Into each SM.
 local LOAD_CYCLES = 1200 -- From asking for a stage to having it.
 local BOX_CYCLES = 40 -- For the producer to issue one.
 local MEMORY_BYTES_PER_SECOND = 2.9e12
+local IDLE_REFUND = 0.6
 local LAUNCH_SECONDS = 2.5e-6
 local CLUSTER_SECONDS = 0.9e-6
 
 ---Result elements that an SM gets rid of in a cycle.
 local STAGED_BYTES_PER_CYCLE = 64
-local REALIGNED_BYTES_PER_CYCLE = 12
+local REALIGNED_BYTES_PER_CYCLE = 16
 local SCATTERED_PER_CYCLE = 5
 local STRIDED_PER_CYCLE = 0.4
 
@@ -96,14 +97,17 @@ end
 function M.seconds(budget, config)
   local route = budget.route
   local view, cluster = route.view, config.cluster[1] * config.cluster[2]
-  local waves = math.ceil(M.tiles(view, config) / (view.machine.sms // cluster))
+  local even_waves = M.tiles(view, config) / (view.machine.sms // cluster)
+  local waves = math.ceil(even_waves)
   local resident = budget.consumer_registers > 0 and 1
     or math.max(1, math.min(waves, 4, view.machine.shared_bytes // budget.shared_bytes))
 
   local main = ceil_div(ceil_div(view.k, config.tile[3]), config.split)
     * step_cycles(budget, config, resident)
   local exposed, total = epilogue_cycles(budget, config)
-  local compute = (waves * math.max(main + exposed / resident, total) + total - exposed / 2)
+  -- At the power limit, SMs that idle in the last wave leave the others a faster clock.
+  local busy_waves = waves - IDLE_REFUND * (waves - even_waves) * math.min(1, even_waves / 4)
+  local compute = (busy_waves * math.max(main + exposed / resident, total) + total - exposed / 2)
     / CLOCK_HZ
 
   route.memory_use = route.memory_use or { memory_use(route) }

@@ -75,8 +75,8 @@ local function store_of(route)
   elseif not out.obstacle then
     return "tma"
   end
-  local extents, strides = out.modes:inner():mode(out.contiguous):leaves()
-  local in_lines = out.dimensions and #extents == 1 and strides[1] == 1
+  local _, strides = out.modes:inner():mode(out.contiguous):leaves()
+  local in_lines = out.dimensions and out.runs[1] == 0 and out.runs[2] == 0 and strides[1] == 1
   return in_lines and "realigned" or "scattered", out.obstacle
 end
 
