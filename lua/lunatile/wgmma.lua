@@ -110,8 +110,8 @@ local function describe(tile, rows, bytes, name)
       end
     end
   end
-  args.fail("wgmma: no descriptor reads %s = %s as %d rows; lt.swizzled_tile makes tiles that fit%s",
-    name, tile, rows, bytes == 2 and "" or ", and these types need k contiguous")
+  args.fail("wgmma: no descriptor reads %s = %s as %d rows; %s", name, tile, rows,
+    "lt.swizzled_tile makes tiles that fit" .. (bytes == 2 and "" or ", with k contiguous"))
   error "unreachable"
 end
 

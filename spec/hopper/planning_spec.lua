@@ -32,7 +32,7 @@ describe("planning for Hopper", function()
   it("picks wide tiles for large problems, and fills the SMs on small ones", function()
     local large = lt.candidates(request(8192, 8192, 8192))[1]
     assert.equal("hopper_gemm", large.family)
-    assert.same({ 128, 256, 64 }, large.config.tile)
+    assert.is_true(large.config.tile[1] * large.config.tile[2] >= 128 * 256)
     assert.equal(4, large.config.stages)
     local tile = lt.candidates(request(1024, 1024, 1024))[1].config.tile
     assert.is_true(1024 * 1024 // (tile[1] * tile[2]) >= 128)

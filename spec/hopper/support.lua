@@ -11,7 +11,7 @@ local function poison(tensor)
   return tensor:fill(lt.types[tensor:type()].kind == "float" and 0 / 0 or 111)
 end
 
----A tensor inside a poisoned buffer, so that a stray read spoils the result and a stray write shows.
+---A tensor in a poisoned buffer, so that a stray read spoils the result and a stray write shows.
 function M.guarded(dev, element, layout, shift)
   local _, highest = layout:range()
   local buffer = poison(dev:tensor(element, lt.layout(highest + 1 + 1024)))

@@ -15,10 +15,11 @@ local OTHER_REGISTERS = 40 -- What a consumer thread needs besides its accumulat
 
 ---For each number of consumer warpgroups: the registers a thread has at launch, then what
 ---setmaxnreg can give the producer and the consumers out of the same total. Warps that realign
----the result need more than a producer alone.
+---the result need more than a producer alone. `sums` is a tighter limit on accumulators, found to
+---keep the compiler from spilling.
 local REGISTERS = {
   { launch = 255 },
-  { launch = 168, plain = { 40, 232 }, realigned = { 72, 216 } },
+  { launch = 168, plain = { 40, 232 }, realigned = { 72, 216, sums = 128 } },
   { launch = 128, plain = { 32, 160 }, realigned = { 80, 144 } },
 }
 
@@ -221,7 +222,8 @@ local function share_registers(budget, config)
   local shared_out = registers[realigned and "realigned" or "plain"]
   local accumulators = m * n // (128 * budget.consumers)
     + (budget.route.inputs.promoted and n // 2 or 0)
-  local most = (shared_out and shared_out[2] or registers.launch) - OTHER_REGISTERS
+  local most = shared_out and (shared_out.sums or shared_out[2] - OTHER_REGISTERS)
+    or registers.launch - OTHER_REGISTERS
   if accumulators > most then
     return ("tile %dx%d needs %d accumulator registers a thread, but there is room for %d")
       :format(m, n, accumulators, most)

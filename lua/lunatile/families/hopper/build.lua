@@ -42,9 +42,9 @@ local function describe(notes, budget)
   for _, name in ipairs { "a", "b", "out" } do
     local operand, boxes = route[name], budget.boxes[name]
     if boxes and not operand.packing and (name ~= "out" or route.shares == 1) then
-      notes[#notes + 1] = ("%s goes through TMA where it lies, as %s, in boxes of %d x %d%s"):format(
-        route.view.slots[name], operand.dimensions, boxes.shape[1], boxes.shape[2],
-        operand.windows and " that gather the windows" or "")
+      notes[#notes + 1] = ("%s goes through TMA where it lies, as %s, in boxes of %d x %d%s")
+        :format(route.view.slots[name], operand.dimensions, boxes.shape[1], boxes.shape[2],
+          operand.windows and " that gather the windows" or "")
     end
   end
   if STORES[budget.store] then
@@ -84,7 +84,7 @@ return function(problem, config)
     .. "tiles"):format(geometry.grid, budget.threads, budget.shared_bytes, tiles * cluster))
 
   if config.split > 1 then
-    split_k.append(steps, route.view, route.inputs.sum, config.split, route.out.memory --[[@as any]])
+    split_k.append(steps, route.view, route.inputs.sum, config.split, route.out.memory:inner())
   elseif route.out.packing then
     steps[#steps + 1], names.out = repack(steps, route, "out")
   end

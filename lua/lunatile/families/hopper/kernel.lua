@@ -55,7 +55,9 @@ local function add_inputs(description, config, budget)
   for i = 1, 3 do
     constants["PADDING_" .. i - 1] = windows[i] and windows[i].padding or 0
   end
-  return lt.wgmma { type = route.a.type, b_type = route.b.type, a = layouts.TileA, b = layouts.TileB }
+  return lt.wgmma {
+    type = route.a.type, b_type = route.b.type, a = layouts.TileA, b = layouts.TileB,
+  }
 end
 
 ---(thread, fragment) -> m + 64 * n, for the instruction that moves a fragment to the staged block.

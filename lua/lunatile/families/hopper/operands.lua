@@ -9,7 +9,7 @@ local NARROWEST_STRIP_BYTES, SWIZZLE_ROWS = 32, 8
 
 ---@class lunatile.HopperOperand
 ---@field type string
----@field memory lunatile.Layout|lunatile.Composed The layout of the tensor that the kernel is given.
+---@field memory lunatile.Layout|lunatile.Composed The layout of the kernel's tensor.
 ---@field modes lunatile.Layout|lunatile.Composed (row, column, batch), as the kernel walks it.
 ---@field contiguous integer The matrix mode that shared memory keeps contiguous: 0 or 1.
 ---@field runs integer[] What a box's extent along each matrix mode must divide; 0 for anything.
@@ -17,7 +17,7 @@ local NARROWEST_STRIP_BYTES, SWIZZLE_ROWS = 32, 8
 ---@field windows table[]? The `im2col` option of its tensor map.
 ---@field strided boolean? Whether neighbours along both matrix modes lie apart.
 ---@field obstacle string? Why TMA cannot take it.
----@field packing {from: any, to: lunatile.Layout, bytes: number}? The copy that makes or unpacks it.
+---@field packing {from: any, to: lunatile.Layout, bytes: number}? The copy to or from it.
 
 ---One dimension for each leaf, with each matrix mode's first leaf in that mode's place.
 ---@param layout lunatile.Layout
@@ -43,7 +43,8 @@ end
 ---@param store boolean
 ---@return string? why
 local function obstacle_of(operand, store)
-  local contiguous, width = operand.contiguous, NARROWEST_STRIP_BYTES // lt.types[operand.type].bytes
+  local contiguous = operand.contiguous
+  local width = NARROWEST_STRIP_BYTES // lt.types[operand.type].bytes
   local box = { SWIZZLE_ROWS, SWIZZLE_ROWS }
   box[contiguous + 1] = width
   for mode = 0, 1 do
