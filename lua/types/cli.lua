@@ -36,6 +36,11 @@ function process.call(action, handler, insist) end
 ---@return string folder Or why there is none.
 function process.nvrtc(driver_version) end
 
+---The path of a name in the cache; nil if the environment gives the cache no place.
+---@param name string
+---@return string?
+function process.cache_path(name) end
+
 ---The files directly in a folder. It is private if it is this user's and no other can write it.
 ---@param path string
 ---@return {files: integer, bytes: integer, private: boolean, writable: boolean}?

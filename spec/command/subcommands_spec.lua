@@ -105,7 +105,7 @@ describe("lunatile doctor", function()
     local cache = support.temp_dir()
     local output = run("doctor", "LUNATILE_CACHE=" .. support.quote(cache))
     assert.matches("\nNVRTC +%d+%.%d+ in /[^\n]*\n +compiles a kernel", output)
-    assert.matches(cache .. "\n          1 file", output, 1, true)
+    assert.matches(cache .. "/cubins\n          1 file", output, 1, true)
   end)
 
   it("says how to get NVRTC", function()

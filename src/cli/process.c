@@ -1,6 +1,7 @@
 #include "cli/process.h"
 
 #include "cli/interrupt.h"
+#include "runtime/cache_folder.h"
 
 #ifdef LNT_WITH_CUDA
 #include "runtime/cuda/nvrtc.h"
@@ -97,6 +98,12 @@ static int process_nvrtc(lua_State *L) {
   return 2;
 }
 
+static int process_cache_path(lua_State *L) {
+  char path[PATH_MAX];
+  lua_pushstring(L, lnt_cache_path(path, luaL_checkstring(L, 1)) ? path : NULL);
+  return 1;
+}
+
 static int process_folder(lua_State *L) {
   const char *path = luaL_checkstring(L, 1);
   struct stat status;
@@ -135,6 +142,7 @@ int lnt_cli_open_process(lua_State *L) {
                                        {"call", process_call},
                                        {"alarm", process_alarm},
                                        {"nvrtc", process_nvrtc},
+                                       {"cache_path", process_cache_path},
                                        {"folder", process_folder},
                                        {NULL, NULL}};
   char path[PATH_MAX];

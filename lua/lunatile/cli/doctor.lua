@@ -81,24 +81,19 @@ local function report_compiler(gpu)
 end
 
 local function report_cache()
-  local folder
-  for _, place in ipairs { { "HOME", "/.cache/lunatile" }, { "XDG_CACHE_HOME", "/lunatile" },
-                           { "LUNATILE_CACHE", "" } } do
-    local root = os.getenv(place[1]) or ""
-    folder = root ~= "" and root .. place[2] or folder
-  end
+  local folder = process.cache_path "cubins"
   local advice = "Every run will compile its kernels. Set LUNATILE_CACHE to a folder of your own."
   if not folder then
     return say("cache", "none, since HOME is not set\n" .. advice)
   end
-  local cubins, why = process.folder(folder .. "/cubins")
+  local cubins, why = process.folder(folder)
   if not cubins then
     say("cache", ("%s\nnothing is stored there: %s"):format(folder, why))
   elseif not (cubins.private and cubins.writable) then
-    say("cache", ("%s\ncubins/ is %s. %s"):format(folder,
+    say("cache", ("%s\nIt is %s. %s"):format(folder,
       cubins.private and "read-only" or "not private to you, so it is not used", advice))
   else
-    say("cache", ("%s\n%d file%s in cubins/, %.1f MiB"):format(folder, cubins.files,
+    say("cache", ("%s\n%d file%s, %.1f MiB"):format(folder, cubins.files,
       cubins.files == 1 and "" or "s", cubins.bytes / 2 ^ 20))
   end
 end
