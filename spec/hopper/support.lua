@@ -72,7 +72,7 @@ function M.run(case, dev)
   local out, c = tensors.out, tensors.c
   local sides = { out = out, bias = tensors.bias, scale_a = tensors.scale_a,
                   scale_b = tensors.scale_b }
-  local described = { request[1], tensors.a, tensors.b }
+  local described = { request[1], tensors.a, tensors.b, samples = 40000 }
   for _, key in ipairs { "activation", "compute", "stride", "padding", "dilation" } do
     described[key] = request[key]
   end
