@@ -39,7 +39,7 @@ static int call_completer(lua_State *L) {
 }
 
 /* No Lua error may unwind through libedit, which holds the terminal in raw mode. */
-static unsigned char complete(EditLine *line, int key) {
+static unsigned char complete(EditLine *line, wint_t key) {
   (void)key;
   lua_State *L = editor_of(line)->L;
   unsigned char action = CC_ERROR;
@@ -58,7 +58,7 @@ static unsigned char complete(EditLine *line, int key) {
   return action;
 }
 
-static unsigned char cancel(EditLine *line, int key) {
+static unsigned char cancel(EditLine *line, wint_t key) {
   (void)key;
   editor_of(line)->cancelled = true;
   return CC_EOF;
@@ -131,8 +131,9 @@ static void configure(editor *self) {
   el_set(line, EL_EDITOR, "emacs");
   el_set(line, EL_SIGNAL, 1);
   el_set(line, EL_HIST, history, self->history);
-  el_set(line, EL_ADDFN, "lunatile-complete", "Complete a name", complete);
-  el_set(line, EL_ADDFN, "lunatile-cancel", "Abandon the line", cancel);
+  /* The narrow form of this call leaks its copies of the names. */
+  el_wset(line, EL_ADDFN, L"lunatile-complete", L"Complete a name", complete);
+  el_wset(line, EL_ADDFN, L"lunatile-cancel", L"Abandon the line", cancel);
   static const char *const keys[][2] = {
       {"^R", "em-inc-search-prev"}, {"^W", "ed-delete-prev-word"},     {"\\e[1~", "ed-move-to-beg"},
       {"\\e[4~", "ed-move-to-end"}, {"\\e[3~", "ed-delete-next-char"}, {"\\e[1;5C", "em-next-word"},
