@@ -1,5 +1,5 @@
 ---Dynamic plans: splits the ranges into pieces, and gives each a candidate within a bound on the
----kernels compiled. A piece serves every smaller extent too, so any but the highest can be left out.
+---kernels compiled. A piece serves every smaller extent too, so only the highest is required.
 local args = require "lunatile.args"
 local builders = require "lunatile.dynamic.builder"
 local core = require "lunatile.core"
@@ -89,7 +89,8 @@ local function cells_of(shapes)
   table.sort(bounds, is_smaller)
   local cells = {}
   for i, bound in ipairs(bounds) do
-    cells[i] = { bound = bound, problem = requests.read(padding.request(shapes, bound)), shared = {} }
+    local problem = requests.read(padding.request(shapes, bound))
+    cells[i] = { bound = bound, problem = problem, shared = {} }
   end
   return cells
 end

@@ -159,6 +159,10 @@ static void time_is_capped(void) {
     REFUSES(run(context, endless[i]), LNT_EINTERRUPTED, "cap of 0.2 seconds");
     OK(run(context, "for _ = 1, 1e4 do end"));
   }
+  REFUSES(run(context, "load([[local _ <close> = setmetatable({}, {__close = function()\n"
+                       "  cleaned = true end}) while true do end]], '=[lunatile] a module')()"),
+          LNT_EINTERRUPTED, "time limit");
+  OK(run(context, "assert(cleaned)"));
   lnt_context_destroy(context);
 }
 

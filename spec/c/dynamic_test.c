@@ -84,7 +84,7 @@ static void compare_step(const lnt_action *elastic, const lnt_action *fixed, int
     const lnt_parameter *got = &derived.list[i], *wanted = &kernel->parameters[i];
     CHECK(got->size == wanted->size && !got->tma == !wanted->tma);
     CHECK(!wanted->roles || memcmp(got->data, wanted->data, wanted->size) == 0);
-    for (int d = 0; wanted->tma && d < wanted->tma->rank; d++)
+    for (int d = 0; got->tma && wanted->tma && d < wanted->tma->rank; d++)
       CHECK(got->tma->extent[d] == wanted->tma->extent[d] &&
             (wanted->tma->extent[d] == 1 ||
              got->tma->stride_bytes[d] == wanted->tma->stride_bytes[d]));

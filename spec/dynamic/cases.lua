@@ -7,7 +7,7 @@ local M = {}
 local GUARD = 256 -- Elements on each side.
 local rows, columns = lt.row_major, lt.layout
 
----Each case's `layouts(e)` gives its tensors' layouts at the extents `e`, as a user would make them.
+---Each case's `layouts(e)` gives its tensors' layouts at the extents `e`, as a user makes them.
 M.cases = {
   {
     name = "M, with c and the whole epilogue", text = "mk,nk->mn", dynamic = { m = { 1, 300 } },
@@ -31,7 +31,8 @@ M.cases = {
     layouts = function(e) return { rows { e.k, 64 }, rows { e.k, 32 }, out = rows { 64, 32 } } end,
   },
   {
-    name = "K, innermost", text = "matmul", dynamic = { k = { 1, 100 } }, at = { k = { 1, 9, 100 } },
+    name = "K, innermost", text = "matmul", dynamic = { k = { 1, 100 } },
+    at = { k = { 1, 9, 100 } },
     layouts = function(e) return { rows { 24, e.k }, rows { e.k, 16 }, out = rows { 24, 16 } } end,
   },
   {

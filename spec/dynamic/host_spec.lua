@@ -1,7 +1,8 @@
 local support = require "spec.support"
 
 local function passes(arguments)
-  local output, ok = support.shell(support.quote(support.build .. "/spec/c/dynamic_test") .. arguments)
+  local program = support.quote(support.build .. "/spec/c/dynamic_test")
+  local output, ok = support.shell(program .. arguments)
   assert.equal("0 checks failed\n", output)
   assert.is_true(ok)
 end

@@ -9,7 +9,8 @@ local function spec(m, n, element) return lt.spec(element or "f32", lt.row_major
 local function tensor(m, n) return cpu:tensor("f32", lt.row_major { m, n }) end
 
 local function linear(more)
-  local request = { "mk,nk->mn", spec(64, 8), spec(4, 8), device = cpu, dynamic = { m = { 2, 64 } } }
+  local request =
+    { "mk,nk->mn", spec(64, 8), spec(4, 8), device = cpu, dynamic = { m = { 2, 64 } } }
   for key, value in pairs(more or {}) do
     request[key] = value
   end
@@ -78,8 +79,9 @@ describe("a dynamic plan on the CPU", function()
       support.refuses(function() linear(more) end, text)
     end
     local plan = linear()
-    support.refuses(function() require("lunatile.core").sequence(cpu, plan:slots(), {}, { { plan } }) end,
-      "cannot be a step")
+    support.refuses(function()
+      require("lunatile.core").sequence(cpu, plan:slots(), {}, { { plan } })
+    end, "cannot be a step")
   end)
 
   it("allocates nothing in Lua at launch", function()
@@ -123,7 +125,9 @@ describe("a user's family in a dynamic plan", function()
   local case = {
     name = "an outer product", text = "m,n->mn", dynamic = { m = { 1, 5000 } },
     at = { m = { 1, 9, 700, 5000 } },
-    layouts = function(e) return { lt.layout(e.m), lt.layout(32), out = lt.row_major { e.m, 32 } } end,
+    layouts = function(e)
+      return { lt.layout(e.m), lt.layout(32), out = lt.row_major { e.m, 32 } }
+    end,
   }
 
   with_compiler("is padded, and compiles a bounded number of kernels", function(dev)

@@ -18,7 +18,9 @@ describe("a C host", function()
     passes(support.quote(program "starved_test"))
   end)
 
-  it("exchanges tensors through DLPack", function() passes(support.quote(program "dlpack_test")) end)
+  it("exchanges tensors through DLPack", function()
+    passes(support.quote(program "dlpack_test"))
+  end)
 
   local sharing = "shares memory, streams and graphs with the CUDA runtime and cuBLAS"
   local built <close> = io.open(program "cuda_host_test")

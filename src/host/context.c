@@ -1,6 +1,7 @@
 /* A context's life, and the caps that lnt_context_enter applies. script.c builds on that call. */
 #include "lunatile/context.h"
 
+#include "bind/embedded.h"
 #include "bind/runtime.h"
 #include "bind/value.h"
 #include "host/no_files.h"
@@ -11,6 +12,7 @@
 #include <lualib.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct lnt_context {
   lua_State *L;
@@ -20,6 +22,7 @@ struct lnt_context {
   lnt_quota *quota;
   double seconds, deadline;
   bool expired;
+  int grace_used; /* Instructions of Lunatile's since the time limit was last raised. */
 };
 
 /* ---- Caps ---- */
@@ -48,20 +51,26 @@ static const char *check_deadline(void *user) {
 
 enum { INSTRUCTIONS_BETWEEN_CHECKS = 1000 };
 
-/* pcall swallows this error, so from then on every instruction raises it again. */
+static bool is_in_library(lua_State *L, lua_Debug *frame) {
+  lua_getinfo(L, "S", frame);
+  return strncmp(frame->source, LNT_CHUNK_PREFIX, strlen(LNT_CHUNK_PREFIX)) == 0;
+}
+
+/* pcall swallows this error, so from then on each of the script's instructions raises it again.
+ * Lunatile's own code gets a few in between, to clean up and leave the context usable. */
 static void watch_clock(lua_State *L, lua_Debug *frame) {
-  (void)frame;
   void *user;
   lua_getallocf(L, &user);
-  const lnt_context *context = user;
-  const char *reason = check_deadline(user);
+  lnt_context *context = user;
+  const char *reason = check_deadline(context);
   const int count = reason ? 1 : INSTRUCTIONS_BETWEEN_CHECKS;
   if (lua_gethookcount(L) != count)
     lua_sethook(L, watch_clock, LUA_MASKCOUNT, count);
-  if (reason) {
-    lua_sethook(context->L, watch_clock, LUA_MASKCOUNT, count);
-    lnt_lua_raise(L, "%s", reason);
-  }
+  if (!reason || (is_in_library(L, frame) && ++context->grace_used < INSTRUCTIONS_BETWEEN_CHECKS))
+    return;
+  context->grace_used = 0;
+  lua_sethook(context->L, watch_clock, LUA_MASKCOUNT, count);
+  lnt_lua_raise(L, "%s", reason);
 }
 
 static lnt_status run_capped(lnt_context *context, lua_CFunction function, void *user,

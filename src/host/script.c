@@ -118,7 +118,7 @@ lnt_status lnt_context_call(lnt_value *results, int result_count, lnt_context *c
 lnt_status lnt_context_plan(lnt_plan **out, lnt_context *context, const char *function,
                             const lnt_value *arguments, int argument_count, lnt_error *err) {
   call c = {function, arguments, argument_count, 1, .wants_plan = true};
-  lnt_value result;
+  lnt_value result = {.kind = LNT_VALUE_NIL};
   LNT_TRY(make_call(&result, context, &c, err));
   *out = result.plan;
   return LNT_OK;

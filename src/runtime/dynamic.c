@@ -1,158 +1,12 @@
+/* Making dynamic plans. dynamic_launch.c has their part in a launch. */
 #include "runtime/dynamic.h"
 
 #include "algebra/error.h"
 #include "runtime/elastic.h"
-#include "runtime/tensor.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* One leaf of a slot's layout. If its extent varies, it is a whole mode. */
-typedef struct leaf_rule {
-  lnt_term extent, stride;
-  int mode;
-} leaf_rule;
-
-typedef struct owned_piece {
-  int64_t high[LNT_MAX_EXTENTS];
-  lnt_plan *plan, *bare;
-} owned_piece;
-
-struct lnt_dynamic {
-  int count, piece_count;
-  lnt_extent extents[LNT_MAX_EXTENTS];
-  char names[LNT_MAX_EXTENTS][LNT_MAX_SLOT_NAME + 1];
-  struct {
-    int slot, mode; /* Where a launch reads the extent. The slot is -1 if it cannot vary. */
-  } sources[LNT_MAX_EXTENTS];
-  leaf_rule *rules[LNT_MAX_SLOTS]; /* NULL for a slot that does not vary. */
-  owned_piece pieces[];            /* None if the plan's own steps run. */
-};
-
-int lnt_plan_extent_count(const lnt_plan *plan) { return plan->dynamic ? plan->dynamic->count : 0; }
-
-const lnt_extent *lnt_plan_extent(const lnt_plan *plan, int index) {
-  return index >= 0 && index < lnt_plan_extent_count(plan) ? &plan->dynamic->extents[index] : NULL;
-}
-
-/* ---- Launching ---- */
-
-/* -1 if the layout has no such mode. */
-static int64_t mode_size(const lnt_layout *layout, int mode) {
-  const int rank = lnt_layout_rank(layout);
-  if (mode >= rank)
-    return -1;
-  if (rank == layout->leaves)
-    return layout->extent[mode];
-  lnt_layout part;
-  return lnt_layout_mode(&part, layout, mode, NULL) == LNT_OK ? lnt_layout_size(&part) : -1;
-}
-
-static lnt_status read_extent(int64_t *out, const lnt_plan *plan, const lnt_given *given, int index,
-                              lnt_error *err) {
-  const lnt_dynamic *dynamic = plan->dynamic;
-  const int slot = dynamic->sources[index].slot;
-  if (slot < 0) {
-    *out = dynamic->extents[index].high;
-    return LNT_OK;
-  }
-  const lnt_tensor *tensor = given[slot].tensor;
-  const lnt_owned_slot *wanted = &plan->slots[slot];
-  if (!tensor)
-    return LNT_FAIL(err, LNT_EINVALID, "tensor %s is missing", wanted->name);
-  *out = mode_size(&tensor->layout.inner, dynamic->sources[index].mode);
-  if (*out < 0)
-    return LNT_FAIL(err, LNT_EMISMATCH, "%s has layout %s, but the plan is for one of rank %d",
-                    wanted->name, lnt_composed_brief(&tensor->layout).text,
-                    lnt_layout_rank(&wanted->layout->inner));
-  return LNT_OK;
-}
-
-lnt_status lnt_dynamic_extents(int64_t *out, const lnt_plan *plan, const lnt_given *given,
-                               const int64_t *stated, lnt_error *err) {
-  for (int i = 0; i < plan->dynamic->count; i++) {
-    const lnt_extent *range = &plan->dynamic->extents[i];
-    if (stated)
-      out[i] = stated[i];
-    else
-      LNT_TRY(read_extent(&out[i], plan, given, i, err));
-    if (out[i] < range->low || out[i] > range->high)
-      return LNT_FAIL(err, LNT_EBOUNDS,
-                      "%s is %" PRId64 ", outside the plan's range of %" PRId64 " to %" PRId64,
-                      range->name, out[i], range->low, range->high);
-  }
-  return LNT_OK;
-}
-
-bool lnt_dynamic_varies(const lnt_dynamic *dynamic, int slot) { return dynamic->rules[slot]; }
-
-static lnt_status refuse_layout(const lnt_plan *plan, int slot, const lnt_composed *layout,
-                                const lnt_composed *wanted, const int64_t *extents,
-                                lnt_error *err) {
-  char values[LNT_MAX_EXTENTS * (LNT_MAX_SLOT_NAME + 32)];
-  size_t length = 0;
-  for (int i = 0; i < plan->dynamic->count; i++)
-    length += (size_t)snprintf(values + length, sizeof values - length, "%s%s = %" PRId64,
-                               i > 0 ? ", " : "", plan->dynamic->names[i], extents[i]);
-  return LNT_FAIL(err, LNT_EMISMATCH, "%s has layout %s, but with %s the plan is for %s",
-                  plan->slots[slot].name, lnt_composed_brief(layout).text, values,
-                  lnt_composed_brief(wanted).text);
-}
-
-/* Whether the leading part of a flat layout indexes as `wanted` does. */
-static bool leads_with(const lnt_composed *layout, const lnt_composed *wanted,
-                       const leaf_rule *rules) {
-  lnt_composed part;
-  part.stages = 0;
-  lnt_layout_copy(&part.inner, &layout->inner);
-  if (layout->stages > 0 || layout->inner.leaves != wanted->inner.leaves)
-    return false;
-  for (int leaf = 0; leaf < part.inner.leaves; leaf++)
-    if (lnt_term_varies(&rules[leaf].extent) &&
-        part.inner.extent[leaf] > wanted->inner.extent[leaf])
-      part.inner.extent[leaf] = wanted->inner.extent[leaf];
-  return lnt_same_indexing(&part, wanted);
-}
-
-lnt_status lnt_dynamic_check_layout(const lnt_plan *plan, int slot, const lnt_composed *layout,
-                                    const int64_t *extents, bool leading, lnt_error *err) {
-  const leaf_rule *rules = plan->dynamic->rules[slot];
-  lnt_composed wanted;
-  wanted.stages = 0;
-  lnt_layout_copy(&wanted.inner, &plan->slots[slot].layout->inner);
-  for (int leaf = 0; leaf < wanted.inner.leaves; leaf++) {
-    wanted.inner.extent[leaf] = lnt_term_at(&rules[leaf].extent, extents);
-    wanted.inner.stride[leaf] = lnt_term_at(&rules[leaf].stride, extents);
-  }
-  if ((leading && leads_with(layout, &wanted, rules)) || lnt_same_indexing(layout, &wanted))
-    return LNT_OK;
-  return refuse_layout(plan, slot, layout, &wanted, extents, err);
-}
-
-static bool bounds_hold(const int64_t *high, const int64_t *extents, int count) {
-  for (int i = 0; i < count; i++)
-    if (extents[i] > high[i])
-      return false;
-  return true;
-}
-
-const lnt_plan *lnt_dynamic_choose(const lnt_plan *plan, const lnt_given *given,
-                                   const int64_t *extents) {
-  const lnt_dynamic *dynamic = plan->dynamic;
-  if (dynamic->piece_count == 0)
-    return plan;
-  const owned_piece *piece = dynamic->pieces;
-  while (!bounds_hold(piece->high, extents, dynamic->count))
-    piece++;
-  for (int i = 0; piece->bare && i < plan->slot_count; i++)
-    if (plan->slots[i].declared.optional && given[i].tensor)
-      return piece->plan;
-  return piece->bare ? piece->bare : piece->plan;
-}
-
-/* ---- Making ---- */
 
 void lnt_dynamic_destroy(lnt_dynamic *dynamic) {
   if (!dynamic)
@@ -178,7 +32,7 @@ static lnt_status create_like(lnt_plan **out, const lnt_plan *model, const lnt_e
     slots[i] = model->slots[i].declared;
   LNT_TRY(lnt_plan_create(out, model->device, slots, model->slot_count, err));
   (*out)->workspace_bytes = model->workspace_bytes;
-  lnt_dynamic *dynamic = calloc(1, sizeof *dynamic + (size_t)pieces * sizeof(owned_piece));
+  lnt_dynamic *dynamic = calloc(1, sizeof *dynamic + (size_t)pieces * sizeof(lnt_owned_piece));
   if (!dynamic)
     return out_of_memory(err);
   (*out)->dynamic = dynamic;
@@ -217,14 +71,13 @@ static bool is_extent(const lnt_term *term, int index) {
   return term->coefficient == 1;
 }
 
-static bool fit_leaf(leaf_rule *out, const lnt_layout *const *layouts, int leaf,
+static bool fit_leaf(lnt_leaf_rule *out, const lnt_layout *const *layouts, int leaf,
                      const lnt_sampling *sampling) {
   int64_t extents[LNT_MAX_SAMPLES], strides[LNT_MAX_SAMPLES];
   for (int s = 0; s <= sampling->count; s++) {
     extents[s] = layouts[s]->extent[leaf];
     strides[s] = layouts[s]->stride[leaf];
   }
-  out->mode = lnt_part_mode_of(lnt_nesting_whole(&layouts[0]->nesting, layouts[0]->leaves), leaf);
   return lnt_term_fit(&out->extent, extents, sampling) &&
          lnt_term_fit(&out->stride, strides, sampling);
 }
@@ -243,16 +96,18 @@ static lnt_status fit_slot(lnt_dynamic *dynamic, const lnt_plan *const *samples,
   if (!varies)
     return LNT_OK;
 
-  leaf_rule *rules = dynamic->rules[index] = calloc((size_t)layouts[0]->leaves, sizeof *rules);
+  lnt_leaf_rule *rules = dynamic->rules[index] = calloc((size_t)layouts[0]->leaves, sizeof *rules);
   if (!rules)
     return out_of_memory(err);
   for (int leaf = 0; fits && leaf < layouts[0]->leaves; leaf++) {
     fits = fit_leaf(&rules[leaf], layouts, leaf, sampling);
+    const int mode =
+        lnt_part_mode_of(lnt_nesting_whole(&layouts[0]->nesting, layouts[0]->leaves), leaf);
     for (int i = 0; fits && i < dynamic->count && !slot->declared.optional; i++)
       if (dynamic->sources[i].slot < 0 && is_extent(&rules[leaf].extent, i) &&
-          mode_size(layouts[0], rules[leaf].mode) == sampling->extent[i]) {
+          lnt_dynamic_mode_size(layouts[0], mode) == sampling->extent[i]) {
         dynamic->sources[i].slot = index;
-        dynamic->sources[i].mode = rules[leaf].mode;
+        dynamic->sources[i].mode = mode;
       }
   }
   return fits ? LNT_OK
@@ -350,7 +205,7 @@ static lnt_status add_pieces(lnt_plan *plan, const lnt_piece *pieces, int count,
   for (int i = 0; i < plan->slot_count; i++) {
     if (!last->rules[i])
       continue;
-    const size_t bytes = (size_t)plan->slots[i].layout->inner.leaves * sizeof(leaf_rule);
+    const size_t bytes = (size_t)plan->slots[i].layout->inner.leaves * sizeof(lnt_leaf_rule);
     dynamic->rules[i] = malloc(bytes);
     if (!dynamic->rules[i])
       return out_of_memory(err);
@@ -361,7 +216,7 @@ static lnt_status add_pieces(lnt_plan *plan, const lnt_piece *pieces, int count,
     LNT_TRY(take_on(plan, piece->plan, false, err));
     if (piece->bare)
       LNT_TRY(take_on(plan, piece->bare, true, err));
-    owned_piece *own = &dynamic->pieces[dynamic->piece_count++];
+    lnt_owned_piece *own = &dynamic->pieces[dynamic->piece_count++];
     own->plan = lnt_plan_retain(piece->plan);
     own->bare = piece->bare ? lnt_plan_retain(piece->bare) : NULL;
     for (int i = 0; i < dynamic->count; i++)

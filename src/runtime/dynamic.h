@@ -27,9 +27,31 @@ typedef struct lnt_piece {
 /* A plan that launches the first piece whose bounds hold. The last must have the highest of all. */
 lnt_status lnt_plan_pieces(lnt_plan **out, const lnt_piece *pieces, int count, lnt_error *err);
 
-/* ---- For the launch ---- */
+/* ---- The inside ---- */
 
-typedef struct lnt_dynamic lnt_dynamic;
+/* One leaf of a slot's layout. */
+typedef struct lnt_leaf_rule {
+  lnt_term extent, stride;
+} lnt_leaf_rule;
+
+typedef struct lnt_owned_piece {
+  int64_t high[LNT_MAX_EXTENTS];
+  lnt_plan *plan, *bare;
+} lnt_owned_piece;
+
+typedef struct lnt_dynamic {
+  int count, piece_count;
+  lnt_extent extents[LNT_MAX_EXTENTS];
+  char names[LNT_MAX_EXTENTS][LNT_MAX_SLOT_NAME + 1];
+  struct {
+    int slot, mode; /* Where a launch reads the extent. The slot is -1 if it cannot vary. */
+  } sources[LNT_MAX_EXTENTS];
+  lnt_leaf_rule *rules[LNT_MAX_SLOTS]; /* NULL for a slot that does not vary. */
+  lnt_owned_piece pieces[];            /* None if the plan's own steps run. */
+} lnt_dynamic;
+
+/* -1 if the layout has no such mode. */
+int64_t lnt_dynamic_mode_size(const lnt_layout *layout, int mode);
 
 /* Accepts NULL. */
 void lnt_dynamic_destroy(lnt_dynamic *dynamic);

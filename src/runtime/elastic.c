@@ -145,7 +145,7 @@ static lnt_status fit_parameter(elastic_action *elastic, const lnt_action *const
   if (!first->tma && !first->roles)
     return LNT_OK;
   int64_t maps[LNT_MAX_SAMPLES][MAP_WORDS] = {0};
-  const int64_t *words[LNT_MAX_SAMPLES];
+  const int64_t *words[LNT_MAX_SAMPLES] = {maps[0]};
   for (int s = 0; s <= sampling->count; s++) {
     const lnt_parameter *own = &((const lnt_kernel_action *)samples[s])->parameters[index];
     for (int i = 0; own->tma && i < own->tma->rank; i++) {
@@ -188,7 +188,7 @@ static lnt_status fit_kernel(elastic_action *elastic, const lnt_action *const *s
 static lnt_status fit_host(elastic_action *elastic, const lnt_action *const *samples,
                            const lnt_sampling *sampling, bool shrinks, lnt_error *err) {
   const lnt_host_action *first = (const lnt_host_action *)samples[0];
-  const int64_t *words[LNT_MAX_SAMPLES];
+  const int64_t *words[LNT_MAX_SAMPLES] = {(const int64_t *)first->state};
   bool alike = first->elastic || !shrinks;
   for (int s = 0; s <= sampling->count; s++) {
     const lnt_host_action *other = (const lnt_host_action *)samples[s];

@@ -24,7 +24,7 @@ typedef struct lnt_elastic_parameters {
   int64_t words[LNT_MAX_ELASTIC_WORDS];
 } lnt_elastic_parameters;
 
-void lnt_elastic_derive(lnt_elastic_parameters *out, const lnt_action *elastic,
+void lnt_elastic_derive(lnt_elastic_parameters *out, const lnt_action *action,
                         const int64_t *extents);
 
 #endif

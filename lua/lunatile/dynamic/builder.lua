@@ -49,6 +49,7 @@ function Builder:attempt(action, frozen)
     return module, cached
   end
   local ok, result = pcall(action)
+  modules.load = load -- An interruption can prevent this or the closing, but not both.
   if stopped then
     return nil, NEW_KERNEL
   elseif not ok then
