@@ -175,6 +175,26 @@ local function build_cell(builder, cell, highest)
   end
 end
 
+---Has each cell estimate the choice that a piece made, unless an earlier one made it too.
+---@param piece lunatile.Piece
+---@param cells lunatile.Cell[]
+---@param offered table<string, true>
+local function offer(piece, cells, offered)
+  local choice = piece.static:info()
+  local key = choice.family .. selection.config_text(choice.config)
+  for _, cell in ipairs(offered[key] and {} or cells) do
+    local candidate = selection.candidates(cell.problem, choice.family, choice.config)[1]
+    if candidate.estimate_s then
+      local place = 1
+      while cell.shared[place] and cell.shared[place].estimate_s <= candidate.estimate_s do
+        place = place + 1
+      end
+      table.insert(cell.shared, place, candidate)
+    end
+  end
+  offered[key] = true
+end
+
 ---Builds the other cells, starting with those that lose most by sharing a choice.
 ---@param builder lunatile.Builder
 ---@param cells lunatile.Cell[]
@@ -189,19 +209,8 @@ local function build_rest(builder, cells, family)
 
   local latest = cells[#cells]
   while #waiting > 0 do
-    local choice = latest.piece and latest.piece.static:info()
-    local key = choice and choice.family .. selection.config_text(choice.config)
-    for _, cell in ipairs(key and not offered[key] and waiting or {}) do
-      local candidate = selection.candidates(cell.problem, choice.family, choice.config)[1]
-      local place = 1
-      while candidate.estimate_s and cell.shared[place]
-        and cell.shared[place].estimate_s <= candidate.estimate_s do
-        place = place + 1
-      end
-      if candidate.estimate_s then
-        table.insert(cell.shared, place, candidate)
-      end
-      offered[key] = true
+    if latest.piece then
+      offer(latest.piece, waiting, offered)
     end
     local worst = 1
     for i, cell in ipairs(waiting) do

@@ -123,14 +123,14 @@ static void shares_a_graph_with_cublas(host *h) {
   CUDA(cublasSetStream(blas, h->stream));
   CUDA(cublasSscal(blas, ELEMENTS, &two, h->out, 1));
   OK(run(h->context, "garbage = lt.device():tensor('f32', lt.layout(100))"));
-  CHECK(h->allocations == 1);
+  CHECK(h->allocations == 2); /* Planning reserved the default workspace. */
 
   CUDA(cudaStreamBeginCapture(h->stream, cudaStreamCaptureModeGlobal));
   launch(h); /* The plan's very first. */
   OK(run(h->context, "garbage:free(); collectgarbage()"));
   REFUSES(run(h->context, "lt.device():tensor('f32', lt.layout(1))"), LNT_ESCRIPT, "captured");
   REFUSES(lnt_device_synchronize(h->device, &err), LNT_EINVALID, "captured");
-  CHECK(h->allocations == 1);
+  CHECK(h->allocations == 2);
   CUDA(cublasSscal(blas, ELEMENTS, &two, h->out, 1));
   cudaGraphExec_t graph = end_capture(h);
 
@@ -140,7 +140,7 @@ static void shares_a_graph_with_cublas(host *h) {
     CHECK(result_is(h, (float)(2 * N * x * x)));
   }
   OK(lnt_device_synchronize(h->device, &err));
-  CHECK(h->allocations == 0);
+  CHECK(h->allocations == 1);
   CUDA(cudaGraphExecDestroy(graph));
   CUDA(cublasDestroy(blas));
 }

@@ -97,7 +97,8 @@ describe("a dynamic plan on the CPU", function()
 end)
 
 describe("a user's family in a dynamic plan", function()
-  local with_compiler, on_gpu = support.with_compiler(it, pending), support.on_gpu(it, pending)
+  local with_compiler = support.with_compiler(it, pending)
+  local on_gpu = support.on_gpu(it, pending)
 
   -- M is compiled in, so the launch is wrong for any other, whatever `elastic` claims.
   local function register(name, geometry, constant)

@@ -1,4 +1,4 @@
-"""Exchanges tensors with PyTorch through DLPack. Usage: pytorch.py LIBRARY DEVICE"""
+"""Exchanges tensors with PyTorch through DLPack. Usage: pytorch.py LIBLUA MODULE DEVICE"""
 import ctypes
 import gc
 import sys
@@ -6,7 +6,8 @@ from ctypes import byref, c_char, c_char_p, c_int, c_int64, c_void_p, py_object,
 
 import torch
 
-lib, name = ctypes.CDLL(sys.argv[1]), sys.argv[2]
+ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)  # The module links no Lua of its own.
+lib, name = ctypes.CDLL(sys.argv[2]), sys.argv[3]
 on_gpu = name == "cuda"
 pythonapi.PyCapsule_GetPointer.restype = lib.lnt_tensor_pointer.restype = c_void_p
 pythonapi.PyCapsule_New.restype = py_object

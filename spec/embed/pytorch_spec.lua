@@ -10,8 +10,11 @@ raise SystemExit(not u.find_spec("torch"))']]
   end
 
   it(name .. (support.gpu() and " on the GPU" or " on the CPU"), function()
-    local output, ok = support.shell(("python3 spec/embed/pytorch.py %s %s"):format(
-      support.quote(support.build .. "/liblunatile.so"), support.gpu() and "cuda" or "cpu"))
+    local lua = support.shell("ldd " .. support.quote(support.command))
+      :match "liblua%S* => (.-) %(0x"
+    local output, ok = support.shell(("python3 spec/embed/pytorch.py %s %s %s"):format(
+      support.quote(lua), support.quote(support.build .. "/lunatile.so"),
+      support.gpu() and "cuda" or "cpu"))
     assert(ok and output:find "0 checks failed\n$", output)
   end)
 end)

@@ -121,6 +121,7 @@ local function wrap(shapes, inner, bound, at, bare)
     slots[#slots + 1] = own[slot.name] and slot
   end
 
+  ---@type table<string, string|number|false>
   local names = bare and { c = false, beta = 0 } or {}
   local steps, scratch, crop = {}, {}, nil
   for _, name in ipairs(args.sorted_keys(shapes.varying)) do

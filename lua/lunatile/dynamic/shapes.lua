@@ -316,6 +316,7 @@ function M.read(request)
     or request[3] == nil and (text == "copy" or text == "fill" or text == "randn") then
     args.fail 'dynamic: the request must be an einsum of one or two operands, "matmul" or "conv"'
   end
+  ---@cast text string
   local problem, slots = requests.read(static)
   static.device = problem.device
 
