@@ -12,6 +12,10 @@ local M = {}
 ---Shares of the budget by which compiling and then brief timing end. The rest is the final's.
 local COMPILING_SHARE, TIMING_SHARE = 0.6, 0.7
 local MOST_FINAL_SECONDS = 3
+
+---A wave that overruns the budget is not wasted: timing it, and the final, each still get this
+---share of the time that it took.
+local GRACE_SHARE = 0.15
 local MOST_FINALISTS, FINALIST_MARGIN = 6, 1.15
 local HOPELESS_MARGIN = 2
 local LAUNCHES_IN_A_TRIAL = 2
@@ -45,6 +49,8 @@ local LAUNCHES_IN_A_TRIAL = 2
 ---@field notify fun(stage: string, row: lunatile.Row?)
 ---@field recall fun(entry: lunatile.Entry): lunatile.Row? An outcome to take instead of a trial.
 ---@field private start number
+---@field private longest_wave number Seconds.
+---@field private grace_end number
 ---@field private scratch lunatile.Scratch
 local Search = {}
 Search.__index = Search
@@ -55,7 +61,7 @@ Search.__index = Search
 ---@return lunatile.Search search Without its `notify` and `recall`.
 function M.new(subject, position, budget)
   local self = setmetatable({ subject = subject, entries = {}, budget = budget, start = core.now(),
-    scratch = scratches.new(subject.device) }, Search)
+    scratch = scratches.new(subject.device), longest_wave = 0, grace_end = 0 }, Search)
   local seen = {}
   for _, candidate in ipairs(subject.candidates()) do
     local text = candidate.config and data.encode(candidate.config) or ""
@@ -138,7 +144,8 @@ function Search:is_late(entry)
   end
   local estimate, of_best = entry.row.estimate_s or 0, self.best.row.estimate_s or 0
   local likely = of_best > 0 and math.min(estimate, estimate * self.best.seconds / of_best) or 0
-  return LAUNCHES_IN_A_TRIAL * likely > self:left(TIMING_SHARE)
+  return LAUNCHES_IN_A_TRIAL * likely
+    > math.max(self:left(TIMING_SHARE), self.grace_end - core.now())
 end
 
 ---@param entry lunatile.Entry
@@ -247,11 +254,11 @@ function Search:screen()
       end
     end
   end
-  local workers, longest_wave = core.compile_workers(), 0
+  local workers = core.compile_workers()
   while #pending > 0 do
     pending = self:advance(pending, batch, workers)
     if #pending > 0 and self.best and not pending[1].required
-      and longest_wave > self:left(COMPILING_SHARE) then
+      and self.longest_wave > self:left(COMPILING_SHARE) then
       for _, entry in ipairs(self:advance(pending, batch, #pending + #batch.wanted)) do
         self:settle(entry, "skipped", "the time budget ran out")
       end
@@ -266,7 +273,8 @@ function Search:screen()
       else
         batch:compile()
       end
-      longest_wave = math.max(longest_wave, core.now() - start)
+      self.longest_wave = math.max(self.longest_wave, core.now() - start)
+      self.grace_end = core.now() + GRACE_SHARE * self.longest_wave
     end
   end
 end
@@ -297,7 +305,8 @@ function Search:run_final()
   self.notify "racing"
   self:prepare(ranked[1].plan)
   if #finalists > 1 then
-    measure.race(finalists, self.scratch.sets, math.min(MOST_FINAL_SECONDS, self:left(1)))
+    measure.race(finalists, self.scratch.sets,
+      math.min(MOST_FINAL_SECONDS, math.max(self:left(1), GRACE_SHARE * self.longest_wave)))
     for place, entry in ipairs(finalists) do
       set_time(entry, entry.seconds)
       ranked[place] = entry
