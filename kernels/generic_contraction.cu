@@ -137,7 +137,8 @@ __device__ __forceinline__ void by_lanes(Work work, Add add, Store store, int la
   const long long inner = along_n ? work.n : work.m, outer = along_n ? work.m : work.n;
 
   for (long long first = 1LL * blockIdx.x * results; first < count; first += gridDim.x * results) {
-    const long long i = first + place, line = i / inner, batch = line / outer;
+    const long long i = first + place, line = inner == 1 ? i : i / inner;
+    const long long batch = outer == 1 ? line : line / outer;
     const long long fast = i - line * inner, slow = line - batch * outer;
     const long long m = along_n ? slow : fast, n = along_n ? fast : slow;
 

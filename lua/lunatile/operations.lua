@@ -106,7 +106,7 @@ local function prepare(name, subject, inputs, options)
   if not notes.found then
     local out = plan:slots()[inputs.n + 1]
     notes.found = {
-      plan = plan, device = device, type = out.type, layout = out.layout,
+      plan, device = device, type = out.type, layout = out.layout,
       subject = subject, -- The key has its address, which must not be reused.
     }
   end
@@ -130,7 +130,7 @@ local function run(found, launch)
     out = found.device:tensor(found.type, found.layout, UNINITIALISED)
     launch.out = out
   end
-  found.plan(launch)
+  found[1](launch)
   return out
 end
 
@@ -141,11 +141,18 @@ end
 ---@param options any
 ---@return lunatile.Tensor out
 local function contract_pair(name, subject, a, b, options)
-  local found, launch = core.recall(paths, AT_LAUNCH, subject, a, b, options)
-  if found and paths_generation == selection.generation then
-    return run(found, launch)
+  local found = paths_generation == selection.generation
+    and core.recall(paths, AT_LAUNCH, subject, a, b, options)
+  if found == true then
+    return options.out
+  elseif not found then
+    return run(prepare(name, subject, { a, b, n = 2 }, options))
   end
-  return run(prepare(name, subject, { a, b, n = 2 }, options))
+  local launch = { a, b }
+  for key, value in next, options or {} do
+    launch[key] = AT_LAUNCH[key] and value
+  end
+  return run(found, launch)
 end
 
 ---out = activation(alpha * scale_a * scale_b * sum(a * b...) + beta * c + bias), summed over the

@@ -75,7 +75,8 @@ function core.convolution(conv, operands) end
 ---@return {[integer]: string, output: string, extents: table<string, integer>}
 function core.einsum_terms(text, ...) end
 
----Finds what was stored for a call with these arguments, or stores `found` for it.
+---Stores `found`, whose first item is a plan, for a call with these arguments. Without `found`, it
+---launches what was stored and returns true, or returns that if the call needs more, like an out.
 ---@param paths table
 ---@param at_launch table The keys of the options that go to the launch.
 ---@param subject any
@@ -83,8 +84,7 @@ function core.einsum_terms(text, ...) end
 ---@param b any
 ---@param options any
 ---@param found table?
----@return table? found
----@return table launch
+---@return (true|table)?
 function core.recall(paths, at_launch, subject, a, b, options, found) end
 
 ---The type of a contraction's result when the script names none.

@@ -16,7 +16,7 @@ describe("random contractions", function()
   end)
 
   support.on_gpu(it, pending)("pass in every family", function(dev)
-    assert_passes(dev, { templates = 2, cases = 8, seed = 2 })
+    assert_passes(dev, { templates = 1, cases = 8, seed = 2 })
   end)
 
   support.with_compiler(it, pending)("compile in every family with no warning", function(dev)

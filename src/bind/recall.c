@@ -4,13 +4,27 @@
  * so a collision could refuse a call but never run the wrong plan. */
 #include "bind/contraction.h"
 #include "bind/runtime.h"
+#include "bind/scalar.h"
 #include "lunatile/random.h"
+#include "runtime/launch.h"
+#include "runtime/step.h"
 
 /* Stack positions. AT_LAUNCH has the keys of the options that each launch is given. */
-enum { PATHS = 1, AT_LAUNCH, SUBJECT, A, B, OPTIONS, FOUND, LAUNCH, NODE, KEY, VALUE };
+enum { PATHS = 1, AT_LAUNCH, SUBJECT, A, B, OPTIONS, FOUND, NODE, KEY, VALUE };
 
 /* No plan asks for more alignment. */
-enum { WIDEST_ACCESS = 16 };
+enum { WIDEST_ACCESS = 16, MOST_OPTIONS = 8 };
+
+/* The options that go to the launch. Each is a tensor, or else a number. */
+typedef struct launch_options {
+  uint64_t hash;
+  int count;
+  struct {
+    const char *name;
+    const lnt_tensor *tensor;
+    lnt_scalar number;
+  } at[MOST_OPTIONS];
+} launch_options;
 
 /* NULL unless the value is a tensor that is not freed. */
 static const lnt_tensor *tensor_at(lua_State *L, int index) {
@@ -26,15 +40,15 @@ static uint64_t mix(uint64_t hash, uint64_t value) { return lnt_random_bits(hash
 
 static uint64_t hash_layout(uint64_t hash, const lnt_layout *layout) {
   for (int leaf = 0; leaf < layout->leaves; leaf++) {
-    hash = mix(hash, layout->nesting.opens[leaf] << 8 | layout->nesting.closes[leaf]);
-    hash = mix(mix(hash, layout->extent[leaf]), layout->stride[leaf]);
+    const int parentheses = layout->nesting.opens[leaf] << 8 | layout->nesting.closes[leaf];
+    hash = mix(hash + mix(parentheses, layout->extent[leaf]), layout->stride[leaf]);
   }
   return hash;
 }
 
 static uint64_t hash_tensor(uint64_t hash, const lnt_tensor *tensor) {
   const int align = tensor->align < WIDEST_ACCESS ? tensor->align : WIDEST_ACCESS;
-  hash = mix(mix(hash, (uintptr_t)tensor->device), tensor->type << 8 | align);
+  hash = mix(hash + (uintptr_t)tensor->device, tensor->type << 8 | align);
   hash = hash_layout(hash, &tensor->layout.inner);
   for (int i = 0; i < tensor->layout.stages; i++) {
     const lnt_stage *stage = &tensor->layout.stage[i];
@@ -62,52 +76,88 @@ static bool step(lua_State *L, int index) {
   return true;
 }
 
-/* Adds the option at KEY and VALUE to the path, or to the hash and the launch. The hash is a sum,
- * so the order of the options does not matter to it. A table may change, so it ends the path. */
-static bool follow_option(lua_State *L, uint64_t *hash) {
+/* Adds the option at KEY and VALUE to the path, or to the launch. The hash is a sum, so the order
+ * of the options does not matter to it. A table may change, so it ends the path. */
+static bool follow_option(lua_State *L, launch_options *options) {
   lua_pushvalue(L, KEY);
   if (lua_rawget(L, AT_LAUNCH) == LUA_TNIL)
     return !lua_istable(L, VALUE) && step(L, KEY) && step(L, VALUE);
-  const uint64_t key = mix(0, (uintptr_t)lua_topointer(L, KEY));
   const lnt_tensor *tensor = tensor_at(L, VALUE);
-  if (!tensor && lua_type(L, VALUE) != LUA_TNUMBER)
+  if ((!tensor && lua_type(L, VALUE) != LUA_TNUMBER) || options->count == MOST_OPTIONS)
     return false;
-  *hash += tensor ? hash_tensor(key, tensor) : mix(key, lua_tonumber(L, VALUE) == 0);
-  lua_pushvalue(L, KEY);
-  lua_pushvalue(L, VALUE);
-  lua_rawset(L, LAUNCH);
+  const int i = options->count++;
+  options->at[i].name = lua_tostring(L, KEY);
+  options->at[i].tensor = tensor;
+  if (!tensor)
+    options->at[i].number = lnt_lua_scalar(L, VALUE, options->at[i].name);
+  const uint64_t key = mix(0, (uintptr_t)options->at[i].name); /* Short strings are interned. */
+  options->hash += tensor ? hash_tensor(key, tensor) : mix(key, options->at[i].number.real == 0);
   return true;
 }
 
-/* core.recall(paths, at_launch, subject, a, b, options?, found?) -> found?, launch */
+/* Launches the plan, unless the call has no `out` or something else that needs the general path. */
+static bool launch(lua_State *L, const lnt_plan *plan, const lnt_tensor *a, const lnt_tensor *b,
+                   const launch_options *options) {
+  enum { OUT_SLOT = 2 };
+  lnt_given given[LNT_MAX_SLOTS];
+  for (int i = 0; i < plan->slot_count; i++)
+    given[i].tensor = i == 0 ? a : i == 1 ? b : NULL;
+  for (int i = 0; i < options->count; i++) {
+    const int slot = lnt_slots_find(plan->slots, plan->slot_count, options->at[i].name);
+    const lnt_tensor *tensor = options->at[i].tensor;
+    if (slot < 0 || (plan->slots[slot].declared.kind == LNT_SLOT_SCALAR) == (tensor != NULL))
+      return false;
+    given[slot] =
+        tensor ? (lnt_given){.tensor = tensor} : (lnt_given){.scalar = &options->at[i].number};
+  }
+  lnt_stream *stream = lnt_device_stream(plan->device);
+  const size_t bytes = plan->workspace_bytes;
+  void *workspace = NULL;
+  if (plan->slot_count <= OUT_SLOT || !given[OUT_SLOT].tensor ||
+      (bytes > 0 && lnt_stream_scratch(&workspace, stream, bytes, NULL) != LNT_OK))
+    return false;
+
+  lnt_error err;
+  lnt_lua_wait wait;
+  const bool runs_here = plan->device->info.kind == LNT_DEVICE_CPU;
+  if (runs_here)
+    lnt_lua_begin_wait(L, &wait);
+  const lnt_status status = lnt_plan_run(plan, stream, given, workspace, bytes, &err);
+  (runs_here ? lnt_lua_end_wait : lnt_lua_check)(L, status, &err);
+  return true;
+}
+
+/* core.recall(paths, at_launch, subject, a, b, options?, found?) -> true | found | nothing */
 static int recall(lua_State *L) {
   lua_settop(L, FOUND);
-  const bool has_options = lua_istable(L, OPTIONS);
-  if (!has_options && !lua_isnil(L, OPTIONS))
-    return 0;
-  lua_createtable(L, 2, 1);
   lua_pushvalue(L, PATHS);
+  const bool has_options = lua_istable(L, OPTIONS);
   const lnt_tensor *a = tensor_at(L, A), *b = tensor_at(L, B);
-  if (!a || !b)
+  if (!a || !b || (!has_options && !lua_isnil(L, OPTIONS)))
     return 0;
-  uint64_t hash = hash_tensor(hash_tensor(0, a), b);
+  launch_options options;
+  options.count = 0;
+  options.hash = hash_tensor(1, a) + hash_tensor(2, b);
   if (!step(L, SUBJECT))
     return 0;
   for (lua_pushnil(L); has_options && lua_next(L, OPTIONS); lua_settop(L, KEY))
-    if (!follow_option(L, &hash))
+    if (!follow_option(L, &options))
       return 0;
 
   if (!lua_isnil(L, FOUND)) {
     lua_pushvalue(L, FOUND);
-    lua_rawseti(L, NODE, (lua_Integer)hash);
+    lua_rawseti(L, NODE, (lua_Integer)options.hash);
+    return 0;
   }
-  for (int input = 0; input < 2; input++) {
-    lua_pushvalue(L, A + input);
-    lua_rawseti(L, LAUNCH, input + 1);
-  }
-  lua_rawgeti(L, NODE, (lua_Integer)hash);
-  lua_pushvalue(L, LAUNCH);
-  return 2;
+  if (lua_rawgeti(L, NODE, (lua_Integer)options.hash) == LUA_TNIL)
+    return 0;
+  lua_rawgeti(L, -1, 1);
+  const lnt_plan *plan = *(lnt_plan **)lua_touserdata(L, -1); /* NULL once it is finalised. */
+  if (plan && launch(L, plan, a, b, &options))
+    lua_pushboolean(L, true);
+  else
+    lua_pop(L, 1);
+  return 1;
 }
 
 void lnt_lua_open_recall(lua_State *L) {
