@@ -10,7 +10,7 @@ local shapes_of = require "lunatile.dynamic.shapes"
 
 local M = {}
 
-local MOST_KERNELS = 12
+local MOST_KERNELS = 10
 local MOST_PIECES = 36
 
 ---A piece compiles a kernel of its own only if those of the others are this much slower.
@@ -32,18 +32,31 @@ local WORTH_COMPILING = 1.03
 ---@field shared lunatile.Candidate[] The choices of other cells, as estimated here, fastest first.
 ---@field piece lunatile.Piece?
 
----Powers of two, and from 256 on the points halfway, thinned evenly to at most `most`.
+---Powers of two, and between them multiples of 128, since a tile more can cost a whole wave more.
 ---@param range lunatile.Range
----@param most integer
+---@param per_octave integer
 ---@return integer[]
-local function bounds_of(range, most)
+local function ladder_of(range, per_octave)
   local ladder = {}
   for power = 2, 61 do
-    for _, bound in ipairs { 1 << power, power >= 8 and 3 << power - 1 or nil } do
+    local octave = 1 << power
+    for bound = octave, 2 * octave - 1, math.max(octave // per_octave, 128) do
       ladder[#ladder + 1] = bound >= range.low and bound < range.high and bound or nil
     end
   end
   ladder[#ladder + 1] = range.high
+  return ladder
+end
+
+---The finest ladder of at most `most` bounds.
+---@param range lunatile.Range
+---@param most integer
+---@return integer[]
+local function bounds_of(range, most)
+  local ladder
+  for _, per_octave in ipairs { 8, 4, 2, 1 } do
+    ladder = ladder and #ladder <= most and ladder or ladder_of(range, per_octave)
+  end
   local bounds, count = {}, math.min(#ladder, most)
   for i = 1, count do
     bounds[i] = ladder[#ladder * i // count]

@@ -134,7 +134,7 @@ describe("a user's family in a dynamic plan", function()
   with_compiler("is padded, and compiles a bounded number of kernels", function(dev)
     register("compiled_in", { elastic = true }, true)
     local info = cases.plan(dev, case, "f32", { family = "compiled_in" }):info()
-    assert(#info.kernels > 6 and #info.kernels <= 12, #info.kernels)
+    assert(#info.kernels > 6 and #info.kernels <= 10, #info.kernels)
     for _, piece in ipairs(info.pieces) do
       assert.is_true(piece.padded)
     end
