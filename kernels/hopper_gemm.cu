@@ -88,7 +88,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
                 const __grid_constant__ b_layout_t b_layout,
                 const __grid_constant__ out_layout_t out_layout,
                 const __grid_constant__ c_layout_t c_layout, Scalar alpha, Scalar beta, int band,
-                int shares FUSED_PARAMETERS) {
+                int shares, int prefetch FUSED_PARAMETERS) {
   const Shared shared(lnt::aligned_shared_memory());
   const Schedule schedule(a_layout, b_layout, band, shares);
   const Fused fused{FUSED_ARGUMENTS};
@@ -113,6 +113,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   __syncthreads();
   if constexpr (CLUSTER > 1)
     lnt::sync_cluster_relaxed();
+  if (threadIdx.x == CONSUMERS * 128)
+    prefetch_start(a, b, a_layout, b_layout, schedule, prefetch);
+  __syncwarp();
   lnt::wait_for_previous_kernel();
 
   if (warpgroup == CONSUMERS) {

@@ -64,6 +64,17 @@ __device__ __forceinline__ void tma_multicast(unsigned destination, const Tensor
 #undef LNT_LOAD
 }
 
+// Brings a box into L2. Whatever writes it later writes there too, so this may precede
+// wait_for_previous_kernel.
+template <int Rank>
+__device__ __forceinline__ void tma_prefetch(const TensorMap &map, BoxOrigin<Rank> origin) {
+#define LNT_PREFETCH(rank, coordinates)                                                            \
+  asm volatile("cp.async.bulk.prefetch.tensor." rank ".L2.global [%5, " coordinates                \
+               "];" ::LNT_ORIGIN, "l"(&map))
+  LNT_FOR_RANK(Rank, LNT_PREFETCH);
+#undef LNT_PREFETCH
+}
+
 // Stores one box, dropping what is out of range. The map must be made with `store = true`.
 template <int Rank>
 __device__ __forceinline__ void tma_store(unsigned source, const TensorMap &map,

@@ -22,6 +22,7 @@ local function config_of(case)
   return {
     tile = case.tile, stages = case.stages, cluster = case.cluster or { 1, 1 }, band = case.band,
     swap = case.swap or false, split = case.split or 1, repack = case.repack,
+    persistent = case.persistent, prefetch = case.prefetch,
   }
 end
 
@@ -92,11 +93,11 @@ M.tiles = each(product, {
   { tile = { 128, 128, 64 }, cluster = { 1, 2 }, a = "m", out = "m" },
   { tile = { 128, 192, 64 }, cluster = { 2, 2 }, b = "n" },
   { tile = { 256, 128, 64 }, cluster = { 4, 1 }, out = "m", type = "f16" },
-  { tile = { 192, 128, 64 }, a = "m" },
+  { tile = { 192, 128, 64 }, a = "m", prefetch = 100 },
   { tile = { 128, 208, 64 }, b = "n" },
   { tile = { 128, 96, 32 }, a = "m", b = "n", cluster = { 2, 1 } },
   { tile = { 64, 64, 16 }, stages = 2, band = 1 },
-  { tile = { 64, 32, 32 }, cluster = { 2, 4 } },
+  { tile = { 64, 32, 32 }, cluster = { 2, 4 }, persistent = false, prefetch = 2 },
   { tile = { 64, 128, 128 }, b = "n", band = 3 },
   { tile = { 64, 256, 64 } },
   { tile = { 64, 8, 64 }, says = "the tile is too narrow" },
@@ -136,6 +137,7 @@ M.types = each(product, {
   { tile = { 64, 64, 128 }, type = "i8", result = "i32", split = 2, m = 70, n = 70, k = 2000 },
   { tile = { 128, 256, 32 }, type = "f32", compute = "tf32" },
   { tile = { 64, 64, 8 }, type = "f32", compute = "tf32", b = "n", says = "b is repacked" },
+  { tile = { 128, 128, 64 }, type = "f16", m = 20, n = 24, k = 33000 },
   { tile = { 128, 128, 64 }, type = "bf16", b_type = "i8", says = "is multiplied as bf16" },
   { tile = { 128, 128, 64 }, type = "f32", compute = "f16", says = "is multiplied as f16" },
 })

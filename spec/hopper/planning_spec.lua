@@ -80,7 +80,7 @@ describe("planning for Hopper", function()
     { { band = 0 }, "band must be a positive integer" },
     { { split = 0 }, "split must be an integer from 1" },
     { { split = 64 }, "bytes of workspace, and may have" },
-    { { swap = 1 }, "swap must be true or false" },
+    { { swap = 1 }, "swap and persistent must each be true or false" },
     { { repack = "a" }, "repack must be a list" },
     { { repack = { "a", "a" } }, "repack must be a list" },
     { { stage = 4 }, 'unknown config key "stage" (known: tile, stages, cluster, band, swap' },

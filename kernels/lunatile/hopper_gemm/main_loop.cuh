@@ -57,22 +57,58 @@ __device__ __forceinline__ void load_tile(unsigned stage, Barrier full, const Te
   }
 }
 
+template <class Operand, class Layout>
+__device__ __forceinline__ void prefetch_tile(const TensorMap &map, const Layout &layout, int row,
+                                              int k, int batch) {
+  if constexpr (!Operand::IMAGES)
+#pragma unroll 1
+    for (int box = 0; box < Operand::BOXES; box++) {
+      const int index = Operand::box(box);
+      lnt::tma_prefetch(map, box_origin<Operand::CONTIGUOUS>(layout, row + index % Operand::ROWS,
+                                                             k + index / Operand::ROWS, batch));
+    }
+}
+
+// Keeps memory busy while the kernel before this one ends, with the start of the block's first
+// tile. Of the blocks that need one tile of an operand, only the first asks for it.
+__device__ __forceinline__ void prefetch_start(const TensorMap &a, const TensorMap &b,
+                                               const a_layout_t &a_layout,
+                                               const b_layout_t &b_layout, Schedule schedule,
+                                               int stages) {
+  if (stages == 0 || schedule.first() >= schedule.count)
+    return;
+  const Corner corner = schedule.corner(schedule.first());
+  const int batch = schedule.input_batch(corner);
+  int k = schedule.first_k(corner);
+#pragma unroll 1
+  for (int left = min(stages, schedule.k_tiles); left > 0; left--, k += TILE_K) {
+    if (corner.column < CLUSTER_N * TILE_N)
+      prefetch_tile<OperandA>(a, a_layout, corner.row, k, batch);
+    if (corner.row < CLUSTER_M * TILE_M)
+      prefetch_tile<OperandB>(b, b_layout, corner.column, k, batch);
+  }
+}
+
 __device__ __forceinline__ void produce(const TensorMap &a, const TensorMap &b,
                                         const a_layout_t &a_layout, const b_layout_t &b_layout,
                                         Shared shared, Schedule schedule) {
   lnt::Ring<STAGES> ring;
   for (unsigned tile = schedule.first(); tile < schedule.count; tile += schedule.step()) {
     const Corner corner = schedule.corner(tile);
-    const int batch = corner.batch / schedule.shares;
-    int k = corner.batch % schedule.shares * schedule.k_tiles * TILE_K;
+    const int batch = schedule.input_batch(corner);
+    int k = schedule.first_k(corner);
 #pragma unroll 1
     for (int left = schedule.k_tiles; left > 0; left--, k += TILE_K, ring.advance()) {
       const unsigned stage = shared.stages + ring.stage * STAGE_BYTES;
       const Barrier full = shared.full[ring.stage];
       shared.empty[ring.stage].wait(ring.parity ^ 1);
       full.arrive_expecting(A_BYTES + B_BYTES); // Other blocks' parts land on this barrier too.
+      // What other blocks wait for goes first.
+      if constexpr (OperandB::SHARED)
+        load_tile<OperandB>(stage, full, b, b_layout, corner.column, k, batch);
       load_tile<OperandA>(stage, full, a, a_layout, corner.row, k, batch);
-      load_tile<OperandB>(stage, full, b, b_layout, corner.column, k, batch);
+      if constexpr (!OperandB::SHARED)
+        load_tile<OperandB>(stage, full, b, b_layout, corner.column, k, batch);
     }
   }
   // A block may not exit while others can still arrive at its barriers.
@@ -93,8 +129,8 @@ public:
         first_b(lnt::Descriptor::at(Mma::b_fields, shared.stages + A_BYTES)) {}
 
 #if PROMOTED
-  // The tensor cores keep few bits when they sum 8-bit floats, so they sum only one stage, and the
-  // stages are added in f32. The other consumers' MMAs run meanwhile.
+  // The tensor cores truncate as they sum, and keep few bits of 8-bit floats. So they sum only one
+  // stage, and the stages are added in f32. The other consumers' MMAs run meanwhile.
   template <class Work>
   __device__ __forceinline__ void run(Sum (&sums)[BLOCKS][VALUES], int k_tiles, Work meanwhile) {
 #pragma unroll

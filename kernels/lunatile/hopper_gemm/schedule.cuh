@@ -35,6 +35,11 @@ struct Schedule {
             static_cast<int>(batch)};
   }
 
+  __device__ __forceinline__ int input_batch(Corner corner) const { return corner.batch / shares; }
+  __device__ __forceinline__ int first_k(Corner corner) const {
+    return corner.batch % shares * k_tiles * TILE_K;
+  }
+
 private:
   static __device__ __forceinline__ unsigned ceil_div(unsigned a, unsigned b) {
     return (a + b - 1) / b;

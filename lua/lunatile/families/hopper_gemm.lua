@@ -46,8 +46,10 @@ end
 return {
   name = "hopper_gemm",
   operation = "contraction",
-  options = { "tile", "stages", "cluster", "band", "swap", "split", "repack" },
-  handles = { padding = true, fused = true },
+  options = {
+    "tile", "stages", "cluster", "band", "swap", "split", "repack", "persistent", "prefetch",
+  },
+  handles = { padding = true, fused = true, batch_invariant = true },
   accepts = accepts,
   configs = require "lunatile.families.hopper.configs",
   cost = cost,

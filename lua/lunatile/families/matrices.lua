@@ -46,4 +46,14 @@ function M.pitched(element, shape, contiguous)
   return lt.layout(shape, stride), (pitch + 0.0) * across * shape[3] * bytes
 end
 
+---Pitched matrices with their lines as long as the pitch, so that they end on whole vectors.
+---@param dense lunatile.Layout
+---@param contiguous integer
+---@return lunatile.Layout
+function M.padded(dense, contiguous)
+  local extents, strides = dense:leaves()
+  extents[contiguous + 1] = strides[2 - contiguous]
+  return lt.layout(extents, strides)
+end
+
 return M

@@ -2,6 +2,7 @@
 ---share of K to scratch, and the step made here adds the shares and applies the epilogue.
 local fallback = require "lunatile.families.fallback"
 local fused = require "lunatile.families.fused"
+local lt = require "lunatile"
 local matrices = require "lunatile.families.matrices"
 
 local M = {}
@@ -35,9 +36,10 @@ end
 ---@param problem lunatile.Problem
 ---@param element string
 ---@param shares integer
----@param written lunatile.Layout? What the kernel writes, if that includes the pitch's padding.
-function M.append(steps, problem, element, shares, written)
-  local layout = M.layout(problem, element, shares)
+function M.append(steps, problem, element, shares)
+  local layout, contiguous = M.layout(problem, element, shares),
+    matrices.fastest_mode(problem.grouped.out)
+  local padded = matrices.padded(layout, contiguous)
   local programmatic = tonumber(problem.device:info().arch:match "%d+") >= 90
   local description = {
     name = "split_k",
@@ -46,11 +48,11 @@ function M.append(steps, problem, element, shares, written)
       Partial = element, Output = problem.operands.out:type(), Addend = problem.operands.c:type(),
     },
     constants = {
-      THREADS = THREADS, PROGRAMMATIC = programmatic,
-      CONTIGUOUS = matrices.fastest_mode(problem.grouped.out),
+      THREADS = THREADS, PROGRAMMATIC = programmatic, GROUP = shares <= 4 and 4 or 16,
+      CONTIGUOUS = contiguous,
     },
     params = {
-      { name = "partial", type = element, layout = layout, access = "read" },
+      { name = "partial", type = element, layout = padded, access = "read", align = 16 },
       fallback.tensor(problem, "out"),
       fallback.tensor(problem, "c"),
       { name = "partial_layout", type = "layout", layout = layout },
@@ -62,11 +64,12 @@ function M.append(steps, problem, element, shares, written)
     },
   }
   fused.add(description, problem)
-  local blocks = matrices.ceil_div(problem.m * problem.n * problem.batch, THREADS)
-  local plan = problem.device:kernel(description):plan(
-    { grid = math.min(blocks, MOST_BLOCKS), block = THREADS, programmatic = programmatic },
-    { shares = shares })
-  table.insert(steps.scratch, { name = "partial", type = element, layout = written or layout })
+  local blocks = matrices.ceil_div(padded:size() // shares * lt.types[element].bytes, 16 * THREADS)
+  local plan = problem.device:kernel(description):plan({
+    grid = math.min(blocks, MOST_BLOCKS), block = THREADS, programmatic = programmatic,
+    elastic = true,
+  }, { shares = shares })
+  table.insert(steps.scratch, { name = "partial", type = element, layout = padded })
   table.insert(steps, { plan })
   table.insert(steps.notes, ("K is split into %d shares, which are added in order"):format(shares))
 end

@@ -31,6 +31,8 @@ local REGISTERS = {
 ---@field swap boolean Whether the kernel computes the transposed product.
 ---@field split integer Shares of K.
 ---@field repack string[] Which of a, b and out pass through the workspace.
+---@field persistent boolean Whether a block takes many tiles, or only one.
+---@field prefetch integer Stages of K that a block brings into L2 while the kernel before it ends.
 
 ---How a tile is cut into TMA boxes.
 ---@class lunatile.HopperBoxes
@@ -110,8 +112,10 @@ function M.malformed(config)
     return "band must be a positive integer"
   elseif not is_integers({ config.split }, 1, 1024) then
     return "split must be an integer from 1 to 1024"
-  elseif type(config.swap) ~= "boolean" then
-    return "swap must be true or false"
+  elseif config.prefetch ~= 0 and not is_integers({ config.prefetch }, 1, 1024) then
+    return "prefetch must be an integer from 0 to 1024"
+  elseif type(config.swap) ~= "boolean" or type(config.persistent) ~= "boolean" then
+    return "swap and persistent must each be true or false"
   elseif not is_repack(config.repack) then
     return 'repack must be a list of some of "a", "b" and "out"'
   end
@@ -128,7 +132,7 @@ local function misshapen(route, config)
     return ("tile %dx%dx%d is not a multiple of wgmma's 64x8x%d"):format(m, n, k, depth)
   elseif route.inputs.sum == "i32" and n > 24 and n % 16 ~= 0 then
     return ("for integers, the tile's N must be 8, 24 or a multiple of 16, not %d"):format(n)
-  elseif route.inputs.promoted and k > 128 then
+  elseif route.inputs.promoted and route.inputs.bytes == 1 and k > 128 then
     return ("8-bit floats are summed at most 128 at a time, not %d"):format(k)
   elseif route.b.contiguous == 0 and n % 16 ~= 0 then
     return ("%s is contiguous along the tile's N, which must then be a multiple of 16, not %d")

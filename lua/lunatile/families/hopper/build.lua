@@ -67,15 +67,18 @@ return function(problem, config)
   end
   describe(steps.notes, budget)
 
-  -- A persistent grid: as many clusters as are resident at once, each looping over tiles.
+  -- A persistent grid has as many clusters as are resident at once, each looping over tiles.
   local kernel = compile(config, budget)
   local cluster, tiles = config.cluster[1] * config.cluster[2], tiles_of(route.view, config)
   local geometry = {
     block = budget.threads, cluster = cluster > 1 and cluster or nil, smem = budget.shared_bytes,
   }
-  geometry.grid = cluster * math.tointeger(math.min(tiles, kernel:resident_clusters(geometry)))
-  geometry.programmatic = true
-  local fixed = { band = math.min(config.band, 0x7fffffff), shares = config.split }
+  local most = config.persistent and kernel:resident_clusters(geometry) or 0x7fffffff // cluster
+  geometry.grid = cluster * math.tointeger(math.min(tiles, most))
+  geometry.programmatic, geometry.elastic = true, true
+  local fixed = {
+    band = math.min(config.band, 0x7fffffff), shares = config.split, prefetch = config.prefetch,
+  }
   if config.split > 1 then
     fixed.alpha, fixed.beta, names.out, names.c = 1, 0, "partial", false
   end
@@ -84,7 +87,7 @@ return function(problem, config)
     .. "tiles"):format(geometry.grid, budget.threads, budget.shared_bytes, tiles * cluster))
 
   if config.split > 1 then
-    split_k.append(steps, route.view, route.inputs.sum, config.split, route.out.memory:inner())
+    split_k.append(steps, route.view, route.inputs.sum, config.split)
   elseif route.out.packing then
     steps[#steps + 1], names.out = repack(steps, route, "out")
   end

@@ -133,6 +133,7 @@ local function add_variants(list, problem, config, fixed, wide)
       list[#list + 1] = {
         tile = config.tile, cluster = config.cluster, swap = config.swap, repack = config.repack,
         band = config.band, split = split, stages = depth,
+        persistent = fixed.persistent ~= false, prefetch = fixed.prefetch or 0,
       }
     end
   end
@@ -145,7 +146,7 @@ end
 return function(problem, fixed, wide)
   local sample = {
     tile = { 64, 64, 64 }, cluster = { 1, 1 }, stages = 2, band = 1, split = 1, swap = false,
-    repack = {},
+    repack = {}, persistent = true, prefetch = 0,
   }
   for key, value in pairs(fixed) do
     sample[key] = value

@@ -10,6 +10,10 @@ local M = {}
 ---@field sum "f32"|"i32"
 ---@field promoted boolean Whether each stage's sum is added to the total outside the tensor cores.
 
+---The tensor cores truncate as they sum, by about 1e-9 of the result for each product. Past this
+---many, that would show beside the rounding of any result finer than bf16.
+local LONGEST_SUM = 32768
+
 local HALVES = { bf16 = true, f16 = true }
 local BYTE_FLOATS = { e4m3 = true, e5m2 = true }
 local LARGEST_BYTE = { i8 = 128, u8 = 255 }
@@ -48,7 +52,9 @@ function M.of(problem)
   elseif scalar ~= "f32" then
     return nil, ("it sums floats in f32, but the problem needs %s"):format(scalar)
   end
-  return { a = both, b = both, bytes = lt.types[both].bytes, sum = "f32", promoted = false }
+  local out = problem.operands.out:type()
+  local shows = problem.k > LONGEST_SUM and (out == "f16" or out == "f32")
+  return { a = both, b = both, bytes = lt.types[both].bytes, sum = "f32", promoted = shows }
 end
 
 return M

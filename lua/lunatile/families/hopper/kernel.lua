@@ -26,7 +26,8 @@ local function boxed_tile(operand, shape, box, parts, store)
   local shared_out = lt.composition(across, lt.layout { across:size() // parts, parts })
   local boxes = lt.make_layout(lt.make_layout(strips, shared_out:mode(0)), shared_out:mode(1))
 
-  local outer, offset, inner = lt.composition(tile, box):parts()
+  local outer, offset, inner = tile:parts()
+  inner = lt.composition(inner, box)
   if operand.windows then
     inner = lt.make_layout(inner:mode(1), inner:mode(0))
   end
@@ -148,8 +149,9 @@ return function(config, budget)
   end
   params[#params + 1] = { name = "alpha", type = route.scalar_type }
   params[#params + 1] = { name = "beta", type = route.scalar_type, needs = "c" }
-  params[#params + 1] = { name = "band", type = "i32" }
-  params[#params + 1] = { name = "shares", type = "i32" }
+  for _, name in ipairs { "band", "shares", "prefetch" } do
+    params[#params + 1] = { name = name, type = "i32" }
+  end
   -- Partial sums are written plain.
   fused.add(description, route.shares == 1 and route.view
     or { scalar_type = route.scalar_type, operands = {}, grouped = {} })

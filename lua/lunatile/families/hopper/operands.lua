@@ -130,20 +130,10 @@ function M.packed(view, name, element)
     contiguous = 1 - contiguous -- Padding a short mode would multiply the size.
   end
   local dense, bytes = matrices.pitched(element, shape, contiguous)
-  local operand = M.matrices(element, name == "out" and M.padded(dense, contiguous) or dense,
-    contiguous)
+  local operand = M.matrices(element,
+    name == "out" and matrices.padded(dense, contiguous) or dense, contiguous)
   operand.packing = { from = layout, to = dense, bytes = bytes }
   return operand
-end
-
----Pitched matrices with their lines as long as the pitch, so that TMA may store whole chunks.
----@param dense lunatile.Layout
----@param contiguous integer
----@return lunatile.Layout
-function M.padded(dense, contiguous)
-  local extents, strides = dense:leaves()
-  extents[contiguous + 1] = strides[2 - contiguous]
-  return lt.layout(extents, strides)
 end
 
 ---The images of a convolution, (image, positions..., channel), read through its windows.

@@ -107,7 +107,7 @@ local function make_route(view, packed, shares)
     end
     local sum, contiguous = route.inputs.sum, matrices.fastest_mode(view.grouped.out)
     local layout, bytes = split_k.layout(view, sum, shares)
-    route.out = operands.matrices(sum, operands.padded(layout, contiguous), contiguous)
+    route.out = operands.matrices(sum, matrices.padded(layout, contiguous), contiguous)
     route.c, route.scalar_type = route.out, sum == "i32" and "i64" or "f32"
     route.workspace_bytes = route.workspace_bytes + workspace.rounded(bytes)
   end

@@ -84,7 +84,10 @@ end
 ---@return boolean
 local function has_windows(problem)
   local conv = problem.conv
-  for i, extent in ipairs(conv and conv.window or {}) do
+  if not conv then
+    return false
+  end
+  for i, extent in ipairs(conv.window) do
     if extent > 1 or conv.padding[i] > 0 then
       return true
     end
