@@ -1,23 +1,19 @@
-// out = alpha * a * transpose(b) + beta * c in f32, tiled by family.lua. The partitions of global
-// memory are parameters, so one compilation serves every size.
+// out = alpha * a * transpose(b) + beta * c for each of many small f32 matrices, tiled by
+// family.lua. The partitions are parameters, so one compilation serves every batch.
 using namespace lnt;
 
-extern "C" __global__ void __launch_bounds__(FillA.threads)
-    my_sgemm(const float *a, const float *b, float *out, const float *c, float alpha, float beta,
-             GlobalA_t GlobalA, GlobalB_t GlobalB, GlobalOut_t GlobalOut, GlobalC_t GlobalC) {
-  auto tAgA = GlobalA(a); // (CPY, CPY_M, CPY_K, tile of K)
-  auto tBgB = GlobalB(b);
-  auto sums = Sums();
+extern "C" __global__ void __launch_bounds__(THREADS)
+    small_products(const float *a, const float *b, float *out, const float *c, float alpha,
+                   float beta, GlobalA_t GlobalA, GlobalB_t GlobalB, GlobalOut_t GlobalOut,
+                   GlobalC_t GlobalC) {
+  auto rows_a = Rows(), rows_b = Rows(); // For each of the thread's results, a row of each.
+  copy(GlobalA(a), rows_a);
+  copy(GlobalB(b), rows_b);
 
-  for (int tile = 0; tile < size<3>(tAgA); tile++) {
-    copy(tAgA(_, _, _, tile), FillA());
-    copy(tBgB(_, _, _, tile), FillB());
-    cp_async_fence();
-    cp_async_wait<0>();
-    __syncthreads(); // Every thread's part of the tile has arrived.
-    gemm(ReadA(), ReadB(), sums);
-    __syncthreads(); // No thread still reads the tile.
-  }
+  auto sums = Sums();
+#pragma unroll
+  for (int i = 0; i < size(rows_a); i++)
+    sums(i / SIDE) += rows_a(i) * rows_b(i);
 
   if (beta != 0)
     axpby(beta, GlobalC(c), alpha, sums);

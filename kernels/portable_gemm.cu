@@ -38,18 +38,18 @@ __device__ __forceinline__ Place place_of(unsigned block, unsigned rows, unsigne
 }
 
 // K is cut into `shares` of `share_depth` values. Each has a matrix of out to itself.
-extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    portable_gemm(const InputA::Stored *__restrict__ a, const InputB::Stored *__restrict__ b,
-                  Output *out, const Addend *c, const Scalar alpha, const Scalar beta,
-                  const __grid_constant__ a_layout_t a_layout,
-                  const __grid_constant__ b_layout_t b_layout,
-                  const __grid_constant__ out_layout_t out_layout,
-                  const __grid_constant__ c_layout_t c_layout, const long long a_origin,
-                  const long long b_origin, const long long out_origin, const long long c_origin,
-                  const int rows, const int columns, const int shares,
-                  const int share_depth BOUND_PARAMETERS FUSED_PARAMETERS) {
+extern "C" __global__ void __launch_bounds__(THREADS, 1) portable_gemm(
+    const InputA::Stored *a, const InputB::Stored *b, Output *out, const Addend *c,
+    const Scalar alpha, const Scalar beta, const __grid_constant__ a_layout_t a_layout,
+    const __grid_constant__ b_layout_t b_layout, const __grid_constant__ out_layout_t out_layout,
+    const __grid_constant__ c_layout_t c_layout, const long long a_origin, const long long b_origin,
+    const long long out_origin, const long long c_origin, const int rows, const int columns,
+    const int shares, const int share_depth BOUND_PARAMETERS FUSED_PARAMETERS) {
   extern __shared__ __align__(128) char shared[];
   const Place place = place_of(blockIdx.x, rows, columns, shares);
+  if (place.m >= a_layout.size<0>() || place.n >= b_layout.size<0>() ||
+      place.batch >= a_layout.size<2>())
+    return; // A dynamic plan keeps the grid of its largest problem.
   const int first_k = place.share * share_depth;
   const int depth = min(share_depth, int(a_layout.size<1>()) - first_k);
   Gather<InputA, a_layout_t, decltype(A_BOUNDS)> from_a(a + a_origin, a_layout, A_BOUNDS, place.m,
@@ -99,6 +99,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 
   lnt::cp_async_wait<0>(); // The epilogue reuses the stages.
   const Fused fused{FUSED_ARGUMENTS};
-  write_results(sums, reinterpret_cast<Sum *>(shared), out + out_origin, out_layout, c + c_origin,
-                c_layout, alpha, beta, fused, place.m, place.n, place.batch * shares + place.share);
+  const Epilogue<out_layout_t, c_layout_t> epilogue{
+      out + out_origin, out_layout, c + c_origin, c_layout, alpha, beta, fused};
+  epilogue.write(sums, reinterpret_cast<Sum *>(shared), place.m, place.n,
+                 place.batch * shares + place.share);
 }

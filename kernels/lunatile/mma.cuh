@@ -58,22 +58,13 @@ struct SM80_8x8x4_F64F64F64F64_TN : Operands<f64, f64, f64, 1, 1, f64, 2> {
   }
 };
 
-// These two need sm_90, where they are twice as fast as m8n8k4.
+// This needs sm_90, where it is twice as fast as m8n8k4.
 struct SM90_16x8x4_F64F64F64F64_TN : Operands<f64, f64, f64, 2, 1, f64, 4> {
   static __device__ __forceinline__ void run(WordsC &c, const WordsA &a, const WordsB &b) {
     asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64"
                  " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
                  : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
                  : "d"(a[0]), "d"(a[1]), "d"(b[0]));
-  }
-};
-
-struct SM90_16x8x8_F64F64F64F64_TN : Operands<f64, f64, f64, 4, 2, f64, 4> {
-  static __device__ __forceinline__ void run(WordsC &c, const WordsA &a, const WordsB &b) {
-    asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
-                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                 : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
-                 : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
   }
 };
 

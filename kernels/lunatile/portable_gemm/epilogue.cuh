@@ -7,8 +7,8 @@
 // c at once. A Tile's `row` gives the rows for which a thread holds sums.
 #pragma once
 #include "lunatile/fused.cuh"
+#include "lunatile/portable_gemm/in_flight.cuh"
 #include "lunatile/portable_gemm/stage.cuh"
-#include "lunatile/vector.cuh"
 
 constexpr int PASS_ROWS = TILE_M / Result::PASSES;
 
@@ -41,57 +41,98 @@ __device__ __forceinline__ void stage_sums(Sum *staged, const Sums &sums, int pa
 }
 
 template <class OutLayout, class CLayout>
-__device__ __forceinline__ void
-write_results(const Sums &sums, Sum *staged, Output *out, const OutLayout &out_layout,
-              const Addend *c, const CLayout &c_layout, Scalar alpha, Scalar beta,
-              const Fused &fused, int first_m, int first_n, int batch) {
-  constexpr int VECTOR = Result::VECTOR, C_VECTOR = Result::C_VECTOR;
-  constexpr int DOWN = Result::ALONG == 0, ACROSS = 1 - DOWN, LINE = DOWN ? PASS_ROWS : TILE_N;
-  constexpr int TURNS = PASS_ROWS * TILE_N / (THREADS * VECTOR);
-  // A group's reads of c are in flight together. Exact integer arithmetic is too long to repeat.
-  constexpr int GROUP = lnt::is_integer<Scalar> ? 1 : TURNS < 4 ? TURNS : 4;
-  const int rows = out_layout.template size<0>(), columns = out_layout.template size<1>();
+struct Epilogue {
+  Output *out;
+  const OutLayout &out_layout;
+  const Addend *c;
+  const CLayout &c_layout;
+  Scalar alpha, beta;
+  const Fused &fused;
 
+  __device__ __forceinline__ void write(const Sums &sums, Sum *staged, int m, int n,
+                                        int batch) const {
 #pragma unroll 1
-  for (int pass = 0; pass < Result::PASSES; pass++, first_m += PASS_ROWS) {
-    __syncthreads(); // Nobody still reads the stages, or the last pass.
-    stage_sums(staged, sums, pass);
-    __syncthreads(); // Threads write each other's sums.
-
+    for (int pass = 0; pass < Result::PASSES; pass++, m += PASS_ROWS) {
+      __syncthreads(); // Nobody still reads the stages, or the last pass.
+      stage_sums(staged, sums, pass);
+      __syncthreads(); // Threads write each other's sums.
 #pragma unroll 1
-    for (unsigned turn = 0; turn < TURNS; turn += GROUP) {
-      int row[GROUP], column[GROUP];
-      bool inside[GROUP];
-      lnt::Vector<Addend, C_VECTOR> addends[GROUP][VECTOR / C_VECTOR] = {};
-#pragma unroll
-      for (int i = 0; i < GROUP; i++) {
-        const unsigned index = ((turn + i) * THREADS + threadIdx.x) * VECTOR;
-        row[i] = DOWN ? index % LINE : index / LINE;
-        column[i] = DOWN ? index / LINE : index % LINE;
-        inside[i] = first_m + row[i] < rows && first_n + column[i] < columns;
-      }
-      if (!Fused::is_zero(beta)) { // Otherwise c may be absent, or hold NaN.
-#pragma unroll
-        for (int i = 0; i < GROUP; i++)
-#pragma unroll
-          for (int v = 0; v < VECTOR; v += C_VECTOR)
-            addends[i][v / C_VECTOR] = lnt::load_vector<C_VECTOR>(
-                c + c_layout(first_m + row[i] + DOWN * v, first_n + column[i] + ACROSS * v, batch),
-                inside[i]);
-      }
-#pragma unroll
-      for (int i = 0; i < GROUP; i++) {
-        const int m = first_m + row[i], n = first_n + column[i];
-        const auto own = lnt::load_vector<VECTOR>(staged + Result::staged(row[i], column[i]));
-        lnt::Vector<Scalar, VECTOR> results;
-#pragma unroll
-        for (int v = 0; v < VECTOR; v++)
-          results[v] = fused.result(lnt::convert<Scalar>(own[v]), alpha, beta,
-                                    lnt::convert<Scalar>(addends[i][v / C_VECTOR][v % C_VECTOR]),
-                                    m + DOWN * v, n + ACROSS * v, batch);
-        if (inside[i])
-          lnt::store_vector(out + out_layout(m, n, batch), lnt::convert<Output>(results));
+      for (int part = 0; part < LINE; part += LANES * VECTOR) {
+        const int along = part + threadIdx.x % LANES * VECTOR;
+        if (Fused::is_zero(beta)) // Then c may be absent, or hold NaN.
+          write_lines<false>(staged, along, DOWN ? m : n, DOWN ? n : m, batch);
+        else
+          write_lines<true>(staged, along, DOWN ? m : n, DOWN ? n : m, batch);
       }
     }
   }
-}
+
+private:
+  static constexpr int VECTOR = Result::VECTOR, C_VECTOR = Result::C_VECTOR;
+  static constexpr int ALONG = Result::ALONG, ACROSS = 1 - ALONG, DOWN = ALONG == 0;
+  static constexpr int LINE = DOWN ? PASS_ROWS : TILE_N, LINES = DOWN ? TILE_N : PASS_ROWS;
+  static constexpr int LANES = LINE / VECTOR < THREADS ? LINE / VECTOR : THREADS;
+  static constexpr int SPACING = THREADS / LANES;
+  // A group of lines has no branch, so its accesses overlap. Longer arithmetic is repeated less.
+  static constexpr int MOST = lnt::is_integer<Scalar> ? 1 : Fused::active ? 2 : 4;
+  static constexpr int GROUP = LINES / SPACING < MOST ? LINES / SPACING : MOST;
+
+  // A thread keeps its place along the lines, and takes a vector from one line in each SPACING.
+  template <bool ADD>
+  __device__ __forceinline__ void write_lines(const Sum *staged, int along, int first_place,
+                                              int first_line, int batch) const {
+    const int place = first_place + along;
+    const int lines = place < out_layout.template size<ALONG>()
+                          ? min(LINES, int(out_layout.template size<ACROSS>()) - first_line)
+                          : 0;
+    const long long out_share = share(out_layout, place, batch);
+    long long c_shares[VECTOR / C_VECTOR];
+#pragma unroll
+    for (int v = 0; v < VECTOR; v += C_VECTOR)
+      c_shares[v / C_VECTOR] = share(c_layout, place + v, batch);
+
+#pragma unroll 1
+    for (int first = threadIdx.x / LANES; first < lines; first += GROUP * SPACING) {
+      lnt::Vector<Sum, VECTOR> own[GROUP];
+      InFlight<Addend, C_VECTOR> addends[GROUP][VECTOR / C_VECTOR];
+#pragma unroll
+      for (int i = 0; i < GROUP; i++) {
+        const int line = first + i * SPACING;
+        own[i] = lnt::load_vector<VECTOR>(
+            staged + (DOWN ? Result::staged(along, line) : Result::staged(line, along)));
+#pragma unroll
+        for (int v = 0; ADD && v < VECTOR / C_VECTOR; v++)
+          addends[i][v].load(c + offset(c_layout, c_shares[v], first_line + line), line < lines);
+      }
+#pragma unroll
+      for (int i = 0; i < GROUP; i++) {
+        const int line = first_line + first + i * SPACING;
+        lnt::Vector<Scalar, VECTOR> results;
+#pragma unroll
+        for (int v = 0; v < VECTOR; v++) {
+          Scalar addend = {};
+          if constexpr (ADD)
+            addend = lnt::convert<Scalar>(addends[i][v / C_VECTOR].vector()[v % C_VECTOR]);
+          results[v] =
+              fused.result(lnt::convert<Scalar>(own[i][v]), alpha, ADD ? beta : Scalar{}, addend,
+                           DOWN ? place + v : line, DOWN ? line : place + v, batch);
+        }
+        store_if(first + i * SPACING < lines, out + offset(out_layout, out_share, line),
+                 lnt::convert<Output>(results));
+      }
+    }
+  }
+
+  template <class Layout>
+  static __device__ __forceinline__ long long share(const Layout &layout, int place, int batch) {
+    long long sum = layout.template mode<ALONG>(place) + layout.template mode<2>(batch);
+    asm("" : "+l"(sum)); // Or the compiler adds up its parts again for every line.
+    return sum;
+  }
+
+  template <class Layout>
+  static __device__ __forceinline__ long long offset(const Layout &layout, long long share,
+                                                     int line) {
+    return layout.outer(share + layout.template mode<ACROSS>(line));
+  }
+};

@@ -1,5 +1,5 @@
-// A vector on its way from global to shared memory through registers, where it may change type.
-// Nothing touches its words between the load and the store, so the thread does not wait for them.
+// Accesses to global memory under a predicate. Under a branch instead, the compiler would work out
+// each one's address afresh, and would not overlap them.
 #pragma once
 #include "lunatile/vector.cuh"
 
@@ -20,13 +20,13 @@ __device__ __forceinline__ unsigned widen_pair(unsigned short pair) {
   return word;
 }
 
-// Under a branch, the compiler would work out each load's address afresh.
 #define LOAD_IF_INSIDE(type, words, address, inside, ...)                                          \
-  asm("{ .reg .pred inside; setp.ne.u32 inside, " inside ", 0;"                                    \
-      " @inside ld.global.nc." type " " words ", [" address "]; }"                                 \
-      : __VA_ARGS__                                                                                \
-      : "l"(from), "r"(unsigned(is_inside)))
+  asm volatile("{ .reg .pred inside; setp.ne.u32 inside, " inside ", 0;"                           \
+               " @inside ld.global." type " " words ", [" address "]; }"                           \
+               : __VA_ARGS__                                                                       \
+               : "l"(from), "r"(unsigned(is_inside)))
 
+// A vector that is being loaded. Nothing touches its words until it is used, so nothing waits.
 template <class Stored, int COUNT>
 class InFlight {
   static constexpr int BYTES = COUNT * sizeof(Stored), WORDS = (BYTES + 3) / 4;
@@ -51,6 +51,13 @@ public:
                      "+r"(words[2]), "+r"(words[3]));
   }
 
+  __device__ __forceinline__ lnt::Vector<Stored, COUNT> vector() const {
+    lnt::Vector<Stored, COUNT> elements;
+    memcpy(&elements, words, BYTES);
+    return elements;
+  }
+
+  // Converts it into shared memory.
   template <class Element>
   __device__ __forceinline__ void store(Element *to) const {
     constexpr bool FP8 = lnt::is_same<Stored, lnt::e4m3> || lnt::is_same<Stored, lnt::e5m2>;
@@ -61,11 +68,36 @@ public:
         pairs[i] = widen_pair<Stored>(words[i / 2] >> 16 * (i % 2));
       lnt::store_vector(reinterpret_cast<unsigned *>(to), pairs);
     } else {
-      lnt::Vector<Stored, COUNT> vector;
-      memcpy(&vector, words, BYTES);
-      lnt::store_vector(to, lnt::convert<Element>(vector));
+      lnt::store_vector(to, lnt::convert<Element>(vector()));
     }
   }
 };
 
+#define STORE_IF_INSIDE(type, words, ...)                                                          \
+  asm volatile("{ .reg .pred inside; setp.ne.u32 inside, %1, 0;"                                   \
+               " @inside st.global." type " [%0], " words "; }"                                    \
+               :                                                                                   \
+               : "l"(to), "r"(unsigned(is_inside)), __VA_ARGS__                                    \
+               : "memory")
+
+template <class T, int COUNT>
+__device__ __forceinline__ void store_if(bool is_inside, T *to,
+                                         const lnt::Vector<T, COUNT> &vector) {
+  constexpr int BYTES = sizeof vector;
+  unsigned words[(BYTES + 3) / 4] = {};
+  memcpy(words, &vector, BYTES);
+  if constexpr (BYTES == 1)
+    STORE_IF_INSIDE("u8", "%2", "r"(words[0]));
+  else if constexpr (BYTES == 2)
+    STORE_IF_INSIDE("u16", "%2", "r"(words[0]));
+  else if constexpr (BYTES == 4)
+    STORE_IF_INSIDE("u32", "%2", "r"(words[0]));
+  else if constexpr (BYTES == 8)
+    STORE_IF_INSIDE("v2.u32", "{%2, %3}", "r"(words[0]), "r"(words[1]));
+  else
+    STORE_IF_INSIDE("v4.u32", "{%2, %3, %4, %5}", "r"(words[0]), "r"(words[1]), "r"(words[2]),
+                    "r"(words[3]));
+}
+
 #undef LOAD_IF_INSIDE
+#undef STORE_IF_INSIDE

@@ -78,8 +78,6 @@ mma("SM80_8x8x4_F64F64F64F64_TN", "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f
   "32:1", "((4,8),1):((8,1),0)", "((4,8),1):((8,1),0)", "((4,8),2):((16,1),8)")
 mma("SM90_16x8x4_F64F64F64F64_TN", "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64", "(16,8,4)",
   "32:1", "((4,8),2):((16,1),8)", "((4,8),1):((8,1),0)", accumulator_16x8)
-mma("SM90_16x8x8_F64F64F64F64_TN", "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64", "(16,8,8)",
-  "32:1", "((4,8),(2,2)):((16,1),(8,64))", "((4,8),2):((8,1),32)", accumulator_16x8)
 for _, inputs in ipairs { "s8.s8", "s8.u8", "u8.s8", "u8.u8" } do
   mma(("SM80_16x8x32_S32%sS32_TN"):format((inputs:upper():gsub("%.", ""))),
     ("mma.sync.aligned.m16n8k32.row.col.s32.%s.s32"):format(inputs), "(16,8,32)", "32:1",

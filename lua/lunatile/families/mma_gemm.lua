@@ -6,7 +6,8 @@ local NARROW = {
   { 128, 256, 128, warps = { 2, 4 }, stages = 3 },
   { 128, 256, 64, warps = { 2, 4 }, stages = 4 },
   { 128, 128, 64, warps = { 2, 2 }, stages = 3 },
-  { 128, 128, 64, warps = { 2, 4 }, stages = 3 },
+  { 128, 128, 128, warps = { 2, 4 }, stages = 3 },
+  { 128, 128, 64, warps = { 2, 4 }, stages = 4 },
   { 256, 64, 64, warps = { 4, 1 }, stages = 3 },
   { 128, 64, 64, warps = { 2, 2 }, stages = 4 },
   { 64, 128, 64, warps = { 2, 2 }, stages = 4 },
@@ -17,8 +18,9 @@ local NARROW = {
 }
 
 local DOUBLE = {
-  { 128, 128, 128, warps = { 2, 4 }, stages = 4 },
+  { 128, 128, 128, warps = { 4, 2 }, stages = 3 },
   { 128, 64, 128, warps = { 2, 2 }, stages = 3 },
+  { 64, 128, 128, warps = { 2, 2 }, stages = 3 },
   { 64, 64, 128, warps = { 2, 2 }, stages = 3 },
   { 16, 64, 128, warps = { 1, 4 }, stages = 5 },
   { 64, 16, 128, warps = { 4, 1 }, stages = 5 },

@@ -2,7 +2,6 @@
 local family = require "lunatile.families.portable.family"
 
 local WORDS_1 = {
-  { 128, 256, 64, warps = { 4, 2 }, stages = 3 },
   { 128, 128, 64, warps = { 2, 2 }, stages = 3 },
   { 128, 128, 64, warps = { 4, 2 }, stages = 3 },
   { 128, 64, 64, warps = { 4, 1 }, stages = 3 },

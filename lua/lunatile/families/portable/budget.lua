@@ -100,14 +100,20 @@ local function gather(engine, reach, element, shape, threads)
   spread[reach.along + 1], counts[reach.along + 1] = lanes, line // lanes
   spread[2 - reach.along], counts[2 - reach.along] = threads // lanes, lines * lanes // threads
 
-  local held = async and 0 or counts[1] * counts[2] * matrices.ceil_div(vector * reach.bytes, 4)
+  -- Vectors on their way through registers take those. Beside MMAs, so do narrow or ragged copies.
+  local held = counts[1] * counts[2]
+  if not async then
+    held = held * matrices.ceil_div(vector * reach.bytes, 4) + 4
+  elseif not engine.instruction or vector * reach.bytes == 16 and vector <= reach.vector then
+    held = 0
+  end
   local dense = reach.whole or reach.run % shape[reach.along + 1] == 0
   local distinct = { counts[1], counts[2] }
   distinct[reach.along + 1] = dense and 1 or counts[reach.along + 1]
   local shares = 2 * (distinct[1] + distinct[2])
     + (counts[1] + counts[2]) * #reach.bounds * (reach.wide and 2 or 1)
   return { along = along, vector = vector, async = async, dense = dense, threads = spread,
-    counts = counts, registers = held + shares + (async and 0 or 4) }
+    counts = counts, registers = held + shares }
 end
 
 ---@param setting lunatile.PortableSetting

@@ -3,7 +3,7 @@ local ceil_div = require("lunatile.families.matrices").ceil_div
 local lt = require "lunatile"
 
 local LAUNCH_SECONDS = 2.5e-6
-local LATENCY_CYCLES = 900 -- From asking for a tile to having it.
+local LATENCY_CYCLES = 1250 -- From asking for a tile to having it.
 local SHARED_BYTES_PER_CYCLE = 128
 local START_CYCLES = 1500 -- Finding a block's addresses, and its first tile.
 
@@ -66,5 +66,5 @@ return function(problem, setting, config, budget, blocks)
     traffic = traffic + (spec:layout():size() + 0.0) * lt.types[spec:type()].bytes
   end
   local memory = traffic / rates.memory_bytes_per_second
-  return LAUNCH_SECONDS + math.max(compute, memory) + math.min(compute, memory) / 3
+  return LAUNCH_SECONDS + math.max(compute, memory) + math.min(compute, memory) / 4
 end

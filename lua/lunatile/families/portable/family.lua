@@ -166,7 +166,7 @@ return function(name, engine_of, shapes)
     name = name,
     operation = "contraction",
     options = { "tile", "warps", "stages", "split" },
-    handles = { padding = true, conjugate = true, fused = true },
+    handles = { padding = true, conjugate = true, fused = true, batch_invariant = true },
     accepts = function(problem)
       local found, why = setting_of(problem, engine_of)
       settings[problem] = found

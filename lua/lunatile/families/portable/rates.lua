@@ -16,7 +16,7 @@ local RATES = {
     fma = { f32 = 64, f64 = 32 },
   },
   h100 = {
-    clock_hz = 1.75e9, memory_bytes_per_second = 2.7e12, l2_bytes_per_cycle = 36,
+    clock_hz = 1.75e9, memory_bytes_per_second = 2.9e12, l2_bytes_per_cycle = 46,
     mma = { f16 = 1250, bf16 = 1250, i8 = 2500, tf32 = 620, f64 = 140 },
     fma = { f32 = 140, f64 = 70 },
   },

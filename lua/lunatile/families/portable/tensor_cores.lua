@@ -133,10 +133,10 @@ return function(problem)
     return nil, why
   end
   local bytes = lt.types[chosen.a].bytes
-  local depth = bytes < 8 and 32 // bytes or lt.atom(chosen.atom).shape_mnk[3]
   return {
     name = chosen.atom, instruction = chosen.atom,
-    elements = { a = chosen.a, b = chosen.b }, bytes = bytes, sum = chosen.sum, depth = depth,
-    span = { BLOCK, BLOCK }, rate = rates.of(problem.device).mma[chosen.name], reading = reading,
+    elements = { a = chosen.a, b = chosen.b }, bytes = bytes, sum = chosen.sum,
+    depth = 32 // bytes, span = { BLOCK, BLOCK }, reading = reading,
+    rate = rates.of(problem.device).mma[chosen.name],
   }
 end
