@@ -3,6 +3,14 @@ local lt = require "lunatile"
 local support = require "spec.support"
 
 describe("one plan for every M up to 4096", function()
+  support.with_compiler(it, pending)("runs in place, with at most 12 kernels", function(dev)
+    local info = every_m.plan(dev):info()
+    assert(#info.kernels <= 12 and #info.pieces > 8, #info.kernels)
+    for _, piece in ipairs(info.pieces) do
+      assert.is_false(piece.padded)
+    end
+  end)
+
   support.on_gpu(it, pending)("is exact on small integers", function(dev)
     local function integers(seed)
       local t = dev:tensor("bf16", every_m.square)
