@@ -135,11 +135,37 @@ describe(".npy files", function()
     end
   end)
 
+  it("survive a save that runs out of room", function()
+    local folder = support.temp_dir()
+    local target, before = folder .. "/kept.npy", array("<i4", "False", "(6,)", SIX)
+    support.write_file(target, before)
+    local script = ('local lt = require "lunatile"\n'
+      .. 'lt.device "cpu":tensor("f32", lt.layout(1 << 16)):save_npy(%q)'):format(target)
+    local output, ok = support.shell(("trap '' XFSZ; ulimit -f 8; %s -e %s")
+      :format(support.quote(support.command), support.quote(script)))
+    assert.is_false(ok)
+    assert.matches("kept.npy: File too large; it is unchanged", output, 1, true)
+    assert.equal(before, (support.shell("cat " .. support.quote(target))))
+    assert.equal("kept.npy\n", (support.shell("ls -A " .. support.quote(folder))))
+  end)
+
+  it("are replaced through a link, and keep their permissions", function()
+    local folder = support.temp_dir()
+    local function run(command)
+      return (support.shell(("cd %s && %s"):format(support.quote(folder), command)))
+    end
+    run "seq 1000 >private.npy && chmod 600 private.npy && ln -s private.npy link.npy"
+    cpu:from_table("i8", { 7 }):save_npy(folder .. "/link.npy")
+    assert.same({ 7 }, cpu:load_npy(folder .. "/private.npy"):to_table())
+    assert.equal("link.npy 777\nprivate.npy 600\n", run "stat -c '%n %a' *")
+  end)
+
   it("report what the system refuses", function()
     local tensor = cpu:from_table("f32", { 1 })
     refuses(function() cpu:load_npy(path .. ".missing") end, "cannot open", ".missing")
     refuses(function() cpu:load_npy(support.temp_dir()) end, "directory")
     refuses(function() tensor:save_npy(path .. "/below") end, "cannot open")
+    refuses(function() tensor:save_npy(support.temp_dir() .. "/no/a.npy") end, "No such file")
     refuses(function() tensor:save_npy(path, { order = "R" }) end, '"C" or "F"')
     refuses(function() tensor:save_npy(path .. "\0") end, "NUL")
   end)

@@ -1,6 +1,7 @@
 ---Tensors to and from NumPy's `.npy` files.
 local args = require "lunatile.args"
 local dense = require "lunatile.exchange.dense"
+local files = require "lunatile.exchange.files"
 local headers = require "lunatile.exchange.npy_header"
 local lt = require "lunatile"
 
@@ -118,20 +119,14 @@ function M.save(tensor, path, options)
     args.fail("save_npy: NumPy has no %s; copy it to an f32 tensor, which holds every value",
       tensor:type())
   end
+  ---@cast header -nil
 
   -- An existing file is untouched until the data is in hand.
   local elements <close> = dense.elements(tensor, fortran_order and columns or rows)
-  local file <close>, failure = io.open(path, "wb")
-  if not file then
-    args.fail("save_npy: cannot open %s", failure)
-  end
-  ---@cast file -nil
-  local function written(ok, why)
-    return ok or args.fail("save_npy: cannot write %s: %s", path, why)
-  end
-  written(file:write(header))
-  for_each_piece(elements, function(piece) written(file:write(piece:bytes())) end)
-  written(file:close())
+  files.replace("save_npy", path, function(write)
+    write(header)
+    for_each_piece(elements, function(piece) write(piece:bytes()) end)
+  end)
 end
 
 return M
