@@ -140,8 +140,8 @@ local function between(type, src, out, fields)
   return with({ type = type, src = lt.parse(src), out = lt.parse(out) }, fields or {})
 end
 
-local SWIZZLED =
-  lt.composition(lt.swizzle(3, 3, 3), lt.parse "((64,5),(64,3)):((64,4096),(1,20480))")
+local TILES = lt.parse "((64,5),(64,3)):((64,4096),(1,20480))"
+local SWIZZLED = lt.composition(lt.swizzle(3, 3, 3), TILES)
 
 ---One of each kind of copy, by name.
 ---@type table<string, spec.CopyCase>
@@ -173,6 +173,14 @@ M.named = {
   ["rows into blocks"] = between("f32", "(256,192):(192,1)", "((16,16),(8,24)):((8,3072),(1,128))"),
   ["into swizzled tiles"] = { type = "bf16", src = lt.layout { 320, 192 }, out = SWIZZLED },
   ["out of swizzled tiles"] = { type = "bf16", src = SWIZZLED, out = lt.row_major { 320, 192 } },
+  ["into tiles with a swizzle finer than a vector"] = {
+    type = "bf16", src = lt.layout { 320, 192 }, out = lt.composed(lt.swizzle(4, 1, 5), 0, TILES),
+  },
+  ["a source with an offset of its own"] = {
+    type = "f32", src = lt.composed(lt.swizzle(0, 0, 0), 3, TILES), out = lt.layout { 320, 192 },
+    src_shift = 2,
+  },
+  ["two bytes of each wide row"] = between("u8", "(50000,2):(22,1)", "(50000,2):(2,1)"),
   ["one element"] = between("c128", "(1,1):(7,9)", "(1,1):(0,3)"),
   ["a narrowing transpose"] =
     with(M.permutation("f32", { 411, 260 }, { 1, 0 }), { out_type = "bf16" }),

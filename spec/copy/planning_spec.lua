@@ -65,6 +65,25 @@ describe("planning a copy", function()
     assert.is_false(lt.candidates(request(slice))[1].config.prefetch)
   end)
 
+  with_compiler("counts the room that short source rows take in shared memory", function()
+    for _, arch in ipairs { "sm_90a", "sm_86" } do
+      local dev = lt.device { arch = arch }
+      for _, width in ipairs { 2, 3, 5 } do
+        local shape = { 1 << 26, width }
+        local case = { type = "u8", src = lt.layout(shape, { 22, 1 }), out = lt.row_major(shape) }
+        local text = lt.plan(cases.request(dev, case)):explain()
+        local bytes = tonumber(text:match "(%d+) bytes under")
+        assert.is_true(2 * bytes <= dev:info().shared_bytes_per_sm, text)
+      end
+    end
+  end)
+
+  it("tiles a large transpose into scattered elements", function()
+    local case = transpose("f32", 27771, 2417)
+    case.out = lt.parse "(2417,27771):(83313,3)"
+    assert.equal("tiled_copy", lt.candidates(request(case))[1].family)
+  end)
+
   it("leaves a small copy to the kernel that serves every shape", function()
     assert.equal("generic_copy", lt.candidates(request(transpose("f32", 100, 100)))[1].family)
   end)
@@ -76,8 +95,9 @@ describe("planning a copy", function()
         type = "f32", src = lt.parse "((3001,4000)):((4000,1))",
         out = lt.parse "((4000,3001)):((3001,1))",
       },
-      ["composed with more than a swizzle"] =
-        { type = "f32", src = swizzled, out = lt.layout(1 << 24) },
+      ["swizzle breaks up loads"] = { type = "f32", src = swizzled, out = lt.layout(1 << 24) },
+      ["composed with more than a swizzle over an address aligned"] =
+        { type = "f32", src = lt.layout(1 << 24), out = swizzled, out_shift = 1 },
     } do
       assert.equal("generic_copy", lt.candidates(request(case))[1].family)
       support.refuses(function() lt.plan(cases.request(hopper, case)) end, why)

@@ -48,16 +48,30 @@ function M.geometry(out)
   return { grid = (out:layout():size() - 1) // (THREADS * PER_THREAD) + 1, block = THREADS }
 end
 
+---@param layout lunatile.Layout|lunatile.Composed
+---@return boolean
+local function has_neighbours(layout)
+  local extents, strides = layout:inner():leaves()
+  for i, stride in ipairs(strides) do
+    if extents[i] > 1 and math.abs(stride) == 1 then
+      return true
+    end
+  end
+  return false
+end
+
 ---Rough seconds for a generic CUDA kernel: a launch, then every operand at 1 TB/s. Narrow
----elements go no faster than those of 4 bytes.
+---elements go no faster than those of 4 bytes, and scattered ones count twice, as the memory
+---around them is read first.
 ---@param problem table
 ---@return number
 function M.cuda_cost(problem)
-  local bytes = 0
+  local out = problem.operands.out
+  local bytes = has_neighbours(out:layout()) and 0 or core.types[out:type()].bytes
   for _, operand in pairs(problem.operands) do
     bytes = bytes + core.types[operand:type()].bytes
   end
-  return 3e-6 + problem.operands.out:layout():size() * 1e-12 * math.max(bytes, 8)
+  return 3e-6 + out:layout():size() * 1e-12 * math.max(bytes, 8)
 end
 
 return M

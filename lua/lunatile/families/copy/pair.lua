@@ -18,33 +18,37 @@ M.VECTOR_BYTES = 16
 ---@field align integer Of the address of offset 0, in bytes.
 ---@field origin integer The offset of the first element, before any swizzle.
 ---@field swizzle lunatile.Swizzle?
+---@field vector integer Elements in the widest access that the swizzle leaves whole.
 
 ---@class lunatile.CopyPair
 ---@field modes lunatile.CopyMode[] By rising stride in the destination.
 ---@field by_source integer[] The modes that are not broadcast, by rising distance in the source.
 ---@field size integer
 ---@field dense integer How far the source runs, in elements, before a gap of a vector or more.
+---@field pitch integer About how many bytes of shared memory an element takes, gaps included.
 ---@field src lunatile.CopySide
 ---@field out lunatile.CopySide
 
 ---@param spec lunatile.Spec
----@return lunatile.CopySide? side Nil if the layout's outer stages would break up a vector.
+---@return lunatile.CopySide? side Nil if the layout's outer stages would misalign a vector.
 local function side_of(spec)
-  local layout = spec:layout()
-  local side = { bytes = lt.types[spec:type()].bytes, align = spec:align(), origin = 0 }
-  if args.class(layout) == "Composed" then
-    local outer, offset = (layout --[[@as lunatile.Composed]]):parts()
-    if args.class(outer) ~= "Swizzle" or side.align < M.VECTOR_BYTES then
-      return nil
-    end
-    ---@cast outer lunatile.Swizzle
-    local _, base = outer:parts()
-    if 1 << base < M.VECTOR_BYTES // side.bytes then
-      return nil
-    end
-    side.swizzle, side.origin = outer, offset
+  local layout, bytes = spec:layout(), lt.types[spec:type()].bytes
+  local side = { bytes = bytes, align = spec:align(), origin = 0, vector = M.VECTOR_BYTES // bytes }
+  if args.class(layout) ~= "Composed" then
+    return side
   end
-  return side
+  local outer, offset = (layout --[[@as lunatile.Composed]]):parts()
+  if args.class(outer) ~= "Swizzle" then
+    return nil
+  end
+  ---@cast outer lunatile.Swizzle
+  local bits, base = outer:parts()
+  side.origin = offset
+  if bits == 0 then -- It only carries the offset.
+    return side
+  end
+  side.swizzle, side.vector = outer, math.min(side.vector, 1 << base)
+  return side.align >= M.VECTOR_BYTES and side or nil
 end
 
 ---Both layouts over one shape, whose leaves are in the destination's memory order.
@@ -70,14 +74,38 @@ local function refine(src, out)
   return extents, src_strides, out_strides
 end
 
+---Small gaps are loaded with the elements around them, and a dense stretch takes whole vectors.
+---@param modes lunatile.CopyMode[]
+---@param by_source integer[]
+---@param src lunatile.CopySide
+---@return integer dense
+---@return integer pitch
+local function density(modes, by_source, src)
+  local dense, elements = 1, 1
+  for _, i in ipairs(by_source) do
+    local distance = math.abs(modes[i].src)
+    if distance < dense + src.vector then
+      dense, elements = dense + distance * (modes[i].extent - 1), elements * modes[i].extent
+    end
+  end
+  local nearest = by_source[1] and math.abs(modes[by_source[1]].src)
+  if not nearest then
+    return dense, src.bytes
+  end
+  local room = math.max(nearest, (dense + -dense % src.vector) // elements)
+  return dense, math.min(room, src.vector) * src.bytes
+end
+
 ---@param problem lunatile.Problem
 ---@return lunatile.CopyPair|string pair Or why there is none.
 local function pair_of(problem)
   local src_spec, out_spec = problem.operands.src, problem.operands.out
   local src, out = side_of(src_spec), side_of(out_spec)
   if not src or not out then
-    return ("the %s is composed with more than a swizzle of aligned %d-byte vectors")
+    return ("the %s is composed with more than a swizzle over an address aligned to %d bytes")
       :format(src and "destination" or "source", M.VECTOR_BYTES)
+  elseif src.vector * src.bytes < M.VECTOR_BYTES then
+    return ("the source's swizzle breaks up loads of %d bytes"):format(M.VECTOR_BYTES)
   end
   local size = out_spec:layout():size()
   local extents, src_strides, out_strides =
@@ -111,15 +139,9 @@ local function pair_of(problem)
     local a, b = math.abs(modes[i].src), math.abs(modes[j].src)
     return a < b or a == b and i < j
   end)
-  local dense = 1
-  for _, i in ipairs(by_source) do
-    local distance = math.abs(modes[i].src)
-    if distance < dense + M.VECTOR_BYTES // src.bytes then
-      dense = dense + distance * (modes[i].extent - 1)
-    end
-  end
+  local dense, pitch = density(modes, by_source, src)
   return {
-    modes = modes, by_source = by_source, size = math.max(size, 1), dense = dense,
+    modes = modes, by_source = by_source, size = math.max(size, 1), dense = dense, pitch = pitch,
     src = src, out = out,
   }
 end

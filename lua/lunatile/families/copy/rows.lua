@@ -70,7 +70,7 @@ function M.writes(pair, tile)
   end
 
   -- No spec promises more than a vector's alignment, but a tensor with that much usually has more.
-  local sector, vector = M.SECTOR_BYTES // out.bytes, VECTOR_BYTES // out.bytes
+  local sector, vector = M.SECTOR_BYTES // out.bytes, out.vector
   local bits = (out.align < VECTOR_BYTES and out.align // out.bytes or sector) | out.origin | run
     | corner_bits(pair, tile, tile, "out")
   for i = count + 1, #modes do

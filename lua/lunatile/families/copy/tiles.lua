@@ -1,6 +1,5 @@
 ---Proposes tiles for a copy that are contiguous on both sides, over several modes if need be.
 local rows = require "lunatile.families.copy.rows"
-local VECTOR_BYTES = require("lunatile.families.copy.pair").VECTOR_BYTES
 
 local M = {}
 
@@ -63,10 +62,7 @@ function M.propose(pair, tile_bytes, run_bytes)
   for i = 1, #pair.modes do
     tile[i] = 1
   end
-  -- The gaps between the elements of a strided source take room too.
-  local nearest = pair.modes[pair.by_source[1]]
-  local pitch = math.min(math.abs(nearest and nearest.src or 1) * pair.src.bytes, VECTOR_BYTES)
-  local volume = tile_bytes // math.max(pitch, pair.out.bytes)
+  local volume = tile_bytes // math.max(pair.pitch, pair.out.bytes)
   local run = grow(pair, tile, 1, math.min(run_bytes // pair.out.bytes, volume))
   local size, exhausted = grow(pair, tile, run, volume, pair.by_source)
   if exhausted then
