@@ -42,6 +42,7 @@ provided() {
     libdlpack-dev) cc -E -include dlpack/dlpack.h - </dev/null >/dev/null ;;
     lua-busted) on_path busted && lua5.4 -e 'require "busted.core"' ;;
     dpkg-dev) on_path dpkg-shlibdeps ;;
+    libclang-rt-dev) compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*" >/dev/null ;;
     lua-check) on_path luacheck ;;
     *) on_path "$1" ;;
   esac 2>/dev/null
@@ -69,7 +70,8 @@ need() {
 }
 
 # Brings $build up to date, after installing what that takes and any other packages named.
-# LUNATILE_CMAKE_OPTIONS holds options for CMake, which remembers them.
+# LUNATILE_CMAKE_OPTIONS holds options for CMake, which remembers them. make_target, if set, names
+# the one thing to build.
 prepare() {
   in_bundle && return
   need build-essential cmake pkg-config liblua5.4-dev libedit-dev libyaml-dev libsqlite3-dev \
@@ -89,6 +91,7 @@ prepare() {
       cmake -S "$root" -B "$build" | sed -n 's/^-- Lunatile: using/using/p' >&2 ||
         die "CMake could not configure the build"
     fi
-    quietly cmake --build "$build" --parallel "$(nproc)" || die "the build failed"
+    quietly cmake --build "$build" --parallel "$(nproc)" --target "${make_target:-all}" ||
+      die "the build failed"
   } 9>"$build/lock" </dev/null
 }

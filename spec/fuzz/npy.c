@@ -1,0 +1,48 @@
+/* The .npy reader. It is written in Lua, so a hook tells libFuzzer which lines follow each other.
+ * npy.lua has the laws. */
+#include "fuzz.h"
+#include "lunatile/lua.h"
+
+#include <lauxlib.h>
+#include <lua.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+__attribute__((used, section("__libfuzzer_extra_counters"))) static uint8_t counters[1 << 14];
+
+static unsigned last_line;
+
+static void count_line(lua_State *L, lua_Debug *frame) {
+  lua_getinfo(L, "S", frame);
+  if (strstr(frame->source, "npy")) {
+    const unsigned line = (unsigned)frame->currentline + 509 * (unsigned)frame->srclen;
+    counters[(line * 31 + last_line) % sizeof counters]++;
+    last_line = line;
+  }
+}
+
+/* A file in memory, whose path is left on the stack. */
+static int push_file(lua_State *L) {
+  const int file = memfd_create("npy", 0);
+  LAW(file >= 0);
+  lua_pushfstring(L, "/proc/self/fd/%d", file);
+  return file;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  static lua_State *L;
+  static int input;
+  if (!L) {
+    LAW(lnt_host_create(&L, &err) == LNT_OK && luaL_loadfile(L, LNT_LAWS) == LUA_OK);
+    input = push_file(L);
+    push_file(L);
+    lua_call(L, 2, 1);
+    lua_sethook(L, count_line, LUA_MASKLINE, 0);
+  }
+  LAW(ftruncate(input, 0) == 0 && pwrite(input, data, size, 0) == (ssize_t)size);
+  last_line = 0;
+  lua_pushvalue(L, -1);
+  if (lua_pcall(L, 0, 0, 0) != LUA_OK)
+    broken(lua_tostring(L, -1), __FILE__, __LINE__);
+  return 0;
+}
