@@ -18,6 +18,7 @@ usage: bench/run SUITE [CASE OR GROUP]... [OPTION]...
   startup   from process start to a first result, beside creating a CUDA context
   tiling    the transpose and sm_80 GEMM examples, beside a plain copy and cuBLASLt
   selection the cost model's choice beside our tuned best, on random GEMM shapes
+  memory    what a million launches, or 100,000 dropped tensors, add to host and device memory
   algebra   layout operations, on the CPU
 Options:
   --brief          a quarter of each warm-up and run, and sampled checks
@@ -29,7 +30,7 @@ Rows go to standard output: name, our time (us), peer, its time (us), ratio (pee
 
 local suites = { algebra = true, contract = true, conv = true, copy = true, gemm = true,
                  launch = true, startup = true, attention = true, rmsnorm = true, tiling = true,
-                 types = true, selection = true }
+                 types = true, selection = true, memory = true }
 
 ---The suites that take each option.
 local takers = {

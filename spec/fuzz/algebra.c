@@ -1,5 +1,6 @@
 /* The algebra against brute force. Each operation meets its law at every index, or at a spread of
- * them in a large layout, or else refuses. The offsets here come from the definition, in 128 bits. */
+ * them in a large layout, or else refuses. The offsets here come from the definition, in 128 bits.
+ */
 #include "draw.h"
 
 typedef __int128 wide;

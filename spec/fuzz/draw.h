@@ -6,7 +6,9 @@
 
 static const uint8_t *next_byte, *last_byte;
 
-static unsigned draw(unsigned choices) { return next_byte < last_byte ? *next_byte++ % choices : 0; }
+static unsigned draw(unsigned choices) {
+  return next_byte < last_byte ? *next_byte++ % choices : 0;
+}
 
 /* Mostly small, but also beside each power of two, and beside the fractions of 2^63. */
 static int64_t draw_number(void) {

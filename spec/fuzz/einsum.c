@@ -1,8 +1,8 @@
 /* The einsum reader and the grouping behind it. An input is the text and then, a line each, the
  * layouts of a, b and out. The grouped product must visit the elements that the indices do. */
+#include "problem/einsum.h"
 #include "fuzz.h"
 #include "lunatile/contraction.h"
-#include "problem/einsum.h"
 
 enum { OPERANDS = 3, MOST_TERMS = 512 };
 
@@ -17,8 +17,8 @@ static uint64_t fingerprint(const lnt_composed *const *layouts, const int64_t *i
   return state ^ state >> 31;
 }
 
-static uint64_t by_letters(const lnt_contraction *contraction, const lnt_einsum *einsum,
-                           bool has_b, int64_t terms) {
+static uint64_t by_letters(const lnt_contraction *contraction, const lnt_einsum *einsum, bool has_b,
+                           int64_t terms) {
   const char *letters[] = {einsum->inputs[0], has_b ? einsum->inputs[1] : "", einsum->output};
   const lnt_composed *layouts[OPERANDS];
   for (int role = 0; role < OPERANDS; role++)

@@ -32,7 +32,8 @@ local TARGETS = {
     words = NUMBERS .. "True False 'shape' 'descr' f2 f8 c8 c16 i1 u1 i4 i8 V2 () 0, 1, 3L",
     npy(1, "'<f4'", "False", "(2, 3)", 24), npy(2, "'>c8'", "True", "(1, 2, 1)", 16),
     npy(3, '"|u1"', "False", "()", 1), npy(1, "'<i8'", "True", "(0, 4000000000, 500000000000)", 0),
-    npy(1, "'>f2'", "False", "(100000, 0, 300000)", 0), npy(1, "[('a', '<i4')]", "False", "(1,)", 4),
+    npy(1, "'>f2'", "False", "(100000, 0, 300000)", 0),
+    npy(1, "[('a', '<i4')]", "False", "(1,)", 4),
   },
   config = {
     words = NUMBERS .. "&a *a <<: --- !!int ~ 0x10 1e3 True False Exact: Range: sizes: stridesB:"

@@ -9,7 +9,8 @@ local SCRIPT = support.write_file(support.temp_dir() .. "/compile.lua", [[
   local lt = require "lunatile"
   local info = lt.device { arch = os.getenv "K_ARCH" or "sm_90a" }:kernel {
     name = "k",
-    source = (os.getenv "K_PREFIX" or "") .. '\n#include "outer.cuh"\n'
+    source = (os.getenv "K_PREFIX" or "") .. (" "):rep(os.getenv "K_PADDING" or 0)
+      .. '\n#include "outer.cuh"\n'
       .. '// #include <absent.h>\nextern "C" __global__ void k(int *x) { *x = X; }',
     headers = {
       ["outer.cuh"] = '#include "inner.cuh"',
@@ -48,7 +49,8 @@ describe("the cubin cache", function()
     assert.equal("miss", first)
     assert.matches("Used %d+ registers", log)
     assert.same({ "hit", log }, { run(cache) })
-    assert.equal("700\n", (support.shell("stat -c %a " .. quote(cache .. "/cubins"))))
+    assert.equal("700\n700\n600\n",
+      (support.shell("cd " .. quote(cache) .. " && stat -c %a . cubins cubins/*")))
   end)
 
   with_compiler("is keyed on source, headers reached, options and target", function()
@@ -115,12 +117,68 @@ describe("the cubin cache", function()
     assert.equal("miss", (run(support.write_file(support.temp_dir() .. "/a_file", ""))))
   end)
 
-  with_compiler("takes one entry from processes that race", function()
+  with_compiler("serves what it has when it is read-only", function()
     local cache = support.temp_dir()
-    local output = support.shell((command(cache) .. " & "):rep(4) .. "wait")
-    assert.equal(4, select(2, output:gsub("Used %d+ registers", "")))
+    run(cache)
+    support.shell("chmod -R a-w " .. quote(cache))
+    finally(function() support.shell("chmod -R u+w " .. quote(cache)) end)
+    local unprivileged = support.shell "id -u" == "0\n" and " setpriv --bounding-set=-all" or ""
+    assert.equal("hit", (run(cache, unprivileged)))
+    assert.equal("miss", (run(cache, "K_INNER=2" .. unprivileged)))
+    assert.equal(1, #entries(cache))
+  end)
+
+  with_compiler("leaves nothing behind when there is no room for an entry", function()
+    local cache = support.temp_dir()
+    for _, bytes in ipairs { 0, 512 } do
+      assert.equal("miss", (run(cache, "prlimit --fsize=" .. bytes)))
+    end
+    assert.equal("miss", (run(cache, "LUNATILE_CACHE_MIB=0")))
+    assert.same({}, entries(cache))
+  end)
+
+  with_compiler("takes one entry from 16 processes that race", function()
+    local cache = support.temp_dir() .. "/new"
+    local output = support.shell((command(cache) .. " && echo succeeded & "):rep(16) .. "wait")
+    assert.equal(16, select(2, output:gsub("succeeded", "")))
     assert.equal(1, #entries(cache))
     assert.equal("hit", (run(cache)))
+  end)
+
+  with_compiler("drops the entries used longest ago, to stay within its size", function()
+    local cache = support.temp_dir()
+    local function third(number) -- Three of these entries fit.
+      return run(cache, "LUNATILE_CACHE_MIB=1 K_PADDING=300000 K_INNER=" .. number)
+    end
+    for number = 1, 3 do
+      third(number)
+    end
+    assert.same({ "hit", "miss" }, { third(1), (third(4)) })
+    assert.equal(3, #entries(cache))
+    assert.same({ "hit", "hit", "hit", "miss" }, { third(1), third(3), third(4), (third(2)) })
+
+    run(cache, "LUNATILE_CACHE_MIB=1 K_PADDING=2000000")
+    assert.equal(3, #entries(cache), "an entry that can never fit must not push the others out")
+  end)
+
+  with_compiler("counts entries and abandoned drafts, and leaves other files alone", function()
+    local cache = support.temp_dir()
+    run(cache)
+    local others = "notes.txt 0123456789abcdef.cu 0123456789abcdef0"
+    support.shell(("cd %s/cubins && touch -d yesterday %s $(seq -f %%016.f.abcdef 8200)")
+      :format(quote(cache), others))
+    run(cache, "K_INNER=2")
+    assert.equal(8192 + 3, #entries(cache))
+    local listing, all_there = support.shell(("cd %s/cubins && ls %s"):format(quote(cache), others))
+    assert(all_there, listing)
+    assert.same({ "hit", "hit" }, { run(cache), (run(cache, "K_INNER=2")) })
+  end)
+
+  with_compiler("refuses a size that is not a count", function()
+    for _, size in ipairs { "-1", "1G", "1.5", "99999999999999999999" } do
+      local output = support.shell(command(support.temp_dir(), "LUNATILE_CACHE_MIB=" .. size))
+      assert.matches("LUNATILE_CACHE_MIB must be a whole number", output)
+    end
   end)
 
   with_compiler("falls back to XDG_CACHE_HOME, then to HOME", function()

@@ -163,12 +163,13 @@ describe("a GPU", function()
     assert.equal(3, held:get(0))
   end)
 
-  on_gpu("names recent kernels after a fault", function()
+  on_gpu("names recent kernels after a fault #faults", function()
     local output = support.shell(support.quote(support.command) .. " -e " .. support.quote [=[
       local dev = require "lunatile".device "cuda"
       dev:kernel{name = "crash", params = {},
         source = 'extern "C" __global__ void crash() { __trap(); }'}:launch{grid = 1, block = 1}
       dev:synchronize()]=])
+    assert.matches("the device is lost", output)
     assert.matches("until the process restarts; recent kernels, latest first: crash",
       output, 1, true)
   end)

@@ -1,18 +1,28 @@
 /* An entry is a file named by the key's hash: a header, the key, the image and the log. It holds
- * the whole key, so two keys with one hash only evict each other. */
+ * the whole key, so two keys with one hash only evict each other. Its modification time is that of
+ * its last use. */
 #include "runtime/cuda/cache.h"
 
+#include "algebra/error.h"
 #include "runtime/cache_folder.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+/* Each store lists the folder, and MOST_ENTRIES keeps that quicker than a compilation. */
+enum { DEFAULT_MIB = 1024, MOST_ENTRIES = 8192 };
+
+/* A draft has its entry's name, a dot and six more characters. */
+enum { NAME_LENGTH = 16, DRAFT_LENGTH = NAME_LENGTH + 7 };
 
 typedef struct entry_header {
   char format[8];
@@ -82,14 +92,85 @@ lnt_cubin *lnt_cache_load(const char *key, size_t key_bytes) {
   if (file < 0)
     return NULL;
   lnt_cubin *cubin = read_entry(file, key, key_bytes);
+  if (cubin)
+    futimens(file, NULL);
   close(file);
   return cubin;
 }
 
-void lnt_cache_store(const char *key, size_t key_bytes, const lnt_cubin *cubin) {
-  char path[PATH_MAX], draft[PATH_MAX + 8];
-  if (!name_entry(path, key, key_bytes, true))
+lnt_status lnt_cache_capacity(uint64_t *out, lnt_error *err) {
+  const char *text = getenv("LUNATILE_CACHE_MIB");
+  const size_t length = text ? strlen(text) : 0;
+  if (length > 9 || (length > 0 && strspn(text, "0123456789") != length))
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "LUNATILE_CACHE_MIB must be a whole number of at most 9 digits, not \"%.40s\"",
+                    text);
+  *out = (length > 0 ? strtoull(text, NULL, 10) : DEFAULT_MIB) << 20;
+  return LNT_OK;
+}
+
+typedef struct listed_entry {
+  char name[DRAFT_LENGTH + 1];
+  struct timespec used;
+  uint64_t bytes;
+} listed_entry;
+
+/* Drafts count, since a process that is killed leaves one behind. Other files are not ours. */
+static int is_entry_or_draft(const struct dirent *file) {
+  const char *name = file->d_name;
+  return strspn(name, "0123456789abcdef") == NAME_LENGTH &&
+         (!name[NAME_LENGTH] || (name[NAME_LENGTH] == '.' && strlen(name) == DRAFT_LENGTH));
+}
+
+static int latest_first(const void *a, const void *b) {
+  const struct timespec x = ((const listed_entry *)a)->used, y = ((const listed_entry *)b)->used;
+  return x.tv_sec != y.tv_sec ? (x.tv_sec < y.tv_sec) - (x.tv_sec > y.tv_sec)
+                              : (x.tv_nsec < y.tv_nsec) - (x.tv_nsec > y.tv_nsec);
+}
+
+/* If memory runs out, the list is short, and a later store removes what this one could not. */
+static size_t list_entries(listed_entry **out, DIR *folder) {
+  size_t count = 0, room = 0;
+  for (const struct dirent *file; (file = readdir(folder));) {
+    struct stat status;
+    if (!is_entry_or_draft(file) || fstatat(dirfd(folder), file->d_name, &status, 0) != 0)
+      continue;
+    if (count == room) {
+      room = 2 * room + 64;
+      listed_entry *larger = realloc(*out, room * sizeof *larger);
+      if (!larger)
+        break;
+      *out = larger;
+    }
+    listed_entry *entry = &(*out)[count++];
+    *entry = (listed_entry){.used = status.st_mtim, .bytes = (uint64_t)status.st_size};
+    memcpy(entry->name, file->d_name, strlen(file->d_name));
+  }
+  return count;
+}
+
+/* Needs no lock: a reader keeps a file that it has open, and a missing entry is made again. */
+static void evict(const char *path, uint64_t capacity) {
+  DIR *folder = opendir(path);
+  if (!folder)
     return;
+  listed_entry *entries = NULL;
+  const size_t count = list_entries(&entries, folder);
+  if (count > 0)
+    qsort(entries, count, sizeof *entries, latest_first);
+  uint64_t bytes = 0;
+  for (size_t i = 0; i < count; i++) {
+    bytes += entries[i].bytes;
+    if (bytes > capacity || i >= MOST_ENTRIES)
+      unlinkat(dirfd(folder), entries[i].name, 0);
+  }
+  free(entries);
+  closedir(folder);
+}
+
+static void write_entry(const char *path, const char *key, size_t key_bytes,
+                        const lnt_cubin *cubin) {
+  char draft[PATH_MAX + 8];
   snprintf(draft, sizeof draft, "%s.XXXXXX", path);
   const int file = mkostemp(draft, O_CLOEXEC);
   if (file < 0)
@@ -103,4 +184,17 @@ void lnt_cache_store(const char *key, size_t key_bytes, const lnt_cubin *cubin) 
   const bool written = writev(file, parts, 3) == (ssize_t)(sizeof header + key_bytes + data_bytes);
   if (close(file) != 0 || !written || rename(draft, path) != 0)
     unlink(draft);
+}
+
+void lnt_cache_store(const char *key, size_t key_bytes, const lnt_cubin *cubin, uint64_t capacity) {
+  char path[PATH_MAX];
+  if (!name_entry(path, key, key_bytes, true))
+    return;
+  /* Writing past the limit on a file's size could raise SIGXFSZ in the host. */
+  const uint64_t bytes = sizeof(entry_header) + key_bytes + cubin->image_bytes + cubin->log_bytes;
+  struct rlimit file_size;
+  if (bytes <= capacity && getrlimit(RLIMIT_FSIZE, &file_size) == 0 && bytes <= file_size.rlim_cur)
+    write_entry(path, key, key_bytes, cubin);
+  *strrchr(path, '/') = '\0';
+  evict(path, capacity);
 }

@@ -127,6 +127,8 @@ static lnt_status make_key(char **key, size_t *bytes, const lnt_nvrtc *nvrtc,
 
 static lnt_status compile_cached(lnt_cubin **out, const lnt_nvrtc *nvrtc, const lnt_source *source,
                                  char **failure_log, lnt_error *err) {
+  uint64_t capacity;
+  LNT_TRY(lnt_cache_capacity(&capacity, err));
   char *key = NULL;
   size_t key_bytes = 0;
   LNT_TRY(make_key(&key, &key_bytes, nvrtc, source, err));
@@ -137,7 +139,7 @@ static lnt_status compile_cached(lnt_cubin **out, const lnt_nvrtc *nvrtc, const 
   } else {
     status = lnt_nvrtc_compile(&cubin, nvrtc, source, failure_log, err);
     if (status == LNT_OK)
-      lnt_cache_store(key, key_bytes, cubin);
+      lnt_cache_store(key, key_bytes, cubin, capacity);
   }
   free(key);
   if (status == LNT_OK) {

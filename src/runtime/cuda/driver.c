@@ -109,7 +109,8 @@ void lnt_cuda_explain(lnt_device *device, CUresult result, const char *what, lnt
   if (!is_fault(result))
     return;
   lnt_error_set(err, status,
-                "%s. An earlier kernel faulted, and CUDA is unusable until the process restarts",
+                "%s. An earlier kernel faulted, so the device is lost: CUDA is unusable until the "
+                "process restarts",
                 err->message);
   if (device)
     list_recent_kernels(device, err);
