@@ -1,11 +1,10 @@
 // out = alpha * a * transpose(b) + beta * c for each of many small f32 matrices, tiled by
-// family.lua. The partitions are parameters, so one compilation serves every batch.
+// family.lua.
 using namespace lnt;
 
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(GlobalOut.threads)
     small_products(const float *a, const float *b, float *out, const float *c, float alpha,
-                   float beta, GlobalA_t GlobalA, GlobalB_t GlobalB, GlobalOut_t GlobalOut,
-                   GlobalC_t GlobalC) {
+                   float beta) {
   auto rows_a = Rows(), rows_b = Rows(); // For each of the thread's results, a row of each.
   copy(GlobalA(a), rows_a);
   copy(GlobalB(b), rows_b);

@@ -48,22 +48,19 @@ lt.register {
       and problem.n == SIDE and problem.k == SIDE, "it takes many 4 by 4 products on a GPU"
   end,
   configs = function() return { {} } end,
-  cost = function(problem) -- Memory bounds it: three matrices for each product, at 2 TB/s.
-    return 3e-6 + problem.batch * 3 * SIDE * SIDE * 4 / 2e12
+  cost = function(problem) -- Memory bounds it: three matrices for each product, at 2.8 TB/s.
+    return 3e-6 + problem.batch * 3 * SIDE * SIDE * 4 / 2.8e12
   end,
   build = function(problem)
     local tiling = tiling_of(problem)
     local report = lt.check(tiling, { device = problem.device })
     assert(report.ok, tostring(report))
     local kernel = problem.device:kernel {
-      name = "small_products", file = "family.cu", partitions = tiling,
-      constants = { SIDE = SIDE, THREADS = tiling.GlobalOut.threads },
+      name = "small_products", file = "family.cu", partitions = tiling, constants = { SIDE = SIDE },
       params = {
         { name = "a" }, { name = "b" }, { name = "out" },
         { name = "c", optional = true, same_as = "out" },
         { name = "alpha", type = "f32" }, { name = "beta", type = "f32" },
-        { name = "GlobalA", type = "partition" }, { name = "GlobalB", type = "partition" },
-        { name = "GlobalOut", type = "partition" }, { name = "GlobalC", type = "partition" },
       },
     }
     return { { kernel:plan() }, notes = { tostring(read), tostring(write), tostring(report) } }
@@ -86,9 +83,8 @@ for i, sizes in ipairs { { 1 << 20, 4 }, { 300001, 4 }, { 1000, 64 } } do
     print(plan:explain() .. "\n")
   end
   local info = plan:info()
-  print(("%d products of side %d go to %s, %s, with %d bytes of spills"):format(batch, side,
-    info.family, info.kernels[1].cached and "already compiled" or "compiled now",
-    info.kernels[1].spill_bytes))
+  print(("%d products of side %d go to %s, with %d bytes of spills"):format(batch, side,
+    info.family, info.kernels[1].spill_bytes))
 
   if on_gpu then
     plan { a:randn(1), b:randn(2), out = d, c = c:randn(3), alpha = 2, beta = 0.5 }

@@ -49,7 +49,7 @@ return function(problem, setting, config, budget, blocks)
   local moving = math.max(loading_a + loading_b + reading, from_l2, issuing)
   local step = math.max(multiplying, moving) + math.min(multiplying, moving) / 6
   local out = setting.out
-  local epilogue = m * n * (0.02 + 0.1 / math.min(out.vector, 4)) * math.max(1, out.waste / 2)
+  local epilogue = m * n * (0.05 + 0.1 / math.min(out.vector, 4)) * math.max(1, out.waste / 2)
     + m * n * out.bytes / rates.l2_bytes_per_cycle
 
   local steps = ceil_div(ceil_div(problem.k, k), config.split)
