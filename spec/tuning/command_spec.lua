@@ -139,7 +139,7 @@ describe("lunatile tune and lunatile records", function()
     assert.same({ "4 nil best", "8 nil best" }, stored())
   end)
 
-  on_gpu("survives a kernel that faults", function()
+  on_gpu("survives a kernel that faults #faults", function()
     list = support.write_file(folder .. "/list.lua", [[
       package.path = "./?.lua"
       local kernel = require "spec.tuning.scale" { 4, 0 }

@@ -5,12 +5,13 @@ local M = {}
 
 local ROUND_SECONDS = 1e-3 -- Long enough to hide the gap between two graph launches.
 local MOST_LAUNCHES = 256 -- In a round.
+local SECOND_CHANCE_SECONDS = 30e-3
 local BRIEF_ROUNDS, FINAL_ROUNDS = 5, 31
 
 ---Launches longer than this hold a GPU at its power limit, where a kernel that uses less energy
 ---gets a faster clock. That shows only when it runs alone for a while.
 local LONG_SECONDS = 100e-6
-local MOST_ALONE = 3
+local MOST_ALONE, PASSES_ALONE = 3, 4
 local INTERLEAVED_SHARE = 0.3 -- Of a final between long launches. It also warms the chip.
 local SETTLING_SHARE = 0.4 -- Of each run alone, which is not counted.
 
@@ -75,16 +76,20 @@ end
 ---A plan's seconds for one launch, from a few milliseconds of them.
 ---@param plan lunatile.Plan
 ---@param sets table[]
----@param hopeless number If the first launch takes longer than this, there is no other.
+---@param hopeless number If single launches take longer than this, no rounds are run.
 ---@return number
 function M.briefly(plan, sets, hopeless)
   local device = plan:device()
   local single = { launch = function() plan(sets[#sets]) end, launches = 1, samples = {} }
-  run(device, function(round) return round == 1 and single or nil end)
-  local once = median(single.samples)
-  if once > math.max(hopeless, ROUND_SECONDS) then
-    return once
-  end
+  local once, patience = math.huge, core.now() + SECOND_CHANCE_SECONDS
+  repeat -- One slow launch may be the machine's fault.
+    run(device, function(round) return round == 1 and single or nil end)
+    once = math.min(once, single.samples[#single.samples])
+    local hopeful = once <= math.max(hopeless, ROUND_SECONDS)
+    if not hopeful and core.now() > patience then
+      return once
+    end
+  until hopeful
   local runner <close> = runner_of(plan, sets, once)
   run(device, function(round) return round <= BRIEF_ROUNDS and runner or nil end)
   return median(runner.samples)
@@ -93,6 +98,7 @@ end
 ---@class lunatile.Finalist
 ---@field plan lunatile.Plan
 ---@field seconds number
+---@field required boolean? The model's choice or an earlier winner, which is never left out.
 
 ---Rounds in which each runner goes once, and no runner always follows the same one.
 ---@param device lunatile.Device
@@ -156,19 +162,27 @@ function M.race(finalists, sets, seconds)
   end
   table.sort(finalists, M.faster)
 
-  -- There and back again, so that a drift in temperature favours nobody.
-  local best = { table.unpack(finalists, 1, math.min(MOST_ALONE, #finalists)) }
-  local slice, there = (deadline - core.now()) / (2 * #best), {}
-  if long and slice > 4 * best[#best].seconds then
-    for i, finalist in ipairs(best) do
-      there[i] = alone(device, runner_for[finalist], slice)
-    end
-    for i = #best, 1, -1 do
-      best[i].seconds = (there[i] + alone(device, runner_for[best[i]], slice)) / 2
-    end
-    table.sort(best, M.faster)
-    table.move(best, 1, #best, 1, finalists)
+  local best, total = {}, {}
+  for place, finalist in ipairs(finalists) do
+    best[#best + 1] = (place <= MOST_ALONE or finalist.required) and finalist or nil
   end
+  local slice = (deadline - core.now()) / (PASSES_ALONE * #best)
+  if not long or slice < 4 * best[#best].seconds then
+    return
+  end
+  -- There and back, more than once, so that the clock's drift and swings favour nobody.
+  for pass = 1, PASSES_ALONE do
+    for i = 1, #best do
+      local finalist = best[pass % 2 == 1 and i or #best + 1 - i]
+      total[finalist] = (total[finalist] or 0) + alone(device, runner_for[finalist], slice)
+      finalist.seconds = total[finalist] / pass
+    end
+  end
+  table.sort(best, M.faster)
+  for _, finalist in ipairs(finalists) do
+    best[#best + 1] = not total[finalist] and finalist or nil
+  end
+  table.move(best, 1, #best, 1, finalists)
 end
 
 return M

@@ -38,7 +38,6 @@ local LAUNCHES_IN_A_TRIAL = 2
 ---@field candidate lunatile.Candidate
 ---@field text string Its config, as records hold it.
 ---@field row lunatile.Row
----@field required boolean? Whether it is tried whatever the budget.
 ---@field version string? Once it is built.
 
 ---@class lunatile.Search
@@ -290,14 +289,14 @@ end
 
 ---@private
 function Search:run_final()
-  local ranked, finalists = {}, {}
+  local ranked, finalists, rest = {}, {}, {}
   for _, entry in ipairs(self.entries) do
     ranked[#ranked + 1] = entry.row.status == "ok" and entry or nil
   end
   table.sort(ranked, measure.faster)
   for place, entry in ipairs(ranked) do
-    local close = place <= MOST_FINALISTS and entry.seconds <= FINALIST_MARGIN * ranked[1].seconds
-    finalists[place] = close and entry or nil
+    local close = entry.seconds <= FINALIST_MARGIN * ranked[1].seconds
+    table.insert(close and (place <= MOST_FINALISTS or entry.required) and finalists or rest, entry)
   end
   if #ranked == 0 then
     return
@@ -307,12 +306,11 @@ function Search:run_final()
   if #finalists > 1 then
     measure.race(finalists, self.scratch.sets,
       math.min(MOST_FINAL_SECONDS, math.max(self:left(1), GRACE_SHARE * self.longest_wave)))
-    for place, entry in ipairs(finalists) do
+    for _, entry in ipairs(finalists) do
       set_time(entry, entry.seconds)
-      ranked[place] = entry
     end
   end
-  for _, entry in ipairs(ranked) do
+  for _, entry in ipairs(table.move(rest, 1, #rest, #finalists + 1, finalists)) do
     self.best = entry
     local wrong = self.scratch:check(entry.plan)
     if not wrong then
