@@ -61,6 +61,13 @@ describe("the choice of a portable family", function()
     assert.equal(1, split { family = "mma_gemm", batch_invariant = true })
   end)
 
+  it("refuses shares of K whose starts would pass 32 bits", function()
+    local config = { tile = { 32, 32, 32 }, warps = { 2, 2 }, split = 60000000 }
+    assert.matches("may span at most",
+      best("sm_80", "f16 f16 f16", 1, 1, 2000000000, { family = "mma_gemm", config = config })
+        .refusal)
+  end)
+
   for cause, config in pairs {
     ["three powers of two"] = { tile = { 96, 64, 32 } },
     ["warps must be"] = { warps = { 4, 4 } },

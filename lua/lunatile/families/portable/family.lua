@@ -87,10 +87,13 @@ local function cost(problem, setting, config)
   if blocks > MOST_EXTENT then
     return nil, ("it has %.0f blocks, and the limit is %d"):format(blocks, MOST_EXTENT)
   elseif config.split > 1 then
+    local k_tiles = ceil_div(problem.k, config.tile[3])
     if problem.batch_invariant then
       return nil, "splitting K would make the sums depend on the size of the problem"
-    elseif config.split > ceil_div(problem.k, config.tile[3]) then
+    elseif config.split > k_tiles then
       return nil, ("K has fewer than %d tiles to split"):format(config.split)
+    elseif ceil_div(k_tiles, config.split) * config.split * config.tile[3] > MOST_EXTENT then
+      return nil, ("the shares of K together may span at most %d"):format(MOST_EXTENT)
     elseif (problem.m + 0.0) * problem.n * problem.batch * config.split > split_k.MOST_SUMS then
       return nil, ("the shares of K may have at most %d sums"):format(split_k.MOST_SUMS)
     end
