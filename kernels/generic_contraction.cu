@@ -1,8 +1,8 @@
 // Any contraction, for any layouts and any mix of types, without tensor cores.
 //
 // Types: A, B, C and Out are stored; products are summed in Term, and finished in Scalar.
-// Constants: TILED chooses between the two methods below. WIDE says that a sum of integers may not
-// fit 64 bits. UNARY says that b is 1. CONJUGATE_A and CONJUGATE_B conjugate.
+// Constants: TILED and RUN choose among the three methods below. WIDE says that a sum of integers
+// may not fit 64 bits. UNARY says that b is 1. CONJUGATE_A and CONJUGATE_B conjugate.
 //
 // K may be split into shares of `share` values, one for each blockIdx.y. The blocks then write
 // their sums to `partial`, and a second launch adds those in a fixed order.
@@ -159,6 +159,40 @@ __device__ __forceinline__ void by_lanes(Work work, Add add, Store store, int la
   }
 }
 
+// ---- Runs: for results of one term each, which take only the time to move them. ----
+
+#if RUN
+// A block makes THREADS * RUN neighbouring results along mode RUN_MODE of out.
+template <class ReadA, class ReadB, class Store>
+__device__ __forceinline__ void by_runs(Work work, ReadA read_a, ReadB read_b, Store store) {
+  constexpr int SECOND = (RUN_MODE + 1) % 3, THIRD = (RUN_MODE + 2) % 3;
+  const long long extents[3] = {work.m, work.n, work.batch}, length = extents[RUN_MODE];
+  const long long runs = (length + THREADS * RUN - 1) / (THREADS * RUN);
+
+  for (long long run = blockIdx.x; run < runs * extents[SECOND] * extents[THIRD];
+       run += gridDim.x) {
+    const long long line = run / runs, first = (run - line * runs) * (THREADS * RUN) + threadIdx.x;
+    long long at[3];
+    at[THIRD] = line / extents[SECOND];
+    at[SECOND] = line - at[THIRD] * extents[SECOND];
+
+    // Past the end, a thread reads the last element again, so that no branch separates the loads.
+    Sum sums[RUN] = {};
+#pragma unroll
+    for (int i = 0; i < RUN; i++) {
+      at[RUN_MODE] = min(first + i * THREADS, length - 1);
+      sums[i].add(read_a(at[0], 0, at[2]), read_b(at[1], 0, at[2]));
+    }
+#pragma unroll
+    for (int i = 0; i < RUN; i++) {
+      at[RUN_MODE] = first + i * THREADS;
+      if (at[RUN_MODE] < length)
+        store(sums[i], at[0], at[1], at[2]);
+    }
+  }
+}
+#endif
+
 // `gathered` is the number of shares in `partial` for the second launch, and otherwise 0.
 extern "C" __global__ void __launch_bounds__(THREADS, 1) generic_contraction(
     const A *a, const B *b, Out *out, const C *c, const Scalar alpha, const Scalar beta,
@@ -189,7 +223,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) generic_contraction(
 
   // With beta 0, c is not read, so it may be absent or hold NaN.
   const auto store = [&](const Sum &sum, long long m, long long n, long long batch) {
-    if (gridDim.y > 1) {
+    if (!RUN && gridDim.y > 1) {
       *partial_sum(m, n, batch, blockIdx.y) = sum;
       return;
     }
@@ -201,6 +235,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) generic_contraction(
 
 #if TILED
   by_tiles(work, read_a, read_b, store, a_along_k, b_along_k, along_n);
+#elif RUN
+  by_runs(work, read_a, read_b, store);
 #else
   const auto add = [&](Sum &sum, long long m, long long n, long long batch, long long k, int step) {
     if (gathered > 0) {

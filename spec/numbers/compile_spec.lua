@@ -32,6 +32,14 @@ describe("the generic kernels", function()
     assert_clean(gemm("c128", "c128", "c128", awkward), dev, "hierarchical and swizzled")
   end)
 
+  with_compiler("multiply element by element with no spill or stack frame", function(dev)
+    for _, type in ipairs { "bf16", "f64", "c128", "i8", "i64" } do
+      local matrix, row = lt.spec(type, rows { 7, 5000 }), lt.spec(type, rows { 5000 })
+      assert_clean({ "ij,j->ij", matrix, row, bias = row, family = "generic_contraction" }, dev,
+        type)
+    end
+  end)
+
   with_compiler("copy and fill with no spill or stack frame", function(dev)
     for from, to in pairs { bf16 = "bf16", f64 = "e4m3", i64 = "f16", c64 = "c128" } do
       local out = lt.spec(to, awkward)

@@ -65,6 +65,11 @@ describe("lt.einsum", function()
     { "a diagonal of modes split differently", "ii,i->i", L "((2,3),(3,2)):((3,1),(12,6))", L(6),
       L(6) },
     { "a trace times a scalar", "ii,->", rows { 5, 5 }, L "1:0", L "1:0" },
+    { "an elementwise product", "i,i->i", L(2051), L(2051, -1), L(2051, 2) },
+    { "a product with a row", "ij,j->ij", rows { 3, 300 }, L(300), L "(3,300):(301,1)" },
+    { "a product with a column", "bij,bi->bij", rows { 2, 3, 2049 }, L { 2, 3 },
+      rows { 2, 3, 2049 } },
+    { "a thin outer product", "bi,bj->bij", rows { 2, 3 }, rows { 2, 257 }, rows { 2, 3, 257 } },
     { "an outer product", "i,j->ij", L(3), L(70), rows { 3, 70 } },
   } do
     on_devices("handles " .. case[1] .. ", and writes nothing else", function(dev)
@@ -161,7 +166,20 @@ describe("lt.einsum", function()
     local a = tensors.cpu:tensor("f32", layout):randn(1)
     local on_gpu = tensors.move(a, dev)
     tensors.assert_same_bytes(einsum("i,i->i", a, a):bytes(),
-      einsum("i,i->i", on_gpu, on_gpu):bytes(), "f32", "squares")
+      einsum("i,i->i", on_gpu, on_gpu, { batch_invariant = true }):bytes(), "f32", "squares")
+  end)
+
+  support.on_gpu(it, pending)("keeps a scaled sum of integers exact when K is split", function(dev)
+    -- The halves are 66064384 and -66064257, and f32 does not hold the second.
+    local a = dev:tensor("i8", rows { 64, 8192 }):fill(127)
+    local signs = dev:tensor("i8", rows { 64, 8192 }):fill(127)
+    signs:view(L "(64,4096):(8192,1)", 4096):fill(-127)
+    signs:view(L "64:8192", 8191):fill(-126)
+    for _, family in ipairs { "mma_gemm", dev:info().arch == "sm_90a" and "hopper_gemm" or nil } do
+      local out = lt.einsum("mk,nk->mn", a, signs,
+        { scale_a = tensors.of(dev, "f32", { 1 }), family = family, config = { split = 2 } })
+      assert.same({ 127, 127 }, { out:get(0, 0), out:get(63, 63) }, family)
+    end
   end)
 
   it("sums floats in double on the CPU", function()

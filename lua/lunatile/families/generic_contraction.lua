@@ -14,6 +14,7 @@ local MOST_BLOCKS = 1 << 20 -- Each block takes several turns beyond this.
 ---order of the additions is too.
 local BUSY_BLOCKS = 1024
 local LEAST_STEPS = 16 -- Of a block's loop over k, in a share.
+local RUN_BYTES = 32 -- Of the products that a thread holds at once, when nothing is summed.
 
 local function ceil_div(a, b) return (a - 1) // b + 1 end
 
@@ -22,7 +23,9 @@ local function step_along(layout, mode)
   if layout:size() == 0 or layout:inner():mode(mode):size() == 1 then
     return math.huge
   end
-  local step = math.abs(layout(1 - mode, mode, 0) - layout(0, 0, 0))
+  local moved = { 0, 0, 0 }
+  moved[mode + 1] = 1
+  local step = math.abs(layout(table.unpack(moved)) - layout(0, 0, 0))
   return step > 0 and step or math.huge
 end
 
@@ -58,7 +61,16 @@ local function lanes_for(results, terms, along_k)
   return lanes
 end
 
----How the work is spread: by tiles or by lanes, and in how many shares of K.
+---The mode along which out moves least, and its size.
+local function run_of(out)
+  local best = 0
+  for mode = 1, 2 do
+    best = step_along(out, mode) < step_along(out, best) and mode or best
+  end
+  return best, out:inner():mode(best):size()
+end
+
+---How the work is spread: by tiles, runs or lanes, and in how many shares of K.
 local function schedule(problem)
   local m, n, k, grouped = problem.m, problem.n, problem.k, problem.grouped
   local results = m * n * problem.batch
@@ -67,8 +79,12 @@ local function schedule(problem)
     a_along_k = runs_along_mode_1(grouped.a), b_along_k = runs_along_mode_1(grouped.b),
     along_n = runs_along_mode_1(grouped.out),
   }
+  local run_mode, length = run_of(grouped.out)
   if plan.tiled then
     plan.blocks, plan.step = ceil_div(m, TILE) * ceil_div(n, TILE) * problem.batch, DEPTH
+  elseif k == 1 and length > THREADS then
+    plan.run, plan.run_mode, plan.step = RUN_BYTES // sum_bytes(problem), run_mode, 1
+    plan.blocks = ceil_div(length, THREADS * plan.run) * (results // length)
   else -- The larger input decides what is read side by side.
     plan.along_n, plan.a_along_k = n > m, plan[n > m and "b_along_k" or "a_along_k"]
     plan.lanes = lanes_for(results, k, plan.a_along_k)
@@ -87,12 +103,14 @@ local function schedule(problem)
   return plan
 end
 
----A rough figure: two blocks on each SM take 0.15 microseconds over a step of a lane's loop. Over a
----step of a tile's they take 1.5, or longer if half the rate of the type's multiply-adds is less.
+---A rough figure: two blocks on each SM take 0.15 microseconds over a step of a lane's loop, and
+---0.7 over a run's loads or stores. Over a step of a tile's loop they take 1.5, or longer if half
+---the rate of the type's multiply-adds is less.
 local function cost(problem)
   local plan, device, type = schedule(problem), problem.device, term_type(problem)
   local rate = rates.fma(device, type == "i64" and "f64" or type) * rates.of(device).clock_hz
-  local step = plan.tiled and math.max(1.5e-6, 4 * TILE * TILE * DEPTH / rate) or 0.15e-6
+  local step = plan.tiled and math.max(1.5e-6, 4 * TILE * TILE * DEPTH / rate)
+    or plan.run and 0.7e-6 or 0.15e-6
   local waves = ceil_div(plan.blocks * plan.shares, 2 * device:info().sms)
   return (plan.shares > 1 and 8e-6 or 4e-6) + step * waves * (ceil_div(plan.share, plan.step) + 1)
 end
@@ -145,6 +163,7 @@ local function launch(problem, plan)
     constants = {
       SIDE = SIDE, TILE = TILE, DEPTH = DEPTH, TILED = plan.tiled, UNARY = problem.unary == true,
       WIDE = needs_wide_sum(problem), SUM_BYTES = sum_bytes(problem),
+      RUN = plan.run or 0, RUN_MODE = plan.run_mode or 0,
       CONJUGATE_A = conjugate.a == true, CONJUGATE_B = conjugate.b == true,
     },
     headers = {},
