@@ -1,9 +1,9 @@
 // Finishes a contraction whose K was split: adds each element's partial sums in a fixed order, so
 // that every run gives the same bits, and applies the epilogue once.
 //
-// partial_layout is (m, n, (share, batch)). Types: Partial, Addend and Output are stored, and the
-// shares are added in Scalar. CONTIGUOUS is the matrix mode along which neighbouring threads run.
-// A thread loads GROUP shares at a time.
+// partial_layout is (m, n, (share, batch)). Types: Partial, Addend and Output are stored. The
+// shares are added in Partial, so a sum of integers stays exact, and must fit. CONTIGUOUS is the
+// matrix mode along which neighbouring threads run. A thread loads GROUP shares at a time.
 #include "lunatile/fused.cuh"
 #include "lunatile/vector.cuh"
 #if PROGRAMMATIC
@@ -33,7 +33,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     const Partial *next = partial + partial_layout(m, n, batch * shares);
 
     // The loads of a group are all in flight before the first is added.
-    Scalar sums[WIDTH] = {};
+    Partial sums[WIDTH] = {};
     for (int left = shares; left > 0; left -= GROUP) {
       lnt::Vector<Partial, WIDTH> loaded[GROUP];
 #pragma unroll
@@ -41,8 +41,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         loaded[j] = lnt::load_vector<WIDTH>(next, j < left);
 #pragma unroll
       for (int j = 0; j < GROUP * WIDTH; j++)
-        sums[j % WIDTH] =
-            Fused::plus(sums[j % WIDTH], lnt::convert<Scalar>(loaded[j / WIDTH][j % WIDTH]));
+        sums[j % WIDTH] = Fused::plus(sums[j % WIDTH], loaded[j / WIDTH][j % WIDTH]);
     }
 
 #pragma unroll
@@ -50,8 +49,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
       if (fast + j < along) {
         const Scalar addend =
             Fused::is_zero(beta) ? Scalar{} : lnt::convert<Scalar>(c[c_layout(m, n, batch)]);
-        out[out_layout(m, n, batch)] =
-            lnt::convert<Output>(fused.result(sums[j], alpha, beta, addend, m, n, batch));
+        out[out_layout(m, n, batch)] = lnt::convert<Output>(
+            fused.result(lnt::convert<Scalar>(sums[j]), alpha, beta, addend, m, n, batch));
       }
   }
 }
