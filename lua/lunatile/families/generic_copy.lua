@@ -17,7 +17,9 @@ local function build(problem)
       { name = "out_layout", type = "layout", layout = elementwise.reorder(out:layout(), order) },
     },
   }
-  return kernel:plan(elementwise.geometry(out))
+  local geometry = elementwise.geometry(out)
+  geometry.elastic = true
+  return kernel:plan(geometry)
 end
 
 return fallback.family("cuda", {
