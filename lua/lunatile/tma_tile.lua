@@ -2,6 +2,7 @@
 ---moves them all, so that a kernel names only the tile's corner, in the tensor's own mode order.
 local algebra = require "lunatile.algebra"
 local args = require "lunatile.args"
+local check = require "lunatile.kernel.check"
 local core = require "lunatile.core"
 
 local M = {}
@@ -45,6 +46,7 @@ local STORE = [[
 ---@param name string
 ---@return string
 function TmaTile:lower(name)
+  check.identifier(name, "lower: the name")
   local dimensions, corner, loads, stores = self.map:info(), {}, {}, {}
   for mode = 0, #dimensions - 1 do
     corner[mode + 1] = "int i" .. mode

@@ -1,6 +1,7 @@
 ---Hopper's warpgroup MMA: the shared-memory tiles it reads, their descriptors, and the instruction.
 local algebra = require "lunatile.algebra"
 local args = require "lunatile.args"
+local check = require "lunatile.kernel.check"
 local core = require "lunatile.core"
 
 local M = {}
@@ -214,6 +215,7 @@ end
 ---@param name string
 ---@return string
 function Wgmma:lower(name)
+  check.identifier(name, "lower: the name")
   local count, registers, outputs, steps = self.n // 2, {}, {}, {}
   local bytes, integer = core.types[self.type].bytes, INPUTS[self.type].kind == "integer"
   for i = 0, count - 1 do

@@ -10,7 +10,7 @@ local function passes(command)
 end
 
 describe("a C host", function()
-  it("runs scripts in capped contexts, on several threads", function()
+  it("runs scripts in capped contexts, on several threads #threads", function()
     passes(support.quote(program "context_test") .. " " .. support.quote(support.temp_dir()))
   end)
 

@@ -14,19 +14,11 @@ static unsigned last_line;
 
 static void count_line(lua_State *L, lua_Debug *frame) {
   lua_getinfo(L, "S", frame);
-  if (strstr(frame->source, "npy")) {
+  if (strstr(frame->short_src, "npy")) {
     const unsigned line = (unsigned)frame->currentline + 509 * (unsigned)frame->srclen;
     counters[(line * 31 + last_line) % sizeof counters]++;
     last_line = line;
   }
-}
-
-/* A file in memory, whose path is left on the stack. */
-static int push_file(lua_State *L) {
-  const int file = memfd_create("npy", 0);
-  LAW(file >= 0);
-  lua_pushfstring(L, "/proc/self/fd/%d", file);
-  return file;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -34,9 +26,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   static int input;
   if (!L) {
     LAW(lnt_host_create(&L, &err) == LNT_OK && luaL_loadfile(L, LNT_LAWS) == LUA_OK);
-    input = push_file(L);
-    push_file(L);
-    lua_call(L, 2, 1);
+    input = memfd_create("npy", 0);
+    lua_pushfstring(L, "/proc/self/fd/%d", input);
+    lua_call(L, 1, 1);
     lua_sethook(L, count_line, LUA_MASKLINE, 0);
   }
   LAW(ftruncate(input, 0) == 0 && pwrite(input, data, size, 0) == (ssize_t)size);

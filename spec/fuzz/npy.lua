@@ -1,6 +1,6 @@
 -- The laws that npy.c checks: a file is refused by name, or gives a tensor that holds its data and
 -- that saves and loads again unchanged.
-local input, output = ...
+local input = ...
 local lt = require "lunatile"
 
 local cpu = lt.device "cpu"
@@ -17,8 +17,10 @@ return function()
   local whole, data = file:read "a", tensor:bytes()
   assert(whole:find(">", 1, true) or whole:sub(#whole - #data + 1) == data, "the data changed")
 
+  local output = os.tmpname()
   tensor:save_npy(output)
   local again <close> = cpu:load_npy(output)
+  os.remove(output)
   assert(again:type() == tensor:type() and again:layout():shape() == tensor:layout():shape())
   assert(again:bytes() == data, "saving changed the data")
 end

@@ -202,7 +202,7 @@ describe("a launch", function()
     assert.is_true(ok)
   end
 
-  it("keeps its contract in C", function() passes_in_c "" end)
+  it("keeps its contract in C, on several threads #threads", function() passes_in_c "" end)
 
   it("outlives the state that loaded the module which made it", function()
     passes_in_c(" " .. support.quote(support.build .. "/lunatile.so"))

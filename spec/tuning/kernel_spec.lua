@@ -9,7 +9,7 @@ local on_devices = support.on_devices(it, pending)
 local on_gpu = support.on_gpu(it, pending)
 local with_compiler = support.with_compiler(it, pending)
 
-describe("a batch of compilations", function()
+describe("a batch of compilations #threads", function()
   local function kernel(dev, value)
     return dev:kernel {
       name = "batched", constants = { VALUE = value }, params = {},
@@ -36,7 +36,7 @@ describe("a batch of compilations", function()
     assert.matches("does not compile.*unlucky", why)
     batch:compile()
     assert.equal("kernel batched", tostring(select(2, batch:attempt(actions[1]))))
-    assert.is_false(kernel(dev, 14):info().cached)
+    assert.is_false(kernel(dev, os.time()):info().cached) -- No earlier run has compiled this one.
   end)
 end)
 

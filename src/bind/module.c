@@ -58,9 +58,19 @@ static void keep_callers(lua_State *L) {
     }
 }
 
+/* Lua makes the metatable of its long buffers on first use. If memory ran out half way, no long
+ * string could be built in that state again. */
+static void prepare_buffers(lua_State *L) {
+  luaL_Buffer buffer;
+  luaL_buffinitsize(L, &buffer, sizeof buffer);
+  luaL_pushresult(&buffer);
+  lua_pop(L, 1);
+}
+
 int luaopen_lunatile(lua_State *L) {
   static const char folder[] = "lua/", suffix[] = ".lua";
   luaL_checkversion(L);
+  prepare_buffers(L);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   const int preload = lua_gettop(L);
   lua_pushcfunction(L, open_core);

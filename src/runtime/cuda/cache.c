@@ -58,18 +58,20 @@ static bool sizes_agree(const entry_header *header, size_t key_bytes, uint64_t f
          header->image_bytes + header->log_bytes + key_bytes + sizeof *header == file_bytes;
 }
 
-static lnt_cubin *read_entry(int file, const char *key, size_t key_bytes) {
+static lnt_status read_entry(lnt_cubin **out, int file, const char *key, size_t key_bytes,
+                             lnt_error *err) {
   struct stat status;
   entry_header header;
   if (fstat(file, &status) != 0 || !is_private(&status) ||
       read(file, &header, sizeof header) != sizeof header ||
       !sizes_agree(&header, key_bytes, (uint64_t)status.st_size))
-    return NULL;
+    return LNT_OK;
 
   char *stored_key = malloc(key_bytes);
   lnt_cubin *cubin = lnt_cubin_allocate(header.image_bytes, header.log_bytes);
+  const bool allocated = stored_key && cubin;
   bool intact = false;
-  if (stored_key && cubin) {
+  if (allocated) {
     const struct iovec parts[] = {{stored_key, key_bytes},
                                   {cubin->data, header.image_bytes + header.log_bytes}};
     if (readv(file, parts, 2) == status.st_size - (off_t)sizeof header) {
@@ -79,23 +81,24 @@ static lnt_cubin *read_entry(int file, const char *key, size_t key_bytes) {
     }
   }
   free(stored_key);
-  if (intact)
-    return cubin;
-  lnt_cubin_free(cubin);
-  return NULL;
+  if (intact) {
+    futimens(file, NULL);
+    *out = cubin;
+  } else {
+    lnt_cubin_free(cubin);
+  }
+  return allocated ? LNT_OK : LNT_FAIL(err, LNT_ENOMEM, "out of memory for a cached cubin");
 }
 
-lnt_cubin *lnt_cache_load(const char *key, size_t key_bytes) {
+lnt_status lnt_cache_load(lnt_cubin **out, const char *key, size_t key_bytes, lnt_error *err) {
   char path[PATH_MAX];
   const int file =
       name_entry(path, key, key_bytes, false) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
   if (file < 0)
-    return NULL;
-  lnt_cubin *cubin = read_entry(file, key, key_bytes);
-  if (cubin)
-    futimens(file, NULL);
+    return LNT_OK;
+  const lnt_status status = read_entry(out, file, key, key_bytes, err);
   close(file);
-  return cubin;
+  return status;
 }
 
 lnt_status lnt_cache_capacity(uint64_t *out, lnt_error *err) {

@@ -1,4 +1,5 @@
-/* Cubins kept on disk between processes. The cache only saves time, so using it cannot fail. */
+/* Cubins kept on disk between processes. The cache only saves time, so no fault of the disk's is
+ * an error. */
 #ifndef LNT_RUNTIME_CUDA_CACHE_H
 #define LNT_RUNTIME_CUDA_CACHE_H
 
@@ -6,8 +7,9 @@
 
 #include <stdint.h>
 
-/* The cubin stored under exactly this key, if its entry is intact; otherwise NULL. */
-lnt_cubin *lnt_cache_load(const char *key, size_t key_bytes);
+/* Sets *out if there is an intact entry for exactly this key. Fails only for want of memory, when
+ * compiling instead would take far more. */
+lnt_status lnt_cache_load(lnt_cubin **out, const char *key, size_t key_bytes, lnt_error *err);
 
 /* The most bytes to keep. Fails if LUNATILE_CACHE_MIB is set to anything but a count. */
 lnt_status lnt_cache_capacity(uint64_t *out, lnt_error *err);

@@ -105,19 +105,20 @@ static lnt_status prepare(compilation *job, const lnt_nvrtc *nvrtc, const char *
   return LNT_OK;
 }
 
-/* Spells out all that the cubin depends on. Each part ends with a NUL, which none can hold. */
+/* Spells out all that the cubin depends on. Each part ends with a NUL, which none can hold.
+ * A memory stream that cannot grow says so only in the result of that write, and not in ferror. */
 static lnt_status make_key(char **key, size_t *bytes, const lnt_nvrtc *nvrtc,
                            const lnt_source *source, lnt_error *err) {
   FILE *stream = open_memstream(key, bytes);
   if (stream) {
-    fprintf(stream, "%s%c%s %d%c", nvrtc->identity, 0, source->ptx ? "ptx" : "cubin",
-            source->option_count, 0);
+    bool complete = fprintf(stream, "%s%c%s %d%c", nvrtc->identity, 0,
+                            source->ptx ? "ptx" : "cubin", source->option_count, 0) > 0;
     for (int i = 0; i < source->option_count; i++)
-      fprintf(stream, "%s%c", source->options[i], 0);
+      complete &= fprintf(stream, "%s%c", source->options[i], 0) > 0;
     for (int i = 0; i < source->header_count; i++)
-      fprintf(stream, "%s%c%s%c", source->headers[i].name, 0, source->headers[i].text, 0);
-    fputs(source->text, stream);
-    const bool complete = !ferror(stream);
+      complete &=
+          fprintf(stream, "%s%c%s%c", source->headers[i].name, 0, source->headers[i].text, 0) > 0;
+    complete &= fputs(source->text, stream) != EOF;
     if (fclose(stream) == 0 && complete && *key)
       return LNT_OK;
     free(*key);
@@ -132,11 +133,11 @@ static lnt_status compile_cached(lnt_cubin **out, const lnt_nvrtc *nvrtc, const 
   char *key = NULL;
   size_t key_bytes = 0;
   LNT_TRY(make_key(&key, &key_bytes, nvrtc, source, err));
-  lnt_status status = LNT_OK;
-  lnt_cubin *cubin = lnt_cache_load(key, key_bytes);
+  lnt_cubin *cubin = NULL;
+  lnt_status status = lnt_cache_load(&cubin, key, key_bytes, err);
   if (cubin) {
     cubin->was_cached = true;
-  } else {
+  } else if (status == LNT_OK) {
     status = lnt_nvrtc_compile(&cubin, nvrtc, source, failure_log, err);
     if (status == LNT_OK)
       lnt_cache_store(key, key_bytes, cubin, capacity);

@@ -1,0 +1,28 @@
+-- LUNATILE_ROUNDS multiplies the number of tries; 1000 reaches every allocation.
+local support = require "spec.support"
+
+local quote = support.quote
+local ROUNDS = math.tointeger(tonumber(os.getenv "LUNATILE_ROUNDS" or "")) or 1
+local JOBS = support.shell "pwd":gsub("\n$", "") .. "/spec/survival/jobs.lua"
+
+---@return string folder Where the job ran, which was also its cache.
+local function starve(job)
+  local folder = support.temp_dir()
+  local output, ok = support.shell(("cd %s && LUNATILE_CACHE=. %s %s %s %d %d"):format(
+    quote(folder), quote(support.build .. "/spec/survival/starve"), quote(JOBS), job,
+    100 * ROUNDS, 25 * ROUNDS))
+  assert(ok, output)
+  assert.matches("Lua: tried %d+ of %d+ allocations, with [1-9]%d* errors", output)
+  return folder
+end
+
+describe("running out of host memory leaks nothing and breaks nothing in", function()
+  for _, job in ipairs { "algebra", "tensors", "plans", "dynamic", "npy", "configs", "records",
+    "long_strings" } do
+    it("the job " .. job, function() starve(job) end)
+  end
+
+  support.with_compiler(it, pending)("the job kernels, nor cuts a cache key short", function()
+    assert.equal("1\n", (support.shell("ls " .. quote(starve "kernels") .. "/cubins | wc -l")))
+  end)
+end)
