@@ -141,10 +141,12 @@ end
 ---@param options any
 ---@return lunatile.Tensor out
 local function contract_pair(name, subject, a, b, options)
-  local found = paths_generation == selection.generation
-    and core.recall(paths, AT_LAUNCH, subject, a, b, options)
-  if found == true then
-    return options.out
+  local out, found
+  if paths_generation == selection.generation then
+    out, found = core.recall(paths, AT_LAUNCH, subject, a, b, options)
+  end
+  if out then
+    return out
   elseif not found then
     return run(prepare(name, subject, { a, b, n = 2 }, options))
   end

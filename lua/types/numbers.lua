@@ -76,7 +76,7 @@ function core.convolution(conv, operands) end
 function core.einsum_terms(text, ...) end
 
 ---Stores `found`, whose first item is a plan, for a call with these arguments. Without `found`, it
----launches what was stored and returns true, or returns that if the call needs more, like an out.
+---looks up what was stored, and launches it unless the call needs more than the common path does.
 ---@param paths table
 ---@param at_launch table The keys of the options that go to the launch.
 ---@param subject any
@@ -84,7 +84,8 @@ function core.einsum_terms(text, ...) end
 ---@param b any
 ---@param options any
 ---@param found table?
----@return (true|table)?
+---@return (lunatile.Tensor|false)? out If it launched the plan.
+---@return table? found If it found the plan, but left the launch to the caller.
 function core.recall(paths, at_launch, subject, a, b, options, found) end
 
 ---The type of a contraction's result when the script names none.

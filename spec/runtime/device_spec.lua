@@ -135,6 +135,35 @@ describe("a GPU", function()
     assert.is_true(dev:memory().reserved < before + size // 2)
   end)
 
+  on_gpu("gives a freed block to one tensor at a time, zeroed", function(dev)
+    local live = {}
+    for round = 1, 200 do
+      local place, size = round * 7 % 23 + 1, 64 * (round % 11 + 1)
+      if live[place] then
+        assert.equal(place, live[place]:get(0))
+        live[place]:free()
+      end
+      live[place] = dev:tensor("i32", lt.layout(size))
+      assert.same({ 0, 0 }, { live[place]:get(0), live[place]:get(size - 1) })
+      live[place]:set(0, place)
+      live[place]:set(size - 1, -1)
+    end
+  end)
+
+  on_gpu("gives back small blocks too when it is trimmed", function(dev)
+    collectgarbage()
+    dev:trim()
+    local before, made = dev:memory().reserved, {}
+    for i = 1, 64 do
+      made[i] = dev:tensor("u8", lt.layout(4 << 20), { zero = false })
+    end
+    for i = 1, #made do
+      made[i * 9 % #made + 1]:free()
+    end
+    dev:trim()
+    assert.is_true(dev:memory().reserved < before + (32 << 20))
+  end)
+
   on_gpu("can allocate without a pool", function(dev)
     local plain = lt.device { "cuda", memory = "plain" }
     assert.are_not.equal(dev, plain)

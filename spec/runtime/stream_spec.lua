@@ -98,6 +98,17 @@ describe("a stream", function()
     cells(dev, 4) -- These zero whatever memory the pool hands out next.
     assert.equal(42, b:get(0))
   end)
+
+  on_gpu("reuses a block only after another stream's work on it", function(dev)
+    local plan, first, second, a, b, c = increment(dev), dev:stream(), dev:stream(), cells(dev, 3)
+    a:set(0, 41)
+    plan { c, b, stream = second }
+    plan { b, a, SLOW, stream = first }
+    a:free()
+    local reused = dev:tensor("i32", lt.layout(1), { zero = false })
+    plan { reused, c, stream = second }
+    assert.same({ 42, 2 }, { b:get(0), reused:get(0) })
+  end)
 end)
 
 describe("an event", function()

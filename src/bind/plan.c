@@ -18,6 +18,7 @@ enum { TABLE = 2, KEY = 3, VALUE = 4 };
 
 typedef struct call {
   const lnt_plan *plan;
+  const void *tensor_metatable;
   lnt_stream *stream;
   const lnt_tensor *workspace;
   lnt_given given[LNT_MAX_SLOTS];
@@ -33,18 +34,14 @@ lnt_plan *lnt_lua_plan(lua_State *L, int index, const char *what) {
   return *owner;
 }
 
-/* What the userdata at index owns if it has the upvalue's metatable; otherwise NULL. */
-static void *owned(lua_State *L, int index, int upvalue) {
+/* What the userdata at index owns if it has that metatable; otherwise NULL. May push a value. */
+static void *owned(lua_State *L, int index, const void *metatable) {
   void **owner = lua_touserdata(L, index);
-  if (!owner || !lua_getmetatable(L, index))
-    return NULL;
-  const bool matches = lua_rawequal(L, -1, lua_upvalueindex(upvalue));
-  lua_pop(L, 1);
-  return matches ? *owner : NULL;
+  return owner && lua_getmetatable(L, index) && lua_topointer(L, -1) == metatable ? *owner : NULL;
 }
 
-static const lnt_tensor *tensor_value(lua_State *L, const char *what) {
-  const lnt_tensor *tensor = owned(L, VALUE, TENSOR_METATABLE);
+static const lnt_tensor *tensor_value(lua_State *L, const call *c, const char *what) {
+  const lnt_tensor *tensor = owned(L, VALUE, c->tensor_metatable);
   return tensor ? tensor : lnt_lua_tensor(L, VALUE, what); /* Which raises the reason. */
 }
 
@@ -70,7 +67,7 @@ static void read_slot(lua_State *L, call *c, int i) {
     c->scalars[i] = lnt_lua_scalar(L, VALUE, slot->name);
     c->given[i].scalar = &c->scalars[i];
   } else {
-    c->given[i].tensor = tensor_value(L, slot->name);
+    c->given[i].tensor = tensor_value(L, c, slot->name);
   }
 }
 
@@ -101,7 +98,7 @@ static void read_pair(lua_State *L, call *c) {
   if (same_text(key, length, "stream", strlen("stream")))
     c->stream = lnt_lua_stream(L, VALUE, "stream");
   else if (same_text(key, length, "workspace", strlen("workspace")))
-    c->workspace = tensor_value(L, "workspace");
+    c->workspace = tensor_value(L, c, "workspace");
   else
     raise_unknown_key(L, plan);
 }
@@ -142,12 +139,15 @@ static void *own_workspace(lua_State *L, const call *c) {
 
 static int plan_call(lua_State *L) {
   call c; /* Not zeroed: only the plan's own slots are touched. */
-  c.plan = owned(L, 1, PLAN_METATABLE);
+  const int count = lua_gettop(L);
+  c.plan = owned(L, 1, lua_topointer(L, lua_upvalueindex(PLAN_METATABLE)));
+  c.tensor_metatable = lua_topointer(L, lua_upvalueindex(TENSOR_METATABLE));
+  lua_settop(L, count);
   if (!c.plan)
     lnt_lua_expected(L, 1, "what is launched", "a plan");
   if (!lua_istable(L, TABLE))
     lnt_lua_expected(L, TABLE, "a plan's argument", "one table, as in plan{a, b, out = d}");
-  if (lua_gettop(L) > TABLE)
+  if (count > TABLE)
     lnt_lua_raise(L, "a plan takes one table, as in plan{a, b, out = d}, and nothing after it");
   read_arguments(L, &c);
 

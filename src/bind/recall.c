@@ -15,10 +15,12 @@ enum { PATHS = 1, AT_LAUNCH, SUBJECT, A, B, OPTIONS, FOUND, NODE, KEY, VALUE };
 /* No plan asks for more alignment. */
 enum { WIDEST_ACCESS = 16, MOST_OPTIONS = 8 };
 
+enum { OUT_SLOT = 2 };
+
 /* The options that go to the launch. Each is a tensor, or else a number. */
 typedef struct launch_options {
   uint64_t hash;
-  int count;
+  int count, tensor_count;
   struct {
     const char *name;
     const lnt_tensor *tensor;
@@ -88,20 +90,22 @@ static bool follow_option(lua_State *L, launch_options *options) {
   const int i = options->count++;
   options->at[i].name = lua_tostring(L, KEY);
   options->at[i].tensor = tensor;
-  if (!tensor)
+  if (tensor)
+    options->tensor_count++;
+  else
     options->at[i].number = lnt_lua_scalar(L, VALUE, options->at[i].name);
   const uint64_t key = mix(0, (uintptr_t)options->at[i].name); /* Short strings are interned. */
   options->hash += tensor ? hash_tensor(key, tensor) : mix(key, options->at[i].number.real == 0);
   return true;
 }
 
-/* Launches the plan, unless the call has no `out` or something else that needs the general path. */
+/* Launches the plan, unless the call needs the general path. `result` stands for a missing `out`.
+ */
 static bool launch(lua_State *L, const lnt_plan *plan, const lnt_tensor *a, const lnt_tensor *b,
-                   const launch_options *options) {
-  enum { OUT_SLOT = 2 };
+                   const lnt_tensor *result, const launch_options *options) {
   lnt_given given[LNT_MAX_SLOTS];
   for (int i = 0; i < plan->slot_count; i++)
-    given[i].tensor = i == 0 ? a : i == 1 ? b : NULL;
+    given[i].tensor = i == 0 ? a : i == 1 ? b : i == OUT_SLOT ? result : NULL;
   for (int i = 0; i < options->count; i++) {
     const int slot = lnt_slots_find(plan->slots, plan->slot_count, options->at[i].name);
     const lnt_tensor *tensor = options->at[i].tensor;
@@ -127,7 +131,29 @@ static bool launch(lua_State *L, const lnt_plan *plan, const lnt_tensor *a, cons
   return true;
 }
 
-/* core.recall(paths, at_launch, subject, a, b, options?, found?) -> true | found | nothing */
+/* The plan of the entry at index; NULL once it is finalised. */
+static const lnt_plan *plan_of(lua_State *L, int entry) {
+  lua_rawgeti(L, entry, 1);
+  const lnt_plan *plan = *(lnt_plan **)lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  return plan;
+}
+
+/* For a call that has no tensor among its options. Making the result may run finalizers, which may
+ * free the operands, so they are fetched again. On success the result is on top of the stack. */
+static bool launch_into_new(lua_State *L, int entry, const lnt_plan *plan,
+                            const launch_options *options) {
+  if (plan->slot_count <= OUT_SLOT || !plan->slots[OUT_SLOT].layout)
+    return false;
+  const lnt_owned_slot *slot = &plan->slots[OUT_SLOT];
+  lua_getfield(L, entry, "device");
+  lnt_lua_create_tensor(L, lua_gettop(L), slot->declared.type, slot->layout,
+                        LNT_TENSOR_UNINITIALIZED);
+  const lnt_tensor *a = tensor_at(L, A), *b = tensor_at(L, B);
+  return a && b && launch(L, plan, a, b, tensor_at(L, -1), options);
+}
+
+/* core.recall(paths, at_launch, subject, a, b, options?, found?) -> out | false, found | nothing */
 static int recall(lua_State *L) {
   lua_settop(L, FOUND);
   lua_pushvalue(L, PATHS);
@@ -136,7 +162,7 @@ static int recall(lua_State *L) {
   if (!a || !b || (!has_options && !lua_isnil(L, OPTIONS)))
     return 0;
   launch_options options;
-  options.count = 0;
+  options.count = options.tensor_count = 0;
   options.hash = hash_tensor(1, a) + hash_tensor(2, b);
   if (!step(L, SUBJECT))
     return 0;
@@ -151,13 +177,17 @@ static int recall(lua_State *L) {
   }
   if (lua_rawgeti(L, NODE, (lua_Integer)options.hash) == LUA_TNIL)
     return 0;
-  lua_rawgeti(L, -1, 1);
-  const lnt_plan *plan = *(lnt_plan **)lua_touserdata(L, -1); /* NULL once it is finalised. */
-  if (plan && launch(L, plan, a, b, &options))
-    lua_pushboolean(L, true);
-  else
-    lua_pop(L, 1);
-  return 1;
+  const int entry = lua_gettop(L);
+  const lnt_plan *plan = plan_of(L, entry);
+  if (plan && options.tensor_count == 0 && launch_into_new(L, entry, plan, &options))
+    return 1;
+  if (plan && options.tensor_count > 0 && launch(L, plan, a, b, NULL, &options)) {
+    lua_getfield(L, OPTIONS, "out");
+    return 1;
+  }
+  lua_pushboolean(L, false);
+  lua_pushvalue(L, entry);
+  return 2;
 }
 
 void lnt_lua_open_recall(lua_State *L) {

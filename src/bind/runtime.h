@@ -27,6 +27,10 @@ void lnt_lua_push_tensor(lua_State *L, const lnt_tensor *tensor);
 /* Pushes a Tensor that owns nothing yet, and returns where to store the tensor. */
 lnt_tensor **lnt_lua_new_tensor(lua_State *L);
 
+/* Allocates a tensor on the device at this positive index, and pushes it. Finalizers may run. */
+void lnt_lua_create_tensor(lua_State *L, int index, lnt_type type, const lnt_composed *layout,
+                           unsigned flags);
+
 /* Has the collector work as if it had allocated a tensor itself, unless the script stopped it. */
 void lnt_lua_charge_collector(lua_State *L, size_t buffer_bytes);
 

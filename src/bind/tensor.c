@@ -45,28 +45,44 @@ static unsigned read_flags(lua_State *L, int index) {
   return type == LUA_TNIL || lua_toboolean(L, -1) ? 0 : LNT_TENSOR_UNINITIALIZED;
 }
 
-/* dev:tensor(type, layout, options?) */
-static int device_tensor(lua_State *L) {
-  lnt_device *device = lnt_lua_device(L, 1);
-  const lnt_type type = lnt_lua_type(L, 2, "a tensor's type");
-  lnt_composed layout;
-  lnt_lua_composed(L, 3, "a tensor's layout", &layout);
-  const unsigned flags = read_flags(L, 4);
-  size_t bytes;
-  lnt_error err;
-  lnt_lua_check(L, lnt_tensor_allocation_bytes(&bytes, type, &layout, &err), &err);
+/* A tensor that only takes the place of memory freed since the last allocation adds nothing to what
+ * the collector could reclaim, so a loop that frees its own tensors does not pay for collections.
+ */
+static void collect_before_allocating(lua_State *L, int index, const lnt_device *device,
+                                      size_t bytes) {
+  const long long freed = device->used_after_allocating - device->used_bytes;
+  if (bytes > 0 && freed > 0 && bytes <= (size_t)freed)
+    return;
   const bool has_memory = device->info.kind != LNT_DEVICE_OFFLINE;
   lnt_lua_charge_collector(L, has_memory ? bytes : 0);
   if (has_memory && lua_gc(L, LUA_GCISRUNNING) == 1)
-    lnt_lua_collect_if_doubled(L, 1);
+    lnt_lua_collect_if_doubled(L, index);
+}
+
+void lnt_lua_create_tensor(lua_State *L, int index, lnt_type type, const lnt_composed *layout,
+                           unsigned flags) {
+  lnt_device *device = lnt_lua_device(L, index);
+  size_t bytes;
+  lnt_error err;
+  lnt_lua_check(L, lnt_tensor_allocation_bytes(&bytes, type, layout, &err), &err);
+  collect_before_allocating(L, index, device, bytes);
 
   lnt_tensor **owner = lnt_lua_new_tensor(L);
-  lnt_status status = lnt_tensor_create(owner, device, type, &layout, flags, &err);
+  lnt_status status = lnt_tensor_create(owner, device, type, layout, flags, &err);
   if (status == LNT_ENOMEM) {
     lua_gc(L, LUA_GCCOLLECT);
-    status = lnt_tensor_create(owner, device, type, &layout, flags, &err);
+    status = lnt_tensor_create(owner, device, type, layout, flags, &err);
   }
   lnt_lua_check(L, status, &err);
+}
+
+/* dev:tensor(type, layout, options?) */
+static int device_tensor(lua_State *L) {
+  lnt_lua_device(L, 1);
+  const lnt_type type = lnt_lua_type(L, 2, "a tensor's type");
+  lnt_composed layout;
+  lnt_lua_composed(L, 3, "a tensor's layout", &layout);
+  lnt_lua_create_tensor(L, 1, type, &layout, read_flags(L, 4));
   return 1;
 }
 

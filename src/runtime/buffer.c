@@ -15,7 +15,8 @@ static size_t padded(size_t bytes) {
 static lnt_status obtain(uintptr_t *out, lnt_device *device, size_t bytes, lnt_error *err) {
   const lnt_allocator *host = &device->allocator;
   if (!host->allocate)
-    return device->backend->allocate(out, device, bytes, err);
+    return lnt_spares_take(out, device, bytes) ? LNT_OK
+                                               : device->backend->allocate(out, device, bytes, err);
   void *stream = lnt_device_stream(device)->handle;
   void *memory = host->allocate(host->user, bytes, stream);
   if (!memory)
@@ -37,7 +38,7 @@ static void free_memory(lnt_device *device, lnt_object *object) {
     host->free(host->user, lnt_pointer(buffer->address), padded(buffer->bytes),
                lnt_device_stream(device)->handle);
     pthread_mutex_unlock(&device->mutex);
-  } else {
+  } else if (!lnt_spares_keep(device, buffer->address, padded(buffer->bytes))) {
     device->backend->free(device, buffer->address);
   }
   device->used_bytes -= (long long)buffer->bytes;
@@ -74,9 +75,11 @@ static lnt_status obtain_in_order(uintptr_t *out, lnt_device *device, size_t byt
 static lnt_status allocate_in_order(uintptr_t *out, lnt_device *device, size_t bytes,
                                     lnt_error *err) {
   lnt_device_drain(device);
+  LNT_TRY(lnt_device_enter(device, err));
   pthread_mutex_lock(&device->mutex);
   const lnt_status status = obtain_in_order(out, device, bytes, err);
   pthread_mutex_unlock(&device->mutex);
+  lnt_device_leave(device);
   return status;
 }
 
@@ -130,7 +133,7 @@ lnt_status lnt_buffer_create_internal(lnt_buffer **out, lnt_device *device, size
     free(buffer);
     return status;
   }
-  device->used_bytes += (long long)bytes;
+  device->used_after_allocating = device->used_bytes += (long long)bytes;
   device->buffer_count++;
   *out = buffer;
   return LNT_OK;

@@ -29,6 +29,8 @@ void lnt_device_leave(lnt_device *device) {
 }
 
 void lnt_device_note_kernel(lnt_device *device, const char *name) {
+  if (device->noted_name == name)
+    return;
   char(*recent)[LNT_KERNEL_NAME_BYTES] = device->recent_kernels;
   const size_t length = strnlen(name, sizeof *recent - 1);
   pthread_mutex_lock(&device->mutex);
@@ -37,6 +39,7 @@ void lnt_device_note_kernel(lnt_device *device, const char *name) {
     memcpy(recent[0], name, length);
     recent[0][length] = '\0';
   }
+  device->noted_name = name;
   pthread_mutex_unlock(&device->mutex);
 }
 
@@ -109,6 +112,10 @@ lnt_status lnt_device_trim(lnt_device *device, lnt_error *err) {
   if (!device->backend->async)
     return LNT_OK;
   LNT_TRY(lnt_device_enter(device, err));
+  pthread_mutex_lock(&device->mutex);
+  if (!lnt_streams_capturing(device))
+    lnt_spares_free(device);
+  pthread_mutex_unlock(&device->mutex);
   const lnt_status status = device->backend->async->trim(device, err);
   lnt_device_leave(device);
   return status;
@@ -147,6 +154,7 @@ static void destroy_device(lnt_object *object) {
     release_all(device, &device->idle_releases);
     release_all(device, &device->in_order_releases);
   }
+  lnt_spares_free(device);
   lnt_streams_sweep(device, true);
   if (entered)
     lnt_device_leave(device);
@@ -180,6 +188,7 @@ static lnt_status finish_opening(lnt_device **out, lnt_device *device, lnt_statu
   pthread_mutex_init(&device->mutex, &recursive);
   pthread_mutexattr_destroy(&recursive);
 
+  lnt_spares_open(device);
   lnt_stream *stream = NULL;
   const lnt_status status = lnt_stream_add(&stream, device, err);
   if (status != LNT_OK) {

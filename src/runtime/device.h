@@ -4,6 +4,7 @@
 
 #include "lunatile/runtime.h"
 #include "runtime/object.h"
+#include "runtime/spares.h"
 
 #include <pthread.h>
 
@@ -20,14 +21,19 @@ struct lnt_device {
   bool plain_memory;       /* Memory cannot be freed in stream order. */
   lnt_allocator allocator; /* The host's, or zeros. */
   atomic_llong used_bytes, buffer_count;
-  _Atomic(lnt_stream *) current; /* Changed only under the mutex. */
+  atomic_llong used_after_allocating; /* What used_bytes was after the latest allocation. */
+  _Atomic(lnt_stream *) current;      /* Changed only under the mutex. */
+
+  /* Changed under the mutex, and read without it by a launch that has nothing to change. */
+  atomic_bool unjoined;             /* Some side stream may be. */
+  _Atomic(const char *) noted_name; /* What recent_kernels[0] was copied from, or NULL. */
 
   /* Guards the rest, and every stream's mutable fields. Recursive, and never held while waiting. */
   pthread_mutex_t mutex;
   void *pool; /* A GPU's CUmemoryPool, made by the first allocation. */
+  lnt_spares spares;
   lnt_stream *streams;
   uint64_t epoch;     /* Counts the current stream's pieces of work. */
-  bool unjoined;      /* Some side stream may be. */
   lnt_graph *capture; /* The graph that the current stream is recording, or NULL. */
   lnt_object *in_order_releases, *idle_releases;
   lnt_object *loans; /* Adopted buffers that are dead, but may still be in use. */
@@ -63,7 +69,7 @@ typedef struct lnt_device_label {
 } lnt_device_label;
 lnt_device_label lnt_device_label_of(const lnt_device *device);
 
-/* Bracket calls to the driver: they push and pop a GPU's context, and do nothing on other devices.
+/* Bracket calls to the driver: they make a GPU's context current, and do nothing on other devices.
  * They nest. Leave only if entering succeeded. */
 lnt_status lnt_device_enter(lnt_device *device, lnt_error *err);
 void lnt_device_leave(lnt_device *device);
@@ -98,7 +104,8 @@ void lnt_device_defer(lnt_device *device, lnt_object *object, lnt_release_time w
  * locked, since the host may be called back. */
 void lnt_device_drain(lnt_device *device);
 
-/* Records a kernel about to be launched, for the message of a fault that surfaces later. */
+/* Records a kernel's launch, for the message of a fault that surfaces later. Whoever frees the name
+ * must first clear `noted_name`. */
 void lnt_device_note_kernel(lnt_device *device, const char *name);
 
 /* Seconds on the monotonic clock. */

@@ -8,7 +8,7 @@
 
 int lnt_slots_find(const lnt_owned_slot *slots, int count, const char *name) {
   for (int i = 0; i < count; i++)
-    if (strcmp(slots[i].name, name) == 0)
+    if (slots[i].name[0] == name[0] && strcmp(slots[i].name, name) == 0)
       return i;
   return -1;
 }

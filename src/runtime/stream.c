@@ -59,7 +59,10 @@ static lnt_status order_after(lnt_stream *later, lnt_stream *earlier, lnt_error 
   return async_of(later)->await_event(later, earlier->tail, err);
 }
 
-static void mark_unjoined(lnt_stream *side) { side->unjoined = side->device->unjoined = true; }
+static void mark_unjoined(lnt_stream *side) {
+  side->unjoined = true;
+  side->device->unjoined = true;
+}
 
 static lnt_status join_side_streams(lnt_device *device, lnt_error *err) {
   if (!device->unjoined || is_capturing(device->current))
@@ -126,6 +129,8 @@ lnt_status lnt_stream_begin_work(lnt_stream *stream, lnt_error *err) {
   if (!async_of(stream))
     return LNT_OK;
   LNT_TRY(lnt_device_enter(device, err));
+  if (stream == device->current && !device->unjoined)
+    return LNT_OK;
   pthread_mutex_lock(&device->mutex);
   const lnt_status status =
       stream == device->current ? join_side_streams(device, err) : fork_side_stream(stream, err);

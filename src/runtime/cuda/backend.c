@@ -8,14 +8,33 @@
 
 #include <stdio.h>
 
+/* A context that is already current is not pushed again. Bit i of `skipped` tells that of the
+ * thread's entry at depth i; entries deeper than the bits reach always push. */
+static _Thread_local struct {
+  uint64_t skipped;
+  unsigned depth;
+} entries;
+
+static uint64_t entry_bit(void) { return entries.depth < 64 ? UINT64_C(1) << entries.depth : 0; }
+
 static lnt_status enter(lnt_device *device, lnt_error *err) {
-  return lnt_cuda_check(device, lnt_cuda.CtxPushCurrent(device->context),
-                        "entering the CUDA context", err);
+  CUcontext current;
+  if (entry_bit() && lnt_cuda.CtxGetCurrent(&current) == CUDA_SUCCESS && current == device->context)
+    entries.skipped |= entry_bit();
+  else
+    LNT_TRY(lnt_cuda_check(device, lnt_cuda.CtxPushCurrent(device->context),
+                           "entering the CUDA context", err));
+  entries.depth++;
+  return LNT_OK;
 }
 
 static void leave(void) {
+  entries.depth--;
   CUcontext popped;
-  (void)lnt_cuda.CtxPopCurrent(&popped);
+  if (entries.skipped & entry_bit())
+    entries.skipped &= ~entry_bit();
+  else
+    (void)lnt_cuda.CtxPopCurrent(&popped);
 }
 
 static void close_device(lnt_device *device) {

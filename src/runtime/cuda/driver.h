@@ -20,6 +20,7 @@
   X(DeviceTotalMem, 3020)                                                                          \
   X(DevicePrimaryCtxRetain, 7000)                                                                  \
   X(DevicePrimaryCtxRelease, 11000)                                                                \
+  X(CtxGetCurrent, 4000)                                                                           \
   X(CtxPushCurrent, 4000)                                                                          \
   X(CtxPopCurrent, 4000)                                                                           \
   X(MemAlloc, 3020)                                                                                \

@@ -59,6 +59,7 @@ lnt_status lnt_cuda_function_load(lnt_function *function, const void *cubin, lnt
 }
 
 void lnt_cuda_function_unload(const lnt_function *function) {
+  function->device->noted_name = NULL; /* Another name may come to have this one's address. */
   /* This fails only in a broken context, which the next call that can report it will. */
   (void)lnt_cuda.ModuleUnload(function->module);
 }
