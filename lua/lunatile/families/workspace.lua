@@ -16,14 +16,17 @@ end
 ---much more, rather than refused.
 local EXPLICIT_SLACK = 1 << 16
 
----The size of the operands and the result, or the script's cap if that is lower.
+---The size of the operands and the result, or the script's cap if that is lower. Unless the script
+---named its family, an operand that repeats its elements counts only the memory that it spans.
 ---@param problem lunatile.Problem
 ---@return number bytes
 function M.limit(problem)
   local total = problem.explicit and EXPLICIT_SLACK + 0.0 or 0.0
   for _, name in ipairs { "a", "b", "out" } do
     local spec = problem.operands[name]
-    total = total + (spec:layout():size() + 0.0) * types[spec:type()].bytes
+    local size, lowest, highest = spec:layout():size(), spec:layout():range()
+    size = problem.explicit and size or math.min(size, highest - lowest + 1.0)
+    total = total + (size + 0.0) * types[spec:type()].bytes
   end
   return math.min(total, problem.workspace_limit or total)
 end
