@@ -49,8 +49,9 @@ M.generation = 0
 local function families()
   if not registered then
     local list = { table.unpack((require "lunatile.families.reference")) }
+    local termless = require "lunatile.families.termless"
     for _, name in ipairs((require "lunatile.families.built_in")) do
-      list[#list + 1] = require("lunatile.families." .. name)
+      list[#list + 1] = termless.admit(require("lunatile.families." .. name))
     end
     registered = list
   end

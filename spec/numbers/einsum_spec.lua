@@ -165,8 +165,11 @@ describe("lt.einsum", function()
     local layout = L((1 << 20) + 3)
     local a = tensors.cpu:tensor("f32", layout):randn(1)
     local on_gpu = tensors.move(a, dev)
-    tensors.assert_same_bytes(einsum("i,i->i", a, a):bytes(),
-      einsum("i,i->i", on_gpu, on_gpu, { batch_invariant = true }):bytes(), "f32", "squares")
+    local out = dev:tensor("f32", layout)
+    -- A batch-invariant plan gives each element a tile.
+    lt.plan { "i,i->i", on_gpu, on_gpu, out = out, family = "generic_contraction",
+      batch_invariant = true } { on_gpu, on_gpu, out = out }
+    tensors.assert_same_bytes(einsum("i,i->i", a, a):bytes(), out:bytes(), "f32", "squares")
   end)
 
   support.on_gpu(it, pending)("keeps a scaled sum of integers exact when K is split", function(dev)

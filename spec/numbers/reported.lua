@@ -42,14 +42,14 @@ case("gives beta * c when K is 0", function(dev, input, output, run)
   local empty, square = dev:tensor(input, rows { 128, 0 }), rows { 128, 128 }
   local out = run(TEXT, empty, empty,
     { out = blank(dev, output, square), c = filled(dev, output, square, 3), beta = 2 })
-  assert.is_true(not out or out:bytes() == filled(cpu, output, square, 6):bytes())
+  assert.is_true(out:bytes() == filled(cpu, output, square, 6):bytes())
 end)
 
 case("does nothing for an empty M, N or batch", function(dev, input, output, run)
   local around, source = blank(dev, output, L(4096)), random(dev, input, L(4096), 1)
   for _, size in ipairs { { 0, 16, 16 }, { 2, 0, 16 }, { 2, 16, 0 } } do
-    run("lmk,lnk->lmn", source:view(rows { size[1], size[2], 64 }),
-      source:view(rows { size[1], size[3], 64 }), { out = around:view(rows(size)) })
+    assert(run("lmk,lnk->lmn", source:view(rows { size[1], size[2], 64 }),
+      source:view(rows { size[1], size[3], 64 }), { out = around:view(rows(size)) }))
   end
   assert.is_nil(around:bytes():find "[^\xff]")
 end)
