@@ -22,9 +22,10 @@ using Sum = Mma::Sum;
 
 constexpr int CLUSTER = CLUSTER_M * CLUSTER_N;
 constexpr int CONSUMER_ROWS = TILE_M / CONSUMERS;
-constexpr int BLOCKS = CONSUMER_ROWS / 64; // 64-row MMA blocks for each consumer.
-constexpr int VALUES = TILE_N / 2;         // A thread's accumulators in each.
-constexpr int DRAINING_WARPS = 3;          // The rest of the producer's warpgroup.
+constexpr int BLOCKS = CONSUMER_ROWS / 64;           // 64-row MMA blocks for each consumer.
+constexpr int VALUES = TILE_N / 2;                   // A thread's accumulators in each.
+constexpr int DRAINING_WARPS = 3;                    // The rest of the producer's warpgroup.
+enum { STREAM_A = 1, STREAM_B = 2, STREAM_OUT = 4 }; // The bits of `streamed`.
 
 // Addresses in shared memory. Each consumer stages its result in a ring of BUFFERS blocks.
 struct Shared {
@@ -63,6 +64,7 @@ struct Result {
   const c_layout_t &c_layout;
   const Fused &fused;
   Scalar alpha, beta;
+  bool streamed;
 
   // Only c has the result's true size: a copy of out in the workspace may be padded.
   __device__ __forceinline__ bool holds(int row, int column) const {
@@ -88,11 +90,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
                 const __grid_constant__ b_layout_t b_layout,
                 const __grid_constant__ out_layout_t out_layout,
                 const __grid_constant__ c_layout_t c_layout, Scalar alpha, Scalar beta, int band,
-                int shares, int prefetch FUSED_PARAMETERS) {
+                int shares, int prefetch, int streamed FUSED_PARAMETERS) {
   const Shared shared(lnt::aligned_shared_memory());
   const Schedule schedule(a_layout, b_layout, band, shares);
   const Fused fused{FUSED_ARGUMENTS};
-  const Result result{out, c, out_layout, c_layout, fused, alpha, beta};
+  const Result result{out,   c,     out_layout, c_layout,
+                      fused, alpha, beta,       (streamed & STREAM_OUT) != 0};
   const unsigned warpgroup = lnt::warpgroup_index(), thread = threadIdx.x % 128;
 
   // Set up the barriers. No block may use another's before that block has done so.
@@ -113,25 +116,28 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   __syncthreads();
   if constexpr (CLUSTER > 1)
     lnt::sync_cluster_relaxed();
-  if (threadIdx.x == CONSUMERS * 128)
-    prefetch_start(a, b, a_layout, b_layout, schedule, prefetch);
-  __syncwarp();
-  lnt::wait_for_previous_kernel();
 
   if (warpgroup == CONSUMERS) {
 #if CONSUMER_REGISTERS
     lnt::shrink_registers<PRODUCER_REGISTERS>();
 #endif
     if (thread == 0)
-      produce(a, b, a_layout, b_layout, shared, schedule);
+      produce(a, b, a_layout, b_layout, shared, schedule, streamed);
 #if REALIGNED
-    if (thread >= 32)
+    if (thread >= 32) {
+      lnt::wait_for_previous_kernel();
       drain(result, shared, schedule, thread - 32);
+    }
 #endif
   } else {
 #if CONSUMER_REGISTERS
     lnt::grow_registers<CONSUMER_REGISTERS>();
 #endif
+    if (threadIdx.x == 0)
+      prefetch_start(a, b, a_layout, b_layout, schedule, prefetch);
+    __syncwarp();
+    lnt::wait_for_previous_kernel();
+
     // A barrier named at run time reserves all 16, which keeps small blocks from sharing an SM.
     const unsigned consumer = CONSUMERS == 1 ? 0 : warpgroup;
     Epilogue epilogue(result, shared, consumer, thread);

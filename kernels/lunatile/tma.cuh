@@ -36,14 +36,26 @@ struct BoxOrigin {
   int at[5];
 };
 
+// How L2 treats the lines of a copy. Those that are streamed are the first to be evicted.
+struct CachePolicy {
+  unsigned long long bits;
+
+  static __device__ __forceinline__ CachePolicy streaming(bool streamed) {
+    CachePolicy first, normal;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first.bits));
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal.bits));
+    return streamed ? first : normal;
+  }
+};
+
 // Elements out of range arrive as zeros, and count towards the barrier's bytes.
 template <int Rank>
 __device__ __forceinline__ void tma_load(unsigned destination, const TensorMap &map, Barrier full,
-                                         BoxOrigin<Rank> origin) {
+                                         BoxOrigin<Rank> origin, CachePolicy policy) {
 #define LNT_LOAD(rank, coordinates)                                                                \
   asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes" \
-               " [%5], [%6, " coordinates "], [%7];" ::LNT_ORIGIN,                                 \
-               "r"(destination), "l"(&map), "r"(full.address)                                      \
+               ".L2::cache_hint [%5], [%6, " coordinates "], [%7], %8;" ::LNT_ORIGIN,              \
+               "r"(destination), "l"(&map), "r"(full.address), "l"(policy.bits)                    \
                : "memory")
   LNT_FOR_RANK(Rank, LNT_LOAD);
 #undef LNT_LOAD
@@ -54,11 +66,12 @@ __device__ __forceinline__ void tma_load(unsigned destination, const TensorMap &
 template <int Rank>
 __device__ __forceinline__ void tma_multicast(unsigned destination, const TensorMap &map,
                                               Barrier full, BoxOrigin<Rank> origin,
-                                              unsigned short ranks) {
+                                              unsigned short ranks, CachePolicy policy) {
 #define LNT_LOAD(rank, coordinates)                                                                \
   asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes" \
-               ".multicast::cluster [%5], [%6, " coordinates "], [%7], %8;" ::LNT_ORIGIN,          \
-               "r"(destination), "l"(&map), "r"(full.address), "h"(ranks)                          \
+               ".multicast::cluster.L2::cache_hint [%5], [%6, " coordinates                        \
+               "], [%7], %8, %9;" ::LNT_ORIGIN,                                                    \
+               "r"(destination), "l"(&map), "r"(full.address), "h"(ranks), "l"(policy.bits)        \
                : "memory")
   LNT_FOR_RANK(Rank, LNT_LOAD);
 #undef LNT_LOAD
@@ -70,7 +83,8 @@ template <int Rank>
 __device__ __forceinline__ void tma_prefetch(const TensorMap &map, BoxOrigin<Rank> origin) {
 #define LNT_PREFETCH(rank, coordinates)                                                            \
   asm volatile("cp.async.bulk.prefetch.tensor." rank ".L2.global [%5, " coordinates                \
-               "];" ::LNT_ORIGIN, "l"(&map))
+               "];" ::LNT_ORIGIN,                                                                  \
+               "l"(&map))
   LNT_FOR_RANK(Rank, LNT_PREFETCH);
 #undef LNT_PREFETCH
 }
@@ -78,11 +92,11 @@ __device__ __forceinline__ void tma_prefetch(const TensorMap &map, BoxOrigin<Ran
 // Stores one box, dropping what is out of range. The map must be made with `store = true`.
 template <int Rank>
 __device__ __forceinline__ void tma_store(unsigned source, const TensorMap &map,
-                                          BoxOrigin<Rank> origin) {
+                                          BoxOrigin<Rank> origin, CachePolicy policy) {
 #define LNT_STORE(rank, coordinates)                                                               \
-  asm volatile("cp.async.bulk.tensor." rank ".global.shared::cta.bulk_group"                       \
-               " [%6, " coordinates "], [%5];" ::LNT_ORIGIN,                                       \
-               "r"(source), "l"(&map)                                                              \
+  asm volatile("cp.async.bulk.tensor." rank ".global.shared::cta.bulk_group.L2::cache_hint"        \
+               " [%6, " coordinates "], [%5], %7;" ::LNT_ORIGIN,                                   \
+               "r"(source), "l"(&map), "l"(policy.bits)                                            \
                : "memory")
   LNT_FOR_RANK(Rank, LNT_STORE);
 #undef LNT_STORE
@@ -131,18 +145,20 @@ __device__ __forceinline__ void tma_multicast(unsigned destination, const Tensor
 #undef LNT_FOR_RANK
 #undef LNT_ORIGIN
 
-// The same with the origin's coordinates spelled out.
+// The same with the origin's coordinates spelled out, and nothing streamed.
 template <class... Index>
 __device__ __forceinline__ void tma_load(unsigned destination, const TensorMap &map, Barrier full,
                                          int first, Index... rest) {
   tma_load(destination, map, full,
-           BoxOrigin<1 + sizeof...(Index)>{{first, static_cast<int>(rest)...}});
+           BoxOrigin<1 + sizeof...(Index)>{{first, static_cast<int>(rest)...}},
+           CachePolicy::streaming(false));
 }
 
 template <class... Index>
 __device__ __forceinline__ void tma_store(unsigned source, const TensorMap &map, int first,
                                           Index... rest) {
-  tma_store(source, map, BoxOrigin<1 + sizeof...(Index)>{{first, static_cast<int>(rest)...}});
+  tma_store(source, map, BoxOrigin<1 + sizeof...(Index)>{{first, static_cast<int>(rest)...}},
+            CachePolicy::streaming(false));
 }
 
 __device__ __forceinline__ void tma_commit_stores() {

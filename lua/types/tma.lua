@@ -12,6 +12,7 @@ function Tma:info() end
 
 ---@class lunatile.TmaOptions
 ---@field store boolean? The map must also serve stores.
+---@field long_fetch boolean? A miss in L2 fetches 256 bytes rather than 128.
 ---@field tf32 boolean? Loads round f32 to tf32.
 ---@field im2col {padding: integer, span: integer, stride: integer}[]? One for each position mode.
 

@@ -22,7 +22,7 @@ local function config_of(case)
   return {
     tile = case.tile, stages = case.stages, cluster = case.cluster or { 1, 1 }, band = case.band,
     swap = case.swap or false, split = case.split or 1, repack = case.repack,
-    persistent = case.persistent, prefetch = case.prefetch,
+    persistent = case.persistent, prefetch = case.prefetch, stream = case.stream,
   }
 end
 
@@ -91,7 +91,7 @@ M.tiles = each(product, {
   { tile = { 128, 256, 64 }, stages = 4, cluster = { 2, 1 }, type = "f16" },
   { tile = { 128, 256, 64 }, stages = 3, cluster = { 2, 1 }, a = "m", b = "n" },
   { tile = { 128, 128, 64 }, cluster = { 1, 2 }, a = "m", out = "m" },
-  { tile = { 128, 192, 64 }, cluster = { 2, 2 }, b = "n" },
+  { tile = { 128, 192, 64 }, cluster = { 2, 2 }, b = "n", stream = { "a", "b", "out" } },
   { tile = { 256, 128, 64 }, cluster = { 4, 1 }, out = "m", type = "f16" },
   { tile = { 192, 128, 64 }, a = "m", prefetch = 100 },
   { tile = { 128, 208, 64 }, b = "n" },

@@ -81,8 +81,8 @@ describe("planning for Hopper", function()
     { { split = 0 }, "split must be an integer from 1" },
     { { split = 64 }, "bytes of workspace, and may have" },
     { { swap = 1 }, "swap and persistent must each be true or false" },
-    { { repack = "a" }, "repack must be a list" },
-    { { repack = { "a", "a" } }, "repack must be a list" },
+    { { repack = "a" }, "repack and stream must each be a list" },
+    { { repack = { "a", "a" } }, "repack and stream must each be a list" },
     { { stage = 4 }, 'unknown config key "stage" (known: tile, stages, cluster, band, swap' },
   } do
     it("refuses a config: " .. refusal[2], function()

@@ -41,17 +41,18 @@ static int read_windows(lua_State *L, lnt_tma_window *windows) {
 
 /* Reads (type, tensor layout, box layout, options). Raises only for arguments of the wrong kind. */
 static lnt_status describe(lua_State *L, lnt_tma *out, lnt_error *err) {
-  static const char *const keys[] = {"store", "tf32", "im2col", NULL};
+  static const char *const keys[] = {"store", "long_fetch", "tf32", "im2col", NULL};
   const lnt_type type = lnt_lua_type(L, 1, "tma: the type");
   lnt_composed tensor, box;
   lnt_lua_composed(L, 2, "tma: the tensor's layout", &tensor);
   lnt_lua_composed(L, 3, "tma: the box's layout", &box);
-  bool store = false, tf32 = false;
+  bool store = false, long_fetch = false, tf32 = false;
   lnt_tma_window windows[LNT_TMA_MAX_RANK - 2];
   int window_count = 0;
   if (!lua_isnoneornil(L, 4)) {
     lnt_lua_keys(L, 4, "tma: the options", keys);
     store = read_flag(L, "store", "tma: store");
+    long_fetch = read_flag(L, "long_fetch", "tma: long_fetch");
     tf32 = read_flag(L, "tf32", "tma: tf32");
     window_count = read_windows(L, windows);
   }
@@ -61,6 +62,7 @@ static lnt_status describe(lua_State *L, lnt_tma *out, lnt_error *err) {
     lnt_lua_raise(L, "tma: %s is for loads, not stores", tf32 ? "tf32" : "im2col");
   const lnt_status status =
       lnt_tma_describe(out, &tensor, &box, (int)lnt_type_bytes(type), store, err);
+  out->long_fetch = long_fetch;
   out->tf32 = tf32;
   return status == LNT_OK && window_count > 0 ? lnt_tma_slide(out, windows, window_count, err)
                                               : status;

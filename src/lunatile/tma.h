@@ -23,6 +23,7 @@ typedef struct lnt_tma {
   int element_bytes;
   int swizzle_bytes;          /* 0, 32, 64 or 128. */
   int mode[LNT_TMA_MAX_RANK]; /* The tensor's mode that each dimension walks. */
+  bool long_fetch;            /* A miss in L2 fetches 256 bytes rather than 128. */
   bool tf32;                  /* Loads round f32 to tf32, which wgmma would otherwise truncate. */
   bool im2col; /* Set by lnt_tma_slide, with a window for dimensions 1 to rank - 2. */
   lnt_tma_window window[LNT_TMA_MAX_RANK - 2];

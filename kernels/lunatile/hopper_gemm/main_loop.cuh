@@ -38,22 +38,27 @@ struct OperandB {
 
 template <class Operand, class Layout>
 __device__ __forceinline__ void load_tile(unsigned stage, Barrier full, const TensorMap &map,
-                                          const Layout &layout, int row, int k, int batch) {
+                                          const Layout &layout, int row, int k, int batch,
+                                          lnt::CachePolicy policy) {
   // Unrolled, each box keeps its coordinates in the producer's few registers.
 #pragma unroll(Operand::BOXES <= 4 ? Operand::BOXES : 1)
   for (int box = 0; box < Operand::BOXES; box++) {
     const int index = Operand::box(box);
     const int box_row = row + index % Operand::ROWS, box_k = k + index / Operand::ROWS;
-    const auto origin = [&] {
-      if constexpr (Operand::IMAGES)
-        return window_origin(layout, box_row, box_k);
+    const unsigned to = stage + Operand::place(index);
+    if constexpr (Operand::IMAGES) {
+      const auto origin = window_origin(layout, box_row, box_k);
+      if constexpr (Operand::SHARED)
+        lnt::tma_multicast(to, map, full, origin, Operand::sharers());
       else
-        return box_origin<Operand::CONTIGUOUS>(layout, box_row, box_k, batch);
-    }();
-    if constexpr (Operand::SHARED)
-      lnt::tma_multicast(stage + Operand::place(index), map, full, origin, Operand::sharers());
-    else
-      lnt::tma_load(stage + Operand::place(index), map, full, origin);
+        lnt::tma_load(to, map, full, origin);
+    } else {
+      const auto origin = box_origin<Operand::CONTIGUOUS>(layout, box_row, box_k, batch);
+      if constexpr (Operand::SHARED)
+        lnt::tma_multicast(to, map, full, origin, Operand::sharers(), policy);
+      else
+        lnt::tma_load(to, map, full, origin, policy);
+    }
   }
 }
 
@@ -91,24 +96,24 @@ __device__ __forceinline__ void prefetch_start(const TensorMap &a, const TensorM
 
 __device__ __forceinline__ void produce(const TensorMap &a, const TensorMap &b,
                                         const a_layout_t &a_layout, const b_layout_t &b_layout,
-                                        Shared shared, Schedule schedule) {
+                                        Shared shared, Schedule schedule, int streamed) {
+  const auto a_policy = lnt::CachePolicy::streaming(streamed & STREAM_A);
+  const auto b_policy = lnt::CachePolicy::streaming(streamed & STREAM_B);
   lnt::Ring<STAGES> ring;
   for (unsigned tile = schedule.first(); tile < schedule.count; tile += schedule.step()) {
     const Corner corner = schedule.corner(tile);
     const int batch = schedule.input_batch(corner);
     int k = schedule.first_k(corner);
+    if (tile < schedule.step()) // As late as can be, so that only the loads are left to do.
+      lnt::wait_for_previous_kernel();
 #pragma unroll 1
     for (int left = schedule.k_tiles; left > 0; left--, k += TILE_K, ring.advance()) {
       const unsigned stage = shared.stages + ring.stage * STAGE_BYTES;
       const Barrier full = shared.full[ring.stage];
       shared.empty[ring.stage].wait(ring.parity ^ 1);
       full.arrive_expecting(A_BYTES + B_BYTES); // Other blocks' parts land on this barrier too.
-      // What other blocks wait for goes first.
-      if constexpr (OperandB::SHARED)
-        load_tile<OperandB>(stage, full, b, b_layout, corner.column, k, batch);
-      load_tile<OperandA>(stage, full, a, a_layout, corner.row, k, batch);
-      if constexpr (!OperandB::SHARED)
-        load_tile<OperandB>(stage, full, b, b_layout, corner.column, k, batch);
+      load_tile<OperandA>(stage, full, a, a_layout, corner.row, k, batch, a_policy);
+      load_tile<OperandB>(stage, full, b, b_layout, corner.column, k, batch, b_policy);
     }
   }
   // A block may not exit while others can still arrive at its barriers.

@@ -27,6 +27,9 @@ public:
 #pragma unroll
     for (int pass = 0; pass < TILE_N / STAGED_N; pass++, corner.column += STAGED_N) {
       wait_until_free();
+      // Single elements have so many addresses that keeping them from tile to tile would spill.
+      if constexpr (FRAGMENT == 1)
+        asm volatile("mov.b32 %0, %0;" : "+r"(thread));
       fill(sums + pass * (STAGED_N / 2), corner);
       hand_over(corner);
       ring.advance();
@@ -93,7 +96,8 @@ private:
     lnt::fence_shared_for_async();
     lnt::sync_warpgroup(consumer); // A store reads what all four warps wrote.
     if (issuer() < OUT_BOXES) {
-      lnt::tma_store(box_address(), result.out, origin(result.out_layout, corner));
+      lnt::tma_store(box_address(), result.out, origin(result.out_layout, corner),
+                     lnt::CachePolicy::streaming(result.streamed));
       lnt::tma_commit_stores();
     }
   }
@@ -118,7 +122,8 @@ private:
     if (thread == 0)
       landed.arrive_expecting(STAGED_BYTES);
     if (issuer() < OUT_BOXES)
-      lnt::tma_load(box_address(), result.c, landed, origin(result.c_layout, corner));
+      lnt::tma_load(box_address(), result.c, landed, origin(result.c_layout, corner),
+                    lnt::CachePolicy::streaming(result.streamed));
     landed.wait(ring.parity);
 #else
 #pragma unroll 4
@@ -220,6 +225,7 @@ private:
 
   const Result &result;
   const Shared shared;
-  const unsigned consumer, thread;
+  const unsigned consumer;
+  unsigned thread;
   lnt::Ring<BUFFERS> ring;
 };

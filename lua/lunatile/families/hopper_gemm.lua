@@ -48,6 +48,7 @@ return {
   operation = "contraction",
   options = {
     "tile", "stages", "cluster", "band", "swap", "split", "repack", "persistent", "prefetch",
+    "stream",
   },
   handles = { padding = true, fused = true, batch_invariant = true },
   accepts = accepts,

@@ -41,6 +41,10 @@ static CUtensorMapSwizzle swizzle_mode(int bytes) {
   }
 }
 
+static CUtensorMapL2promotion promotion(const lnt_tma *tma) {
+  return tma->long_fetch ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
+}
+
 /* A window starts between the two corners, which count from the image's first and last pixels. */
 static CUresult encode_im2col(CUtensorMap *out, const lnt_tma *tma, CUtensorMapDataType type,
                               void *address) {
@@ -54,8 +58,7 @@ static CUresult encode_im2col(CUtensorMap *out, const lnt_tma *tma, CUtensorMapD
   return lnt_cuda.TensorMapEncodeIm2col(
       out, type, (cuuint32_t)tma->rank, address, tma->extent, tma->stride_bytes + 1, lower, upper,
       tma->box[0], tma->box[1], steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-      swizzle_mode(tma->swizzle_bytes), CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+      swizzle_mode(tma->swizzle_bytes), promotion(tma), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 static CUresult encode_tiled(CUtensorMap *out, const lnt_tma *tma, CUtensorMapDataType type,
@@ -64,7 +67,7 @@ static CUresult encode_tiled(CUtensorMap *out, const lnt_tma *tma, CUtensorMapDa
   return lnt_cuda.TensorMapEncodeTiled(
       out, type, (cuuint32_t)tma->rank, address, tma->extent, tma->stride_bytes + 1, tma->box,
       every_element, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_mode(tma->swizzle_bytes),
-      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+      promotion(tma), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 lnt_status lnt_cuda_encode_tensor_map(void *out, lnt_device *device, const lnt_tma *tma,

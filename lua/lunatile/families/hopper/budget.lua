@@ -31,6 +31,7 @@ local REGISTERS = {
 ---@field swap boolean Whether the kernel computes the transposed product.
 ---@field split integer Shares of K.
 ---@field repack string[] Which of a, b and out pass through the workspace.
+---@field stream string[] Which of them L2 evicts first.
 ---@field persistent boolean Whether a block takes many tiles, or only one.
 ---@field prefetch integer Stages of K that a block brings into L2 while the kernel before it ends.
 
@@ -52,6 +53,7 @@ local REGISTERS = {
 ---@field buffers integer How many of them each consumer has.
 ---@field shared_bytes integer
 ---@field boxes table<"a"|"b"|"out", lunatile.HopperBoxes>
+---@field streamed table<"a"|"b"|"out", boolean> By the kernel's names.
 
 ---@param a integer
 ---@param b integer
@@ -84,7 +86,7 @@ end
 
 ---@param value any
 ---@return boolean
-local function is_repack(value)
+local function is_operands(value)
   if type(value) ~= "table" then
     return false
   end
@@ -116,8 +118,8 @@ function M.malformed(config)
     return "prefetch must be an integer from 0 to 1024"
   elseif type(config.swap) ~= "boolean" or type(config.persistent) ~= "boolean" then
     return "swap and persistent must each be true or false"
-  elseif not is_repack(config.repack) then
-    return 'repack must be a list of some of "a", "b" and "out"'
+  elseif not (is_operands(config.repack) and is_operands(config.stream)) then
+    return 'repack and stream must each be a list of some of "a", "b" and "out"'
   end
   return nil
 end
@@ -262,6 +264,12 @@ function M.of(problem, config)
     b = boxes_of(route.b, { n, k }, config.cluster[1]),
     out = budget.store == "tma" and boxes_of(route.out, { 64, budget.staged_n }, 1) or nil,
   }
+  budget.streamed = {}
+  for name, slot in pairs(route.view.slots) do
+    for _, streamed in ipairs(config.stream) do
+      budget.streamed[name] = budget.streamed[name] or streamed == slot
+    end
+  end
   if budget.boxes.out and budget.boxes.out.count > 128 then
     return nil, "the result's runs are so short that a block of it has over 128 boxes"
   end

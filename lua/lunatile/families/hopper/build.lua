@@ -76,8 +76,10 @@ return function(problem, config)
   local most = config.persistent and kernel:resident_clusters(geometry) or 0x7fffffff // cluster
   geometry.grid = cluster * math.tointeger(math.min(tiles, most))
   geometry.programmatic, geometry.elastic = true, true
+  local streamed = budget.streamed
   local fixed = {
     band = math.min(config.band, 0x7fffffff), shares = config.split, prefetch = config.prefetch,
+    streamed = (streamed.a and 1 or 0) | (streamed.b and 2 or 0) | (streamed.out and 4 or 0),
   }
   if config.split > 1 then
     fixed.alpha, fixed.beta, names.out, names.c = 1, 0, "partial", false

@@ -1,17 +1,22 @@
 ---The Hopper GEMM's configs that are worth considering for a problem.
 local budgets = require "lunatile.families.hopper.budget"
+local caching = require "lunatile.families.hopper.caching"
 local ceil_div = require("lunatile.families.matrices").ceil_div
+local costs = require "lunatile.families.hopper.cost"
 local inputs_of = require("lunatile.families.hopper.inputs").of
 local routes = require "lunatile.families.hopper.routes"
-local tiles_of = require("lunatile.families.hopper.cost").tiles
+local selection = require "lunatile.selection"
 
 ---Largest first: where estimates tie, the earlier tile moves less data.
 local TILES = {
   { 128, 256 }, { 256, 128 }, { 256, 160 }, { 192, 192 }, { 128, 224 }, { 128, 208 }, { 128, 192 },
   { 192, 128 }, { 128, 160 }, { 128, 128 }, { 64, 256 }, { 256, 64 }, { 128, 112 }, { 128, 96 },
-  { 128, 64 }, { 64, 128 }, { 64, 64 }, { 128, 32 }, { 64, 32 }, { 128, 16 }, { 64, 16 },
+  { 128, 64 }, { 64, 128 }, { 64, 112 }, { 64, 64 }, { 128, 32 }, { 64, 32 }, { 128, 16 },
+  { 64, 16 },
 }
 local SMALLEST_TILE = { 64, 16 }
+local DEEPER_ROWS = 192
+local REFINED = 5 -- Configs whose neighbours are tried in tuning.
 local CLUSTERS = { { 1, 1 }, { 2, 1 }, { 1, 2 } }
 local MOST_DEFAULT_STAGES = 12
 local LEAST_SHARE = 4 -- Stages of K in a share.
@@ -33,11 +38,15 @@ end
 ---@param view lunatile.HopperView
 ---@return integer[][]
 local function tiles_for(view)
-  local list, depth = {}, tile_depth(view)
+  local list, depth, inputs = {}, tile_depth(view), assert(inputs_of(view))
   for _, tile in ipairs(TILES) do
     if (tile[1] < 2 * view.m or tile[1] == SMALLEST_TILE[1])
       and (tile[2] < 2 * view.n or tile[2] <= 2 * SMALLEST_TILE[2]) then
+      -- A small tile takes longer stages too, which spread the cost of a stage.
+      local deeper = tile[1] + tile[2] <= DEEPER_ROWS and view.k >= 4 * depth
+        and not (inputs.promoted and inputs.bytes == 1)
       list[#list + 1] = { tile[1], tile[2], depth }
+      list[#list + 1] = deeper and { tile[1], tile[2], 2 * depth } or nil
     end
   end
   return list
@@ -64,13 +73,12 @@ end
 ---Numbers of shares that would fill idle SMs, with none left empty.
 ---@param view lunatile.HopperView
 ---@param config lunatile.HopperConfig
----@param wide boolean
 ---@return integer[]
-local function splits(view, config, wide)
+local function splits(view, config)
   local list, k_tiles = { 1 }, ceil_div(view.k, config.tile[3])
-  local blocks = tiles_of(view, config) * config.cluster[1] * config.cluster[2]
+  local blocks = costs.tiles(view, config) * config.cluster[1] * config.cluster[2]
   local filling = math.floor(view.machine.sms / blocks)
-  local wanted = { filling // 2, filling, (wide or filling < 2) and blocks < 2 * view.machine.sms
+  local wanted = { filling // 2, filling, filling < 2 and blocks < 2 * view.machine.sms
     and math.floor(2 * view.machine.sms / blocks) or nil }
   for _, count in ipairs(view.batch_invariant and {} or wanted) do
     count = math.min(count, k_tiles // LEAST_SHARE)
@@ -116,25 +124,60 @@ local function either(fixed, choices)
   return fixed ~= nil and { fixed } or choices
 end
 
----Completes a config in each way that its splits and stages allow.
+---Completes a config with each split and depth of ring that is worth trying.
 ---@param list lunatile.HopperConfig[]
 ---@param problem lunatile.Problem
 ---@param config table
 ---@param fixed table
----@param wide boolean
-local function add_variants(list, problem, config, fixed, wide)
+local function add_variants(list, problem, config, fixed)
   local view = routes.view(problem, config.swap)
   config.band = fixed.band or math.max(1, BAND_ROWS // (config.tile[1] * config.cluster[1]))
-  for _, split in ipairs(either(fixed.split, splits(view, config, wide))) do
+  config.split, config.stream = 1, {}
+  for _, split in ipairs(either(fixed.split, splits(view, config))) do
     config.split = split
     local stages = fixed.stages or default_stages(problem, config)
-    local shallower = wide and stages > 3 and math.max(3, stages // 2) or nil
-    for _, depth in ipairs(either(fixed.stages, { stages, shallower })) do
-      list[#list + 1] = {
+    -- When the ring holds all of K twice over, the result may have more use for the room.
+    local short = not fixed.stages and stages > 2 and view.k <= 2 * config.tile[3]
+    for _, depth in ipairs { stages, short and 2 or nil } do
+      local variant = {
         tile = config.tile, cluster = config.cluster, swap = config.swap, repack = config.repack,
-        band = config.band, split = split, stages = depth,
-        persistent = fixed.persistent ~= false, prefetch = fixed.prefetch or 0,
+        band = config.band, split = split, stages = depth, persistent = fixed.persistent ~= false,
       }
+      variant.stream = fixed.stream or caching.streamed(view, variant)
+      variant.prefetch = fixed.prefetch or caching.prefetched(view, variant)
+      list[#list + 1] = variant
+    end
+  end
+end
+
+---Adds, for each of the best few configs, the changes that the cost model cannot judge.
+---@param list lunatile.HopperConfig[]
+---@param problem lunatile.Problem
+---@param fixed table
+local function add_neighbours(list, problem, fixed)
+  local ranked, seconds = {}, {}
+  for _, config in ipairs(list) do
+    local budget = budgets.of(problem, config)
+    if budget then
+      ranked[#ranked + 1], seconds[config] = config, costs.seconds(budget, config) + 1e-15 * #ranked
+    end
+  end
+  table.sort(ranked, function(a, b) return seconds[a] < seconds[b] end)
+  for _, config in ipairs(table.move(ranked, 1, math.min(#ranked, REFINED), 1, {})) do
+    local few_tiles = costs.tiles(routes.view(problem, config.swap), config)
+      <= routes.view(problem, false).machine.sms
+    for _, change in ipairs {
+      { "prefetch", config.prefetch > 0 and 0 or 4 }, { "prefetch", 2 * config.prefetch },
+      { "stream", #config.stream > 0 and {} or { "out" } }, { "stream", { "a", "b" } },
+      { "persistent", few_tiles }, { "band", few_tiles and config.band or 1 },
+      { "stages", math.max(math.min(3, config.stages), config.stages // 2 - 1) },
+    } do
+      local key, value = change[1], change[2]
+      local differs = selection.config_text(value) ~= selection.config_text(config[key])
+      if differs and fixed[key] == nil then
+        list[#list + 1] = selection.copy_config(config)
+        list[#list][key] = value
+      end
     end
   end
 end
@@ -146,7 +189,7 @@ end
 return function(problem, fixed, wide)
   local sample = {
     tile = { 64, 64, 64 }, cluster = { 1, 1 }, stages = 2, band = 1, split = 1, swap = false,
-    repack = {}, persistent = true, prefetch = 0,
+    repack = {}, persistent = true, prefetch = 0, stream = {},
   }
   for key, value in pairs(fixed) do
     sample[key] = value
@@ -167,12 +210,14 @@ return function(problem, fixed, wide)
             and view.n > tile[2] * (cluster[2] - 1)
           if fixed.cluster or shares_a_tile then
             add_variants(list, problem,
-              { tile = tile, cluster = cluster, swap = swap, repack = repack, split = 1 }, fixed,
-              wide or false)
+              { tile = tile, cluster = cluster, swap = swap, repack = repack }, fixed)
           end
         end
       end
     end
+  end
+  if wide then
+    add_neighbours(list, problem, fixed)
   end
   return list
 end

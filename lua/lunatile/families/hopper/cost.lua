@@ -1,25 +1,16 @@
----The time that a Hopper GEMM config should take, from an H100's rates.
+---The time that a Hopper GEMM config should take: its waves of tiles, each limited by the MMAs or
+---by the loads, or else the traffic to memory.
+local RATES = require "lunatile.families.hopper.rates"
 local ceil_div = require("lunatile.families.matrices").ceil_div
 local lt = require "lunatile"
-local split_k = require "lunatile.families.split_k"
 
 local M = {}
 
-local CLOCK_HZ = 1.5e9
+local CYCLE_SECONDS = 1 / 1.755e9
 local MMA_BYTES_PER_CYCLE = 4096 -- Multiply-adds in an SM, times the bytes of an element.
-local L2_BYTES_PER_CYCLE = 50 -- Into each SM.
-local LOAD_CYCLES = 1200 -- From asking for a stage to having it.
-local BOX_CYCLES = 40 -- For the producer to issue one.
-local MEMORY_BYTES_PER_SECOND = 2.9e12
-local IDLE_REFUND = 0.6
-local LAUNCH_SECONDS = 2.5e-6
-local CLUSTER_SECONDS = 0.9e-6
-
----Result elements that an SM gets rid of in a cycle.
-local STAGED_BYTES_PER_CYCLE = 64
-local REALIGNED_BYTES_PER_CYCLE = 16
-local SCATTERED_PER_CYCLE = 5
-local STRIDED_PER_CYCLE = 0.4
+local LINE_BYTES = 128
+local STRIDED_ELEMENT = 2.5 -- Each is a request to L2 of its own.
+local COPY_SECONDS, COPY_BYTES_PER_SECOND = 2e-6, 2.85e12
 
 ---How many tiles the clusters take, counting each share of K.
 ---@param view lunatile.HopperView
@@ -30,90 +21,157 @@ function M.tiles(view, config)
     * ceil_div(view.n, config.tile[2] * config.cluster[2]) * view.batch * config.split
 end
 
+---How long things take that overlap, but not perfectly: a little more than the longest.
+---@param sharpness number
+---@param ... number
+---@return number
+local function overlapped(sharpness, ...)
+  local sum = 0
+  for _, time in ipairs { ... } do
+    sum = sum + time ^ sharpness
+  end
+  return sum ^ (1 / sharpness)
+end
+
+---What a block's loads of one stage ask of its TMA and of L2.
+---@param budget lunatile.HopperBudget
+---@param config lunatile.HopperConfig
+---@param blocks number How many run at once.
+---@return number asking Cycles of the block's TMA.
+---@return number lines From L2.
+---@return number crowding Cycles that L2 takes over the lines that are most in demand.
+local function loads(budget, config, blocks)
+  local route, view = budget.route, budget.route.view
+  local row_lines = config.tile[3] * route.inputs.bytes / LINE_BYTES
+  local asking, lines, crowding = 0, 0, 0
+  for side, name in ipairs { "a", "b" } do
+    local operand, extent, other = route[name], view.m, view.n
+    if side == 2 then
+      extent, other = other, extent
+    end
+    local rows, sharers = config.tile[side], config.cluster[3 - side]
+    local cover = rows * config.cluster[side]
+    local tiles = ceil_div(extent, cover) * config.cluster[side]
+    -- When there are few tiles, the one that overhangs sets the pace.
+    local missing = (tiles * rows - extent) / (tiles > blocks and tiles or 1)
+    missing = math.min(missing, rows)
+    local align = operand.line_align or LINE_BYTES
+    local weight = 1
+      + (align < 32 and RATES.off_sector or align < LINE_BYTES and RATES.off_line or 0)
+    local present = RATES.line * weight + (operand.windows and RATES.window_line or 0)
+    asking = asking + budget.boxes[name].count * RATES.box + row_lines / sharers
+      * math.max(rows * present, (rows - missing) * present + missing * RATES.missing_line)
+
+    lines = lines + extent / tiles * row_lines * weight / sharers
+    local readers = math.min(blocks, ceil_div(other, config.tile[3 - side])) / sharers
+    crowding = math.max(crowding, readers * row_lines * weight * RATES.crowded_line)
+  end
+  return asking, lines, crowding
+end
+
 ---@param budget lunatile.HopperBudget
 ---@param config lunatile.HopperConfig
 ---@param resident integer Blocks on an SM.
----@return number cycles For one stage.
-local function step_cycles(budget, config, resident)
-  local route, m, n, k = budget.route, table.unpack(config.tile)
-  local k_bytes = k * route.inputs.bytes
+---@param sms number How many are at work.
+---@return number cycles That an SM spends on one stage.
+local function step_cycles(budget, config, resident, sms)
+  local inputs, m, n, k = budget.route.inputs, table.unpack(config.tile)
+  local k_bytes = k * inputs.bytes
   -- Below 64 columns an MMA waits for its rows of a to leave shared memory.
   local multiply = m * math.max(n, 32 + n / 2) * k_bytes / MMA_BYTES_PER_CYCLE
-  if route.inputs.promoted then
-    multiply = multiply * (budget.consumers == 1 and resident == 1 and 2 or 1.15)
+  if inputs.promoted then
+    multiply = multiply * (budget.consumers * resident == 1 and 2 or 1 + RATES.promotion)
   end
-  local a_rows, b_rows = math.min(m, route.view.m), math.min(n, route.view.n)
-  local load = (a_rows + b_rows) * k_bytes / L2_BYTES_PER_CYCLE
-  local from_l2 = (a_rows / config.cluster[2] + b_rows / config.cluster[1]) * k_bytes
-    / L2_BYTES_PER_CYCLE
-  local issue = (budget.boxes.a.count + budget.boxes.b.count) * BOX_CYCLES / resident
-  local latency = LOAD_CYCLES / ((config.stages - 1) * resident)
-  -- Moving data costs power, and so clock speed, even while it hides behind the MMAs.
-  return math.max(multiply, from_l2, issue, latency) + load / 6
+  local asking, lines, crowding = loads(budget, config, sms * resident)
+  -- Two SMs share a port, which tells once over half are at work, or a cluster pairs them.
+  if 2 * sms > budget.route.view.machine.sms or config.cluster[1] * config.cluster[2] > 1 then
+    asking = asking * (1 + RATES.shared_port)
+  end
+  local arriving = (m + n) * k_bytes / LINE_BYTES * RATES.arriving_line
+  local waiting = (RATES.latency + multiply) / ((config.stages - 1) * resident)
+  return RATES.power * lines + overlapped(RATES.step_sharpness, multiply, asking, arriving,
+    crowding, lines * sms * RATES.l2_line, RATES.step / resident, waiting)
 end
 
 ---@param budget lunatile.HopperBudget
 ---@param config lunatile.HopperConfig
 ---@return number exposed Cycles for which a tile's result keeps the consumers from multiplying.
----@return number total Cycles until it has left the SM.
+---@return number leaving Cycles that it takes to leave the SM.
+---@return number held The share of a tile that the staging buffers hold.
 local function epilogue_cycles(budget, config)
   local out, view, m, n = budget.route.out, budget.route.view, table.unpack(config.tile)
   if budget.store == "scattered" then
-    local cycles = 300 + math.max(m * n / SCATTERED_PER_CYCLE,
-      out.strided and math.min(m, view.m) * math.min(n, view.n) / STRIDED_PER_CYCLE or 0)
-    return cycles, cycles
+    local cycles = RATES.epilogue + math.max(m * n * RATES.scattered_element,
+      out.strided and math.min(m, view.m) * math.min(n, view.n) * STRIDED_ELEMENT or 0)
+    return cycles, cycles, 0
   end
-  local bytes = m * n * lt.types[out.type].bytes
-  local total = bytes / (budget.store == "tma" and STAGED_BYTES_PER_CYCLE
-    or REALIGNED_BYTES_PER_CYCLE)
-  local held = budget.consumers * budget.buffers * budget.staged_bytes
-  return 300 + m * n / 64 + total * math.max(0, 1 - held / bytes), total
+  local bytes, leaving = m * n * lt.types[out.type].bytes, nil
+  if budget.store == "tma" then
+    local length = budget.boxes.out.shape[out.contiguous + 1]
+    local along, across = config.tile[out.contiguous + 1], config.tile[2 - out.contiguous]
+    leaving = math.max(bytes * RATES.stored_byte,
+      along / length * (across * RATES.stored_line + RATES.stored_column))
+  else
+    -- In realign.cuh, 96 threads share the 16-byte chunks of 8 lines, and take every eighth line.
+    local length = out.contiguous == 1 and budget.staged_n or 64
+    local rounds = math.ceil(length * lt.types[out.type].bytes / 2 / 96)
+    leaving = m * n / (64 * budget.staged_n) * RATES.realigned_block
+      + m * n / (8 * length) * (rounds * RATES.realigned_chunk + RATES.realigned_end)
+  end
+  local held = budget.consumers * budget.buffers * budget.staged_bytes / bytes
+  local staging = m * n * (RATES.staged_element + (1 - out.contiguous) * RATES.transposed_element)
+  local felt = math.max(0, 1 - held) + (budget.store == "realigned" and RATES.interference or 0)
+  return RATES.epilogue + staging + leaving * felt, leaving, held
 end
 
 ---@param route lunatile.HopperRoute
----@return number traffic The bytes that the kernel reads from memory and writes to it.
----@return number seconds For the steps around it.
-local function memory_use(route)
-  local view, traffic, seconds = route.view, 0, 0
+---@return table traffic Bytes `read`, `written` and of `partial` sums, and the copies' `seconds`.
+local function traffic_of(route)
+  local view, traffic = route.view, { read = 0, written = 0, seconds = 0 }
   for _, name in ipairs { "a", "b", "out" } do
-    local operand, spec = route[name], view.operands[name]
-    local size = operand.windows and spec:layout():size() or view.grouped[name]:size()
-    local given = (size + 0.0) * lt.types[spec:type()].bytes
+    local operand, bytes = route[name], view.bytes[name]
     if operand.packing then
-      seconds = seconds + LAUNCH_SECONDS + (given + operand.packing.bytes) / MEMORY_BYTES_PER_SECOND
+      traffic.seconds = traffic.seconds + COPY_SECONDS
+        + (bytes + operand.packing.bytes) / COPY_BYTES_PER_SECOND
     end
-    traffic = traffic + (operand.packing and operand.packing.bytes or given)
+    local way = name == "out" and "written" or "read"
+    traffic[way] = traffic[way] + (operand.packing and operand.packing.bytes or bytes)
   end
-  if route.shares > 1 then
-    seconds = seconds + split_k.cost(4.0 * route.out.memory:size())
-  end
-  return traffic, seconds
+  traffic.partial = route.shares > 1 and 4.0 * route.out.memory:size() or 0
+  return traffic
 end
 
----The busiest SM's tiles, or the traffic to memory if that takes longer, plus the other steps.
 ---@param budget lunatile.HopperBudget
 ---@param config lunatile.HopperConfig
 ---@return number seconds
 function M.seconds(budget, config)
   local route = budget.route
   local view, cluster = route.view, config.cluster[1] * config.cluster[2]
-  local even_waves = M.tiles(view, config) / (view.machine.sms // cluster)
+  local machine = view.machine
+  local even_waves = M.tiles(view, config) / (machine.sms // cluster)
   local waves = math.ceil(even_waves)
   local resident = budget.consumer_registers > 0 and 1
-    or math.max(1, math.min(waves, 4, view.machine.shared_bytes // budget.shared_bytes))
+    or math.max(1, math.min(waves, 4, machine.shared_bytes // budget.shared_bytes))
 
-  local main = ceil_div(ceil_div(view.k, config.tile[3]), config.split)
-    * step_cycles(budget, config, resident)
-  local exposed, total = epilogue_cycles(budget, config)
-  -- At the power limit, SMs that idle in the last wave leave the others a faster clock.
-  local busy_waves = waves - IDLE_REFUND * (waves - even_waves) * math.min(1, even_waves / 4)
-  local compute = (busy_waves * math.max(main + exposed / resident, total) + total - exposed / 2)
-    / CLOCK_HZ
+  local steps = ceil_div(ceil_div(view.k, config.tile[3]), config.split)
+  local exposed, leaving, held = epilogue_cycles(budget, config)
+  ---@param share number Of the SMs that are at work.
+  local function wave_cycles(share)
+    local main = steps * step_cycles(budget, config, resident, machine.sms * share)
+    return math.max(main + exposed / resident, leaving, RATES.tile / resident)
+  end
+  local last = even_waves - (waves - 1)
+  local compute = (waves > 1 and (waves - 1) * wave_cycles(1) or 0) + leaving * math.min(1, held)
+    + wave_cycles(last) * (1 - RATES.idle_refund * (1 - last) * math.min(1, even_waves / 4))
 
-  route.memory_use = route.memory_use or { memory_use(route) }
-  local memory = route.memory_use[1] / MEMORY_BYTES_PER_SECOND
-  return LAUNCH_SECONDS + (cluster > 1 and CLUSTER_SECONDS or 0) + route.memory_use[2]
-    + math.max(compute, memory) + math.min(compute, memory) / 8
+  route.traffic = route.traffic or traffic_of(route)
+  local traffic = route.traffic
+  local memory = (traffic.read + traffic.written) * RATES.memory_byte + traffic.written
+    * (RATES.written_byte + (held * resident < 2 and RATES.unbuffered * RATES.memory_byte or 0))
+  local cycles = RATES.launch - (even_waves <= 0.5 and RATES.early_launch or 0)
+    + (cluster > 1 and RATES.cluster or 0) + overlapped(RATES.sharpness, compute, memory)
+    + (route.shares > 1 and RATES.split + traffic.partial * RATES.partial_byte or 0)
+  return cycles * CYCLE_SECONDS + traffic.seconds
 end
 
 return M

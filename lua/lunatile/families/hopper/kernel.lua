@@ -14,11 +14,11 @@ local STMATRIX_LANES = {
 ---@param shape integer[]
 ---@param box integer[]
 ---@param parts integer
----@param store boolean?
+---@param options lunatile.TmaOptions
 ---@return lunatile.Composed tile
 ---@return lunatile.Layout boxes (box, part) -> the index of its first element.
 ---@return lunatile.Tma
-local function boxed_tile(operand, shape, box, parts, store)
+local function boxed_tile(operand, shape, box, parts, options)
   local contiguous = operand.contiguous
   local tile = lt.swizzled_tile(operand.type, shape, contiguous, box[contiguous + 1])
   local corners = lt.zipped_divide(lt.layout(shape), box):mode(1)
@@ -31,8 +31,8 @@ local function boxed_tile(operand, shape, box, parts, store)
   if operand.windows then
     inner = lt.make_layout(inner:mode(1), inner:mode(0))
   end
-  return tile, boxes, lt.tma(operand.type, operand.dimensions, lt.composed(outer, offset, inner),
-    { store = store, im2col = operand.windows, tf32 = operand.type == "f32" and store == nil })
+  return tile, boxes,
+    lt.tma(operand.type, operand.dimensions, lt.composed(outer, offset, inner), options)
 end
 
 ---@param description table
@@ -43,8 +43,11 @@ local function add_inputs(description, config, budget)
   local route, layouts, constants = budget.route, description.layouts, description.constants
   for i, name in ipairs { "a", "b" } do
     local operand, boxes, letter = route[name], budget.boxes[name], name:upper()
-    local tile, corners, map =
-      boxed_tile(operand, { config.tile[i], config.tile[3] }, boxes.shape, config.cluster[3 - i])
+    local tile, corners, map = boxed_tile(operand, { config.tile[i], config.tile[3] }, boxes.shape,
+      config.cluster[3 - i], {
+        im2col = operand.windows, tf32 = operand.type == "f32",
+        long_fetch = budget.streamed[name] and operand.contiguous == 1,
+      })
     layouts["Tile" .. letter], layouts["Boxes" .. letter] = tile, corners
     constants[letter .. "_BOXES"] = boxes.count
     constants[letter .. "_CONTIGUOUS"] = operand.contiguous
@@ -91,11 +94,12 @@ local function add_result(description, budget, mma)
   local block = { 64, columns }
   if budget.store == "tma" then
     local box = budget.boxes.out.shape
-    layouts.TileOut, layouts.BoxesOut, out.tma = boxed_tile(route.out, block, box, 1, true)
+    layouts.TileOut, layouts.BoxesOut, out.tma = boxed_tile(route.out, block, box, 1,
+      { store = true })
     local same_boxes = not route.c.obstacle and route.c.contiguous == contiguous
       and route.c.runs[1] % box[1] == 0 and route.c.runs[2] % box[2] == 0
     if same_boxes and not constants.EXACT then
-      c.tma = select(3, boxed_tile(route.c, block, box, 1, false))
+      c.tma = select(3, boxed_tile(route.c, block, box, 1, {}))
     end
   elseif budget.store == "realigned" then
     layouts.TileOut = lt.swizzled_tile(out.type, block, contiguous)
@@ -149,7 +153,7 @@ return function(config, budget)
   end
   params[#params + 1] = { name = "alpha", type = route.scalar_type }
   params[#params + 1] = { name = "beta", type = route.scalar_type, needs = "c" }
-  for _, name in ipairs { "band", "shares", "prefetch" } do
+  for _, name in ipairs { "band", "shares", "prefetch", "streamed" } do
     params[#params + 1] = { name = name, type = "i32" }
   end
   -- Partial sums are written plain.

@@ -15,6 +15,7 @@ local NARROWEST_STRIP_BYTES, SWIZZLE_ROWS = 32, 8
 ---@field runs integer[] What a box's extent along each matrix mode must divide; 0 for anything.
 ---@field dimensions lunatile.Layout? The tensor as TMA takes it, in the order of schedule.cuh.
 ---@field windows table[]? The `im2col` option of its tensor map.
+---@field line_align integer? The bytes, up to 128, that every line starts on.
 ---@field strided boolean? Whether neighbours along both matrix modes lie apart.
 ---@field obstacle string? Why TMA cannot take it.
 ---@field packing {from: any, to: lunatile.Layout, bytes: number}? The copy to or from it.
@@ -81,6 +82,10 @@ function M.matrices(element, layout, contiguous)
     { type = element, memory = layout, modes = layout, contiguous = contiguous, runs = { 0, 0 } }
   if layout == layout:inner() then
     operand.dimensions, operand.runs = dimensions_of(layout:inner())
+    local extents, strides = operand.dimensions:leaves()
+    local across = 2 - contiguous
+    local pitch = (extents[across] > 1 and strides[across] or 0) * lt.types[element].bytes | 128
+    operand.line_align = pitch & -pitch
   end
   return operand
 end

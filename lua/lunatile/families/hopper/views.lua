@@ -6,6 +6,7 @@ local M = {}
 ---@class lunatile.HopperView: lunatile.Problem
 ---@field slots table<"a"|"b"|"out", string> The caller's name for each operand.
 ---@field machine table The device's `info()`.
+---@field bytes table<string, number> Of each operand.
 ---@field images "a"|"b"|nil The operand that is read through the windows of a convolution.
 
 local LIKE_OUT = { "out", "c", "bias", "scale_a", "scale_b" }
@@ -102,7 +103,10 @@ function M.direct(problem)
   local view = shallow_copy(problem)
   local grouped = shallow_copy(problem.grouped)
   view.grouped, view.slots = grouped, { a = "a", b = "b", out = "out" }
-  view.machine = problem.device:info()
+  view.machine, view.bytes = problem.device:info(), {}
+  for name, spec in pairs(problem.operands) do
+    view.bytes[name] = (spec:layout():size() + 0.0) * lt.types[spec:type()].bytes
+  end
   view.images = has_windows(problem) and "a" or nil
   if not view.images then
     for mode, input in pairs { [0] = "a", [1] = "b" } do
@@ -133,7 +137,7 @@ end
 function M.swapped(direct)
   local view = shallow_copy(direct)
   view.m, view.n, view.images = direct.n, direct.m, direct.images and "b"
-  for _, key in ipairs { "operands", "grouped", "slots" } do
+  for _, key in ipairs { "operands", "grouped", "slots", "bytes" } do
     view[key] = shallow_copy(direct[key])
     view[key].a, view[key].b = direct[key].b, direct[key].a
   end
