@@ -136,8 +136,9 @@ local function add_variants(list, problem, config, fixed)
   for _, split in ipairs(either(fixed.split, splits(view, config))) do
     config.split = split
     local stages = fixed.stages or default_stages(problem, config)
-    -- When the ring holds all of K twice over, the result may have more use for the room.
-    local short = not fixed.stages and stages > 2 and view.k <= 2 * config.tile[3]
+    -- When two stages hold all of K, a large tile's result may have more use for the room.
+    local large = config.tile[1] * config.tile[2] >= TILES[1][1] * TILES[1][2]
+    local short = not fixed.stages and stages > 2 and view.k <= (large and 2 or 1) * config.tile[3]
     for _, depth in ipairs { stages, short and 2 or nil } do
       local variant = {
         tile = config.tile, cluster = config.cluster, swap = config.swap, repack = config.repack,

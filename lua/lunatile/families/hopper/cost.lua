@@ -88,6 +88,9 @@ local function step_cycles(budget, config, resident, sms)
     asking = asking * (1 + RATES.shared_port)
   end
   local arriving = (m + n) * k_bytes / LINE_BYTES * RATES.arriving_line
+  if config.cluster[1] * config.cluster[2] > 1 then
+    multiply = multiply * (1 + RATES.lockstep)
+  end
   local waiting = (RATES.latency + multiply) / ((config.stages - 1) * resident)
   return RATES.power * lines + overlapped(RATES.step_sharpness, multiply, asking, arriving,
     crowding, lines * sms * RATES.l2_line, RATES.step / resident, waiting)
@@ -105,7 +108,8 @@ local function epilogue_cycles(budget, config)
       out.strided and math.min(m, view.m) * math.min(n, view.n) * STRIDED_ELEMENT or 0)
     return cycles, cycles, 0
   end
-  local bytes, leaving = m * n * lt.types[out.type].bytes, nil
+  local bytes = m * n * lt.types[out.type].bytes
+  local leaving
   if budget.store == "tma" then
     local length = budget.boxes.out.shape[out.contiguous + 1]
     local along, across = config.tile[out.contiguous + 1], config.tile[2 - out.contiguous]
@@ -166,8 +170,11 @@ function M.seconds(budget, config)
 
   route.traffic = route.traffic or traffic_of(route)
   local traffic = route.traffic
-  local memory = (traffic.read + traffic.written) * RATES.memory_byte + traffic.written
-    * (RATES.written_byte + (held * resident < 2 and RATES.unbuffered * RATES.memory_byte or 0))
+  local out, box = route.out, budget.boxes.out
+  local narrow = box and out.runs[out.contiguous + 1] == 0
+    and box.shape[out.contiguous + 1] * lt.types[out.type].bytes < LINE_BYTES
+  local memory = traffic.read * RATES.read_byte + traffic.written * RATES.written_byte
+    * (1 + (held * resident < 2 and RATES.unbuffered or 0) + (narrow and RATES.narrow or 0))
   local cycles = RATES.launch - (even_waves <= 0.5 and RATES.early_launch or 0)
     + (cluster > 1 and RATES.cluster or 0) + overlapped(RATES.sharpness, compute, memory)
     + (route.shares > 1 and RATES.split + traffic.partial * RATES.partial_byte or 0)

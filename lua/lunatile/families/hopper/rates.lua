@@ -1,5 +1,5 @@
----An H100's rates for the Hopper GEMM's cost model, in cycles unless said otherwise. They are fitted
----together, as docs/hopper-gemm.md describes, so each is only roughly what its name says.
+---An H100's rates for the Hopper GEMM's cost model, in cycles unless said otherwise. They are
+---fitted together, as docs/hopper-gemm.md describes, so each is only roughly what its name says.
 return {
   launch = 3230, -- With the first load.
   early_launch = 508, -- Saved when half the SMs are idle, so that the next kernel starts early.
@@ -10,6 +10,7 @@ return {
   step = 189, -- The least that a stage takes.
   tile = 873, -- The least that a tile takes.
   latency = 489, -- From asking for a stage to having it.
+  lockstep = 0.03, -- The share of the MMAs' time that a cluster's blocks wait for each other.
   promotion = 0.142, -- A share of the MMAs' time, when another consumer can hide it.
 
   box = 18.8, -- For the producer to issue one.
@@ -37,9 +38,10 @@ return {
   interference = 0.246, -- The share of their time that they take from the MMAs.
   scattered_element = 0.435,
 
-  memory_byte = 0.000595,
-  written_byte = 0.0000312, -- More than a byte that is read.
-  unbuffered = 0.102, -- The share more that writing takes when a tile waits for the one before.
+  read_byte = 0.000595,
+  written_byte = 0.000626,
+  unbuffered = 0.102, -- The share more that writing takes when a tile waits for the one before,
+  narrow = 0.06, -- and when its boxes are narrower than they could be.
 
   -- The higher, the less the slower of two overlapping things is held up by the other.
   step_sharpness = 2.64,

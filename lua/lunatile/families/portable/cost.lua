@@ -66,5 +66,5 @@ return function(problem, setting, config, budget, blocks)
     traffic = traffic + (spec:layout():size() + 0.0) * lt.types[spec:type()].bytes
   end
   local memory = traffic / rates.memory_bytes_per_second
-  return LAUNCH_SECONDS + math.max(compute, memory) + math.min(compute, memory) / 4
+  return LAUNCH_SECONDS + math.max(compute, memory) + math.min(compute, memory) / 3
 end
