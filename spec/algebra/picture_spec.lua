@@ -136,6 +136,20 @@ describe("lt.svg", function()
 
   it("says why a file cannot be written", function()
     local path = support.temp_dir() .. "/missing/picture.svg"
-    support.refuses(function() lt.svg("8:1", { file = path }) end, "cannot write", path)
+    support.refuses(function() lt.svg("8:1", { file = path }) end, "cannot open", path)
+  end)
+
+  it("keeps the old file when there is no room for the new", function()
+    local path = support.temp_dir() .. "/kept.svg"
+    for _, call in ipairs {
+      'require "lunatile".svg("(32,32):(1,32)", %q)',
+      'require "lunatile"; require "lunatile.cli.common.plot".write(%q, ("a"):rep(9999), {})',
+    } do
+      support.write_file(path, "old")
+      local output = support.shell(("trap '' XFSZ; ulimit -f 1; %s -e %s")
+        :format(support.quote(support.command), support.quote(call:format(path))))
+      assert.matches("kept.svg: File too large; it is unchanged", output, 1, true)
+      assert.equal("old", (support.shell("cat " .. support.quote(path))))
+    end
   end)
 end)

@@ -1,5 +1,6 @@
 ---Pictures as SVG.
 local args = require "lunatile.args"
+local files = require "lunatile.files"
 local picture = require "lunatile.algebra.picture"
 
 local M = {}
@@ -53,20 +54,6 @@ local function add_panel(elements, panel, top)
     top + (#panel.cells + 1) * LINE
 end
 
----@param path string
----@param text string
-local function write(path, text)
-  local file, why = io.open(path, "wb")
-  if file then
-    local written, write_error = file:write(text)
-    local closed, close_error = file:close()
-    why = not (written and closed) and path .. ": " .. (write_error or close_error) or nil
-  end
-  if why then
-    args.fail("svg: cannot write %s", why)
-  end
-end
-
 ---@param subject any
 ---@param options lunatile.PictureOptions|string|nil
 ---@return string
@@ -89,7 +76,7 @@ function M.svg(subject, options)
 </svg>
 ]]):format(width, height, width, height, FONT, table.concat(elements, "\n"))
   if path then
-    write(path, text)
+    files.replace("svg", path, function(write) write(text) end)
   end
   return text
 end

@@ -1,7 +1,7 @@
 ---Tensors to and from NumPy's `.npy` files.
 local args = require "lunatile.args"
 local dense = require "lunatile.exchange.dense"
-local files = require "lunatile.exchange.files"
+local files = require "lunatile.files"
 local headers = require "lunatile.exchange.npy_header"
 local lt = require "lunatile"
 

@@ -1,5 +1,6 @@
 ---Plots measurements as SVG: speed against size, and beside it a roofline.
 local fail = require("lunatile.cli.common.options").fail
+local files = require "lunatile.files"
 local valid_text = require("lunatile.cli.common.rows").valid_text
 
 local M = {}
@@ -186,18 +187,7 @@ end
 ---@param points lunatile.PlotPoint[]
 function M.write(path, title, points)
   local text = M.svg(title, points)
-  local file <close>, why = io.open(path, "wb")
-  if not file then
-    fail("cannot write %s", why)
-  else
-    local ok, failure = file:write(text)
-    if ok then
-      ok, failure = file:flush()
-    end
-    if not ok then
-      fail("cannot write %s: %s", path, failure)
-    end
-  end
+  files.replace("plot", path, function(write) write(text) end)
 end
 
 ---@class lunatile.Drawing
