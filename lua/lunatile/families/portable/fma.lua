@@ -34,11 +34,12 @@ end
 ---@return string? why
 return function(problem)
   local part = REAL[problem.scalar_type]
-  if not part then
+  local a, b = lt.types[problem.operands.a:type()].kind, lt.types[problem.operands.b:type()].kind
+  -- Quantised integers are scaled in f32, but their sum must be exact.
+  if not part or part == "f32" and a == "integer" and b == "integer" then
     return nil, "it sums floats, not integers"
   end
-  local complex = lt.types[problem.operands.a:type()].kind == "complex"
-    or lt.types[problem.operands.b:type()].kind == "complex"
+  local complex = a == "complex" or b == "complex"
   local sum = complex and problem.scalar_type or part
   local bytes = lt.types[sum].bytes
   return {
