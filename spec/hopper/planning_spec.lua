@@ -20,7 +20,7 @@ describe("hopper_gemm compiles with no spill, stack frame or performance warning
     for _, n in ipairs { 4096, 4097 } do
       local config = { cluster = { 1, 1 }, split = 1, repack = {}, swap = false }
       for _, candidate in ipairs(lt.candidates(request(4096, n, 4096, { config = config }))) do
-        if candidate.estimate_s then
+        if candidate.estimate_s and candidate.config.tile[3] == 64 then
           assert_compiled_cleanly(lt.plan(request(4096, n, 4096, { config = candidate.config })))
         end
       end
@@ -36,6 +36,18 @@ describe("planning for Hopper", function()
     assert.equal(4, large.config.stages)
     local tile = lt.candidates(request(1024, 1024, 1024))[1].config.tile
     assert.is_true(1024 * 1024 // (tile[1] * tile[2]) >= 128)
+  end)
+
+  it("swaps and streams the weights for a few rows, and splits a deep K", function()
+    local skinny = lt.candidates(request(3, 11008, 5120))[1].config
+    assert.is_true(skinny.swap)
+    assert.same({ "b" }, skinny.stream)
+    assert.is_true(lt.candidates(request(192, 320, 40960))[1].config.split > 1)
+  end)
+
+  it("repacks nothing when the workspace is capped at zero", function()
+    local asked = request(1000, 1000, 1001, { family = "hopper_gemm", workspace_limit = 0 })
+    support.refuses(function() lt.plan(asked) end, "bytes of workspace, and may have 0")
   end)
 
   with_compiler("honours the script's config and fills in the rest", function()

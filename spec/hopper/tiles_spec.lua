@@ -101,3 +101,45 @@ describe("lt.tma", function()
     end)
   end
 end)
+
+describe("maps and atoms for other types and for convolutions", function()
+  local images, box = lt.layout { 64, 14, 14, 8 }, lt.layout { 64, 128 }
+  local window = { padding = 1, span = 3, stride = 1 }
+
+  it("narrows a tile's strips to a run", function()
+    assert.equal(16, select(2, lt.swizzled_tile("bf16", { 64, 64 }, 1, 48)))
+    support.refuses(function() lt.swizzled_tile("bf16", { 64, 64 }, 1, 24) end, "spans 48 bytes")
+  end)
+
+  it("takes a window for each position of an image", function()
+    assert.is_true(lt.tma_fits("bf16", images, box, { im2col = { window, window } }))
+  end)
+
+  for _, refusal in ipairs {
+    { { im2col = { window } }, "a position for each of the 1 windows" },
+    { { im2col = { window, { padding = 1, span = 3, stride = 9 } } }, "TMA steps by 1 to 8" },
+    { { im2col = { window, { padding = 128, span = 3, stride = 1 } } }, "spans of 1 to 128" },
+    { { im2col = { window, { padding = 0, span = 15, stride = 1 } } }, "no window of 15 fits" },
+    { { im2col = { window, { padding = 0, span = 1 } } }, "a window's stride" },
+    { { im2col = { window, 3 } }, "a window" },
+    { { im2col = { window, window }, store = true }, "im2col is for loads" },
+    { { tf32 = true }, "tf32 is for f32, not bf16" },
+  } do
+    it("refuses a map: " .. refusal[2], function()
+      support.refuses(function() lt.tma("bf16", images, box, refusal[1]) end, refusal[2])
+    end)
+  end
+
+  it("refuses tiles and mixes of types that wgmma lacks", function()
+    local along_k = lt.swizzled_tile("i8", { 64, 128 }, 1)
+    local function refuses(options, why)
+      support.refuses(function() lt.wgmma(options) end, why)
+    end
+    refuses({ type = "i8", a = along_k, b = (lt.swizzled_tile("i8", { 128, 128 }, 0)) },
+      "with k contiguous")
+    refuses({ type = "i8", a = along_k, b = (lt.swizzled_tile("i8", { 40, 128 }, 1)) },
+      "integers need a multiple of 16")
+    refuses({ type = "i8", b_type = "e4m3", a = along_k, b = along_k }, "of the same kind as i8")
+    refuses({ type = "i8", a = "registers", b = along_k }, "with a in registers")
+  end)
+end)

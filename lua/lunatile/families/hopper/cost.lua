@@ -171,8 +171,9 @@ function M.seconds(budget, config)
   route.traffic = route.traffic or traffic_of(route)
   local traffic = route.traffic
   local out, box = route.out, budget.boxes.out
-  local narrow = box and out.runs[out.contiguous + 1] == 0
-    and box.shape[out.contiguous + 1] * lt.types[out.type].bytes < LINE_BYTES
+  local width = box and box.shape[out.contiguous + 1]
+  local narrow = width and width * lt.types[out.type].bytes < LINE_BYTES
+    and out.runs[out.contiguous + 1] % (2 * width) == 0
   local memory = traffic.read * RATES.read_byte + traffic.written * RATES.written_byte
     * (1 + (held * resident < 2 and RATES.unbuffered or 0) + (narrow and RATES.narrow or 0))
   local cycles = RATES.launch - (even_waves <= 0.5 and RATES.early_launch or 0)
