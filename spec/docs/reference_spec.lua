@@ -1,6 +1,7 @@
 local core = require "lunatile.core"
 local lt = require "lunatile"
 local manual = require "lunatile.manual"
+local pages = require "spec.docs.pages"
 local support = require "spec.support"
 
 local entries, described = {}, {}
@@ -101,25 +102,12 @@ describe("the reference manual", function()
   end)
 end)
 
----Runs an example in a process of its own, and checks the lines that say what they print.
-local function check_example(entry)
-  local code = entry.example:gsub("print(%b())%s+%-%-> ", "marked%1 --> ")
-  local script = support.write_file(os.tmpname(), [[
-    local lt, marked = require "lunatile", print; local function print() end ]] .. code)
-  local output, ok = support.shell(support.quote(support.command) .. " " .. support.quote(script))
-  os.remove(script)
-  assert(ok, output)
-  local expected = {}
-  for text in entry.example:gmatch "%-%-> ([^\n]*)" do
-    expected[#expected + 1] = text .. "\n"
-  end
-  assert.equal(table.concat(expected), (output:gsub("\t", "  ")))
-end
-
 describe("the manual's example of", function()
   local with_compiler = support.with_compiler(it, pending)
   for _, entry in ipairs(entries) do
     local declare = entry.example:find ":kernel{" and with_compiler or it
-    declare(entry.names[1] .. " prints what it says", function() check_example(entry) end)
+    declare(entry.names[1] .. " prints what it says", function()
+      pages.check_lua('lt = require "lunatile" ' .. entry.example)
+    end)
   end
 end)
