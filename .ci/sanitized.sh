@@ -23,6 +23,8 @@ sanitized_specs() {
   # Specs ask for more memory than there is, and crash children, on purpose.
   local flags=log_path=$scratch/reports/$name:exitcode=86
   flags+=:allocator_may_return_null=1:handle_segv=0
+  # The runtime of GCC 12 can misjudge the size of NVRTC's thread-local storage, and crash.
+  flags+=:intercept_tls_get_addr=0:print_suppressions=0
   ASAN_OPTIONS=$flags TSAN_OPTIONS=$flags UBSAN_OPTIONS=$flags:print_stacktrace=1 \
     PATH=$scratch/bin:$PATH LUNATILE_BUILD=$build LUNATILE_CMAKE_OPTIONS='' \
     CUDA_VISIBLE_DEVICES='' LUNATILE_REQUIRE_GPU='' \

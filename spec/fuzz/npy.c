@@ -6,6 +6,7 @@
 #include <lauxlib.h>
 #include <lua.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 __attribute__((used, section("__libfuzzer_extra_counters"))) static uint8_t counters[1 << 14];
@@ -21,6 +22,16 @@ static void count_line(lua_State *L, lua_Debug *frame) {
   }
 }
 
+/* An edit that changes a header's length would spoil its length field. So an input that starts as a
+ * header does is one up to its first newline, and gets the rest of its frame here. */
+static void write_input(int file, const uint8_t *data, size_t size) {
+  const uint8_t *end = size > 0 && data[0] == '{' ? memchr(data, '\n', size) : NULL;
+  const size_t length = end ? (size_t)(end - data) + 1 : 0;
+  const uint8_t frame[] = {0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, length & 0xff, length >> 8 & 0xff};
+  const struct iovec parts[] = {{(void *)frame, end ? sizeof frame : 0}, {(void *)data, size}};
+  LAW(ftruncate(file, 0) == 0 && pwritev(file, parts, 2, 0) >= (ssize_t)size);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   static lua_State *L;
   static int input;
@@ -31,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     lua_call(L, 1, 1);
     lua_sethook(L, count_line, LUA_MASKLINE, 0);
   }
-  LAW(ftruncate(input, 0) == 0 && pwrite(input, data, size, 0) == (ssize_t)size);
+  write_input(input, data, size);
   last_line = 0;
   lua_pushvalue(L, -1);
   if (lua_pcall(L, 0, 0, 0) != LUA_OK)

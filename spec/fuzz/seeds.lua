@@ -34,6 +34,8 @@ local TARGETS = {
     npy(3, '"|u1"', "False", "()", 1), npy(1, "'<i8'", "True", "(0, 4000000000, 500000000000)", 0),
     npy(1, "'>f2'", "False", "(100000, 0, 300000)", 0),
     npy(1, "[('a', '<i4')]", "False", "(1,)", 4),
+    "{'descr': '<i4', 'fortran_order': True, 'shape': (2, 1)}\n12345678",
+    "{'shape': (3, 0), 'descr': '>f8', 'fortran_order': False}\n",
   },
   config = {
     words = NUMBERS .. "&a *a <<: --- !!int ~ 0x10 1e3 True False Exact: Range: sizes: stridesB:"
