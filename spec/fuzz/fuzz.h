@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 /* Holds any value's printed form. */
 enum { TEXT_BYTES = 1 << 15 };
 
