@@ -21,6 +21,19 @@ function M.expect(ok, value, what, expected)
   end
 end
 
+---As pcall, for asking whether `action` refuses. A lack of memory is no answer, and is raised.
+---@param action function
+---@param ... any
+---@return boolean ok
+---@return any result The first result, or the refusal.
+function M.try(action, ...)
+  local ok, result = pcall(action, ...)
+  if not ok and result == "not enough memory" then
+    error(result, 0)
+  end
+  return ok, result
+end
+
 ---The class of one of Lunatile's values, such as "Layout" or "Tensor"; nil for other values.
 ---@param value any
 ---@return string?

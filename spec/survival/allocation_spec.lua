@@ -1,7 +1,7 @@
--- LUNATILE_ROUNDS multiplies the number of tries; 1000 reaches every allocation.
+-- LUNATILE_ROUNDS multiplies the number of tries; 2000 reaches every allocation.
 local support = require "spec.support"
 
-local quote = support.quote
+local quote, with_compiler = support.quote, support.with_compiler(it, pending)
 local ROUNDS = math.tointeger(tonumber(os.getenv "LUNATILE_ROUNDS" or "")) or 1
 local JOBS = support.shell "pwd":gsub("\n$", "") .. "/spec/survival/jobs.lua"
 
@@ -22,7 +22,18 @@ describe("running out of host memory leaks nothing and breaks nothing in", funct
     it("the job " .. job, function() starve(job) end)
   end
 
-  support.with_compiler(it, pending)("the job kernels, nor cuts a cache key short", function()
+  with_compiler("the job gemm", function() starve "gemm" end)
+
+  with_compiler("the job kernels, nor cuts a cache key short", function()
     assert.equal("1\n", (support.shell("ls " .. quote(starve "kernels") .. "/cubins | wc -l")))
+  end)
+end)
+
+describe("asking whether an operation refuses", function()
+  it("does not take a lack of memory for a refusal", function()
+    local try = require("lunatile.args").try
+    assert.same({ true, 2 }, { try(math.abs, -2) })
+    assert.same({ false, "no" }, { try(error, "no") })
+    support.refuses(function() try(error, "not enough memory", 0) end, "not enough memory")
   end)
 end)

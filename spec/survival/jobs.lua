@@ -51,6 +51,12 @@ function jobs.kernels()
   assert(kernel:info().registers > 0 and #kernel:plan { grid = 1, block = 1 }:slots() == 1)
 end
 
+function jobs.gemm()
+  local a = lt.spec("bf16", lt.row_major { 256, 256 })
+  local plan = lt.plan { "mk,nk->mn", a, a, device = lt.device { arch = "sm_90a" } }
+  assert(plan:info().family == "hopper_gemm", plan:info().family)
+end
+
 function jobs.npy()
   local cpu = lt.device "cpu"
   cpu:from_table("i32", { { 1, 2, 3 } }):save_npy("t.npy", { order = "F" })

@@ -96,7 +96,7 @@ local function through(tile, pattern, what)
   if pattern:depth() == 0 then
     pattern = pattern:take(0, 1)
   end
-  local exists, offsets = pcall(lt.composition, tile, pattern)
+  local exists, offsets = args.try(lt.composition, tile, pattern)
   return exists and offsets or lt.composed(tile, 0, pattern)
 end
 

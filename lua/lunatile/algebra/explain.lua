@@ -51,7 +51,7 @@ end
 local function explain_leaf(page, a, leaf, names)
   page:say("Leaf %s of %s picks the indices %s, where %s has %s.", leaf, names[2], offsets(leaf),
     names[1], listed(leaf:size(), function(i) return a(leaf(i)) end))
-  local exists, runs = pcall(lt.composition, a, leaf)
+  local exists, runs = args.try(lt.composition, a, leaf)
   page = page:nested()
   if not exists then
     page:say "Those offsets do not fall into equal runs of even steps."
@@ -73,7 +73,7 @@ end
 ---@param b lunatile.Layout
 ---@param names string[]
 local function explain_sum(page, a, b, names)
-  local exists, why = pcall(lt.composition, a, b)
+  local exists, why = args.try(lt.composition, a, b)
   local witness = not exists and tostring(why):match "no layout exists: index (%d+)"
   if not witness then
     return
@@ -302,12 +302,12 @@ function M.explain(op, a, b)
   else
     -- A step fails when the operation does, whose own message ends the page, or when a number
     -- that only the explanation needs overflows.
-    local finished = pcall(explain_steps, page:nested(), name, first, second)
+    local finished = args.try(explain_steps, page:nested(), name, first, second)
     if not finished then
       page:nested():say "The steps stop here."
     end
   end
-  local succeeded, result = pcall(lt[name], first, second)
+  local succeeded, result = args.try(lt[name], first, second)
   if succeeded then
     page:say("Result: %s", result)
   else

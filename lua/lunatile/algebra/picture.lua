@@ -45,7 +45,7 @@ local MOST_SEARCHED = 1 << 16
 ---@return fun(offset: integer): integer?
 local function index_finder(layout)
   local size = layout:size()
-  local exists, inverse = pcall(lt.left_inverse, layout)
+  local exists, inverse = args.try(lt.left_inverse, layout)
   if exists and (size > MOST_SEARCHED or layout:filter():is_injective()) then
     return function(offset)
       local index = size > 0 and inverse(offset) or -1

@@ -53,7 +53,8 @@ end
 local function layout_of(file, header)
   local label = ("%s of shape (%s)"):format(header.type, table.concat(header.shape, ", "))
   local bytes = lt.types[header.type].bytes
-  local fits, layout = pcall(header.fortran_order and lt.col_major or lt.row_major, header.shape)
+  local fits, layout =
+    args.try(header.fortran_order and lt.col_major or lt.row_major, header.shape)
   if #header.shape == 0 then
     layout = SCALAR
   elseif not fits or layout:size() > math.maxinteger // bytes then

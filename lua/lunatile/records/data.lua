@@ -35,7 +35,7 @@ function M.encode(value, depth)
     return tostring(value)
   elseif kind == "number" and value == value then
     return float_text(value)
-  elseif kind == "userdata" and select(2, pcall(algebra.parse, tostring(value))) == value then
+  elseif kind == "userdata" and select(2, args.try(algebra.parse, tostring(value))) == value then
     return "parse" .. quote(tostring(value))
   end
   depth = (depth or 0) + 1
@@ -120,7 +120,7 @@ function read_value(text, at, depth)
     return read_table(text, at, depth + 1)
   elseif text:find('^parse"', at) then
     local notation, after = read_string(text, at + #"parse", depth)
-    local ok, value = pcall(algebra.parse, notation)
+    local ok, value = args.try(algebra.parse, notation)
     return ok and value or nil, ok and after or at
   end
   local word, after = text:match("^([%w.+-]*)()", at)

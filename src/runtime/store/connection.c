@@ -40,6 +40,9 @@ lnt_status lnt_connection_check(const lnt_connection *store, int result, lnt_err
   case SQLITE_ROW:
   case SQLITE_DONE:
     return LNT_OK;
+  case SQLITE_NOMEM: /* SQLite's own message may blame a temporary file. */
+    return LNT_FAIL(err, LNT_ENOMEM,
+                    "out of memory for the record store %s, which was left untouched", store->path);
   case SQLITE_ERROR: /* Our statements are fixed, so the schema is not what its version says. */
   case SQLITE_CORRUPT:
   case SQLITE_NOTADB:
