@@ -116,6 +116,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   __syncthreads();
   if constexpr (CLUSTER > 1)
     lnt::sync_cluster_relaxed();
+  if (threadIdx.x == 0) // A consumer, so that the producer is not held up.
+    prefetch_start(a, b, a_layout, b_layout, schedule, prefetch);
+  __syncwarp();
+  lnt::wait_for_previous_kernel();
 
   if (warpgroup == CONSUMERS) {
 #if CONSUMER_REGISTERS
@@ -124,20 +128,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     if (thread == 0)
       produce(a, b, a_layout, b_layout, shared, schedule, streamed);
 #if REALIGNED
-    if (thread >= 32) {
-      lnt::wait_for_previous_kernel();
+    if (thread >= 32)
       drain(result, shared, schedule, thread - 32);
-    }
 #endif
   } else {
 #if CONSUMER_REGISTERS
     lnt::grow_registers<CONSUMER_REGISTERS>();
 #endif
-    if (threadIdx.x == 0)
-      prefetch_start(a, b, a_layout, b_layout, schedule, prefetch);
-    __syncwarp();
-    lnt::wait_for_previous_kernel();
-
     // A barrier named at run time reserves all 16, which keeps small blocks from sharing an SM.
     const unsigned consumer = CONSUMERS == 1 ? 0 : warpgroup;
     Epilogue epilogue(result, shared, consumer, thread);

@@ -36,27 +36,33 @@ struct BoxOrigin {
   int at[5];
 };
 
-// How L2 treats the lines of a copy. Those that are streamed are the first to be evicted.
-struct CachePolicy {
-  unsigned long long bits;
+// L2 evicts the lines of a streamed copy first. Other copies carry no hint at all: on an H100, the
+// policy evict_normal slows a GEMM by a quarter.
+__device__ __forceinline__ unsigned long long evict_first() {
+  unsigned long long policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  return policy;
+}
 
-  static __device__ __forceinline__ CachePolicy streaming(bool streamed) {
-    CachePolicy first, normal;
-    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first.bits));
-    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal.bits));
-    return streamed ? first : normal;
-  }
-};
+// An instruction whose last operand, numbered `policy`, is there only if the copy is streamed.
+#define LNT_HINTED(opcode, operands, policy, ...)                                                  \
+  do {                                                                                             \
+    if (streamed)                                                                                  \
+      asm volatile(opcode ".L2::cache_hint " operands ", " policy ";" ::LNT_ORIGIN, __VA_ARGS__,   \
+                   "l"(evict_first())                                                              \
+                   : "memory");                                                                    \
+    else                                                                                           \
+      asm volatile(opcode " " operands ";" ::LNT_ORIGIN, __VA_ARGS__ : "memory");                  \
+  } while (false)
 
 // Elements out of range arrive as zeros, and count towards the barrier's bytes.
 template <int Rank>
 __device__ __forceinline__ void tma_load(unsigned destination, const TensorMap &map, Barrier full,
-                                         BoxOrigin<Rank> origin, CachePolicy policy) {
+                                         BoxOrigin<Rank> origin, bool streamed = false) {
 #define LNT_LOAD(rank, coordinates)                                                                \
-  asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes" \
-               ".L2::cache_hint [%5], [%6, " coordinates "], [%7], %8;" ::LNT_ORIGIN,              \
-               "r"(destination), "l"(&map), "r"(full.address), "l"(policy.bits)                    \
-               : "memory")
+  LNT_HINTED("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes",  \
+             "[%5], [%6, " coordinates "], [%7]", "%8", "r"(destination), "l"(&map),               \
+             "r"(full.address))
   LNT_FOR_RANK(Rank, LNT_LOAD);
 #undef LNT_LOAD
 }
@@ -66,13 +72,12 @@ __device__ __forceinline__ void tma_load(unsigned destination, const TensorMap &
 template <int Rank>
 __device__ __forceinline__ void tma_multicast(unsigned destination, const TensorMap &map,
                                               Barrier full, BoxOrigin<Rank> origin,
-                                              unsigned short ranks, CachePolicy policy) {
+                                              unsigned short ranks, bool streamed = false) {
 #define LNT_LOAD(rank, coordinates)                                                                \
-  asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes" \
-               ".multicast::cluster.L2::cache_hint [%5], [%6, " coordinates                        \
-               "], [%7], %8, %9;" ::LNT_ORIGIN,                                                    \
-               "r"(destination), "l"(&map), "r"(full.address), "h"(ranks), "l"(policy.bits)        \
-               : "memory")
+  LNT_HINTED("cp.async.bulk.tensor." rank                                                          \
+             ".shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster",            \
+             "[%5], [%6, " coordinates "], [%7], %8", "%9", "r"(destination), "l"(&map),           \
+             "r"(full.address), "h"(ranks))
   LNT_FOR_RANK(Rank, LNT_LOAD);
 #undef LNT_LOAD
 }
@@ -92,12 +97,10 @@ __device__ __forceinline__ void tma_prefetch(const TensorMap &map, BoxOrigin<Ran
 // Stores one box, dropping what is out of range. The map must be made with `store = true`.
 template <int Rank>
 __device__ __forceinline__ void tma_store(unsigned source, const TensorMap &map,
-                                          BoxOrigin<Rank> origin, CachePolicy policy) {
+                                          BoxOrigin<Rank> origin, bool streamed = false) {
 #define LNT_STORE(rank, coordinates)                                                               \
-  asm volatile("cp.async.bulk.tensor." rank ".global.shared::cta.bulk_group.L2::cache_hint"        \
-               " [%6, " coordinates "], [%5], %7;" ::LNT_ORIGIN,                                   \
-               "r"(source), "l"(&map), "l"(policy.bits)                                            \
-               : "memory")
+  LNT_HINTED("cp.async.bulk.tensor." rank ".global.shared::cta.bulk_group",                        \
+             "[%6, " coordinates "], [%5]", "%7", "r"(source), "l"(&map))
   LNT_FOR_RANK(Rank, LNT_STORE);
 #undef LNT_STORE
 }
@@ -142,23 +145,22 @@ __device__ __forceinline__ void tma_multicast(unsigned destination, const Tensor
 
 #undef LNT_FOR_WINDOW
 #undef LNT_IM2COL
+#undef LNT_HINTED
 #undef LNT_FOR_RANK
 #undef LNT_ORIGIN
 
-// The same with the origin's coordinates spelled out, and nothing streamed.
+// The same with the origin's coordinates spelled out.
 template <class... Index>
 __device__ __forceinline__ void tma_load(unsigned destination, const TensorMap &map, Barrier full,
                                          int first, Index... rest) {
   tma_load(destination, map, full,
-           BoxOrigin<1 + sizeof...(Index)>{{first, static_cast<int>(rest)...}},
-           CachePolicy::streaming(false));
+           BoxOrigin<1 + sizeof...(Index)>{{first, static_cast<int>(rest)...}});
 }
 
 template <class... Index>
 __device__ __forceinline__ void tma_store(unsigned source, const TensorMap &map, int first,
                                           Index... rest) {
-  tma_store(source, map, BoxOrigin<1 + sizeof...(Index)>{{first, static_cast<int>(rest)...}},
-            CachePolicy::streaming(false));
+  tma_store(source, map, BoxOrigin<1 + sizeof...(Index)>{{first, static_cast<int>(rest)...}});
 }
 
 __device__ __forceinline__ void tma_commit_stores() {

@@ -3,6 +3,7 @@
 #include "cli/interrupt.h"
 #include "cli/process.h"
 #include "lunatile/lua.h"
+#include "runtime/device.h"
 
 #include <lauxlib.h>
 #include <stdio.h>
@@ -212,6 +213,7 @@ int main(int argc, char **argv) {
 
   lua_State *L;
   lnt_error err;
+  lnt_contexts_linger = true;
   if (lnt_host_create(&L, &err) != LNT_OK) {
     fprintf(stderr, "lunatile: %s\n", err.message);
     return EXIT_FAILURE;

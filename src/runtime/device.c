@@ -19,6 +19,8 @@ lnt_device_label lnt_device_label_of(const lnt_device *device) {
   return label;
 }
 
+_Thread_local bool lnt_contexts_linger;
+
 lnt_status lnt_device_enter(lnt_device *device, lnt_error *err) {
   return device->backend->async ? device->backend->async->enter(device, err) : LNT_OK;
 }

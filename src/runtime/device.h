@@ -74,6 +74,10 @@ lnt_device_label lnt_device_label_of(const lnt_device *device);
 lnt_status lnt_device_enter(lnt_device *device, lnt_error *err);
 void lnt_device_leave(lnt_device *device);
 
+/* Set on a thread that belongs to no host, such as the command's. The first context that it enters
+ * then stays current, which spares each launch a push and a pop. */
+extern _Thread_local bool lnt_contexts_linger;
+
 /* Bracket whatever is queued on a stream. Beginning enters the device and makes the stream wait for
  * what must come first; ending tells later work to wait for this, and leaves. End only if beginning
  * succeeded. Beginning fails with LNT_EUNAVAILABLE on an offline device. */

@@ -39,7 +39,7 @@ struct OperandB {
 template <class Operand, class Layout>
 __device__ __forceinline__ void load_tile(unsigned stage, Barrier full, const TensorMap &map,
                                           const Layout &layout, int row, int k, int batch,
-                                          lnt::CachePolicy policy) {
+                                          bool streamed) {
   // Unrolled, each box keeps its coordinates in the producer's few registers.
 #pragma unroll(Operand::BOXES <= 4 ? Operand::BOXES : 1)
   for (int box = 0; box < Operand::BOXES; box++) {
@@ -55,9 +55,9 @@ __device__ __forceinline__ void load_tile(unsigned stage, Barrier full, const Te
     } else {
       const auto origin = box_origin<Operand::CONTIGUOUS>(layout, box_row, box_k, batch);
       if constexpr (Operand::SHARED)
-        lnt::tma_multicast(to, map, full, origin, Operand::sharers(), policy);
+        lnt::tma_multicast(to, map, full, origin, Operand::sharers(), streamed);
       else
-        lnt::tma_load(to, map, full, origin, policy);
+        lnt::tma_load(to, map, full, origin, streamed);
     }
   }
 }
@@ -97,23 +97,19 @@ __device__ __forceinline__ void prefetch_start(const TensorMap &a, const TensorM
 __device__ __forceinline__ void produce(const TensorMap &a, const TensorMap &b,
                                         const a_layout_t &a_layout, const b_layout_t &b_layout,
                                         Shared shared, Schedule schedule, int streamed) {
-  const auto a_policy = lnt::CachePolicy::streaming(streamed & STREAM_A);
-  const auto b_policy = lnt::CachePolicy::streaming(streamed & STREAM_B);
   lnt::Ring<STAGES> ring;
   for (unsigned tile = schedule.first(); tile < schedule.count; tile += schedule.step()) {
     const Corner corner = schedule.corner(tile);
     const int batch = schedule.input_batch(corner);
     int k = schedule.first_k(corner);
-    if (tile < schedule.step()) // As late as can be, so that only the loads are left to do.
-      lnt::wait_for_previous_kernel();
 #pragma unroll 1
     for (int left = schedule.k_tiles; left > 0; left--, k += TILE_K, ring.advance()) {
       const unsigned stage = shared.stages + ring.stage * STAGE_BYTES;
       const Barrier full = shared.full[ring.stage];
       shared.empty[ring.stage].wait(ring.parity ^ 1);
       full.arrive_expecting(A_BYTES + B_BYTES); // Other blocks' parts land on this barrier too.
-      load_tile<OperandA>(stage, full, a, a_layout, corner.row, k, batch, a_policy);
-      load_tile<OperandB>(stage, full, b, b_layout, corner.column, k, batch, b_policy);
+      load_tile<OperandA>(stage, full, a, a_layout, corner.row, k, batch, streamed & STREAM_A);
+      load_tile<OperandB>(stage, full, b, b_layout, corner.column, k, batch, streamed & STREAM_B);
     }
   }
   // A block may not exit while others can still arrive at its barriers.

@@ -96,8 +96,7 @@ private:
     lnt::fence_shared_for_async();
     lnt::sync_warpgroup(consumer); // A store reads what all four warps wrote.
     if (issuer() < OUT_BOXES) {
-      lnt::tma_store(box_address(), result.out, origin(result.out_layout, corner),
-                     lnt::CachePolicy::streaming(result.streamed));
+      lnt::tma_store(box_address(), result.out, origin(result.out_layout, corner), result.streamed);
       lnt::tma_commit_stores();
     }
   }
@@ -123,7 +122,7 @@ private:
       landed.arrive_expecting(STAGED_BYTES);
     if (issuer() < OUT_BOXES)
       lnt::tma_load(box_address(), result.c, landed, origin(result.c_layout, corner),
-                    lnt::CachePolicy::streaming(result.streamed));
+                    result.streamed);
     landed.wait(ring.parity);
 #else
 #pragma unroll 4

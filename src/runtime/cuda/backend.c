@@ -13,13 +13,18 @@
 static _Thread_local struct {
   uint64_t skipped;
   unsigned depth;
+  CUcontext lingering; /* Pushed for lnt_contexts_linger, and popped when its device closes. */
 } entries;
 
 static uint64_t entry_bit(void) { return entries.depth < 64 ? UINT64_C(1) << entries.depth : 0; }
 
 static lnt_status enter(lnt_device *device, lnt_error *err) {
   CUcontext current;
-  if (entry_bit() && lnt_cuda.CtxGetCurrent(&current) == CUDA_SUCCESS && current == device->context)
+  const bool known = entry_bit() && lnt_cuda.CtxGetCurrent(&current) == CUDA_SUCCESS;
+  if (known && !current && lnt_contexts_linger &&
+      lnt_cuda.CtxPushCurrent(device->context) == CUDA_SUCCESS)
+    current = entries.lingering = device->context;
+  if (known && current == device->context)
     entries.skipped |= entry_bit();
   else
     LNT_TRY(lnt_cuda_check(device, lnt_cuda.CtxPushCurrent(device->context),
@@ -42,6 +47,11 @@ static void close_device(lnt_device *device) {
   if (device->pool && enter(device, NULL) == LNT_OK) {
     (void)lnt_cuda.MemPoolDestroy(device->pool);
     leave();
+  }
+  CUcontext popped;
+  if (entries.depth == 0 && entries.lingering && entries.lingering == device->context) {
+    (void)lnt_cuda.CtxPopCurrent(&popped);
+    entries.lingering = NULL;
   }
   if (lnt_cuda.DeviceGet(&handle, device->info.ordinal) == CUDA_SUCCESS)
     (void)lnt_cuda.DevicePrimaryCtxRelease(handle);

@@ -160,6 +160,7 @@ function M.seconds(budget, config)
   local steps = ceil_div(ceil_div(view.k, config.tile[3]), config.split)
   local exposed, leaving, held = epilogue_cycles(budget, config)
   ---@param share number Of the SMs that are at work.
+  ---@return number
   local function wave_cycles(share)
     local main = steps * step_cycles(budget, config, resident, machine.sms * share)
     return math.max(main + exposed / resident, leaving, RATES.tile / resident)
@@ -168,8 +169,8 @@ function M.seconds(budget, config)
   local compute = (waves > 1 and (waves - 1) * wave_cycles(1) or 0) + leaving * math.min(1, held)
     + wave_cycles(last) * (1 - RATES.idle_refund * (1 - last) * math.min(1, even_waves / 4))
 
-  route.traffic = route.traffic or traffic_of(route)
-  local traffic = route.traffic
+  local traffic = route.traffic or traffic_of(route)
+  route.traffic = traffic
   local out, box = route.out, budget.boxes.out
   local width = box and box.shape[out.contiguous + 1]
   local narrow = width and width * lt.types[out.type].bytes < LINE_BYTES
