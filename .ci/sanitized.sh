@@ -28,7 +28,8 @@ sanitized_specs() {
   ASAN_OPTIONS=$flags TSAN_OPTIONS=$flags UBSAN_OPTIONS=$flags:print_stacktrace=1 \
     PATH=$scratch/bin:$PATH LUNATILE_BUILD=$build LUNATILE_CMAKE_OPTIONS='' \
     CUDA_VISIBLE_DEVICES='' LUNATILE_REQUIRE_GPU='' \
-    "$root/tools/test" "${@:3}" 2>&1 | sed "/^skipped: /d; \$s/^/under $name: /" || status=$?
+    "$root/tools/test" "${@:3}" 2>&1 |
+    sed "/^skipped: /d; /_spec.lua s* [0-9.]* s$/d; \$s/^/under $name: /" || status=$?
   find "$scratch/reports" -type f -exec cat {} + | grep . && die "$name reported that"
   return "$status"
 }
