@@ -29,6 +29,16 @@ describe("hopper_gemm compiles with no spill, stack frame or performance warning
 end)
 
 describe("planning for Hopper", function()
+  with_compiler("picks a tile that leaves registers for a long epilogue", function()
+    local bias = lt.spec("bf16", lt.layout(14336))
+    for _, more in ipairs {
+      { bias = bias, activation = "gelu" },
+      { out = lt.spec("f32", lt.col_major { 4096, 14336 }), config = { swap = false } },
+    } do
+      assert_compiled_cleanly(lt.plan(request(4096, 14336, 4096, more)))
+    end
+  end)
+
   it("picks wide tiles for large problems, and fills the SMs on small ones", function()
     local large = lt.candidates(request(8192, 8192, 8192))[1]
     assert.equal("hopper_gemm", large.family)

@@ -11,6 +11,7 @@ local BARRIER_BYTES = 8
 local MOST_BUFFERS = 2
 local SCATTERED_COLUMNS = 32 -- One for each lane.
 local FUSED_COLUMNS = 128 -- Given more at once, the compiler loads so far ahead that it spills.
+local ROOMY_SUMS = 128 -- Up to this many accumulators leave room for any epilogue.
 local OTHER_REGISTERS = 40 -- What a consumer thread needs besides its accumulators.
 
 ---For each number of consumer warpgroups: the registers a thread has at launch, then what
@@ -46,6 +47,7 @@ local REGISTERS = {
 ---@field threads integer
 ---@field producer_registers integer 0 when registers stay as launched.
 ---@field consumer_registers integer
+---@field may_spill boolean Whether its epilogue is known to run short of registers.
 ---@field stage_bytes integer
 ---@field store "tma"|"realigned"|"scattered"
 ---@field staged_n integer Result columns that pass through shared memory at once.
@@ -219,6 +221,24 @@ local function share_memory(budget, config, limit)
   return nil
 end
 
+---Whether each element of the result takes an address, a load or a function of its own.
+---@param route lunatile.HopperRoute
+---@return boolean
+local function has_long_epilogue(route)
+  local view, out = route.view, route.out
+  if out.contiguous == 0 and lt.types[out.type].bytes ~= 2 then
+    return true
+  elseif route.shares > 1 then
+    return false
+  end
+  for _, name in ipairs(fused.SIDE_TENSORS) do
+    if view.grouped[name] and view.grouped[name]:cosize() ~= 1 then
+      return true
+    end
+  end
+  return view.activation ~= nil
+end
+
 ---@param budget lunatile.HopperBudget
 ---@param config lunatile.HopperConfig
 ---@return string? why
@@ -234,6 +254,7 @@ local function share_registers(budget, config)
     return ("tile %dx%d needs %d accumulator registers a thread, but there is room for %d")
       :format(m, n, accumulators, most)
   end
+  budget.may_spill = accumulators > ROOMY_SUMS and has_long_epilogue(budget.route)
   local rebalance = shared_out and accumulators + 2 * OTHER_REGISTERS > registers.launch
   -- setmaxnreg takes whole warpgroups; without it or realigning, the producer is one warp.
   budget.threads = 128 * budget.consumers + ((rebalance or realigned) and 128 or 32)

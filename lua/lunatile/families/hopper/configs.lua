@@ -146,7 +146,8 @@ local function add_variants(list, problem, config, fixed)
       }
       variant.stream = fixed.stream or caching.streamed(view, variant)
       variant.prefetch = fixed.prefetch or caching.prefetched(view, variant)
-      list[#list + 1] = variant
+      local budget = not fixed.tile and budgets.of(problem, variant)
+      list[#list + 1] = not (budget and budget.may_spill) and variant or nil
     end
   end
 end
