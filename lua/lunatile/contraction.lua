@@ -23,6 +23,7 @@ local M = {}
 ---@field padding (integer|integer[])?
 ---@field dilation (integer|integer[])?
 ---@field workspace_limit integer? In bytes.
+---@field batch_invariant boolean? Makes the bits of a row independent of M.
 ---@field family string?
 ---@field config table?
 ---@field select "model"?

@@ -63,8 +63,8 @@ local Tensor = core.classes.Tensor
 
 local check_options = {}
 for _, name in ipairs { "einsum", "matmul", "conv" } do
-  check_options[name] = args.options(name,
-    { "family", "config", "select", "workspace_limit", table.unpack(contraction.OPTIONS) })
+  check_options[name] = args.options(name, { "family", "config", "select", "workspace_limit",
+    "batch_invariant", table.unpack(contraction.OPTIONS) })
 end
 
 ---The options that are given to each launch. The others only choose the plan.

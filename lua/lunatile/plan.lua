@@ -15,7 +15,6 @@ local M = {}
 ---@field c (lunatile.Tensor|lunatile.Spec)?
 ---@field device (lunatile.Device|string)?
 ---@field dynamic table?
----@field batch_invariant boolean?
 
 ---@class lunatile.PlanInfo
 ---@field family string?

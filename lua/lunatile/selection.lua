@@ -263,6 +263,39 @@ function M.store_path()
   return path == nil and core.default_store() or path or nil
 end
 
+---Families sum in different orders, and their estimates change places as M grows. So the plans of
+---one batch-invariant request at different M all take the first family that accepts it, as if the
+---script had named that, and none falls back on the next.
+---@param problem lunatile.Problem
+---@param name string?
+---@param config table?
+---@return lunatile.Candidate[]
+---@return table<string, lunatile.Family> by_name
+local function invariant_candidates(problem, name, config)
+  problem.explicit = true
+  local list, by_name = M.candidates(problem, name, config)
+  for _, family in ipairs(families()) do
+    local handles = (family.handles or {}).batch_invariant
+    if family == by_name[name] and not handles then
+      args.fail("%s cannot run this request: its `handles` lacks batch_invariant", name)
+    elseif not name and handles and family.operation == problem.operation
+      and not (features.refusal(family, problem) or unknown_option(family, config or {}))
+      and family.accepts(problem) then
+      list = M.candidates(problem, family.name, config)
+      if list[1].refusal then
+        args.fail("cannot plan %s as batch-invariant: %s runs its other sizes, but declines this "
+          .. "one: %s; name another `family` for every size", problem.text, family.name,
+          list[1].refusal)
+      end
+      return list, by_name
+    end
+  end
+  if not (name or list[1].refusal) then
+    return invariant_candidates(problem, list[1].family, config)
+  end
+  return list, by_name
+end
+
 ---The script's choice if it made one, else a tuning record's, else the lowest estimate. Raises if
 ---nothing can run.
 ---@param problem lunatile.Problem
@@ -279,7 +312,9 @@ function M.choose(problem, name, config, select)
     return pin.family, { choice, reasons = { "the tuner named it" } }
   end
 
-  local list, by_name = M.candidates(problem, name, config)
+  local is_invariant = problem.batch_invariant and problem.operation == "contraction"
+  local list, by_name =
+    (is_invariant and invariant_candidates or M.candidates)(problem, name, config)
   M.require_candidate(problem, list)
   ---@cast list lunatile.Candidates
   list.reasons = {}
@@ -294,7 +329,8 @@ function M.choose(problem, name, config, select)
   if not list[1].chosen_by then
     list[1].chosen_by = forced and "script" or "model"
     table.insert(list.reasons, 1,
-      forced and "the script named it" or "the cost model gives it the lowest estimate")
+      forced and "the script named it" or "the cost model gives it the lowest estimate"
+      .. (is_invariant and ", within the one family that batch invariance allows" or ""))
   end
   return by_name[list[1].family], list
 end

@@ -65,11 +65,16 @@ end
 ---@return lunatile.Plan?
 ---@return string? why
 function Builder:static(request, candidate, frozen)
-  local offered = selection.candidates(requests.read(request), candidate.family, candidate.config)
+  local offered, families =
+    selection.candidates(requests.read(request), candidate.family, candidate.config)
   if offered[1].refusal then
     return nil, offered[1].refusal
   end
   request.family, request.config, request.select = candidate.family, candidate.config, "model"
+  local family = families[candidate.family]
+  if request.batch_invariant and not (family.handles or {}).batch_invariant then
+    request.config = selection.pin(family, offered[1]) -- It will be the only piece, so it may run.
+  end
   return self:attempt(function() return plans.plan(request) end, frozen)
 end
 
