@@ -47,4 +47,10 @@ function process.cache_path(name) end
 ---@return string? why
 function process.folder(path) end
 
+---What a path leads to. All names of one file give one identity. A stream is a pipe or a device.
+---@param path string
+---@return {identity: string, is_stream: boolean}?
+---@return string? why
+function process.file(path) end
+
 return process

@@ -84,6 +84,15 @@ describe("the prompt", function()
     assert.equal("3", prompt:enter "2")
   end)
 
+  it("understands the habits of other prompts", function()
+    local prompt <close> = open_prompt()
+    assert.equal(prompt:enter "help(composition)", prompt:enter "help composition")
+    assert.matches("Ctrl%-D leaves", prompt:enter "exit")
+    prompt:enter "quit = false"
+    assert.equal("false", prompt:enter "quit")
+    assert.matches('in quotes: layout "(4,8):(8,1)"', prompt:enter "size((4,8):(8,1))", 1, true)
+  end)
+
   it("reports errors and goes on", function()
     local prompt <close> = open_prompt()
     assert.matches("^stdin:1: unexpected symbol", prompt:enter "x = = 1")

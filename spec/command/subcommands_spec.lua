@@ -84,7 +84,13 @@ describe("lunatile help", function()
 
   it("offers the names that hold an unknown one", function()
     assert_fails("help DIVIDE", 1, "zipped_divide")
-    assert_fails("help '%('", 1, 'no entry for "%("')
+    assert_fails("help '%('", 1, 'lunatile: the manual has no entry for "%("')
+  end)
+
+  it("gives a subcommand's usage too", function()
+    local function help(name) return (support.shell(support.command .. " help " .. name)) end
+    assert.matches("^usage: lunatile bench", help "bench")
+    assert.matches("^lt.tune.*usage: lunatile tune", help "tune")
   end)
 end)
 

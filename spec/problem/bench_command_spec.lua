@@ -79,7 +79,6 @@ describe("a subcommand's problems", function()
       ["--shard must be I/N"] = { { "i,i", "i=1" }, { shard = "4/3" } },
       ["gives its own types"] = { { "examples/problems.yaml" }, { type = "f32" } },
       ["only one file"] = { { "a.yaml", "b.yaml" } },
-      ["--output would overwrite"] = { { "a.yaml" }, { output = "a.yaml" } },
       ["must return a list"] = { list("none.lua", "") },
       ["has no problems"] = { list("empty.lua", "return {}") },
       ["problem 2: "] = { list("odd.lua", "return {{'i,i', extents = {i = 1}}, 7}") },

@@ -114,6 +114,10 @@ describe("lunatile tune and lunatile records", function()
       [einsum .. "--records " .. folder .. "/junk"] = "junk is damaged",
       [einsum .. "--family none"] = 'no contraction family is called "none"',
       ["tune 'mk,nk->mn' m=n=k=4 --device cuda:99"] = "cannot open device cuda:99",
+      [einsum .. "--plot " .. folder .. "/speed.PNG"] = "--plot draws only SVG",
+      ["tune /dev/null --device cpu"] = "is a pipe or a device",
+      ["tune conv n=4 --device cpu"] = "extents cannot describe a convolution",
+      ["records export --records " .. folder .. "/absent"] = "there is no store at",
       ["records show"] = '"show" is not an action',
       ["records import"] = "import needs at least one file",
       ["records import " .. folder] = "Is a directory",
@@ -124,6 +128,47 @@ describe("lunatile tune and lunatile records", function()
       local output, _, status = run(words)
       assert.equal(1, status, words)
       assert.is_truthy(output:find(cause, 1, true), output)
+    end
+  end)
+
+  it("never writes rows or a plot over its problems, a store or each other", function()
+    local text = 'return { { "matmul", extents = { m = 2, n = 3, k = 4 } } }'
+    support.write_file(folder .. "/list.lua", text)
+    local function run_there(words)
+      return support.shell(("cd %s && %s"):format(quote(folder), command(words)))
+    end
+    assert.is_true(select(2, run_there "tune list.lua --device cpu"))
+    assert(os.execute(("ln -s %s %s/link"):format(output_of "records path":match "[^\n]*", folder)))
+    for _, words in ipairs {
+      "bench list.lua --device cpu --output ./list.lua",
+      "bench list.lua --device cpu --plot link",
+      "bench list.lua --device cpu --output new --plot ./new",
+      "tune list.lua --device cpu --records new --output records/../new",
+      "records --output link",
+    } do
+      assert.matches("would overwrite", (run_there(words)))
+    end
+    assert.equal(text, io.open(folder .. "/list.lua"):read "a")
+    assert.same({ "2 nil best" }, stored())
+    assert.is_nil(io.open(folder .. "/new"))
+  end)
+
+  it("keeps earlier results if it cannot start", function()
+    local path = support.write_file(folder .. "/rows.csv", "earlier")
+    assert.matches("cuda:99", output_of(("tune matmul m=n=k=4 --device cuda:99 --output %s --plot"
+      .. " %s/new.svg"):format(path, folder)))
+    assert.equal("earlier", io.open(path):read "a")
+    assert.is_nil(io.open(folder .. "/new.svg"))
+  end)
+
+  it("keeps standard output for the rows, and puts its notes before them", function()
+    local path = support.write_file(folder .. "/list.lua",
+      'print("a", nil) io.write "b" return { { "matmul", extents = { m = 2, n = 3, k = 4 } } }')
+    for _, name in ipairs { "bench", "tune" } do
+      local words = ("%s %s --device cpu --format "):format(name, path)
+      assert.matches('^%[\n{[^\n]*}\n%]\n$', (support.shell(
+        ("(%s) 2>/dev/null"):format(command(words .. "json")))))
+      assert.matches("^a\tnil\nb.*using alpha.*problem,name", output_of(words .. "csv"))
     end
   end)
 

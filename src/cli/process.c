@@ -129,6 +129,18 @@ static int process_folder(lua_State *L) {
   return 1;
 }
 
+static int process_file(lua_State *L) {
+  struct stat status;
+  if (stat(luaL_checkstring(L, 1), &status) != 0)
+    return luaL_fileresult(L, 0, NULL);
+  lua_newtable(L);
+  lua_pushfstring(L, "%I:%I", (lua_Integer)status.st_dev, (lua_Integer)status.st_ino);
+  lua_setfield(L, -2, "identity");
+  lua_pushboolean(L, S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
+  lua_setfield(L, -2, "is_stream");
+  return 1;
+}
+
 static int process_alarm(lua_State *L) {
   const lua_Integer seconds = luaL_checkinteger(L, 1);
   alarm(seconds < 0 || seconds > INT_MAX ? INT_MAX : (unsigned)seconds);
@@ -144,6 +156,7 @@ int lnt_cli_open_process(lua_State *L) {
                                        {"nvrtc", process_nvrtc},
                                        {"cache_path", process_cache_path},
                                        {"folder", process_folder},
+                                       {"file", process_file},
                                        {NULL, NULL}};
   char path[PATH_MAX];
   luaL_newlib(L, functions);

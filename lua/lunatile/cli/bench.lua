@@ -2,6 +2,7 @@
 local contraction = require "lunatile.contraction"
 local lt = require "lunatile"
 local options = require "lunatile.cli.common.options"
+local outputs = require "lunatile.cli.common.outputs"
 local plot = require "lunatile.cli.common.plot"
 local rows = require "lunatile.cli.common.rows"
 local selection = require "lunatile.selection"
@@ -161,12 +162,13 @@ end
 function M.run(arguments)
   local values, words =
     options.parse(arguments, sources.OPTIONS, rows.OPTIONS, plot.OPTIONS, OPTIONS)
+  outputs.check(values, words[1])
   local cases, notes = sources.load(words, values)
   local device = sources.device(values)
   local title = ("%s on %s"):format(words[1], device:info().name)
   local drawing <close> = plot.open(values, title)
-  local sink <close> = rows.open(columns(cases), values)
   rows.note(("%s\n%s"):format(title, table.concat(notes, "\n")))
+  local sink <close> = rows.open(columns(cases), values)
 
   local counts = { ok = 0, wrong = 0, failed = 0, refused = 0 }
   for _, case in ipairs(cases) do

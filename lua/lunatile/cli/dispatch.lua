@@ -34,7 +34,7 @@ Commands, each with its own --help:
 
 ---@param name string
 ---@return lunatile.Subcommand?
-local function find(name)
+function M.find(name)
   local module = package.preload[PREFIX .. name] and require(PREFIX .. name)
   return type(module) == "table" and module.usage and module.run and module or nil
 end
@@ -44,7 +44,7 @@ function M.help()
   io.stdout:write(USAGE)
   for _, module in ipairs(args.sorted_keys(package.preload)) do
     local name = module:match "^lunatile%.cli%.([%w_]+)$"
-    local command = name and find(name)
+    local command = name and M.find(name)
     if command and command.summary then
       io.stdout:write(("  %-18s%s\n"):format(name, command.summary))
     end
@@ -56,7 +56,7 @@ end
 ---@param words string[]
 ---@return integer? status Nil if there is no such subcommand.
 function M.run(words)
-  local command = find(words[0])
+  local command = M.find(words[0])
   if not command then
     return nil
   end

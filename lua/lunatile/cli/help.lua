@@ -1,6 +1,7 @@
 ---`help` at the prompt, and `lunatile help`: looks things up in the reference manual.
 local args = require "lunatile.args"
 local core = require "lunatile.core"
+local dispatch = require "lunatile.cli.dispatch"
 local display = require "lunatile.cli.prompt.display"
 local lt = require "lunatile"
 local manual = require "lunatile.manual"
@@ -170,7 +171,12 @@ function M.run(arguments)
   elseif arguments[1] == "--markdown" then
     io.stdout:write(manual.page())
   elseif arguments[1] then
-    print((assert(look_up(arguments[1]))))
+    local text, why = look_up(arguments[1])
+    local command = dispatch.find(arguments[1])
+    if command and command.summary then
+      text = (text and text .. "\n\n" or "") .. command.usage:gsub("\n*$", "", 1)
+    end
+    print(text or error(why, 0))
   else
     print(overview())
   end

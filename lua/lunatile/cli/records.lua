@@ -2,6 +2,8 @@
 local data = require "lunatile.records.data"
 local lt = require "lunatile"
 local options = require "lunatile.cli.common.options"
+local outputs = require "lunatile.cli.common.outputs"
+local process = require "lunatile.process"
 local rows = require "lunatile.cli.common.rows"
 
 local M = {}
@@ -84,13 +86,15 @@ function M.run(arguments)
     options.fail("%q is not an action (known: list, path, export, import, merge)", action)
   elseif action ~= "list" and (values.format or values.output) then
     options.fail("--format and --output are for list, not for %s", action)
-  elseif values.output and values.output == store:path() then
-    options.fail("--output would overwrite the store %s", values.output)
   elseif SHOW[action] and #words > 0 then
     options.fail("%s takes no file, but got %s; --records names a store", action, words[1])
   elseif ADD[action] and #words == 0 then
     options.fail("%s needs at least one file", action)
+  elseif SHOW[action] and action ~= "path" and values.records
+    and not process.file(values.records) then
+    options.fail("there is no store at %s", values.records)
   elseif SHOW[action] then
+    outputs.check(values)
     SHOW[action](store, values)
   end
   for _, path in ipairs(words) do

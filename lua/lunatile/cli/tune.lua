@@ -2,8 +2,11 @@
 local bar = require "lunatile.cli.tuning.bar"
 local children = require "lunatile.cli.tuning.children"
 local data = require "lunatile.records.data"
+local fail = require("lunatile.cli.common.options").fail
 local options = require "lunatile.cli.tuning.options"
+local outputs = require "lunatile.cli.common.outputs"
 local plot = require "lunatile.cli.common.plot"
+local process = require "lunatile.process"
 local rows = require "lunatile.cli.common.rows"
 local sources = require "lunatile.cli.common.sources"
 
@@ -65,11 +68,24 @@ end
 ---@return integer status
 function M.run(arguments)
   local values, words = options.parse(arguments)
+  outputs.check(values, words[1])
+  if (words[1] and process.file(words[1]) or {}).is_stream then
+    fail("%s is a pipe or a device, but tune must read its problems again: name a file",
+      words[1])
+  end
   local cases, notes = sources.load(words, values)
   local drawing <close> = plot.open(values, ("%s, tuned"):format(words[1]))
-  local sink <close> = rows.open(columns(cases, values.sweep), values)
-  local _ <close> = setmetatable({}, { __close = bar.clear })
   rows.note(table.concat(notes, "\n"))
+
+  -- Earlier results stay until a child has its device and its store.
+  local sink ---@type lunatile.RowSink
+  local function open_rows() sink = sink or rows.open(columns(cases, values.sweep), values) end
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      bar.clear()
+      local _ <close> = sink
+    end,
+  })
 
   local device, failures = "", 0
   local function add(case, row)
@@ -86,6 +102,7 @@ function M.run(arguments)
   children.supervise(arguments, #cases, values.timeout, function(message)
     local case, stage, row = cases[message.position], message.stage, message.row
     bar.clear()
+    open_rows()
     if stage == "started" then
       device = message.device
     elseif stage == "tried" and values.sweep then
@@ -105,6 +122,7 @@ function M.run(arguments)
         message.position, #cases, case.name, case.sizes, stage == "tried" and "trying" or stage))
     end
   end)
+  open_rows() -- An empty shard starts no child.
   return failures > 0 and 1 or 0
 end
 

@@ -77,7 +77,7 @@ end
 
 ---@param arguments string[] The handover's file, and then the command's arguments.
 function M.run(arguments)
-  local file <close> = assert(io.open(assert(table.remove(arguments, 1), M.usage), "rb"))
+  local file <close> = assert(io.open(table.remove(arguments, 1) or error(M.usage, 0), "rb"))
   local ok, why = pcall(work, assert(data.decode(file:read "a")), arguments)
   if not ok then
     local interrupted = process.interrupted()

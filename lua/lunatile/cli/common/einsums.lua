@@ -80,7 +80,10 @@ end
 ---@return table request
 ---@return string sizes As in "m=1 k=64 n=8".
 function M.request(text, extents, type)
-  local inputs = text:gsub("%->.*", "")
+  if text == "conv" then
+    fail "extents cannot describe a convolution: give its request, with specs, in a Lua list"
+  end
+  local inputs = text == "matmul" and "mk,kn" or text:gsub("%->.*", "")
   if inputs:find "[^%a, ]" then
     fail("%s: with extents, an einsum's indices must all be letters", text)
   end

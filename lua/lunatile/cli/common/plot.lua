@@ -18,6 +18,9 @@ M.USAGE = [[
 ---@field bytes number
 ---@field seconds number
 
+local OTHER_PICTURES = { png = true, jpg = true, jpeg = true, gif = true, pdf = true, eps = true }
+local NO_SUCH_FILE = 2 -- ENOENT
+
 -- In pixels.
 local WIDTH, HEIGHT, LEFT, TOP, GAP, LINE = 400, 300, 70, 62, 90, 18
 local COLOURS = {
@@ -200,7 +203,12 @@ end
 ---@return lunatile.Drawing
 function M.open(values, title)
   local path = values.plot
+  local is_new = path and select(3, os.rename(path, path)) == NO_SUCH_FILE
   if path then
+    local suffix = path:lower():match "%.(%a+)$"
+    if OTHER_PICTURES[suffix] then
+      fail("--plot draws only SVG, so %s cannot be a %s file", path, suffix:upper())
+    end
     local file <close>, why = io.open(path, "ab")
     if not file then
       fail("cannot write %s", why)
@@ -210,6 +218,8 @@ function M.open(values, title)
     __close = function(points, failure)
       if path and (#points > 0 or not failure) then
         M.write(path, title, points)
+      elseif path and is_new then
+        os.remove(path)
       end
     end,
   })

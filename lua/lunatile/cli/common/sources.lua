@@ -123,13 +123,26 @@ local function to_case(item, values)
   return case
 end
 
+---Standard output is for the rows, so what a list prints goes to standard error.
+---@param ... any
+local function print_aside(...)
+  local texts = table.pack(...)
+  for i = 1, texts.n do
+    texts[i] = tostring(texts[i])
+  end
+  io.stderr:write(table.concat(texts, "\t"), "\n")
+end
+
 ---@param path string
 ---@return table[]
 local function run_list(path)
-  local chunk, why = loadfile(path, "t", setmetatable({ lt = lt }, { __index = _G }))
+  local globals = setmetatable({ lt = lt, print = print_aside }, { __index = _G })
+  local chunk, why = loadfile(path, "t", globals)
+  io.output(io.stderr)
+  local _ <close> = setmetatable({}, { __close = function() io.output(io.stdout) end })
   local items = (chunk or fail("%s", why))()
   if type(items) ~= "table" or #args.sorted_keys(items) ~= #items or type(items[1]) == "string" then
-    fail("%s must return a list of problems", path)
+    fail("%s must return a list of problems, even for one: return {PROBLEM, ...}", path)
   end
   return items
 end
@@ -184,11 +197,6 @@ end
 function M.load(words, values)
   local shard, shards = read_shard(values.shard)
   local kind = kind_of(words)
-  for _, option in ipairs { "output", "plot" } do
-    if values[option] == words[1] then
-      fail("--%s would overwrite the problems in %s", option, words[1])
-    end
-  end
   local items, cases, typed = read_items(kind, words), {}, false
   for position, item in ipairs(items) do
     typed = typed or type(item) == "table" and item.extents ~= nil

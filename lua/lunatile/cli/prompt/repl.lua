@@ -19,6 +19,15 @@ end
 ---@return function? action Nil, with no message, if the text needs another line.
 ---@return string? message
 local function understand(text)
+  local word, topic = text:match "^%s*(%a+)%s*([%w_.:]*)%s*$"
+  if (word == "exit" or word == "quit") and topic == "" then
+    return function()
+      local value = scope.compile("return " .. word) --[[@as function]]()
+      return value == nil and "Ctrl-D leaves, as does os.exit()" or value
+    end
+  elseif word == "help" and text:find "^%s*help%s+%a" then
+    text = ("help %q"):format(topic)
+  end
   local expression, expression_fault = scope.compile("return " .. text:gsub("^=", ""))
   if expression then
     return expression
@@ -39,7 +48,9 @@ local function understand(text)
       return nil
     end
   end
-  return nil, fault
+  local layout = text:match "%([-%d,]+%):%([-%d,]+%)"
+  return nil, layout and not text:find "[\"']"
+    and ('%s\nwithin Lua, a layout goes in quotes: layout "%s"'):format(fault, layout) or fault
 end
 
 ---The error as text, with the calls that led to it if any are the user's.
