@@ -64,7 +64,8 @@ local function split_options(mode, given, more)
   return rest, options
 end
 
----The device that is named, else that of the tensors, else the first GPU. Never a fallback.
+---The device that is named, else that of the tensors, else the host's, else the first GPU. Never
+---a fallback.
 ---@param named any
 ---@param operands any
 ---@return lunatile.Device
@@ -73,6 +74,7 @@ local function device_of(named, operands)
   for _, value in pairs(type(operands) == "table" and operands or {}) do
     device = device or args.class(value) == "Tensor" and value:device() or nil
   end
+  device = device or core.settings.device
   device = args.class(device) == "Device" and device or devices.device(device or "cuda")
   if device:info().kind == "offline" then
     args.fail("tune: nothing can be timed on %s", device)

@@ -153,6 +153,13 @@ describe("lunatile tune and lunatile records", function()
     assert.is_nil(io.open(folder .. "/new"))
   end)
 
+  it("says where it records, or that it cannot", function()
+    local words = "tune matmul m=n=k=4 --device cpu"
+    assert.matches("recording in " .. folder, output_of(words), 1, true)
+    assert.matches("recording nothing", (support.shell(("env -u LUNATILE_CACHE -u XDG_CACHE_HOME"
+      .. " -u HOME %s %s"):format(quote(support.command), words))))
+  end)
+
   it("keeps earlier results if it cannot start", function()
     local path = support.write_file(folder .. "/rows.csv", "earlier")
     assert.matches("cuda:99", output_of(("tune matmul m=n=k=4 --device cuda:99 --output %s --plot"

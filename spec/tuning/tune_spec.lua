@@ -188,6 +188,29 @@ describe("lt.tune", function()
     assert.matches('^false.*cannot open device cuda.*\nfalse.*pass device = "cpu"', output)
   end)
 
+  it("uses the device that a host lent", function()
+    local output = support.shell(support.quote(support.command) .. [[ -e '
+      local lt = require "lunatile"
+      require("lunatile.core").settings.device = lt.device "cpu"
+      local a = lt.spec("f32", lt.row_major{2, 2})
+      print(lt.tune({"mk,nk->mn", a, a}, {records = false}).family)']])
+    assert.equal("reference_contraction\n", output)
+  end)
+
+  it("restricts a script's kernel by config, and keeps that record apart", function()
+    local x = lt.spec("f32", lt.layout(8))
+    local copy = lt.plan { "copy", x, out = x, device = "cpu" }
+    local kernel = { name = "fixed", device = "cpu", space = { a = { 1, 2 }, b = { 3, 4 } },
+      build = function() return copy end, arguments = { x, out = x }, reference = copy }
+    local tuned = lt.tune(kernel, { config = { a = 2.0 } })
+    assert.same({ 2, 2, 2 }, { #tuned.rows, tuned.rows[1].config.a, tuned.rows[2].config.a })
+    assert.is_true(lt.tune(kernel, { config = { a = 2 }, reuse = true }).reused)
+    assert.is_nil(lt.tune(kernel, { reuse = true }).reused)
+    for _, config in ipairs { { a = 3 }, { c = 1 } } do
+      assert.error_matches(function() lt.sweep(kernel, { config = config }) end, "not in the space")
+    end
+  end)
+
   it("sweeps every config of every problem, refusals included, and records nothing", function()
     local rows = lt.sweep { request(101, { m = 8 }), request(101, { m = 9 }) }
     local by_problem, declined = { {}, {} }, 0

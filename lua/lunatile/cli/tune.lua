@@ -3,6 +3,7 @@ local bar = require "lunatile.cli.tuning.bar"
 local children = require "lunatile.cli.tuning.children"
 local data = require "lunatile.records.data"
 local fail = require("lunatile.cli.common.options").fail
+local lt = require "lunatile"
 local options = require "lunatile.cli.tuning.options"
 local outputs = require "lunatile.cli.common.outputs"
 local plot = require "lunatile.cli.common.plot"
@@ -75,6 +76,11 @@ function M.run(arguments)
   end
   local cases, notes = sources.load(words, values)
   local drawing <close> = plot.open(values, ("%s, tuned"):format(words[1]))
+  if not values.sweep then
+    local store = lt.records(values.records):path()
+    notes[#notes + 1] = store and "recording in " .. store
+      or "recording nothing, as there is no cache folder: set LUNATILE_CACHE, or give --records"
+  end
   rows.note(table.concat(notes, "\n"))
 
   -- Earlier results stay until a child has its device and its store.

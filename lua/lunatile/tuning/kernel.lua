@@ -21,10 +21,11 @@ local MOST_CONFIGS = 100000
 ---@field in_place string[]? The written slots that are also read.
 ---@field tolerance number?
 ---@field version (string|number)?
+---@field config table? Restricts the search to the configs with these values.
 
 local check_keys = args.options("tune", {
   "name", "device", "space", "constraints", "cost", "build", "arguments", "reference", "in_place",
-  "tolerance", "version",
+  "tolerance", "version", "config",
 })
 
 ---@param given lunatile.TunedKernel
@@ -46,6 +47,7 @@ local function check(given)
     or type(given.tolerance) == "number" and given.tolerance >= 0 and given.tolerance < math.huge)
   expect("version", "a string or number", given.version == nil
     or type(given.version) == "string" or type(given.version) == "number")
+  expect("config", "a table", given.config == nil or type(given.config) == "table")
   local listed = given.constraints --[[@as any]]
   local constraints = type(listed) == "table" and listed or { listed }
   for _, constraint in pairs(constraints) do
@@ -80,6 +82,28 @@ local function combinations(space)
     configs[i] = selection.copy_config(config)
   end
   return configs
+end
+
+---The space, with one value for each parameter that `config` fixes.
+---@param given lunatile.TunedKernel
+---@return table<string, any[]>
+local function narrowed(given)
+  local space, fixed = {}, selection.copy_config(given.config or {})
+  for name, values in pairs(given.space) do
+    space[name] = values
+  end
+  for _, name in ipairs(args.sorted_keys(fixed)) do
+    local text, is_listed = selection.config_text(fixed[name]), false
+    for _, value in ipairs(space[name] or {}) do
+      is_listed = is_listed or selection.config_text(selection.copy_config(value)) == text
+    end
+    if not is_listed then
+      args.fail("tune: config fixes %s = %s, which is not in the space of %s", name, text,
+        given.name)
+    end
+    space[name] = { fixed[name] }
+  end
+  return space
 end
 
 ---@param given lunatile.TunedKernel
@@ -125,6 +149,7 @@ end
 ---@return lunatile.Subject
 function M.subject(given)
   local constraints, described = check(given), {}
+  local space = narrowed(given)
   for key, value in pairs(given.arguments) do
     args.expect(key ~= "stream" and key ~= "workspace", key, "tune: a key of arguments", "a slot")
     args.not_freed(value, ("tune: argument %s"):format(key))
@@ -139,11 +164,12 @@ function M.subject(given)
       device = keys.device(given.device), structure = "kernel " .. given.name,
       problem = data.encode(described), m = 1, n = 1, k = 1, batch = 1,
     },
-    scope = "",
+    scope = next(given.config or {})
+      and data.encode { config = selection.copy_config(given.config) } or "",
     arguments = given.arguments,
     candidates = function()
       local list, rank, position = {}, {}, {}
-      for i, config in ipairs(combinations(given.space)) do
+      for i, config in ipairs(combinations(space)) do
         local candidate = judge(given, constraints, config)
         list[i], position[candidate] = candidate, i
         rank[candidate] = candidate.estimate_s or candidate.refusal and math.huge or 0

@@ -150,8 +150,9 @@ local function typical_size(tensor, key)
     end
   end
   if finite == 0 and size > 0 then
-    args.fail("tune: the reference leaves no finite value in %s, so nothing can be checked; an "
-      .. "output that is also read belongs in `in_place`", name_of(key))
+    args.fail("tune: the reference leaves no finite value in %s, so nothing can be checked; it "
+      .. "must write into the arguments that it is given, and an output that is also read belongs "
+      .. "in `in_place`", name_of(key))
   end
   return math.sqrt(squares / math.max(finite, 1))
 end

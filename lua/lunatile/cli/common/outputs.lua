@@ -29,7 +29,7 @@ function M.check(values, input)
       taken[key] = ("%s %s"):format(what, path)
     end
   end
-  claim(input, "the problems in")
+  claim(input and process.file(input) and input, "the problems in")
   claim(lt.records():path(), "the store")
   claim(values.records, "the store")
   for _, option in ipairs { "output", "plot" } do
