@@ -21,14 +21,25 @@ function M.expect(ok, value, what, expected)
   end
 end
 
----As pcall, for asking whether `action` refuses. A lack of memory is no answer, and is raised.
+---Whether an error is Ctrl-C or a host's time limit, rather than a fault of what was running. The
+---reason opens a clause of the first line, so a name or text that an error quotes is not one.
+---@param failure any
+---@return boolean
+function M.is_interruption(failure)
+  local clauses = type(failure) == "string" and ": " .. failure:match "^[^\n]*" or ""
+  return clauses:find ": interrupted%f[^%w_]" ~= nil
+    or clauses:find ": the time limit was reached" ~= nil
+end
+
+---As pcall, for asking whether `action` refuses. A lack of memory or an interruption is no answer,
+---and is raised: taken for a refusal, it would leave a slower plan in the cache.
 ---@param action function
 ---@param ... any
 ---@return boolean ok
 ---@return any result The first result, or the refusal.
 function M.try(action, ...)
   local ok, result = pcall(action, ...)
-  if not ok and result == "not enough memory" then
+  if not ok and (result == "not enough memory" or M.is_interruption(result)) then
     error(result, 0)
   end
   return ok, result
@@ -64,7 +75,7 @@ end
 ---@param value any
 ---@param what string
 function M.not_freed(value, what)
-  if M.class(value) == "Tensor" and not pcall(value.align, value) then
+  if M.class(value) == "Tensor" and not M.try(value.align, value) then
     M.fail("%s: tensor was freed", what)
   end
 end

@@ -1,5 +1,6 @@
 ---What the families that copy and fill share: they visit the output in memory order.
 local algebra = require "lunatile.algebra"
+local args = require "lunatile.args"
 local core = require "lunatile.core"
 
 local M = {}
@@ -34,7 +35,7 @@ end
 ---@param order lunatile.Layout
 ---@return lunatile.Layout|lunatile.Composed
 function M.reorder(layout, order)
-  local divides, inner = pcall(algebra.composition, layout:inner(), order)
+  local divides, inner = args.try(algebra.composition, layout:inner(), order)
   if divides then
     return layout:with_inner(algebra.make_layout(algebra.coalesce(inner)))
   end

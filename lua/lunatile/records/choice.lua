@@ -33,17 +33,10 @@ end
 ---@return any result Nil after an error.
 local function guarded(action, ...)
   local ok, result = pcall(action, ...)
-  if not ok and M.is_interruption(result) then
+  if not ok and args.is_interruption(result) then
     error(result, 0)
   end
   return ok and result or nil
-end
-
----Whether an error is Ctrl-C or a host's time limit, rather than a fault of what was running.
----@param failure any
----@return boolean
-function M.is_interruption(failure)
-  return type(failure) == "string" and failure:match "^[^\n]*":find "%f[%w]interrupted%f[%W]" ~= nil
 end
 
 ---The record's config as a candidate for this problem, if its family offers it and can run it.

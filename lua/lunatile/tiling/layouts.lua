@@ -149,7 +149,7 @@ end
 ---@param inner lunatile.Layout A tuple of modes.
 ---@return lunatile.Layout
 function M.through(outer, inner)
-  local exists, direct = pcall(lt.composition, outer, inner)
+  local exists, direct = args.try(lt.composition, outer, inner)
   return exists and direct:with_inner(M.tidy(direct:inner())) or lt.composed(outer, 0, inner)
 end
 
@@ -165,7 +165,7 @@ end
 ---@param pattern lunatile.Layout
 ---@return lunatile.Layout
 function M.within(tile, pattern)
-  local exists, placed = pcall(lt.composition, tile, pattern)
+  local exists, placed = args.try(lt.composition, tile, pattern)
   if not exists then
     args.fail("cannot partition by %s: its steps carry from one mode of the tile %s into the next, "
       .. "so it overlaps itself or splits a mode unevenly", pattern, tile:shape())

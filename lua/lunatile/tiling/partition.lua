@@ -96,7 +96,7 @@ end
 ---@param bytes integer
 ---@return integer
 local function widest_run(layout, bytes)
-  local settled, run = pcall(lt.widest_vector, { layout = layout, type = bytes })
+  local settled, run = args.try(lt.widest_vector, { layout = layout, type = bytes })
   local values = layouts.sizes(layout)[2]
   return settled and math.min(run, values & -values) or 1
 end

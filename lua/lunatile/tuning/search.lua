@@ -2,7 +2,6 @@
 local args = require "lunatile.args"
 local core = require "lunatile.core"
 local data = require "lunatile.records.data"
-local is_interruption = require("lunatile.records.choice").is_interruption
 local measure = require "lunatile.tuning.measure"
 local modules = require "lunatile.kernel.module"
 local scratches = require "lunatile.tuning.scratch"
@@ -116,7 +115,7 @@ end
 ---@param entry lunatile.Entry
 ---@param failure any
 function Search:fail(entry, failure)
-  if is_interruption(failure) then
+  if args.is_interruption(failure) then
     error(failure, 0)
   end
   local device = self.subject.device
@@ -124,7 +123,7 @@ function Search:fail(entry, failure)
   if alive then
     self:settle(entry, "failed", tostring(failure))
     return
-  elseif is_interruption(why) or not entry.version then
+  elseif args.is_interruption(why) or not entry.version then
     error(why, 0)
   end
   local cause = tostring(why):match "CUDA_ERROR_[%u_]+" or tostring(why)
@@ -184,7 +183,7 @@ end
 ---@param record lunatile.Record
 function Search:restore(entry, record)
   local built, plan = pcall(self.subject.build, entry.candidate)
-  if not built and is_interruption(plan) then
+  if not built and args.is_interruption(plan) then
     error(plan, 0)
   elseif built and self.subject.version(entry.candidate, plan) == record.version then
     self:adopt(entry, plan)
@@ -218,7 +217,7 @@ function Search:advance(pending, batch, room)
       if ok then
         self:adopt(entry, result)
         self:try(entry)
-      elseif ok == false or is_interruption(result) then
+      elseif ok == false or args.is_interruption(result) then
         self:fail(entry, result)
       else
         later[#later + 1] = entry
@@ -235,7 +234,7 @@ function Search:warm(batch)
   actions[#actions + 1] = self.subject.reference
   for _, action in ipairs(actions) do
     local ok, failure = batch:attempt(action)
-    if ok == false or is_interruption(failure) then
+    if ok == false or args.is_interruption(failure) then
       error(failure, 0)
     end
   end
@@ -282,7 +281,7 @@ end
 function Search:finish()
   local ok, failure = pcall(self.run_final, self)
   if not ok then
-    self.best = is_interruption(failure) and self.best or nil -- Any finalist may have faulted.
+    self.best = args.is_interruption(failure) and self.best or nil -- Any finalist may have faulted.
     error(failure, 0)
   end
 end

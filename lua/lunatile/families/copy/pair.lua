@@ -63,7 +63,7 @@ local function refine(src, out)
   end
   local order = elementwise.memory_order(out)
   local sorted = lt.coalesce(lt.composition(out, order))
-  local divides, from = pcall(function()
+  local divides, from = args.try(function()
     return lt.composition(lt.composition(src, order), lt.layout(sorted:shape()))
   end)
   if not divides then

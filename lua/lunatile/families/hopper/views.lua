@@ -1,4 +1,5 @@
 ---Problems with the same result as a given one, whose layouts suit the kernel better.
+local args = require "lunatile.args"
 local lt = require "lunatile"
 
 local M = {}
@@ -70,7 +71,7 @@ local function reorder(grouped, modes, rivals)
   end
   local reordered = {}
   for name, mode in pairs(modes) do
-    local composes, walked = pcall(lt.composition, grouped[name]:inner():mode(mode), order)
+    local composes, walked = args.try(lt.composition, grouped[name]:inner():mode(mode), order)
     if not composes then
       return
     end
