@@ -201,6 +201,26 @@ describe("a tensor's memory", function()
     assert.is_true(peak <= before + 12 * size, peak)
   end)
 
+  it("leaves Lua's heap bounded in a loop that makes only closed tensors, or events", function()
+    local script = [[
+      local lt = require "lunatile"
+      local dev, layout, peak = lt.device "cpu", lt.layout(1), 0
+      collectgarbage "incremental"
+      collectgarbage()
+      local live = collectgarbage "count"
+      for i = 1, 400000 do
+        %s
+        peak = i %% 100 == 0 and math.max(peak, collectgarbage "count") or peak
+      end
+      io.write(peak / live)
+    ]]
+    for _, body in ipairs { "local _ <close> = dev:tensor('u8', layout)", "dev:event()" } do
+      local output = support.shell(("%s -e %s"):format(support.quote(support.command),
+        support.quote(script:format(body))))
+      assert.is_true(tonumber(output) < 4, output)
+    end
+  end)
+
   it("is refused once the CPU's is spent, though the system would promise more", function()
     local dev = core.open_device "cpu"
     local most = lt.layout(dev:info().memory_bytes // 5 * 3)

@@ -8,7 +8,17 @@ void lnt_lua_add_methods(lua_State *L, const char *metatable, const luaL_Reg *me
   lua_pop(L, 2);
 }
 
+/* Lua counts what awaits its finalizer as live when it sets the next pause. So in a loop that makes
+ * little but owners, each pause would be longer than the last, and the heap would grow for ever. */
+static void hasten_collector(lua_State *L) {
+  enum { OWNERS_FOR_A_KILOBYTE = 8 };
+  static _Thread_local unsigned owners;
+  if (++owners % OWNERS_FOR_A_KILOBYTE == 0 && lua_gc(L, LUA_GCISRUNNING) == 1)
+    lua_gc(L, LUA_GCSTEP, 1);
+}
+
 void *lnt_lua_new_owner(lua_State *L, const char *metatable, int user_values) {
+  hasten_collector(L);
   void **owner = lua_newuserdatauv(L, sizeof *owner, user_values);
   *owner = NULL;
   luaL_setmetatable(L, metatable);

@@ -148,9 +148,7 @@ static int owner_release(lua_State *L) {
 
 /* Pushes an owner, which frees its entry when the calling function ends. */
 static lnt_tensile_exact **new_owner(lua_State *L) {
-  lnt_tensile_exact **exact = lua_newuserdatauv(L, sizeof(void *), 0);
-  *exact = NULL;
-  luaL_setmetatable(L, OWNER);
+  lnt_tensile_exact **exact = lnt_lua_new_owner(L, OWNER, 0);
   lua_toclose(L, -1);
   return exact;
 }

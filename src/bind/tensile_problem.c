@@ -95,12 +95,7 @@ static int config_release(lua_State *L) {
   return 0;
 }
 
-static lnt_tensile_config **new_config(lua_State *L) {
-  lnt_tensile_config **config = lua_newuserdatauv(L, sizeof(void *), 0);
-  *config = NULL;
-  luaL_setmetatable(L, CONFIG);
-  return config;
-}
+static lnt_tensile_config **new_config(lua_State *L) { return lnt_lua_new_owner(L, CONFIG, 0); }
 
 static void push_problem(lua_State *L, int config, int position) {
   *(int *)lua_newuserdatauv(L, sizeof position, 1) = position;

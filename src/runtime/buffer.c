@@ -63,10 +63,13 @@ static void destroy_allocated(lnt_object *object) {
 
 static lnt_status obtain_in_order(uintptr_t *out, lnt_device *device, size_t bytes,
                                   lnt_error *err) {
-  if (!device->backend->async)
+  if (!device->backend->async) {
+    lnt_streams_sweep(device, false);
     return obtain(out, device, bytes, err);
-  LNT_TRY(lnt_refuse_capture(device, "allocate memory", err));
-  LNT_TRY(lnt_stream_begin_work(device->current, err));
+  }
+  if (lnt_streams_capturing(device))
+    LNT_TRY(lnt_refuse_capture(device, "allocate memory", err));
+  LNT_TRY(lnt_device_begin_reuse(device, err));
   const lnt_status status = obtain(out, device, bytes, err);
   lnt_stream_end_work(device->current);
   return status;
@@ -74,7 +77,7 @@ static lnt_status obtain_in_order(uintptr_t *out, lnt_device *device, size_t byt
 
 static lnt_status allocate_in_order(uintptr_t *out, lnt_device *device, size_t bytes,
                                     lnt_error *err) {
-  lnt_device_drain(device);
+  lnt_loans_return(device, false);
   LNT_TRY(lnt_device_enter(device, err));
   pthread_mutex_lock(&device->mutex);
   const lnt_status status = obtain_in_order(out, device, bytes, err);
@@ -109,12 +112,11 @@ static lnt_status allocate(uintptr_t *out, lnt_device *device, size_t bytes, lnt
 
 lnt_status lnt_buffer_new(lnt_buffer **out, lnt_device *device, size_t bytes,
                           void (*destroy)(lnt_object *object), lnt_error *err) {
-  lnt_buffer *buffer = calloc(1, sizeof *buffer);
+  lnt_buffer *buffer = malloc(sizeof *buffer); /* glibc's calloc passes by its thread's cache. */
   if (!buffer)
     return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a buffer");
+  *buffer = (lnt_buffer){.device = device, .bytes = bytes};
   lnt_object_init(&buffer->object, destroy);
-  buffer->device = device;
-  buffer->bytes = bytes;
   *out = buffer;
   return LNT_OK;
 }

@@ -71,19 +71,27 @@ static void release_all(lnt_device *device, lnt_object **queue) {
   }
 }
 
+static void release_if_idle(lnt_device *device) {
+  if (device->idle_releases && lnt_streams_idle(device))
+    release_all(device, &device->idle_releases);
+}
+
+/* Beginning work puts the current stream after every use of what is freed. */
+lnt_status lnt_device_begin_reuse(lnt_device *device, lnt_error *err) {
+  release_if_idle(device);
+  LNT_TRY(lnt_stream_begin_work(device->current, err));
+  lnt_streams_sweep(device, false);
+  release_all(device, &device->in_order_releases);
+  return LNT_OK;
+}
+
 static void drain_entered(lnt_device *device) {
   if (lnt_streams_capturing(device))
     return;
-  if (device->idle_releases && lnt_streams_idle(device))
-    release_all(device, &device->idle_releases);
-
-  /* Beginning work puts the current stream after every use of what is freed. */
-  if ((device->in_order_releases || lnt_streams_have_garbage(device)) &&
-      lnt_stream_begin_work(device->current, NULL) == LNT_OK) {
-    lnt_streams_sweep(device, false);
-    release_all(device, &device->in_order_releases);
+  if (!device->in_order_releases && !lnt_streams_have_garbage(device))
+    release_if_idle(device);
+  else if (lnt_device_begin_reuse(device, NULL) == LNT_OK)
     lnt_stream_end_work(device->current);
-  }
 }
 
 void lnt_device_drain(lnt_device *device) {

@@ -108,6 +108,10 @@ void lnt_device_defer(lnt_device *device, lnt_object *object, lnt_release_time w
  * locked, since the host may be called back. */
 void lnt_device_drain(lnt_device *device);
 
+/* Begins work on the current stream, and carries out the releases that are then safe. The device is
+ * a GPU that is entered and locked, and has no stream in capture. */
+lnt_status lnt_device_begin_reuse(lnt_device *device, lnt_error *err);
+
 /* Records a kernel's launch, for the message of a fault that surfaces later. Whoever frees the name
  * must first clear `noted_name`. */
 void lnt_device_note_kernel(lnt_device *device, const char *name);
