@@ -48,6 +48,8 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wvla $<$<BOOL:${LUNATILE_WERROR}>:-Werror>)
+# An undeclared function is taken to return an int, which cuts a pointer in half.
+add_compile_options($<$<COMPILE_LANGUAGE:C>:-Werror=implicit-function-declaration>)
 if(LUNATILE_SANITIZE)
   add_compile_options(-fsanitize=${LUNATILE_SANITIZE} -fno-sanitize-recover=all -O1 -g1
     -fno-omit-frame-pointer)

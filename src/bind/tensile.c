@@ -2,6 +2,7 @@
 #include "bind/tensile.h"
 
 #include "bind/plan.h"
+#include "bind/runtime.h"
 #include "problem/tensile.h"
 
 #include <stdio.h>

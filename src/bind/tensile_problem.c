@@ -2,6 +2,7 @@
 #include "bind/tensile.h"
 
 #include "bind/contraction.h"
+#include "bind/runtime.h"
 #include "problem/tensile.h"
 #include "problem/tensile_text.h"
 
