@@ -36,6 +36,8 @@ lt.register = require("lunatile.selection").register
 
 local operations = require "lunatile.operations"
 lt.einsum = operations.einsum
+lt.matmul = operations.matmul
+lt.conv = operations.conv
 lt.copy = operations.copy
 lt.verify = require("lunatile.verify").verify
 
@@ -47,8 +49,6 @@ local function lazily(module, name)
   return function(...) return require(module)[name](...) end
 end
 
-lt.matmul = lazily("lunatile.operations", "matmul")
-lt.conv = lazily("lunatile.operations", "conv")
 lt.problem = lazily("lunatile.tensile", "problem")
 lt.problems = lazily("lunatile.tensile", "problems")
 lt.tune = lazily("lunatile.tuning", "tune")
