@@ -10,15 +10,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* The upvalues of __call: metatables, compared by identity. */
-enum { PLAN_METATABLE = 1, TENSOR_METATABLE = 2 };
-
 /* Where __call keeps the pair that lua_next yields. */
 enum { TABLE = 2, KEY = 3, VALUE = 4 };
 
 typedef struct call {
   const lnt_plan *plan;
-  const void *tensor_metatable;
   lnt_stream *stream;
   const lnt_tensor *workspace;
   lnt_given given[LNT_MAX_SLOTS];
@@ -34,14 +30,8 @@ lnt_plan *lnt_lua_plan(lua_State *L, int index, const char *what) {
   return *owner;
 }
 
-/* What the userdata at index owns if it has that metatable; otherwise NULL. May push a value. */
-static void *owned(lua_State *L, int index, const void *metatable) {
-  void **owner = lua_touserdata(L, index);
-  return owner && lua_getmetatable(L, index) && lua_topointer(L, -1) == metatable ? *owner : NULL;
-}
-
-static const lnt_tensor *tensor_value(lua_State *L, const call *c, const char *what) {
-  const lnt_tensor *tensor = owned(L, VALUE, c->tensor_metatable);
+static const lnt_tensor *tensor_value(lua_State *L, const char *what) {
+  const lnt_tensor *tensor = lnt_lua_test_owned(L, VALUE, LNT_LUA_TENSOR);
   return tensor ? tensor : lnt_lua_tensor(L, VALUE, what); /* Which raises the reason. */
 }
 
@@ -67,7 +57,7 @@ static void read_slot(lua_State *L, call *c, int i) {
     c->scalars[i] = lnt_lua_scalar(L, VALUE, slot->name);
     c->given[i].scalar = &c->scalars[i];
   } else {
-    c->given[i].tensor = tensor_value(L, c, slot->name);
+    c->given[i].tensor = tensor_value(L, slot->name);
   }
 }
 
@@ -98,7 +88,7 @@ static void read_pair(lua_State *L, call *c) {
   if (same_text(key, length, "stream", strlen("stream")))
     c->stream = lnt_lua_stream(L, VALUE, "stream");
   else if (same_text(key, length, "workspace", strlen("workspace")))
-    c->workspace = tensor_value(L, c, "workspace");
+    c->workspace = tensor_value(L, "workspace");
   else
     raise_unknown_key(L, plan);
 }
@@ -140,9 +130,7 @@ static void *own_workspace(lua_State *L, const call *c) {
 static int plan_call(lua_State *L) {
   call c; /* Not zeroed: only the plan's own slots are touched. */
   const int count = lua_gettop(L);
-  c.plan = owned(L, 1, lua_topointer(L, lua_upvalueindex(PLAN_METATABLE)));
-  c.tensor_metatable = lua_topointer(L, lua_upvalueindex(TENSOR_METATABLE));
-  lua_settop(L, count);
+  c.plan = lnt_lua_test_owned(L, 1, LNT_LUA_PLAN);
   if (!c.plan)
     lnt_lua_expected(L, 1, "what is launched", "a plan");
   if (!lua_istable(L, TABLE))
@@ -235,15 +223,8 @@ void lnt_lua_open_plan(lua_State *L) {
                                      {"device", plan_device},
                                      {NULL, NULL}};
   static const luaL_Reg metamethods[] = {
-      {"__gc", plan_release}, {"__tostring", plan_tostring}, {NULL, NULL}};
+      {"__call", plan_call}, {"__gc", plan_release}, {"__tostring", plan_tostring}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
   lnt_lua_class(L, "Plan", methods, metamethods);
-
-  luaL_getmetatable(L, LNT_LUA_PLAN);
-  lua_pushvalue(L, -1);
-  luaL_newmetatable(L, LNT_LUA_TENSOR); /* Finds it, whichever binding is opened first. */
-  lua_pushcclosure(L, plan_call, 2);
-  lua_setfield(L, -2, "__call");
-  lua_pop(L, 1);
   lnt_lua_open_dynamic(L);
 }

@@ -30,12 +30,7 @@ typedef struct launch_options {
 
 /* NULL unless the value is a tensor that is not freed. */
 static const lnt_tensor *tensor_at(lua_State *L, int index) {
-  lnt_tensor **owner = lua_touserdata(L, index);
-  if (!owner || !lua_getmetatable(L, index))
-    return NULL;
-  const bool is_tensor = lua_rawequal(L, -1, lua_upvalueindex(1));
-  lua_pop(L, 1);
-  return is_tensor ? *owner : NULL;
+  return lnt_lua_test_owned(L, index, LNT_LUA_TENSOR);
 }
 
 static uint64_t mix(uint64_t hash, uint64_t value) { return lnt_random_bits(hash, value); }
@@ -191,7 +186,6 @@ static int recall(lua_State *L) {
 }
 
 void lnt_lua_open_recall(lua_State *L) {
-  luaL_newmetatable(L, LNT_LUA_TENSOR); /* Finds it, whichever binding is opened first. */
-  lua_pushcclosure(L, recall, 1);
+  lua_pushcfunction(L, recall);
   lua_setfield(L, -2, "recall");
 }

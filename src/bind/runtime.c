@@ -19,15 +19,15 @@ static void hasten_collector(lua_State *L) {
 
 void *lnt_lua_new_owner(lua_State *L, const char *metatable, int user_values) {
   hasten_collector(L);
-  void **owner = lua_newuserdatauv(L, sizeof *owner, user_values);
-  *owner = NULL;
+  lnt_lua_owner *owner = lua_newuserdatauv(L, sizeof *owner, user_values);
+  *owner = (lnt_lua_owner){.metatable = metatable};
   luaL_setmetatable(L, metatable);
   return owner;
 }
 
 static void **owner_at(lua_State *L, int index, const char *metatable, const char *what,
                        const char *noun) {
-  void **owner = luaL_testudata(L, index, metatable);
+  void **owner = lnt_lua_test_owner(L, index, metatable);
   if (!owner) {
     char expected[32];
     snprintf(expected, sizeof expected, "%s %s", noun[0] == 'e' ? "an" : "a", noun);

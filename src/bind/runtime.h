@@ -1,4 +1,4 @@
-/* Devices, streams and tensors, as Lua sees them. Each userdata is one pointer, which owns a
+/* Devices, streams and tensors, as Lua sees them. Each userdata starts with a pointer, which owns a
  * reference; a tensor's is NULL once it is freed. */
 #ifndef LNT_BIND_RUNTIME_H
 #define LNT_BIND_RUNTIME_H
@@ -47,6 +47,27 @@ void lnt_lua_open_dlpack(lua_State *L);
 
 /* Pushes a userdata of that metatable which owns nothing yet, and returns its pointer's place. */
 void *lnt_lua_new_owner(lua_State *L, const char *metatable, int user_values);
+
+typedef struct lnt_lua_owner {
+  void *object;
+  const char *metatable; /* The very string that it was made with. */
+} lnt_lua_owner;
+
+/* As luaL_testudata, for an owner. Linkers merge equal literals, so the name's address nearly
+ * always settles it, and spares a launch a look-up for each argument. */
+static inline void *lnt_lua_test_owner(lua_State *L, int index, const char *metatable) {
+  lnt_lua_owner *owner = lua_touserdata(L, index);
+  if (owner && lua_rawlen(L, index) == sizeof *owner &&
+      (uintptr_t)owner->metatable == (uintptr_t)metatable)
+    return owner;
+  return luaL_testudata(L, index, metatable);
+}
+
+/* What the userdata at index owns; NULL if it is of another class, or owns nothing any more. */
+static inline void *lnt_lua_test_owned(lua_State *L, int index, const char *metatable) {
+  const lnt_lua_owner *owner = lnt_lua_test_owner(L, index, metatable);
+  return owner ? owner->object : NULL;
+}
 
 /* What the userdata at index owns. Raises if it is of another class, or owns nothing any more. */
 void *lnt_lua_owned(lua_State *L, int index, const char *metatable, const char *what,
