@@ -71,7 +71,7 @@ static lnt_status obtain_in_order(uintptr_t *out, lnt_device *device, size_t byt
     LNT_TRY(lnt_refuse_capture(device, "allocate memory", err));
   LNT_TRY(lnt_device_begin_reuse(device, err));
   const lnt_status status = obtain(out, device, bytes, err);
-  lnt_stream_end_work(device->current);
+  lnt_device_end_reuse(device);
   return status;
 }
 
@@ -135,7 +135,8 @@ lnt_status lnt_buffer_create_internal(lnt_buffer **out, lnt_device *device, size
     free(buffer);
     return status;
   }
-  device->used_after_allocating = device->used_bytes += (long long)bytes;
+  const long long used = atomic_fetch_add(&device->used_bytes, (long long)bytes) + (long long)bytes;
+  atomic_store_explicit(&device->used_after_allocating, used, memory_order_relaxed);
   device->buffer_count++;
   *out = buffer;
   return LNT_OK;

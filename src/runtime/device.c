@@ -76,10 +76,10 @@ static void release_if_idle(lnt_device *device) {
     release_all(device, &device->idle_releases);
 }
 
-/* Beginning work puts the current stream after every use of what is freed. */
+/* Joining puts the current stream after every use of what is freed. */
 lnt_status lnt_device_begin_reuse(lnt_device *device, lnt_error *err) {
   release_if_idle(device);
-  LNT_TRY(lnt_stream_begin_work(device->current, err));
+  LNT_TRY(lnt_streams_join(device, err));
   lnt_streams_sweep(device, false);
   release_all(device, &device->in_order_releases);
   return LNT_OK;
@@ -91,7 +91,7 @@ static void drain_entered(lnt_device *device) {
   if (!device->in_order_releases && !lnt_streams_have_garbage(device))
     release_if_idle(device);
   else if (lnt_device_begin_reuse(device, NULL) == LNT_OK)
-    lnt_stream_end_work(device->current);
+    lnt_device_end_reuse(device);
 }
 
 void lnt_device_drain(lnt_device *device) {
@@ -104,10 +104,8 @@ void lnt_device_drain(lnt_device *device) {
     drain_entered(device);
     lnt_device_leave(device);
   }
-  const bool has_loans = device->loans != NULL;
   pthread_mutex_unlock(&device->mutex);
-  if (has_loans)
-    lnt_loans_return(device, false);
+  lnt_loans_return(device, false);
 }
 
 lnt_status lnt_device_synchronize(lnt_device *device, lnt_error *err) {

@@ -24,8 +24,9 @@ struct lnt_device {
   atomic_llong used_after_allocating; /* What used_bytes was after the latest allocation. */
   _Atomic(lnt_stream *) current;      /* Changed only under the mutex. */
 
-  /* Changed under the mutex, and read without it by a launch that has nothing to change. */
+  /* Changed under the mutex, and read without it by a call that has nothing to change. */
   atomic_bool unjoined;             /* Some side stream may be. */
+  atomic_bool has_loans;            /* Whether `loans` has any. */
   _Atomic(const char *) noted_name; /* What recent_kernels[0] was copied from, or NULL. */
 
   /* Guards the rest, and every stream's mutable fields. Recursive, and never held while waiting. */
@@ -111,6 +112,9 @@ void lnt_device_drain(lnt_device *device);
 /* Begins work on the current stream, and carries out the releases that are then safe. The device is
  * a GPU that is entered and locked, and has no stream in capture. */
 lnt_status lnt_device_begin_reuse(lnt_device *device, lnt_error *err);
+
+/* Ends that work, if beginning succeeded. The device has stayed entered and locked. */
+static inline void lnt_device_end_reuse(lnt_device *device) { device->epoch++; }
 
 /* Records a kernel's launch, for the message of a fault that surfaces later. Whoever frees the name
  * must first clear `noted_name`. */

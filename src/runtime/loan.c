@@ -18,6 +18,7 @@ static void destroy_lent(lnt_object *object) {
     pthread_mutex_lock(&device->mutex);
     object->next = device->loans;
     device->loans = object;
+    device->has_loans = true;
     pthread_mutex_unlock(&device->mutex);
   } else {
     give_back(buffer);
@@ -65,11 +66,14 @@ static lnt_object *take_ended(lnt_device *device, bool closing) {
     buffer->object.next = ended;
     ended = &buffer->object;
   }
+  device->has_loans = device->loans != NULL;
   return ended;
 }
 
 /* The callbacks run unlocked, since they may take locks of their own, such as Python's. */
 void lnt_loans_return(lnt_device *device, bool closing) {
+  if (!device->has_loans)
+    return;
   lnt_object *ended = NULL;
   pthread_mutex_lock(&device->mutex);
   const bool entered = device->loans && lnt_device_enter(device, NULL) == LNT_OK;

@@ -64,7 +64,7 @@ static void mark_unjoined(lnt_stream *side) {
   side->device->unjoined = true;
 }
 
-static lnt_status join_side_streams(lnt_device *device, lnt_error *err) {
+lnt_status lnt_streams_join(lnt_device *device, lnt_error *err) {
   if (!device->unjoined || is_capturing(device->current))
     return LNT_OK;
   bool skipped = false;
@@ -99,7 +99,7 @@ static lnt_status join_all(lnt_device *device, lnt_error *err) {
   for (lnt_stream *stream = device->streams; stream; stream = stream->next)
     if (stream != device->current && !stream->returned)
       mark_unjoined(stream);
-  return join_side_streams(device, err);
+  return lnt_streams_join(device, err);
 }
 
 bool lnt_streams_idle(lnt_device *device) {
@@ -133,7 +133,7 @@ lnt_status lnt_stream_begin_work(lnt_stream *stream, lnt_error *err) {
     return LNT_OK;
   pthread_mutex_lock(&device->mutex);
   const lnt_status status =
-      stream == device->current ? join_side_streams(device, err) : fork_side_stream(stream, err);
+      stream == device->current ? lnt_streams_join(device, err) : fork_side_stream(stream, err);
   pthread_mutex_unlock(&device->mutex);
   if (status != LNT_OK)
     lnt_device_leave(device);
@@ -363,7 +363,7 @@ static lnt_status switch_to(lnt_stream *stream, lnt_error *err) {
     return LNT_OK;
   if (async_of(stream)) {
     LNT_TRY(lnt_refuse_capture(device, "switch streams", err));
-    LNT_TRY(join_side_streams(device, err));
+    LNT_TRY(lnt_streams_join(device, err));
     LNT_TRY(order_after(stream, old, err));
   }
   device->current = stream;

@@ -18,6 +18,10 @@ bool lnt_streams_capturing(const lnt_device *device);
 bool lnt_streams_idle(lnt_device *device);
 bool lnt_streams_have_garbage(const lnt_device *device);
 
+/* Makes the current stream wait for the work of the others. This is all that beginning work on it
+ * does once the device is entered and locked, and all that ending does is to advance the epoch. */
+lnt_status lnt_streams_join(lnt_device *device, lnt_error *err);
+
 /* Frees the streams that are neither referenced nor current, once the current one has joined them;
  * or, when the device closes, every stream. */
 void lnt_streams_sweep(lnt_device *device, bool closing);
