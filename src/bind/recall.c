@@ -43,9 +43,9 @@ static uint64_t hash_layout(uint64_t hash, const lnt_layout *layout) {
   return hash;
 }
 
-static uint64_t hash_tensor(uint64_t hash, const lnt_tensor *tensor) {
+static uint64_t hash_anew(const lnt_tensor *tensor) {
   const int align = tensor->align < WIDEST_ACCESS ? tensor->align : WIDEST_ACCESS;
-  hash = mix(hash + (uintptr_t)tensor->device, tensor->type << 8 | align);
+  uint64_t hash = mix((uintptr_t)tensor->device, tensor->type << 8 | align);
   hash = hash_layout(hash, &tensor->layout.inner);
   for (int i = 0; i < tensor->layout.stages; i++) {
     const lnt_stage *stage = &tensor->layout.stage[i];
@@ -55,6 +55,15 @@ static uint64_t hash_tensor(uint64_t hash, const lnt_tensor *tensor) {
                : hash_layout(hash, &stage->layout);
   }
   return hash;
+}
+
+static uint64_t hash_tensor(uint64_t role, const lnt_tensor *tensor) {
+  uint64_t hash = atomic_load_explicit(&tensor->hash, memory_order_relaxed);
+  if (hash == 0) {
+    hash = hash_anew(tensor);
+    atomic_store_explicit(&((lnt_tensor *)tensor)->hash, hash, memory_order_relaxed);
+  }
+  return mix(hash, role);
 }
 
 /* Moves NODE on by the key at index. Where the path ends, it is extended if there is a FOUND. */

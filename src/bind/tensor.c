@@ -62,16 +62,16 @@ static void collect_before_allocating(lua_State *L, int index, const lnt_device 
 void lnt_lua_create_tensor(lua_State *L, int index, lnt_type type, const lnt_composed *layout,
                            unsigned flags) {
   lnt_device *device = lnt_lua_device(L, index);
-  size_t bytes;
+  lnt_footprint footprint;
   lnt_error err;
-  lnt_lua_check(L, lnt_tensor_allocation_bytes(&bytes, type, layout, &err), &err);
-  collect_before_allocating(L, index, device, bytes);
+  lnt_lua_check(L, lnt_tensor_measure(&footprint, type, layout, &err), &err);
+  collect_before_allocating(L, index, device, footprint.bytes);
 
   lnt_tensor **owner = lnt_lua_new_tensor(L);
-  lnt_status status = lnt_tensor_create(owner, device, type, layout, flags, &err);
+  lnt_status status = lnt_tensor_allocate(owner, device, type, layout, &footprint, flags, &err);
   if (status == LNT_ENOMEM) {
     lua_gc(L, LUA_GCCOLLECT);
-    status = lnt_tensor_create(owner, device, type, layout, flags, &err);
+    status = lnt_tensor_allocate(owner, device, type, layout, &footprint, flags, &err);
   }
   lnt_lua_check(L, status, &err);
 }
@@ -91,9 +91,9 @@ static int check_tensor(lua_State *L) {
   const lnt_type type = lnt_lua_type(L, 1, "a spec's type");
   lnt_composed layout;
   lnt_lua_composed(L, 2, "a spec's layout", &layout);
-  size_t bytes;
+  lnt_footprint footprint;
   lnt_error err;
-  lnt_lua_check(L, lnt_tensor_allocation_bytes(&bytes, type, &layout, &err), &err);
+  lnt_lua_check(L, lnt_tensor_measure(&footprint, type, &layout, &err), &err);
   return 0;
 }
 

@@ -31,6 +31,16 @@ typedef struct chosen_extents {
   bool stated;
 } chosen_extents;
 
+/* Neither layout ever changes, so a tensor that is given to one slot again is compared once. */
+static bool fits_layout(const lnt_tensor *tensor, const lnt_owned_slot *slot) {
+  if (atomic_load_explicit(&tensor->fitting_slot, memory_order_relaxed) == slot->serial)
+    return true;
+  if (!lnt_same_indexing(&tensor->layout, slot->layout))
+    return false;
+  atomic_store_explicit(&((lnt_tensor *)tensor)->fitting_slot, slot->serial, memory_order_relaxed);
+  return true;
+}
+
 static lnt_status check_tensor(const lnt_plan *plan, int index, const lnt_tensor *tensor,
                                const chosen_extents *extents, lnt_error *err) {
   const lnt_owned_slot *slot = &plan->slots[index];
@@ -46,7 +56,7 @@ static lnt_status check_tensor(const lnt_plan *plan, int index, const lnt_tensor
   if (plan->dynamic && lnt_dynamic_varies(plan->dynamic, index))
     LNT_TRY(lnt_dynamic_check_layout(plan, index, &tensor->layout, extents->values, extents->stated,
                                      err));
-  else if (slot->layout && !lnt_same_indexing(&tensor->layout, slot->layout))
+  else if (slot->layout && !fits_layout(tensor, slot))
     return LNT_FAIL(err, LNT_EMISMATCH, "%s has layout %s, but the plan is for %s", slot->name,
                     lnt_composed_brief(&tensor->layout).text,
                     lnt_composed_brief(slot->layout).text);

@@ -134,7 +134,9 @@ static lnt_status own_slot(lnt_owned_slot *slots, int index, const lnt_slot *fro
   if (lnt_slots_find(slots, index, from->name) >= 0)
     return LNT_FAIL(err, LNT_EINVALID, "two slots are named %s", from->name);
 
+  static _Atomic uint64_t serials;
   lnt_owned_slot *slot = &slots[index];
+  slot->serial = ++serials;
   memcpy(slot->name, from->name, length + 1);
   slot->name_length = length;
   slot->declared = (lnt_slot){.name = slot->name, .kind = from->kind, .type = from->type};

@@ -17,15 +17,17 @@ typedef struct lnt_default {
 
 /* Must not move, because `declared` points into it. */
 typedef struct lnt_owned_slot {
-  lnt_slot declared; /* Its align is never 0. */
-  char name[LNT_MAX_SLOT_NAME + 1];
-  size_t name_length;
+  lnt_slot declared;  /* Its align is never 0. */
+  uint64_t serial;    /* Not 0, and no other slot of the process ever has it. */
   int same_as, needs; /* Indices of slots, or -1. */
-  lnt_default default_value, default_with;
 
   /* Set if there is a layout. Its elements lie in bytes [begin, end) from offset 0. */
   lnt_composed *layout;
   int64_t begin, end;
+
+  size_t name_length;
+  char name[LNT_MAX_SLOT_NAME + 1];
+  lnt_default default_value, default_with;
 } lnt_owned_slot;
 
 /* Checks a list of slots and copies it. */

@@ -16,8 +16,8 @@ static lnt_status find_range(int64_t *lowest, int64_t *highest, lnt_type type,
 
 /* The buffer covers offset 0 as well as the layout's offsets, and is padded at the front to put
  * offset 0 on a boundary. */
-static lnt_status measure(int64_t *origin, size_t *bytes, lnt_type type, const lnt_composed *layout,
-                          lnt_error *err) {
+lnt_status lnt_tensor_measure(lnt_footprint *out, lnt_type type, const lnt_composed *layout,
+                              lnt_error *err) {
   int64_t lowest, highest;
   LNT_TRY(find_range(&lowest, &highest, type, layout, err));
   const int64_t element_bytes = lnt_type_bytes(type), boundary = LNT_BUFFER_ALIGN / element_bytes;
@@ -30,15 +30,9 @@ static lnt_status measure(int64_t *origin, size_t *bytes, lnt_type type, const l
   if (overflow)
     return LNT_FAIL(err, LNT_EOVERFLOW, "the size in bytes of a %s tensor %s overflows 64 bits",
                     lnt_type_name(type), lnt_composed_brief(layout).text);
-  *origin = before;
-  *bytes = (size_t)total;
+  *out = (lnt_footprint){
+      .lowest = lowest, .highest = highest, .origin = before, .bytes = (size_t)total};
   return LNT_OK;
-}
-
-lnt_status lnt_tensor_allocation_bytes(size_t *out, lnt_type type, const lnt_composed *layout,
-                                       lnt_error *err) {
-  int64_t origin;
-  return measure(&origin, out, type, layout, err);
 }
 
 static lnt_status zero(const lnt_buffer *buffer, lnt_error *err) {
@@ -55,22 +49,6 @@ static lnt_status zero(const lnt_buffer *buffer, lnt_error *err) {
   return status;
 }
 
-lnt_status lnt_tensor_create(lnt_tensor **out, lnt_device *device, lnt_type type,
-                             const lnt_composed *layout, unsigned flags, lnt_error *err) {
-  if (flags & ~(unsigned)LNT_TENSOR_UNINITIALIZED)
-    return LNT_FAIL(err, LNT_EINVALID, "unknown tensor flags %#x", flags);
-  int64_t origin;
-  size_t bytes;
-  LNT_TRY(measure(&origin, &bytes, type, layout, err));
-  lnt_buffer *buffer;
-  LNT_TRY(lnt_buffer_create(&buffer, device, bytes, err));
-  lnt_status status = flags & LNT_TENSOR_UNINITIALIZED ? LNT_OK : zero(buffer, err);
-  if (status == LNT_OK)
-    status = lnt_tensor_view(out, buffer, type, layout, origin, err);
-  lnt_buffer_release(buffer);
-  return status;
-}
-
 static void destroy_tensor(lnt_object *object) {
   lnt_buffer_release(((lnt_tensor *)object)->buffer);
   free(object);
@@ -78,6 +56,58 @@ static void destroy_tensor(lnt_object *object) {
 
 static int alignment_of(uintptr_t address) {
   return 1 << __builtin_ctzll(address | LNT_BUFFER_ALIGN);
+}
+
+/* A view that is known to be in bounds. It takes over a reference to the buffer if it succeeds.
+ * Leaving out the unused stages keeps most tensors small enough for malloc's per-thread cache. */
+static lnt_status new_tensor(lnt_tensor **out, lnt_buffer *buffer, lnt_type type,
+                             const lnt_composed *layout, int64_t lowest, int64_t highest,
+                             int64_t offset, lnt_error *err) {
+  lnt_tensor *tensor =
+      malloc(offsetof(lnt_tensor, layout.stage) + (size_t)layout->stages * sizeof(lnt_stage));
+  if (!tensor)
+    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a tensor");
+  const int element_bytes = lnt_type_bytes(type);
+  const bool empty = highest < lowest;
+  lnt_object_init(&tensor->object, destroy_tensor);
+  tensor->device = buffer->device;
+  tensor->buffer = buffer;
+  tensor->type = type;
+  tensor->address = buffer->address + (uintptr_t)(offset * element_bytes);
+  tensor->align = alignment_of(tensor->address);
+  tensor->offset = offset;
+  tensor->lowest = lowest;
+  tensor->highest = highest;
+  tensor->begin = buffer->address + (empty ? 0 : (uintptr_t)((offset + lowest) * element_bytes));
+  tensor->end = buffer->address + (empty ? 0 : (uintptr_t)((offset + highest + 1) * element_bytes));
+  atomic_init(&tensor->hash, 0);
+  atomic_init(&tensor->fitting_slot, 0);
+  lnt_composed_copy(&tensor->layout, layout);
+  *out = tensor;
+  return LNT_OK;
+}
+
+lnt_status lnt_tensor_allocate(lnt_tensor **out, lnt_device *device, lnt_type type,
+                               const lnt_composed *layout, const lnt_footprint *footprint,
+                               unsigned flags, lnt_error *err) {
+  lnt_buffer *buffer;
+  LNT_TRY(lnt_buffer_create(&buffer, device, footprint->bytes, err));
+  lnt_status status = flags & LNT_TENSOR_UNINITIALIZED ? LNT_OK : zero(buffer, err);
+  if (status == LNT_OK)
+    status = new_tensor(out, buffer, type, layout, footprint->lowest, footprint->highest,
+                        footprint->origin, err);
+  if (status != LNT_OK)
+    lnt_buffer_release(buffer);
+  return status;
+}
+
+lnt_status lnt_tensor_create(lnt_tensor **out, lnt_device *device, lnt_type type,
+                             const lnt_composed *layout, unsigned flags, lnt_error *err) {
+  if (flags & ~(unsigned)LNT_TENSOR_UNINITIALIZED)
+    return LNT_FAIL(err, LNT_EINVALID, "unknown tensor flags %#x", flags);
+  lnt_footprint footprint;
+  LNT_TRY(lnt_tensor_measure(&footprint, type, layout, err));
+  return lnt_tensor_allocate(out, device, type, layout, &footprint, flags, err);
 }
 
 lnt_status lnt_tensor_view(lnt_tensor **out, lnt_buffer *buffer, lnt_type type,
@@ -103,22 +133,8 @@ lnt_status lnt_tensor_view(lnt_tensor **out, lnt_buffer *buffer, lnt_type type,
                     " of a buffer that holds %" PRId64,
                     lnt_composed_brief(layout).text, first, last, capacity);
 
-  lnt_tensor *tensor = malloc(sizeof *tensor);
-  if (!tensor)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a tensor");
-  lnt_object_init(&tensor->object, destroy_tensor);
-  tensor->device = buffer->device;
-  tensor->buffer = lnt_buffer_retain(buffer);
-  tensor->type = type;
-  tensor->address = buffer->address + (uintptr_t)offset_bytes;
-  tensor->align = alignment_of(tensor->address);
-  tensor->offset = offset;
-  tensor->lowest = lowest;
-  tensor->highest = highest;
-  tensor->begin = buffer->address + (empty ? 0 : (uintptr_t)(first * element_bytes));
-  tensor->end = buffer->address + (empty ? 0 : (uintptr_t)((last + 1) * element_bytes));
-  lnt_composed_copy(&tensor->layout, layout);
-  *out = tensor;
+  LNT_TRY(new_tensor(out, buffer, type, layout, lowest, highest, offset, err));
+  lnt_buffer_retain(buffer);
   return LNT_OK;
 }
 

@@ -1,4 +1,5 @@
-/* Buffers and tensors from the inside. No field changes after construction. */
+/* Buffers and tensors from the inside. No field changes after construction, but for a tensor's
+ * memos. */
 #ifndef LNT_RUNTIME_TENSOR_H
 #define LNT_RUNTIME_TENSOR_H
 
@@ -31,7 +32,12 @@ struct lnt_tensor {
   int64_t offset;          /* The same, in elements from the start of the buffer. */
   int64_t lowest, highest; /* Bounds of the layout's offsets; 0 and -1 if it is empty. */
   uintptr_t begin, end;    /* The span: every element is in [begin, end). Equal if empty. */
-  lnt_composed layout;
+
+  /* Memos of what follows from the rest, or 0. Any thread may write one, in relaxed order. */
+  _Atomic uint64_t hash;         /* Of all that chooses a plan. */
+  _Atomic uint64_t fitting_slot; /* The serial of the last slot that its layout was found to fit. */
+
+  lnt_composed layout; /* Memory ends after its last stage, so it must not be assigned from. */
 };
 
 /* Addresses are integers, since a GPU's are not the host's and offset 0 may lie outside a buffer.
@@ -57,9 +63,20 @@ lnt_status lnt_tensor_check_mutable(const lnt_tensor *tensor, const char *name, 
 lnt_status lnt_buffer_create_internal(lnt_buffer **out, lnt_device *device, size_t bytes,
                                       lnt_error *err);
 
-/* How much memory lnt_tensor_create allocates. */
-lnt_status lnt_tensor_allocation_bytes(size_t *out, lnt_type type, const lnt_composed *layout,
-                                       lnt_error *err);
+/* The memory that a new tensor needs. */
+typedef struct lnt_footprint {
+  int64_t lowest, highest; /* As a tensor's. */
+  int64_t origin;          /* Where offset 0 is, in elements from the start of the buffer. */
+  size_t bytes;
+} lnt_footprint;
+
+/* lnt_tensor_create in two halves. The second takes what the first gave for that type and layout,
+ * and only known flags. */
+lnt_status lnt_tensor_measure(lnt_footprint *out, lnt_type type, const lnt_composed *layout,
+                              lnt_error *err);
+lnt_status lnt_tensor_allocate(lnt_tensor **out, lnt_device *device, lnt_type type,
+                               const lnt_composed *layout, const lnt_footprint *footprint,
+                               unsigned flags, lnt_error *err);
 
 /* Copy one element, at an offset that the layout reaches, after the device's earlier work.
  * Setting does not wait, so the element must be in ordinary memory, not pinned. */
