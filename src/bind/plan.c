@@ -197,11 +197,8 @@ static int plan_tostring(lua_State *L) {
 }
 
 static int plan_release(lua_State *L) {
-  lnt_plan **owner = luaL_testudata(L, 1, LNT_LUA_PLAN);
-  if (owner) {
-    lnt_plan_release(*owner);
-    *owner = NULL;
-  }
+  if (lnt_lua_test_owner(L, 1, LNT_LUA_PLAN))
+    lnt_plan_release(lnt_lua_disown(L, 1, LNT_LUA_PLAN, "plan"));
   return 0;
 }
 

@@ -25,9 +25,9 @@ void *lnt_lua_new_owner(lua_State *L, const char *metatable, int user_values) {
   return owner;
 }
 
-static void **owner_at(lua_State *L, int index, const char *metatable, const char *what,
-                       const char *noun) {
-  void **owner = lnt_lua_test_owner(L, index, metatable);
+static lnt_lua_owner *owner_at(lua_State *L, int index, const char *metatable, const char *what,
+                               const char *noun) {
+  lnt_lua_owner *owner = lnt_lua_test_owner(L, index, metatable);
   if (!owner) {
     char expected[32];
     snprintf(expected, sizeof expected, "%s %s", noun[0] == 'e' ? "an" : "a", noun);
@@ -38,17 +38,26 @@ static void **owner_at(lua_State *L, int index, const char *metatable, const cha
 
 void *lnt_lua_owned(lua_State *L, int index, const char *metatable, const char *what,
                     const char *noun) {
-  void *object = *owner_at(L, index, metatable, what, noun);
+  void *object = owner_at(L, index, metatable, what, noun)->object;
   if (!object)
     lnt_lua_raise(L, "%s: the %s was freed", what, noun);
   return object;
 }
 
-void *lnt_lua_disown(lua_State *L, int index, const char *metatable, const char *noun) {
-  void **owner = owner_at(L, index, metatable, "self", noun);
-  void *object = *owner;
-  *owner = NULL;
+static void *take_object(lnt_lua_owner *owner) {
+  void *object = owner->object;
+  owner->object = NULL;
   return object;
+}
+
+void *lnt_lua_empty(lua_State *L, int index, const char *metatable, const char *noun) {
+  return take_object(owner_at(L, index, metatable, "self", noun));
+}
+
+void *lnt_lua_disown(lua_State *L, int index, const char *metatable, const char *noun) {
+  lnt_lua_owner *owner = owner_at(L, index, metatable, "self", noun);
+  owner->metatable = NULL;
+  return take_object(owner);
 }
 
 /* An entry goes before its userdata is finalised, so no address in the table is ever stale. */

@@ -50,11 +50,12 @@ void *lnt_lua_new_owner(lua_State *L, const char *metatable, int user_values);
 
 typedef struct lnt_lua_owner {
   void *object;
-  const char *metatable; /* The very string that it was made with. */
+  const char *metatable; /* The very string that it was made with, or NULL. */
 } lnt_lua_owner;
 
 /* As luaL_testudata, for an owner. Linkers merge equal literals, so the name's address nearly
- * always settles it, and spares a launch a look-up for each argument. */
+ * always settles it, and spares a launch a look-up for each argument. The class must be finalised
+ * by lnt_lua_disown. */
 static inline void *lnt_lua_test_owner(lua_State *L, int index, const char *metatable) {
   lnt_lua_owner *owner = lua_touserdata(L, index);
   if (owner && lua_rawlen(L, index) == sizeof *owner &&
@@ -74,6 +75,10 @@ void *lnt_lua_owned(lua_State *L, int index, const char *metatable, const char *
                     const char *noun);
 
 /* Takes what the userdata at index owns, leaving it empty; NULL if it already is. */
+void *lnt_lua_empty(lua_State *L, int index, const char *metatable, const char *noun);
+
+/* The same, for a finalizer. It also erases the name, so that a userdata which is given this memory
+ * and leaves it unwritten cannot pass for an owner. */
 void *lnt_lua_disown(lua_State *L, int index, const char *metatable, const char *noun);
 
 /* Pushes the one Lua value of a device or stream, making an empty owner if there is none. */

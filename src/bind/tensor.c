@@ -121,7 +121,7 @@ static int tensor_release(lua_State *L) {
 }
 
 static int tensor_free(lua_State *L) {
-  lnt_tensor *tensor = lnt_lua_disown(L, 1, LNT_LUA_TENSOR, "tensor");
+  lnt_tensor *tensor = lnt_lua_empty(L, 1, LNT_LUA_TENSOR, "tensor");
   if (tensor) {
     lnt_device *device = lnt_device_retain(tensor->device);
     lnt_tensor_release(tensor);
