@@ -132,6 +132,8 @@ lnt_status lnt_composed_range(const lnt_composed *composed, int64_t *lowest, int
   if (lnt_layout_size(&composed->inner) == 0) {
     *lowest = 0;
     *highest = -1;
+  } else if (composed->stages == 0) {
+    lnt_layout_bounds(&composed->inner, lowest, highest);
   } else {
     (void)find_range(composed, lowest, highest);
   }
