@@ -50,6 +50,8 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wvla $<$<BOOL:${LUNATILE_WERROR}>:-Werror>)
 # An undeclared function is taken to return an int, which cuts a pointer in half.
 add_compile_options($<$<COMPILE_LANGUAGE:C>:-Werror=implicit-function-declaration>)
+# A launch makes dozens of short calls into Lua's library, and a stub would add a jump to each.
+add_compile_options($<$<COMPILE_LANGUAGE:C>:-fno-plt>)
 if(LUNATILE_SANITIZE)
   add_compile_options(-fsanitize=${LUNATILE_SANITIZE} -fno-sanitize-recover=all -O1 -g1
     -fno-omit-frame-pointer)
