@@ -16,8 +16,7 @@ local GENERATION_PLANS = 128
 ---@type table<lunatile.Device, table>
 local caches = setmetatable({}, { __mode = "k" })
 
----A shortcut to the contractions of the newer generations: see src/bind/recall.c.
-local paths, paths_generation = {}, nil
+local recall = core.recall
 
 ---@param device lunatile.Device
 ---@param key string Everything the plan depends on, alignment included.
@@ -33,7 +32,8 @@ local function cached_plan(device, key, request)
   if not plan then
     plan = cache.older[key] or plans.plan(request)
     if cache.count == GENERATION_PLANS then
-      cache.newer, cache.older, cache.count, paths = {}, cache.newer, 0, {}
+      cache.newer, cache.older, cache.count = {}, cache.newer, 0
+      selection.paths = {} -- They lead only to plans of the newer generations.
     end
     cache.newer[key], cache.count = plan, cache.count + 1
   end
@@ -106,15 +106,12 @@ local function prepare(name, subject, inputs, options)
   if not notes.found then
     local out = plan:slots()[inputs.n + 1]
     notes.found = {
-      plan, device = device, type = out.type, layout = out.layout,
+      plan, device, type = out.type, layout = out.layout,
       subject = subject, -- The key has its address, which must not be reused.
     }
   end
-  if paths_generation ~= selection.generation then
-    paths, paths_generation = {}, selection.generation
-  end
   if inputs.n == 2 then
-    core.recall(paths, AT_LAUNCH, subject, inputs[1], inputs[2], options, notes.found)
+    recall(selection.paths, AT_LAUNCH, subject, inputs[1], inputs[2], options, notes.found)
   end
   return notes.found, launch
 end
@@ -127,27 +124,23 @@ local UNINITIALISED = { zero = false }
 local function run(found, launch)
   local out = launch.out
   if not out then
-    out = found.device:tensor(found.type, found.layout, UNINITIALISED)
+    out = found[2]:tensor(found.type, found.layout, UNINITIALISED)
     launch.out = out
   end
   found[1](launch)
   return out
 end
 
+---Runs a call of two operands that `recall` did not launch.
 ---@param name string
 ---@param subject any
 ---@param a any
 ---@param b any
 ---@param options any
+---@param found table? What `recall` found.
 ---@return lunatile.Tensor out
-local function contract_pair(name, subject, a, b, options)
-  local out, found
-  if paths_generation == selection.generation then
-    out, found = core.recall(paths, AT_LAUNCH, subject, a, b, options)
-  end
-  if out then
-    return out
-  elseif not found then
+local function contract_pair(name, subject, a, b, options, found)
+  if not found then
     return run(prepare(name, subject, { a, b, n = 2 }, options))
   end
   local launch = { a, b }
@@ -175,7 +168,8 @@ function M.einsum(text, ...)
   end
   if count == 2 then
     local a, b = ...
-    return contract_pair("einsum", text, a, b, options)
+    local out, found = recall(selection.paths, AT_LAUNCH, text, a, b, options)
+    return out or contract_pair("einsum", text, a, b, options, found)
   elseif text == "copy" or text == "fill" or text == "randn" then
     text = text .. " " -- Here these are indices, not the names of operations.
   end
@@ -189,7 +183,8 @@ end
 ---@param options lunatile.ContractionOptions?
 ---@return lunatile.Tensor out
 function M.matmul(a, b, options)
-  return contract_pair("matmul", "matmul", a, b, options)
+  local out, found = recall(selection.paths, AT_LAUNCH, "matmul", a, b, options)
+  return out or contract_pair("matmul", "matmul", a, b, options, found)
 end
 
 ---A forward convolution in one to three dimensions, without flipping the filter.
@@ -198,7 +193,8 @@ end
 ---@param options lunatile.ContractionOptions?
 ---@return lunatile.Tensor out (N, output..., K)
 function M.conv(x, w, options)
-  return contract_pair("conv", "conv", x, w, options)
+  local out, found = recall(selection.paths, AT_LAUNCH, "conv", x, w, options)
+  return out or contract_pair("conv", "conv", x, w, options, found)
 end
 
 ---@param dst lunatile.Tensor

@@ -52,7 +52,7 @@ function M.write(path, removed, added)
   if not path then
     args.fail "there is no store to write records to: name one, or set LUNATILE_CACHE"
   end
-  selection.generation = selection.generation + 1
+  selection.next_generation()
   local count, why = core.write_store(path --[[@as string]], removed, added)
   return count or args.fail("%s", why) --[[@as integer]]
 end
@@ -118,7 +118,7 @@ end
 ---@return lunatile.Store self
 function Store:use()
   core.settings.store = file_of(self, "use")
-  selection.generation = selection.generation + 1
+  selection.next_generation()
   return self
 end
 

@@ -44,6 +44,14 @@ local registered
 ---know they are stale.
 M.generation = 0
 
+---A shortcut from calls to the plans that were chosen for them: see src/bind/recall.c.
+M.paths = {}
+
+---Marks every earlier choice as stale.
+function M.next_generation()
+  M.generation, M.paths = M.generation + 1, {}
+end
+
 ---The built-in families use the whole public API, so they load on first use.
 ---@return lunatile.Family[]
 local function families()
@@ -85,7 +93,7 @@ function M.register(family)
     end
   end
   list[position] = family
-  M.generation = M.generation + 1
+  M.next_generation()
 end
 
 local MOST_CONFIG_DEPTH = 8

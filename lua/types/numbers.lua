@@ -75,7 +75,7 @@ function core.convolution(conv, operands) end
 ---@return {[integer]: string, output: string, extents: table<string, integer>}
 function core.einsum_terms(text, ...) end
 
----Stores `found`, whose first item is a plan, for a call with these arguments. Without `found`, it
+---Stores `found`, a list of a plan and its device, for a call with these arguments. Without it, it
 ---looks up what was stored, and launches it unless the call needs more than the common path does.
 ---@param paths table
 ---@param at_launch table The keys of the options that go to the launch.

@@ -17,6 +17,9 @@ enum { WIDEST_ACCESS = 16, MOST_OPTIONS = 8 };
 
 enum { OUT_SLOT = 2 };
 
+/* The items of what a path leads to. */
+enum { ENTRY_PLAN = 1, ENTRY_DEVICE };
+
 /* The options that go to the launch. Each is a tensor, or else a number. */
 typedef struct launch_options {
   uint64_t hash;
@@ -137,7 +140,7 @@ static bool launch(lua_State *L, const lnt_plan *plan, const lnt_tensor *a, cons
 
 /* The plan of the entry at index; NULL once it is finalised. */
 static const lnt_plan *plan_of(lua_State *L, int entry) {
-  lua_rawgeti(L, entry, 1);
+  lua_rawgeti(L, entry, ENTRY_PLAN);
   const lnt_plan *plan = *(lnt_plan **)lua_touserdata(L, -1);
   lua_pop(L, 1);
   return plan;
@@ -150,7 +153,7 @@ static bool launch_into_new(lua_State *L, int entry, const lnt_plan *plan,
   if (plan->slot_count <= OUT_SLOT || !plan->slots[OUT_SLOT].layout)
     return false;
   const lnt_owned_slot *slot = &plan->slots[OUT_SLOT];
-  lua_getfield(L, entry, "device");
+  lua_rawgeti(L, entry, ENTRY_DEVICE);
   lnt_lua_create_tensor(L, lua_gettop(L), slot->declared.type, slot->layout,
                         LNT_TENSOR_UNINITIALIZED);
   const lnt_tensor *a = tensor_at(L, A), *b = tensor_at(L, B);
