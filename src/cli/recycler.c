@@ -35,8 +35,8 @@ static void keep_or_free(bin *bins, void **block, size_t bytes) {
   into->count++;
 }
 
-/* What is kept must never be the cause of a failure. */
-static void *resize(bin *bins, void *block, size_t bytes) {
+/* What is kept must never be the cause of a failure. Inlined, this would slow every call. */
+__attribute__((noinline)) static void *resize(bin *bins, void *block, size_t bytes) {
   void *resized = realloc(block, bytes);
   if (resized)
     return resized;
