@@ -11,8 +11,10 @@ typedef struct bin {
   int count;
 } bin;
 
+static bin bins[MOST_WORDS];
+
 /* NULL if blocks of this size, which is not 0, are not kept. */
-static bin *bin_for(bin *bins, size_t bytes) {
+static bin *bin_for(size_t bytes) {
   return bytes % WORD == 0 && bytes / WORD <= MOST_WORDS ? &bins[bytes / WORD - 1] : NULL;
 }
 
@@ -24,8 +26,8 @@ static void *take(bin *from) {
   return block;
 }
 
-static void keep_or_free(bin *bins, void **block, size_t bytes) {
-  bin *into = bin_for(bins, bytes);
+static void keep_or_free(void **block, size_t bytes) {
+  bin *into = bin_for(bytes);
   if (!into || into->count == MOST_BLOCKS) {
     free(block);
     return;
@@ -36,7 +38,7 @@ static void keep_or_free(bin *bins, void **block, size_t bytes) {
 }
 
 /* What is kept must never be the cause of a failure. Inlined, this would slow every call. */
-__attribute__((noinline)) static void *resize(bin *bins, void *block, size_t bytes) {
+__attribute__((noinline)) static void *resize(void *block, size_t bytes) {
   void *resized = realloc(block, bytes);
   if (resized)
     return resized;
@@ -46,17 +48,15 @@ __attribute__((noinline)) static void *resize(bin *bins, void *block, size_t byt
   return realloc(block, bytes);
 }
 
-static void *allocate(void *bins, void *block, size_t old_bytes, size_t bytes) {
+static void *allocate(void *user, void *block, size_t old_bytes, size_t bytes) {
+  (void)user;
   if (bytes == 0) {
     if (block)
-      keep_or_free(bins, block, old_bytes);
+      keep_or_free(block, old_bytes);
     return NULL;
   }
-  bin *from = block ? NULL : bin_for(bins, bytes);
-  return from && from->count > 0 ? take(from) : resize(bins, block, bytes);
+  bin *from = block ? NULL : bin_for(bytes);
+  return from && from->count > 0 ? take(from) : resize(block, bytes);
 }
 
-void lnt_cli_recycle_blocks(lua_State *L) {
-  static bin bins[MOST_WORDS];
-  lua_setallocf(L, allocate, bins);
-}
+void lnt_cli_recycle_blocks(lua_State *L) { lua_setallocf(L, allocate, NULL); }
