@@ -114,6 +114,15 @@ describe("a launch", function()
       "has layout")
   end)
 
+  it("refuses a layout that another slot took, even one of a plan that is gone", function()
+    local columns = slot("y", "read", { layout = lt.layout { 4, 8 } })
+    for _ = 1, 4 do
+      refuses(function() checker { slot("x", "read"), columns } { x, x } end, "y has layout")
+      collectgarbage()
+      refuses(function() checker { columns, slot("x", "read") } { x, x } end, "y has layout")
+    end
+  end)
+
   it("takes an empty tensor at any address and with any strides", function()
     local empty = slot("out", "write", { layout = lt.row_major { 0, 8 }, align = 256 })
     local with_empty = checker { slot("x", "read"), empty }
