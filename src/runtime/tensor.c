@@ -58,13 +58,11 @@ static int alignment_of(uintptr_t address) {
   return 1 << __builtin_ctzll(address | LNT_BUFFER_ALIGN);
 }
 
-/* A view that is known to be in bounds. It takes over a reference to the buffer if it succeeds.
- * Leaving out the unused stages keeps most tensors small enough for malloc's per-thread cache. */
+/* A view that is known to be in bounds. It takes over a reference to the buffer if it succeeds. */
 static lnt_status new_tensor(lnt_tensor **out, lnt_buffer *buffer, lnt_type type,
                              const lnt_composed *layout, int64_t lowest, int64_t highest,
                              int64_t offset, lnt_error *err) {
-  lnt_tensor *tensor =
-      malloc(offsetof(lnt_tensor, layout.stage) + (size_t)layout->stages * sizeof(lnt_stage));
+  lnt_tensor *tensor = malloc(sizeof *tensor);
   if (!tensor)
     return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a tensor");
   const int element_bytes = lnt_type_bytes(type);

@@ -37,7 +37,7 @@ struct lnt_tensor {
   _Atomic uint64_t hash;         /* Of all that chooses a plan. */
   _Atomic uint64_t fitting_slot; /* The serial of the last slot that its layout was found to fit. */
 
-  lnt_composed layout; /* Memory ends after its last stage, so it must not be assigned from. */
+  lnt_composed layout;
 };
 
 /* Addresses are integers, since a GPU's are not the host's and offset 0 may lie outside a buffer.
