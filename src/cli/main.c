@@ -2,7 +2,6 @@
 #include "cli/editor.h"
 #include "cli/interrupt.h"
 #include "cli/process.h"
-#include "cli/recycler.h"
 #include "lunatile/lua.h"
 #include "runtime/device.h"
 
@@ -219,9 +218,6 @@ int main(int argc, char **argv) {
     fprintf(stderr, "lunatile: %s\n", err.message);
     return EXIT_FAILURE;
   }
-#ifndef __SANITIZE_ADDRESS__ /* The sanitizer must see each block freed. */
-  lnt_cli_recycle_blocks(L);
-#endif
   lua_pushcfunction(L, run);
   lua_pushlightuserdata(L, &line);
   int status = EXIT_FAILURE;
