@@ -2,6 +2,7 @@
 local budgets = require "lunatile.families.hopper.budget"
 local costs = require "lunatile.families.hopper.cost"
 local inputs_of = require("lunatile.families.hopper.inputs").of
+local schedule = require "lunatile.families.hopper.schedule"
 
 ---Box coordinates and tile numbers are 32-bit, with room for a cluster's or a share's overhang.
 local MOST_EXTENT = (1 << 31) - (1 << 20)
@@ -35,7 +36,7 @@ local function cost(problem, config)
   if not budget then
     return nil, why
   end
-  local tiles = costs.tiles(budget.route.view, config)
+  local tiles = schedule.tiles(budget.route.view, config)
   if tiles > MOST_EXTENT then
     return nil, ("it has %.0f tiles, and the limit is %d"):format(tiles, MOST_EXTENT)
   end

@@ -4,7 +4,7 @@ local compile = require "lunatile.families.hopper.kernel"
 local lt = require "lunatile"
 local routes = require "lunatile.families.hopper.routes"
 local split_k = require "lunatile.families.split_k"
-local tiles_of = require("lunatile.families.hopper.cost").tiles
+local tiles_of = require("lunatile.families.hopper.schedule").tiles
 
 ---Adds the scratch tensor of a repacked operand, and gives the step that fills or empties it.
 ---@param steps lunatile.Steps

@@ -1,18 +1,34 @@
 ---How a Hopper GEMM uses L2 unless its config says otherwise.
-local ceil_div = require("lunatile.families.matrices").ceil_div
 local lt = require "lunatile"
-local tiles_of = require("lunatile.families.hopper.cost").tiles
+local schedule = require "lunatile.families.hopper.schedule"
 
 local M = {}
 
 local L2_BYTES = 50 << 20
+local BAND_ROWS = 2048 -- Rows of the result that run together: a near-square patch for 132 SMs.
 local PREFETCHED_BYTES = 96 << 10 -- For each block: together, a quarter of L2.
+local LEAST_PREFETCHED_ROW_BYTES = 256
+local SMALL_INPUT_BYTES = 10e6 -- Memory delivers this much in the time that a short kernel takes.
+local FEW_STEPS, MOST_PREFETCHED_STEPS = 8, 32
 
+---@param config lunatile.HopperConfig
+---@return integer
+function M.tall_band(config)
+  return math.max(1, BAND_ROWS // (config.tile[1] * config.cluster[1]))
+end
+
+---Blocks that are numbered in a row run side by side, and their requests for one line are merged.
+---Down a band they have b in common. A band of 1 makes that a, but keeps all of b in use at once.
 ---@param view lunatile.HopperView
 ---@param config lunatile.HopperConfig
----@return number
-local function waves_of(view, config)
-  return tiles_of(view, config) * config.cluster[1] * config.cluster[2] / view.machine.sms
+---@return integer
+function M.band(view, config)
+  local a_rows, b_rows = config.tile[1] / config.cluster[2], config.tile[2] / config.cluster[1]
+  local is_heavier = a_rows > b_rows or a_rows == b_rows and view.bytes.a >= view.bytes.b
+  if is_heavier and (view.n <= BAND_ROWS or schedule.waves(view, config) <= 1) then
+    return 1
+  end
+  return M.tall_band(config)
 end
 
 ---What passes through L2 once, and would otherwise push out what is needed again: a result that
@@ -25,10 +41,11 @@ function M.streamed(view, config)
   if bytes.out > L2_BYTES and bytes.out > 2 * (bytes.a + bytes.b) then
     return { "out" }
   end
-  local once = { a = view.n <= config.tile[2], b = view.m <= config.tile[1] }
-  local at_once = waves_of(view, config) <= 1 and bytes.a + bytes.b > 16 * bytes.out
+  local rows, columns = schedule.grid(view, config)
+  local once = { a = columns == 1, b = rows == 1 }
+  local at_once = schedule.waves(view, config) <= 1 and math.min(bytes.a, bytes.b) > 64 * bytes.out
   for _, name in ipairs { "a", "b" } do
-    if (once[name] or at_once) and bytes[name] > L2_BYTES / 4 and bytes[name] > 8 * bytes.out
+    if (once[name] or at_once) and bytes[name] > L2_BYTES / 2 and bytes[name] > 8 * bytes.out
       and name ~= view.images then
       names[#names + 1] = view.slots[name]
     end
@@ -37,20 +54,26 @@ function M.streamed(view, config)
   return names
 end
 
----The stages of K to prefetch. Only a short kernel gains by it.
+---The stages of K to prefetch. Only a short kernel gains by it. Asking for more than arrives
+---before the kernel starts holds up the loads that matter.
 ---@param view lunatile.HopperView
 ---@param config lunatile.HopperConfig
 ---@return integer
 function M.prefetched(view, config)
-  local waves, m, n, k = waves_of(view, config), table.unpack(config.tile)
+  local waves, m, n, k = schedule.waves(view, config), table.unpack(config.tile)
   if waves > 2 or #config.repack > 0 then
     return 0
   end
-  local steps = ceil_div(ceil_div(view.k, k), config.split)
-  local own_rows = view.n <= n and m or view.m <= m and n or m + n
-  local fitting = PREFETCHED_BYTES // (own_rows * k * lt.types[view.operands.a:type()].bytes)
   -- With half the SMs idle, the blocks start long before the previous kernel ends.
-  return math.min(steps, math.max(1, fitting), math.max(waves <= 0.5 and 12 or 4, steps // 6))
+  local steps = schedule.steps(view, config)
+  if config.split == 1 and view.bytes.a + view.bytes.b <= SMALL_INPUT_BYTES
+    and (waves <= 0.5 or steps <= FEW_STEPS) then
+    return math.min(steps, MOST_PREFETCHED_STEPS)
+  end
+  local row_bytes = k * lt.types[view.operands.a:type()].bytes
+  local own_rows = view.n <= n and m or view.m <= m and n or m + n
+  local wanted = math.max(LEAST_PREFETCHED_ROW_BYTES // row_bytes, steps // 16)
+  return math.max(1, math.min(steps, wanted, PREFETCHED_BYTES // (own_rows * row_bytes)))
 end
 
 return M

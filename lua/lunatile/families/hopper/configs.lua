@@ -5,6 +5,7 @@ local ceil_div = require("lunatile.families.matrices").ceil_div
 local costs = require "lunatile.families.hopper.cost"
 local inputs_of = require("lunatile.families.hopper.inputs").of
 local routes = require "lunatile.families.hopper.routes"
+local schedule = require "lunatile.families.hopper.schedule"
 local selection = require "lunatile.selection"
 
 ---Largest first: where estimates tie, the earlier tile moves less data.
@@ -21,7 +22,8 @@ local CLUSTERS = { { 1, 1 }, { 2, 1 }, { 1, 2 } }
 local MOST_DEFAULT_STAGES = 12
 local LEAST_SHARE = 4 -- Stages of K in a share.
 local SHORT_K_BYTES = 2048 -- Up to this, staging a whole tile of the result beats a deeper ring.
-local BAND_ROWS = 2048 -- Rows of the result that run together: a near-square patch for 132 SMs.
+local FEW_WAVES = 4 -- Small blocks may then all run at once, with one tile each.
+local REREAD_EXTENT = 256 -- Beyond this, loads take so long that aligning their lines may pay.
 
 ---128 bytes, the widest swizzle, unless all of K fits in less.
 ---@param problem lunatile.Problem
@@ -61,7 +63,9 @@ local function repackings(problem)
     local operand = routes.operand(view, name, false)
     local needed = operand.obstacle and name ~= "out"
     local in_short_runs = (operand.runs[1] | operand.runs[2]) % 32 ~= 0 and not operand.windows
-    for i = 1, (needed or operand.obstacle or in_short_runs) and #lists or 0 do
+    local is_off_line = name ~= "out" and (operand.line_align or 128) < 128
+      and math.min(view.k, name == "a" and view.n or view.m) > REREAD_EXTENT
+    for i = 1, (operand.obstacle or in_short_runs or is_off_line) and #lists or 0 do
       local longer = { table.unpack(lists[i]) }
       longer[#longer + 1] = name
       lists[needed and i or #lists + 1] = longer
@@ -76,7 +80,7 @@ end
 ---@return integer[]
 local function splits(view, config)
   local list, k_tiles = { 1 }, ceil_div(view.k, config.tile[3])
-  local blocks = costs.tiles(view, config) * config.cluster[1] * config.cluster[2]
+  local blocks = schedule.tiles(view, config) * config.cluster[1] * config.cluster[2]
   local filling = math.floor(view.machine.sms / blocks)
   local wanted = { filling // 2, filling, filling < 2 and blocks < 2 * view.machine.sms
     and math.floor(2 * view.machine.sms / blocks) or nil }
@@ -117,6 +121,22 @@ local function default_stages(problem, config)
   return 3
 end
 
+---The deepest useful ring, and one that just holds all of K: that leaves room for other blocks, or
+---for a large tile's result.
+---@param problem lunatile.Problem
+---@param config lunatile.HopperConfig
+---@return integer[]
+local function ring_depths(problem, config)
+  local view, deep = routes.view(problem, config.swap), default_stages(problem, config)
+  local steps, waves = schedule.steps(view, config), schedule.waves(view, config)
+  local shallow = math.max(2, steps)
+  local large = config.tile[1] * config.tile[2] >= TILES[1][1] * TILES[1][2]
+  if shallow >= deep or waves > FEW_WAVES and steps > (large and 2 or 1) then
+    return { deep }
+  end
+  return { shallow, waves > 1 and deep or nil }
+end
+
 ---@param fixed any
 ---@param choices any[]
 ---@return any[]
@@ -131,18 +151,14 @@ end
 ---@param fixed table
 local function add_variants(list, problem, config, fixed)
   local view = routes.view(problem, config.swap)
-  config.band = fixed.band or math.max(1, BAND_ROWS // (config.tile[1] * config.cluster[1]))
   config.split, config.stream = 1, {}
   for _, split in ipairs(either(fixed.split, splits(view, config))) do
     config.split = split
-    local stages = fixed.stages or default_stages(problem, config)
-    -- When two stages hold all of K, a large tile's result may have more use for the room.
-    local large = config.tile[1] * config.tile[2] >= TILES[1][1] * TILES[1][2]
-    local short = not fixed.stages and stages > 2 and view.k <= (large and 2 or 1) * config.tile[3]
-    for _, depth in ipairs { stages, short and 2 or nil } do
+    for _, depth in ipairs(fixed.stages and { fixed.stages } or ring_depths(problem, config)) do
       local variant = {
         tile = config.tile, cluster = config.cluster, swap = config.swap, repack = config.repack,
-        band = config.band, split = split, stages = depth, persistent = fixed.persistent ~= false,
+        band = fixed.band or caching.band(view, config), split = split, stages = depth,
+        persistent = fixed.persistent ~= false,
       }
       variant.stream = fixed.stream or caching.streamed(view, variant)
       variant.prefetch = fixed.prefetch or caching.prefetched(view, variant)
@@ -166,12 +182,16 @@ local function add_neighbours(list, problem, fixed)
   end
   table.sort(ranked, function(a, b) return seconds[a] < seconds[b] end)
   for _, config in ipairs(table.move(ranked, 1, math.min(#ranked, REFINED), 1, {})) do
-    local few_tiles = costs.tiles(routes.view(problem, config.swap), config)
-      <= routes.view(problem, false).machine.sms
+    local view = routes.view(problem, config.swap)
+    local rows, columns = schedule.grid(view, config)
+    local other_band = config.band == 1 and caching.tall_band(config) or 1
+    local larger = view.slots[view.bytes.a > view.bytes.b and "a" or "b"]
+    local streamable = view.bytes.out > view.bytes.a + view.bytes.b and "out" or larger
     for _, change in ipairs {
-      { "prefetch", config.prefetch > 0 and 0 or 4 }, { "prefetch", 2 * config.prefetch },
-      { "stream", #config.stream > 0 and {} or { "out" } }, { "stream", { "a", "b" } },
-      { "persistent", few_tiles }, { "band", few_tiles and config.band or 1 },
+      { "prefetch", config.prefetch > 0 and 0 or 4 }, { "prefetch", 3 * config.prefetch },
+      { "stream", #config.stream > 0 and {} or { streamable } },
+      { "persistent", schedule.waves(view, config) <= 1 },
+      { "band", math.min(rows, columns) > 1 and other_band or config.band },
       { "stages", math.max(math.min(3, config.stages), config.stages // 2 - 1) },
     } do
       local key, value = change[1], change[2]

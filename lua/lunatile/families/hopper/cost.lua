@@ -1,106 +1,24 @@
----The time that a Hopper GEMM config should take: its waves of tiles, each limited by the MMAs or
----by the loads, or else the traffic to memory.
+---The time that a Hopper GEMM config should take: its waves of tiles, or else its traffic to
+---memory, and what it takes to start and to finish.
 local RATES = require "lunatile.families.hopper.rates"
-local ceil_div = require("lunatile.families.matrices").ceil_div
 local lt = require "lunatile"
+local schedule = require "lunatile.families.hopper.schedule"
+local step_cost = require "lunatile.families.hopper.step_cost"
 
 local M = {}
 
 local CYCLE_SECONDS = 1 / 1.755e9
-local MMA_BYTES_PER_CYCLE = 4096 -- Multiply-adds in an SM, times the bytes of an element.
 local LINE_BYTES = 128
+local MOST_RESIDENT = 4
+local RESERVED_BYTES = 1024 -- Of an SM's shared memory, for each block.
 local STRIDED_ELEMENT = 2.5 -- Each is a request to L2 of its own.
 local COPY_SECONDS, COPY_BYTES_PER_SECOND = 2e-6, 2.85e12
-
----How many tiles the clusters take, counting each share of K.
----@param view lunatile.HopperView
----@param config lunatile.HopperConfig
----@return number
-function M.tiles(view, config)
-  return (ceil_div(view.m, config.tile[1] * config.cluster[1]) + 0.0)
-    * ceil_div(view.n, config.tile[2] * config.cluster[2]) * view.batch * config.split
-end
-
----How long things take that overlap, but not perfectly: a little more than the longest.
----@param sharpness number
----@param ... number
----@return number
-local function overlapped(sharpness, ...)
-  local sum = 0
-  for _, time in ipairs { ... } do
-    sum = sum + time ^ sharpness
-  end
-  return sum ^ (1 / sharpness)
-end
-
----What a block's loads of one stage ask of its TMA and of L2.
----@param budget lunatile.HopperBudget
----@param config lunatile.HopperConfig
----@param blocks number How many run at once.
----@return number asking Cycles of the block's TMA.
----@return number lines From L2.
----@return number crowding Cycles that L2 takes over the lines that are most in demand.
-local function loads(budget, config, blocks)
-  local route, view = budget.route, budget.route.view
-  local row_lines = config.tile[3] * route.inputs.bytes / LINE_BYTES
-  local asking, lines, crowding = 0, 0, 0
-  for side, name in ipairs { "a", "b" } do
-    local operand, extent, other = route[name], view.m, view.n
-    if side == 2 then
-      extent, other = other, extent
-    end
-    local rows, sharers = config.tile[side], config.cluster[3 - side]
-    local cover = rows * config.cluster[side]
-    local tiles = ceil_div(extent, cover) * config.cluster[side]
-    -- When there are few tiles, the one that overhangs sets the pace.
-    local missing = (tiles * rows - extent) / (tiles > blocks and tiles or 1)
-    missing = math.min(missing, rows)
-    local align = operand.line_align or LINE_BYTES
-    local weight = 1
-      + (align < 32 and RATES.off_sector or align < LINE_BYTES and RATES.off_line or 0)
-    local present = RATES.line * weight + (operand.windows and RATES.window_line or 0)
-    asking = asking + budget.boxes[name].count * RATES.box + row_lines / sharers
-      * math.max(rows * present, (rows - missing) * present + missing * RATES.missing_line)
-
-    lines = lines + extent / tiles * row_lines * weight / sharers
-    local readers = math.min(blocks, ceil_div(other, config.tile[3 - side])) / sharers
-    crowding = math.max(crowding, readers * row_lines * weight * RATES.crowded_line)
-  end
-  return asking, lines, crowding
-end
-
----@param budget lunatile.HopperBudget
----@param config lunatile.HopperConfig
----@param resident integer Blocks on an SM.
----@param sms number How many are at work.
----@return number cycles That an SM spends on one stage.
-local function step_cycles(budget, config, resident, sms)
-  local inputs, m, n, k = budget.route.inputs, table.unpack(config.tile)
-  local k_bytes = k * inputs.bytes
-  -- Below 64 columns an MMA waits for its rows of a to leave shared memory.
-  local multiply = m * math.max(n, 32 + n / 2) * k_bytes / MMA_BYTES_PER_CYCLE
-  if inputs.promoted then
-    multiply = multiply * (budget.consumers * resident == 1 and 2 or 1 + RATES.promotion)
-  end
-  local asking, lines, crowding = loads(budget, config, sms * resident)
-  -- Two SMs share a port, which tells once over half are at work, or a cluster pairs them.
-  if 2 * sms > budget.route.view.machine.sms or config.cluster[1] * config.cluster[2] > 1 then
-    asking = asking * (1 + RATES.shared_port)
-  end
-  local arriving = (m + n) * k_bytes / LINE_BYTES * RATES.arriving_line
-  if config.cluster[1] * config.cluster[2] > 1 then
-    multiply = multiply * (1 + RATES.lockstep)
-  end
-  local waiting = (RATES.latency + multiply) / ((config.stages - 1) * resident)
-  return RATES.power * lines + overlapped(RATES.step_sharpness, multiply, asking, arriving,
-    crowding, lines * sms * RATES.l2_line, RATES.step / resident, waiting)
-end
 
 ---@param budget lunatile.HopperBudget
 ---@param config lunatile.HopperConfig
 ---@return number exposed Cycles for which a tile's result keeps the consumers from multiplying.
 ---@return number leaving Cycles that it takes to leave the SM.
----@return number held The share of a tile that the staging buffers hold.
+---@return number held How many tiles the staging buffers hold.
 local function epilogue_cycles(budget, config)
   local out, view, m, n = budget.route.out, budget.route.view, table.unpack(config.tile)
   if budget.store == "scattered" then
@@ -108,41 +26,125 @@ local function epilogue_cycles(budget, config)
       out.strided and math.min(m, view.m) * math.min(n, view.n) * STRIDED_ELEMENT or 0)
     return cycles, cycles, 0
   end
-  local bytes = m * n * lt.types[out.type].bytes
+  local element_bytes = lt.types[out.type].bytes
+  local bytes = m * n * element_bytes
   local leaving
   if budget.store == "tma" then
     local length = budget.boxes.out.shape[out.contiguous + 1]
     local along, across = config.tile[out.contiguous + 1], config.tile[2 - out.contiguous]
     leaving = math.max(bytes * RATES.stored_byte,
       along / length * (across * RATES.stored_line + RATES.stored_column))
+      * (1 + ((out.line_align or LINE_BYTES) < LINE_BYTES and RATES.stored_off_line or 0))
   else
     -- In realign.cuh, 96 threads share the 16-byte chunks of 8 lines, and take every eighth line.
     local length = out.contiguous == 1 and budget.staged_n or 64
-    local rounds = math.ceil(length * lt.types[out.type].bytes / 2 / 96)
+    local rounds = math.ceil(length * element_bytes / 2 / 96)
     leaving = m * n / (64 * budget.staged_n) * RATES.realigned_block
       + m * n / (8 * length) * (rounds * RATES.realigned_chunk + RATES.realigned_end)
   end
   local held = budget.consumers * budget.buffers * budget.staged_bytes / bytes
-  local staging = m * n * (RATES.staged_element + (1 - out.contiguous) * RATES.transposed_element)
+  local staging = RATES.staged_element + (element_bytes == 2 and 0
+    or RATES.plain_element + (1 - out.contiguous) * RATES.transposed_element)
   local felt = math.max(0, 1 - held) + (budget.store == "realigned" and RATES.interference or 0)
-  return RATES.epilogue + staging + leaving * felt, leaving, held
+  return RATES.epilogue + m * n * staging + leaving * felt, leaving, held
 end
 
+---@class lunatile.HopperTraffic
+---@field a number Bytes that the kernel reads.
+---@field b number
+---@field out number Bytes of the result.
+---@field partial number Bytes of partial sums.
+---@field copying number Seconds.
+
 ---@param route lunatile.HopperRoute
----@return table traffic Bytes `read`, `written` and of `partial` sums, and the copies' `seconds`.
+---@return lunatile.HopperTraffic
 local function traffic_of(route)
-  local view, traffic = route.view, { read = 0, written = 0, seconds = 0 }
+  local traffic = { copying = 0, partial = route.shares > 1 and 4.0 * route.out.memory:size() or 0 }
   for _, name in ipairs { "a", "b", "out" } do
-    local operand, bytes = route[name], view.bytes[name]
-    if operand.packing then
-      traffic.seconds = traffic.seconds + COPY_SECONDS
-        + (bytes + operand.packing.bytes) / COPY_BYTES_PER_SECOND
+    local packing, bytes = route[name].packing, route.view.bytes[name]
+    if packing then
+      traffic.copying = traffic.copying + COPY_SECONDS
+        + (bytes + packing.bytes) / COPY_BYTES_PER_SECOND
     end
-    local way = name == "out" and "written" or "read"
-    traffic[way] = traffic[way] + (operand.packing and operand.packing.bytes or bytes)
+    traffic[name] = packing and packing.bytes or bytes
   end
-  traffic.partial = route.shares > 1 and 4.0 * route.out.memory:size() or 0
   return traffic
+end
+
+---How a config's blocks fill the SMs.
+---@class lunatile.HopperFill
+---@field waves number Tiles for each SM.
+---@field resident integer Blocks on an SM.
+---@field early number The share of the blocks that find room while a kernel like this one runs.
+---@field uneven number Up to 1, as some SMs share their port while most have it to themselves.
+---@field prefetched number The share of a block's loads.
+
+---@param budget lunatile.HopperBudget
+---@param config lunatile.HopperConfig
+---@return lunatile.HopperFill
+local function fill_of(budget, config)
+  local view = budget.route.view
+  local waves = schedule.waves(view, config)
+  local fitting = budget.consumer_registers > 0 and 1 or math.min(MOST_RESIDENT,
+    (view.machine.shared_bytes + RESERVED_BYTES) // (budget.shared_bytes + RESERVED_BYTES))
+  local resident = math.max(1, math.min(math.ceil(waves), fitting))
+  return {
+    waves = waves, resident = resident, early = math.max(0, math.min(1, fitting / waves - 1)),
+    uneven = waves > 0.5 and math.max(0, 2 * (1 - waves)) or 0,
+    prefetched = math.min(1, config.prefetch / schedule.steps(view, config))
+      / math.ceil(waves / resident),
+  }
+end
+
+---@param budget lunatile.HopperBudget
+---@param config lunatile.HopperConfig
+---@param fill lunatile.HopperFill
+---@return number
+local function reading_cycles(budget, config, fill)
+  local route = budget.route
+  local hindrance = fill.uneven * RATES.uneven_read
+    + (fill.waves <= 0.5 and 2 * fill.waves * RATES.half_read or 0)
+    + (fill.early > 0 and 4 * fill.prefetched * (1 - fill.prefetched) * RATES.part_prefetched or 0)
+  local rows, columns = schedule.grid(route.view, config)
+  local merged = config.cluster[1] * config.cluster[2] == 1
+    and schedule.neighbours(route.view, config) or { a = 1, b = 1 }
+  local bytes = 0
+  for name, readers in pairs { a = columns, b = rows } do
+    local again = (readers > 1 and RATES.reread or 0)
+      + RATES.far_reread * (1 - merged[name] / readers)
+    local is_off_line = (route[name].line_align or LINE_BYTES) < LINE_BYTES
+    bytes = bytes + route.traffic[name] * ((1 + again) * (1 + hindrance)
+      + (is_off_line and fill.prefetched * RATES.prefetched_off_line or 0))
+  end
+  return bytes * RATES.read_byte
+end
+
+---@param budget lunatile.HopperBudget
+---@param held number How many tiles of the result an SM can stage.
+---@return number
+local function writing_cycles(budget, held)
+  local out, box = budget.route.out, budget.boxes.out
+  local width = box and box.shape[out.contiguous + 1]
+  local narrow = width and width * lt.types[out.type].bytes < LINE_BYTES
+    and out.runs[out.contiguous + 1] % (2 * width) == 0
+  return budget.route.traffic.out * RATES.written_byte
+    * (1 + (narrow and RATES.narrow or 0) + (held < 2 and RATES.unbuffered or 0))
+end
+
+---@param budget lunatile.HopperBudget
+---@param config lunatile.HopperConfig
+---@param fill lunatile.HopperFill
+---@return number
+local function launch_cycles(budget, config, fill)
+  local clustered = config.cluster[1] * config.cluster[2] > 1
+  local cycles = RATES.launch + (clustered and RATES.cluster or 0)
+    + fill.uneven * RATES.uneven_launch + math.max(0, 1 - fill.waves) * RATES.idle_launch
+  if config.split > 1 then
+    return cycles + RATES.split + (clustered and RATES.split_cluster or 0)
+      + budget.route.traffic.partial * RATES.partial_byte
+  end
+  return cycles - fill.prefetched * RATES.all_prefetched
+    - (config.prefetch > 0 and fill.early * RATES.early_launch or 0)
 end
 
 ---@param budget lunatile.HopperBudget
@@ -150,37 +152,26 @@ end
 ---@return number seconds
 function M.seconds(budget, config)
   local route = budget.route
-  local view, cluster = route.view, config.cluster[1] * config.cluster[2]
-  local machine = view.machine
-  local even_waves = M.tiles(view, config) / (machine.sms // cluster)
-  local waves = math.ceil(even_waves)
-  local resident = budget.consumer_registers > 0 and 1
-    or math.max(1, math.min(waves, 4, machine.shared_bytes // budget.shared_bytes))
-
-  local steps = ceil_div(ceil_div(view.k, config.tile[3]), config.split)
+  route.traffic = route.traffic or traffic_of(route)
+  local fill, steps = fill_of(budget, config), schedule.steps(route.view, config)
+  local waves, resident = math.ceil(fill.waves), fill.resident
   local exposed, leaving, held = epilogue_cycles(budget, config)
   ---@param share number Of the SMs that are at work.
-  ---@return number
+  ---@return number cycles
+  ---@return number loading For one stage.
   local function wave_cycles(share)
-    local main = steps * step_cycles(budget, config, resident, machine.sms * share)
-    return math.max(main + exposed / resident, leaving, RATES.tile / resident)
+    local step, loading = step_cost.cycles(budget, config, waves, resident, share)
+    return math.max(steps * step + exposed / resident, leaving, RATES.tile / resident), loading
   end
-  local last = even_waves - (waves - 1)
-  local compute = (waves > 1 and (waves - 1) * wave_cycles(1) or 0) + leaving * math.min(1, held)
-    + wave_cycles(last) * (1 - RATES.idle_refund * (1 - last) * math.min(1, even_waves / 4))
+  local last_wave, loading = wave_cycles(fill.waves - (waves - 1))
+  local tiles = (waves > 1 and (waves - 1) * wave_cycles(1) or 0) + last_wave - exposed / resident
 
-  local traffic = route.traffic or traffic_of(route)
-  route.traffic = traffic
-  local out, box = route.out, budget.boxes.out
-  local width = box and box.shape[out.contiguous + 1]
-  local narrow = width and width * lt.types[out.type].bytes < LINE_BYTES
-    and out.runs[out.contiguous + 1] % (2 * width) == 0
-  local memory = traffic.read * RATES.read_byte + traffic.written * RATES.written_byte
-    * (1 + (held * resident < 2 and RATES.unbuffered or 0) + (narrow and RATES.narrow or 0))
-  local cycles = RATES.launch - (even_waves <= 0.5 and RATES.early_launch or 0)
-    + (cluster > 1 and RATES.cluster or 0) + overlapped(RATES.sharpness, compute, memory)
-    + (route.shares > 1 and RATES.split + traffic.partial * RATES.partial_byte or 0)
-  return cycles * CYCLE_SECONDS + traffic.seconds
+  -- Nothing hides the first load, or the last result.
+  local ends = RATES.first_load * loading + exposed + RATES.last_store * leaving * math.min(1, held)
+  local memory = reading_cycles(budget, config, fill) + writing_cycles(budget, held * resident)
+  local cycles = launch_cycles(budget, config, fill) + ends
+    + step_cost.overlapped(RATES.sharpness, tiles, memory)
+  return cycles * CYCLE_SECONDS + route.traffic.copying
 end
 
 return M

@@ -22,7 +22,7 @@ local M = {}
 ---@field store "tma"|"realigned"|"scattered"
 ---@field slow_store string? Why it is not "tma".
 ---@field workspace_bytes number
----@field traffic table? Kept here by the cost model.
+---@field traffic lunatile.HopperTraffic? Kept here by the cost model.
 
 ---Views, operands and routes are worked out once for each problem.
 ---@type table<lunatile.Problem, table<string, any>>
