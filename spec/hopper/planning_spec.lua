@@ -55,6 +55,37 @@ describe("planning for Hopper", function()
     assert.is_true(lt.candidates(request(192, 320, 40960))[1].config.split > 1)
   end)
 
+  it("lets two blocks share, rather than stream, weights that both of them read", function()
+    local fixed = { tile = { 64, 32, 128 }, swap = true, split = 1 }
+    for _, candidate in ipairs(lt.candidates(request(60, 4224, 12288, { config = fixed }))) do
+      local config = candidate.estimate_s and candidate.config
+      if config then
+        assert.same(config.cluster[2] == 2 and { "b" } or {}, config.stream)
+        assert.is_true(config.cluster[2] == 2 or config.band == 1)
+      end
+    end
+  end)
+
+  it("aligns the lines of an operand that is read many times, and only then", function()
+    local function may_repack(m, n, k)
+      for _, candidate in ipairs(lt.candidates(request(m, n, k, { family = "hopper_gemm" }))) do
+        if candidate.estimate_s and #candidate.config.repack > 0 then
+          return true
+        end
+      end
+      return false
+    end
+    assert.is_true(may_repack(640, 3520, 8408))
+    assert.is_false(may_repack(640, 3520, 8448))
+    assert.is_false(may_repack(128, 256, 8408))
+  end)
+
+  it("prefetches all of a small problem, and only the start of a large one", function()
+    local fixed = { tile = { 64, 16, 128 }, cluster = { 1, 1 }, swap = true, split = 1 }
+    assert.equal(12, lt.candidates(request(8, 2048, 1536, { config = fixed }))[1].config.prefetch)
+    assert.equal(3, lt.candidates(request(8, 8192, 6144, { config = fixed }))[1].config.prefetch)
+  end)
+
   it("repacks nothing when the workspace is capped at zero", function()
     local asked = request(1000, 1000, 1001, { family = "hopper_gemm", workspace_limit = 0 })
     support.refuses(function() lt.plan(asked) end, "bytes of workspace, and may have 0")

@@ -176,7 +176,7 @@ describe("a GPU", function()
     assert.same({ used = 0, reserved = 0 }, plain:memory())
   end)
 
-  on_gpu("collects garbage when memory runs out, and then fails cleanly", function(dev)
+  on_gpu("collects garbage when memory runs out, and then fails cleanly #alone", function(dev)
     local most = lt.layout(dev:info().memory_bytes * 11 // 20)
     collectgarbage "stop"
     finally(function()

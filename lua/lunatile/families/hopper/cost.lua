@@ -128,7 +128,8 @@ local function writing_cycles(budget, held)
   local narrow = width and width * lt.types[out.type].bytes < LINE_BYTES
     and out.runs[out.contiguous + 1] % (2 * width) == 0
   return budget.route.traffic.out * RATES.written_byte
-    * (1 + (narrow and RATES.narrow or 0) + (held < 2 and RATES.unbuffered or 0))
+    * (1 + (narrow and RATES.narrow or 0) + (held < 2 and RATES.unbuffered or 0)
+      + (out.contiguous == 0 and RATES.short_lines or 0))
 end
 
 ---@param budget lunatile.HopperBudget
