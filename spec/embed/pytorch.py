@@ -1,6 +1,7 @@
-"""Exchanges tensors with PyTorch through DLPack. Usage: pytorch.py LIBLUA MODULE DEVICE"""
+"""Exchanges tensors with PyTorch through DLPack. Usage: pytorch.py LIBLUA MODULE DEVICE [nccl]"""
 import ctypes
 import gc
+import os
 import sys
 from ctypes import byref, c_char, c_char_p, c_int, c_int64, c_void_p, py_object, pythonapi
 
@@ -132,6 +133,17 @@ if on_gpu:
     for _ in range(2):
         graph.replay()
         assert torch.equal(out.cpu(), expected(a, b) + 1)
+
+# NCCL reads a result of Lunatile's, and Lunatile reads what NCCL wrote. One rank is enough.
+if sys.argv[4:] == ["nccl"]:
+    os.environ["NCCL_SOCKET_IFNAME"] = "lo"
+    torch.distributed.init_process_group("nccl", store=torch.distributed.HashStore(), rank=0,
+                                         world_size=1)
+    gathered = integers(64, 48)
+    torch.distributed.all_gather_into_tensor(gathered, script(b"product", a, b))
+    c = integers(32, 48)
+    assert torch.equal(script(b"product", gathered, c).cpu(), expected(expected(a, b), c))
+    torch.distributed.destroy_process_group()
 
 lib.lnt_context_destroy(context)
 call(lib.lnt_device_synchronize, device)

@@ -9,12 +9,19 @@ raise SystemExit(not u.find_spec("torch"))']]
     return
   end
 
-  it(name .. (support.gpu() and " on the GPU" or " on the CPU"), function()
+  local function exchange(arguments)
     local lua = support.shell("ldd " .. support.quote(support.command))
       :match "liblua%S* => (.-) %(0x"
     local output, ok = support.shell(("python3 spec/embed/pytorch.py %s %s %s"):format(
-      support.quote(lua), support.quote(support.build .. "/lunatile.so"),
-      support.gpu() and "cuda" or "cpu"))
+      support.quote(lua), support.quote(support.build .. "/lunatile.so"), arguments))
     assert(ok and output:find "0 checks failed\n$", output)
+  end
+
+  it(name .. (support.gpu() and " on the GPU" or " on the CPU"), function()
+    exchange(support.gpu() and "cuda" or "cpu")
+  end)
+
+  support.on_gpu(it, pending)("shares its context and tensors with NCCL #nccl", function()
+    exchange "cuda nccl"
   end)
 end)
