@@ -103,6 +103,7 @@ local function cells_of(shapes)
   local cells = {}
   for i, bound in ipairs(bounds) do
     local problem = requests.read(padding.request(shapes, bound))
+    problem.is_bound = true
     cells[i] = { bound = bound, problem = problem, shared = {} }
   end
   return cells

@@ -16,6 +16,7 @@ local M = {}
 ---@field explicit boolean? The request names a family or a config.
 ---@field workspace_limit integer?
 ---@field batch_invariant boolean?
+---@field is_bound boolean? It stands for smaller extents too, in a dynamic plan.
 ---@field source_slot string? What a copy's launch calls `src`, if something else.
 
 ---No kernel makes a wider access, so a plan never asks for more alignment than this.

@@ -11,6 +11,15 @@ describe("one plan for every M up to 4096", function()
     end
   end)
 
+  support.with_compiler(it, pending)("runs in place when rows are not on 128 bytes", function(dev)
+    local x, w = lt.spec("bf16", lt.row_major { 4096, 4104 }), lt.row_major { 3520, 4104 }
+    local plan = lt.plan { "mk,nk->mn", x, lt.spec("bf16", w), device = dev,
+      dynamic = { m = { 1, 4096 } } }
+    for _, piece in ipairs(plan:info().pieces) do
+      assert.is_false(piece.padded)
+    end
+  end)
+
   support.on_gpu(it, pending)("is exact on small integers", function(dev)
     local function integers(seed)
       local t = dev:tensor("bf16", every_m.square)
