@@ -85,6 +85,21 @@ describe("selection", function()
     assert.equal("guessed by model", choice())
   end)
 
+  it("does not take a lack of memory for a stale record", function()
+    local short = false
+    families.register("selected", 107, configs, { build = function(problem, config)
+      if short and config.label == "measured" then
+        error("not enough memory", 0)
+      end
+      return families.build(problem, config)
+    end })
+    tune()
+    short = true
+    support.refuses(choice, "not enough memory")
+    short = false
+    assert.equal("measured by record", choice())
+  end)
+
   it("passes over a config that was wrong, unless the script insists", function()
     families.register("selected", 107,
       { { label = "bad", flaw = "scaled", guess = 1 }, configs[1] })

@@ -27,15 +27,12 @@ local function admits(scope, candidate)
       or type(scope.config) == "table" and selection.honours(candidate.config, scope.config))
 end
 
----Calls `action` on what a store holds, which may be anything. Only an interruption is raised.
+---Calls `action` on what a store holds, which may be anything.
 ---@param action function
 ---@param ... any
----@return any result Nil after an error.
+---@return any result Nil after a refusal.
 local function guarded(action, ...)
-  local ok, result = pcall(action, ...)
-  if not ok and args.is_interruption(result) then
-    error(result, 0)
-  end
+  local ok, result = args.try(action, ...)
   return ok and result or nil
 end
 
