@@ -3,8 +3,8 @@ local budget_of = require("lunatile.families.hopper.budget").of
 local compile = require "lunatile.families.hopper.kernel"
 local lt = require "lunatile"
 local routes = require "lunatile.families.hopper.routes"
+local schedule = require "lunatile.families.hopper.schedule"
 local split_k = require "lunatile.families.split_k"
-local tiles_of = require("lunatile.families.hopper.schedule").tiles
 
 ---Adds the scratch tensor of a repacked operand, and gives the step that fills or empties it.
 ---@param steps lunatile.Steps
@@ -69,7 +69,7 @@ return function(problem, config)
 
   -- A persistent grid has as many clusters as are resident at once, each looping over tiles.
   local kernel = compile(config, budget)
-  local cluster, tiles = config.cluster[1] * config.cluster[2], tiles_of(route.view, config)
+  local cluster, tiles = schedule.cluster_size(config), schedule.tiles(route.view, config)
   local geometry = {
     block = budget.threads, cluster = cluster > 1 and cluster or nil, smem = budget.shared_bytes,
   }

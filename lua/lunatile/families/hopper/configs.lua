@@ -64,7 +64,7 @@ local function repackings(problem)
     local needed = operand.obstacle and name ~= "out"
     local in_short_runs = (operand.runs[1] | operand.runs[2]) % 32 ~= 0 and not operand.windows
     -- A copy can keep a dynamic plan from running in place, which costs more than aligning gains.
-    local is_off_line = name ~= "out" and not problem.is_bound and (operand.line_align or 128) < 128
+    local is_off_line = name ~= "out" and not problem.is_bound and operand.misaligned_to
       and math.min(view.k, name == "a" and view.n or view.m) > REREAD_EXTENT
     for i = 1, (operand.obstacle or in_short_runs or is_off_line) and #lists or 0 do
       local longer = { table.unpack(lists[i]) }
@@ -81,7 +81,7 @@ end
 ---@return integer[]
 local function splits(view, config)
   local list, k_tiles = { 1 }, ceil_div(view.k, config.tile[3])
-  local blocks = schedule.tiles(view, config) * config.cluster[1] * config.cluster[2]
+  local blocks = schedule.tiles(view, config) * schedule.cluster_size(config)
   local filling = math.floor(view.machine.sms / blocks)
   local wanted = { filling // 2, filling, filling < 2 and blocks < 2 * view.machine.sms
     and math.floor(2 * view.machine.sms / blocks) or nil }

@@ -34,7 +34,7 @@ local function epilogue_cycles(budget, config)
     local along, across = config.tile[out.contiguous + 1], config.tile[2 - out.contiguous]
     leaving = math.max(bytes * RATES.stored_byte,
       along / length * (across * RATES.stored_line + RATES.stored_column))
-      * (1 + ((out.line_align or LINE_BYTES) < LINE_BYTES and RATES.stored_off_line or 0))
+      * (1 + (out.misaligned_to and RATES.stored_off_line or 0))
   else
     -- In realign.cuh, 96 threads share the 16-byte chunks of 8 lines, and take every eighth line.
     local length = out.contiguous == 1 and budget.staged_n or 64
@@ -106,15 +106,14 @@ local function reading_cycles(budget, config, fill)
     + (fill.waves <= 0.5 and 2 * fill.waves * RATES.half_read or 0)
     + (fill.early > 0 and 4 * fill.prefetched * (1 - fill.prefetched) * RATES.part_prefetched or 0)
   local rows, columns = schedule.grid(route.view, config)
-  local merged = config.cluster[1] * config.cluster[2] == 1
+  local merged = schedule.cluster_size(config) == 1
     and schedule.neighbours(route.view, config) or { a = 1, b = 1 }
   local bytes = 0
   for name, readers in pairs { a = columns, b = rows } do
     local again = (readers > 1 and RATES.reread or 0)
       + RATES.far_reread * (1 - merged[name] / readers)
-    local is_off_line = (route[name].line_align or LINE_BYTES) < LINE_BYTES
     bytes = bytes + route.traffic[name] * ((1 + again) * (1 + hindrance)
-      + (is_off_line and fill.prefetched * RATES.prefetched_off_line or 0))
+      + (route[name].misaligned_to and fill.prefetched * RATES.prefetched_off_line or 0))
   end
   return bytes * RATES.read_byte
 end
@@ -137,7 +136,7 @@ end
 ---@param fill lunatile.HopperFill
 ---@return number
 local function launch_cycles(budget, config, fill)
-  local clustered = config.cluster[1] * config.cluster[2] > 1
+  local clustered = schedule.cluster_size(config) > 1
   local cycles = RATES.launch + (clustered and RATES.cluster or 0)
     + fill.uneven * RATES.uneven_launch + math.max(0, 1 - fill.waves) * RATES.idle_launch
   if config.split > 1 then

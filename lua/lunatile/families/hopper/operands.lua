@@ -15,7 +15,7 @@ local NARROWEST_STRIP_BYTES, SWIZZLE_ROWS = 32, 8
 ---@field runs integer[] What a box's extent along each matrix mode must divide; 0 for anything.
 ---@field dimensions lunatile.Layout? The tensor as TMA takes it, in the order of schedule.cuh.
 ---@field windows table[]? The `im2col` option of its tensor map.
----@field line_align integer? The bytes, up to 128, that every line starts on.
+---@field misaligned_to integer? The bytes that every line starts on, if fewer than 128.
 ---@field strided boolean? Whether neighbours along both matrix modes lie apart.
 ---@field obstacle string? Why TMA cannot take it.
 ---@field packing {from: any, to: lunatile.Layout, bytes: number}? The copy to or from it.
@@ -84,8 +84,8 @@ function M.matrices(element, layout, contiguous)
     operand.dimensions, operand.runs = dimensions_of(layout:inner())
     local extents, strides = operand.dimensions:leaves()
     local across = 2 - contiguous
-    local pitch = (extents[across] > 1 and strides[across] or 0) * lt.types[element].bytes | 128
-    operand.line_align = pitch & -pitch
+    local pitch = (extents[across] > 1 and strides[across] or 0) * lt.types[element].bytes
+    operand.misaligned_to = pitch % 128 ~= 0 and pitch & -pitch or nil
   end
   return operand
 end

@@ -6,6 +6,12 @@ local M = {}
 ---So many in a row run near enough to one another for their requests for one line to be merged.
 local NEAR_BLOCKS, NEAR_CLUSTERS = 8, 2
 
+---@param config lunatile.HopperConfig
+---@return integer blocks
+function M.cluster_size(config)
+  return config.cluster[1] * config.cluster[2]
+end
+
 ---@param view lunatile.HopperView
 ---@param config lunatile.HopperConfig
 ---@return integer rows Of clusters, in one matrix of the result.
@@ -29,7 +35,7 @@ end
 ---@param config lunatile.HopperConfig
 ---@return number
 function M.waves(view, config)
-  return M.tiles(view, config) / (view.machine.sms // (config.cluster[1] * config.cluster[2]))
+  return M.tiles(view, config) / (view.machine.sms // M.cluster_size(config))
 end
 
 ---How many clusters that run side by side have the same tile of each operand. They are numbered
@@ -39,7 +45,7 @@ end
 ---@return table<"a"|"b", number>
 function M.neighbours(view, config)
   local rows, columns = M.grid(view, config)
-  local group = config.cluster[1] * config.cluster[2] > 1 and NEAR_CLUSTERS or NEAR_BLOCKS
+  local group = M.cluster_size(config) > 1 and NEAR_CLUSTERS or NEAR_BLOCKS
   local height = math.min(config.band, rows)
   return { a = math.min(columns, math.max(1, group / height)), b = math.min(height, group) }
 end

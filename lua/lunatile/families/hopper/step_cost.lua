@@ -31,8 +31,8 @@ end
 ---@param operand lunatile.HopperOperand
 ---@return number
 local function line_weight(operand)
-  local align = operand.line_align or LINE_BYTES
-  return 1 + (align < 32 and RATES.off_sector or align < LINE_BYTES and RATES.off_line or 0)
+  local align = operand.misaligned_to
+  return 1 + (align and (align < 32 and RATES.off_sector or RATES.off_line) or 0)
 end
 
 ---The rows that TMA fills with zeros, weighted by how much they hold the kernel up. The tile that
@@ -61,7 +61,7 @@ local function loads_of(budget, config, blocks, turns)
   local row_lines = config.tile[3] * route.inputs.bytes / LINE_BYTES
   local cluster_rows, cluster_columns = schedule.grid(view, config)
   local neighbours = schedule.neighbours(view, config)
-  local common = config.cluster[1] * config.cluster[2] > 1 and RATES.common_cluster_line
+  local common = schedule.cluster_size(config) > 1 and RATES.common_cluster_line
     or RATES.common_line
   local loads = { asking = 0, lines = 0, moved = 0, crowding = 0 }
   for side, name in ipairs { "a", "b" } do
@@ -102,7 +102,7 @@ local function multiplying_cycles(budget, config, resident)
   if inputs.promoted then
     cycles = cycles * (budget.consumers * resident == 1 and 2 or 1 + RATES.promotion)
   end
-  return cycles * (1 + (config.cluster[1] * config.cluster[2] > 1 and RATES.lockstep or 0)
+  return cycles * (1 + (schedule.cluster_size(config) > 1 and RATES.lockstep or 0)
     + (budget.consumers == 1 and RATES.lone_consumer or 0))
 end
 
