@@ -1,94 +1,13 @@
 ---Einsums of three or more operands: a cheap order of pairs, as one plan.
+local algebra = require "lunatile.algebra"
 local args = require "lunatile.args"
 local contraction = require "lunatile.contraction"
 local core = require "lunatile.core"
+local order_of = require "lunatile.chain.order"
 local plans = require "lunatile.plan"
 local requests = require "lunatile.request"
-local workspace = require "lunatile.families.workspace"
 
 local M = {}
-
----With this many operands or fewer left, every order is tried: 2,700 at most.
-local MOST_SEARCHED = 6
-
----The letters of both terms that the output or another term still needs, those they share first.
----@param terms string[]
----@param i integer
----@param j integer
----@param output string
----@return string kept
----@return string all Each letter of the two, once.
-local function join(terms, i, j, output)
-  local needed = output
-  for at, term in ipairs(terms) do
-    needed = at ~= i and at ~= j and needed .. term or needed
-  end
-  local shared, own, all = "", "", ""
-  for letter in (terms[i] .. terms[j]):gmatch "." do
-    if not all:find(letter, 1, true) and needed:find(letter, 1, true) then
-      local in_both = terms[i]:find(letter, 1, true) and terms[j]:find(letter, 1, true)
-      shared, own = in_both and shared .. letter or shared, in_both and own or own .. letter
-    end
-    all = all:find(letter, 1, true) and all or all .. letter
-  end
-  return shared .. own, all
-end
-
----@generic T
----@param list T[]
----@param i integer
----@param j integer Above i.
----@param item T
----@return T[] list With the item in place of i, and without j.
-local function replace_pair(list, i, j, item)
-  local rest = { table.unpack(list) }
-  rest[i] = item
-  table.remove(rest, j)
-  return rest
-end
-
----The order with the fewest multiplications. While there are too many operands to search, it takes
----the pair whose result shrinks the data most.
----@param terms string[]
----@param output string
----@param size fun(letters: string): number
----@return table? order A linked list of {i, j, kept, rest}.
----@return number cost
-local function cheapest_order(terms, output, size)
-  local best, least, searching = nil, #terms > 1 and math.huge or 0, #terms <= MOST_SEARCHED
-  for i = 1, #terms do
-    for j = i + 1, #terms do
-      local kept, all = join(terms, i, j, output)
-      local order, cost = { i = i, j = j, kept = kept }, size(all)
-      if not searching then
-        cost = size(kept) - size(terms[i]) - size(terms[j])
-      elseif cost < least or not best then
-        local rest, more = cheapest_order(replace_pair(terms, i, j, kept), output, size)
-        order.rest, cost = rest, cost + more
-      end
-      if cost < least or not best then
-        best, least = order, cost
-      end
-    end
-  end
-  if best and not searching then
-    best.rest = cheapest_order(replace_pair(terms, best.i, best.j, best.kept), output, size)
-  end
-  return best, least
-end
-
-local WIDENED = { f16 = "f32", bf16 = "f32", i32 = "i64" }
-
----A partial result is kept in the type that it was summed in, unless `compute` permits less.
----@param a lunatile.Spec
----@param b lunatile.Spec
----@param compute string?
----@return string
-local function intermediate_type(a, b, compute)
-  local promoted = core.promote(a:type(), b:type())
-  local wide = WIDENED[promoted] or promoted
-  return wide == "f32" and (compute == "bf16" or compute == "f16") and compute or wide
-end
 
 local SHARED = { "compute", "family", "config", "select" }
 local LAST = { "out", "c", "alpha", "beta", "bias", "activation", "type" }
@@ -114,34 +33,51 @@ end
 ---@param request table
 ---@param inputs {name: string, spec: lunatile.Spec}[]
 ---@param einsum table
+---@return lunatile.ChainState[] states
+---@return integer? spare What the pairs' own plans may use beside the partial results.
+local function choose_order(request, inputs, einsum)
+  local terms = {}
+  for i, letters in ipairs(einsum) do
+    local extents, layout = {}, inputs[i].spec:layout():inner()
+    for mode = 1, #letters do
+      extents[letters:sub(mode, mode)] = layout:mode(mode - 1):size()
+    end
+    terms[i] = { letters = letters, extents = extents, type = inputs[i].spec:type() }
+  end
+  local limit = request.workspace_limit ~= nil
+    and args.integer(request.workspace_limit, "workspace_limit", 0) or nil
+  local states, bytes = order_of(terms,
+    { output = einsum.output, compute = request.compute, limit = limit or math.huge })
+  if limit and bytes > limit then
+    args.fail("einsum: the partial results of %s need %.0f bytes of workspace, "
+      .. "past the limit of %d", core.describe(request[1]), bytes, limit)
+  end
+  return states, limit and limit - math.floor(bytes)
+end
+
+---@param request table
+---@param inputs {name: string, spec: lunatile.Spec}[]
+---@param output string
+---@param states lunatile.ChainState[]
 ---@return {request: table, names: table}[] pairs
 ---@return table[] scratch
-local function lay_out(request, inputs, einsum)
-  local terms, list, scratch, promoted = { table.unpack(einsum) }, {}, {}, inputs[1].spec:type()
+local function lay_out(request, inputs, output, states)
+  local left, list, scratch, promoted = { table.unpack(inputs) }, {}, {}, inputs[1].spec:type()
   for i = 2, #inputs do
     promoted = core.promote(promoted, inputs[i].spec:type())
   end
-  local order = cheapest_order(terms, einsum.output, function(letters)
-    local size = 1.0
-    for letter in letters:gmatch "." do
-      size = size * einsum.extents[letter]
-    end
-    return size
-  end)
-  while order do
-    local i, j = order.i, order.j
-    local a, b = inputs[i], inputs[j]
-    local result = order.rest and order.kept or einsum.output
-    local text = ("%s,%s->%s"):format(terms[i], terms[j], result)
+  for place, state in ipairs(states) do
+    local terms, joined = state.before.terms, state.terms[state.i]
+    local a, b, buffer = left[state.i], table.remove(left, state.j), joined.buffer
+    local text = ("%s,%s->%s"):format(terms[state.i].letters, terms[state.j].letters,
+      buffer and joined.letters or output)
     local pair = { request = { text, a.spec, b.spec }, names = { a = a.name, b = b.name } }
-    if order.rest then
-      local type = intermediate_type(a.spec, b.spec, request.compute)
-      local spec = contraction.new(text, a.spec, b.spec, nil, nil, type).operands.out
-      local name = "partial" .. #scratch + 1
-      scratch[#scratch + 1] = { name = name, type = type, layout = spec:layout() }
-      pair.request.out, pair.names.out = spec, name
-      terms = replace_pair(terms, i, j, order.kept)
-      inputs = replace_pair(inputs, i, j, { name = name, spec = spec })
+    if buffer then
+      local spec = contraction.new(text, a.spec, b.spec, nil, nil, joined.type).operands.out
+      local name, earlier = "partial" .. buffer, scratch[buffer]
+      local size = math.max(spec:layout():size(), earlier and earlier.layout:size() or 0)
+      scratch[buffer] = { name = name, type = joined.type, layout = algebra.layout(size) }
+      pair.request.out, pair.names.out, left[state.i] = spec, name, { name = name, spec = spec }
     else
       for _, key in ipairs(LAST) do
         pair.request[key] = request[key]
@@ -150,28 +86,9 @@ local function lay_out(request, inputs, einsum)
         pair.request.type = promoted
       end
     end
-    list[#list + 1], order = pair, order.rest
+    list[place] = pair
   end
   return list, scratch
-end
-
----What the pairs' own plans may use beside the partial results.
----@param request table
----@param scratch table[]
----@return integer?
-local function spare_workspace(request, scratch)
-  if request.workspace_limit == nil then
-    return nil
-  end
-  local limit, needed = args.integer(request.workspace_limit, "workspace_limit", 0), 0.0
-  for _, slot in ipairs(scratch) do
-    needed = needed + workspace.rounded((slot.layout:size() + 0.0) * core.types[slot.type].bytes)
-  end
-  if needed > limit then
-    args.fail("einsum: the partial results of %s need %.0f bytes of workspace, "
-      .. "past the limit of %d", core.describe(request[1]), needed, limit)
-  end
-  return limit - math.floor(needed)
 end
 
 local PLAIN_SUM = { alpha = 1, beta = 0, c = false }
@@ -181,13 +98,14 @@ local PLAIN_SUM = { alpha = 1, beta = 0, c = false }
 function M.plan(request)
   local inputs, einsum = read_inputs(request)
   local device = requests.device_of(request)
-  local list, scratch = lay_out(request, inputs, einsum)
+  local states, spare = choose_order(request, inputs, einsum)
+  local list, scratch = lay_out(request, inputs, einsum.output, states)
   local slots, calls, parts, kernels, lines = {}, {}, {}, {}, {}
   for i, input in ipairs(inputs) do
     slots[i] = requests.tensor_slot(input.name, input.spec, "read")
   end
   for i, pair in ipairs(list) do
-    pair.request.device, pair.request.workspace_limit = device, spare_workspace(request, scratch)
+    pair.request.device, pair.request.workspace_limit = device, spare
     for _, key in ipairs(SHARED) do
       pair.request[key] = request[key]
     end

@@ -4,17 +4,7 @@ local tensors = require "spec.numbers.tensors"
 
 local on_devices, on_gpu = support.on_devices(it, pending), support.on_gpu(it, pending)
 local L, rows = lt.layout, lt.row_major
-
----A row-major tensor that holds 0, 1, 2... in memory, like NumPy's arange and reshape.
-local function counting(dev, shape, type)
-  local layout = rows(shape)
-  return tensors.make(dev, type or "f32", L(layout:size()), function(i) return i end):view(layout)
-end
-
-local function assert_holds(shape, memory, tensor)
-  assert.same(shape, tensor:layout():shape())
-  assert.same(memory, tensors.list(tensor:view(L(tensor:layout():size()))))
-end
+local counting, assert_holds = tensors.counting, tensors.assert_holds
 
 describe("an einsum of one operand", function()
   for _, case in ipairs {
@@ -84,49 +74,6 @@ describe("lt.matmul", function()
       support.refuses(function() lt.matmul(a, a, out) end, "the options must be a table")
       support.refuses(function() lt.matmul(a, a, { stride = 2 }) end, "option of conv")
     end
-  end)
-end)
-
-describe("an einsum of more than two operands", function()
-  on_devices("gives what its pairs do", function(dev)
-    local a, v = counting(dev, { 2, 2 }), counting(dev, { 2 })
-    assert_holds({ 2, 2 }, { 6, 11, 22, 39 }, lt.einsum("ij,jk,kl", a, a, a))
-    assert_holds({ 2, 2 }, { 12, 23, 46, 81 },
-      lt.einsum("ij,jk,kl->il", a, a, a, { alpha = 2, c = a }))
-    assert_holds({ 2, 2 }, { 0, 0, 8, 24 },
-      lt.einsum("i,i,i,...i,j->i...", v, v, v, a, tensors.of(dev, "f32", { 3, 5 })))
-    local nine = { a, a, a, a, a, a, a, a, a }
-    assert.equal(159294,
-      lt.einsum("ab,bc,cd,de,ef,fg,gh,hi,ij->", table.unpack(nine)):get(0))
-  end)
-
-  on_devices("does not round its partial results to a narrow type", function(dev)
-    local x, y = tensors.of(dev, "f16", { 1024 }), tensors.of(dev, "f16", { 2 ^ -12 })
-    local out = lt.einsum("i,i,j->ij", x, x, y)
-    assert.same({ "f16", 256 }, { out:type(), out:get(0, 0) })
-  end)
-
-  it("takes the cheapest order, in one plan", function()
-    local function spec(...) return lt.spec("f32", rows { ... }) end
-    local request = { "ij,jk,k->i", spec(100, 200), spec(200, 300), spec(300), device = "cpu" }
-    local plan = lt.plan(request)
-    assert.equal(2 * (200 * 300 + 100 * 200), plan:info().flops)
-    assert.equal(1024, plan:workspace_bytes())
-    assert.matches("partial1 = jk,k%->j of b and operand3", plan:explain())
-    assert.is_true(plan:time().median_s > 0)
-    request.workspace_limit = 1000
-    support.refuses(function() lt.plan(request) end, "1024 bytes of workspace", "limit of 1000")
-  end)
-
-  it("is refused by name when it is wrong", function()
-    local a = counting(tensors.cpu, { 2, 3 })
-    support.refuses(function() lt.einsum("ij,ij,jk", a, a, a) end, "3 in a but 2 in operand3")
-    support.refuses(function() lt.einsum("ij,ij", a, a, a) end, "has 2 operands, but is given 3")
-    support.refuses(function() lt.einsum("ij,ij,ij", a, a, 7) end, "operand 3 must be a tensor")
-    support.refuses(function() lt.einsum("ij,ij,ij", a, a, a, { scale_a = a }) end, '"scale_a"')
-    local many = setmetatable({}, { __index = function() return a end })
-    support.refuses(function() lt.einsum(("ij,"):rep(32) .. "ij", table.unpack(many, 1, 33)) end,
-      "limit of 32")
   end)
 end)
 

@@ -87,4 +87,15 @@ function M.guarded(dev, type, layout)
   end
 end
 
+---A row-major tensor that holds 0, 1, 2... in memory, like NumPy's arange and reshape.
+function M.counting(dev, shape, type)
+  local layout = lt.row_major(shape)
+  return M.make(dev, type or "f32", lt.layout(layout:size()), function(i) return i end):view(layout)
+end
+
+function M.assert_holds(shape, memory, tensor)
+  assert.same(shape, tensor:layout():shape())
+  assert.same(memory, M.list(tensor:view(lt.layout(tensor:layout():size()))))
+end
+
 return M
