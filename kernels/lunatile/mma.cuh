@@ -68,9 +68,13 @@ struct SM90_16x8x4_F64F64F64F64_TN : Operands<f64, f64, f64, 2, 1, f64, 4> {
   }
 };
 
-// The tf32 nearest to an f32, with ties away from zero.
+// The tf32 nearest to an f32. Ties go to even, as in TMA's loads; sm_80 can only round them away.
 __device__ __forceinline__ unsigned round_to_tf32(unsigned bits) {
+#if __CUDA_ARCH__ >= 900
+  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+#else
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+#endif
   return bits;
 }
 

@@ -27,6 +27,18 @@ describe("hopper_gemm", function()
     end
   end)
 
+  on_hopper("and mma_gemm round ties to the even tf32", function(dev)
+    local a = dev:tensor("f32", lt.row_major { 64, 32 })
+    local b = dev:tensor("f32", a:layout()):fill(1)
+    for row, value in ipairs { 1 + 2 ^ -11, 1 + 3 * 2 ^ -11, -1 - 2 ^ -11 } do
+      a:set(row, 0, value)
+    end
+    for _, family in ipairs { "hopper_gemm", "mma_gemm" } do
+      local out = lt.einsum("mk,nk->mn", a, b, { compute = "tf32", family = family })
+      assert.same({ 1, 1 + 2 ^ -9, -1 }, { out:get(1, 0), out:get(2, 0), out:get(3, 0) }, family)
+    end
+  end)
+
   on_hopper("realigns every element of a result over many waves of tiles", function(dev)
     local rounded = dev:tensor("i8", lt.row_major { 4099, 64 }):randn(1)
     local a = lt.copy(dev:tensor("bf16", rounded:layout()), rounded)
