@@ -1,3 +1,4 @@
+local lt = require "lunatile"
 local support = require "spec.support"
 
 describe("the example host", function()
@@ -15,6 +16,7 @@ describe("the example host", function()
       wait $!]]):format(support.quote(folder), support.quote(folder),
       support.quote(support.build .. "/spec/c/embed_example")))
     assert(ok, output)
+    assert.matches("planned on " .. tostring(lt.device()) .. ": ", output, 1, true)
     assert.matches("^planned on .*\nreplanned on .*\nkeeping the last plan: tiling.lua:2:", output)
     assert.equal(3, select(2, output:gsub("ran 4 layers on 485 tokens", "")))
   end)

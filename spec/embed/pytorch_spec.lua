@@ -21,7 +21,7 @@ raise SystemExit(not u.find_spec("torch"))']]
     exchange(support.gpu() and "cuda" or "cpu")
   end)
 
-  support.on_gpu(it, pending)("shares its context and tensors with NCCL #nccl", function()
+  support.on_gpu(it, pending)("shares its context and tensors with NCCL", function()
     exchange "cuda nccl"
   end)
 end)
