@@ -30,8 +30,9 @@ endfunction()
 
 # The algebra, problems and the runtime. No Lua.
 file(GLOB core_sources CONFIGURE_DEPENDS
-  src/algebra/*.c src/problem/*.c src/ptx/*.c src/ptx/*/*.c src/runtime/*.c
-  src/runtime/compiler/*.c src/runtime/cpu/*.c src/runtime/emulator/*.c src/runtime/store/*.c
+  src/algebra/*.c src/problem/*.c src/ptx/*.c src/ptx/*/*.c src/runtime/device/*.c
+  src/runtime/memory/*.c src/runtime/kernel/*.c src/runtime/plan/*.c src/runtime/compiler/*.c
+  src/runtime/cpu/*.c src/runtime/emulator/*.c src/runtime/offline/*.c src/runtime/store/*.c
   src/runtime/${gpu_backend}/*.c)
 add_library(lunatile_core_objects OBJECT ${core_sources})
 target_link_libraries(lunatile_core_objects PRIVATE ${system_libraries})

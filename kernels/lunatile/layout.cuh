@@ -1,5 +1,5 @@
 // Layouts whose extents and strides arrive at run time, so that one kernel serves every size.
-// lua/lunatile/kernel/runtime_layout.lua names these types and packs their bytes: every field is
+// lua/lunatile/tiling/runtime_layout.lua names these types and packs their bytes: every field is
 // one 64-bit word, in the order declared here.
 #pragma once
 

@@ -1,6 +1,6 @@
 // The upper level of a long sum of floats. An accumulator stops growing once its terms fall under
 // its last bit, so a kernel sums a run of terms at a time and carries each run into these totals.
-// lua/lunatile/families/long_sum.lua says when, and how long a run is.
+// lua/lunatile/families/common/long_sum.lua says when, and how long a run is.
 #pragma once
 
 namespace lnt {

@@ -10,16 +10,16 @@ lt.now = core.now
 lt.exact_list = core.exact_list
 lt.exact_dict = core.exact_dict
 
-local device = require "lunatile.device"
+local device = require "lunatile.tensor.device"
 lt.device = device.device
 lt.gpu = device.gpu
 lt.spec = device.spec
 
-local wgmma = require "lunatile.wgmma"
+local wgmma = require "lunatile.tiling.wgmma"
 lt.swizzled_tile = wgmma.swizzled_tile
 lt.wgmma = wgmma.wgmma
 
-local tma = require "lunatile.tma_tile"
+local tma = require "lunatile.tiling.tma"
 lt.tma = tma.tma
 lt.tma_fits = tma.tma_fits
 lt.tma_tile = tma.tma_tile
@@ -35,26 +35,26 @@ lt.check = tiling.check
 local plan = require "lunatile.plan"
 lt.plan = plan.plan
 lt.candidates = plan.candidates
-lt.register = require("lunatile.selection").register
+lt.register = require("lunatile.plan.selection").register
 
 local operations = require "lunatile.operations"
 lt.einsum = operations.einsum
 lt.matmul = operations.matmul
 lt.conv = operations.conv
 lt.copy = operations.copy
-lt.verify = require("lunatile.verify").verify
+lt.verify = require("lunatile.operations.verify").verify
 
 -- These modules load on first use.
-function lt.problem(type, sizes) return require("lunatile.tensile").problem(type, sizes) end
-function lt.problems(path) return require("lunatile.tensile").problems(path) end
+function lt.problem(type, sizes) return require("lunatile.operations.tensile").problem(type, sizes) end
+function lt.problems(path) return require("lunatile.operations.tensile").problems(path) end
 function lt.tune(request, options) return require("lunatile.tuning").tune(request, options) end
 function lt.sweep(request, options) return require("lunatile.tuning").sweep(request, options) end
-function lt.records(path) return require("lunatile.records").records(path) end
+function lt.records(path) return require("lunatile.tuning.records").records(path) end
 
-require "lunatile.exchange" -- .npy files and tables
+require "lunatile.operations.exchange" -- .npy files and tables
 require "lunatile.kernel" -- dev:kernel
-require "lunatile.profile" -- dev:profile
-require "lunatile.timing" -- plan:time
+require "lunatile.tensor.profile" -- dev:profile
+require "lunatile.tuning.timing" -- plan:time
 
 -- The built-in families require this by name, whatever name the host opened it under.
 package.loaded.lunatile = lt

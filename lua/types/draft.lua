@@ -1,5 +1,5 @@
 ---@meta
----A file that replaces its target in one step; see lua/lunatile/files.lua.
+---A file that replaces its target in one step; see lua/lunatile/support/files.lua.
 
 ---@class lunatile.core
 local core = {}

@@ -3,8 +3,8 @@
  * Without a family: stated extents, on the CPU. With one: on an offline device, what a launch would
  * give each kernel must be what the family's own static plan for those extents has. */
 #include "host.h"
-#include "runtime/dynamic.h"
-#include "runtime/elastic.h"
+#include "runtime/plan/dynamic.h"
+#include "runtime/plan/elastic.h"
 
 static const char script[] =
     "local function request(device, element, m, n, k)\n"

@@ -1,6 +1,6 @@
 local core = require "lunatile.core"
 local lt = require "lunatile"
-local manual = require "lunatile.manual"
+local manual = require "lunatile.cli.manual"
 local pages = require "spec.docs.pages"
 local support = require "spec.support"
 
@@ -81,7 +81,7 @@ local function difference(these, those)
 end
 
 describe("the reference manual", function()
-  it("has an entry in lua/lunatile/manual/ for every public name and method", function()
+  it("has an entry in lua/lunatile/cli/manual/ for every public name and method", function()
     assert.equal("", difference(public_names(), described))
   end)
 

@@ -48,7 +48,7 @@ end
 describe("with no spill, stack frame or warning, NVRTC compiles", function()
   with_compiler("every family #long", function()
     local unused = {}
-    for _, name in ipairs(require "lunatile.families.built_in") do
+    for _, name in ipairs(require "lunatile.families") do
       unused[name] = true
     end
     for _, arch in ipairs { "sm_80", "sm_89", "sm_90a" } do

@@ -24,7 +24,7 @@ local function compile(dev, partitions, body, at_launch)
       arrays[member.array.name] = member
     end
   end
-  for _, name in ipairs(require("lunatile.args").sorted_keys(arrays)) do
+  for _, name in ipairs(require("lunatile.support.args").sorted_keys(arrays)) do
     local member = arrays[name]
     params[#params + 1] = member.array
     signature[#params] =

@@ -90,7 +90,7 @@ describe("the version of a script's kernel", function()
 static_assert(LNT_NVRTC_VERSION >= 12000);
 extern "C" __global__ void k() {}]] }
     local plan = kernel:plan { grid = 1, block = 1 }
-    assert.equal("b472f951d42b9270", require("lunatile.records.key").version(nil, { plan }))
+    assert.equal("b472f951d42b9270", require("lunatile.tuning.records.key").version(nil, { plan }))
   end)
 end)
 

@@ -1,5 +1,5 @@
 local core = require "lunatile.core"
-local data = require "lunatile.records.data"
+local data = require "lunatile.tuning.records.data"
 local families = require "spec.tuning.families"
 local lt = require "lunatile"
 local support = require "spec.support"

@@ -141,7 +141,7 @@ describe("selection", function()
 
   with_compiler("versions a kernel by its source and headers, but not its constants", function(dev)
     local function version(body, header, constant)
-      return require("lunatile.records.key").version(nil, { dev:kernel {
+      return require("lunatile.tuning.records.key").version(nil, { dev:kernel {
         name = "versioned", params = {}, constants = { SIZE = constant },
         headers = { ["a.cuh"] = '#include "b.cuh"', ["b.cuh"] = header },
         source = ('#include "a.cuh"\nextern "C" __global__ void versioned() {%s}'):format(body),
@@ -153,18 +153,18 @@ describe("selection", function()
   end)
 
   with_compiler("takes a record of any config that a built-in family offers", function(dev)
-    local keys, data = require "lunatile.records.key", require "lunatile.records.data"
+    local keys, data = require "lunatile.tuning.records.key", require "lunatile.tuning.records.data"
     local a = lt.spec("bf16", lt.row_major { 512, 512 })
     local wanted = { "mk,nk->mn", a, a, device = dev }
-    local problem = require("lunatile.request").read(wanted)
-    local second = require("lunatile.selection").candidates(problem, nil, nil, true)[2]
+    local problem = require("lunatile.plan.request").read(wanted)
+    local second = require("lunatile.plan.selection").candidates(problem, nil, nil, true)[2]
     local record = keys.problem(problem)
     record.family, record.config, record.outcome, record.seconds =
       second.family, data.encode(second.config), "best", 1e-6
-    record.version = keys.version(require("lunatile.families." .. second.family).version,
+    record.version = keys.version(nil,
       { lt.plan { "mk,nk->mn", a, a, device = dev, family = second.family,
         config = second.config } })
-    require("lunatile.records").write(store():path(), {}, { record })
+    require("lunatile.tuning.records").write(store():path(), {}, { record })
     local info = lt.plan(wanted):info()
     assert.same({ "record", second.config }, { info.chosen_by, info.config })
   end)

@@ -1,7 +1,7 @@
-/* The Device class. lua/lunatile/device.lua chooses and caches devices. */
+/* The Device class. lua/lunatile/tensor/device.lua chooses and caches devices. */
 #include "bind/runtime.h"
-#include "runtime/backend.h"
-#include "runtime/scratch.h"
+#include "runtime/device/backend.h"
+#include "runtime/memory/scratch.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
-/* What lua/lunatile/dynamic.lua makes dynamic plans from. */
-#include "runtime/dynamic.h"
+/* What lua/lunatile/plan/dynamic/init.lua makes dynamic plans from. */
+#include "runtime/plan/dynamic.h"
 
 #include "bind/layout.h"
 #include "bind/plan.h"
 #include "bind/runtime.h"
-#include "runtime/window.h"
+#include "runtime/plan/window.h"
 
 /* The plan at t[position], which the table keeps alive; NULL if it is nil and that is allowed. */
 static const lnt_plan *plan_in(lua_State *L, int table, int position, bool required) {

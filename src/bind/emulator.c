@@ -1,4 +1,4 @@
-/* What only the emulator has. lua/lunatile/profile.lua makes dev:profile of it. */
+/* What only the emulator has. lua/lunatile/tensor/profile.lua makes dev:profile of it. */
 #include "runtime/emulator/emulator.h"
 
 #include "bind/runtime.h"

@@ -1,5 +1,5 @@
 /* Loaded kernels, and the plans that launch them. */
-#include "runtime/kernel.h"
+#include "runtime/kernel/kernel.h"
 
 #include "bind/plan.h"
 #include "bind/runtime.h"

@@ -59,7 +59,10 @@ int luaopen_lunatile(lua_State *L) {
     if (strncmp(file->path, folder, strlen(folder)) != 0 || !strstr(file->path, suffix))
       continue;
     const char *stem = file->path + strlen(folder);
-    luaL_gsub(L, lua_pushlstring(L, stem, strlen(stem) - strlen(suffix)), "/", ".");
+    const char *own = strrchr(stem, '/');
+    const bool names_folder = strcmp(own, "/init.lua") == 0 && own != strchr(stem, '/');
+    const size_t length = names_folder ? (size_t)(own - stem) : strlen(stem) - strlen(suffix);
+    luaL_gsub(L, lua_pushlstring(L, stem, length), "/", ".");
     lua_pushlightuserdata(L, (void *)file);
     lua_pushcclosure(L, run_embedded, 1);
     lua_settable(L, preload);

@@ -4,8 +4,8 @@
 
 #include "bind/runtime.h"
 #include "bind/scalar.h"
-#include "runtime/scratch.h"
-#include "runtime/step.h"
+#include "runtime/memory/scratch.h"
+#include "runtime/plan/step.h"
 
 #include <inttypes.h>
 #include <string.h>

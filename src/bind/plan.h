@@ -3,8 +3,8 @@
 #define LNT_BIND_PLAN_H
 
 #include "bind/bind.h"
-#include "runtime/launch.h"
-#include "runtime/plan.h"
+#include "runtime/plan/launch.h"
+#include "runtime/plan/plan.h"
 
 #define LNT_LUA_PLAN "lunatile.Plan"
 

@@ -7,7 +7,7 @@
 #include "bind/runtime.h"
 #include "bind/scalar.h"
 #include "lunatile/random.h"
-#include "runtime/step.h"
+#include "runtime/plan/step.h"
 
 /* Stack positions. AT_LAUNCH has the keys of the options that each launch is given. */
 enum { PATHS = 1, AT_LAUNCH, SUBJECT, A, B, OPTIONS, FOUND, NODE, KEY, VALUE };

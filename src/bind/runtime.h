@@ -4,8 +4,8 @@
 #define LNT_BIND_RUNTIME_H
 
 #include "bind/bind.h"
-#include "runtime/interrupt.h"
-#include "runtime/tensor.h"
+#include "runtime/device/interrupt.h"
+#include "runtime/memory/tensor.h"
 
 #define LNT_LUA_DEVICE "lunatile.Device"
 #define LNT_LUA_STREAM "lunatile.Stream"

@@ -2,7 +2,7 @@
 #include "bind/plan.h"
 #include "bind/runtime.h"
 #include "bind/scalar.h"
-#include "runtime/saturation.h"
+#include "runtime/plan/saturation.h"
 
 /* Stack positions: the arguments, then a list that keeps alive what the calls point to. */
 enum { DEVICE = 1, SLOTS, SCRATCH, CALLS, ANCHORS };

@@ -1,6 +1,6 @@
 /* The Stream, Event and Graph classes, and the Device methods that make them. */
 #include "bind/runtime.h"
-#include "runtime/backend.h"
+#include "runtime/device/backend.h"
 
 #define EVENT "lunatile.Event"
 #define GRAPH "lunatile.Graph"

@@ -155,7 +155,7 @@ static const char *push_layout_text(lua_State *L) {
   return luaL_tolstring(L, -1, NULL);
 }
 
-/* A Spec's signature, in lua/lunatile/spec.lua, has the same form. */
+/* A Spec's signature, in lua/lunatile/tensor/spec.lua, has the same form. */
 static int tensor_signature(lua_State *L) {
   const lnt_tensor *tensor = self(L);
   if (lua_getiuservalue(L, 1, SIGNATURE) == LUA_TNIL) {

@@ -1,6 +1,6 @@
 #include "cli/interrupt.h"
 
-#include "runtime/interrupt.h"
+#include "runtime/device/interrupt.h"
 
 #include <lauxlib.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #include "cli/interrupt.h"
 #include "cli/process.h"
 #include "lunatile/lua.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 #include <lauxlib.h>
 #include <lualib.h>

@@ -1,7 +1,7 @@
 #include "cli/process.h"
 
 #include "cli/interrupt.h"
-#include "runtime/cache_folder.h"
+#include "runtime/device/cache_folder.h"
 
 #include <dirent.h>
 #include <lauxlib.h>

@@ -1,6 +1,6 @@
 ---What threads' memory accesses cost: banks, sectors, vectors, and the search for a swizzle.
-local args = require "lunatile.args"
-local byte_swizzle = require "lunatile.byte_swizzle"
+local args = require "lunatile.support.args"
+local byte_swizzle = require "lunatile.algebra.byte_swizzle"
 local core = require "lunatile.core"
 local operands = require "lunatile.algebra.operands"
 

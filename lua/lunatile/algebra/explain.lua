@@ -1,5 +1,5 @@
 ---Explanations of what an operation did. Every number in one comes from the algebra itself.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local lt = require("lunatile.core").algebra
 local operands = require "lunatile.algebra.operands"
 

@@ -1,6 +1,6 @@
 ---The grids that picture a layout or a bank report.
-local args = require "lunatile.args"
-local byte_swizzle = require "lunatile.byte_swizzle"
+local args = require "lunatile.support.args"
+local byte_swizzle = require "lunatile.algebra.byte_swizzle"
 local lt = require("lunatile.core").algebra
 local operands = require "lunatile.algebra.operands"
 

@@ -1,5 +1,5 @@
 ---What the algebra's Lua modules share: reading their operands.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 
 local lt = core.algebra

@@ -1,5 +1,5 @@
 ---The grids that show which thread, and which of its values, has each element of a tile.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local grids = require "lunatile.algebra.grids"
 local lt = require("lunatile.core").algebra
 

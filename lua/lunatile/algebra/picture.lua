@@ -1,5 +1,5 @@
 ---What a picture holds, whichever way it is drawn: panels, each a titled grid of labelled cells.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local grids = require "lunatile.algebra.grids"
 local lt = require("lunatile.core").algebra
 local operands = require "lunatile.algebra.operands"

@@ -1,5 +1,5 @@
 ---Predicates: which elements of a tiling lie inside the shape, and which overhang it.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local lt = core.algebra
 local operands = require "lunatile.algebra.operands"

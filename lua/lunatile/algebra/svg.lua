@@ -1,6 +1,6 @@
 ---Pictures as SVG.
-local args = require "lunatile.args"
-local files = require "lunatile.files"
+local args = require "lunatile.support.args"
+local files = require "lunatile.support.files"
 local picture = require "lunatile.algebra.picture"
 
 local M = {}

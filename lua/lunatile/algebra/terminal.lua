@@ -1,5 +1,5 @@
 ---Pictures as text for a terminal.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local picture = require "lunatile.algebra.picture"
 

@@ -1,11 +1,11 @@
 ---`lunatile bench`: plans, checks and times each problem.
-local contraction = require "lunatile.contraction"
+local contraction = require "lunatile.plan.contraction"
 local lt = require "lunatile"
 local options = require "lunatile.cli.common.options"
 local outputs = require "lunatile.cli.common.outputs"
 local plot = require "lunatile.cli.common.plot"
 local rows = require "lunatile.cli.common.rows"
-local selection = require "lunatile.selection"
+local selection = require "lunatile.plan.selection"
 local sources = require "lunatile.cli.common.sources"
 
 local M = {}

@@ -1,5 +1,5 @@
 ---Finds and runs subcommands: the modules of this folder that have a `usage` and a `run`.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local process = require "lunatile.process"
 
 local M = {}

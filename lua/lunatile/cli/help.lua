@@ -1,10 +1,10 @@
 ---`help` at the prompt, and `lunatile help`: looks things up in the reference manual.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local dispatch = require "lunatile.cli.dispatch"
 local display = require "lunatile.cli.prompt.display"
 local lt = require "lunatile"
-local manual = require "lunatile.manual"
+local manual = require "lunatile.cli.manual"
 
 local M = { summary = "give the law and an example of a function or method" }
 

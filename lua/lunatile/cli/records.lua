@@ -1,6 +1,6 @@
 ---`lunatile records`: lists, exports, imports and merges tuning records.
-local data = require "lunatile.records.data"
-local files = require "lunatile.files"
+local data = require "lunatile.tuning.records.data"
+local files = require "lunatile.support.files"
 local lt = require "lunatile"
 local options = require "lunatile.cli.common.options"
 local outputs = require "lunatile.cli.common.outputs"

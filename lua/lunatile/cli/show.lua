@@ -1,5 +1,5 @@
 ---`lunatile show`: draws a layout.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local lt = require "lunatile"
 
 local M = { summary = "draw a layout" }

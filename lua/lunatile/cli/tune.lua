@@ -1,7 +1,7 @@
 ---`lunatile tune`: finds each problem's fastest right kernel, in child processes, and shows it.
 local bar = require "lunatile.cli.tuning.bar"
 local children = require "lunatile.cli.tuning.children"
-local data = require "lunatile.records.data"
+local data = require "lunatile.tuning.records.data"
 local fail = require("lunatile.cli.common.options").fail
 local lt = require "lunatile"
 local options = require "lunatile.cli.tuning.options"

@@ -1,6 +1,6 @@
 ---The process in which `lunatile tune` runs candidates. It reports in lines on standard output.
 local children = require "lunatile.cli.tuning.children"
-local data = require "lunatile.records.data"
+local data = require "lunatile.tuning.records.data"
 local options = require "lunatile.cli.tuning.options"
 local process = require "lunatile.process"
 local sources = require "lunatile.cli.common.sources"

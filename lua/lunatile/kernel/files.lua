@@ -1,6 +1,6 @@
 ---Finds the text of a kernel and of its headers.
-local args = require "lunatile.args"
-local check = require "lunatile.kernel.check"
+local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 
 local M = {}

@@ -1,5 +1,5 @@
 ---Tells whether a launch has the geometry of the one before it, and whether it has any block.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 
 local M = {}
 

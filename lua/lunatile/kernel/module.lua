@@ -1,7 +1,7 @@
 ---Compiles and loads a kernel's text, once for each device.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local core = require "lunatile.core"
-local devices = require "lunatile.device"
+local devices = require "lunatile.tensor.device"
 local parameter_names = require "lunatile.kernel.parameter_names"
 
 local M = {}

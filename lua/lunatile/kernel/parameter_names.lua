@@ -1,6 +1,6 @@
 ---Holds a kernel's params to the names of its parameters, which C++ cannot ask for. So this reads
 ---the text, once it has compiled. It judges no `#if`, and passes whatever it cannot be sure of.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local headers = require "lunatile.kernel.headers"
 
 local M = {}

@@ -1,8 +1,8 @@
 ---Reads a kernel's `params`, and turns them into a plan's slots and arguments.
-local args = require "lunatile.args"
-local check = require "lunatile.kernel.check"
+local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
-local runtime_layout = require "lunatile.kernel.runtime_layout"
+local runtime_layout = require "lunatile.tiling.runtime_layout"
 
 local M = {}
 

@@ -1,6 +1,6 @@
 ---A kernel's `partitions`: their code, and what they require of its params and its launches.
-local args = require "lunatile.args"
-local check = require "lunatile.kernel.check"
+local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local layouts = require "lunatile.tiling.layouts"
 local lower = require "lunatile.tiling.lower"

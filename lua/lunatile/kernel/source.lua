@@ -1,7 +1,7 @@
 ---Writes the text that is compiled: definitions, the user's source, then checks of its signature.
 local algebra = require "lunatile.algebra"
-local args = require "lunatile.args"
-local check = require "lunatile.kernel.check"
+local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 
 local M = {}
 

@@ -1,7 +1,7 @@
 ---Arrays: the global and shared memory that a kernel's threads partition, and its division among
 ---the blocks.
-local args = require "lunatile.args"
-local check = require "lunatile.kernel.check"
+local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local layouts = require "lunatile.tiling.layouts"
 

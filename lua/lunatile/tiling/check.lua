@@ -1,9 +1,9 @@
 ---lt.check: examines a tiling without a GPU.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local arrays = require "lunatile.tiling.array"
-local check = require "lunatile.kernel.check"
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
-local devices = require "lunatile.device"
+local devices = require "lunatile.tensor.device"
 local faults = require "lunatile.tiling.faults"
 local layouts = require "lunatile.tiling.layouts"
 local members = require "lunatile.tiling.members"

@@ -1,6 +1,6 @@
 ---Tiled copies: a copy atom, repeated over threads and values to cover a tile.
-local args = require "lunatile.args"
-local check = require "lunatile.kernel.check"
+local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local layouts = require "lunatile.tiling.layouts"
 local partitions = require "lunatile.tiling.partition"

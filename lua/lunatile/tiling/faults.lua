@@ -1,5 +1,5 @@
 ---Finds what is wrong with one partition. A position is a 1-D index of (thread, values..., block).
-local byte_swizzle = require "lunatile.byte_swizzle"
+local byte_swizzle = require "lunatile.algebra.byte_swizzle"
 local core = require "lunatile.core"
 local layouts = require "lunatile.tiling.layouts"
 

@@ -1,6 +1,6 @@
 ---Small operations on layouts that the parts of a tiling share.
-local args = require "lunatile.args"
-local check = require "lunatile.kernel.check"
+local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 local lt = require("lunatile.core").algebra
 
 local M = {}

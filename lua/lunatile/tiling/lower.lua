@@ -1,10 +1,10 @@
 ---Writes partitions and fragments as types of kernels/lunatile/view.cuh.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local layouts = require "lunatile.tiling.layouts"
 local lt = require("lunatile.core").algebra
 local pairing = require "lunatile.tiling.pairing"
 local partitions = require "lunatile.tiling.partition"
-local runtime_layout = require "lunatile.kernel.runtime_layout"
+local runtime_layout = require "lunatile.tiling.runtime_layout"
 
 local M = {}
 

@@ -1,6 +1,6 @@
 ---What a kernel's partitions amount to together: its threads, its blocks and its shared memory.
-local args = require "lunatile.args"
-local check = require "lunatile.kernel.check"
+local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 
 local M = {}

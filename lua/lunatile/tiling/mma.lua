@@ -1,6 +1,6 @@
 ---Tiled MMAs: an MMA atom, repeated over groups of threads and over values to cover a tile.
-local args = require "lunatile.args"
-local check = require "lunatile.kernel.check"
+local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 local copies = require "lunatile.tiling.copy"
 local core = require "lunatile.core"
 local layouts = require "lunatile.tiling.layouts"

@@ -1,7 +1,7 @@
 ---Partitions, which deal an array's elements to threads, and fragments, which hold them in
 ---registers. A pattern is a layout from (thread, value, repeats...) to a 1-D index of a tile.
-local args = require "lunatile.args"
-local check = require "lunatile.kernel.check"
+local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local layouts = require "lunatile.tiling.layouts"
 

@@ -1,8 +1,8 @@
 ---A script's own kernel as something to tune: a parameter space, constraints and a reference.
-local args = require "lunatile.args"
-local data = require "lunatile.records.data"
-local keys = require "lunatile.records.key"
-local selection = require "lunatile.selection"
+local args = require "lunatile.support.args"
+local data = require "lunatile.tuning.records.data"
+local keys = require "lunatile.tuning.records.key"
+local selection = require "lunatile.plan.selection"
 local tolerances = require "lunatile.tuning.tolerance"
 
 local M = {}

@@ -1,11 +1,11 @@
 ---An `lt.plan` request as something to tune: every family's configs, judged by the generic family.
-local args = require "lunatile.args"
-local data = require "lunatile.records.data"
-local keys = require "lunatile.records.key"
+local args = require "lunatile.support.args"
+local data = require "lunatile.tuning.records.data"
+local keys = require "lunatile.tuning.records.key"
 local plans = require "lunatile.plan"
-local requests = require "lunatile.request"
-local selection = require "lunatile.selection"
-local spec = require("lunatile.device").spec
+local requests = require "lunatile.plan.request"
+local selection = require "lunatile.plan.selection"
+local spec = require("lunatile.tensor.device").spec
 local tolerances = require "lunatile.tuning.tolerance"
 
 local M = {}

@@ -1,11 +1,11 @@
 ---The tuner's own tensors, and its check of a candidate. A script's tensors are only ever read.
 local algebra = require "lunatile.algebra"
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local compare = require "lunatile.tuning.compare"
 local core = require "lunatile.core"
 local operations = require "lunatile.operations"
 local plans = require "lunatile.plan"
-local spec = require("lunatile.device").spec
+local spec = require("lunatile.tensor.device").spec
 
 local M = {}
 

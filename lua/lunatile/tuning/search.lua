@@ -1,7 +1,7 @@
 ---The search for one subject: compile a wave of candidates, check and time each, race the best.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local core = require "lunatile.core"
-local data = require "lunatile.records.data"
+local data = require "lunatile.tuning.records.data"
 local measure = require "lunatile.tuning.measure"
 local modules = require "lunatile.kernel.module"
 local scratches = require "lunatile.tuning.scratch"

@@ -2,7 +2,7 @@
 #include "lunatile/compiler.h"
 
 #include "problem/threads.h"
-#include "runtime/cores.h"
+#include "runtime/device/cores.h"
 
 #include <stdatomic.h>
 #include <unistd.h>

@@ -4,7 +4,7 @@
 #include "runtime/compiler/cache.h"
 
 #include "algebra/error.h"
-#include "runtime/cache_folder.h"
+#include "runtime/device/cache_folder.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* The CPU as a device: host memory, and work that is done as it is queued. */
-#include "runtime/backend.h"
+#include "runtime/device/backend.h"
 
 #include "algebra/error.h"
-#include "runtime/tensor.h"
+#include "runtime/memory/tensor.h"
 
 #include <stdio.h>
 #include <stdlib.h>

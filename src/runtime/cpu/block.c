@@ -2,7 +2,7 @@
 
 #include "problem/scalar.h"
 #include "runtime/cpu/offsets.h"
-#include "runtime/interrupt.h"
+#include "runtime/device/interrupt.h"
 
 /* What an input's element has for an offset if it is padding. */
 #define PADDING INT64_MIN

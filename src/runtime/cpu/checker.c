@@ -3,7 +3,7 @@
 #include "problem/scalar.h"
 #include "problem/types.h"
 #include "runtime/cpu/replay.h"
-#include "runtime/interrupt.h"
+#include "runtime/device/interrupt.h"
 
 /* Once this many elements are wrong, the rest get no second look. */
 enum { MOST_WRONG_REPLAYS = 4 };

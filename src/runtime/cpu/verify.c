@@ -3,7 +3,7 @@
 #include "algebra/error.h"
 #include "lunatile/random.h"
 #include "runtime/cpu/scan.h"
-#include "runtime/interrupt.h"
+#include "runtime/device/interrupt.h"
 
 /* Samples are drawn as small grids, so that each row that is gathered serves several of them. */
 enum { SAMPLE_SIDE = 4 };

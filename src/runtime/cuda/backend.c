@@ -1,12 +1,12 @@
-/* A GPU as a device: its context, streams, events and graphs. runtime/backend.h says what each
- * function does. Those that destroy something fail only after a fault, and report nothing. */
-#include "runtime/backend.h"
+/* A GPU as a device: its context, streams, events and graphs. runtime/device/backend.h says what
+ * each function does. Those that destroy something fail only after a fault, and report nothing. */
+#include "runtime/device/backend.h"
 
 #include "algebra/error.h"
-#include "runtime/architecture.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/function.h"
 #include "runtime/cuda/memory.h"
+#include "runtime/device/architecture.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #ifndef LNT_RUNTIME_CUDA_DRIVER_H
 #define LNT_RUNTIME_CUDA_DRIVER_H
 
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 #include <cuda.h>
 #include <cudaTypedefs.h>

@@ -3,7 +3,7 @@
 
 #include "algebra/error.h"
 #include "runtime/cuda/driver.h"
-#include "runtime/symbols.h"
+#include "runtime/kernel/symbols.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
-/* Kernels in the driver. runtime/backend.h says what each function does. */
+/* Kernels in the driver. runtime/device/backend.h says what each function does. */
 #ifndef LNT_RUNTIME_CUDA_FUNCTION_H
 #define LNT_RUNTIME_CUDA_FUNCTION_H
 
-#include "runtime/backend.h"
+#include "runtime/device/backend.h"
 
 extern const lnt_kernel_backend lnt_cuda_kernels;
 

@@ -2,8 +2,8 @@
 
 #include "algebra/error.h"
 #include "runtime/cuda/driver.h"
-#include "runtime/stream.h"
-#include "runtime/tensor.h"
+#include "runtime/device/stream.h"
+#include "runtime/memory/tensor.h"
 
 /* A private pool leaves the host's default pool as the host set it. Without the threshold, a pool
  * gives its memory back at every synchronisation and has to map it again. */

@@ -1,8 +1,8 @@
-/* The CUDA backend's memory functions. runtime/backend.h says what each does. */
+/* The CUDA backend's memory functions. runtime/device/backend.h says what each does. */
 #ifndef LNT_RUNTIME_CUDA_MEMORY_H
 #define LNT_RUNTIME_CUDA_MEMORY_H
 
-#include "runtime/backend.h"
+#include "runtime/device/backend.h"
 
 lnt_status lnt_cuda_allocate(uintptr_t *out, lnt_device *device, size_t bytes, lnt_error *err);
 void lnt_cuda_free(lnt_device *device, uintptr_t address);

@@ -1,9 +1,9 @@
 /* Encoding a tensor map, once for each plan. A launch only replaces its address. */
-#include "runtime/tensor_map.h"
+#include "runtime/kernel/tensor_map.h"
 #include "algebra/error.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/function.h"
-#include "runtime/tensor.h"
+#include "runtime/memory/tensor.h"
 
 _Static_assert(sizeof(CUtensorMap) == LNT_TENSOR_MAP_BYTES, "plans reserve this much for a map");
 

@@ -2,7 +2,7 @@
 #ifndef LNT_RUNTIME_EMULATOR_EMULATOR_H
 #define LNT_RUNTIME_EMULATOR_EMULATOR_H
 
-#include "runtime/backend.h"
+#include "runtime/device/backend.h"
 
 /* A device's `context`. */
 typedef struct lnt_emulator {

@@ -1,8 +1,8 @@
 /* A launch on the emulator: written down whole, so that a graph can keep it, and then run. */
 #include "algebra/error.h"
+#include "runtime/device/interrupt.h"
 #include "runtime/emulator/earlier.h"
 #include "runtime/emulator/profile.h"
-#include "runtime/interrupt.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "algebra/error.h"
 #include "algebra/offsets.h"
-#include "runtime/tensor.h"
+#include "runtime/memory/tensor.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
 
 #include "algebra/layout.h"
 #include "ptx/ptx.h"
-#include "runtime/step.h"
+#include "runtime/plan/step.h"
 
 typedef struct lnt_operand {
   lnt_ptx_region region; /* Has no `present` and no earlier kernels. */

@@ -3,7 +3,7 @@
 #define LNT_RUNTIME_EMULATOR_PROFILE_H
 
 #include "ptx/ptx.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 /* The cost is in wavefronts of shared memory, or in sectors of global memory. */
 enum { LNT_PROFILE_REQUESTS, LNT_PROFILE_COST, LNT_PROFILE_IDEAL, LNT_PROFILE_COUNTS };

@@ -2,7 +2,7 @@
 #include "runtime/store/store.h"
 
 #include "algebra/error.h"
-#include "runtime/cache_folder.h"
+#include "runtime/device/cache_folder.h"
 #include "runtime/store/connection.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 ---Requests over row-major specs, from an einsum and the extents of its indices.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local fail = require("lunatile.cli.common.options").fail
 local lt = require "lunatile"
 

@@ -1,6 +1,6 @@
 ---Plots measurements as SVG: speed against size, and beside it a roofline.
 local fail = require("lunatile.cli.common.options").fail
-local files = require "lunatile.files"
+local files = require "lunatile.support.files"
 local valid_text = require("lunatile.cli.common.rows").valid_text
 
 local M = {}

@@ -1,6 +1,6 @@
 ---Writes rows as they come: as a table for people, or as CSV, TSV or JSON.
 local fail = require("lunatile.cli.common.options").fail
-local files = require "lunatile.files"
+local files = require "lunatile.support.files"
 
 local M = {}
 

@@ -1,8 +1,8 @@
 ---Where a subcommand's problems come from: an einsum with extents, a Lua list or a Tensile config.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local einsums = require "lunatile.cli.common.einsums"
 local fail = require("lunatile.cli.common.options").fail
-local devices = require "lunatile.device"
+local devices = require "lunatile.tensor.device"
 local lt = require "lunatile"
 
 local M = {}

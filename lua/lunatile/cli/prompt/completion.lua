@@ -1,5 +1,5 @@
 ---What Tab does. It only reads tables, so none of the user's code runs.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local display = require "lunatile.cli.prompt.display"
 

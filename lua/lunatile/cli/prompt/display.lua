@@ -1,5 +1,5 @@
 ---Values and lists as the prompt shows them.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 
 local M = {}
 

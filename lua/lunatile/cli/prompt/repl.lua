@@ -1,5 +1,5 @@
 ---The prompt: reads a statement, an expression or a layout, runs it, and prints what it gives.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local completion = require "lunatile.cli.prompt.completion"
 local display = require "lunatile.cli.prompt.display"
 local lt = require "lunatile"

@@ -1,6 +1,6 @@
 ---Tunes in child processes. A fault ends CUDA for its process, so the next child is told all that
 ---is known of the problem in hand, and takes it from there.
-local data = require "lunatile.records.data"
+local data = require "lunatile.tuning.records.data"
 local fail = require("lunatile.cli.common.options").fail
 local process = require "lunatile.process"
 

@@ -1,6 +1,6 @@
 ---Coalesces the two sides of a copy together, into modes that have a stride on each side.
-local args = require "lunatile.args"
-local elementwise = require "lunatile.families.elementwise"
+local args = require "lunatile.support.args"
+local elementwise = require "lunatile.families.common.elementwise"
 local lt = require "lunatile"
 
 local M = {}

@@ -4,7 +4,7 @@ local compile = require "lunatile.families.hopper.kernel"
 local lt = require "lunatile"
 local routes = require "lunatile.families.hopper.routes"
 local schedule = require "lunatile.families.hopper.schedule"
-local split_k = require "lunatile.families.split_k"
+local split_k = require "lunatile.families.common.split_k"
 
 ---Adds the scratch tensor of a repacked operand, and gives the step that fills or empties it.
 ---@param steps lunatile.Steps

@@ -1,12 +1,12 @@
 ---The Hopper GEMM's configs that are worth considering for a problem.
 local budgets = require "lunatile.families.hopper.budget"
 local caching = require "lunatile.families.hopper.caching"
-local ceil_div = require("lunatile.families.matrices").ceil_div
+local ceil_div = require("lunatile.families.common.matrices").ceil_div
 local costs = require "lunatile.families.hopper.cost"
 local inputs_of = require("lunatile.families.hopper.inputs").of
 local routes = require "lunatile.families.hopper.routes"
 local schedule = require "lunatile.families.hopper.schedule"
-local selection = require "lunatile.selection"
+local selection = require "lunatile.plan.selection"
 
 ---Largest first: where estimates tie, the earlier tile moves less data.
 local TILES = {

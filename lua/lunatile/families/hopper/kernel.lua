@@ -1,6 +1,6 @@
 ---Derives the layouts of a Hopper GEMM config, and compiles its kernel, with the public API alone.
 local fused = require "lunatile.families.fused"
-local long_sum = require "lunatile.families.long_sum"
+local long_sum = require "lunatile.families.common.long_sum"
 local lt = require "lunatile"
 local schedule = require "lunatile.families.hopper.schedule"
 

@@ -1,6 +1,6 @@
 ---How TMA reaches one operand: where it lies, or in a packed copy.
 local lt = require "lunatile"
-local matrices = require "lunatile.families.matrices"
+local matrices = require "lunatile.families.common.matrices"
 
 local M = {}
 

@@ -2,11 +2,11 @@
 ---MMA, what is repacked, and how the result is written.
 local inputs_of = require("lunatile.families.hopper.inputs").of
 local lt = require "lunatile"
-local matrices = require "lunatile.families.matrices"
+local matrices = require "lunatile.families.common.matrices"
 local operands = require "lunatile.families.hopper.operands"
-local split_k = require "lunatile.families.split_k"
+local split_k = require "lunatile.families.common.split_k"
 local views = require "lunatile.families.hopper.views"
-local workspace = require "lunatile.families.workspace"
+local workspace = require "lunatile.plan.workspace"
 
 local M = {}
 

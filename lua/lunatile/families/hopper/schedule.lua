@@ -1,5 +1,5 @@
 ---How a Hopper GEMM config cuts a problem into tiles and steps, as schedule.cuh does.
-local ceil_div = require("lunatile.families.matrices").ceil_div
+local ceil_div = require("lunatile.families.common.matrices").ceil_div
 
 local M = {}
 

@@ -1,6 +1,6 @@
 ---The cycles that an SM spends on one stage of a Hopper GEMM: its MMAs, or else its loads.
 local RATES = require "lunatile.families.hopper.rates"
-local ceil_div = require("lunatile.families.matrices").ceil_div
+local ceil_div = require("lunatile.families.common.matrices").ceil_div
 local schedule = require "lunatile.families.hopper.schedule"
 
 local M = {}

@@ -1,5 +1,5 @@
 ---Problems with the same result as a given one, whose layouts suit the kernel better.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local lt = require "lunatile"
 
 local M = {}

@@ -1,8 +1,8 @@
 ---What a config of the portable kernel asks of threads, registers and shared memory, or why it
 ---cannot run. This is integer arithmetic only, since every candidate of every plan goes through it.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local lt = require "lunatile"
-local matrices = require "lunatile.families.matrices"
+local matrices = require "lunatile.families.common.matrices"
 
 local M = {}
 

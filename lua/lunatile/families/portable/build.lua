@@ -1,13 +1,13 @@
 ---Turns a config of the portable kernel into layouts, a kernel and a launch.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local budget_of = require("lunatile.families.portable.budget").of
-local ceil_div = require("lunatile.families.matrices").ceil_div
-local fallback = require "lunatile.families.fallback"
+local ceil_div = require("lunatile.families.common.matrices").ceil_div
+local fallback = require "lunatile.families.common.fallback"
 local fused = require "lunatile.families.fused"
-local long_sum = require "lunatile.families.long_sum"
+local long_sum = require "lunatile.families.common.long_sum"
 local lt = require "lunatile"
 local reach_of = require("lunatile.families.portable.reach").of
-local split_k = require "lunatile.families.split_k"
+local split_k = require "lunatile.families.common.split_k"
 
 ---A struct for `dev:kernel`'s atoms. Strings become types, and layouts functions.
 ---@param members table<string, any>

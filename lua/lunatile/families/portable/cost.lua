@@ -1,5 +1,5 @@
 ---The estimated time of a config of the portable kernel.
-local ceil_div = require("lunatile.families.matrices").ceil_div
+local ceil_div = require("lunatile.families.common.matrices").ceil_div
 local lt = require "lunatile"
 
 local LAUNCH_SECONDS = 2.5e-6

@@ -1,12 +1,12 @@
 ---The form of mma_gemm and simt_gemm: one kernel, kernels/portable_gemm.cu, around either engine.
 local budget_of = require("lunatile.families.portable.budget").of
 local build = require "lunatile.families.portable.build"
-local ceil_div = require("lunatile.families.matrices").ceil_div
+local ceil_div = require("lunatile.families.common.matrices").ceil_div
 local estimate = require "lunatile.families.portable.cost"
-local rates = require "lunatile.families.portable.rates"
+local rates = require "lunatile.families.common.rates"
 local reach_of = require("lunatile.families.portable.reach").of
-local split_k = require "lunatile.families.split_k"
-local workspace = require "lunatile.families.workspace"
+local split_k = require "lunatile.families.common.split_k"
+local workspace = require "lunatile.plan.workspace"
 
 ---Indices and block numbers are 32-bit, with room for the tiles that overhang.
 local MOST_EXTENT = (1 << 31) - (1 << 16)

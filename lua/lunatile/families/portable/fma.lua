@@ -1,6 +1,6 @@
 ---The FMA engine of the portable kernel: which type it sums in, and how threads read its operands.
 local lt = require "lunatile"
-local rates = require "lunatile.families.portable.rates"
+local rates = require "lunatile.families.common.rates"
 
 ---A warp is 4 lanes down a's rows by 8 across b's. Lanes that differ only in bit 0 read the same
 ---rows of a, and those that differ only in bit 1 the same of b, which halves the wavefronts.

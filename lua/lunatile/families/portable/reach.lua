@@ -1,6 +1,6 @@
 ---How the portable kernel reaches a tensor in global memory: along which mode, and how many
 ---elements at a time.
-local args = require "lunatile.args"
+local args = require "lunatile.support.args"
 local lt = require "lunatile"
 
 local M = {}

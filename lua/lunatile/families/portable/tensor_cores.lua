@@ -1,6 +1,6 @@
 ---The mma.sync engine of the portable kernel: which instruction, and how warps read its operands.
 local lt = require "lunatile"
-local rates = require "lunatile.families.portable.rates"
+local rates = require "lunatile.families.common.rates"
 
 ---The values of `Read` in tensor_cores.cuh.
 local ELEMENTS, MATRICES, TRANSPOSED_MATRICES, TRANSPOSED_BYTES = 0, 1, 2, 3

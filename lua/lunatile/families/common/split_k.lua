@@ -1,0 +1,77 @@
+---The second half of a product whose K is split. A family's kernel writes the plain sum over each
+---share of K to scratch, and the step made here adds the shares and applies the epilogue.
+local fallback = require "lunatile.families.common.fallback"
+local fused = require "lunatile.families.fused"
+local lt = require "lunatile"
+local matrices = require "lunatile.families.common.matrices"
+
+local M = {}
+
+local THREADS = 128
+local MOST_BLOCKS = 1 << 16
+
+---The kernel counts the partial sums in 32 bits.
+M.MOST_SUMS = 1 << 30
+
+---Where the partial sums go: (m, n, share + shares * batch), with out's fastest mode contiguous.
+---@param problem lunatile.Problem
+---@param element string
+---@param shares integer
+---@return lunatile.Layout
+---@return number bytes
+function M.layout(problem, element, shares)
+  return matrices.pitched(element, { problem.m, problem.n, problem.batch * shares },
+    (matrices.fastest_mode(problem.grouped.out)))
+end
+
+---The partial sums are mostly still in L2.
+---@param bytes number
+---@return number seconds
+function M.cost(bytes)
+  return 2e-6 + bytes / 4e12
+end
+
+---Adds the scratch tensor "partial", and the step that turns it into the result.
+---@param steps lunatile.Steps
+---@param problem lunatile.Problem
+---@param element string
+---@param shares integer
+function M.append(steps, problem, element, shares)
+  local layout, contiguous = M.layout(problem, element, shares),
+    matrices.fastest_mode(problem.grouped.out)
+  local padded = matrices.padded(layout, contiguous)
+  local programmatic = tonumber(problem.device:info().arch:match "%d+") >= 90
+  local description = {
+    name = "split_k",
+    file = "lunatile:split_k.cu",
+    types = {
+      Partial = element, Output = problem.operands.out:type(), Addend = problem.operands.c:type(),
+    },
+    constants = {
+      THREADS = THREADS, PROGRAMMATIC = programmatic, GROUP = shares <= 4 and 4 or 16,
+      CONTIGUOUS = contiguous,
+    },
+    params = {
+      { name = "partial", type = element, layout = padded, access = "read", align = 16 },
+      fallback.tensor(problem, "out"),
+      fallback.tensor(problem, "c"),
+      { name = "partial_layout", type = "layout", layout = layout },
+      { name = "out_layout", type = "layout", layout = problem.grouped.out },
+      { name = "c_layout", type = "layout", layout = problem.grouped.c },
+      { name = "alpha", type = problem.scalar_type },
+      { name = "beta", type = problem.scalar_type, needs = "c" },
+      { name = "shares", type = "i32" },
+    },
+  }
+  fused.add(description, problem)
+  local blocks = matrices.ceil_div(padded:size() // shares * lt.types[element].bytes, 16 * THREADS)
+  local plan = problem.device:kernel(description):plan({
+    grid = math.min(blocks, MOST_BLOCKS), block = THREADS, programmatic = programmatic,
+    elastic = true,
+  }, { shares = shares })
+  table.insert(steps.scratch, { name = "partial", type = element, layout = padded })
+  table.insert(steps, { plan })
+  table.insert(steps.notes, ("K is split into %d shares, which are added in order"):format(shares))
+end
+
+return M

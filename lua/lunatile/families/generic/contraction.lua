@@ -1,0 +1,206 @@
+---Contracts any layouts and types on a CUDA device, without tensor cores.
+local algebra = require "lunatile.algebra"
+local core = require "lunatile.core"
+local fallback = require "lunatile.families.common.fallback"
+local fused = require "lunatile.families.fused"
+local long_sum = require "lunatile.families.common.long_sum"
+local rates = require "lunatile.families.common.rates"
+local workspace = require "lunatile.plan.workspace"
+
+local SIDE, TILE, DEPTH = 16, 64, 16
+local THREADS = SIDE * SIDE
+local MOST_BLOCKS = 1 << 20 -- Each block takes several turns beyond this.
+
+---K is split until there are about this many blocks. It is the same for every GPU, so that the
+---order of the additions is too.
+local BUSY_BLOCKS = 1024
+local LEAST_STEPS = 16 -- Of a block's loop over k, in a share.
+local RUN_BYTES = 32 -- Of the products that a thread holds at once, when nothing is summed.
+
+local function ceil_div(a, b) return (a - 1) // b + 1 end
+
+---How far the first step along a mode moves in memory; infinite if it does not.
+local function step_along(layout, mode)
+  if layout:size() == 0 or layout:inner():mode(mode):size() == 1 then
+    return math.huge
+  end
+  local moved = { 0, 0, 0 }
+  moved[mode + 1] = 1
+  local step = math.abs(layout(table.unpack(moved)) - layout(0, 0, 0))
+  return step > 0 and step or math.huge
+end
+
+local function runs_along_mode_1(layout) return step_along(layout, 1) <= step_along(layout, 0) end
+
+---Whether the sum could pass 64 bits, whatever the operands hold.
+local function needs_wide_sum(problem)
+  local a, b = problem.operands.a:type(), problem.operands.b:type()
+  local spare_bits = 63 - 8 * (core.types[a].bytes + (problem.unary and 0 or core.types[b].bytes))
+  return problem.scalar_type == "i64" and (spare_bits < 0 or problem.k >= 1 << spare_bits)
+end
+
+---Quantised integers are summed exactly, although they are scaled in f32.
+local function term_type(problem)
+  local a, b = core.types[problem.operands.a:type()], core.types[problem.operands.b:type()]
+  return problem.scalar_type == "f32" and a.kind == "integer" and b.kind == "integer" and "i64"
+    or problem.scalar_type
+end
+
+local function sum_bytes(problem)
+  return needs_wide_sum(problem) and 32 or core.types[term_type(problem)].bytes
+end
+
+---The threads that share one result. They fill a warp if the terms are neighbours in memory, and
+---otherwise grow only while there are too few results to occupy the device.
+local function lanes_for(results, terms, along_k)
+  local lanes = 1
+  while lanes < THREADS and lanes * 4 <= terms and (along_k and lanes < 32
+      or lanes * (results + 0.0) < BUSY_BLOCKS * THREADS
+      and (along_k or lanes * math.min(results, 32) < THREADS)) do
+    lanes = lanes * 2
+  end
+  return lanes
+end
+
+---The mode along which out moves least, and its size.
+local function run_of(out)
+  local best = 0
+  for mode = 1, 2 do
+    best = step_along(out, mode) < step_along(out, best) and mode or best
+  end
+  return best, out:inner():mode(best):size()
+end
+
+---How the work is spread: by tiles, runs or lanes, and in how many shares of K.
+local function schedule(problem)
+  local m, n, k, grouped = problem.m, problem.n, problem.k, problem.grouped
+  local results = m * n * problem.batch
+  local plan = {
+    tiled = problem.batch_invariant or math.min(m, TILE) * math.min(n, TILE) > THREADS, lanes = 1,
+    a_along_k = runs_along_mode_1(grouped.a), b_along_k = runs_along_mode_1(grouped.b),
+    along_n = runs_along_mode_1(grouped.out),
+  }
+  local run_mode, length = run_of(grouped.out)
+  if plan.tiled then
+    plan.blocks, plan.step = ceil_div(m, TILE) * ceil_div(n, TILE) * problem.batch, DEPTH
+  elseif k == 1 and length > THREADS then
+    plan.run, plan.run_mode, plan.step = RUN_BYTES // sum_bytes(problem), run_mode, 1
+    plan.blocks = ceil_div(length, THREADS * plan.run) * (results // length)
+  else -- The larger input decides what is read side by side.
+    plan.along_n, plan.a_along_k = n > m, plan[n > m and "b_along_k" or "a_along_k"]
+    plan.lanes = lanes_for(results, k, plan.a_along_k)
+    plan.blocks, plan.step = ceil_div(results, THREADS // plan.lanes), plan.lanes
+  end
+
+  local room = workspace.limit(problem) // workspace.ALIGN * workspace.ALIGN
+  local shares = math.floor(math.min(BUSY_BLOCKS // math.max(plan.blocks, 1),
+    k // (LEAST_STEPS * plan.step), room / math.max(results, 1) / sum_bytes(problem)))
+  if problem.batch_invariant or shares < 4 then
+    plan.shares, plan.share = 1, k
+  else
+    plan.share = ceil_div(ceil_div(k, shares), plan.step) * plan.step
+    plan.shares = ceil_div(k, plan.share)
+  end
+  return plan
+end
+
+---A rough figure: two blocks on each SM take 0.15 microseconds over a step of a lane's loop, and
+---0.7 over a run's loads or stores. Over a step of a tile's loop they take 1.5, or longer if half
+---the rate of the type's multiply-adds is less.
+local function cost(problem)
+  local plan, device, type = schedule(problem), problem.device, term_type(problem)
+  local rate = rates.fma(device, type == "i64" and "f64" or type) * rates.of(device).clock_hz
+  local step = plan.tiled and math.max(1.5e-6, 4 * TILE * TILE * DEPTH / rate)
+    or plan.run and 0.7e-6 or 0.15e-6
+  local waves = ceil_div(plan.blocks * plan.shares, 2 * device:info().sms)
+  return (plan.shares > 1 and 8e-6 or 4e-6) + step * waves * (ceil_div(plan.share, plan.step) + 1)
+end
+
+---Adds a position and two bounds for each pad, and the macros that test them.
+local function add_padding(description, problem, fixed)
+  local parameters, macros = {}, {}
+  for _, operand in ipairs { "a", "b" } do
+    local tests = { "true" }
+    for i, pad in ipairs(problem.padding and problem.padding[operand] or {}) do
+      local name = operand .. "_pad" .. i
+      table.insert(description.params, { name = name, type = "layout", layout = pad.position })
+      for _, bound in ipairs { "low", "high" } do
+        table.insert(description.params, { name = name .. bound, type = "i64" })
+        fixed[name .. bound] = pad[bound]
+      end
+      parameters[#parameters + 1] =
+        (", const __grid_constant__ $_t $, lnt::i64 $low, lnt::i64 $high"):gsub("%$", name)
+      tests[i + 1] = ("$low <= $(row, k, batch) && $(row, k, batch) < $high"):gsub("%$", name)
+    end
+    macros[#macros + 1] = ("#define %s_IS_STORED(row, k, batch) (%s)\n")
+      :format(operand:upper(), table.concat(tests, " && "))
+  end
+  description.headers["padding_request.cuh"] =
+    ("#define PADDING_PARAMETERS %s\n%s"):format(table.concat(parameters), table.concat(macros))
+end
+
+---One launch. `plan` is a schedule, with `gathered` if the launch adds up the partial sums.
+local function launch(problem, plan)
+  local operands, conjugate = problem.operands, problem.conjugate or {}
+  local params = fallback.contraction_slots(problem)
+  params[#params + 1] = { name = "partial", type = "u8", access = "write", optional = true }
+  for _, name in ipairs { "a", "b", "out", "c" } do
+    params[#params + 1] =
+      { name = name .. "_layout", type = "layout", layout = problem.grouped[name] }
+  end
+  params[#params + 1] = { name = "share", type = "i64" }
+  local fixed = { share = plan.share }
+  for _, name in ipairs { "gathered", "lanes", "a_along_k", "b_along_k", "along_n" } do
+    params[#params + 1] = { name = name, type = "i32" }
+    fixed[name] = plan[name] == true and 1 or plan[name] or 0
+  end
+  local description = {
+    name = "generic_contraction",
+    file = "lunatile:generic_contraction.cu",
+    types = {
+      A = operands.a:type(), B = operands.b:type(), C = operands.c:type(),
+      Out = operands.out:type(), Term = term_type(problem),
+    },
+    constants = {
+      SIDE = SIDE, TILE = TILE, DEPTH = DEPTH, TILED = plan.tiled, UNARY = problem.unary == true,
+      WIDE = needs_wide_sum(problem), SUM_BYTES = sum_bytes(problem),
+      RUN = plan.run or 0, RUN_MODE = plan.run_mode or 0,
+      CARRY_TERMS = long_sum.run("fma", term_type(problem), ceil_div(plan.share, plan.lanes)),
+      CONJUGATE_A = conjugate.a == true, CONJUGATE_B = conjugate.b == true,
+    },
+    headers = {},
+    params = params,
+  }
+  add_padding(description, problem, fixed)
+  fused.add(description, problem)
+  return problem.device:kernel(description):plan({
+    grid = { math.min(plan.blocks, MOST_BLOCKS), plan.shares }, block = THREADS,
+    elastic = not problem.padding, -- The bounds of a pad are fixed scalars.
+  }, fixed)
+end
+
+local function build(problem)
+  local plan = schedule(problem)
+  if plan.shares == 1 then
+    return launch(problem, plan)
+  end
+  local results = problem.m * problem.n * problem.batch
+  local lanes = lanes_for(results, plan.shares, false)
+  local gather = {
+    tiled = false, gathered = plan.shares, lanes = lanes, along_n = plan.along_n, share = 0,
+    shares = 1, blocks = ceil_div(results, THREADS // lanes),
+  }
+  local bytes = results * plan.shares * sum_bytes(problem)
+  return {
+    { launch(problem, plan) }, { launch(problem, gather) },
+    scratch = { { name = "partial", type = "u8", layout = algebra.layout(bytes) } },
+    notes = { ("K is split into %d shares, which are added in a fixed order"):format(plan.shares) },
+  }
+end
+
+return fallback.family("cuda", {
+  name = "generic_contraction",
+  operation = "contraction",
+  cost = cost,
+  build = build,
+})

@@ -1,0 +1,166 @@
+---dev:kernel: CUDA source, specialised by the script and compiled at run time.
+local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
+local core = require "lunatile.core"
+local files = require "lunatile.kernel.files"
+local geometries = require "lunatile.kernel.geometry"
+local headers = require "lunatile.kernel.headers"
+local modules = require "lunatile.kernel.module"
+local params = require "lunatile.kernel.params"
+local source = require "lunatile.kernel.source"
+
+---@class lunatile.KernelDescription
+---@field name string Of the `extern "C" __global__` function.
+---@field source string?
+---@field file string? Beside the calling script, in the working directory, or "lunatile:NAME.cu".
+---@field params table[]? One for each of the kernel's parameters, in order.
+---@field layouts table<string, lunatile.Layout|lunatile.Predicate>? Each becomes a function.
+---@field partitions table<string, lunatile.Partition|lunatile.Fragment>? Each becomes an object.
+---@field constants table<string, number|boolean|string>? Each becomes a macro.
+---@field types table<string, string>? Each becomes an alias of an element type.
+---@field atoms table<string, any>? Each becomes the code that its method `lower` returns.
+---@field headers table<string, string>? Texts for `#include`, by name.
+---@field options string[]? For NVRTC.
+
+---@class lunatile.KernelInfo: lunatile.KernelStatistics
+---@field name string
+---@field cached boolean Whether the kernel was made without running the compiler.
+
+---@class lunatile.Kernel
+---@field package device lunatile.Device
+---@field request lunatile.ModuleRequest
+---@field package members lunatile.Members? Of its partitions.
+---@field package params lunatile.Params
+---@field package module lunatile.Module
+---@field package cached boolean
+---@field package last_geometry table? Of the latest launch.
+---@field package last_plan lunatile.Plan?
+local Kernel = {}
+core.classes.Kernel = Kernel
+local metatable = {
+  __name = "lunatile.Kernel",
+  __index = Kernel,
+  __tostring = function(kernel) return "kernel " .. kernel.request.name end,
+}
+
+local check_description = args.options("kernel", {
+  "name", "source", "file", "params", "layouts", "partitions", "constants", "types", "atoms",
+  "headers", "options",
+})
+
+---@param device lunatile.Device
+---@param description lunatile.KernelDescription
+---@return lunatile.Kernel
+local function new(device, description)
+  args.expect(type(description) == "table", description, "kernel: the description", "a table")
+  local name = check.identifier(check_description(description).name, "kernel: name")
+  if device:info().kind == "cpu" then
+    args.fail("kernel %s: CUDA source needs a CUDA, emulated or offline device, not %s; "
+      .. 'lt.device "emulator" runs it without a GPU', name, device)
+  end
+
+  local options = {}
+  for i, option in ipairs(check.list(description.options, "kernel: options")) do
+    options[i] = check.text(option, ("kernel: options[%d]"):format(i))
+  end
+  local main = files.main(description)
+  local tiling = description.partitions ~= nil
+    and require("lunatile.kernel.partitions").read(description, device) or nil
+  local declared = params.read(tiling and tiling.params or description.params,
+    tiling and tiling.arguments or {})
+  local param_names = {}
+  for i, param in ipairs(declared.list) do
+    param_names[i] = param.name
+  end
+  local request = {
+    name = name,
+    text = source.assemble(description, main, declared.list, tiling and tiling.code or {}),
+    written = main.text,
+    headers = files.headers(description.headers),
+    params = param_names,
+    foreign = tiling and tiling.foreign or {},
+    options = options,
+    folder = main.folder,
+  }
+  request.text = headers.preamble(request) .. request.text
+  local module, cached = modules.load(device, request)
+  return setmetatable({ device = device, request = request, params = declared, module = module,
+    cached = cached, members = tiling and tiling.members }, metatable)
+end
+
+---@param kernel lunatile.Kernel
+---@param geometry any
+---@return lunatile.Geometry
+local function complete(kernel, geometry)
+  return kernel.members and require("lunatile.kernel.partitions").geometry(kernel.members, geometry)
+    or geometry
+end
+
+---A plan that launches the kernel once. Its slots are the tensors and the scalars not fixed.
+---@param geometry lunatile.Geometry? Partitions supply its grid, block and smem.
+---@param fixed table<string, number|number[]>? Values for scalars, by name.
+---@return lunatile.Plan
+function Kernel:plan(geometry, fixed)
+  geometry = complete(self, geometry)
+  local plan = core.kernel_plan(self.module.loaded, geometry, params.bind(self.params, fixed))
+  local notes = core.notes(plan)
+  notes.kernels, notes.idle = { self }, geometries.is_empty(geometry)
+  return plan
+end
+
+---Queues the kernel. The plan behind it is kept for as long as the geometry stays the same.
+---@param geometry lunatile.LaunchGeometry
+---@param ... lunatile.Tensor|number|number[]|nil One for each slot, in order.
+function Kernel:launch(geometry, ...)
+  if not geometries.unchanged(self.last_geometry, geometry) then
+    local snapshot = geometries.snapshot(geometry)
+    self.last_plan, self.last_geometry = self:plan(snapshot), snapshot
+  end
+  self.last_plan { stream = geometry.stream, ... }
+end
+
+---How many clusters, or blocks if there is no cluster, the device runs at once. Raises if none.
+---@param geometry lunatile.Geometry?
+---@return integer
+function Kernel:resident_clusters(geometry)
+  return self.module.loaded:resident_clusters(complete(self, geometry))
+end
+
+---The text that was compiled.
+---@return string
+function Kernel:source()
+  return self.request.text
+end
+
+---The PTX that the text compiles to. Asking for it compiles again, unless it is in the cache.
+---@return string
+function Kernel:ptx()
+  return modules.ptx(self.device, self.request)
+end
+
+---On the emulator, what ptxas reports is compiled only when it is read.
+---@return lunatile.KernelInfo
+function Kernel:info()
+  local info = { name = self.request.name, cached = self.cached }
+  local function fill()
+    for key, value in pairs(modules.report(self.device, self.request, self.module)) do
+      rawset(info, key, value)
+    end
+    return setmetatable(info, nil)
+  end
+  if self.module.report then
+    return fill()
+  end
+  return setmetatable(info, {
+    __index = function(_, key) return fill()[key] end,
+    __pairs = function() return pairs(fill()) end,
+  })
+end
+
+---@class lunatile.Device
+local Device = core.classes.Device
+
+---Compiles a kernel for this device.
+Device.kernel = new
+
+return Kernel

@@ -1,0 +1,138 @@
+---Tensors to and from NumPy's `.npy` files.
+local args = require "lunatile.support.args"
+local dense = require "lunatile.operations.exchange.dense"
+local files = require "lunatile.support.files"
+local headers = require "lunatile.operations.exchange.npy_header"
+local lt = require "lunatile"
+
+local M = {}
+
+---Data passes through Lua strings of at most this size.
+local PIECE_BYTES = 16 << 20
+
+---The layout of an array without axes, as of an einsum without output indices.
+local SCALAR = lt.layout(1, 0)
+
+---@param path any
+---@param what string
+local function check_path(path, what)
+  args.expect(type(path) == "string" and not path:find "\0", path, what .. ": the path",
+    "a string without NUL bytes")
+end
+
+---Calls `action` with a view of each piece of a compact tensor's memory, in order.
+---@param tensor lunatile.Tensor
+---@param action fun(piece: lunatile.Tensor, bytes: integer)
+local function for_each_piece(tensor, action)
+  local size, bytes = tensor:layout():size(), lt.types[tensor:type()].bytes
+  for first = 0, size - 1, PIECE_BYTES // bytes do
+    local count = math.min(PIECE_BYTES // bytes, size - first)
+    local piece <close> = tensor:view(lt.layout(count), first)
+    action(piece, count * bytes)
+  end
+end
+
+---Reverses the bytes of each number, which is a copy from a negative stride.
+---@param data string
+---@param type string
+---@return string
+local function swap_bytes(data, type)
+  local width = lt.types[type].bytes // (lt.types[type].kind == "complex" and 2 or 1)
+  local shape, cpu = { width, #data // width }, lt.device "cpu"
+  local reversed <close> = cpu:tensor("u8", lt.layout(shape, { -1, width }), { zero = false })
+  local swapped <close> = cpu:tensor("u8", lt.layout(shape), { zero = false })
+  reversed:set_bytes(data)
+  return lt.copy(swapped, reversed):bytes()
+end
+
+---The header's layout, if the rest of the file is exactly its data.
+---@param file file*
+---@param header lunatile.NpyHeader
+---@return lunatile.Layout?
+---@return string? why
+local function layout_of(file, header)
+  local label = ("%s of shape (%s)"):format(header.type, table.concat(header.shape, ", "))
+  local bytes = lt.types[header.type].bytes
+  local fits, layout =
+    args.try(header.fortran_order and lt.col_major or lt.row_major, header.shape)
+  if #header.shape == 0 then
+    layout = SCALAR
+  elseif not fits or layout:size() > math.maxinteger // bytes then
+    return nil, ("its header says %s, whose size overflows 64 bits"):format(label)
+  end
+  local start, failure = file:seek()
+  if not start then
+    return nil, "its size cannot be found: " .. failure
+  end
+  local expected, found = layout:size() * bytes, file:seek "end" - start
+  file:seek("set", start)
+  if found ~= expected then
+    return nil, ("it is %s: its header says %s, which takes %d bytes, but %d follow"):format(
+      found < expected and "truncated or mislabelled" or "mislabelled or has data appended", label,
+      expected, found)
+  end
+  return layout
+end
+
+local check_load_options = args.options("load_npy", { "type" })
+
+---@param device lunatile.Device
+---@param path string
+---@param options {type: string}?
+---@return lunatile.Tensor
+function M.load(device, path, options)
+  check_path(path, "load_npy")
+  local named = check_load_options(options).type
+  args.expect(named == nil or lt.types[named], named, "load_npy: type",
+    "one of " .. table.concat(args.sorted_keys(lt.types), ", "))
+  local file <close>, failure = io.open(path, "rb")
+  ---@generic T
+  ---@param value T?
+  ---@param why string?
+  ---@return T
+  local function need(value, why)
+    return value or args.fail("load_npy: cannot load %s: %s", path, why)
+  end
+  if not file then
+    args.fail("load_npy: cannot open %s", failure)
+  end
+  ---@cast file -nil
+  local header = need(headers.read(file, named))
+  local tensor = device:tensor(header.type, need(layout_of(file, header)), { zero = false })
+  for_each_piece(tensor, function(piece, bytes)
+    local data, why = file:read(bytes)
+    need(data and #data == bytes, why or "it was truncated while being read")
+    piece:set_bytes(header.big_endian and swap_bytes(data, header.type) or data)
+  end)
+  return tensor
+end
+
+local check_save_options = args.options("save_npy", { "order" })
+
+---@param tensor lunatile.Tensor
+---@param path string
+---@param options {order: "C"|"F"}?
+function M.save(tensor, path, options)
+  check_path(path, "save_npy")
+  local order = check_save_options(options).order
+  args.expect(order == nil or order == "C" or order == "F", order, "save_npy: order", '"C" or "F"')
+  local layout, shape = tensor:layout(), dense.shape(tensor)
+  local rows, columns = lt.row_major(shape), lt.col_major(shape)
+  local fortran_order = order == "F" or order == nil and layout == columns and layout ~= rows
+  local header = headers.encode {
+    type = tensor:type(), fortran_order = fortran_order, shape = layout == SCALAR and {} or shape,
+  }
+  if not header then
+    args.fail("save_npy: NumPy has no %s; copy it to an f32 tensor, which holds every value",
+      tensor:type())
+  end
+  ---@cast header -nil
+
+  local elements <close> = dense.elements(tensor, fortran_order and columns or rows)
+  files.replace("save_npy", path, function(write)
+    write(header)
+    for_each_piece(elements, function(piece) write(piece:bytes()) end)
+  end)
+end
+
+return M

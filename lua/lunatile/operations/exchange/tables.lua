@@ -1,0 +1,113 @@
+---Tensors to and from nested Lua lists.
+local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
+local core = require "lunatile.core"
+local dense = require "lunatile.operations.exchange.dense"
+local lt = require "lunatile"
+
+local M = {}
+
+local MOST_LEVELS = 64
+local MOST_ENTRIES = 1 << 26
+
+---Refuses a shape whose lists would hold too much. An empty tensor can still have many lists.
+---@param shape integer[]
+---@param what string
+local function check_entries(shape, what)
+  local entries = 1.0
+  for _, extent in ipairs(shape) do
+    entries = entries * extent
+    if entries > MOST_ENTRIES then
+      args.fail("%s: the shape (%s) is over the limit of %d entries for a table; use a .npy file",
+        what, table.concat(shape, ","), MOST_ENTRIES)
+    end
+  end
+end
+
+---The lengths of the first list at each level.
+---@param values table
+---@param element string
+---@return integer[]
+local function shape_of(values, element)
+  local shape, first = {}, values
+  while type(first) == "table" do
+    if #shape == MOST_LEVELS then
+      args.fail("from_table: the values nest more than %d tables deep", MOST_LEVELS)
+    end
+    shape[#shape + 1], first = #first, first[1]
+  end
+  if lt.types[element].kind == "complex" and first ~= nil then
+    if table.remove(shape) ~= 2 or #shape == 0 then
+      args.fail("from_table: the values of %s must be lists of {real, imaginary} pairs", element)
+    end
+  end
+  return shape
+end
+
+---@param device lunatile.Device
+---@param element string
+---@param values table
+---@return lunatile.Tensor
+function M.read(device, element, values)
+  check.element_type(element, "from_table: the type")
+  args.expect(type(values) == "table", values, "from_table: the values", "a table")
+  local shape = shape_of(values, element)
+  check_entries(shape, "from_table")
+
+  local rows = {}
+  ---@param list any
+  ---@param level integer
+  ---@param where string
+  local function visit(list, level, where)
+    local extent = shape[level]
+    args.expect(type(list) == "table", list, where, ("a list of %d"):format(extent))
+    if #list ~= extent then
+      args.fail("%s has %d entries, but the first list at its level has %d", where, #list, extent)
+    end
+    for key in pairs(list) do
+      if math.type(key) ~= "integer" or key < 1 or key > extent then
+        args.fail("%s is not a list of %d: it has the key %s", where, extent, core.describe(key))
+      end
+    end
+    local row = {}
+    for i = 1, extent do
+      local entry = ("%s[%d]"):format(where, i)
+      if level < #shape then
+        visit(list[i], level + 1, entry)
+      else
+        row[i] = core.encode(element, list[i], entry)
+      end
+    end
+    rows[#rows + 1] = table.concat(row)
+  end
+  visit(values, 1, "from_table: values")
+
+  local tensor = device:tensor(element, lt.row_major(shape), { zero = false })
+  tensor:set_bytes(table.concat(rows))
+  return tensor
+end
+
+---@param tensor lunatile.Tensor
+---@return table
+function M.write(tensor)
+  local shape = dense.shape(tensor)
+  check_entries(shape, "to_table")
+  local elements <close> = dense.elements(tensor, lt.row_major(shape))
+  local taken = 0
+  ---@param level integer
+  ---@return any
+  local function collect(level)
+    if level > #shape then
+      taken = taken + 1
+      return elements:get(taken - 1)
+    end
+    local list = {}
+    for i = 1, shape[level] do
+      list[i] = collect(level + 1)
+    end
+    return list
+  end
+  return collect(1)
+end
+
+return M

@@ -1,0 +1,310 @@
+---Turns an einsum, a convolution or a Tensile problem, with its options, into what families plan.
+local args = require "lunatile.support.args"
+local core = require "lunatile.core"
+local fused = require "lunatile.families.fused"
+local spec = require("lunatile.tensor.device").spec
+
+local M = {}
+
+---@alias lunatile.Operand lunatile.Tensor|lunatile.Spec
+
+---@class lunatile.ContractionOptions
+---@field out lunatile.Operand? Where to write; by default a new row-major tensor.
+---@field c lunatile.Operand?
+---@field alpha lunatile.Scalar? Default 1.
+---@field beta lunatile.Scalar? Default 1 with `c`, else 0.
+---@field bias lunatile.Operand? Broadcast against out.
+---@field scale_a lunatile.Operand? One element, or one for each row.
+---@field scale_b lunatile.Operand? One element, or one for each column.
+---@field activation string? "relu", "gelu", "gelu_tanh", "silu", or a CUDA expression in x.
+---@field type string? The new result's type.
+---@field compute ("tf32"|"bf16"|"f16")? Permits rounding the inputs to this type.
+---@field stride (integer|integer[])? Of a convolution, as are the next two.
+---@field padding (integer|integer[])?
+---@field dilation (integer|integer[])?
+---@field workspace_limit integer? In bytes.
+---@field batch_invariant boolean? Makes the bits of a row independent of M.
+---@field family string?
+---@field config table?
+---@field select "model"?
+
+---@class lunatile.ContractionProblem: lunatile.Grouping
+---@field text string
+---@field note string? A Tensile problem's.
+---@field contraction lunatile.Contraction The same problem in C.
+---@field operands table<string, lunatile.Spec> a, b, out and c, and any side tensors.
+---@field unary true? There is no b: it counts as 1.
+---@field activation {name: string?, cuda: string?}?
+---@field compute ("tf32"|"bf16"|"f16")?
+---@field conv table<"input"|"window"|"output"|"stride"|"padding"|"dilation", integer[]>?
+
+---The keys of a request that say what is computed.
+M.OPTIONS = {
+  "out", "c", "alpha", "beta", "bias", "scale_a", "scale_b", "activation", "type", "compute",
+  "stride", "padding", "dilation",
+}
+
+---Where a request has each tensor.
+M.TENSOR_KEYS = {
+  a = 2, b = 3, out = "out", c = "c", scale_a = "scale_a", scale_b = "scale_b", bias = "bias",
+}
+
+---The activations that the CPU has too.
+M.NAMED_ACTIVATIONS = { relu = true, gelu = true, gelu_tanh = true, silu = true }
+
+local ROLES = { "a", "b", "out", "c", table.unpack(fused.SIDE_TENSORS) }
+local IS_SIDE = { scale_a = true, scale_b = true, bias = true }
+local SPATIAL_OPTIONS = { "stride", "padding", "dilation" }
+local COMPUTE = { tf32 = true, bf16 = true, f16 = true }
+
+---@param position integer
+---@return string
+function M.ordinal(position)
+  return ({ "the first operand", "the second operand" })[position] or ("operand " .. position)
+end
+
+---@param value any
+---@return boolean
+function M.is_zero(value)
+  return value == 0 or type(value) == "table" and value[1] == 0 and value[2] == 0
+end
+
+---Whether the value is one that `lt.problem` makes.
+---@param value any
+---@return boolean
+function M.is_problem(value)
+  return args.class(value) == "TensileProblem"
+end
+
+---@param given any
+---@return {name: string?, cuda: string?}?
+local function read_activation(given)
+  if M.NAMED_ACTIVATIONS[given] then
+    return { name = given }
+  end
+  args.expect(given == nil or type(given) == "string" and given:find "%f[%w_]x%f[^%w_]", given,
+    "activation", '"relu", "gelu", "gelu_tanh", "silu" or a CUDA expression in x')
+  return given and { cuda = given }
+end
+
+---@param specs table<string, lunatile.Spec>
+---@return table<string, {type: string, layout: any}>
+local function describe(specs)
+  local operands = {}
+  for name, own in pairs(specs) do
+    operands[name] = { type = own:type(), layout = own:layout() }
+  end
+  return operands
+end
+
+---@param a lunatile.Spec
+---@param b lunatile.Spec
+---@return string
+local function matmul_text(a, b)
+  local rows, columns = a:layout():rank() > 1, b:layout():rank() > 1
+  local depth_a = a:layout():inner():mode(a:layout():rank() - 1):size()
+  local depth_b = b:layout():inner():mode(math.max(b:layout():rank() - 2, 0)):size()
+  if depth_a ~= depth_b then -- Unlike in an einsum, an extent of 1 does not stretch here.
+    args.fail("matmul: the summed mode has extent %d in a but %d in b, which are %s and %s",
+      depth_a, depth_b, a:layout(), b:layout())
+  end
+  local batch = math.max(a:layout():rank(), b:layout():rank()) > 2 and "..." or ""
+  return ("%s,%s->%s%s%s"):format(rows and batch .. "mk" or "k", columns and batch .. "kn" or "k",
+    batch, rows and "m" or "", columns and "n" or "")
+end
+
+---@param layout lunatile.Layout|lunatile.Composed
+---@return integer[]
+local function spatial_sizes(layout)
+  local sizes = {}
+  for mode = 1, layout:rank() - 2 do
+    sizes[mode] = layout:inner():mode(mode):size()
+  end
+  return sizes
+end
+
+---@param request table
+---@param x lunatile.Layout|lunatile.Composed
+---@param w lunatile.Layout|lunatile.Composed
+---@return table
+local function read_conv(request, x, w)
+  local rank = x:rank() - 2
+  if rank < 1 or rank > 3 or w:rank() ~= x:rank() then
+    args.fail("conv: the input %s must be (N, input..., C) and the filter %s (K, window..., C), "
+      .. "with the same one to three spatial modes", x, w)
+  end
+  local conv = { input = spatial_sizes(x), window = spatial_sizes(w) }
+  for _, key in ipairs(SPATIAL_OPTIONS) do
+    local least = key == "padding" and 0 or 1
+    local given = args.default(request[key], least)
+    args.expect(type(given) ~= "table" or #args.sorted_keys(given) == rank, given, "conv: " .. key,
+      ("an integer or a list of %d"):format(rank))
+    conv[key] = {}
+    for i = 1, rank do
+      conv[key][i] = args.integer(type(given) ~= "table" and given or given and given[i],
+        "conv: " .. key, least)
+    end
+  end
+  return conv
+end
+
+---A problem fixes its own strides, so a tensor only has to hold what those reach.
+---@param name string
+---@param given lunatile.Spec
+---@param own {type: string, layout: lunatile.Layout}
+---@param problem table
+local function check_holds(name, given, own, problem)
+  if given:type() ~= own.type then
+    args.fail("%s: %s must be %s, but is %s", problem.text, name, own.type, given:type())
+  end
+  local layout = given:layout()
+  local first, last = own.layout:range()
+  local lowest, highest = layout:range()
+  if layout == own.layout or last < first then
+    return
+  elseif first < lowest or last > highest then
+    args.fail("%s: the problem reaches elements %d to %d of %s, which would leave its buffer: "
+      .. "the layout %s holds %d to %d", problem.text, first, last, name, layout, lowest, highest)
+  elseif layout:size() ~= highest - lowest + 1 or not layout:is_injective() then
+    args.fail("%s: %s must have the problem's layout %s or one without gaps, but has %s",
+      problem.text, name, own.layout, layout)
+  elseif IS_SIDE[name] and layout:size() > last + 1 then -- It was meant for another problem.
+    args.fail("%s: %s has the layout %s, so it cannot take the %d values of %s", problem.text, name,
+      own.layout, layout:size(), layout)
+  end
+end
+
+---The contraction before any side tensor or activation that the request adds.
+---@param request table
+---@param specs table<string, lunatile.Spec>
+---@return lunatile.Contraction
+---@return table? conv
+local function plain_contraction(request, specs)
+  local subject = request[1]
+  for _, key in ipairs(subject ~= "conv" and SPATIAL_OPTIONS or {}) do
+    if request[key] ~= nil then
+      args.fail("%s is an option of conv alone", key)
+    end
+  end
+  if M.is_problem(subject) then
+    local beta = args.default(request.beta, specs.c and 1 or 0)
+    if subject.use_beta == false and not M.is_zero(beta) then
+      args.fail("%s has UseBeta false, so beta must be 0", subject.name)
+    end
+    return subject:contraction()
+  end
+  local operands = describe(specs)
+  operands.out = operands.out or request.type ~= nil and { type = request.type } or nil
+  if subject == "conv" then
+    local conv = read_conv(request, specs.a:layout(), specs.b:layout())
+    return core.convolution(conv, operands), conv
+  end
+  local text = subject == "matmul" and matmul_text(specs.a, specs.b) or subject
+  return core.contraction(text, operands)
+end
+
+---A problem may have an epilogue of its own, to which a request can only add.
+---@param plain lunatile.Contraction
+---@param request table
+---@param specs table<string, lunatile.Spec>
+---@return lunatile.Contraction
+---@return {name: string?, cuda: string?}? activation
+local function add_epilogue(plain, request, specs)
+  local subject, given, added = request[1], request.activation, describe(specs)
+  if M.is_problem(subject) then
+    given = args.default(given, subject.activation)
+    args.expect(given == (subject.activation or given), given, subject.name .. ": activation",
+      ("the problem's own, %s"):format(subject.activation))
+    for name in pairs(select(2, plain:describe())) do
+      added[name] = nil
+    end
+  end
+  local activation = read_activation(given)
+  if activation or added.scale_a or added.scale_b or added.bias then
+    return plain:fuse(added, activation and (activation.name or "cuda")), activation
+  end
+  return plain
+end
+
+---@param request table
+---@param spec_of fun(value: any, what: string): lunatile.Spec
+---@return table<string, lunatile.Spec>
+local function read_specs(request, spec_of)
+  local subject, specs = request[1], {}
+  local named = subject == "conv" or subject == "matmul"
+  for position, name in ipairs(ROLES) do
+    local value = request[M.TENSOR_KEYS[name]]
+    if value ~= nil or position <= (named and 2 or M.is_problem(subject) and 0 or 1) then
+      specs[name] = spec_of(value,
+        (named and subject or "einsum") .. ": " .. (position <= 2 and M.ordinal(position) or name))
+    end
+  end
+  return specs
+end
+
+---@param request table With checked keys.
+---@param spec_of fun(value: any, what: string): lunatile.Spec Checks one of its tensors.
+---@return lunatile.ContractionProblem
+---@return table<string, lunatile.Spec> specs What a launch is given. There is no b if `unary`.
+function M.read(request, spec_of)
+  local subject, specs = request[1], read_specs(request, spec_of)
+  local is_problem = M.is_problem(subject)
+  local plain, conv = plain_contraction(request, specs)
+  local contraction, activation = add_epilogue(plain, request, specs)
+  local problem, own = contraction:describe()
+  ---@cast problem lunatile.Problem
+  problem.operation, problem.contraction = "contraction", contraction
+  problem.text = is_problem and subject.name or subject
+  problem.note = is_problem and subject.note or nil
+  problem.unary = not (is_problem or specs.b) or nil
+  problem.activation, problem.conv = activation, conv
+  problem.compute = args.default(request.compute, is_problem and subject.compute or nil)
+  args.expect(problem.compute == nil or COMPUTE[problem.compute], problem.compute, "compute",
+    '"tf32", "bf16" or "f16"')
+  if problem.compute and problem.scalar_type == "i64" then
+    args.fail "compute does not apply to integers, which are always exact"
+  elseif request.type ~= nil and request.type ~= own.out.type then
+    args.fail("einsum: type is %s, but out is %s", core.describe(request.type), own.out.type)
+  end
+  if conv then
+    conv.output = spatial_sizes(own.out.layout)
+  end
+
+  if not specs.c and own.c.layout == own.out.layout and own.c.type == own.out.type then
+    specs.c = specs.out
+  end
+  problem.operands = {}
+  for _, name in ipairs(ROLES) do
+    local given = specs[name]
+    if given and is_problem then
+      check_holds(name, given, own[name], problem)
+    end
+    local align = given and given:align()
+    problem.operands[name] = own[name] and spec(own[name].type, own[name].layout, { align = align })
+    specs[name] = given or (name ~= "b" or not problem.unary) and problem.operands[name] or nil
+  end
+  return problem, specs
+end
+
+local function own_spec(operand) return operand:spec() end
+
+---The problem of an einsum with no options but these.
+---@param text string
+---@param a lunatile.Operand
+---@param b lunatile.Operand?
+---@param out lunatile.Operand? By default row-major.
+---@param c lunatile.Operand? By default like out.
+---@param type string? The type of that default out; by default the promoted type.
+---@return lunatile.ContractionProblem
+function M.new(text, a, b, out, c, type)
+  return (M.read({ text, a, b, out = out, c = c, type = type }, own_spec))
+end
+
+---The types and layouts that a problem gives its own tensors.
+---@param problem table From `lt.problem`.
+---@return table<string, lunatile.Spec>
+function M.specs(problem)
+  return (M.read({ problem }, own_spec)).operands
+end
+
+return M

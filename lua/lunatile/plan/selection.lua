@@ -1,0 +1,340 @@
+---The kernel families, and the choice among them.
+local args = require "lunatile.support.args"
+local core = require "lunatile.core"
+local features = require "lunatile.plan.features"
+
+local M = {}
+
+---What a family's `build` may return instead of one plan: a list of `{plan, names?}` to run in
+---order, where `names` maps that plan's slots to the problem's or to scratch.
+---@class lunatile.Steps
+---@field scratch table[]? Tensor slots to carve from the workspace.
+---@field notes string[]? Lines for `plan:explain()`.
+
+---@class lunatile.Family
+---@field name string
+---@field operation "contraction"|"copy"|"fill"
+---@field options string[]? The keys of its configs.
+---@field version (string|number)? Changing it retires the family's tuning records.
+---@field handles table<lunatile.Feature, boolean>?
+---@field accepts fun(problem: lunatile.Problem): boolean, string?
+---Each config keeps what is fixed. `wide` asks for all that are worth measuring.
+---@field configs fun(problem: lunatile.Problem, fixed: table, wide: boolean?): table[]
+---@field cost fun(problem: lunatile.Problem, config: table): number?, string? Seconds, or why not.
+---@field build fun(problem: lunatile.Problem, config: table): lunatile.Plan|lunatile.Steps
+
+---@class lunatile.Candidate
+---@field family string
+---@field config table?
+---@field estimate_s number? Absent when refused.
+---@field refusal string?
+---@field chosen_by ("script"|"record"|"nearby"|"model")? On the choice alone.
+---@field measured_s number? On a choice by record.
+
+---@class lunatile.Candidates
+---@field [integer] lunatile.Candidate
+---@field reasons string[]? What decided, as lines for `plan:explain()`.
+
+local OPERATIONS = { contraction = true, copy = true, fill = true }
+
+---@type lunatile.Family[]?
+local registered
+
+---Rises with each registration and each change to the records, so that caches of earlier choices
+---know they are stale.
+M.generation = 0
+
+---A shortcut from calls to the plans that were chosen for them: see src/bind/recall.c.
+M.paths = {}
+
+---Marks every earlier choice as stale.
+function M.next_generation()
+  M.generation, M.paths = M.generation + 1, {}
+end
+
+---The built-in families use the whole public API, so they load on first use.
+---@return lunatile.Family[]
+local function families()
+  registered = registered or { table.unpack((require "lunatile.families")) }
+  return registered
+end
+
+local check_family = args.options("register",
+  { "name", "operation", "options", "version", "handles", "accepts", "configs", "cost", "build" })
+local check_handles = args.options("register: handles",
+  { "padding", "conjugate", "fused", "unary", "batch_invariant" })
+
+---Adds a family beside the built-in ones. It replaces one of the same name and operation.
+---@param family lunatile.Family
+function M.register(family)
+  family = check_family(family)
+  args.expect(type(family.name) == "string", family.name, "register: name", "a string")
+  args.expect(OPERATIONS[family.operation], family.operation, "register: operation",
+    '"contraction", "copy" or "fill"')
+  args.expect(family.options == nil or type(family.options) == "table", family.options,
+    "register: options", "a list of config keys")
+  check_handles(family.handles)
+  args.expect(family.version == nil or type(family.version) == "string"
+    or type(family.version) == "number", family.version, "register: version", "a string or number")
+  for _, key in ipairs { "accepts", "configs", "cost", "build" } do
+    args.expect(type(family[key]) == "function", family[key], "register: " .. key, "a function")
+  end
+  local list = families()
+  local position = #list + 1
+  for i, other in ipairs(list) do
+    if other.name == family.name and other.operation == family.operation then
+      position = i
+    end
+  end
+  list[position] = family
+  M.next_generation()
+end
+
+local MOST_CONFIG_DEPTH = 8
+
+---A private copy of a config, in which 2.0 has become 2.
+---@generic T
+---@param value T
+---@param depth integer?
+---@return T
+function M.copy_config(value, depth)
+  depth = depth or 0
+  if type(value) ~= "table" then
+    return type(value) == "number" and math.tointeger(value) or value
+  elseif depth >= MOST_CONFIG_DEPTH then
+    args.fail("a config may nest at most %d tables deep", MOST_CONFIG_DEPTH)
+  end
+  local copy = {}
+  for key, item in pairs(value) do
+    copy[key] = M.copy_config(item, depth + 1)
+  end
+  return copy
+end
+
+---A config as a Lua constructor with sorted keys, so equal configs give equal text.
+---@param value any
+---@return string
+function M.config_text(value)
+  if type(value) ~= "table" then
+    return type(value) == "string" and ("%q"):format(value) or tostring(value)
+  end
+  local parts = {}
+  for i, item in ipairs(value) do
+    parts[i] = M.config_text(item)
+  end
+  local listed = #parts
+  for _, key in ipairs(args.sorted_keys(value)) do
+    if math.type(key) ~= "integer" or key < 1 or key > listed then
+      parts[#parts + 1] = ("%s = %s"):format(key, M.config_text(value[key]))
+    end
+  end
+  return "{" .. table.concat(parts, ", ") .. "}"
+end
+
+---@param family lunatile.Family
+---@param fixed table
+---@return string? why
+local function unknown_option(family, fixed)
+  local options, known = family.options or {}, {}
+  for _, key in ipairs(options) do
+    known[key] = true
+  end
+  for _, key in ipairs(args.sorted_keys(fixed)) do
+    if not known[key] then
+      return ("unknown config key %s (known: %s)"):format(core.describe(key),
+        #options > 0 and table.concat(options, ", ") or "none")
+    end
+  end
+  return nil
+end
+
+---Whether a config has all the fixed values.
+---@param config table
+---@param fixed table
+---@return boolean
+function M.honours(config, fixed)
+  for key, value in pairs(fixed) do
+    if M.config_text(config[key]) ~= M.config_text(value) then
+      return false
+    end
+  end
+  return true
+end
+
+---@param family lunatile.Family
+---@param problem lunatile.Problem
+---@param fixed table
+---@param wide boolean?
+---@return lunatile.Candidate[]
+local function candidates_of(family, problem, fixed, wide)
+  local why = features.refusal(family, problem)
+  if not why then
+    local accepted, reason = family.accepts(problem)
+    why = not accepted and (reason or "it gives no reason") or unknown_option(family, fixed)
+  end
+  if why then
+    return { { family = family.name, refusal = why } }
+  end
+  local list = {}
+  for _, config in ipairs(family.configs(problem, M.copy_config(fixed), wide)) do
+    if M.honours(config, fixed) then
+      local seconds, refusal = family.cost(problem, config)
+      args.expect(not seconds or type(seconds) == "number" and seconds == seconds, seconds,
+        family.name .. ": the cost", "a number of seconds, or nil and a reason")
+      list[#list + 1] = {
+        family = family.name, config = M.copy_config(config), estimate_s = seconds or nil,
+        refusal = not seconds and (refusal or "it gives no reason") or nil,
+      }
+    end
+  end
+  if #list == 0 and not wide and next(fixed) ~= nil then -- A script may name any tuned config.
+    return candidates_of(family, problem, fixed, true)
+  end
+  list[1] = list[1]
+    or { family = family.name, refusal = "it has no config with " .. M.config_text(fixed) }
+  return list
+end
+
+---Every family's answer to a problem: those that can run it, fastest first, then the refusals.
+---@param problem lunatile.Problem
+---@param name string? Only this family.
+---@param config table? Only configs with these values.
+---@param wide boolean? Also the configs that families offer only for tuning.
+---@return lunatile.Candidate[]
+---@return table<string, lunatile.Family> by_name
+function M.candidates(problem, name, config, wide)
+  args.expect(config == nil or type(config) == "table", config, "config", "a table")
+  local fixed = M.copy_config(config or {})
+  local list, position, by_name = {}, {}, {}
+  for _, family in ipairs(families()) do
+    if family.operation == problem.operation then
+      by_name[family.name] = family
+      for _, candidate in ipairs((name == nil or name == family.name)
+        and candidates_of(family, problem, fixed, wide) or {}) do
+        list[#list + 1] = candidate
+        position[candidate] = #list
+      end
+    end
+  end
+  if #list == 0 then
+    args.fail("no %s family is called %s (known: %s)", problem.operation, core.describe(name),
+      table.concat(args.sorted_keys(by_name), ", "))
+  end
+  table.sort(list, function(a, b)
+    if a.estimate_s == b.estimate_s then
+      return position[a] < position[b]
+    end
+    return not b.estimate_s or a.estimate_s ~= nil and a.estimate_s < b.estimate_s
+  end)
+  return list, by_name
+end
+
+---Raises, with each family's reason, unless some candidate can run.
+---@param problem lunatile.Problem
+---@param list lunatile.Candidate[]
+function M.require_candidate(problem, list)
+  if list[1].refusal then
+    local reasons, seen = {}, {}
+    for _, candidate in ipairs(list) do
+      if not seen[candidate.family] then
+        seen[candidate.family] = true
+        reasons[#reasons + 1] = ("%s declines: %s"):format(candidate.family, candidate.refusal)
+      end
+    end
+    args.fail("cannot plan %s: %s", problem.text, table.concat(reasons, "; "))
+  end
+end
+
+---@type table<table, {family: lunatile.Family, candidate: lunatile.Candidate}>
+local pinned = setmetatable({}, { __mode = "k" })
+
+---A request's `config` that gets exactly this candidate, and never one with further keys.
+---@param family lunatile.Family
+---@param candidate lunatile.Candidate
+---@return table
+function M.pin(family, candidate)
+  local config = M.copy_config(candidate.config or {})
+  pinned[config] = { family = family, candidate = candidate }
+  return config
+end
+
+---The store that selection reads, if any: this host's, unless the Lua state was told otherwise.
+---@return string?
+function M.store_path()
+  local path = core.settings.store
+  return path == nil and core.default_store() or path or nil
+end
+
+---Families sum in different orders, and their estimates change places as M grows. So the plans of
+---one batch-invariant request at different M all take the first family that accepts it, as if the
+---script had named that, and none falls back on the next.
+---@param problem lunatile.Problem
+---@param name string?
+---@param config table?
+---@return lunatile.Candidate[]
+---@return table<string, lunatile.Family> by_name
+local function invariant_candidates(problem, name, config)
+  problem.explicit = true
+  local list, by_name = M.candidates(problem, name, config)
+  for _, family in ipairs(families()) do
+    local handles = (family.handles or {}).batch_invariant
+    if family == by_name[name] and not handles then
+      args.fail("%s cannot run this request: its `handles` lacks batch_invariant", name)
+    elseif not name and handles and family.operation == problem.operation
+      and not (features.refusal(family, problem) or unknown_option(family, config or {}))
+      and family.accepts(problem) then
+      list = M.candidates(problem, family.name, config)
+      if list[1].refusal then
+        args.fail("cannot plan %s as batch-invariant: %s runs its other sizes, but declines this "
+          .. "one: %s; name another `family` for every size", problem.text, family.name,
+          list[1].refusal)
+      end
+      return list, by_name
+    end
+  end
+  if not (name or list[1].refusal) then
+    return invariant_candidates(problem, list[1].family, config)
+  end
+  return list, by_name
+end
+
+---The script's choice if it made one, else a tuning record's, else the lowest estimate. Raises if
+---nothing can run.
+---@param problem lunatile.Problem
+---@param name string?
+---@param config table?
+---@param select "model"? Skips the records.
+---@return lunatile.Family
+---@return lunatile.Candidates candidates The first is the choice.
+function M.choose(problem, name, config, select)
+  local pin = pinned[config]
+  if pin then
+    local choice = M.copy_config(pin.candidate)
+    choice.estimate_s, choice.chosen_by = pin.candidate.estimate_s, "script"
+    return pin.family, { choice, reasons = { "the tuner named it" } }
+  end
+
+  local is_invariant = problem.batch_invariant and problem.operation == "contraction"
+  local list, by_name =
+    (is_invariant and invariant_candidates or M.candidates)(problem, name, config)
+  M.require_candidate(problem, list)
+  ---@cast list lunatile.Candidates
+  list.reasons = {}
+  local forced = (name or config) and not (list[2] and list[2].estimate_s)
+  local whole = forced and config and M.honours(M.copy_config(config), list[1].config)
+  -- A record is about one size, so it would let a row's bits depend on M.
+  local path = not (whole or select == "model" or problem.batch_invariant) and M.store_path()
+  if path and core.store_exists(path) then
+    require("lunatile.tuning.records.choice").consult(path, problem, list, by_name,
+      { family = name, config = M.copy_config(config) })
+  end
+  if not list[1].chosen_by then
+    list[1].chosen_by = forced and "script" or "model"
+    table.insert(list.reasons, 1,
+      forced and "the script named it" or "the cost model gives it the lowest estimate"
+      .. (is_invariant and ", within the one family that batch invariance allows" or ""))
+  end
+  return by_name[list[1].family], list
+end
+
+return M

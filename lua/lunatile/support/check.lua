@@ -1,0 +1,72 @@
+---Checks that the parts of a kernel's description share.
+local args = require "lunatile.support.args"
+local core = require "lunatile.core"
+
+local M = {}
+
+---Names are written into CUDA source, so they may hold nothing else.
+---@param value any
+---@param what string
+---@return string
+function M.identifier(value, what)
+  args.expect(type(value) == "string" and value:find "^[A-Za-z_][A-Za-z0-9_]*$", value, what,
+    "a C identifier")
+  return value
+end
+
+---@param value any
+---@param what string
+---@return string
+function M.text(value, what)
+  args.expect(type(value) == "string", value, what, "a string")
+  local position = value:find("\0", 1, true)
+  if position then
+    args.fail("%s holds a NUL byte at position %d", what, position)
+  end
+  return value
+end
+
+---@param value any
+---@param what string
+---@return table map The value, or an empty table for nil.
+function M.map(value, what)
+  args.expect(value == nil or type(value) == "table", value, what, "a table")
+  return value or {}
+end
+
+---@param value any
+---@param what string
+---@return any[] list The value, or an empty list for nil.
+function M.list(value, what)
+  local list, count = M.map(value, what), 0
+  for _ in pairs(list) do
+    count = count + 1
+  end
+  for i = 1, count do
+    if list[i] == nil then
+      args.fail("%s must be a list, with no holes and no named entries", what)
+    end
+  end
+  return list
+end
+
+---@param value any
+---@param what string
+---@return string
+function M.element_type(value, what)
+  if not core.types[value] then
+    args.expect(false, value, what, "one of " .. table.concat(args.sorted_keys(core.types), ", "))
+  end
+  return value
+end
+
+---@param value any
+---@param what string
+---@return lunatile.Layout|lunatile.Composed
+function M.layout(value, what)
+  local class = args.class(value)
+  args.expect(class == "Layout" or class == "Composed", value, what, "a layout")
+  return value
+end
+
+return M

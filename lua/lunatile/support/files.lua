@@ -1,0 +1,31 @@
+---Writes a file so that any failure, even `kill -9`, leaves the old version or the whole new one.
+local args = require "lunatile.support.args"
+local core = require "lunatile.core"
+
+local M = {}
+
+---@alias lunatile.FileContent fun(write: fun(data: string))
+
+---What takes the file's place once it is published.
+---@param path string
+---@param refusal string? How an error starts.
+---@return lunatile.Draft
+function M.draft(path, refusal)
+  local draft, why = core.draft(path)
+  return draft or args.fail("%s %s", refusal or "cannot write", why) --[[@as lunatile.Draft]]
+end
+
+---@param what string The caller, for errors.
+---@param path string
+---@param content lunatile.FileContent
+---@param opened lunatile.Draft? The path's, if the caller has made it already.
+function M.replace(what, path, content, opened)
+  local draft <close> = opened or M.draft(path, what .. ": cannot open")
+  local function check(ok, why)
+    return ok or args.fail("%s: cannot write %s: %s", what, path, why)
+  end
+  content(function(data) check(draft:write(data)) end)
+  check(draft:publish())
+end
+
+return M

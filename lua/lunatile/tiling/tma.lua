@@ -1,0 +1,162 @@
+---Boxes and whole tiles by TMA. A tile is cut into the boxes that TMA can move, and lowered to code
+---that moves them all, so that a kernel names only the tile's corner, in the tensor's mode order.
+local algebra = require "lunatile.algebra"
+local args = require "lunatile.support.args"
+local byte_swizzle = require "lunatile.algebra.byte_swizzle"
+local check = require "lunatile.support.check"
+local core = require "lunatile.core"
+
+local M = {}
+
+local MOST_BOXES = 64
+
+---Pass it to `dev:kernel` under `atoms`, and its `map` as a parameter's `tma`.
+---@class lunatile.TmaTile
+---@field map lunatile.Tma
+---@field bytes integer The whole tile's.
+---@field boxes {offset: integer, corner: integer[]}[] Bytes into the tile, and coordinates in it.
+---@field store boolean
+local TmaTile = { __name = "lunatile.TmaTile" }
+TmaTile.__index = TmaTile
+
+local STRUCT = [[
+#include "lunatile/tma.cuh"
+struct lnt_atom_$name {
+  static constexpr unsigned bytes = $bytes;
+
+  // Arrives at `full`, whose phase then lasts until the tile has landed.
+  static __device__ __forceinline__ void load(unsigned tile, const lnt::TensorMap &map,
+                                              lnt::Barrier full, $corner) {
+    full.arrive_expecting(bytes);
+    $loads
+  }
+$store};
+using $name = lnt_atom_$name; // A struct may not share its name with a member.
+]]
+
+local STORE = [[
+
+  // Starts the stores, as one group for lnt::tma_wait_stores_read.
+  static __device__ __forceinline__ void store(unsigned tile, const lnt::TensorMap &map,
+                                               $corner) {
+    $stores
+    lnt::tma_commit_stores();
+  }
+]]
+
+---CUDA source for a struct of that name, with `load`, and `store` if the map allows it.
+---@param name string
+---@return string
+function TmaTile:lower(name)
+  check.identifier(name, "lower: the name")
+  local dimensions, corner, loads, stores = self.map:info(), {}, {}, {}
+  for mode = 0, #dimensions - 1 do
+    corner[mode + 1] = "int i" .. mode
+  end
+  for i, box in ipairs(self.boxes) do
+    local origin = {}
+    for j, dimension in ipairs(dimensions) do
+      local within = box.corner[dimension.mode + 1] or 0
+      origin[j] = "i" .. dimension.mode .. (within > 0 and " + " .. within or "")
+    end
+    local at = table.concat(origin, ", ")
+    loads[i] = ("lnt::tma_load(tile + %d, map, full, %s);"):format(box.offset, at)
+    stores[i] = ("lnt::tma_store(tile + %d, map, %s);"):format(box.offset, at)
+  end
+  return (STRUCT:gsub("%$store", self.store and STORE or ""):gsub("%$(%a+)", {
+    name = name,
+    bytes = self.bytes,
+    corner = table.concat(corner, ", "),
+    loads = table.concat(loads, "\n    "),
+    stores = table.concat(stores, "\n    "),
+  }))
+end
+
+---@param element string
+---@param tensor lunatile.Layout
+---@param tile lunatile.Layout|lunatile.Composed
+---@param options {store: boolean?}?
+---@return lunatile.TmaTile
+local function cut(element, tensor, tile, options)
+  local class = args.class(tile)
+  args.expect((class == "Layout" or class == "Composed") and tile:size() > 0, tile,
+    "tma_tile: the tile", "a layout with elements")
+  local inner, box_shape, counts = tile:inner(), {}, {}
+  for mode = 0, inner:rank() - 1 do
+    box_shape[mode + 1] = inner:mode(mode):coalesce():leaves()[1]
+    counts[mode + 1] = inner:mode(mode):size() // box_shape[mode + 1]
+  end
+  local map = core.tma(element, tensor, algebra.composition(tile, box_shape), options)
+  local count = algebra.layout(counts):size()
+  if count > MOST_BOXES then
+    args.fail("tma_tile: %s takes %d boxes, and the limit is %d", tile, count, MOST_BOXES)
+  elseif not inner:is_injective() then
+    args.fail("tma_tile: the boxes of %s overlap", tile)
+  end
+
+  -- A box starts on a multiple of 128 bytes, and where its swizzle starts to repeat.
+  local element_bytes, boxes = core.types[element].bytes, {}
+  local alignment = math.max(128, 8 * map:info().swizzle_bytes)
+  for index = 0, count - 1 do
+    local corner, offset, rest = {}, 0, index
+    for i, extent in ipairs(box_shape) do
+      corner[i], rest = rest % counts[i] * extent, rest // counts[i]
+      offset = offset + inner:mode(i - 1)(corner[i]) * element_bytes
+    end
+    if offset < 0 or offset % alignment ~= 0 then
+      args.fail("tma_tile: a box of %s starts at byte %d, not a non-negative multiple of %d", tile,
+        offset, alignment)
+    end
+    boxes[index + 1] = { offset = offset, corner = corner }
+  end
+  if not inner:is_contiguous() then -- Rings lay tiles `bytes` apart.
+    args.fail("tma_tile: the boxes of %s leave gaps", tile)
+  end
+  return setmetatable({
+    map = map, bytes = tile:size() * element_bytes, boxes = boxes,
+    store = options ~= nil and options.store == true,
+  }, TmaTile)
+end
+
+---Moves tiles of `tensor` to or from shared memory laid out as `tile`, whose modes are the tensor's
+---first. A box is the first run of each mode: for a tile of lt.swizzled_tile, one strip.
+---@param element string The element type.
+---@param tensor lunatile.Layout
+---@param tile lunatile.Layout|lunatile.Composed
+---@param options {store: boolean?}?
+---@return lunatile.TmaTile
+function M.tma_tile(element, tensor, tile, options)
+  return byte_swizzle.attempt(tile, element,
+    function(layout) return cut(element, tensor, layout, options) end)
+end
+
+---A tensor map, which moves boxes of `tensor` to or from shared memory laid out as `box`.
+---@param element string The element type.
+---@param tensor lunatile.Layout|lunatile.Composed
+---@param box lunatile.Layout|lunatile.Composed
+---@param options lunatile.TmaOptions?
+---@return lunatile.Tma
+function M.tma(element, tensor, box, options)
+  return byte_swizzle.attempt(box, element,
+    function(layout) return core.tma(element, tensor, layout, options) end)
+end
+
+---Whether there is such a map.
+---@param element string
+---@param tensor lunatile.Layout|lunatile.Composed
+---@param box lunatile.Layout|lunatile.Composed
+---@param options lunatile.TmaOptions?
+---@return boolean
+---@return string? why_not
+function M.tma_fits(element, tensor, box, options)
+  local function fits(layout) return core.tma_fits(element, tensor, layout, options) end
+  local fitting, why = fits(box)
+  if fitting then
+    return true
+  end
+  return false, byte_swizzle.advised(why --[[@as string]], byte_swizzle.advice(box, element, fits))
+end
+
+core.guard(TmaTile, "TmaTile")
+
+return M

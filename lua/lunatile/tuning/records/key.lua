@@ -1,0 +1,97 @@
+---What records are keyed on: the device, a problem's canonical form, and a kernel's version.
+local args = require "lunatile.support.args"
+local core = require "lunatile.core"
+local data = require "lunatile.tuning.records.data"
+
+local M = {}
+
+---Beyond its operands, what changes a problem's work, and then what only changes with its size.
+local STRUCTURAL = { "pattern", "activation", "conjugate", "compute", "unary", "workspace_limit" }
+local SIZED = { "padding", "conv" }
+
+---No kernel gains from more alignment than this.
+M.WIDEST_ACCESS = 16
+
+---Cards of one model share their records.
+---@param device lunatile.Device
+---@return string
+function M.device(device)
+  local info = device:info()
+  return info.kind == "cpu" and "cpu" or ("%s, %s, %d SMs"):format(info.name, info.arch, info.sms)
+end
+
+---@param grouped lunatile.Layout|lunatile.Composed
+---@return string
+local function contiguous_mode(grouped)
+  local inner = grouped:inner()
+  for mode = 0, inner:rank() - 1 do
+    if inner:size() > 0 and inner:mode(mode):size() > 1 and inner:mode(mode)(1) == 1 then
+      return " major " .. mode
+    end
+  end
+  return ""
+end
+
+---A contraction is described by its grouped layouts, so the names and order of its indices do not
+---count. Other problems have no nearby sizes: their layouts are part of their structure.
+---@param problem lunatile.Problem
+---@return lunatile.RecordKey
+function M.problem(problem)
+  ---@type string[], string[]
+  local structure, form = { problem.operation }, {}
+  for _, name in ipairs(args.sorted_keys(problem.operands)) do
+    local spec, grouped = problem.operands[name], (problem.grouped or {})[name]
+    table.insert(structure, ("%s %s align %d%s"):format(name, spec:type(),
+      math.min(spec:align(), M.WIDEST_ACCESS),
+      grouped and contiguous_mode(grouped) or " " .. tostring(spec:layout())))
+    form[#form + 1] = grouped and ("%s %s"):format(name, grouped)
+  end
+  local function described(field)
+    return problem[field] and field .. " " .. data.encode(problem[field]) or nil
+  end
+  for _, field in ipairs(STRUCTURAL) do
+    structure[#structure + 1] = described(field)
+  end
+  for _, field in ipairs(SIZED) do
+    structure[#structure + 1] = problem[field] and field or nil
+    form[#form + 1] = described(field)
+  end
+  return {
+    device = M.device(problem.device),
+    structure = table.concat(structure, "; "), problem = table.concat(form, "; "),
+    m = problem.m or 1, n = problem.n or 1, k = problem.k or 1, batch = problem.batch or 1,
+  }
+end
+
+---Whether a record is about exactly that problem, given that it has its device and structure.
+---@param record lunatile.Record
+---@param key lunatile.RecordKey
+---@return boolean
+function M.matches(record, key)
+  return record.problem == key.problem and record.m == key.m and record.n == key.n
+    and record.k == key.k and record.batch == key.batch
+end
+
+---Follows the source as written and every header that it reaches, but not the generated lines
+---around it, which follow the problem and the config.
+---@param request lunatile.ModuleRequest
+---@return string
+local function source_digest(request)
+  local texts = require("lunatile.kernel.headers").reached(request)
+  return core.digest(table.concat(texts, "\0") .. "\0" .. table.concat(request.options, "\0"))
+end
+
+---@param declared (string|number)? The author's own `version`.
+---@param plans lunatile.Plan[] What one config builds.
+---@return string
+function M.version(declared, plans)
+  local digests = {}
+  for _, plan in ipairs(plans) do
+    for _, kernel in ipairs(core.notes(plan).kernels or {}) do
+      digests[source_digest(kernel.request)] = true
+    end
+  end
+  return core.digest(data.encode { declared or "", args.sorted_keys(digests) })
+end
+
+return M

@@ -1,5 +1,0 @@
-local cases = require "spec.ampere.cases"
-
-describe("mma_gemm in 8 bits", function()
-  cases.declare(cases.bytes, it, pending)
-end)

@@ -1,5 +1,0 @@
-local cases = require "spec.ampere.cases"
-
-describe("simt_gemm in complex types", function()
-  cases.declare(cases.complex, it, pending)
-end)

@@ -1,5 +1,0 @@
-local cases = require "spec.ampere.cases"
-
-describe("the portable kernel over padding", function()
-  cases.declare(cases.convolutions, it, pending)
-end)

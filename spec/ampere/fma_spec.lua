@@ -1,5 +1,0 @@
-local cases = require "spec.ampere.cases"
-
-describe("simt_gemm in real types", function()
-  cases.declare(cases.fma, it, pending)
-end)

@@ -1,5 +1,0 @@
-local cases = require "spec.ampere.cases"
-
-describe("mma_gemm in 16 bits", function()
-  cases.declare(cases.halves, it, pending)
-end)

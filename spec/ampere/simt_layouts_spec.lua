@@ -1,5 +1,0 @@
-local cases = require "spec.ampere.cases"
-
-describe("any layouts", function()
-  cases.declare(cases.layouts("simt_gemm", "f32"), it, pending)
-end)

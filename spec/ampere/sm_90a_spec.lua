@@ -1,3 +1,0 @@
-describe("the portable kernel has no spill or stack frame: it", function()
-  require("spec.ampere.compiled")("sm_90a", it, pending)
-end)

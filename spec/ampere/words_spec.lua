@@ -1,5 +1,0 @@
-local cases = require "spec.ampere.cases"
-
-describe("mma_gemm in 32 and 64 bits", function()
-  cases.declare(cases.words, it, pending)
-end)

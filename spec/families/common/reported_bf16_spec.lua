@@ -1,0 +1,4 @@
+local reported = require "spec.families.common.reported"
+local on_devices = require("spec.support").on_devices(it, pending)
+
+reported(on_devices, "bf16", "bf16")

@@ -1,0 +1,3 @@
+describe("hopper_gemm's tiles, clusters, swaps and splits", function()
+  require("spec.families.hopper.support").declare(it, pending, "tiles")
+end)

@@ -1,0 +1,3 @@
+describe("hopper_gemm's convolutions", function()
+  require("spec.families.hopper.support").declare(it, pending, "convolutions")
+end)

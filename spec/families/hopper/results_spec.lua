@@ -1,0 +1,3 @@
+describe("hopper_gemm's ways of writing a result", function()
+  require("spec.families.hopper.support").declare(it, pending, "results")
+end)

@@ -1,0 +1,3 @@
+describe("the portable kernel has no spill or stack frame: it", function()
+  require("spec.families.portable.compiled")("sm_121", it, pending)
+end)

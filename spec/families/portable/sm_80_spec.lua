@@ -1,0 +1,3 @@
+describe("the portable kernel has no spill or stack frame: it", function()
+  require("spec.families.portable.compiled")("sm_80", it, pending)
+end)

@@ -1,3 +1,0 @@
-describe("hopper_gemm's convolutions", function()
-  require("spec.hopper.support").declare(it, pending, "convolutions")
-end)

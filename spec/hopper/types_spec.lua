@@ -1,3 +1,0 @@
-describe("hopper_gemm's input types", function()
-  require("spec.hopper.support").declare(it, pending, "types")
-end)

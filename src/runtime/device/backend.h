@@ -1,0 +1,97 @@
+/* What a kind of device provides. The ordering and ownership rules live above this table.
+ * Every function but `enter` and `close` is called with the device entered. */
+#ifndef LNT_RUNTIME_BACKEND_H
+#define LNT_RUNTIME_BACKEND_H
+
+#include "runtime/kernel/function.h"
+
+typedef enum lnt_direction { LNT_TO_DEVICE, LNT_TO_HOST, LNT_WITHIN_DEVICE } lnt_direction;
+
+/* Streams, events and graphs, for a GPU, real or emulated. Handles are the back end's. */
+typedef struct lnt_async_backend {
+  lnt_status (*enter)(lnt_device *device, lnt_error *err);
+  void (*leave)(void);
+  void (*close)(lnt_device *device);
+
+  /* Memory in no stream's order. Allocating leaves any capture intact; free it only when idle. */
+  lnt_status (*allocate_plain)(uintptr_t *out, lnt_device *device, size_t bytes, lnt_error *err);
+  void (*free_plain)(uintptr_t address);
+
+  lnt_status (*reserved_bytes)(int64_t *out, lnt_device *device, lnt_error *err);
+  lnt_status (*trim)(lnt_device *device, lnt_error *err);
+
+  lnt_status (*create_stream)(void **out, lnt_device *device, lnt_error *err);
+  void (*destroy_stream)(void *stream);
+  lnt_status (*query_stream)(bool *done, lnt_device *device, void *stream, lnt_error *err);
+  bool (*is_capturing)(void *stream);
+
+  lnt_status (*create_event)(void **out, lnt_device *device, bool timed, lnt_error *err);
+  void (*destroy_event)(void *event);
+  lnt_status (*query_event)(bool *done, lnt_device *device, void *event, lnt_error *err);
+  lnt_status (*record_event)(lnt_stream *stream, void *event, lnt_error *err);
+  lnt_status (*await_event)(lnt_stream *stream, void *event, lnt_error *err);
+  lnt_status (*elapsed)(double *seconds, lnt_device *device, void *later, void *earlier,
+                        lnt_error *err);
+
+  lnt_status (*begin_capture)(lnt_stream *stream, lnt_error *err);
+  lnt_status (*end_capture)(void **out, lnt_stream *stream,
+                            lnt_error *err); /* `out` may be NULL. */
+  lnt_status (*launch_graph)(lnt_stream *stream, void *graph, lnt_error *err);
+  void (*destroy_graph)(void *graph);
+} lnt_async_backend;
+
+/* Loading and launching. These enter the device themselves, but for `unload` and `launch`. */
+typedef struct lnt_kernel_backend {
+  /* Sets the function's handles and limits, from what lnt_compile gave for this device. */
+  lnt_status (*load)(lnt_function *function, const void *image, size_t bytes, lnt_error *err);
+
+  /* For a function that has a module, once the device has finished with it. */
+  void (*unload)(const lnt_function *function);
+
+  /* May be NULL. The allowance only ever rises, because plans made earlier rely on it. */
+  lnt_status (*allow_shared)(lnt_function *function, int bytes, lnt_error *err);
+
+  /* NULL if the count is to be estimated. */
+  lnt_status (*resident_clusters)(int64_t *out, const lnt_function *function,
+                                  const lnt_geometry *geometry, lnt_error *err);
+
+  /* Writes all of a map but its address. This and `launch` are NULL on an offline device. */
+  lnt_status (*encode_tensor_map)(void *out, lnt_device *device, const lnt_tma *tma, lnt_type type,
+                                  lnt_error *err);
+
+  /* Launches the kernel with these parameters in place of its own. */
+  lnt_status (*launch)(const lnt_kernel_action *kernel, const lnt_parameter *parameters,
+                       const lnt_invocation *call, lnt_error *err);
+} lnt_kernel_backend;
+
+struct lnt_backend {
+  /* Both in the order of the current stream. `bytes` is a positive multiple of LNT_BUFFER_ALIGN. */
+  lnt_status (*allocate)(uintptr_t *out, lnt_device *device, size_t bytes, lnt_error *err);
+  void (*free)(lnt_device *device, uintptr_t address);
+
+  /* NULL on an offline device. A copy to the host has finished when it returns. */
+  lnt_status (*zero)(lnt_stream *stream, uintptr_t address, size_t bytes, lnt_error *err);
+  lnt_status (*copy)(lnt_stream *stream, uintptr_t destination, uintptr_t source, size_t bytes,
+                     lnt_direction direction, lnt_error *err);
+
+  const lnt_async_backend *async;    /* NULL on the CPU and on an offline device. */
+  const lnt_kernel_backend *kernels; /* NULL on the CPU. */
+};
+
+/* The CPU's memory, which the emulator shares. Allocating refuses to pass `capacity` bytes in all.
+ */
+lnt_status lnt_host_allocate(uintptr_t *out, const lnt_device *device, size_t bytes,
+                             int64_t capacity, lnt_error *err);
+void lnt_host_free(lnt_device *device, uintptr_t address);
+int64_t lnt_host_memory_bytes(void);
+
+/* Each fills in the backend, name, architecture and facts of a zeroed device. */
+void lnt_cpu_open(lnt_device *device);
+lnt_status lnt_offline_open(lnt_device *device, const char *arch, lnt_error *err);
+lnt_status lnt_emulator_open(lnt_device *device, const char *arch, lnt_error *err);
+lnt_status lnt_cuda_open(lnt_device *device, int ordinal, unsigned flags, lnt_error *err);
+
+/* How many GPUs the driver sees, those too old to open included, and its version. */
+lnt_status lnt_cuda_count(int *count, int *driver_version, lnt_error *err);
+
+#endif

@@ -1,0 +1,125 @@
+/* Graphs: work that is captured once and replayed, with everything it uses kept alive. */
+#include "algebra/error.h"
+#include "runtime/device/stream.h"
+
+#include <stdlib.h>
+
+struct lnt_graph {
+  lnt_object object;
+  lnt_device *device;
+  void *handle; /* The CUgraphExec; NULL until the capture ends. */
+  lnt_object **kept;
+  size_t kept_count, kept_capacity;
+};
+
+static void free_graph(lnt_device *device, lnt_object *object) {
+  lnt_graph *graph = (lnt_graph *)object;
+  if (graph->handle)
+    device->backend->async->destroy_graph(graph->handle);
+  free(graph);
+}
+
+/* What it kept can go at once: those releases are themselves ordered after the last replay. */
+static void destroy_graph(lnt_object *object) {
+  lnt_graph *graph = (lnt_graph *)object;
+  lnt_device *device = graph->device;
+  for (size_t i = 0; i < graph->kept_count; i++)
+    lnt_object_release(graph->kept[i]);
+  free(graph->kept);
+  lnt_device_defer(device, object, LNT_RELEASE_WHEN_IDLE, free_graph);
+  lnt_device_release(device);
+}
+
+void lnt_graph_release(lnt_graph *graph) { lnt_object_release((lnt_object *)graph); }
+
+static lnt_status keep(lnt_graph *graph, const lnt_object *object, lnt_error *err) {
+  if (graph->kept_count == graph->kept_capacity) {
+    const size_t capacity = 2 * graph->kept_capacity + 16;
+    lnt_object **kept = realloc(graph->kept, capacity * sizeof(lnt_object *));
+    if (!kept)
+      return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a graph");
+    graph->kept = kept;
+    graph->kept_capacity = capacity;
+  }
+  graph->kept[graph->kept_count++] = lnt_object_retain(object);
+  return LNT_OK;
+}
+
+lnt_status lnt_stream_keep(lnt_stream *stream, const lnt_object *object, lnt_error *err) {
+  if (!stream->capturing)
+    return LNT_OK;
+  lnt_device *device = stream->device;
+  pthread_mutex_lock(&device->mutex);
+  const lnt_status status = device->capture ? keep(device->capture, object, err) : LNT_OK;
+  pthread_mutex_unlock(&device->mutex);
+  return status;
+}
+
+/* The device is locked. Side streams are joined first, since they cannot be during the capture. */
+static lnt_status start_recording(lnt_graph *graph, lnt_error *err) {
+  lnt_device *device = graph->device;
+  lnt_stream *stream = device->current;
+  LNT_TRY(lnt_refuse_capture(device, "start another capture", err));
+  LNT_TRY(lnt_stream_begin_work(stream, err));
+  const lnt_status status = device->backend->async->begin_capture(stream, err);
+  lnt_stream_end_work(stream);
+  LNT_TRY(status);
+  device->capture = graph;
+  stream->capturing = true;
+  return LNT_OK;
+}
+
+lnt_status lnt_capture_begin(lnt_device *device, lnt_error *err) {
+  if (!device->backend->async)
+    return LNT_FAIL(err, LNT_EUNAVAILABLE,
+                    "capturing a graph needs a CUDA device or the emulator, not %s",
+                    lnt_device_label_of(device).text);
+  lnt_graph *graph = calloc(1, sizeof *graph);
+  if (!graph)
+    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a graph");
+  lnt_object_init(&graph->object, destroy_graph);
+  graph->device = lnt_device_retain(device);
+
+  pthread_mutex_lock(&device->mutex);
+  const lnt_status status = start_recording(graph, err);
+  pthread_mutex_unlock(&device->mutex);
+  if (status != LNT_OK)
+    lnt_graph_release(graph);
+  return status;
+}
+
+/* The device is locked. */
+static lnt_status stop_recording(void **out, lnt_device *device, lnt_error *err) {
+  lnt_stream *stream = device->current;
+  device->capture = NULL;
+  stream->capturing = false;
+  LNT_TRY(lnt_device_enter(device, err));
+  const lnt_status status = device->backend->async->end_capture(out, stream, err);
+  lnt_device_leave(device);
+  return status;
+}
+
+lnt_status lnt_capture_end(lnt_graph **out, lnt_device *device, lnt_error *err) {
+  pthread_mutex_lock(&device->mutex);
+  lnt_graph *graph = device->capture;
+  const lnt_status status = graph ? stop_recording(out ? &graph->handle : NULL, device, err)
+                                  : LNT_FAIL(err, LNT_EINVALID, "no graph is being captured");
+  pthread_mutex_unlock(&device->mutex);
+  if (status == LNT_OK && out)
+    *out = graph;
+  else
+    lnt_graph_release(graph);
+  return status;
+}
+
+lnt_status lnt_graph_launch(const lnt_graph *graph, lnt_stream *stream, lnt_error *err) {
+  if (stream->device != graph->device)
+    return LNT_FAIL(err, LNT_EMISMATCH, "the stream belongs to another device (%s) than the graph",
+                    lnt_device_label_of(stream->device).text);
+  if (stream->capturing)
+    return LNT_FAIL(err, LNT_EINVALID, "cannot launch a graph while a graph is being captured");
+  LNT_TRY(lnt_stream_begin_work(stream, err));
+  const lnt_status status = graph->device->backend->async->launch_graph(stream, graph->handle, err);
+  lnt_stream_end_work(stream);
+  return status;
+}

@@ -1,0 +1,32 @@
+/* The parts of stream ordering that only the runtime's own objects need. */
+#ifndef LNT_RUNTIME_STREAM_H
+#define LNT_RUNTIME_STREAM_H
+
+#include "runtime/device/backend.h"
+
+/* Makes a stream that nothing references, and adds it to the device's list. */
+lnt_status lnt_stream_add(lnt_stream **out, lnt_device *device, lnt_error *err);
+
+/* The current stream, retained, so that another thread's switch cannot free it. */
+lnt_stream *lnt_stream_hold_current(lnt_device *device);
+
+/* Fails with "cannot ACTION while ..." if any stream is being captured, by Lunatile or a host. */
+lnt_status lnt_refuse_capture(lnt_device *device, const char *action, lnt_error *err);
+
+/* These need an asynchronous device, entered and locked. */
+bool lnt_streams_capturing(const lnt_device *device);
+bool lnt_streams_idle(lnt_device *device);
+bool lnt_streams_have_garbage(const lnt_device *device);
+
+/* Makes the current stream wait for the work of the others. This is all that beginning work on it
+ * does once the device is entered and locked, and all that ending does is to advance the epoch. */
+lnt_status lnt_streams_join(lnt_device *device, lnt_error *err);
+
+/* Frees the streams that are neither referenced nor current, once the current one has joined them;
+ * or, when the device closes, every stream. */
+void lnt_streams_sweep(lnt_device *device, bool closing);
+
+/* Waits, on the host, for all the device's work. */
+lnt_status lnt_streams_wait(lnt_device *device, lnt_error *err);
+
+#endif

@@ -1,0 +1,30 @@
+#include "runtime/device/wait.h"
+
+#include "algebra/error.h"
+#include "runtime/device/interrupt.h"
+
+/* Spinning first keeps a timed wait accurate: a nap is under 1% of any wait that takes one. */
+static const double spin_seconds = 0.05;
+
+static lnt_status poll_until_done(lnt_device *device, lnt_query *query, void *handle,
+                                  lnt_error *err) {
+  for (const double start = lnt_now();;) {
+    bool done = false;
+    LNT_TRY(query(&done, device, handle, err));
+    if (done)
+      return LNT_OK;
+    const char *reason = lnt_interrupted();
+    if (reason)
+      return LNT_FAIL(err, LNT_EINTERRUPTED, "%s while waiting for %s, which is still busy", reason,
+                      lnt_device_label_of(device).text);
+    if (lnt_now() - start > spin_seconds)
+      lnt_nap();
+  }
+}
+
+lnt_status lnt_wait(lnt_device *device, lnt_query *query, void *handle, lnt_error *err) {
+  LNT_TRY(lnt_device_enter(device, err));
+  const lnt_status status = poll_until_done(device, query, handle, err);
+  lnt_device_leave(device);
+  return status;
+}

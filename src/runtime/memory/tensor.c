@@ -1,0 +1,184 @@
+/* Tensors: allocating them, and viewing buffers within their bounds. */
+#include "runtime/memory/tensor.h"
+
+#include "algebra/error.h"
+#include "runtime/device/stream.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static lnt_status find_range(int64_t *lowest, int64_t *highest, lnt_type type,
+                             const lnt_composed *layout, lnt_error *err) {
+  if ((unsigned)type >= LNT_TYPE_COUNT)
+    return LNT_FAIL(err, LNT_EINVALID, "unknown element type %d", (int)type);
+  return lnt_composed_range(layout, lowest, highest, err);
+}
+
+/* The buffer covers offset 0 as well as the layout's offsets, and is padded at the front to put
+ * offset 0 on a boundary. */
+lnt_status lnt_tensor_measure(lnt_footprint *out, lnt_type type, const lnt_composed *layout,
+                              lnt_error *err) {
+  int64_t lowest, highest;
+  LNT_TRY(find_range(&lowest, &highest, type, layout, err));
+  const int64_t element_bytes = lnt_type_bytes(type), boundary = LNT_BUFFER_ALIGN / element_bytes;
+  int64_t before = 0, total;
+  const bool overflow =
+      (lowest < 0 && __builtin_mul_overflow(-(lowest + 1) / boundary + 1, boundary, &before)) ||
+      __builtin_add_overflow(before, highest < 0 ? -1 : highest, &total) ||
+      __builtin_add_overflow(total, 1, &total) ||
+      __builtin_mul_overflow(total, element_bytes, &total);
+  if (overflow)
+    return LNT_FAIL(err, LNT_EOVERFLOW, "the size in bytes of a %s tensor %s overflows 64 bits",
+                    lnt_type_name(type), lnt_composed_brief(layout).text);
+  *out = (lnt_footprint){
+      .lowest = lowest, .highest = highest, .origin = before, .bytes = (size_t)total};
+  return LNT_OK;
+}
+
+static lnt_status zero(const lnt_buffer *buffer, lnt_error *err) {
+  const lnt_backend *backend = buffer->device->backend;
+  if (!backend->zero || buffer->bytes == 0)
+    return LNT_OK;
+  lnt_stream *stream = lnt_stream_hold_current(buffer->device);
+  lnt_status status = lnt_stream_begin_work(stream, err);
+  if (status == LNT_OK) {
+    status = backend->zero(stream, buffer->address, buffer->bytes, err);
+    lnt_stream_end_work(stream);
+  }
+  lnt_stream_release(stream);
+  return status;
+}
+
+static void destroy_tensor(lnt_object *object) {
+  lnt_buffer_release(((lnt_tensor *)object)->buffer);
+  free(object);
+}
+
+static int alignment_of(uintptr_t address) {
+  return 1 << __builtin_ctzll(address | LNT_BUFFER_ALIGN);
+}
+
+/* A view that is known to be in bounds. It takes over a reference to the buffer if it succeeds. */
+static lnt_status new_tensor(lnt_tensor **out, lnt_buffer *buffer, lnt_type type,
+                             const lnt_composed *layout, int64_t lowest, int64_t highest,
+                             int64_t offset, lnt_error *err) {
+  lnt_tensor *tensor = malloc(sizeof *tensor);
+  if (!tensor)
+    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a tensor");
+  const int element_bytes = lnt_type_bytes(type);
+  const bool empty = highest < lowest;
+  lnt_object_init(&tensor->object, destroy_tensor);
+  tensor->device = buffer->device;
+  tensor->buffer = buffer;
+  tensor->type = type;
+  tensor->address = buffer->address + (uintptr_t)(offset * element_bytes);
+  tensor->align = alignment_of(tensor->address);
+  tensor->offset = offset;
+  tensor->lowest = lowest;
+  tensor->highest = highest;
+  tensor->begin = buffer->address + (empty ? 0 : (uintptr_t)((offset + lowest) * element_bytes));
+  tensor->end = buffer->address + (empty ? 0 : (uintptr_t)((offset + highest + 1) * element_bytes));
+  atomic_init(&tensor->hash, 0);
+  atomic_init(&tensor->fitting_slot, 0);
+  lnt_composed_copy(&tensor->layout, layout);
+  *out = tensor;
+  return LNT_OK;
+}
+
+lnt_status lnt_tensor_allocate(lnt_tensor **out, lnt_device *device, lnt_type type,
+                               const lnt_composed *layout, const lnt_footprint *footprint,
+                               unsigned flags, lnt_error *err) {
+  lnt_buffer *buffer;
+  LNT_TRY(lnt_buffer_create(&buffer, device, footprint->bytes, err));
+  lnt_status status = flags & LNT_TENSOR_UNINITIALIZED ? LNT_OK : zero(buffer, err);
+  if (status == LNT_OK)
+    status = new_tensor(out, buffer, type, layout, footprint->lowest, footprint->highest,
+                        footprint->origin, err);
+  if (status != LNT_OK)
+    lnt_buffer_release(buffer);
+  return status;
+}
+
+lnt_status lnt_tensor_create(lnt_tensor **out, lnt_device *device, lnt_type type,
+                             const lnt_composed *layout, unsigned flags, lnt_error *err) {
+  if (flags & ~(unsigned)LNT_TENSOR_UNINITIALIZED)
+    return LNT_FAIL(err, LNT_EINVALID, "unknown tensor flags %#x", flags);
+  lnt_footprint footprint;
+  LNT_TRY(lnt_tensor_measure(&footprint, type, layout, err));
+  return lnt_tensor_allocate(out, device, type, layout, &footprint, flags, err);
+}
+
+lnt_status lnt_tensor_view(lnt_tensor **out, lnt_buffer *buffer, lnt_type type,
+                           const lnt_composed *layout, int64_t offset, lnt_error *err) {
+  int64_t lowest, highest;
+  LNT_TRY(find_range(&lowest, &highest, type, layout, err));
+  const int element_bytes = lnt_type_bytes(type);
+  if (alignment_of(buffer->address) < element_bytes)
+    return LNT_FAIL(err, LNT_EINVALID, "the buffer is aligned to %d bytes, but %s needs %d",
+                    alignment_of(buffer->address), lnt_type_name(type), element_bytes);
+
+  int64_t first, last, offset_bytes;
+  if (__builtin_add_overflow(offset, lowest, &first) ||
+      __builtin_add_overflow(offset, highest, &last) ||
+      __builtin_mul_overflow(offset, element_bytes, &offset_bytes))
+    return LNT_FAIL(err, LNT_EOVERFLOW, "the view %s at offset %" PRId64 " overflows 64 bits",
+                    lnt_composed_brief(layout).text, offset);
+  const bool empty = highest < lowest;
+  const int64_t capacity = (int64_t)buffer->bytes / element_bytes;
+  if (!empty && (first < 0 || last >= capacity))
+    return LNT_FAIL(err, LNT_EBOUNDS,
+                    "the view %s is out of bounds: it reaches elements %" PRId64 " to %" PRId64
+                    " of a buffer that holds %" PRId64,
+                    lnt_composed_brief(layout).text, first, last, capacity);
+
+  LNT_TRY(new_tensor(out, buffer, type, layout, lowest, highest, offset, err));
+  lnt_buffer_retain(buffer);
+  return LNT_OK;
+}
+
+lnt_status lnt_tensor_borrow(lnt_tensor **out, lnt_device *device, lnt_type type,
+                             const lnt_composed *layout, void *pointer, lnt_error *err) {
+  int64_t lowest, highest, below, bytes;
+  LNT_TRY(find_range(&lowest, &highest, type, layout, err));
+  if (!pointer && lowest <= highest)
+    return LNT_FAIL(err, LNT_EINVALID, "cannot borrow the tensor %s at a null pointer",
+                    lnt_composed_brief(layout).text);
+  const int element_bytes = lnt_type_bytes(type);
+  if (__builtin_mul_overflow(lowest, element_bytes, &below) ||
+      __builtin_sub_overflow(highest, lowest - 1, &bytes) ||
+      __builtin_mul_overflow(bytes, element_bytes, &bytes))
+    return LNT_FAIL(err, LNT_EOVERFLOW, "the size in bytes of a %s tensor %s overflows 64 bits",
+                    lnt_type_name(type), lnt_composed_brief(layout).text);
+  lnt_buffer *buffer;
+  LNT_TRY(lnt_buffer_borrow(&buffer, device, lnt_pointer((uintptr_t)pointer + (uintptr_t)below),
+                            (size_t)bytes, err));
+  const lnt_status status = lnt_tensor_view(out, buffer, type, layout, -lowest, err);
+  lnt_buffer_release(buffer);
+  return status;
+}
+
+lnt_status lnt_tensor_check_mutable(const lnt_tensor *tensor, const char *name, lnt_error *err) {
+  if (tensor->buffer->read_only)
+    return LNT_FAIL(err, LNT_EINVALID, "%s is written, but its memory was lent read-only", name);
+  return LNT_OK;
+}
+
+lnt_tensor *lnt_tensor_retain(const lnt_tensor *tensor) {
+  return lnt_object_retain(&tensor->object);
+}
+
+void lnt_tensor_release(lnt_tensor *tensor) { lnt_object_release((lnt_object *)tensor); }
+
+lnt_device *lnt_tensor_device(const lnt_tensor *tensor) { return tensor->device; }
+
+lnt_buffer *lnt_tensor_buffer(const lnt_tensor *tensor) { return tensor->buffer; }
+
+const lnt_composed *lnt_tensor_layout(const lnt_tensor *tensor) { return &tensor->layout; }
+
+lnt_type lnt_tensor_type(const lnt_tensor *tensor) { return tensor->type; }
+
+int64_t lnt_tensor_offset(const lnt_tensor *tensor) { return tensor->offset; }
+
+void *lnt_tensor_pointer(const lnt_tensor *tensor) { return lnt_pointer(tensor->address); }
+
+size_t lnt_tensor_span_bytes(const lnt_tensor *tensor) { return tensor->end - tensor->begin; }

@@ -1,0 +1,88 @@
+/* Buffers and tensors from the inside. No field changes after construction, but for a tensor's
+ * memos. */
+#ifndef LNT_RUNTIME_TENSOR_H
+#define LNT_RUNTIME_TENSOR_H
+
+#include "algebra/layout.h"
+#include "runtime/device/device.h"
+
+struct lnt_buffer {
+  lnt_object object;
+  lnt_device *device;
+  uintptr_t address; /* Made up, but distinct from every other buffer's, on an offline device. */
+  size_t bytes;
+  bool read_only;
+  bool plain; /* From neither a pool nor the host's allocator, so in no stream's order. */
+  struct lnt_quota *quota; /* What it was charged to, or NULL. */
+
+  /* For the host's memory. */
+  struct {
+    void (*release)(void *user);
+    void *user;
+    void *event; /* Once the buffer is dead: after all the work that may use it. */
+  } loan;
+};
+
+struct lnt_tensor {
+  lnt_object object;
+  lnt_device *device;
+  lnt_buffer *buffer;
+  lnt_type type;
+  int align;               /* The largest power of two, up to 256, that divides `address`. */
+  uintptr_t address;       /* Of offset 0, which need not lie in the buffer. */
+  int64_t offset;          /* The same, in elements from the start of the buffer. */
+  int64_t lowest, highest; /* Bounds of the layout's offsets; 0 and -1 if it is empty. */
+  uintptr_t begin, end;    /* The span: every element is in [begin, end). Equal if empty. */
+
+  /* Memos of what follows from the rest, or 0. Any thread may write one, in relaxed order. */
+  _Atomic uint64_t hash;         /* Of all that chooses a plan. */
+  _Atomic uint64_t fitting_slot; /* The serial of the last slot that its layout was found to fit. */
+
+  lnt_composed layout;
+};
+
+/* Addresses are integers, since a GPU's are not the host's and offset 0 may lie outside a buffer.
+ */
+static inline void *lnt_pointer(uintptr_t address) {
+  return (void *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+/* A buffer with no memory yet, which does not hold its device. */
+lnt_status lnt_buffer_new(lnt_buffer **out, lnt_device *device, size_t bytes,
+                          void (*destroy)(lnt_object *object), lnt_error *err);
+
+/* Turns a buffer that was just borrowed into one that is adopted. */
+void lnt_buffer_take_over(lnt_buffer *buffer, void (*release)(void *user), void *user);
+
+/* Gives back the adopted buffers that are dead and no longer in use; all of them if closing. */
+void lnt_loans_return(lnt_device *device, bool closing);
+
+/* Fails with LNT_EINVALID, calling the tensor `name`, if its memory may not be written. */
+lnt_status lnt_tensor_check_mutable(const lnt_tensor *tensor, const char *name, lnt_error *err);
+
+/* A buffer for a stream to keep. It does not hold its device, and may be made during a capture. */
+lnt_status lnt_buffer_create_scratch(lnt_buffer **out, lnt_device *device, size_t bytes,
+                                     lnt_error *err);
+
+/* The memory that a new tensor needs. */
+typedef struct lnt_footprint {
+  int64_t lowest, highest; /* As a tensor's. */
+  int64_t origin;          /* Where offset 0 is, in elements from the start of the buffer. */
+  size_t bytes;
+} lnt_footprint;
+
+/* lnt_tensor_create in two halves. The second takes what the first gave for that type and layout,
+ * and only known flags. */
+lnt_status lnt_tensor_measure(lnt_footprint *out, lnt_type type, const lnt_composed *layout,
+                              lnt_error *err);
+lnt_status lnt_tensor_allocate(lnt_tensor **out, lnt_device *device, lnt_type type,
+                               const lnt_composed *layout, const lnt_footprint *footprint,
+                               unsigned flags, lnt_error *err);
+
+/* Copy one element, at an offset that the layout reaches, after the device's earlier work.
+ * Setting does not wait, so the element must be in ordinary memory, not pinned. */
+lnt_status lnt_tensor_get(void *element, const lnt_tensor *tensor, int64_t offset, lnt_error *err);
+lnt_status lnt_tensor_set(const lnt_tensor *tensor, int64_t offset, const void *element,
+                          lnt_error *err);
+
+#endif

@@ -1,0 +1,119 @@
+/* Moving raw bytes into, out of and between tensors, in the order of the current stream. */
+#include "algebra/error.h"
+#include "runtime/device/stream.h"
+#include "runtime/memory/tensor.h"
+
+#include <stdlib.h>
+
+static lnt_status copy(lnt_stream *stream, uintptr_t destination, uintptr_t source, size_t bytes,
+                       lnt_direction direction, lnt_error *err) {
+  LNT_TRY(lnt_stream_begin_work(stream, err));
+  const lnt_status status = bytes == 0 ? LNT_OK
+                                       : stream->device->backend->copy(stream, destination, source,
+                                                                       bytes, direction, err);
+  lnt_stream_end_work(stream);
+  return status;
+}
+
+/* The copy would wait too, but in the driver, where nothing can interrupt it. */
+static lnt_status read_bytes(void *out, lnt_device *device, uintptr_t address, size_t bytes,
+                             lnt_error *err) {
+  LNT_TRY(lnt_refuse_capture(device, "read a tensor", err));
+  lnt_stream *stream = lnt_stream_hold_current(device);
+  lnt_status status = lnt_stream_synchronize(stream, err);
+  if (status == LNT_OK)
+    status = copy(stream, (uintptr_t)out, address, bytes, LNT_TO_HOST, err);
+  lnt_stream_release(stream);
+  return status;
+}
+
+/* The driver has taken its own copy of pageable memory by the time it returns, but reads pinned
+ * memory later, so memory that may be pinned must be waited for. */
+static lnt_status write_bytes(lnt_device *device, uintptr_t address, const void *data, size_t bytes,
+                              bool may_be_pinned, lnt_error *err) {
+  LNT_TRY(lnt_refuse_capture(device, "write a tensor from the host", err));
+  lnt_stream *stream = lnt_stream_hold_current(device);
+  lnt_status status = copy(stream, address, (uintptr_t)data, bytes, LNT_TO_DEVICE, err);
+  if (status == LNT_OK && may_be_pinned)
+    status = lnt_stream_synchronize(stream, err);
+  lnt_stream_release(stream);
+  return status;
+}
+
+static lnt_status check_span(const lnt_tensor *tensor, size_t bytes, lnt_error *err) {
+  if (bytes != lnt_tensor_span_bytes(tensor))
+    return LNT_FAIL(err, LNT_EMISMATCH, "the tensor spans %zu bytes, but the data has %zu",
+                    lnt_tensor_span_bytes(tensor), bytes);
+  return LNT_OK;
+}
+
+lnt_status lnt_tensor_read(void *out, size_t bytes, const lnt_tensor *tensor, lnt_error *err) {
+  LNT_TRY(check_span(tensor, bytes, err));
+  return read_bytes(out, tensor->device, tensor->begin, bytes, err);
+}
+
+lnt_status lnt_tensor_write(const lnt_tensor *tensor, const void *data, size_t bytes,
+                            lnt_error *err) {
+  LNT_TRY(check_span(tensor, bytes, err));
+  LNT_TRY(lnt_tensor_check_mutable(tensor, "the tensor", err));
+  return write_bytes(tensor->device, tensor->begin, data, bytes, true, err);
+}
+
+static uintptr_t element_address(const lnt_tensor *tensor, int64_t offset) {
+  return tensor->address + (uintptr_t)offset * (uintptr_t)lnt_type_bytes(tensor->type);
+}
+
+lnt_status lnt_tensor_get(void *element, const lnt_tensor *tensor, int64_t offset, lnt_error *err) {
+  return read_bytes(element, tensor->device, element_address(tensor, offset),
+                    (size_t)lnt_type_bytes(tensor->type), err);
+}
+
+lnt_status lnt_tensor_set(const lnt_tensor *tensor, int64_t offset, const void *element,
+                          lnt_error *err) {
+  LNT_TRY(lnt_tensor_check_mutable(tensor, "the tensor", err));
+  return write_bytes(tensor->device, element_address(tensor, offset), element,
+                     (size_t)lnt_type_bytes(tensor->type), false, err);
+}
+
+static lnt_status transfer_within(const lnt_tensor *destination, const lnt_tensor *source,
+                                  size_t bytes, lnt_error *err) {
+  if (destination->begin < source->end && source->begin < destination->end)
+    return LNT_FAIL(err, LNT_EOVERLAP, "the source and the destination overlap");
+  lnt_stream *stream = lnt_stream_hold_current(destination->device);
+  lnt_status status = lnt_stream_keep(stream, &destination->buffer->object, err);
+  if (status == LNT_OK)
+    status = lnt_stream_keep(stream, &source->buffer->object, err);
+  if (status == LNT_OK)
+    status = copy(stream, destination->begin, source->begin, bytes, LNT_WITHIN_DEVICE, err);
+  lnt_stream_release(stream);
+  return status;
+}
+
+static lnt_status transfer_through_host(const lnt_tensor *destination, const lnt_tensor *source,
+                                        size_t bytes, lnt_error *err) {
+  void *staging = malloc(bytes + 1);
+  if (!staging)
+    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for %zu bytes on their way between GPUs",
+                    bytes);
+  lnt_status status = lnt_tensor_read(staging, bytes, source, err);
+  if (status == LNT_OK)
+    status = lnt_tensor_write(destination, staging, bytes, err);
+  free(staging);
+  return status;
+}
+
+lnt_status lnt_tensor_transfer(const lnt_tensor *destination, const lnt_tensor *source,
+                               lnt_error *err) {
+  const size_t bytes = lnt_tensor_span_bytes(source);
+  if (bytes != lnt_tensor_span_bytes(destination))
+    return LNT_FAIL(err, LNT_EMISMATCH, "the destination spans %zu bytes, but the source spans %zu",
+                    lnt_tensor_span_bytes(destination), bytes);
+  LNT_TRY(lnt_tensor_check_mutable(destination, "the destination", err));
+  if (lnt_device_same(destination->device, source->device))
+    return transfer_within(destination, source, bytes, err);
+  if (source->device->info.kind == LNT_DEVICE_CPU)
+    return lnt_tensor_write(destination, lnt_pointer(source->begin), bytes, err);
+  if (destination->device->info.kind == LNT_DEVICE_CPU)
+    return lnt_tensor_read(lnt_pointer(destination->begin), bytes, source, err);
+  return transfer_through_host(destination, source, bytes, err);
+}

@@ -1,0 +1,194 @@
+#include "runtime/plan/slot.h"
+
+#include "algebra/error.h"
+#include "algebra/layout.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int lnt_slots_find(const lnt_owned_slot *slots, int count, const char *name) {
+  for (int i = 0; i < count; i++)
+    if (slots[i].name[0] == name[0] && strcmp(slots[i].name, name) == 0)
+      return i;
+  return -1;
+}
+
+static bool same_mode(const lnt_layout *a, const lnt_layout *b, int mode, bool empty) {
+  lnt_layout x, y;
+  if (lnt_layout_mode(&x, a, mode, NULL) != LNT_OK || lnt_layout_mode(&y, b, mode, NULL) != LNT_OK)
+    return false;
+  if (empty)
+    return lnt_layout_size(&x) == lnt_layout_size(&y);
+  return lnt_layout_coalesce(&x, &x, NULL) == LNT_OK &&
+         lnt_layout_coalesce(&y, &y, NULL) == LNT_OK && lnt_layout_equal(&x, &y);
+}
+
+bool lnt_same_indexing(const lnt_composed *a, const lnt_composed *b) {
+  if (lnt_composed_equal(a, b))
+    return true;
+  const int rank = lnt_layout_rank(&a->inner);
+  if (rank != lnt_layout_rank(&b->inner))
+    return false;
+  const bool empty = lnt_layout_size(&a->inner) == 0;
+  for (int mode = 0; mode < rank; mode++)
+    if (!same_mode(&a->inner, &b->inner, mode, empty))
+      return false;
+  lnt_composed restated;
+  return empty || (lnt_composed_with_inner(&restated, a, &b->inner, NULL) == LNT_OK &&
+                   lnt_composed_equal(&restated, b));
+}
+
+lnt_status lnt_check_writable(const lnt_composed *layout, const char *name, lnt_error *err) {
+  const lnt_answer injective = lnt_composed_injective(layout);
+  if (injective == LNT_YES)
+    return LNT_OK;
+  return LNT_FAIL(err, LNT_EOVERLAP, "%s is written, but its layout %s %s", name,
+                  lnt_composed_brief(layout).text,
+                  injective == LNT_NO ? "is not injective: two coordinates share an offset"
+                                      : "cannot be shown to be injective");
+}
+
+static bool is_zero(const lnt_scalar *value) {
+  return value->is_integer ? value->integer == 0 : value->real == 0 && value->imaginary == 0;
+}
+
+lnt_status lnt_slot_encode(lnt_element *out, const lnt_owned_slot *slot, const lnt_scalar *value,
+                           bool needed_given, lnt_error *err) {
+  const lnt_slot *declared = &slot->declared;
+  const bool with = needed_given && declared->default_with;
+  const lnt_default *fallback = with ? &slot->default_with : &slot->default_value;
+  if (!value && !with && !declared->default_value)
+    return LNT_FAIL(err, LNT_EINVALID, "scalar %s is missing", slot->name);
+  if (declared->needs && !needed_given && !is_zero(value ? value : &fallback->value))
+    return LNT_FAIL(err, LNT_EINVALID, "%s is not zero, so it needs %s, which is missing",
+                    slot->name, declared->needs);
+  if (!value) {
+    *out = fallback->encoded;
+    return LNT_OK;
+  }
+  const lnt_status status = lnt_scalar_store_checked(declared->type, out->bytes, *value, err);
+  if (status != LNT_OK && err)
+    lnt_error_set(err, status, "%s: %s", slot->name, err->message);
+  return status;
+}
+
+static lnt_status own_layout(lnt_owned_slot *slot, const lnt_composed *layout, lnt_error *err) {
+  if (slot->declared.kind == LNT_SLOT_WRITE)
+    LNT_TRY(lnt_check_writable(layout, slot->name, err));
+  int64_t lowest, highest;
+  LNT_TRY(lnt_composed_range(layout, &lowest, &highest, err));
+  const int64_t bytes = lnt_type_bytes(slot->declared.type);
+  if (__builtin_mul_overflow(lowest, bytes, &slot->begin) ||
+      __builtin_mul_overflow(highest, bytes, &slot->end) ||
+      __builtin_add_overflow(slot->end, bytes, &slot->end))
+    return LNT_FAIL(err, LNT_EOVERFLOW, "the size in bytes of %s, %s, overflows 64 bits",
+                    slot->name, lnt_composed_brief(layout).text);
+
+  slot->layout = lnt_composed_new();
+  if (!slot->layout)
+    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
+  lnt_composed_copy(slot->layout, layout);
+  slot->declared.layout = slot->layout;
+  return LNT_OK;
+}
+
+static lnt_status own_tensor(lnt_owned_slot *slot, const lnt_slot *from, lnt_error *err) {
+  if (from->align < 0 || from->align > LNT_BUFFER_ALIGN || (from->align & (from->align - 1)) != 0)
+    return LNT_FAIL(err, LNT_EINVALID, "the align of %s must be a power of two up to %d, got %d",
+                    slot->name, LNT_BUFFER_ALIGN, from->align);
+  slot->declared.align = from->align > 0 ? from->align : lnt_type_bytes(from->type);
+  slot->declared.optional = from->optional;
+  return from->layout ? own_layout(slot, from->layout, err) : LNT_OK;
+}
+
+static lnt_status own_default(const lnt_scalar **out, lnt_default *storage, const lnt_slot *from,
+                              const lnt_scalar *value, lnt_error *err) {
+  if (!value)
+    return LNT_OK;
+  const lnt_status status =
+      lnt_scalar_store_checked(from->type, storage->encoded.bytes, *value, err);
+  if (status != LNT_OK)
+    return LNT_FAIL(err, status, "the default of %s: %s", from->name, err ? err->message : "");
+  storage->value = *value;
+  if (value->is_integer)
+    storage->value.real = (double)value->integer;
+  *out = &storage->value;
+  return LNT_OK;
+}
+
+static lnt_status own_scalar(lnt_owned_slot *slot, const lnt_slot *from, lnt_error *err) {
+  if (from->default_with && !from->needs)
+    return LNT_FAIL(err, LNT_EINVALID, "%s has default_with, but needs no tensor", slot->name);
+  lnt_slot *declared = &slot->declared;
+  LNT_TRY(
+      own_default(&declared->default_value, &slot->default_value, from, from->default_value, err));
+  return own_default(&declared->default_with, &slot->default_with, from, from->default_with, err);
+}
+
+/* Copies one slot, but for its references to others. */
+static lnt_status own_slot(lnt_owned_slot *slots, int index, const lnt_slot *from, lnt_error *err) {
+  const size_t length = strlen(from->name);
+  if (length == 0 || length > LNT_MAX_SLOT_NAME)
+    return LNT_FAIL(err, LNT_ELIMIT, "a slot's name must have from 1 to %d bytes, got \"%.80s\"",
+                    LNT_MAX_SLOT_NAME, from->name);
+  if (lnt_slots_find(slots, index, from->name) >= 0)
+    return LNT_FAIL(err, LNT_EINVALID, "two slots are named %s", from->name);
+
+  static _Atomic uint64_t serials;
+  lnt_owned_slot *slot = &slots[index];
+  slot->serial = ++serials;
+  memcpy(slot->name, from->name, length + 1);
+  slot->name_length = length;
+  slot->declared = (lnt_slot){.name = slot->name, .kind = from->kind, .type = from->type};
+  slot->same_as = slot->needs = -1;
+  return from->kind == LNT_SLOT_SCALAR ? own_scalar(slot, from, err) : own_tensor(slot, from, err);
+}
+
+/* Resolves the tensor slot that a scalar needs, or that a tensor may be the same as. */
+static lnt_status link_slot(lnt_owned_slot *slots, int count, int index, const lnt_slot *from,
+                            lnt_error *err) {
+  const bool scalar = from->kind == LNT_SLOT_SCALAR;
+  const char *name = scalar ? from->needs : from->same_as;
+  if (!name)
+    return LNT_OK;
+  const int other = lnt_slots_find(slots, count, name);
+  if (other < 0 || other == index || slots[other].declared.kind == LNT_SLOT_SCALAR)
+    return LNT_FAIL(err, LNT_EINVALID, "%s of %s is %s, which is not another tensor slot",
+                    scalar ? "needs" : "same_as", from->name, name);
+  lnt_owned_slot *slot = &slots[index];
+  if (scalar) {
+    slot->needs = other;
+    slot->declared.needs = slots[other].name;
+  } else {
+    slot->same_as = other;
+    slot->declared.same_as = slots[other].name;
+  }
+  return LNT_OK;
+}
+
+lnt_status lnt_slots_create(lnt_owned_slot **out, const lnt_slot *slots, int count,
+                            lnt_error *err) {
+  if (count < 0 || count > LNT_MAX_SLOTS)
+    return LNT_FAIL(err, LNT_ELIMIT, "a plan has at most %d slots", LNT_MAX_SLOTS);
+  lnt_owned_slot *owned = calloc(count + (size_t)1, sizeof *owned);
+  if (!owned)
+    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
+
+  lnt_status status = LNT_OK;
+  for (int i = 0; i < count && status == LNT_OK; i++)
+    status = own_slot(owned, i, &slots[i], err);
+  for (int i = 0; i < count && status == LNT_OK; i++)
+    status = link_slot(owned, count, i, &slots[i], err);
+  if (status == LNT_OK)
+    *out = owned;
+  else
+    lnt_slots_destroy(owned, count);
+  return status;
+}
+
+void lnt_slots_destroy(lnt_owned_slot *slots, int count) {
+  for (int i = 0; i < count; i++)
+    if (slots[i].layout)
+      lnt_composed_free(slots[i].layout);
+  free(slots);
+}

@@ -1,0 +1,57 @@
+/* Slots as a plan keeps them: checked, copied, and with their references to each other resolved. */
+#ifndef LNT_RUNTIME_SLOT_H
+#define LNT_RUNTIME_SLOT_H
+
+#include "runtime/plan/plan.h"
+
+/* The bytes of a scalar of any type. */
+typedef struct lnt_element {
+  _Alignas(LNT_MAX_TYPE_BYTES) unsigned char bytes[LNT_MAX_TYPE_BYTES];
+} lnt_element;
+
+/* A scalar's default, encoded once rather than by every launch. */
+typedef struct lnt_default {
+  lnt_scalar value;
+  lnt_element encoded;
+} lnt_default;
+
+/* Must not move, because `declared` points into it. */
+typedef struct lnt_owned_slot {
+  lnt_slot declared;  /* Its align is never 0. */
+  uint64_t serial;    /* Not 0, and no other slot of the process ever has it. */
+  int same_as, needs; /* Indices of slots, or -1. */
+
+  /* Set if there is a layout. Its elements lie in bytes [begin, end) from offset 0. */
+  lnt_composed *layout;
+  int64_t begin, end;
+
+  size_t name_length;
+  char name[LNT_MAX_SLOT_NAME + 1];
+  lnt_default default_value, default_with;
+} lnt_owned_slot;
+
+/* Checks a list of slots and copies it. */
+lnt_status lnt_slots_create(lnt_owned_slot **out, const lnt_slot *slots, int count, lnt_error *err);
+void lnt_slots_destroy(lnt_owned_slot *slots, int count);
+
+/* The index of the slot with that name, or -1. */
+int lnt_slots_find(const lnt_owned_slot *slots, int count, const char *name);
+
+/* Whether tensor slots i and j may be given the very same view. */
+static inline bool lnt_slots_may_coincide(const lnt_owned_slot *slots, int i, int j) {
+  return slots[i].same_as == j || slots[j].same_as == i;
+}
+
+/* Encodes the value of a scalar slot, or its default if `value` is NULL. `needed_given` says
+ * whether the tensor that the slot needs, if any, is there. */
+lnt_status lnt_slot_encode(lnt_element *out, const lnt_owned_slot *slot, const lnt_scalar *value,
+                           bool needed_given, lnt_error *err);
+
+/* Whether two layouts are interchangeable in a slot: equal, or with the same outer stages and with
+ * modes that coalesce to the same. Empty layouts need only modes of the same sizes. */
+bool lnt_same_indexing(const lnt_composed *a, const lnt_composed *b);
+
+/* Fails with LNT_EOVERLAP unless the layout is known to reach no offset twice. */
+lnt_status lnt_check_writable(const lnt_composed *layout, const char *name, lnt_error *err);
+
+#endif
