@@ -2,7 +2,7 @@
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local modules = require "lunatile.kernel.module"
-local plans = require "lunatile.plan"
+local plans = require "lunatile.plan.single"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
 

@@ -1,0 +1,125 @@
+---What people and scripts may ask of a plan: `info`, `source` and `explain`.
+local core = require "lunatile.core"
+local selection = require "lunatile.plan.selection"
+
+---@class lunatile.PlanInfo
+---@field family string?
+---@field config table?
+---@field estimate_s number?
+---@field chosen_by string?
+---@field measured_s number?
+---@field flops number?
+---@field bytes number? Each input read once, and the result written once.
+---@field pieces table? Of a dynamic plan.
+---@field workspace_bytes integer
+---@field kernels table[] `kernel:info()` of each kernel, in order.
+
+---@class lunatile.Plan
+local Plan = core.classes.Plan
+
+---The plan as data.
+---@return lunatile.PlanInfo
+function Plan:info()
+  local info = { workspace_bytes = self:workspace_bytes(), kernels = {} }
+  local notes = core.notes(self)
+  info.pieces = notes.pieces
+  for i, kernel in ipairs(notes.kernels or {}) do
+    info.kernels[i] = kernel:info()
+  end
+  local problem = notes.problem
+  if problem then
+    local choice = notes.candidates[1]
+    info.family, info.estimate_s = choice.family, choice.estimate_s
+    info.chosen_by, info.measured_s = choice.chosen_by, choice.measured_s
+    info.config = selection.copy_config(choice.config)
+    info.bytes, info.flops = 0.0, 0.0
+    for name, spec in pairs(problem.operands) do
+      local lowest, highest = spec:layout():range() -- A broadcast is smaller than its size.
+      local bytes = math.min(spec:layout():size(), highest - lowest + 1.0)
+        * (core.types[spec:type()].bytes + 0.0)
+      info.bytes = info.bytes + (name == "c" and 0 or bytes)
+    end
+    if problem.operation == "contraction" then
+      local complex = core.types[problem.scalar_type].kind == "complex"
+      info.flops = (complex and 8.0 or 2.0) * problem.m * problem.n * problem.k * problem.batch
+    end
+  end
+  for _, part in ipairs(notes.parts or {}) do
+    local own = part:info()
+    info.bytes, info.flops = (info.bytes or 0) + own.bytes, (info.flops or 0) + own.flops
+    info.estimate_s = (info.estimate_s or 0) + own.estimate_s
+  end
+  return info
+end
+
+---The CUDA source of the plan's kernels, as compiled. Empty on the CPU.
+---@return string
+function Plan:source()
+  local sources = {}
+  for i, kernel in ipairs(core.notes(self).kernels or {}) do
+    sources[i] = kernel:source()
+  end
+  return table.concat(sources, "\n")
+end
+
+local RUNNERS_UP = 3
+
+---@param candidates lunatile.Candidate[]
+---@param add fun(format: string, ...: any)
+local function explain_choice(candidates, add)
+  local mentioned = {}
+  for rank, candidate in ipairs(candidates) do
+    if candidate.estimate_s and (rank <= 1 + RUNNERS_UP or not mentioned[candidate.family]) then
+      add("%-8s %s %s, estimated %.1f us", rank == 1 and "chosen" or "passed", candidate.family,
+        selection.config_text(candidate.config), candidate.estimate_s * 1e6)
+    elseif not mentioned[candidate.family] then
+      add("declined %s: %s", candidate.family, candidate.refusal)
+    end
+    mentioned[candidate.family] = true
+  end
+end
+
+---The plan as text for people: its operands, the choice and the reasons, and its kernels.
+---@return string
+function Plan:explain()
+  local info, notes = self:info(), core.notes(self)
+  local problem = notes.problem
+  local lines = { ("%s on %s"):format(problem and problem.text or notes.text or "a plan",
+    self:device()) }
+  ---@param format string
+  ---@param ... any
+  local function add(format, ...)
+    lines[#lines + 1] = "  " .. format:format(...)
+  end
+
+  for _, slot in ipairs(self:slots()) do
+    if slot.access then
+      add("%-8s %s %s%s", slot.name, slot.type, slot.layout or "of any layout",
+        slot.optional and ", optional" or "")
+    end
+  end
+  if problem then
+    if problem.operation == "contraction" then
+      add("grouped  M = %d, N = %d, K = %d, batch = %d", problem.m, problem.n, problem.k,
+        problem.batch)
+    end
+    if problem.note then
+      add("note     %s", problem.note)
+    end
+    explain_choice(notes.candidates, add)
+    for _, line in ipairs(notes.candidates.reasons or {}) do
+      add("because  %s", line)
+    end
+  end
+  for _, line in ipairs(notes.lines or {}) do
+    add("note     %s", line)
+  end
+  for _, kernel in ipairs(info.kernels) do
+    add("kernel   %s, %d registers, %d bytes spilled", kernel.name, kernel.registers,
+      kernel.spill_bytes)
+  end
+  if info.workspace_bytes > 0 then
+    add("needs    %d bytes of workspace", info.workspace_bytes)
+  end
+  return table.concat(lines, "\n")
+end
