@@ -2,10 +2,11 @@
 ---elements at a time.
 local args = require "lunatile.support.args"
 local lt = require "lunatile"
+local vectors = require "lunatile.algebra.vectors"
 
 local M = {}
 
-local WIDEST_BYTES, SECTOR_BYTES = 16, 32
+local SECTOR_BYTES = 32
 local MOST_NARROW_OFFSET = 1 << 29 -- Three of these add up within 32 bits.
 
 ---@class lunatile.Reach
@@ -22,14 +23,6 @@ local MOST_NARROW_OFFSET = 1 << 29 -- Three of these add up within 32 bits.
 ---@field bounds table[] The items of its padding.
 ---@field wide boolean Whether offsets along a row, or positions, need 64 bits.
 
----The largest power of two that divides both. The first is one.
----@param power integer
----@param value integer
----@return integer
-local function dividing(power, value)
-  return (power | value) & -(power | value)
-end
-
 ---A stage that only adds its offset becomes the tensor's origin.
 ---@param layout lunatile.Layout|lunatile.Composed
 ---@return lunatile.Layout|lunatile.Composed
@@ -45,22 +38,6 @@ local function without_origin(layout)
     end
   end
   return layout, 0
-end
-
----The longest aligned runs that a layout's outer stages keep whole, up to `most`.
----@param layout any
----@param most integer
----@return integer
-local function kept_by_stages(layout, most)
-  if args.class(layout) ~= "Composed" then
-    return most
-  end
-  local outer, offset, inner = layout:parts()
-  if args.class(outer) ~= "Swizzle" then
-    return 1
-  end
-  local _, base = outer:parts()
-  return kept_by_stages(inner, dividing(math.min(most, 1 << math.min(base, 8)), offset))
 end
 
 ---@param layout lunatile.Layout|lunatile.Composed
@@ -98,19 +75,13 @@ local function find_vectors(reach, align)
   local extents, strides = leaves(reach.layout, reach.along)
   reach.run = strides[1] == 1 and extents[1] or 1
   reach.whole = strides[1] == 1 and #extents == 1
-  local most = reach.run > 1 and math.min(align, WIDEST_BYTES) // reach.bytes or 1
-  most = kept_by_stages(reach.layout, dividing(math.max(most, 1), reach.origin))
-  for mode = 0, 2 do
-    for leaf, stride in ipairs(select(2, leaves(reach.layout, mode))) do
-      most = mode == reach.along and leaf == 1 and most or dividing(most, stride)
-    end
-  end
+  local most = math.max(math.min(align, vectors.WIDEST_BYTES) // reach.bytes, 1)
   for _, bound in ipairs(reach.bounds) do -- A vector lies wholly on one side of each bound.
     local constant, steps = leaves(bound.position, reach.along)
-    most = steps[1] ~= 0 and 1 or #constant > 1 and dividing(most, constant[1]) or most
+    most = steps[1] ~= 0 and 1 or #constant > 1 and vectors.dividing(most, constant[1]) or most
   end
-  reach.vector = dividing(most, reach.run)
-  reach.ragged_vector = reach.whole and most or reach.vector
+  reach.vector, reach.ragged_vector =
+    vectors.along(reach.layout, reach.along, vectors.dividing(most, reach.origin))
 
   local step = math.min(first_step(reach.layout, reach.along), SECTOR_BYTES) * reach.bytes
   local used = math.max(reach.bytes, extents[1] * reach.bytes * reach.bytes / step)
