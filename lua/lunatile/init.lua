@@ -10,6 +10,13 @@ lt.now = core.now
 lt.exact_list = core.exact_list
 lt.exact_dict = core.exact_dict
 
+local extent = require "lunatile.algebra.extent"
+local dynamic_layout = require "lunatile.algebra.dynamic_layout"
+lt.extent = dynamic_layout.extent
+lt.highest = dynamic_layout.highest
+lt.minimum = extent.minimum
+lt.maximum = extent.maximum
+
 local device = require "lunatile.tensor.device"
 lt.device = device.device
 lt.gpu = device.gpu

@@ -21,6 +21,10 @@ function core.describe(value) end
 ---@param class string
 function core.guard(methods, class) end
 
+---From now on, a function of the algebra that is given an extent returns `handle(its name, ...)`.
+---@param handle fun(name: string, ...: any): any
+function core.on_extents(handle) end
+
 ---The text of an embedded file, by its path in the source tree.
 ---@param path string
 ---@return string?

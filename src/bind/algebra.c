@@ -473,5 +473,7 @@ void lnt_lua_open_algebra(lua_State *L) {
   lnt_lua_open_swizzle(L);
   lnt_lua_open_shape(L);
   lnt_lua_open_access(L);
+  lua_pushcfunction(L, lnt_lua_on_extents);
+  lua_setfield(L, -2, "on_extents");
   lnt_lua_export_ops(L, ops, true);
 }

@@ -37,6 +37,9 @@ void lnt_lua_set_ops(lua_State *L, const lnt_lua_op *ops);
  * table is on top of the stack. */
 void lnt_lua_export_ops(lua_State *L, const lnt_lua_op *ops, bool as_methods);
 
+/* core.on_extents(f): from then on, a call with an extent among its arguments is f(name, ...). */
+int lnt_lua_on_extents(lua_State *L);
+
 /* Runs a C call that takes `&err` last, and raises its error. */
 #define LNT_LUA_CALL(L, function, ...)                                                             \
   do {                                                                                             \

@@ -11,9 +11,42 @@ void lnt_lua_arg_most(lua_State *L, int most) {
                   lnt_lua_this_op(L)->name, most, most == 1 ? "" : "s", given);
 }
 
+/* Its address is the registry's key for the function that does the algebra over extents. */
+static const char over_extents = 'E';
+
+/* Looks in lists too, but no further than a tuple that is within the limits could reach. */
+static bool has_extent(lua_State *L, int index, int *tables_left) {
+  if (!lua_istable(L, index) || --*tables_left < 0)
+    return false;
+  luaL_checkstack(L, 2, "a tuple");
+  const int top = lua_gettop(L);
+  bool found = luaL_getmetafield(L, index, "over_extents") != LUA_TNIL;
+  for (int i = 1; !found && i <= LNT_MAX_LEAVES && lua_rawgeti(L, index, i) != LUA_TNIL; i++) {
+    found = has_extent(L, top + 1, tables_left);
+    lua_settop(L, top);
+  }
+  lua_settop(L, top);
+  return found;
+}
+
+int lnt_lua_on_extents(lua_State *L) {
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &over_extents);
+  return 0;
+}
+
 static int run_op(lua_State *L) {
   const lnt_lua_op *op = lnt_lua_this_op(L);
   lnt_lua_arg_most(L, op->most_arguments);
+  const int count = lua_gettop(L);
+  const bool may_have = lua_rawgetp(L, LUA_REGISTRYINDEX, &over_extents) != LUA_TNIL;
+  for (int i = 1, tables_left = 4 * LNT_MAX_LEAVES; may_have && i <= count; i++)
+    if (has_extent(L, i, &tables_left)) {
+      lua_pushstring(L, op->name);
+      lua_rotate(L, 1, 2);
+      lua_call(L, count + 1, LUA_MULTRET);
+      return lua_gettop(L);
+    }
+  lua_settop(L, count);
   return op->function(L);
 }
 

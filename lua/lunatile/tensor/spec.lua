@@ -1,6 +1,7 @@
 ---Specs: what a plan needs to know about a tensor, without its memory.
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
+local dynamic_layout = require "lunatile.algebra.dynamic_layout"
 
 local M = {}
 
@@ -68,7 +69,7 @@ local read_options = args.options("spec", { "align" })
 ---@param options {align: integer?}? The alignment is in bytes, and 16 by default.
 ---@return lunatile.Spec
 function M.new(type, layout, options)
-  core.check_tensor(type, layout)
+  core.check_tensor(type, dynamic_layout.is(layout) and layout.highest or layout)
   local align = read_options(options).align
   align = args.integer(align == nil and DEFAULT_ALIGN or align, "spec: align",
     core.types[type].bytes, MAX_ALIGN)

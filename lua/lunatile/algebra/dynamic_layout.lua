@@ -1,0 +1,436 @@
+---Layouts over extents, and the part of the algebra that takes them. The functions in C pass on any
+---call that has an extent among its arguments.
+local args = require "lunatile.support.args"
+local core = require "lunatile.core"
+local extent = require "lunatile.algebra.extent"
+
+local algebra = core.algebra
+
+local M = {}
+
+---@class lunatile.DynamicLayout
+---@field extents lunatile.Size[] Of each leaf.
+---@field strides lunatile.Size[]
+---@field offset lunatile.Size? If it is composed: what is added before its innermost stage.
+---@field highest lunatile.Layout|lunatile.Composed With each leaf at its largest magnitude.
+---@field package outer any If it is composed, it is outer(shift + under(c)).
+---@field package shift lunatile.Size
+---@field package under lunatile.SizedLayout
+---@field package nesting lunatile.Shape Any tuple that is nested as it is.
+---@field package modes table<integer, lunatile.SizedLayout>
+
+---@alias lunatile.SizedLayout lunatile.Layout|lunatile.Composed|lunatile.DynamicLayout
+
+local metatable = { __name = "lunatile.DynamicLayout", over_extents = true }
+
+---By the names that `lt` has for them. Each takes ordinary layouts too.
+local operations = {}
+
+---@param value any
+---@return boolean
+function M.is(value) return getmetatable(value) == metatable end
+
+---@param tuple any
+---@return boolean
+local function is_list(tuple) return type(tuple) == "table" and not extent.is(tuple) end
+
+---@param nesting any
+---@param values any[]
+---@param first integer?
+---@return any tuple Nested likewise, with the values for leaves.
+---@return integer next
+local function nest(nesting, values, first)
+  local at, tuple = first or 1, {}
+  if not is_list(nesting) then
+    return values[at], at + 1
+  end
+  for i, part in ipairs(nesting) do
+    tuple[i], at = nest(part, values, at)
+  end
+  return tuple, at
+end
+
+---@param tuple any
+---@param list lunatile.Size[]
+---@return lunatile.Size[] list
+local function flatten(tuple, list)
+  if M.is(tuple) then
+    return flatten(tuple.extents, list)
+  elseif not is_list(tuple) then
+    list[#list + 1] = extent.is(tuple) and tuple or args.integer(tuple, "a leaf over extents")
+  end
+  for _, part in ipairs(is_list(tuple) and tuple or {}) do
+    flatten(part, list)
+  end
+  return list
+end
+
+---@param size lunatile.Size
+---@return integer
+local function largest(size)
+  return -extent.low(size) > extent.high(size) and extent.low(size) or extent.high(size)
+end
+
+---@param list any[]
+---@param change fun(item: any): any
+---@return any[]
+local function map(list, change)
+  local changed = {}
+  for i, item in ipairs(list) do
+    changed[i] = change(item)
+  end
+  return changed
+end
+
+---A layout with these leaves, which is an ordinary one if they are all integers.
+---@param nesting lunatile.Shape
+---@param extents lunatile.Size[]
+---@param strides lunatile.Size[]
+---@return lunatile.SizedLayout
+function M.with_leaves(nesting, extents, strides)
+  local varies = false
+  for i, size in ipairs(extents) do
+    if extent.is(size) and size.low < 1 then
+      args.fail("a layout's extent must be at least 1 at every launch, but %s may be %d", size,
+        size.low)
+    end
+    varies = varies or extent.is(size) or extent.is(strides[i])
+  end
+  local highest =
+    algebra.layout(nest(nesting, map(extents, largest)), (nest(nesting, map(strides, largest))))
+  return varies and setmetatable({
+    nesting = nesting, extents = extents, strides = strides, highest = highest, modes = {},
+  }, metatable) or highest
+end
+
+local with_leaves = M.with_leaves
+
+---The upper bound of a size, or a layout with each extent and stride at its largest.
+---@generic T
+---@param value T
+---@return T
+function M.highest(value)
+  local class = args.class(value)
+  args.expect(extent.is(value) or M.is(value) or math.type(value) == "integer" or class == "Layout"
+    or class == "Composed", value, "highest: the argument", "a size or a layout")
+  return M.is(value) and value.highest or extent.high(value)
+end
+
+---The layout with each variable replaced by what `replace` gives for it.
+---@param layout lunatile.SizedLayout
+---@param replace fun(variable: lunatile.Extent): lunatile.Size
+---@return lunatile.SizedLayout
+function M.substitute(layout, replace)
+  if not M.is(layout) then
+    return layout
+  end
+  local function change(size) return extent.substitute(size, replace) end
+  return layout.outer
+    and algebra.composed(layout.outer, change(layout.shift), M.substitute(layout.under, replace))
+    or with_leaves(layout.nesting, map(layout.extents, change), map(layout.strides, change))
+end
+
+-- Making.
+
+---@param shape any
+---@param stride any
+---@param backwards boolean
+---@return lunatile.SizedLayout
+local function make(shape, stride, backwards)
+  local extents, strides, step = flatten(shape, {}), {}, 1
+  local nesting = nest(shape, map(extents, largest))
+  if stride ~= nil then
+    strides = flatten(stride, {})
+    args.expect(algebra.congruent(nesting, (nest(stride, map(strides, largest)))), stride,
+      "layout: the stride", "nested like the shape")
+  end
+  for place = 1, stride == nil and #extents or 0 do
+    local i = backwards and #extents + 1 - place or place
+    strides[i], step = extents[i] == 1 and 0 or step, step * extents[i]
+  end
+  return with_leaves(nesting, extents, strides)
+end
+
+function operations.layout(shape, stride) return make(shape, stride, false) end
+
+function operations.col_major(shape) return make(shape, nil, false) end
+
+function operations.row_major(shape) return make(shape, nil, true) end
+
+function operations.composed(outer, shift, under)
+  local inner, offset = under:inner(), shift
+  if under ~= inner then
+    args.integer(shift, "composed: over extents, each offset but the innermost")
+    offset = under.offset
+  end
+  local extents, strides = inner:leaves()
+  return setmetatable({
+    nesting = M.highest(inner):shape(), extents = extents, strides = strides, modes = {},
+    offset = offset, outer = outer, shift = shift, under = under,
+    highest = algebra.composed(outer, largest(shift), M.highest(under)),
+  }, metatable)
+end
+
+function operations.with_inner(layout, inner)
+  if args.class(layout) ~= "Composed" and not (M.is(layout) and layout.outer) then
+    return inner
+  end
+  local outer, shift, under = layout:parts()
+  return algebra.composed(outer, shift, operations.with_inner(under, inner))
+end
+
+-- Asking.
+
+function operations.leaves(layout)
+  return { table.unpack(layout.extents) }, { table.unpack(layout.strides) }
+end
+
+function operations.inner(layout)
+  return layout.outer and with_leaves(layout.nesting, layout.extents, layout.strides) or layout
+end
+
+function operations.shape(value)
+  return M.is(value) and nest(value.nesting, value.extents) or value
+end
+
+function operations.stride(layout) return (nest(layout.nesting, layout.strides)) end
+
+function operations.size(value)
+  local size = 1
+  for _, leaf in ipairs(flatten(value, {})) do
+    size = size * leaf
+  end
+  return size
+end
+
+for _, name in ipairs { "rank", "depth" } do
+  operations[name] = function(value)
+    return algebra[name](M.is(value) and value.highest
+      or (nest(value, map(flatten(value, {}), largest))))
+  end
+end
+
+function operations.range(layout)
+  if layout.outer or operations.size(layout) == 0 then
+    return layout.highest:range()
+  end
+  local lowest, highest = 0, 0
+  for i, stride in ipairs(layout.strides) do
+    lowest = lowest + (layout.extents[i] - 1) * extent.minimum(stride, 0)
+    highest = highest + (layout.extents[i] - 1) * extent.maximum(stride, 0)
+  end
+  return lowest, highest
+end
+
+function operations.cosize(layout) return select(2, operations.range(layout)) + 1 end
+
+for _, name in ipairs { "ceil_div", "round_up" } do
+  operations[name] = function(a, b)
+    if not is_list(a) and not is_list(b) then
+      return extent[name](a, b)
+    end
+    args.expect(is_list(a) and is_list(b) and #b <= #a, b,
+      name .. ": over extents, the second argument", "nested like the first")
+    local results = {}
+    for i, part in ipairs(a) do
+      results[i] = algebra[name](part, args.default(b[i], 1))
+    end
+    return results
+  end
+end
+
+-- Picking, permuting and merging modes. These only move leaves, so C does them, on layouts whose
+-- strides number the leaves.
+
+for _, name in ipairs {
+  "mode", "select_modes", "take", "group", "flatten", "unflatten", "append", "prepend",
+  "make_layout",
+} do
+  operations[name] = function(...)
+    local given, extents, strides = table.pack(...), {}, {}
+    for i, value in ipairs(given) do
+      if M.is(value) and not value.outer or args.class(value) == "Layout" then
+        local own_extents, own_strides = value:leaves()
+        local nesting, ones, numbers = M.highest(value):shape(), {}, {}
+        for leaf, size in ipairs(own_extents) do
+          ones[leaf], numbers[leaf] = 1, #extents + 1
+          extents[#extents + 1], strides[#strides + 1] = size, own_strides[leaf]
+        end
+        given[i] = algebra.layout(nest(nesting, ones), (nest(nesting, numbers)))
+      elseif M.is(value) and i == 1 and name ~= "make_layout" then
+        return value:with_inner(algebra[name](value:inner(), select(2, ...)))
+      else
+        args.expect(not getmetatable(value) or not getmetatable(value).over_extents, value,
+          ("%s: argument %d"):format(name, i), "fixed, or a plain layout")
+      end
+    end
+    local moved = algebra[name](table.unpack(given, 1, given.n))
+    local _, numbers = moved:leaves()
+    return with_leaves(moved:shape(), map(numbers, function(i) return extents[i] end),
+      map(numbers, function(i) return strides[i] end))
+  end
+end
+
+local pick_mode = operations.mode
+
+function operations.mode(layout, index, ...)
+  if math.type(index) ~= "integer" or ... ~= nil then
+    return pick_mode(layout, index, ...)
+  end
+  layout.modes[index] = layout.modes[index] or pick_mode(layout, index)
+  return layout.modes[index]
+end
+
+---@param extents lunatile.Size[]
+---@param strides lunatile.Size[]
+---@return lunatile.SizedLayout
+local function flat(extents, strides)
+  return with_leaves(#extents > 1 and extents or 1, extents[1] and extents or { 1 },
+    strides[1] and strides or { 0 })
+end
+
+---Applies `change` to each mode for which `list` has an entry.
+---@param layout lunatile.SizedLayout
+---@param list any[]
+---@param change fun(mode: lunatile.SizedLayout, entry: any): lunatile.SizedLayout
+---@return lunatile.SizedLayout
+local function by_mode(layout, list, change)
+  args.expect(#list <= layout:rank(), list, "a list over the modes", "no longer than their number")
+  local modes = {}
+  for i = 1, layout:rank() do
+    modes[i] = layout:inner():mode(i - 1)
+    modes[i] = list[i] and change(modes[i], list[i]) or modes[i]
+  end
+  return layout:with_inner(algebra.make_layout(table.unpack(modes)))
+end
+
+function operations.coalesce(layout, profile)
+  if is_list(profile) then
+    return by_mode(layout, profile, algebra.coalesce)
+  end
+  local extents, strides = {}, {}
+  for i, size in ipairs(layout.extents) do
+    local last = #extents
+    if last > 0 and layout.strides[i] == extents[last] * strides[last] then
+      extents[last] = extents[last] * size
+    elseif size ~= 1 then
+      extents[last + 1], strides[last + 1] = size, layout.strides[i]
+    end
+  end
+  return layout:with_inner(flat(extents, strides))
+end
+
+-- Dividing by a fixed tile.
+
+function operations.logical_divide(layout, tile)
+  if is_list(tile) and not M.is(tile) then
+    return by_mode(layout, tile, algebra.logical_divide)
+  end
+  local left = args.integer(tile, "a divide: over extents, each entry of the tile", 1)
+  local extents, strides = layout:coalesce():leaves()
+  local tile_extents, tile_strides = {}, {}
+  while left > 1 do
+    local size, taken = extents[1], #tile_extents + 1
+    tile_strides[taken] = strides[1]
+    if #extents == 1 or size % left == 0 then -- Only the last leaf may overhang.
+      tile_extents[taken], extents[1], strides[1], left =
+        left, extent.ceil_div(size, left), strides[1] * left, 1
+    elseif left % size == 0 then
+      tile_extents[taken], left = table.remove(extents, 1), left // size
+      table.remove(strides, 1)
+    else
+      args.fail("a tile of %d does not divide %s evenly at every launch", tile, layout)
+    end
+  end
+  return layout:with_inner(
+    algebra.make_layout(flat(tile_extents, tile_strides), flat(extents, strides):coalesce()))
+end
+
+function operations.zipped_divide(layout, tile)
+  if not is_list(tile) or M.is(tile) then
+    return algebra.logical_divide(layout, tile)
+  end
+  local tiles = {}
+  local rests = by_mode(layout:inner(), tile, function(mode, entry)
+    local divided = algebra.zipped_divide(mode, entry)
+    tiles[#tiles + 1] = divided:mode(0)
+    return divided:mode(1)
+  end)
+  return layout:with_inner(algebra.make_layout(algebra.make_layout(table.unpack(tiles)), rests))
+end
+
+for name, first_opened in pairs { tiled_divide = 1, flat_divide = 0 } do
+  operations[name] = function(layout, tile)
+    local zipped, modes = algebra.zipped_divide(layout:inner(), tile), {}
+    for half = 0, 1 do
+      for i = 0, half < first_opened and 0 or zipped:mode(half):rank() - 1 do
+        modes[#modes + 1] = half < first_opened and zipped:mode(half) or zipped:mode(half, i)
+      end
+    end
+    return layout:with_inner(algebra.make_layout(table.unpack(modes)))
+  end
+end
+
+-- The class.
+
+---@param name string
+---@param ... any
+---@return any ...
+local function dispatch(name, ...)
+  if not operations[name] then
+    args.fail("%s does not take extents, which are known only at launch; `at` fixes them", name)
+  end
+  return operations[name](...)
+end
+
+---A size that each launch chooses. Until there is one, the algebra does not look for any.
+---@param name string
+---@param lowest integer
+---@param highest integer
+---@param options {step: integer?}? Only the multiples of `step` are in its range.
+---@return lunatile.Extent
+function M.extent(name, lowest, highest, options)
+  core.on_extents(dispatch)
+  return extent.new(name, lowest, highest, options)
+end
+
+local methods = {}
+for name in pairs(core.classes.Layout) do
+  methods[name] = operations[name] or function(...) return dispatch(name, ...) end
+end
+
+---@param values table<string, integer> Of its variables, by name.
+---@return lunatile.Layout|lunatile.Composed
+function methods:at(values) return M.substitute(self, extent.values(values)) --[[@as any]] end
+
+function methods:parts()
+  args.expect(self.outer, self, "parts: the layout", "composed")
+  return self.outer, self.shift, self.under
+end
+
+---@param tuple any
+---@return string
+local function text_of(tuple)
+  return is_list(tuple) and "(" .. table.concat(map(tuple, text_of), ",") .. ")" or tostring(tuple)
+end
+
+metatable.__index = methods
+
+function metatable.__call() dispatch "eval" end
+
+function metatable.__newindex() args.fail "a layout is immutable" end
+
+function metatable.__tostring(layout)
+  return layout.outer and ("%s o %s o %s"):format(layout:parts())
+    or text_of(layout:shape()) .. ":" .. text_of(layout:stride())
+end
+
+function metatable.__eq(a, b)
+  local same = M.is(a) and M.is(b) and a.highest == b.highest and a.offset == b.offset
+  for i = 1, same and #a.extents or 0 do
+    same = same and a.extents[i] == b.extents[i] and a.strides[i] == b.strides[i]
+  end
+  return same
+end
+
+return M
