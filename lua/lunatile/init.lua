@@ -1,11 +1,16 @@
 ---Lunatile: a layout algebra and GPU launch layer. This file only gathers the public names.
 local core = require "lunatile.core"
+local lazy = require "lunatile.support.lazy"
 
----@class lunatile
-local lt = require "lunatile.algebra"
+---@class lunatile: lunatile.algebra
+local lt = {}
+
+-- A copy, so that the rooms below cannot reach the names above them through the algebra's table.
+for name, value in pairs((require "lunatile.algebra")) do
+  lt[name] = value
+end
 
 lt.version = core.version
-lt.types = core.types
 lt.now = core.now
 lt.exact_list = core.exact_list
 lt.exact_dict = core.exact_dict
@@ -22,22 +27,26 @@ lt.device = device.device
 lt.gpu = device.gpu
 lt.spec = device.spec
 
-local wgmma = require "lunatile.tiling.wgmma"
+local wgmma = lazy "lunatile.tiling.wgmma"
 lt.swizzled_tile = wgmma.swizzled_tile
 lt.wgmma = wgmma.wgmma
 
-local tma = require "lunatile.tiling.tma"
+local tma = lazy "lunatile.tiling.tma"
 lt.tma = tma.tma
 lt.tma_fits = tma.tma_fits
 lt.tma_tile = tma.tma_tile
 
-local tiling = require "lunatile.tiling"
-lt.global = tiling.global
-lt.shared = tiling.shared
-lt.block_coordinates = tiling.block_coordinates
-lt.tiled_copy = tiling.tiled_copy
-lt.tiled_mma = tiling.tiled_mma
-lt.check = tiling.check
+local atoms = lazy "lunatile.tiling.atoms"
+lt.atom = atoms.atom
+lt.atoms = atoms.names
+
+local arrays = lazy "lunatile.tiling.array"
+lt.global = arrays.global
+lt.shared = arrays.shared
+lt.block_coordinates = arrays.block_coordinates
+lt.tiled_copy = lazy("lunatile.tiling.copy").new
+lt.tiled_mma = lazy("lunatile.tiling.mma").new
+lt.check = lazy("lunatile.tiling.check").check
 
 local plan = require "lunatile.plan"
 lt.plan = plan.plan
@@ -49,21 +58,35 @@ lt.einsum = operations.einsum
 lt.matmul = operations.matmul
 lt.conv = operations.conv
 lt.copy = operations.copy
-lt.verify = require("lunatile.operations.verify").verify
+lt.verify = lazy("lunatile.operations.verify").verify
 
--- These modules load on first use.
-function lt.problem(type, sizes) return require("lunatile.operations.tensile").problem(type, sizes) end
-function lt.problems(path) return require("lunatile.operations.tensile").problems(path) end
-function lt.tune(request, options) return require("lunatile.tuning").tune(request, options) end
-function lt.sweep(request, options) return require("lunatile.tuning").sweep(request, options) end
-function lt.records(path) return require("lunatile.tuning.records").records(path) end
+local tensile = lazy "lunatile.operations.tensile"
+lt.problem = tensile.problem
+lt.problems = tensile.problems
 
-require "lunatile.operations.exchange" -- .npy files and tables
+local tuning = lazy "lunatile.tuning"
+lt.tune = tuning.tune
+lt.sweep = tuning.sweep
+lt.records = lazy("lunatile.tuning.records").records
+
+local npy = lazy "lunatile.operations.exchange.npy"
+local tables = lazy "lunatile.operations.exchange.tables"
+
+---@class lunatile.Device
+local Device = core.classes.Device
+Device.load_npy = npy.load
+Device.from_table = tables.read
+
+---@class lunatile.Tensor
+local Tensor = core.classes.Tensor
+Tensor.save_npy = npy.save
+Tensor.to_table = tables.write
+
 require "lunatile.kernel" -- dev:kernel
 require "lunatile.tensor.profile" -- dev:profile
 require "lunatile.tuning.timing" -- plan:time
 
--- The built-in families require this by name, whatever name the host opened it under.
+-- The C API looks for it here, whatever name the host opened it under.
 package.loaded.lunatile = lt
 
 return lt

@@ -39,7 +39,7 @@ local Composed = {}
 function Composed:parts() end
 
 ---@class lunatile.core
----@field algebra lunatile
+---@field algebra lunatile.algebra
 local core = {}
 
 ---@param access table {layout, element bytes, vector or 0, is a write, offset}
@@ -63,7 +63,7 @@ function core.find_swizzle(tile, ...) end
 ---@return boolean
 function core.prints_to_terminal() end
 
----@class lunatile
+---@class lunatile.algebra
 ---@field all lunatile.All
 local lt = {}
 

@@ -25,6 +25,12 @@ function core.guard(methods, class) end
 ---@param handle fun(name: string, ...: any): any
 function core.on_extents(handle) end
 
+---A function that stands for the one that `load` returns, which it asks for on its first call.
+---Once it is guarded, it refuses what that function's own guard would.
+---@param load fun(): function
+---@return function
+function core.defer(load) end
+
 ---The text of an embedded file, by its path in the source tree.
 ---@param path string
 ---@return string?

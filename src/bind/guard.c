@@ -5,8 +5,10 @@
 #include <stdbool.h>
 #include <string.h>
 
-/* A guard's upvalues. CLASS is nil unless it is a method, and MOST then counts self. */
+/* A guard's upvalues. CLASS is nil unless it is a method, and MOST then counts self. While MOST is
+ * DEFERRED, FUNCTION is one that returns the real one. A guard with no NAME refuses nothing. */
 enum { FUNCTION = 1, NAME, CLASS, MOST };
+enum { DEFERRED = -1 };
 
 static const char *text_of(lua_State *L, int upvalue) {
   return lua_tostring(L, lua_upvalueindex(upvalue));
@@ -27,10 +29,32 @@ static int return_all(lua_State *L, int status, lua_KContext context) {
   return lua_gettop(L);
 }
 
+/* How many arguments the function on top of the stack takes. */
+static int parameters_of(lua_State *L) {
+  lua_Debug function;
+  lua_pushvalue(L, -1);
+  lua_getinfo(L, ">u", &function);
+  return function.isvararg ? LNT_LUA_ANY_NUMBER : function.nparams;
+}
+
+static int load_deferred(lua_State *L) {
+  lua_pushvalue(L, lua_upvalueindex(FUNCTION));
+  lua_call(L, 0, 1);
+  if (!lua_isfunction(L, -1) || lua_iscfunction(L, -1))
+    luaL_error(L, "only a Lua function can be deferred, not %s", lnt_lua_describe(L, -1));
+  const int most = text_of(L, NAME) ? parameters_of(L) : LNT_LUA_ANY_NUMBER;
+  lua_replace(L, lua_upvalueindex(FUNCTION));
+  lua_pushinteger(L, most);
+  lua_replace(L, lua_upvalueindex(MOST));
+  return most;
+}
+
 /* Its C frame also keeps the line that an error must blame, which a tail call to a Lua function, as
  * in `return lt.plan{...}`, would discard. */
 static int run_guarded(lua_State *L) {
-  const int most = (int)lua_tointeger(L, lua_upvalueindex(MOST));
+  int most = (int)lua_tointeger(L, lua_upvalueindex(MOST));
+  if (most == DEFERRED)
+    most = load_deferred(L);
   const int selves = !lua_isnil(L, lua_upvalueindex(CLASS)), given = lnt_lua_surplus(L, most);
   if (given)
     lnt_lua_raise(L, "%s takes at most %d argument%s, but got %d", text_of(L, NAME), most - selves,
@@ -63,19 +87,38 @@ void lnt_lua_set_guarded(lua_State *L, const lnt_lua_function *functions, const 
   }
 }
 
+/* core.defer(load) */
+static int defer(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TFUNCTION);
+  lua_settop(L, 1);
+  guard(L, NULL, NULL, DEFERRED);
+  return 1;
+}
+
+/* Pushes the Lua function that the value on top of the stack is, or defers to, and gives its MOST.
+ * For any other value, it pushes nothing. */
+static bool push_unguarded(lua_State *L, int *most) {
+  if (lua_tocfunction(L, -1) == run_guarded) {
+    lua_getupvalue(L, -1, MOST);
+    *most = (int)lua_tointeger(L, -1);
+    lua_pop(L, 1);
+    return *most == DEFERRED && lua_getupvalue(L, -1, FUNCTION);
+  }
+  if (!lua_isfunction(L, -1) || lua_iscfunction(L, -1))
+    return false;
+  *most = parameters_of(L);
+  lua_pushvalue(L, -1);
+  return true;
+}
+
 void lnt_lua_guard_table(lua_State *L, const char *class) {
   for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-    if (!lua_isfunction(L, -1) || lua_iscfunction(L, -1) || lua_type(L, -2) != LUA_TSTRING)
-      continue;
-    const char *name = lua_tostring(L, -2);
-    if (strncmp(name, "__", 2) == 0)
-      continue;
-    lua_Debug function;
-    lua_pushvalue(L, -1);
-    lua_getinfo(L, ">u", &function);
-    lua_pushvalue(L, -1);
-    guard(L, name, class, function.isvararg ? LNT_LUA_ANY_NUMBER : function.nparams);
-    lua_setfield(L, -4, name);
+    const char *name = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : NULL;
+    int most;
+    if (name && strncmp(name, "__", 2) != 0 && push_unguarded(L, &most)) {
+      guard(L, name, class, most);
+      lua_setfield(L, -4, name);
+    }
   }
 }
 
@@ -91,4 +134,6 @@ static int guard_methods(lua_State *L) {
 void lnt_lua_open_guard(lua_State *L) {
   lua_pushcfunction(L, guard_methods);
   lua_setfield(L, -2, "guard");
+  lua_pushcfunction(L, defer);
+  lua_setfield(L, -2, "defer");
 }

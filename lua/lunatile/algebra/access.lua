@@ -206,6 +206,7 @@ local read_banks = access_reader("banks", all_keys, "shared")
 local read_sectors = access_reader("sectors", all_keys, "global")
 local read_widest = access_reader("widest_vector", { "layout", "pattern", "type", "offset", 1 })
 
+---Counts the shared-memory wavefronts of a read or write, and finds the threads that collide.
 ---@param options lunatile.AccessOptions|lunatile.Partition
 ---@return lunatile.BankReport
 function M.banks(options)
@@ -220,6 +221,7 @@ function M.banks(options)
   return report
 end
 
+---Counts the 32-byte sectors of global memory that a read or write touches.
 ---@param options lunatile.AccessOptions|lunatile.Partition
 ---@return lunatile.SectorReport
 function M.sectors(options)
@@ -228,6 +230,7 @@ function M.sectors(options)
   return setmetatable(report, SectorReport)
 end
 
+---The most values that every thread can move with one instruction.
 ---@param options lunatile.AccessOptions|lunatile.Partition
 ---@return integer
 function M.widest_vector(options)
@@ -240,6 +243,7 @@ end
 local swizzle_options = args.options("find_swizzle", { "tile", "type", "write", "read", "vector" })
 local vector_options = args.options("find_swizzle: vector", { "write", "read" })
 
+---A swizzle that frees a tile's writes and reads of bank conflicts, or else the best there is.
 ---@param options lunatile.SwizzleOptions
 ---@return lunatile.Swizzle
 ---@return lunatile.SwizzleReport

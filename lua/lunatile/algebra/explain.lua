@@ -293,7 +293,8 @@ local function only_step(name, a, b)
   end
 end
 
----@param op string|function
+---The steps of a composition, complement, divide or product, with the actual numbers.
+---@param op string|function The operation, or its name.
 ---@param a lunatile.AnyLayout
 ---@param b lunatile.Tiler?
 ---@return string

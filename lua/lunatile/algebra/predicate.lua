@@ -84,9 +84,10 @@ local function add_axes(axes, value, shape, origin)
   end
 end
 
+---Which elements of a coordinate layout lie inside a shape.
 ---@param coordinates lunatile.Layout|string
 ---@param shape lunatile.Shape
----@param origin integer[]?
+---@param origin integer[]? Added to every coordinate, as `local_tile` returns it.
 ---@return lunatile.Predicate
 function M.new(coordinates, shape, origin)
   local layout = operands.layout(coordinates, "predicate: the coordinates")

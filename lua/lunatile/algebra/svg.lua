@@ -54,8 +54,9 @@ local function add_panel(elements, panel, top)
     top + (#panel.cells + 1) * LINE
 end
 
----@param subject any
----@param options lunatile.PictureOptions|string|nil
+---A picture as SVG text. With `file`, also writes it there.
+---@param subject lunatile.Drawable
+---@param options lunatile.PictureOptions|string|nil A string is the file.
 ---@return string
 function M.svg(subject, options)
   local given = check_options(type(options) == "string" and { file = options } or options)

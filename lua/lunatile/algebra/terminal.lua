@@ -48,7 +48,8 @@ local function render(panel, in_color)
   return table.concat(lines, "\n")
 end
 
----@param subject any
+---A picture as text for a terminal.
+---@param subject lunatile.Drawable
 ---@param options lunatile.PictureOptions?
 ---@return string
 function M.show(subject, options)

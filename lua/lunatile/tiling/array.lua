@@ -64,6 +64,23 @@ function M.new(memory, name, type, layout, options)
   }, metatable)
 end
 
+---An array in global memory. Its name is that of the kernel's param.
+---@param name string
+---@param type string
+---@param layout lunatile.AnyLayout
+---@param options {align: integer?}? The bytes that divide its address; 16 by default.
+---@return lunatile.Array
+function M.global(name, type, layout, options)
+  return M.new("global", name, type, layout, options)
+end
+
+---An array in each block's shared memory, which the kernel allocates.
+---@param name string
+---@param type string
+---@param layout lunatile.AnyLayout
+---@return lunatile.Array
+function M.shared(name, type, layout) return M.new("shared", name, type, layout) end
+
 ---The size of each mode of the view.
 ---@return integer[]
 function Array:sizes()

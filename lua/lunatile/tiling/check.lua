@@ -158,8 +158,9 @@ end
 
 local check_options = args.options("check", { "device" })
 
+---Examines a tiling without a GPU. What it finds is reported, not raised.
 ---@param tiling table<string, lunatile.Partition|lunatile.Fragment|lunatile.HandAccess>
----@param options {device: lunatile.Device?}?
+---@param options {device: lunatile.Device?}? Whose shared memory to fit; an H100's by default.
 ---@return lunatile.CheckReport
 function M.check(tiling, options)
   local device = check_options(options).device or devices.device { arch = "sm_90a" }

@@ -1,5 +1,6 @@
 ---Tiled copies: a copy atom, repeated over threads and values to cover a tile.
 local args = require "lunatile.support.args"
+local atoms = require "lunatile.tiling.atoms"
 local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local layouts = require "lunatile.tiling.layouts"
@@ -111,7 +112,7 @@ end
 ---@param what string
 ---@return lunatile.Atom
 function M.read_atom(value, kind, what)
-  local atom = type(value) == "string" and lt.atom(value) or value
+  local atom = type(value) == "string" and atoms.atom(value) or value
   args.expect(args.class(atom) == "Atom" and atom.kind == kind, value, what .. ": the atom",
     ('one of lt.atoms("%s")'):format(kind))
   return atom
@@ -149,6 +150,7 @@ end
 local check_options =
   args.options("tiled_copy", { "atom", "type", "threads", "values", "tile", "tv" })
 
+---A copy atom, repeated over threads and values.
 ---@param options lunatile.TiledCopyOptions
 ---@return lunatile.TiledCopy
 function M.new(options)

@@ -2,8 +2,7 @@
 local byte_swizzle = require "lunatile.algebra.byte_swizzle"
 local core = require "lunatile.core"
 local layouts = require "lunatile.tiling.layouts"
-
-local lt = core.algebra
+local lt = require "lunatile.algebra"
 local M = {}
 
 local WARP, SECTOR_BYTES = 32, 32

@@ -52,6 +52,7 @@ end
 
 local check_options = args.options("tiled_mma", { "atom", "atoms", "tile", "type" })
 
+---An MMA atom, repeated over groups of threads and over values.
 ---@param options lunatile.TiledMmaOptions
 ---@return lunatile.TiledMma
 function M.new(options)

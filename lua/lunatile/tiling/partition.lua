@@ -4,8 +4,7 @@ local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local layouts = require "lunatile.tiling.layouts"
-
-local lt = core.algebra
+local lt = require "lunatile.algebra"
 local M = {}
 
 ---How the threads move their values.

@@ -4,6 +4,7 @@ local args = require "lunatile.support.args"
 local byte_swizzle = require "lunatile.algebra.byte_swizzle"
 local check = require "lunatile.support.check"
 local core = require "lunatile.core"
+local fragments = require "lunatile.tiling.atoms.fragments"
 
 local M = {}
 
@@ -136,7 +137,7 @@ end
 ---@param columns integer
 ---@return lunatile.Layout
 local function in_registers(columns)
-  return require("lunatile.tiling.atoms.fragments").in_registers(ROWS, columns, 2)
+  return fragments.in_registers(ROWS, columns, 2)
 end
 
 ---One wgmma instruction over two tiles. Pass it to `dev:kernel` under `atoms`.

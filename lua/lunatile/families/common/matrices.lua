@@ -1,5 +1,5 @@
 ---Facts about the (row, column, batch) layouts of a grouped contraction, and dense ones like them.
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 
 local M = {}
 

@@ -2,7 +2,7 @@
 ---share of K to scratch, and the step made here adds the shares and applies the epilogue.
 local fallback = require "lunatile.families.common.fallback"
 local fused = require "lunatile.families.fused"
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local matrices = require "lunatile.families.common.matrices"
 
 local M = {}

@@ -1,6 +1,6 @@
 ---Turns a tiled copy's config into layouts, a kernel and a launch, with the public API alone.
 local gathers = require "lunatile.families.copy.gather"
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local pairs_of = require "lunatile.families.copy.pair"
 local rows = require "lunatile.families.copy.rows"
 

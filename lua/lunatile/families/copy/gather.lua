@@ -1,6 +1,6 @@
 ---How threads collect the destination's vectors from shared memory, and the swizzle that keeps them
 ---out of each other's banks.
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local VECTOR_BYTES = require("lunatile.families.copy.pair").VECTOR_BYTES
 local SECTOR_BYTES = require("lunatile.families.copy.rows").SECTOR_BYTES
 

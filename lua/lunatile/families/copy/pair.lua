@@ -1,7 +1,7 @@
 ---Coalesces the two sides of a copy together, into modes that have a stride on each side.
 local args = require "lunatile.support.args"
 local elementwise = require "lunatile.families.common.elementwise"
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 
 local M = {}
 

@@ -1,7 +1,7 @@
 ---Whether a Hopper GEMM config fits the hardware, and how it shares out threads, registers and
 ---shared memory.
 local fused = require "lunatile.families.fused"
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local routes = require "lunatile.families.hopper.routes"
 
 local M = {}

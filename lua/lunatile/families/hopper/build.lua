@@ -1,9 +1,10 @@
 ---Turns a Hopper GEMM config into the steps of a plan: repacking, the kernel, and what finishes it.
 local budget_of = require("lunatile.families.hopper.budget").of
 local compile = require "lunatile.families.hopper.kernel"
-local lt = require "lunatile"
+local plans = require "lunatile.plan"
 local routes = require "lunatile.families.hopper.routes"
 local schedule = require "lunatile.families.hopper.schedule"
+local specs = require "lunatile.tensor.spec"
 local split_k = require "lunatile.families.common.split_k"
 
 ---Adds the scratch tensor of a repacked operand, and gives the step that fills or empties it.
@@ -20,13 +21,13 @@ local function repack(steps, route, name)
   table.insert(steps.notes, ("%s is repacked as %s: %s"):format(slot, operand.packing.to,
     routes.operand(view, name, false).obstacle or "that is asked for, or cheaper than small boxes"))
 
-  local given = lt.spec(spec:type(), operand.packing.from, { align = spec:align() })
-  local packed = lt.spec(operand.type, operand.packing.to)
+  local given = specs.new(spec:type(), operand.packing.from, { align = spec:align() })
+  local packed = specs.new(operand.type, operand.packing.to)
   if name == "out" then
-    return { lt.plan { "copy", packed, out = given, device = view.device }, { src = scratch } },
+    return { plans.plan { "copy", packed, out = given, device = view.device }, { src = scratch } },
       scratch
   end
-  local copy = lt.plan { "copy", given, out = packed, device = view.device }
+  local copy = plans.plan { "copy", given, out = packed, device = view.device }
   return { copy, { src = slot, out = scratch } }, scratch
 end
 

@@ -1,5 +1,5 @@
 ---How a Hopper GEMM uses L2 unless its config says otherwise.
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local schedule = require "lunatile.families.hopper.schedule"
 
 local M = {}

@@ -1,7 +1,7 @@
 ---The time that a Hopper GEMM config should take: its waves of tiles, or else its traffic to
 ---memory, and what it takes to start and to finish.
 local RATES = require "lunatile.families.hopper.rates"
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local schedule = require "lunatile.families.hopper.schedule"
 local step_cost = require "lunatile.families.hopper.step_cost"
 

@@ -1,6 +1,6 @@
 ---The types in which wgmma multiplies a problem's operands.
 local core = require "lunatile.core"
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 
 local M = {}
 

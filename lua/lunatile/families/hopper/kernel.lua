@@ -1,8 +1,10 @@
 ---Derives the layouts of a Hopper GEMM config, and compiles its kernel, with the public API alone.
 local fused = require "lunatile.families.fused"
 local long_sum = require "lunatile.families.common.long_sum"
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local schedule = require "lunatile.families.hopper.schedule"
+local tma = require "lunatile.tiling.tma"
+local wgmma = require "lunatile.tiling.wgmma"
 
 ---(thread, fragment) -> m + 64 * n of the 16-byte row that a lane gives stmatrix, for each
 ---contiguous mode of the result. A fragment is 16 columns wide.
@@ -22,7 +24,7 @@ local STMATRIX_LANES = {
 ---@return lunatile.Tma
 local function boxed_tile(operand, shape, box, parts, options)
   local contiguous = operand.contiguous
-  local tile = lt.swizzled_tile(operand.type, shape, contiguous, box[contiguous + 1])
+  local tile = wgmma.swizzled_tile(operand.type, shape, contiguous, box[contiguous + 1])
   local corners = lt.zipped_divide(lt.layout(shape), box):mode(1)
   local strips, across = corners:mode(contiguous), corners:mode(1 - contiguous)
   local shared_out = lt.composition(across, lt.layout { across:size() // parts, parts })
@@ -34,7 +36,7 @@ local function boxed_tile(operand, shape, box, parts, options)
     inner = lt.make_layout(inner:mode(1), inner:mode(0))
   end
   return tile, boxes,
-    lt.tma(operand.type, operand.dimensions, lt.composed(outer, offset, inner), options)
+    tma.tma(operand.type, operand.dimensions, lt.composed(outer, offset, inner), options)
 end
 
 ---@param description table
@@ -61,7 +63,7 @@ local function add_inputs(description, config, budget)
   for i = 1, 3 do
     constants["PADDING_" .. i - 1] = windows[i] and windows[i].padding or 0
   end
-  return lt.wgmma {
+  return wgmma.wgmma {
     type = route.a.type, b_type = route.b.type, a = layouts.TileA, b = layouts.TileB,
   }
 end
@@ -104,9 +106,9 @@ local function add_result(description, budget, mma)
       c.tma = select(3, boxed_tile(route.c, block, box, 1, {}))
     end
   elseif budget.store == "realigned" then
-    layouts.TileOut = lt.swizzled_tile(out.type, block, contiguous)
+    layouts.TileOut = wgmma.swizzled_tile(out.type, block, contiguous)
   else
-    layouts.TileOut = lt.swizzled_tile(route.inputs.sum, block, 1)
+    layouts.TileOut = wgmma.swizzled_tile(route.inputs.sum, block, 1)
   end
   constants.TMA_ADDEND, constants.OUT_CONTIGUOUS = c.tma ~= nil, contiguous
   constants.OUT_BOXES = budget.boxes.out and budget.boxes.out.count or 0

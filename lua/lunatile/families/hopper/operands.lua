@@ -1,6 +1,7 @@
 ---How TMA reaches one operand: where it lies, or in a packed copy.
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local matrices = require "lunatile.families.common.matrices"
+local tma = require "lunatile.tiling.tma"
 
 local M = {}
 
@@ -55,7 +56,7 @@ local function obstacle_of(operand, store)
     end
   end
   local order = operand.windows and { 0, 1 } or { contiguous, 1 - contiguous }
-  local _, why = lt.tma_fits(operand.type, operand.dimensions or operand.modes,
+  local _, why = tma.tma_fits(operand.type, operand.dimensions or operand.modes,
     lt.make_ordered_layout(operand.windows and { width, SWIZZLE_ROWS } or box, order),
     { store = store, im2col = operand.windows })
   return why

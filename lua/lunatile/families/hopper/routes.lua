@@ -1,7 +1,7 @@
 ---The ways from a problem's tensors to the kernel and back: which operand takes which side of the
 ---MMA, what is repacked, and how the result is written.
 local inputs_of = require("lunatile.families.hopper.inputs").of
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local matrices = require "lunatile.families.common.matrices"
 local operands = require "lunatile.families.hopper.operands"
 local split_k = require "lunatile.families.common.split_k"

@@ -1,6 +1,6 @@
 ---Problems with the same result as a given one, whose layouts suit the kernel better.
 local args = require "lunatile.support.args"
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 
 local M = {}
 

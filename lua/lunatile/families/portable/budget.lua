@@ -1,7 +1,7 @@
 ---What a config of the portable kernel asks of threads, registers and shared memory, or why it
 ---cannot run. This is integer arithmetic only, since every candidate of every plan goes through it.
 local args = require "lunatile.support.args"
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local matrices = require "lunatile.families.common.matrices"
 
 local M = {}

@@ -5,8 +5,9 @@ local ceil_div = require("lunatile.families.common.matrices").ceil_div
 local fallback = require "lunatile.families.common.fallback"
 local fused = require "lunatile.families.fused"
 local long_sum = require "lunatile.families.common.long_sum"
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local reach_of = require("lunatile.families.portable.reach").of
+local specs = require "lunatile.tensor.spec"
 local split_k = require "lunatile.families.common.split_k"
 
 ---A struct for `dev:kernel`'s atoms. Strings become types, and layouts functions.
@@ -147,7 +148,7 @@ end
 ---@return table
 local function partial_problem(problem, sum, shares)
   local layout = split_k.layout(problem, sum, shares)
-  local spec = lt.spec(sum, layout, { align = 16 })
+  local spec = specs.new(sum, layout, { align = 16 })
   return {
     scalar_type = sum == "i32" and "i64" or sum,
     operands = { a = problem.operands.a, b = problem.operands.b, out = spec, c = spec },

@@ -1,6 +1,6 @@
 ---The estimated time of a config of the portable kernel.
 local ceil_div = require("lunatile.families.common.matrices").ceil_div
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 
 local LAUNCH_SECONDS = 2.5e-6
 local LATENCY_CYCLES = 1250 -- From asking for a tile to having it.

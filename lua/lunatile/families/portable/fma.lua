@@ -1,5 +1,5 @@
 ---The FMA engine of the portable kernel: which type it sums in, and how threads read its operands.
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local rates = require "lunatile.families.common.rates"
 
 ---A warp is 4 lanes down a's rows by 8 across b's. Lanes that differ only in bit 0 read the same

@@ -1,7 +1,7 @@
 ---How the portable kernel reaches a tensor in global memory: along which mode, and how many
 ---elements at a time.
 local args = require "lunatile.support.args"
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local vectors = require "lunatile.algebra.vectors"
 
 local M = {}

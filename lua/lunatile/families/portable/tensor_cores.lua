@@ -1,5 +1,5 @@
 ---The mma.sync engine of the portable kernel: which instruction, and how warps read its operands.
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 local rates = require "lunatile.families.common.rates"
 
 ---The values of `Read` in tensor_cores.cuh.

@@ -1,5 +1,7 @@
 ---A tensor as a plain array in host memory.
-local lt = require "lunatile"
+local devices = require "lunatile.tensor.device"
+local lt = require "lunatile.algebra"
+local operations = require "lunatile.operations"
 
 local M = {}
 
@@ -19,8 +21,8 @@ end
 ---@param layout lunatile.Layout
 ---@return lunatile.Tensor
 function M.elements(tensor, layout)
-  local host <close> = lt.device "cpu":tensor(tensor:type(), layout, { zero = false })
-  return lt.copy(host, tensor):view(lt.layout(layout:size()))
+  local host <close> = devices.device "cpu":tensor(tensor:type(), layout, { zero = false })
+  return operations.copy(host, tensor):view(lt.layout(layout:size()))
 end
 
 return M

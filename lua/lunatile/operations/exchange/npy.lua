@@ -1,9 +1,11 @@
 ---Tensors to and from NumPy's `.npy` files.
 local args = require "lunatile.support.args"
 local dense = require "lunatile.operations.exchange.dense"
+local devices = require "lunatile.tensor.device"
 local files = require "lunatile.support.files"
 local headers = require "lunatile.operations.exchange.npy_header"
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
+local operations = require "lunatile.operations"
 
 local M = {}
 
@@ -38,11 +40,11 @@ end
 ---@return string
 local function swap_bytes(data, type)
   local width = lt.types[type].bytes // (lt.types[type].kind == "complex" and 2 or 1)
-  local shape, cpu = { width, #data // width }, lt.device "cpu"
+  local shape, cpu = { width, #data // width }, devices.device "cpu"
   local reversed <close> = cpu:tensor("u8", lt.layout(shape, { -1, width }), { zero = false })
   local swapped <close> = cpu:tensor("u8", lt.layout(shape), { zero = false })
   reversed:set_bytes(data)
-  return lt.copy(swapped, reversed):bytes()
+  return operations.copy(swapped, reversed):bytes()
 end
 
 ---The header's layout, if the rest of the file is exactly its data.
@@ -76,9 +78,10 @@ end
 
 local check_load_options = args.options("load_npy", { "type" })
 
+---A new tensor with the type, shape and order of a NumPy file.
 ---@param device lunatile.Device
 ---@param path string
----@param options {type: string}?
+---@param options {type: string}? What the file must hold. bf16 and the 8-bit floats need it.
 ---@return lunatile.Tensor
 function M.load(device, path, options)
   check_path(path, "load_npy")
@@ -109,9 +112,10 @@ end
 
 local check_save_options = args.options("save_npy", { "order" })
 
+---Writes a NumPy file with an axis for each top-level mode.
 ---@param tensor lunatile.Tensor
 ---@param path string
----@param options {order: "C"|"F"}?
+---@param options {order: "C"|"F"}? By default "F" for a column-major tensor, else "C".
 function M.save(tensor, path, options)
   check_path(path, "save_npy")
   local order = check_save_options(options).order

@@ -3,7 +3,7 @@ local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local dense = require "lunatile.operations.exchange.dense"
-local lt = require "lunatile"
+local lt = require "lunatile.algebra"
 
 local M = {}
 
@@ -44,9 +44,10 @@ local function shape_of(values, element)
   return shape
 end
 
+---A new row-major tensor in which t:get(i, j) is values[i + 1][j + 1].
 ---@param device lunatile.Device
 ---@param element string
----@param values table
+---@param values table Each element of a complex type is `{real, imaginary}`.
 ---@return lunatile.Tensor
 function M.read(device, element, values)
   check.element_type(element, "from_table: the type")
@@ -87,6 +88,7 @@ function M.read(device, element, values)
   return tensor
 end
 
+---The elements as nested lists, with a level for each top-level mode.
 ---@param tensor lunatile.Tensor
 ---@return table
 function M.write(tensor)

@@ -49,7 +49,6 @@ end
 ---@alias lunatile.DefineAtom
 ---| fun(kind: lunatile.AtomKind, name: string, build: (fun(given: table): table), template: table?)
 
-local FAMILIES = { "mma_sync", "copies", "wgmma", "tcgen05" }
 local KINDS = { mma = true, copy = true, smem = true, scales = true }
 
 ---What to say of an unknown name that matches each pattern.
@@ -61,27 +60,18 @@ local REASONS = {
   { "_TMEM_", "tensor memory's copies repeat a power of two times, for up to 128 registers" },
 }
 
-local entries, loaded = {}, 0 -- Both a list and a map by name.
+local entries = {} -- Both a list and a map by name.
 
 ---@type lunatile.DefineAtom
 local function define(kind, name, build, template)
   local entry = { kind = kind, name = name, build = build, template = template or {} }
-  if not entries[name] then -- A family that was interrupted is loaded again.
-    entries[#entries + 1] = entry
-    entries[name] = entry
-  end
+  entries[#entries + 1], entries[name] = entry, entry
 end
 
----Loads families until one has the name, or all of them if none does.
----@param name string?
----@return table? entry
-local function find(name)
-  while not entries[name] and loaded < #FAMILIES do
-    require("lunatile.tiling.atoms." .. FAMILIES[loaded + 1])(define)
-    loaded = loaded + 1
-  end
-  return entries[name]
-end
+require "lunatile.tiling.atoms.mma_sync" (define)
+require "lunatile.tiling.atoms.copies" (define)
+require "lunatile.tiling.atoms.wgmma" (define)
+require "lunatile.tiling.atoms.tcgen05" (define)
 
 ---How many characters two texts share at their starts and at their ends.
 ---@param a string
@@ -126,23 +116,24 @@ local function refuse(text, name)
     #near > 0 and ", but has names such as " .. table.concat(near, " or ") or "", why)
 end
 
+---The layouts of one hardware instruction or shared-memory tile.
 ---@param text string
 ---@return lunatile.Atom
 function M.atom(text)
   local name, arguments = spelling.read(text)
-  local entry = find(name) or refuse(text, name) --[[@as table]]
+  local entry = entries[name] or refuse(text, name)
   local given, full_name = templates.bind(name, entry.template, arguments)
   local atom = entry.build(given)
   atom.name, atom.kind = atom.name or full_name, entry.kind
   return setmetatable(atom, Atom)
 end
 
+---The names of all atoms, or of those of one kind.
 ---@param kind string?
 ---@return string[]
 function M.names(kind)
   args.expect(kind == nil or KINDS[kind], kind, "atoms: the kind",
     '"mma", "copy", "smem" or "scales"')
-  find(nil)
   local list = {}
   for _, entry in ipairs(entries) do
     if kind == nil or entry.kind == kind then
