@@ -5,14 +5,8 @@
 
 #include <unistd.h>
 
-static int64_t integer_at(lua_State *L, int list, int place) {
-  lua_rawgeti(L, list, place);
-  const int64_t value = lnt_lua_integer(L, -1, "an entry of an access");
-  lua_pop(L, 1);
-  return value;
-}
-
 static lnt_access read_access(lua_State *L, int list, lnt_composed *layout) {
+  static const char entry[] = "an entry of an access";
   if (!lua_istable(L, list))
     lnt_lua_expected(L, list, "an access", "a list");
   lua_rawgeti(L, list, 1);
@@ -21,15 +15,10 @@ static lnt_access read_access(lua_State *L, int list, lnt_composed *layout) {
   const bool is_write = lua_toboolean(L, -1);
   lua_pop(L, 2);
   return (lnt_access){.layout = layout,
-                      .element_bytes = (int)integer_at(L, list, 2),
-                      .vector = (int)integer_at(L, list, 3),
+                      .element_bytes = (int)lnt_lua_integer_at(L, list, 2, entry),
+                      .vector = (int)lnt_lua_integer_at(L, list, 3, entry),
                       .is_write = is_write,
-                      .offset = integer_at(L, list, 5)};
-}
-
-static void set_integer(lua_State *L, const char *key, int64_t value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, key);
+                      .offset = lnt_lua_integer_at(L, list, 5, entry)};
 }
 
 static int access_widest_vector(lua_State *L) {
@@ -47,18 +36,18 @@ static int access_banks(lua_State *L) {
   lnt_bank_report report;
   LNT_LUA_CALL(L, lnt_banks, &report, &access);
   lua_newtable(L);
-  set_integer(L, "vector", report.vector);
-  set_integer(L, "requests", report.requests);
-  set_integer(L, "wavefronts", report.wavefronts);
-  set_integer(L, "ideal", report.ideal);
-  set_integer(L, "value", report.first_value);
+  lnt_lua_set_integer(L, "vector", report.vector);
+  lnt_lua_set_integer(L, "requests", report.requests);
+  lnt_lua_set_integer(L, "wavefronts", report.wavefronts);
+  lnt_lua_set_integer(L, "ideal", report.ideal);
+  lnt_lua_set_integer(L, "value", report.first_value);
   lua_createtable(L, report.lanes, 0);
   for (int lane = 0; lane < report.lanes; lane++) {
     lua_newtable(L);
-    set_integer(L, "thread", report.first_thread + lane);
-    set_integer(L, "bank", report.bank[lane]);
-    set_integer(L, "wavefront", report.wavefront[lane]);
-    set_integer(L, "rivals", report.rivals[lane]);
+    lnt_lua_set_integer(L, "thread", report.first_thread + lane);
+    lnt_lua_set_integer(L, "bank", report.bank[lane]);
+    lnt_lua_set_integer(L, "wavefront", report.wavefront[lane]);
+    lnt_lua_set_integer(L, "rivals", report.rivals[lane]);
     lua_rawseti(L, -2, lane + 1);
   }
   lua_setfield(L, -2, "lanes");
@@ -71,11 +60,11 @@ static int access_sectors(lua_State *L) {
   lnt_sector_report report;
   LNT_LUA_CALL(L, lnt_sectors, &report, &access);
   lua_newtable(L);
-  set_integer(L, "vector", report.vector);
-  set_integer(L, "requests", report.requests);
-  set_integer(L, "sectors", report.sectors);
-  set_integer(L, "lines", report.lines);
-  set_integer(L, "ideal", report.ideal);
+  lnt_lua_set_integer(L, "vector", report.vector);
+  lnt_lua_set_integer(L, "requests", report.requests);
+  lnt_lua_set_integer(L, "sectors", report.sectors);
+  lnt_lua_set_integer(L, "lines", report.lines);
+  lnt_lua_set_integer(L, "ideal", report.ideal);
   return 1;
 }
 
@@ -92,8 +81,7 @@ static int access_find_swizzle(lua_State *L) {
     accesses[i] = read_access(L, i + 2, &layouts[i]);
   lnt_swizzle swizzle;
   LNT_LUA_CALL(L, lnt_find_swizzle, &swizzle, &tile, accesses, count);
-  lnt_lua_push_swizzle(L, swizzle);
-  return 1;
+  return lnt_lua_push_swizzle(L, swizzle);
 }
 
 static int prints_to_terminal(lua_State *L) {

@@ -5,11 +5,14 @@
 #include "algebra/internal.h"
 #include "bind/layout.h"
 
-/* A Lua function. Several share one `function`, which finds the C operation to call in `calls`. */
+/* A Lua function, in one of three forms: the last two are handed their first argument. Several
+ * operations share one body, which finds the C operation to call in `calls`. */
 typedef struct lnt_lua_op {
   const char *name;
-  lua_CFunction function;
   int most_arguments;
+  lua_CFunction function;
+  int (*of_layout)(lua_State *L, lnt_composed *a);
+  int (*of_shape)(lua_State *L, lnt_tuple *shape);
   union {
     lnt_status (*tiling)(lnt_layout *, const lnt_layout *, const lnt_tiler *, lnt_error *);
     lnt_status (*inverse)(lnt_composed *, const lnt_composed *, lnt_error *);
@@ -40,13 +43,6 @@ void lnt_lua_export_ops(lua_State *L, const lnt_lua_op *ops, bool as_methods);
 /* core.on_extents(f): from then on, a call with an extent among its arguments is f(name, ...). */
 int lnt_lua_on_extents(lua_State *L);
 
-/* Runs a C call that takes `&err` last, and raises its error. */
-#define LNT_LUA_CALL(L, function, ...)                                                             \
-  do {                                                                                             \
-    lnt_error lnt_failure;                                                                         \
-    lnt_lua_check(L, function(__VA_ARGS__, &lnt_failure), &lnt_failure);                           \
-  } while (0)
-
 /* The arguments of the running operation, whose name their errors give. A layout may be given as
  * text, a shape as a layout, and lnt_lua_arg_optional is NULL for nil. */
 _Noreturn void lnt_lua_arg_expected(lua_State *L, int index, const char *expected);
@@ -76,18 +72,19 @@ bool lnt_lua_to_layout(lua_State *L, int index, lnt_layout *out);
 bool lnt_lua_to_composed(lua_State *L, int index, lnt_composed *out);
 const lnt_swizzle *lnt_lua_to_swizzle(lua_State *L, int index);
 
-void lnt_lua_push_tuple(lua_State *L, const lnt_tuple *tuple);
-void lnt_lua_push_tiler(lua_State *L, const lnt_tiler *tiler);
-void lnt_lua_push_swizzle(lua_State *L, lnt_swizzle swizzle);
+/* Each push gives 1, so that a Lua function can end with it. */
+int lnt_lua_push_tuple(lua_State *L, const lnt_tuple *tuple);
+int lnt_lua_push_tiler(lua_State *L, const lnt_tiler *tiler);
+int lnt_lua_push_swizzle(lua_State *L, lnt_swizzle swizzle);
 
 /* Pushes the stages of `composed` over another inner layout. */
-void lnt_lua_push_with_inner(lua_State *L, lnt_composed *composed, const lnt_layout *inner);
+int lnt_lua_push_with_inner(lua_State *L, lnt_composed *composed, const lnt_layout *inner);
 
 /* Pushes an offset, or a coordinate. */
-void lnt_lua_push_value_at(lua_State *L, const lnt_composed *composed, const lnt_tuple *coordinate);
+int lnt_lua_push_value_at(lua_State *L, const lnt_composed *composed, const lnt_tuple *coordinate);
 
-/* The value of a layout, its first argument, at a coordinate. */
-int lnt_lua_eval(lua_State *L);
+/* The value of a layout at the coordinate that the later arguments give. */
+int lnt_lua_eval(lua_State *L, lnt_composed *a);
 
 /* Each adds its functions and classes to the core table, which is on top of the stack. */
 void lnt_lua_open_layout(lua_State *L);

@@ -47,6 +47,16 @@ static int run_op(lua_State *L) {
       return lua_gettop(L);
     }
   lua_settop(L, count);
+  if (op->of_layout) {
+    lnt_composed a;
+    lnt_lua_arg_composed(L, 1, &a);
+    return op->of_layout(L, &a);
+  }
+  if (op->of_shape) {
+    lnt_tuple shape;
+    lnt_lua_arg_shape(L, 1, &shape);
+    return op->of_shape(L, &shape);
+  }
   return op->function(L);
 }
 

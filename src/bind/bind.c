@@ -75,6 +75,13 @@ int64_t lnt_lua_integer(lua_State *L, int index, const char *what) {
   return value;
 }
 
+int64_t lnt_lua_integer_at(lua_State *L, int index, int position, const char *what) {
+  lua_rawgeti(L, index, position);
+  const int64_t value = lnt_lua_integer(L, -1, what);
+  lua_pop(L, 1);
+  return value;
+}
+
 const char *lnt_lua_string(lua_State *L, int index, const char *what) {
   if (lua_type(L, index) != LUA_TSTRING)
     lnt_lua_expected(L, index, what, "a string");
@@ -109,6 +116,53 @@ void lnt_lua_keys(lua_State *L, int index, const char *what, const char *const *
     if (!*name)
       raise_unknown_key(L, what, keys);
   }
+}
+
+void lnt_lua_set_integer(lua_State *L, const char *key, int64_t value) {
+  lua_pushinteger(L, value);
+  lua_setfield(L, -2, key);
+}
+
+void lnt_lua_set_number(lua_State *L, const char *key, double value) {
+  lua_pushnumber(L, value);
+  lua_setfield(L, -2, key);
+}
+
+void lnt_lua_set_boolean(lua_State *L, const char *key, int value) {
+  lua_pushboolean(L, value);
+  lua_setfield(L, -2, key);
+}
+
+void lnt_lua_set_string(lua_State *L, const char *key, const char *value) {
+  lua_pushstring(L, value);
+  lua_setfield(L, -2, key);
+}
+
+void lnt_lua_set_function(lua_State *L, const char *key, lua_CFunction value) {
+  lua_pushcfunction(L, value);
+  lua_setfield(L, -2, key);
+}
+
+int lnt_lua_push_integers(lua_State *L, const int64_t *values, int count) {
+  lua_createtable(L, count, 0);
+  for (int i = 0; i < count; i++) {
+    lua_pushinteger(L, values[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  return 1;
+}
+
+int lnt_lua_push_failure(lua_State *L, const char *why) {
+  lua_pushnil(L);
+  lua_pushstring(L, why);
+  return 2;
+}
+
+void lnt_lua_owner_class(lua_State *L, const char *metatable, lua_CFunction release) {
+  luaL_newmetatable(L, metatable);
+  lnt_lua_set_function(L, "__gc", release);
+  lnt_lua_set_function(L, "__close", release);
+  lua_pop(L, 1);
 }
 
 void lnt_lua_class(lua_State *L, const char *name, const lnt_lua_function *methods,
@@ -154,6 +208,5 @@ void lnt_lua_open_support(lua_State *L) {
                                        {"embedded", support_embedded},
                                        {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
-  lua_pushliteral(L, LNT_VERSION);
-  lua_setfield(L, -2, "version");
+  lnt_lua_set_string(L, "version", LNT_VERSION);
 }

@@ -23,6 +23,13 @@ static inline void lnt_lua_check(lua_State *L, lnt_status status, const lnt_erro
     lnt_lua_raise(L, "%s", err->message);
 }
 
+/* Runs a C call that takes `&err` last, and raises its error. */
+#define LNT_LUA_CALL(L, function, ...)                                                             \
+  do {                                                                                             \
+    lnt_error lnt_failure;                                                                         \
+    lnt_lua_check(L, function(__VA_ARGS__, &lnt_failure), &lnt_failure);                           \
+  } while (0)
+
 /* A short description of any value, left on the stack. */
 const char *lnt_lua_describe(lua_State *L, int index);
 
@@ -32,11 +39,29 @@ _Noreturn void lnt_lua_expected(lua_State *L, int index, const char *what, const
 /* The integer at index. 2.0 is one; 2.5 and "2" are not. */
 int64_t lnt_lua_integer(lua_State *L, int index, const char *what);
 
+/* The same for an entry of the list at index, counting from 1. */
+int64_t lnt_lua_integer_at(lua_State *L, int index, int position, const char *what);
+
 /* The string at index, which holds no NUL. Numbers are not strings. */
 const char *lnt_lua_string(lua_State *L, int index, const char *what);
 
 /* Raises unless the value at index is a table whose keys are all in the NULL-ended list. */
 void lnt_lua_keys(lua_State *L, int index, const char *what, const char *const *keys);
+
+/* Each sets a field of the table on top of the stack. */
+void lnt_lua_set_integer(lua_State *L, const char *key, int64_t value);
+void lnt_lua_set_number(lua_State *L, const char *key, double value);
+void lnt_lua_set_boolean(lua_State *L, const char *key, int value);
+void lnt_lua_set_string(lua_State *L, const char *key, const char *value);
+void lnt_lua_set_function(lua_State *L, const char *key, lua_CFunction value);
+
+/* These push their values and give how many: a list, or nil and why. */
+int lnt_lua_push_integers(lua_State *L, const int64_t *values, int count);
+int lnt_lua_push_failure(lua_State *L, const char *why);
+
+/* Registers a metatable whose only job is to call `release` when its value is closed or collected.
+ */
+void lnt_lua_owner_class(lua_State *L, const char *metatable, lua_CFunction release);
 
 /* Registers the metatable "lunatile.NAME". Its __index is the table of methods, also stored as
  * core.classes[NAME] so that the DSL can add more. The core table is on top of the stack. */

@@ -81,12 +81,9 @@ static void push_cubin(lua_State *L, const lnt_cubin *cubin) {
   lua_createtable(L, 0, 4);
   lua_pushlstring(L, image, bytes);
   lua_setfield(L, -2, "image");
-  lua_pushstring(L, lnt_cubin_log(cubin));
-  lua_setfield(L, -2, "log");
-  lua_pushboolean(L, lnt_cubin_was_cached(cubin));
-  lua_setfield(L, -2, "cached");
-  lua_pushboolean(L, lnt_cubin_is_self_contained(cubin));
-  lua_setfield(L, -2, "self_contained");
+  lnt_lua_set_string(L, "log", lnt_cubin_log(cubin));
+  lnt_lua_set_boolean(L, "cached", lnt_cubin_was_cached(cubin));
+  lnt_lua_set_boolean(L, "self_contained", lnt_cubin_is_self_contained(cubin));
 }
 
 /* Reads the request on top of the stack, and pushes what keeps the source valid. */
@@ -138,11 +135,8 @@ static int compiler_find(lua_State *L) {
   int version = 0;
   const char *folder = NULL;
   lnt_error err;
-  if (lnt_compiler_find(&version, &folder, lnt_lua_device(L, 1), &err) != LNT_OK) {
-    lua_pushnil(L);
-    lua_pushstring(L, err.message);
-    return 2;
-  }
+  if (lnt_compiler_find(&version, &folder, lnt_lua_device(L, 1), &err) != LNT_OK)
+    return lnt_lua_push_failure(L, err.message);
   lua_pushinteger(L, version);
   lua_pushstring(L, folder);
   return 2;
@@ -174,10 +168,6 @@ void lnt_lua_open_compiler(lua_State *L) {
                                        {"compile_workers", compiler_workers},
                                        {"calling_script", compiler_calling_script},
                                        {NULL, NULL}};
-  static const luaL_Reg metamethods[] = {
-      {"__gc", outcome_release}, {"__close", outcome_release}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
-  luaL_newmetatable(L, OUTCOME);
-  luaL_setfuncs(L, metamethods, 0);
-  lua_pop(L, 1);
+  lnt_lua_owner_class(L, OUTCOME, outcome_release);
 }

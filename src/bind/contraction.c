@@ -27,21 +27,6 @@ const lnt_contraction *lnt_lua_contraction(lua_State *L, int index) {
 
 /* ---- Describing ---- */
 
-static void set_integer(lua_State *L, const char *key, int64_t value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, key);
-}
-
-static void set_number(lua_State *L, const char *key, double value) {
-  lua_pushnumber(L, value);
-  lua_setfield(L, -2, key);
-}
-
-static void set_string(lua_State *L, const char *key, const char *value) {
-  lua_pushstring(L, value);
-  lua_setfield(L, -2, key);
-}
-
 static void set_layout(lua_State *L, const char *key, const lnt_composed *layout) {
   lnt_lua_push_composed(L, layout);
   lua_setfield(L, -2, key);
@@ -51,7 +36,7 @@ static void set_extents(lua_State *L, const int64_t *extents) {
   lua_newtable(L);
   for (int letter = 'A'; letter <= 'z'; letter++)
     if (extents[letter] >= 0)
-      set_integer(L, (char[]){(char)letter, '\0'}, extents[letter]);
+      lnt_lua_set_integer(L, (char[]){(char)letter, '\0'}, extents[letter]);
   lua_setfield(L, -2, "extents");
 }
 
@@ -59,8 +44,7 @@ static void set_input_rules(lua_State *L, const lnt_input_rules inputs[2]) {
   if (inputs[0].conjugate || inputs[1].conjugate) {
     lua_newtable(L);
     for (int role = 0; role < 2; role++) {
-      lua_pushboolean(L, inputs[role].conjugate);
-      lua_setfield(L, -2, lnt_operand_names[role]);
+      lnt_lua_set_boolean(L, lnt_operand_names[role], inputs[role].conjugate);
     }
     lua_setfield(L, -2, "conjugate");
   }
@@ -70,8 +54,8 @@ static void set_input_rules(lua_State *L, const lnt_input_rules inputs[2]) {
       luaL_getsubtable(L, -1, lnt_operand_names[role]);
       lua_newtable(L);
       set_layout(L, "position", &inputs[role].pads[i].position);
-      set_integer(L, "low", inputs[role].pads[i].low);
-      set_integer(L, "high", inputs[role].pads[i].high);
+      lnt_lua_set_integer(L, "low", inputs[role].pads[i].low);
+      lnt_lua_set_integer(L, "high", inputs[role].pads[i].high);
       lua_rawseti(L, -2, i + 1);
       lua_pop(L, 2);
     }
@@ -82,17 +66,18 @@ static int contraction_describe(lua_State *L) {
   const lnt_contraction *contraction = lnt_lua_contraction(L, 1);
   const lnt_grouped *grouped = &contraction->grouped;
   lua_newtable(L);
-  set_string(L, "scalar_type", lnt_type_name(grouped->scalar_type));
+  lnt_lua_set_string(L, "scalar_type", lnt_type_name(grouped->scalar_type));
   for (int group = 0; group < LNT_GROUP_COUNT; group++)
-    set_integer(L, group_names[group], lnt_contraction_size(contraction, (lnt_index_group)group));
+    lnt_lua_set_integer(L, group_names[group],
+                        lnt_contraction_size(contraction, (lnt_index_group)group));
   set_extents(L, contraction->extents);
   set_input_rules(L, grouped->inputs);
 
   lua_newtable(L);
   for (int group = 0; group < LNT_GROUP_COUNT; group++)
-    set_string(L, group_names[group], contraction->groups[group]);
+    lnt_lua_set_string(L, group_names[group], contraction->groups[group]);
   for (int role = 0; role <= LNT_OPERAND_OUT; role++)
-    set_string(L, lnt_operand_names[role], contraction->letters[role]);
+    lnt_lua_set_string(L, lnt_operand_names[role], contraction->letters[role]);
   lua_setfield(L, -2, "indices");
 
   lua_newtable(L);
@@ -102,7 +87,7 @@ static int contraction_describe(lua_State *L) {
       continue;
     set_layout(L, lnt_operand_names[role], &grouped->layouts[role]);
     lua_newtable(L);
-    set_string(L, "type", lnt_type_name(grouped->types[role]));
+    lnt_lua_set_string(L, "type", lnt_type_name(grouped->types[role]));
     set_layout(L, "layout", &contraction->layouts[role]);
     lua_setfield(L, -3, lnt_operand_names[role]);
   }
@@ -142,19 +127,15 @@ static int make_einsum(lua_State *L) {
   const char *text = lnt_lua_string(L, 1, "the einsum");
   operands read;
   read_operands(L, 2, &read);
-  lnt_error err;
-  lnt_lua_check(L, lnt_contraction_init(lnt_lua_new_contraction(L), text, read.given, &err), &err);
+  LNT_LUA_CALL(L, lnt_contraction_init, lnt_lua_new_contraction(L), text, read.given);
   return 1;
 }
 
 static int read_spatial_list(lua_State *L, const char *key, int64_t *out) {
   lua_getfield(L, 1, key);
   const int count = lnt_lua_list_length(L, -1, key, LNT_MAX_CONV_RANK);
-  for (int i = 0; i < count; i++) {
-    lua_rawgeti(L, -1, i + 1);
-    out[i] = lnt_lua_integer(L, -1, key);
-    lua_pop(L, 1);
-  }
+  for (int i = 0; i < count; i++)
+    out[i] = lnt_lua_integer_at(L, -1, i + 1, key);
   return count;
 }
 
@@ -166,9 +147,7 @@ static int make_convolution(lua_State *L) {
   read_spatial_list(L, "padding", conv.padding);
   read_spatial_list(L, "dilation", conv.dilation);
   conv.rank = read_spatial_list(L, "stride", conv.stride);
-  lnt_error err;
-  lnt_lua_check(L, lnt_contraction_init_conv(lnt_lua_new_contraction(L), &conv, read.given, &err),
-                &err);
+  LNT_LUA_CALL(L, lnt_contraction_init_conv, lnt_lua_new_contraction(L), &conv, read.given);
   return 1;
 }
 
@@ -180,8 +159,7 @@ static int contraction_fuse(lua_State *L) {
   read_operands(L, 2, &read);
   lnt_contraction *fused = lnt_lua_new_contraction(L);
   *fused = *plain;
-  lnt_error err;
-  lnt_lua_check(L, lnt_contraction_fuse(fused, read.given, activation, &err), &err);
+  LNT_LUA_CALL(L, lnt_contraction_fuse, fused, read.given, activation);
   return 1;
 }
 
@@ -201,7 +179,7 @@ static int einsum_terms(lua_State *L) {
     lua_pushstring(L, einsum.inputs[i]);
     lua_rawseti(L, -2, i + 1);
   }
-  set_string(L, "output", einsum.output);
+  lnt_lua_set_string(L, "output", einsum.output);
   set_extents(L, einsum.extents);
   return 1;
 }
@@ -217,18 +195,18 @@ static int promote(lua_State *L) {
 
 static void push_verdict(lua_State *L, const lnt_verdict *verdict, const lnt_grouped *grouped) {
   lua_newtable(L);
-  set_integer(L, "checked", verdict->checked);
-  set_integer(L, "wrong", verdict->wrong);
-  set_number(L, "error", verdict->error);
-  set_number(L, "peak_share", verdict->peak_share);
-  set_number(L, "whole_share", verdict->whole_share);
+  lnt_lua_set_integer(L, "checked", verdict->checked);
+  lnt_lua_set_integer(L, "wrong", verdict->wrong);
+  lnt_lua_set_number(L, "error", verdict->error);
+  lnt_lua_set_number(L, "peak_share", verdict->peak_share);
+  lnt_lua_set_number(L, "whole_share", verdict->whole_share);
   if (verdict->wrong == 0)
     return;
   lua_newtable(L);
-  set_integer(L, "m", verdict->m);
-  set_integer(L, "n", verdict->n);
-  set_integer(L, "batch", verdict->batch);
-  set_number(L, "tolerance", verdict->tolerance);
+  lnt_lua_set_integer(L, "m", verdict->m);
+  lnt_lua_set_integer(L, "n", verdict->n);
+  lnt_lua_set_integer(L, "batch", verdict->batch);
+  lnt_lua_set_number(L, "tolerance", verdict->tolerance);
   lnt_lua_push_scalar(L, grouped->types[LNT_OPERAND_OUT], verdict->got);
   lua_setfield(L, -2, "got");
   lnt_lua_push_scalar(L, grouped->scalar_type, verdict->expected);
@@ -271,10 +249,7 @@ static int contraction_verify(lua_State *L) {
       lnt_lua_raise(L, "verify: beta is not 0, so c is needed");
 
   lnt_verdict verdict;
-  lnt_lua_wait wait;
-  lnt_error err;
-  lnt_lua_begin_wait(L, &wait);
-  lnt_lua_end_wait(L, lnt_verify(&verdict, &data, &options, &err), &err);
+  LNT_LUA_WAIT(L, lnt_verify, &verdict, &data, &options);
   push_verdict(L, &verdict, grouped);
   return 1;
 }
@@ -310,7 +285,7 @@ void lnt_lua_open_contraction(lua_State *L) {
                                              {"verify", contraction_verify, 8},
                                              {0}};
   luaL_setfuncs(L, functions, 0);
-  set_integer(L, "peak_ratio", LNT_PEAK_RATIO);
+  lnt_lua_set_integer(L, "peak_ratio", LNT_PEAK_RATIO);
   lnt_lua_open_recall(L);
   lnt_lua_class(L, "Contraction", methods, (const luaL_Reg[]){{NULL, NULL}});
 }

@@ -64,11 +64,8 @@ static int open_device(lua_State *L) {
   lnt_device **temporary = lnt_lua_new_owner(L, LNT_LUA_DEVICE, USER_VALUES);
   lnt_error err;
   const lnt_status status = lnt_device_open(temporary, name, flags, &err);
-  if (status == LNT_EUNAVAILABLE) {
-    lua_pushnil(L);
-    lua_pushstring(L, err.message);
-    return 2;
-  }
+  if (status == LNT_EUNAVAILABLE)
+    return lnt_lua_push_failure(L, err.message);
   lnt_lua_check(L, status, &err);
   return return_opened(L, temporary);
 }
@@ -85,8 +82,7 @@ static int count_gpus(lua_State *L) {
 static int open_offline_device(lua_State *L) {
   const char *arch = lnt_lua_string(L, 1, "arch");
   lnt_device **temporary = lnt_lua_new_owner(L, LNT_LUA_DEVICE, USER_VALUES);
-  lnt_error err;
-  lnt_lua_check(L, lnt_device_open_offline(temporary, arch, &err), &err);
+  LNT_LUA_CALL(L, lnt_device_open_offline, temporary, arch);
   return return_opened(L, temporary);
 }
 
@@ -111,16 +107,6 @@ static int now(lua_State *L) {
   return 1;
 }
 
-static void set_string(lua_State *L, const char *key, const char *value) {
-  lua_pushstring(L, value);
-  lua_setfield(L, -2, key);
-}
-
-static void set_integer(lua_State *L, const char *key, int64_t value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, key);
-}
-
 static int device_info(lua_State *L) {
   static const char *const kinds[] = {[LNT_DEVICE_CPU] = "cpu",
                                       [LNT_DEVICE_CUDA] = "cuda",
@@ -128,41 +114,39 @@ static int device_info(lua_State *L) {
                                       [LNT_DEVICE_EMULATOR] = "emulator"};
   const lnt_device_info *info = lnt_device_describe(lnt_lua_device(L, 1));
   lua_createtable(L, 0, 10);
-  set_string(L, "kind", kinds[info->kind]);
-  set_string(L, "name", info->name);
-  set_string(L, "arch", info->arch);
-  set_integer(L, "sms", info->sms);
-  set_integer(L, "threads_per_sm", info->threads_per_sm);
-  set_integer(L, "shared_bytes", info->shared_bytes);
-  set_integer(L, "shared_bytes_per_sm", info->shared_bytes_per_sm);
-  set_integer(L, "l2_bytes", info->l2_bytes);
-  set_integer(L, "memory_bytes", info->memory_bytes);
-  set_integer(L, "driver_version", info->driver_version);
+  lnt_lua_set_string(L, "kind", kinds[info->kind]);
+  lnt_lua_set_string(L, "name", info->name);
+  lnt_lua_set_string(L, "arch", info->arch);
+  lnt_lua_set_integer(L, "sms", info->sms);
+  lnt_lua_set_integer(L, "threads_per_sm", info->threads_per_sm);
+  lnt_lua_set_integer(L, "shared_bytes", info->shared_bytes);
+  lnt_lua_set_integer(L, "shared_bytes_per_sm", info->shared_bytes_per_sm);
+  lnt_lua_set_integer(L, "l2_bytes", info->l2_bytes);
+  lnt_lua_set_integer(L, "memory_bytes", info->memory_bytes);
+  lnt_lua_set_integer(L, "driver_version", info->driver_version);
   return 1;
 }
 
 static int device_memory(lua_State *L) {
   lnt_memory_usage usage;
-  lnt_error err;
-  lnt_lua_check(L, lnt_device_memory(&usage, lnt_lua_device(L, 1), &err), &err);
+  LNT_LUA_CALL(L, lnt_device_memory, &usage, lnt_lua_device(L, 1));
   lua_createtable(L, 0, 2);
-  set_integer(L, "used", usage.used);
-  set_integer(L, "reserved", usage.reserved);
+  lnt_lua_set_integer(L, "used", usage.used);
+  lnt_lua_set_integer(L, "reserved", usage.reserved);
   return 1;
 }
 
-static int wait_for(lua_State *L, lnt_status (*action)(lnt_device *device, lnt_error *err)) {
+static int device_synchronize(lua_State *L) {
   lnt_device *device = lnt_lua_device(L, 1);
-  lnt_lua_wait wait;
-  lnt_error err;
-  lnt_lua_begin_wait(L, &wait);
-  lnt_lua_end_wait(L, action(device, &err), &err);
+  LNT_LUA_WAIT(L, lnt_device_synchronize, device);
   return 0;
 }
 
-static int device_synchronize(lua_State *L) { return wait_for(L, lnt_device_synchronize); }
-
-static int device_trim(lua_State *L) { return wait_for(L, lnt_device_trim); }
+static int device_trim(lua_State *L) {
+  lnt_device *device = lnt_lua_device(L, 1);
+  LNT_LUA_WAIT(L, lnt_device_trim, device);
+  return 0;
+}
 
 static int device_tostring(lua_State *L) {
   const lnt_device *device = lnt_lua_device(L, 1);

@@ -20,8 +20,7 @@ static DLManagedTensor **untaken(lua_State *L, int index, const char *what, cons
 static int tensor_to_dlpack(lua_State *L) {
   lua_settop(L, 1);
   DLManagedTensor **owner = lnt_lua_new_owner(L, DLPACK, 0);
-  lnt_error err;
-  lnt_lua_check(L, lnt_tensor_to_dlpack(owner, lnt_lua_tensor(L, 1, "self"), &err), &err);
+  LNT_LUA_CALL(L, lnt_tensor_to_dlpack, owner, lnt_lua_tensor(L, 1, "self"));
   return 1;
 }
 
@@ -35,8 +34,7 @@ static int device_from_dlpack(lua_State *L) {
           ? &foreign
           : untaken(L, 2, "from_dlpack: the argument",
                     "what t:to_dlpack() gives, or a light userdata of a DLManagedTensor");
-  lnt_error err;
-  lnt_lua_check(L, lnt_tensor_from_dlpack(tensor, lnt_lua_device(L, 1), *owner, &err), &err);
+  LNT_LUA_CALL(L, lnt_tensor_from_dlpack, tensor, lnt_lua_device(L, 1), *owner);
   *owner = NULL;
   lnt_lua_charge_collector(L, (*tensor)->buffer->bytes);
   return 1;

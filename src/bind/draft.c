@@ -147,9 +147,7 @@ static int draft_discard(lua_State *L) {
 static int draft_fail(lua_State *L, const draft *self) {
   const char *why = strerror(errno), *outcome = self->path[0] ? "; it is unchanged" : "";
   draft_discard(L);
-  lua_pushnil(L);
-  lua_pushfstring(L, "%s%s", why, outcome);
-  return 2;
+  return lnt_lua_push_failure(L, lua_pushfstring(L, "%s%s", why, outcome));
 }
 
 static int draft_write(lua_State *L) {

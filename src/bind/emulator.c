@@ -27,18 +27,12 @@ static void push_row(lua_State *L, const lnt_profile_row *row) {
   const char *const keys[LNT_PROFILE_COUNTS] = {"requests",
                                                 row->is_shared ? "wavefronts" : "sectors", "ideal"};
   lua_createtable(L, 0, 7);
-  lua_pushstring(L, row->kernel);
-  lua_setfield(L, -2, "kernel");
-  lua_pushstring(L, row->file);
-  lua_setfield(L, -2, "file");
-  lua_pushinteger(L, row->line);
-  lua_setfield(L, -2, "line");
-  lua_pushstring(L, row->is_shared ? "shared" : "global");
-  lua_setfield(L, -2, "memory");
-  for (int i = 0; i < LNT_PROFILE_COUNTS; i++) {
-    lua_pushinteger(L, row->counts[i]);
-    lua_setfield(L, -2, keys[i]);
-  }
+  lnt_lua_set_string(L, "kernel", row->kernel);
+  lnt_lua_set_string(L, "file", row->file);
+  lnt_lua_set_integer(L, "line", row->line);
+  lnt_lua_set_string(L, "memory", row->is_shared ? "shared" : "global");
+  for (int i = 0; i < LNT_PROFILE_COUNTS; i++)
+    lnt_lua_set_integer(L, keys[i], row->counts[i]);
 }
 
 /* core.profile(device, body): a list of rows, with `instructions`. The body cannot yield across
@@ -49,16 +43,14 @@ static int profile(lua_State *L) {
     lnt_lua_expected(L, 2, "what is profiled", "a function");
   lnt_profile **owner = lnt_lua_new_owner(L, PROFILE, 0);
   lua_pushvalue(L, 2);
-  lnt_error err;
-  lnt_lua_check(L, lnt_profile_begin(device, &err), &err);
+  LNT_LUA_CALL(L, lnt_profile_begin, device);
   const int outcome = lua_pcall(L, 0, 0, 0);
   *owner = lnt_profile_end(device);
   if (outcome != LUA_OK)
     return lua_error(L);
 
   lua_newtable(L);
-  lua_pushinteger(L, (*owner)->instructions);
-  lua_setfield(L, -2, "instructions");
+  lnt_lua_set_integer(L, "instructions", (*owner)->instructions);
   lua_Integer count = 0;
   for (const lnt_profile_row *row = (*owner)->rows; row; row = row->next) {
     push_row(L, row);
@@ -79,12 +71,7 @@ static int instruction_forms(lua_State *L) {
 void lnt_lua_open_emulator(lua_State *L) {
   static const lnt_lua_function methods[] = {{"instructions", device_instructions, 0}, {0}};
   lnt_lua_add_methods(L, LNT_LUA_DEVICE, methods);
-  lua_pushcfunction(L, profile);
-  lua_setfield(L, -2, "profile");
-  lua_pushcfunction(L, instruction_forms);
-  lua_setfield(L, -2, "instruction_forms");
-  luaL_newmetatable(L, PROFILE);
-  lua_pushcfunction(L, profile_release);
-  lua_setfield(L, -2, "__gc");
-  lua_pop(L, 1);
+  lnt_lua_set_function(L, "profile", profile);
+  lnt_lua_set_function(L, "instruction_forms", instruction_forms);
+  lnt_lua_owner_class(L, PROFILE, profile_release);
 }

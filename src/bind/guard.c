@@ -132,8 +132,6 @@ static int guard_methods(lua_State *L) {
 }
 
 void lnt_lua_open_guard(lua_State *L) {
-  lua_pushcfunction(L, guard_methods);
-  lua_setfield(L, -2, "guard");
-  lua_pushcfunction(L, defer);
-  lua_setfield(L, -2, "defer");
+  lnt_lua_set_function(L, "guard", guard_methods);
+  lnt_lua_set_function(L, "defer", defer);
 }

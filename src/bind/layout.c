@@ -102,16 +102,15 @@ bool lnt_lua_to_composed(lua_State *L, int index, lnt_composed *out) {
   return true;
 }
 
-void lnt_lua_push_layout(lua_State *L, const lnt_layout *layout) {
+int lnt_lua_push_layout(lua_State *L, const lnt_layout *layout) {
   const size_t bytes = (size_t)(layout->leaves + layout->axes) * sizeof(packed_leaf);
   pack(push_instance(L, bytes, &layout_class), layout, NULL);
+  return 1;
 }
 
-void lnt_lua_push_composed(lua_State *L, const lnt_composed *composed) {
-  if (composed->stages == 0) {
-    lnt_lua_push_layout(L, &composed->inner);
-    return;
-  }
+int lnt_lua_push_composed(lua_State *L, const lnt_composed *composed) {
+  if (composed->stages == 0)
+    return lnt_lua_push_layout(L, &composed->inner);
   const int inner_leaves = composed->inner.leaves + composed->inner.axes;
   int leaves = inner_leaves;
   for (int i = 0; i < composed->stages; i++)
@@ -132,15 +131,14 @@ void lnt_lua_push_composed(lua_State *L, const lnt_composed *composed) {
       to = pack(to, &stage->layout, NULL);
     }
   }
+  return 1;
 }
 
-void lnt_lua_push_with_inner(lua_State *L, lnt_composed *composed, const lnt_layout *inner) {
-  if (composed->stages == 0) {
-    lnt_lua_push_layout(L, inner);
-    return;
-  }
+int lnt_lua_push_with_inner(lua_State *L, lnt_composed *composed, const lnt_layout *inner) {
+  if (composed->stages == 0)
+    return lnt_lua_push_layout(L, inner);
   LNT_LUA_CALL(L, lnt_composed_with_inner, composed, composed, inner);
-  lnt_lua_push_composed(L, composed);
+  return lnt_lua_push_composed(L, composed);
 }
 
 static void need_offsets(lua_State *L, const lnt_layout *layout, const char *what) {
@@ -189,27 +187,23 @@ void lnt_lua_arg_layout(lua_State *L, int index, lnt_layout *out) {
   LNT_LUA_CALL(L, lnt_layout_parse, out, lnt_lua_string(L, index, "the text"));
 }
 
-void lnt_lua_push_value_at(lua_State *L, const lnt_composed *composed,
-                           const lnt_tuple *coordinate) {
+int lnt_lua_push_value_at(lua_State *L, const lnt_composed *composed, const lnt_tuple *coordinate) {
   if (composed->inner.axes > 0) {
     lnt_tuple value;
     LNT_LUA_CALL(L, lnt_coordinate_check, coordinate);
     LNT_LUA_CALL(L, lnt_composed_origin, &value, composed, coordinate);
-    lnt_lua_push_tuple(L, &value);
-  } else {
-    int64_t offset;
-    LNT_LUA_CALL(L, lnt_composed_eval, &offset, composed, coordinate);
-    lua_pushinteger(L, offset);
+    return lnt_lua_push_tuple(L, &value);
   }
+  int64_t offset;
+  LNT_LUA_CALL(L, lnt_composed_eval, &offset, composed, coordinate);
+  lua_pushinteger(L, offset);
+  return 1;
 }
 
-int lnt_lua_eval(lua_State *L) {
-  lnt_composed composed;
+int lnt_lua_eval(lua_State *L, lnt_composed *composed) {
   lnt_tuple coordinate;
-  lnt_lua_arg_composed(L, 1, &composed);
   lnt_lua_arg_coordinate(L, 2, &coordinate);
-  lnt_lua_push_value_at(L, &composed, &coordinate);
-  return 1;
+  return lnt_lua_push_value_at(L, composed, &coordinate);
 }
 
 static int layout_equal(lua_State *L) {
@@ -219,14 +213,12 @@ static int layout_equal(lua_State *L) {
   return 1;
 }
 
-static int layout_tostring(lua_State *L) {
-  lnt_composed composed;
-  lnt_lua_arg_composed(L, 1, &composed);
+static int layout_tostring(lua_State *L, lnt_composed *composed) {
   luaL_Buffer buffer;
   char *text = luaL_buffinitsize(L, &buffer, LUAL_BUFFERSIZE);
-  const size_t length = lnt_composed_print(text, LUAL_BUFFERSIZE, &composed);
+  const size_t length = lnt_composed_print(text, LUAL_BUFFERSIZE, composed);
   if (length >= LUAL_BUFFERSIZE)
-    lnt_composed_print(luaL_prepbuffsize(&buffer, length + 1), length + 1, &composed);
+    lnt_composed_print(luaL_prepbuffsize(&buffer, length + 1), length + 1, composed);
   luaL_pushresultsize(&buffer, length);
   return 1;
 }
@@ -258,8 +250,8 @@ static void open_class(lua_State *L, const char *name, const char *class,
                        const lnt_lua_function *methods) {
   static const luaL_Reg metamethods[] = {
       {"__eq", layout_equal}, {"__newindex", layout_assign}, {NULL, NULL}};
-  static const lnt_lua_op ops[] = {{"eval", lnt_lua_eval, LNT_LUA_ANY_NUMBER, {0}},
-                                   {"__tostring", layout_tostring, 1, {0}},
+  static const lnt_lua_op ops[] = {{"eval", LNT_LUA_ANY_NUMBER, .of_layout = lnt_lua_eval},
+                                   {"__tostring", 1, .of_layout = layout_tostring},
                                    {0}};
   lnt_lua_class(L, name, methods, metamethods);
   luaL_getmetatable(L, lua_pushfstring(L, "lunatile.%s", name));

@@ -11,9 +11,9 @@ const lnt_layout *lnt_lua_layout(lua_State *L, int index, const char *what);
 /* Copies the Layout or Composed at index, which must have integer strides. */
 void lnt_lua_composed(lua_State *L, int index, const char *what, lnt_composed *out);
 
-void lnt_lua_push_layout(lua_State *L, const lnt_layout *layout);
+int lnt_lua_push_layout(lua_State *L, const lnt_layout *layout);
 
-/* Pushes a Layout if there are no stages. */
-void lnt_lua_push_composed(lua_State *L, const lnt_composed *composed);
+/* Pushes a Layout if there are no stages. Both give 1, so that a Lua function can end with them. */
+int lnt_lua_push_composed(lua_State *L, const lnt_composed *composed);
 
 #endif

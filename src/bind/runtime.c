@@ -65,8 +65,7 @@ void *lnt_lua_push_unique(lua_State *L, const void *object, const char *metatabl
                           int user_values) {
   if (!luaL_getsubtable(L, LUA_REGISTRYINDEX, LNT_LUA_UNIQUE)) {
     lua_createtable(L, 0, 1);
-    lua_pushliteral(L, "v");
-    lua_setfield(L, -2, "__mode");
+    lnt_lua_set_string(L, "__mode", "v");
     lua_setmetatable(L, -2);
   }
   if (lua_rawgetp(L, -1, object) == LUA_TNIL) {

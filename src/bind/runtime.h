@@ -102,4 +102,13 @@ typedef struct lnt_lua_wait {
 void lnt_lua_begin_wait(lua_State *L, lnt_lua_wait *wait);
 void lnt_lua_end_wait(lua_State *L, lnt_status status, const lnt_error *err);
 
+/* LNT_LUA_CALL between those two. Its arguments must raise nothing. */
+#define LNT_LUA_WAIT(L, function, ...)                                                             \
+  do {                                                                                             \
+    lnt_lua_wait lnt_waiting;                                                                      \
+    lnt_error lnt_failure;                                                                         \
+    lnt_lua_begin_wait(L, &lnt_waiting);                                                           \
+    lnt_lua_end_wait(L, function(__VA_ARGS__, &lnt_failure), &lnt_failure);                        \
+  } while (0)
+
 #endif

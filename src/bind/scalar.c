@@ -71,17 +71,14 @@ static int scalar_encode(lua_State *L) {
 void lnt_lua_open_scalar(lua_State *L) {
   static const char *const kinds[] = {
       [LNT_KIND_INTEGER] = "integer", [LNT_KIND_FLOAT] = "float", [LNT_KIND_COMPLEX] = "complex"};
-  lua_pushcfunction(L, scalar_encode);
-  lua_setfield(L, -2, "encode");
+  lnt_lua_set_function(L, "encode", scalar_encode);
 
   lua_createtable(L, 0, LNT_TYPE_COUNT);
   for (int i = 0; i < LNT_TYPE_COUNT; i++) {
     const lnt_type type = (lnt_type)i;
     lua_createtable(L, 0, 2);
-    lua_pushinteger(L, lnt_type_bytes(type));
-    lua_setfield(L, -2, "bytes");
-    lua_pushstring(L, kinds[lnt_type_kind(type)]);
-    lua_setfield(L, -2, "kind");
+    lnt_lua_set_integer(L, "bytes", lnt_type_bytes(type));
+    lnt_lua_set_string(L, "kind", kinds[lnt_type_kind(type)]);
     lua_setfield(L, -2, lnt_type_name(type));
   }
   lua_setfield(L, -2, "types");

@@ -36,15 +36,12 @@ static int append_record(lua_State *L) {
   const lnt_record *record = lua_touserdata(L, 2);
   lua_createtable(L, 0, LNT_RECORD_TEXTS + LNT_RECORD_EXTENTS + 1);
   for (int i = 0; i < LNT_RECORD_TEXTS; i++) {
-    lua_pushstring(L, record->texts[i]);
-    lua_setfield(L, -2, text_keys[i]);
+    lnt_lua_set_string(L, text_keys[i], record->texts[i]);
   }
   for (int i = 0; i < LNT_RECORD_EXTENTS; i++) {
-    lua_pushinteger(L, record->extents[i]);
-    lua_setfield(L, -2, extent_keys[i]);
+    lnt_lua_set_integer(L, extent_keys[i], record->extents[i]);
   }
-  lua_pushnumber(L, record->seconds);
-  lua_setfield(L, -2, "seconds");
+  lnt_lua_set_number(L, "seconds", record->seconds);
   lua_rawseti(L, 1, (lua_Integer)lua_rawlen(L, 1) + 1);
   return 0;
 }
@@ -57,12 +54,6 @@ static bool collect(void *context, const lnt_record *record) {
   lua_pushvalue(L, -2);
   lua_pushlightuserdata(L, (void *)record);
   return lua_pcall(L, 2, 0, 0) == LUA_OK;
-}
-
-static int push_failure(lua_State *L, const lnt_error *err) {
-  lua_pushnil(L);
-  lua_pushstring(L, err->message);
-  return 2;
 }
 
 /* read_store(path, like?) gives a list of records, or nil and why not. */
@@ -80,7 +71,7 @@ static int store_read(lua_State *L) {
   }
   if (lua_gettop(L) > 3)
     return lua_error(L);
-  return status == LNT_OK ? 1 : push_failure(L, &err);
+  return status == LNT_OK ? 1 : lnt_lua_push_failure(L, err.message);
 }
 
 /* write_store(path, removed, added) gives how many went in, or nil and why none did. */
@@ -98,7 +89,7 @@ static int store_write(lua_State *L) {
   int64_t added = 0;
   lnt_error err;
   if (lnt_store_write(&added, path, records, removals, count, &err) != LNT_OK)
-    return push_failure(L, &err);
+    return lnt_lua_push_failure(L, err.message);
   lua_pushinteger(L, added);
   return 1;
 }

@@ -30,8 +30,7 @@ void lnt_lua_push_stream(lua_State *L, lnt_stream *stream) {
 static int device_stream(lua_State *L) {
   lnt_device *device = lnt_lua_device(L, 1);
   lnt_stream **temporary = lnt_lua_new_owner(L, LNT_LUA_STREAM, 0);
-  lnt_error err;
-  lnt_lua_check(L, lnt_stream_create(temporary, device, &err), &err);
+  LNT_LUA_CALL(L, lnt_stream_create, temporary, device);
   return return_stream(L, temporary);
 }
 
@@ -44,17 +43,13 @@ static int device_current_stream(lua_State *L) {
 
 static int device_use(lua_State *L) {
   lnt_device *device = lnt_lua_device(L, 1);
-  lnt_error err;
-  lnt_lua_check(L, lnt_device_use(device, lnt_lua_stream(L, 2, "what is used"), &err), &err);
+  LNT_LUA_CALL(L, lnt_device_use, device, lnt_lua_stream(L, 2, "what is used"));
   return 0;
 }
 
 static int stream_synchronize(lua_State *L) {
   lnt_stream *stream = lnt_lua_stream(L, 1, "self");
-  lnt_lua_wait wait;
-  lnt_error err;
-  lnt_lua_begin_wait(L, &wait);
-  lnt_lua_end_wait(L, lnt_stream_synchronize(stream, &err), &err);
+  LNT_LUA_WAIT(L, lnt_stream_synchronize, stream);
   return 0;
 }
 
@@ -63,8 +58,7 @@ static int stream_synchronize(lua_State *L) {
 static int stream_handle(lua_State *L) {
   lnt_stream *stream = lnt_lua_stream(L, 1, "self");
   if (stream->device->backend->async) {
-    lnt_error err;
-    lnt_lua_check(L, lnt_stream_begin_work(stream, &err), &err);
+    LNT_LUA_CALL(L, lnt_stream_begin_work, stream);
     lnt_stream_end_work(stream);
   }
   lua_pushinteger(L, (lua_Integer)(uintptr_t)lnt_stream_handle(stream));
@@ -101,28 +95,20 @@ static int device_event(lua_State *L) {
     lnt_lua_raise(L, "the stream belongs to another device (%s)",
                   lnt_device_label_of(stream->device).text);
   lnt_event **owner = lnt_lua_new_owner(L, EVENT, 0);
-  lnt_error err;
-  lnt_lua_check(L, lnt_event_record(owner, stream ? stream : lnt_device_stream(device), &err),
-                &err);
+  LNT_LUA_CALL(L, lnt_event_record, owner, stream ? stream : lnt_device_stream(device));
   return 1;
 }
 
 static int event_synchronize(lua_State *L) {
   const lnt_event *event = event_at(L, 1, "self");
-  lnt_lua_wait wait;
-  lnt_error err;
-  lnt_lua_begin_wait(L, &wait);
-  lnt_lua_end_wait(L, lnt_event_synchronize(event, &err), &err);
+  LNT_LUA_WAIT(L, lnt_event_synchronize, event);
   return 0;
 }
 
 static int event_since(lua_State *L) {
   const lnt_event *later = event_at(L, 1, "self"), *earlier = event_at(L, 2, "the earlier event");
   double seconds = 0;
-  lnt_lua_wait wait;
-  lnt_error err;
-  lnt_lua_begin_wait(L, &wait);
-  lnt_lua_end_wait(L, lnt_event_since(&seconds, later, earlier, &err), &err);
+  LNT_LUA_WAIT(L, lnt_event_since, &seconds, later, earlier);
   lua_pushnumber(L, seconds);
   return 1;
 }
@@ -144,13 +130,12 @@ static int device_capture(lua_State *L) {
   lua_setiuservalue(L, -2, GRAPH_DEVICE);
   lua_pushvalue(L, 2);
 
-  lnt_error err;
-  lnt_lua_check(L, lnt_capture_begin(device, &err), &err);
+  LNT_LUA_CALL(L, lnt_capture_begin, device);
   if (lua_pcall(L, 0, 0, 0) != LUA_OK) {
     (void)lnt_capture_end(NULL, device, NULL); /* The body's error is the one to report. */
     return lua_error(L);
   }
-  lnt_lua_check(L, lnt_capture_end(owner, device, &err), &err);
+  LNT_LUA_CALL(L, lnt_capture_end, owner, device);
   return 1;
 }
 
@@ -163,10 +148,7 @@ static lnt_device *graph_device(lua_State *L) {
 static int graph_launch(lua_State *L) {
   const lnt_graph *graph = lnt_lua_owned(L, 1, GRAPH, "self", "graph");
   lnt_stream *stream = lnt_device_stream(graph_device(L));
-  lnt_lua_wait wait;
-  lnt_error err;
-  lnt_lua_begin_wait(L, &wait); /* The emulator runs it now. */
-  lnt_lua_end_wait(L, lnt_graph_launch(graph, stream, &err), &err);
+  LNT_LUA_WAIT(L, lnt_graph_launch, graph, stream); /* The emulator runs it now. */
   return 0;
 }
 

@@ -8,9 +8,10 @@ const lnt_swizzle *lnt_lua_to_swizzle(lua_State *L, int index) {
   return luaL_testudata(L, index, class_name);
 }
 
-void lnt_lua_push_swizzle(lua_State *L, lnt_swizzle swizzle) {
+int lnt_lua_push_swizzle(lua_State *L, lnt_swizzle swizzle) {
   *(lnt_swizzle *)lua_newuserdatauv(L, sizeof swizzle, 0) = swizzle;
   luaL_setmetatable(L, class_name);
+  return 1;
 }
 
 static lnt_swizzle self(lua_State *L) {
@@ -24,8 +25,7 @@ static int swizzle_new(lua_State *L) {
   const int64_t bits = lnt_lua_arg_integer(L, 1), base = lnt_lua_arg_integer(L, 2);
   lnt_swizzle swizzle;
   LNT_LUA_CALL(L, lnt_swizzle_make, &swizzle, bits, base, lnt_lua_arg_integer(L, 3));
-  lnt_lua_push_swizzle(L, swizzle);
-  return 1;
+  return lnt_lua_push_swizzle(L, swizzle);
 }
 
 static int swizzle_call(lua_State *L) {
@@ -76,8 +76,7 @@ static int composed_new(lua_State *L) {
     LNT_LUA_CALL(L, lnt_composed_swizzled, &inner, *swizzle, offset, &inner);
   else
     LNT_LUA_CALL(L, lnt_composed_make, &inner, &outer, offset, &inner);
-  lnt_lua_push_composed(L, &inner);
-  return 1;
+  return lnt_lua_push_composed(L, &inner);
 }
 
 /* A swizzle on the left, or stages on the right, leave the composition unevaluated. */
@@ -90,8 +89,7 @@ static int op_composition(lua_State *L) {
   if (left && right) {
     lnt_swizzle both;
     LNT_LUA_CALL(L, lnt_swizzle_composition, &both, *left, *right);
-    lnt_lua_push_swizzle(L, both);
-    return 1;
+    return lnt_lua_push_swizzle(L, both);
   }
   if (left) {
     if (lua_type(L, 2) == LUA_TNUMBER) {
@@ -109,43 +107,30 @@ static int op_composition(lua_State *L) {
     lnt_tiler tiler;
     lnt_lua_arg_tiler(L, 2, &tiler);
     LNT_LUA_CALL(L, lnt_composition, &a.inner, &a.inner, &tiler);
-    lnt_lua_push_with_inner(L, &a, &a.inner);
-    return 1;
+    return lnt_lua_push_with_inner(L, &a, &a.inner);
   }
-  lnt_lua_push_composed(L, &a);
-  return 1;
+  return lnt_lua_push_composed(L, &a);
 }
 
 static int op_inverse(lua_State *L) {
   lnt_composed a;
   const lnt_swizzle *swizzle = lnt_lua_arg_outer(L, 1, &a);
-  if (swizzle) {
-    lnt_lua_push_swizzle(L, *swizzle);
-  } else {
-    LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.inverse, &a, &a);
-    lnt_lua_push_composed(L, &a);
-  }
-  return 1;
+  if (swizzle)
+    return lnt_lua_push_swizzle(L, *swizzle);
+  LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.inverse, &a, &a);
+  return lnt_lua_push_composed(L, &a);
 }
 
-static void common_layout(lua_State *L, lnt_composed *out) {
+static int op_max_common_layout(lua_State *L, lnt_composed *a) {
   lnt_composed b;
-  lnt_lua_arg_composed(L, 1, out);
   lnt_lua_arg_composed(L, 2, &b);
-  LNT_LUA_CALL(L, lnt_composed_max_common_layout, out, out, &b);
+  LNT_LUA_CALL(L, lnt_composed_max_common_layout, a, a, &b);
+  return lnt_lua_push_composed(L, a);
 }
 
-static int op_max_common_layout(lua_State *L) {
-  lnt_composed common;
-  common_layout(L, &common);
-  lnt_lua_push_composed(L, &common);
-  return 1;
-}
-
-static int op_max_common_vector(lua_State *L) {
-  lnt_composed common;
-  common_layout(L, &common);
-  lua_pushinteger(L, lnt_layout_size(&common.inner));
+static int op_max_common_vector(lua_State *L, lnt_composed *a) {
+  op_max_common_layout(L, a);
+  lua_pushinteger(L, lnt_layout_size(&a->inner));
   return 1;
 }
 
@@ -166,12 +151,10 @@ static int swizzle_in_bytes(lua_State *L) {
   if (swizzle) {
     lnt_swizzle moved;
     LNT_LUA_CALL(L, lnt_swizzle_recast, &moved, *swizzle, 8, bits);
-    lnt_lua_push_swizzle(L, moved);
-  } else {
-    LNT_LUA_CALL(L, lnt_swizzle_in_bytes, &layout, &layout, bits);
-    lnt_lua_push_composed(L, &layout);
+    return lnt_lua_push_swizzle(L, moved);
   }
-  return 1;
+  LNT_LUA_CALL(L, lnt_swizzle_in_bytes, &layout, &layout, bits);
+  return lnt_lua_push_composed(L, &layout);
 }
 
 void lnt_lua_open_swizzle(lua_State *L) {
@@ -182,14 +165,14 @@ void lnt_lua_open_swizzle(lua_State *L) {
                                          {"__newindex", swizzle_assign},
                                          {NULL, NULL}};
   static const lnt_lua_op ops[] = {
-      {"swizzle", swizzle_new, 3, {0}}, {"composed", composed_new, 3, {0}}, {0}};
+      {"swizzle", 3, .function = swizzle_new}, {"composed", 3, .function = composed_new}, {0}};
   static const lnt_lua_op layout_methods[] = {
-      {"composition", op_composition, 2, {0}},
-      {"right_inverse", op_inverse, 1, {.inverse = lnt_composed_right_inverse}},
-      {"left_inverse", op_inverse, 1, {.inverse = lnt_composed_left_inverse}},
-      {"max_common_layout", op_max_common_layout, 2, {0}},
-      {"max_common_vector", op_max_common_vector, 2, {0}},
-      {"swizzle_in_bytes", swizzle_in_bytes, 2, {0}},
+      {"composition", 2, .function = op_composition},
+      {"right_inverse", 1, .function = op_inverse, .calls.inverse = lnt_composed_right_inverse},
+      {"left_inverse", 1, .function = op_inverse, .calls.inverse = lnt_composed_left_inverse},
+      {"max_common_layout", 2, .of_layout = op_max_common_layout},
+      {"max_common_vector", 2, .of_layout = op_max_common_vector},
+      {"swizzle_in_bytes", 2, .function = swizzle_in_bytes},
       {0}};
   lnt_lua_class(L, "Swizzle", methods, metamethods);
   lnt_lua_export_ops(L, ops, false);

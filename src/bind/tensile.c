@@ -20,9 +20,7 @@ static lnt_tensile_list read_list(lua_State *L, int index, const char *what) {
   for (int i = 0; i < count; i++) {
     char entry[64];
     snprintf(entry, sizeof entry, "%s[%d]", what, i + 1);
-    lua_rawgeti(L, index, i + 1);
-    values[i] = lnt_lua_integer(L, -1, entry);
-    lua_pop(L, 1);
+    values[i] = lnt_lua_integer_at(L, index, i + 1, entry);
   }
   return (lnt_tensile_list){values, count};
 }
@@ -85,10 +83,9 @@ static void check_field_names(lua_State *L, int table) {
   if (!lua_istable(L, table))
     lnt_lua_expected(L, table, "the Exact dict", "a table");
   for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 2)) {
-    lnt_error err;
     luaL_tolstring(L, -2, NULL);
     const char *name = lnt_lua_string(L, -1, "a field's name");
-    lnt_lua_check(L, lnt_tensile_check_field_name(name, &err), &err);
+    LNT_LUA_CALL(L, lnt_tensile_check_field_name, name);
   }
 }
 
@@ -104,15 +101,10 @@ static void read_fields(lua_State *L, int table, lnt_tensile_fields *fields) {
   fields->pad_end[LNT_TENSILE_B] = read_list_field(L, table, "padEndB");
 }
 
-void lnt_lua_push_tensile_list(lua_State *L, lnt_tensile_list list) {
-  if (!list.values) {
-    lua_pushnil(L);
-    return;
-  }
-  lua_createtable(L, list.count, 0);
-  for (int i = 0; i < list.count; i++) {
-    lua_pushinteger(L, list.values[i]);
-    lua_rawseti(L, -2, i + 1);
+static void set_list(lua_State *L, const char *key, lnt_tensile_list list) {
+  if (list.values) {
+    lnt_lua_push_integers(L, list.values, list.count);
+    lua_setfield(L, -2, key);
   }
 }
 
@@ -120,20 +112,16 @@ void lnt_lua_push_tensile_pads(lua_State *L, lnt_tensile_pads pads) {
   lua_createtable(L, pads.count, 0);
   for (int i = 0; i < pads.count; i++) {
     const lnt_tensile_pad pad = pads.entries[i];
-    lnt_lua_push_tensile_list(
-        L, (lnt_tensile_list){(int64_t[]){pad.anchor, pad.summation, pad.start, pad.end}, 4});
+    lnt_lua_push_integers(L, (int64_t[]){pad.anchor, pad.summation, pad.start, pad.end}, 4);
     lua_rawseti(L, -2, i + 1);
   }
 }
 
 static void push_exact(lua_State *L, const lnt_tensile_exact *exact) {
   lua_newtable(L);
-  lnt_lua_push_tensile_list(L, exact->sizes);
-  lua_setfield(L, -2, "sizes");
-  for (int tensor = LNT_TENSILE_A; tensor <= LNT_TENSILE_D; tensor++) {
-    lnt_lua_push_tensile_list(L, exact->strides[tensor]);
-    lua_setfield(L, -2, lnt_tensile_stride_keys[tensor]);
-  }
+  set_list(L, "sizes", exact->sizes);
+  for (int tensor = LNT_TENSILE_A; tensor <= LNT_TENSILE_D; tensor++)
+    set_list(L, lnt_tensile_stride_keys[tensor], exact->strides[tensor]);
   lnt_lua_push_tensile_pads(L, exact->zero_pad[LNT_TENSILE_A]);
   lua_setfield(L, -2, "zeroPadA");
   lnt_lua_push_tensile_pads(L, exact->zero_pad[LNT_TENSILE_B]);
@@ -161,9 +149,8 @@ static int tensile_exact_list(lua_State *L) {
   lnt_tensile_type type;
   read_type(L, 2, &type);
 
-  lnt_error err;
   lnt_tensile_exact **exact = new_owner(L);
-  lnt_lua_check(L, lnt_tensile_exact_list(exact, sizes, &type, &err), &err);
+  LNT_LUA_CALL(L, lnt_tensile_exact_list, exact, sizes, &type);
   push_exact(L, *exact);
   return 1;
 }
@@ -178,9 +165,8 @@ static int tensile_exact_dict(lua_State *L) {
   if (typed)
     read_type(L, 2, &type);
 
-  lnt_error err;
   lnt_tensile_exact **exact = new_owner(L);
-  lnt_lua_check(L, lnt_tensile_exact_dict(exact, &fields, typed ? &type : NULL, &err), &err);
+  LNT_LUA_CALL(L, lnt_tensile_exact_dict, exact, &fields, typed ? &type : NULL);
   push_exact(L, *exact);
   lua_getfield(L, 1, "count"); /* Only an annotation, so any value passes through. */
   lua_setfield(L, -2, "count");
@@ -190,11 +176,7 @@ static int tensile_exact_dict(lua_State *L) {
 void lnt_lua_open_tensile(lua_State *L) {
   static const lnt_lua_function functions[] = {
       {"exact_list", tensile_exact_list, 2}, {"exact_dict", tensile_exact_dict, 2}, {0}};
-  static const luaL_Reg metamethods[] = {
-      {"__gc", owner_release}, {"__close", owner_release}, {NULL, NULL}};
   lnt_lua_set_guarded(L, functions, NULL);
-  luaL_newmetatable(L, OWNER);
-  luaL_setfuncs(L, metamethods, 0);
-  lua_pop(L, 1);
+  lnt_lua_owner_class(L, OWNER, owner_release);
   lnt_lua_open_tensile_problem(L);
 }

@@ -5,8 +5,6 @@
 #include "bind/bind.h"
 #include "lunatile/tensile.h"
 
-/* Pushes nil for a list that is not given. */
-void lnt_lua_push_tensile_list(lua_State *L, lnt_tensile_list list);
 void lnt_lua_push_tensile_pads(lua_State *L, lnt_tensile_pads pads);
 
 void lnt_lua_open_tensile_problem(lua_State *L);

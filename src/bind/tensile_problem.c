@@ -114,8 +114,7 @@ static int tensile_problem(lua_State *L) {
   lua_newtable(L);
   converter c = {.L = L, .anchors = 3};
   const lnt_node *type = to_node(&c, 1, 0), *exact = to_node(&c, 2, 0);
-  lnt_error err;
-  lnt_lua_check(L, lnt_tensile_config_single(new_config(L), type, exact, &err), &err);
+  LNT_LUA_CALL(L, lnt_tensile_config_single, new_config(L), type, exact);
   push_problem(L, lua_gettop(L), 0);
   return 1;
 }
@@ -123,9 +122,8 @@ static int tensile_problem(lua_State *L) {
 static int tensile_problems(lua_State *L) {
   size_t bytes;
   const char *text = luaL_checklstring(L, 1, &bytes), *file = lnt_lua_string(L, 2, "the file");
-  lnt_error err;
   lnt_tensile_config **config = new_config(L);
-  lnt_lua_check(L, lnt_tensile_config_parse(config, text, bytes, file, &err), &err);
+  LNT_LUA_CALL(L, lnt_tensile_config_parse, config, text, bytes, file);
   const int owner = lua_gettop(L), count = lnt_tensile_config_count(*config);
   lua_createtable(L, count, 0);
   for (int i = 0; i < count; i++) {
@@ -174,13 +172,13 @@ static int problem_index(lua_State *L) {
   const int strided = tensor_named(key, "strides", 4), indexed = tensor_named(key, "indices", 4);
   const int padded = tensor_named(key, "zeroPad", 2);
   if (strided >= 0)
-    lnt_lua_push_tensile_list(L, problem->strides[strided]);
+    lnt_lua_push_integers(L, problem->strides[strided].values, problem->strides[strided].count);
   else if (indexed >= 0)
-    lnt_lua_push_tensile_list(L, type->indices[indexed]);
+    lnt_lua_push_integers(L, type->indices[indexed].values, type->indices[indexed].count);
   else if (padded >= 0)
     lnt_lua_push_tensile_pads(L, problem->zero_pad[padded]);
   else if (strcmp(key, "sizes") == 0)
-    lnt_lua_push_tensile_list(L, problem->sizes);
+    lnt_lua_push_integers(L, problem->sizes.values, problem->sizes.count);
   else if (strcmp(key, "name") == 0)
     lua_pushstring(L, type->name);
   else if (strcmp(key, "types") == 0)
@@ -208,8 +206,7 @@ static int problem_index(lua_State *L) {
 
 static int problem_contraction(lua_State *L) {
   const lnt_tensile_problem *problem = check_problem(L);
-  lnt_error err;
-  lnt_lua_check(L, lnt_tensile_contraction_init(lnt_lua_new_contraction(L), problem, &err), &err);
+  LNT_LUA_CALL(L, lnt_tensile_contraction_init, lnt_lua_new_contraction(L), problem);
   return 1;
 }
 
@@ -256,17 +253,13 @@ void lnt_lua_open_tensile_problem(lua_State *L) {
                                          {"__eq", problem_equal},
                                          {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
-  lua_pushinteger(L, LNT_TENSILE_MAX_CONFIG_BYTES);
-  lua_setfield(L, -2, "tensile_config_bytes");
+  lnt_lua_set_integer(L, "tensile_config_bytes", LNT_TENSILE_MAX_CONFIG_BYTES);
 
   lnt_lua_class(L, "TensileProblem", methods, metamethods);
   luaL_getmetatable(L, PROBLEM);
   lua_getfield(L, -1, "__index");
   lua_pushcclosure(L, problem_index, 1);
   lua_setfield(L, -2, "__index");
-
-  luaL_newmetatable(L, CONFIG);
-  lua_pushcfunction(L, config_release);
-  lua_setfield(L, -2, "__gc");
-  lua_pop(L, 2);
+  lua_pop(L, 1);
+  lnt_lua_owner_class(L, CONFIG, config_release);
 }

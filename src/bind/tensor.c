@@ -92,8 +92,7 @@ static int check_tensor(lua_State *L) {
   lnt_composed layout;
   lnt_lua_composed(L, 2, "a spec's layout", &layout);
   lnt_footprint footprint;
-  lnt_error err;
-  lnt_lua_check(L, lnt_tensor_measure(&footprint, type, &layout, &err), &err);
+  LNT_LUA_CALL(L, lnt_tensor_measure, &footprint, type, &layout);
   return 0;
 }
 
@@ -109,9 +108,7 @@ static int tensor_view(lua_State *L) {
   int64_t offset;
   if (__builtin_add_overflow(tensor->offset, shift, &offset))
     lnt_lua_raise(L, "the view's offset %" PRId64 " overflows 64 bits", shift);
-  lnt_error err;
-  lnt_lua_check(L, lnt_tensor_view(owner, tensor->buffer, tensor->type, &layout, offset, &err),
-                &err);
+  LNT_LUA_CALL(L, lnt_tensor_view, owner, tensor->buffer, tensor->type, &layout, offset);
   return 1;
 }
 
@@ -209,8 +206,7 @@ static int64_t offset_in(lua_State *L, int index, const lnt_layout *part, const 
 static int64_t offset_in_mode(lua_State *L, int index, const lnt_layout *part, int mode,
                               const lnt_layout *whole) {
   lnt_layout inner;
-  lnt_error err;
-  lnt_lua_check(L, lnt_layout_mode(&inner, part, mode, &err), &err);
+  LNT_LUA_CALL(L, lnt_layout_mode, &inner, part, mode);
   if (lua_istable(L, index) && lnt_layout_depth(&inner) == 0)
     lnt_lua_raise(L, "the coordinate has a table where %s has the single leaf %s",
                   lnt_layout_brief(whole).text, lnt_layout_brief(&inner).text);
@@ -260,10 +256,7 @@ static int tensor_get(lua_State *L) {
   const lnt_tensor *tensor = self(L);
   const int64_t offset = read_offset(L, tensor, lua_gettop(L) - 1);
   unsigned char element[LNT_MAX_TYPE_BYTES];
-  lnt_lua_wait wait;
-  lnt_error err;
-  lnt_lua_begin_wait(L, &wait);
-  lnt_lua_end_wait(L, lnt_tensor_get(element, tensor, offset, &err), &err);
+  LNT_LUA_WAIT(L, lnt_tensor_get, element, tensor, offset);
   lnt_lua_push_scalar(L, tensor->type, lnt_scalar_load(tensor->type, element));
   return 1;
 }
@@ -273,8 +266,7 @@ static int tensor_set(lua_State *L) {
   unsigned char element[LNT_MAX_TYPE_BYTES];
   lnt_lua_encode(L, value, "the value", self(L)->type, element);
   const lnt_tensor *tensor = self(L);
-  lnt_error err;
-  lnt_lua_check(L, lnt_tensor_set(tensor, read_offset(L, tensor, value - 2), element, &err), &err);
+  LNT_LUA_CALL(L, lnt_tensor_set, tensor, read_offset(L, tensor, value - 2), element);
   return 0;
 }
 
@@ -283,15 +275,12 @@ static int tensor_set(lua_State *L) {
 static int tensor_bytes(lua_State *L) {
   const size_t bytes = lnt_tensor_span_bytes(self(L));
   lnt_stream *stream = lnt_device_stream(self(L)->device);
-  lnt_error err;
   if (stream->device->info.kind == LNT_DEVICE_OFFLINE) /* Refuses before a vast string is made. */
-    lnt_lua_check(L, lnt_stream_begin_work(stream, &err), &err);
+    LNT_LUA_CALL(L, lnt_stream_begin_work, stream);
   luaL_Buffer text;
   char *data = luaL_buffinitsize(L, &text, bytes);
   const lnt_tensor *tensor = self(L);
-  lnt_lua_wait wait;
-  lnt_lua_begin_wait(L, &wait);
-  lnt_lua_end_wait(L, lnt_tensor_read(data, bytes, tensor, &err), &err);
+  LNT_LUA_WAIT(L, lnt_tensor_read, data, bytes, tensor);
   luaL_pushresultsize(&text, bytes);
   return 1;
 }
@@ -302,10 +291,7 @@ static int tensor_set_bytes(lua_State *L) {
     lnt_lua_expected(L, 2, "the bytes", "a string");
   size_t bytes;
   const char *data = lua_tolstring(L, 2, &bytes);
-  lnt_lua_wait wait;
-  lnt_error err;
-  lnt_lua_begin_wait(L, &wait);
-  lnt_lua_end_wait(L, lnt_tensor_write(tensor, data, bytes, &err), &err);
+  LNT_LUA_WAIT(L, lnt_tensor_write, tensor, data, bytes);
   lua_settop(L, 1);
   return 1;
 }
@@ -314,10 +300,7 @@ static int tensor_set_bytes(lua_State *L) {
 static int transfer(lua_State *L) {
   const lnt_tensor *destination = lnt_lua_tensor(L, 1, "the destination");
   const lnt_tensor *source = lnt_lua_tensor(L, 2, "the source");
-  lnt_lua_wait wait;
-  lnt_error err;
-  lnt_lua_begin_wait(L, &wait);
-  lnt_lua_end_wait(L, lnt_tensor_transfer(destination, source, &err), &err);
+  LNT_LUA_WAIT(L, lnt_tensor_transfer, destination, source);
   return 0;
 }
 

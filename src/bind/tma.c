@@ -89,21 +89,16 @@ static int tma_fits(lua_State *L) {
   return 2;
 }
 
-static void set_integer(lua_State *L, const char *key, lua_Integer value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, key);
-}
-
 static int tma_info(lua_State *L) {
   const lnt_tma *map = luaL_checkudata(L, 1, tma_class);
   lua_createtable(L, map->rank, 1);
-  set_integer(L, "swizzle_bytes", map->swizzle_bytes);
+  lnt_lua_set_integer(L, "swizzle_bytes", map->swizzle_bytes);
   for (int i = 0; i < map->rank; i++) {
     lua_createtable(L, 0, 4);
-    set_integer(L, "mode", map->mode[i]);
-    set_integer(L, "extent", (lua_Integer)map->extent[i]);
-    set_integer(L, "stride_bytes", (lua_Integer)map->stride_bytes[i]);
-    set_integer(L, "box", map->box[i]);
+    lnt_lua_set_integer(L, "mode", map->mode[i]);
+    lnt_lua_set_integer(L, "extent", (lua_Integer)map->extent[i]);
+    lnt_lua_set_integer(L, "stride_bytes", (lua_Integer)map->stride_bytes[i]);
+    lnt_lua_set_integer(L, "box", map->box[i]);
     lua_rawseti(L, -2, i + 1);
   }
   return 1;

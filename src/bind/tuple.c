@@ -186,8 +186,9 @@ static void push_tuple_part(lua_State *L, const lnt_tuple *tuple, lnt_part part)
   }
 }
 
-void lnt_lua_push_tuple(lua_State *L, const lnt_tuple *tuple) {
+int lnt_lua_push_tuple(lua_State *L, const lnt_tuple *tuple) {
   push_tuple_part(L, tuple, lnt_tuple_whole(tuple));
+  return 1;
 }
 
 static void push_tiler_part(lua_State *L, const lnt_tiler *tiler, lnt_part part) {
@@ -208,8 +209,9 @@ static void push_tiler_part(lua_State *L, const lnt_tiler *tiler, lnt_part part)
   }
 }
 
-void lnt_lua_push_tiler(lua_State *L, const lnt_tiler *tiler) {
+int lnt_lua_push_tiler(lua_State *L, const lnt_tiler *tiler) {
   push_tiler_part(L, tiler, lnt_layout_whole(&tiler->entries));
+  return 1;
 }
 
 static int tuple_tostring(lua_State *L) {
@@ -266,9 +268,9 @@ static void open_list_class(lua_State *L, const char *class, const lnt_lua_op *m
 
 void lnt_lua_open_tuple(lua_State *L) {
   static const lnt_lua_op tuple_metamethods[] = {
-      {"__tostring", tuple_tostring, 1, {0}}, {"__eq", list_equal, 2, {0}}, {0}};
+      {"__tostring", 1, .function = tuple_tostring}, {"__eq", 2, .function = list_equal}, {0}};
   static const lnt_lua_op tiler_metamethods[] = {
-      {"__tostring", tiler_tostring, 1, {0}}, {"__eq", list_equal, 2, {0}}, {0}};
+      {"__tostring", 1, .function = tiler_tostring}, {"__eq", 2, .function = list_equal}, {0}};
   open_list_class(L, &tuple_class, tuple_metamethods);
   open_list_class(L, &tiler_class, tiler_metamethods);
 
@@ -277,8 +279,7 @@ void lnt_lua_open_tuple(lua_State *L) {
     lua_pop(L, 1);
     lua_newuserdatauv(L, 0, 0);
     luaL_newmetatable(L, "lunatile.All");
-    lua_pushcfunction(L, placeholder_tostring);
-    lua_setfield(L, -2, "__tostring");
+    lnt_lua_set_function(L, "__tostring", placeholder_tostring);
     lua_setmetatable(L, -2);
     lua_pushvalue(L, -1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &placeholder);

@@ -60,8 +60,7 @@ static void push_spec(lua_State *L, const lnt_spec *spec) {
   lnt_lua_push_composed(L, not_null(L, spec->layout, "spec's layout"));
   lua_newtable(L);
   if (spec->align != 0) {
-    lua_pushinteger(L, spec->align);
-    lua_setfield(L, -2, "align");
+    lnt_lua_set_integer(L, "align", spec->align);
   }
   lua_call(L, 3, 1);
 }
