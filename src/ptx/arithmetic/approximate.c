@@ -60,26 +60,17 @@ static inline double quotient(double x, double y) {
 }
 
 #define X operand(t, variant, a)
-LNT_PTX_VECTORISED(run_ex2, 1, result(t, variant, power_of_two(X)))
-LNT_PTX_LANEWISE(run_lg2, 1, result(t, variant, logarithm(X)))
-LNT_PTX_LANEWISE(run_sin, 1, result(t, variant, sine(operand(t, LNT_PTX_FTZ, a))))
-LNT_PTX_LANEWISE(run_cos, 1, result(t, variant, sine(X + M_PI_2)))
-LNT_PTX_VECTORISED(run_tanh, 1, result(t, variant, hyperbolic_tangent(X)))
-LNT_PTX_VECTORISED(run_rsqrt, 1, result(t, variant, 1 / sqrt(X)))
-LNT_PTX_VECTORISED(run_div_approx, 2, result(t, variant, quotient(X, operand(t, variant, b))))
-LNT_PTX_PREPARE(ex2, "")
-LNT_PTX_PREPARE(lg2, "")
-LNT_PTX_PREPARE(sin, "")
-LNT_PTX_PREPARE(cos, "")
-LNT_PTX_PREPARE(tanh, "")
-LNT_PTX_PREPARE(rsqrt, "")
-LNT_PTX_PREPARE(div_approx, "")
+LNT_PTX_COMMON(ex2, "", 1, result(t, variant, power_of_two(X)))
+LNT_PTX_INSTRUCTION(lg2, "", 1, result(t, variant, logarithm(X)))
+LNT_PTX_INSTRUCTION(sin, "", 1, result(t, variant, sine(operand(t, LNT_PTX_FTZ, a))))
+LNT_PTX_INSTRUCTION(cos, "", 1, result(t, variant, sine(X + M_PI_2)))
+LNT_PTX_COMMON(tanh, "", 1, result(t, variant, hyperbolic_tangent(X)))
+LNT_PTX_COMMON(rsqrt, "", 1, result(t, variant, 1 / sqrt(X)))
+LNT_PTX_COMMON(div_approx, "", 2, result(t, variant, quotient(X, operand(t, variant, b))))
 
 #define HALF lnt_ptx_narrow(t, variant, a)
-LNT_PTX_LANEWISE(run_ex2_half, 1, lnt_ptx_nearest(t, variant, power_of_two(HALF)))
-LNT_PTX_LANEWISE(run_tanh_half, 1, lnt_ptx_nearest(t, variant, hyperbolic_tangent(HALF)))
-LNT_PTX_PREPARE(ex2_half, "")
-LNT_PTX_PREPARE(tanh_half, "")
+LNT_PTX_INSTRUCTION(ex2_half, "", 1, lnt_ptx_nearest(t, variant, power_of_two(HALF)))
+LNT_PTX_INSTRUCTION(tanh_half, "", 1, lnt_ptx_nearest(t, variant, hyperbolic_tangent(HALF)))
 
 /* With ftz, these of f64 read and write only the upper word. */
 
@@ -92,9 +83,7 @@ static inline uint64_t upper_result(lnt_ptx_element t, double value) {
   return (isnan(value) ? t.sign - 1 : bits) >> 32 << 32;
 }
 
-LNT_PTX_LANEWISE(run_rcp_upper, 1, upper_result(t, 1 / upper_operand(t, a)))
-LNT_PTX_LANEWISE(run_rsqrt_upper, 1, upper_result(t, 1 / sqrt(upper_operand(t, a))))
-LNT_PTX_LANEWISE(run_rsqrt_f64, 1, lnt_ptx_f64_result(1 / sqrt(lnt_double_from_bits(a)), a, 0, 0))
-LNT_PTX_PREPARE(rcp_upper, "")
-LNT_PTX_PREPARE(rsqrt_upper, "")
-LNT_PTX_PREPARE(rsqrt_f64, "")
+LNT_PTX_INSTRUCTION(rcp_upper, "", 1, upper_result(t, 1 / upper_operand(t, a)))
+LNT_PTX_INSTRUCTION(rsqrt_upper, "", 1, upper_result(t, 1 / sqrt(upper_operand(t, a))))
+LNT_PTX_INSTRUCTION(rsqrt_f64, "", 1,
+                    lnt_ptx_f64_result(1 / sqrt(lnt_double_from_bits(a)), a, 0, 0))

@@ -13,18 +13,12 @@ static inline uint64_t look_up_two(uint64_t table, uint64_t b, uint64_t c) {
                blend(c, -(table >> 1 & 1), -(table & 1)));
 }
 
-LNT_PTX_VECTORISED(run_and, 2, (a & b) & t.mask)
-LNT_PTX_VECTORISED(run_or, 2, (a | b) & t.mask)
-LNT_PTX_VECTORISED(run_xor, 2, (a ^ b) & t.mask)
-LNT_PTX_VECTORISED(run_not, 1, ~a &t.mask)
-LNT_PTX_LANEWISE(run_cnot, 1, !(a & t.mask))
-LNT_PTX_VECTORISED(run_lop3, 4, blend(a, look_up_two(d >> 4, b, c), look_up_two(d, b, c)))
-LNT_PTX_PREPARE(and, "")
-LNT_PTX_PREPARE(or, "")
-LNT_PTX_PREPARE(xor, "")
-LNT_PTX_PREPARE(not, "")
-LNT_PTX_PREPARE(cnot, "")
-LNT_PTX_PREPARE(lop3, "")
+LNT_PTX_COMMON(and, "", 2, (a & b) & t.mask)
+LNT_PTX_COMMON(or, "", 2, (a | b) & t.mask)
+LNT_PTX_COMMON(xor, "", 2, (a ^ b) & t.mask)
+LNT_PTX_COMMON(not, "", 1, ~a &t.mask)
+LNT_PTX_INSTRUCTION(cnot, "", 1, !(a & t.mask))
+LNT_PTX_COMMON(lop3, "", 4, blend(a, look_up_two(d >> 4, b, c), look_up_two(d, b, c)))
 
 /* Shifts. */
 
@@ -48,14 +42,10 @@ static inline uint64_t clamp_or_wrap(bool clamps, uint64_t count) {
 
 static inline uint64_t join(uint64_t low, uint64_t high) { return high << 32 | (low & UINT32_MAX); }
 
-LNT_PTX_VECTORISED(run_shl, 2, shift_left(a, b &UINT32_MAX))
-LNT_PTX_VECTORISED(run_shr, 2, shift_right(t, a, b &UINT32_MAX))
-LNT_PTX_VECTORISED(run_shf_left, 3, join(a, b) << clamp_or_wrap(mode, c) >> 32)
-LNT_PTX_VECTORISED(run_shf_right, 3, join(a, b) >> clamp_or_wrap(mode, c))
-LNT_PTX_PREPARE(shl, "")
-LNT_PTX_PREPARE(shr, "")
-LNT_PTX_PREPARE(shf_left, "clamp")
-LNT_PTX_PREPARE(shf_right, "clamp")
+LNT_PTX_COMMON(shl, "", 2, shift_left(a, b &UINT32_MAX))
+LNT_PTX_COMMON(shr, "", 2, shift_right(t, a, b &UINT32_MAX))
+LNT_PTX_COMMON(shf_left, "clamp", 3, join(a, b) << clamp_or_wrap(mode, c) >> 32)
+LNT_PTX_COMMON(shf_right, "clamp", 3, join(a, b) >> clamp_or_wrap(mode, c))
 
 /* Fields. */
 
@@ -74,14 +64,10 @@ static inline uint64_t insert_field(uint64_t field, uint64_t x, uint64_t positio
   return blend(shift_left(low_bits(length), position), shift_left(field, position), x);
 }
 
-LNT_PTX_VECTORISED(run_bfe, 3, extend_field(t, shift_right(t, a, bit_count(t, b)), bit_count(t, c)))
-LNT_PTX_VECTORISED(run_bfi, 4, insert_field(a, b, bit_count(t, c), bit_count(t, d)))
-LNT_PTX_LANEWISE(run_bmsk, 2, low_bits(clamp_or_wrap(mode, b)) << clamp_or_wrap(mode, a))
-LNT_PTX_LANEWISE(run_szext, 2, extend_field(t, a, clamp_or_wrap(mode, b)))
-LNT_PTX_PREPARE(bfe, "")
-LNT_PTX_PREPARE(bfi, "")
-LNT_PTX_PREPARE(bmsk, "clamp")
-LNT_PTX_PREPARE(szext, "clamp")
+LNT_PTX_COMMON(bfe, "", 3, extend_field(t, shift_right(t, a, bit_count(t, b)), bit_count(t, c)))
+LNT_PTX_COMMON(bfi, "", 4, insert_field(a, b, bit_count(t, c), bit_count(t, d)))
+LNT_PTX_INSTRUCTION(bmsk, "clamp", 2, low_bits(clamp_or_wrap(mode, b)) << clamp_or_wrap(mode, a))
+LNT_PTX_INSTRUCTION(szext, "clamp", 2, extend_field(t, a, clamp_or_wrap(mode, b)))
 
 /* Counting and finding. */
 
@@ -109,16 +95,11 @@ static inline uint64_t reverse(uint64_t x) {
   return __builtin_bswap64(blend(0x0f0f0f0f0f0f0f0f, x >> 4, x << 4));
 }
 
-LNT_PTX_LANEWISE(run_popc, 1, __builtin_popcountll(a &t.mask))
-LNT_PTX_LANEWISE(run_clz, 1, t.bits - length_of(a & t.mask))
-LNT_PTX_LANEWISE(run_bfind, 1, find_highest(t, mode, a))
-LNT_PTX_LANEWISE(run_fns, 3, find_nth((uint32_t)a, (uint32_t)b, (int32_t)c))
-LNT_PTX_LANEWISE(run_brev, 1, reverse(a) >> (64 - t.bits))
-LNT_PTX_PREPARE(popc, "")
-LNT_PTX_PREPARE(clz, "")
-LNT_PTX_PREPARE(bfind, "shiftamt")
-LNT_PTX_PREPARE(fns, "")
-LNT_PTX_PREPARE(brev, "")
+LNT_PTX_INSTRUCTION(popc, "", 1, __builtin_popcountll(a &t.mask))
+LNT_PTX_INSTRUCTION(clz, "", 1, t.bits - length_of(a & t.mask))
+LNT_PTX_INSTRUCTION(bfind, "shiftamt", 1, find_highest(t, mode, a))
+LNT_PTX_INSTRUCTION(fns, "", 3, find_nth((uint32_t)a, (uint32_t)b, (int32_t)c))
+LNT_PTX_INSTRUCTION(brev, "", 1, reverse(a) >> (64 - t.bits))
 
 /* Permuting bytes. A selector's low three bits name a byte, and the fourth spreads its sign. */
 
@@ -141,7 +122,6 @@ static const uint16_t selectors_of_mode[][4] = {
     {0x1010, 0x3232, 0x1010, 0x3232}, /* rc16 */
 };
 
-LNT_PTX_VECTORISED(run_prmt, 3, permute(join(a, b), c))
-LNT_PTX_LANEWISE(run_prmt_mode, 3, permute(join(a, b), selectors_of_mode[mode - 1][c & 3]))
-LNT_PTX_PREPARE(prmt, "")
-LNT_PTX_PREPARE(prmt_mode, "f4e|b4e|rc8|ecl|ecr|rc16")
+LNT_PTX_COMMON(prmt, "", 3, permute(join(a, b), c))
+LNT_PTX_INSTRUCTION(prmt_mode, "f4e|b4e|rc8|ecl|ecr|rc16", 3,
+                    permute(join(a, b), selectors_of_mode[mode - 1][c & 3]))

@@ -117,10 +117,8 @@ static inline bool is_at_least_zero(lnt_ptx_element t, uint32_t variant, uint64_
   return t.infinity ? floats_compare(t, variant, EQUAL | GREATER, x, 0) : !(x & t.sign);
 }
 
-LNT_PTX_VECTORISED(run_selp, 3, c & 1 ? a : b)
-LNT_PTX_LANEWISE(run_slct, 3, is_at_least_zero(lnt_ptx_element_of(step, 1), variant, c) ? a : b)
-LNT_PTX_PREPARE(selp, "")
-LNT_PTX_PREPARE(slct, "")
+LNT_PTX_COMMON(selp, "", 3, c & 1 ? a : b)
+LNT_PTX_INSTRUCTION(slct, "", 3, is_at_least_zero(lnt_ptx_element_of(step, 1), variant, c) ? a : b)
 
 static inline bool is_of_class(lnt_ptx_element t, uint32_t class, uint64_t x) {
   enum { FINITE = 1, INFINITE, NUMBER, NOT_A_NUMBER, NORMAL };
@@ -142,5 +140,5 @@ static inline bool is_of_class(lnt_ptx_element t, uint32_t class, uint64_t x) {
   }
 }
 
-LNT_PTX_LANEWISE(run_testp, 1, is_of_class(t, mode, a))
-LNT_PTX_PREPARE(testp, "finite|infinite|number|notanumber|normal|subnormal")
+LNT_PTX_INSTRUCTION(testp, "finite|infinite|number|notanumber|normal|subnormal", 1,
+                    is_of_class(t, mode, a))

@@ -59,10 +59,8 @@ static inline uint64_t pack(lnt_ptx_element to, lnt_ptx_element from, uint64_t a
   return (saturate(to, from, a) & to.mask) << to.bits | (saturate(to, from, b) & to.mask);
 }
 
-LNT_PTX_LANEWISE(run_cvt_pack, 2, pack(t, SOURCE, a, b))
-LNT_PTX_LANEWISE(run_cvt_pack_onto, 3, pack(t, SOURCE, a, b) | c << 2 * t.bits)
-LNT_PTX_PREPARE(cvt_pack, "")
-LNT_PTX_PREPARE(cvt_pack_onto, "")
+LNT_PTX_INSTRUCTION(cvt_pack, "", 2, pack(t, SOURCE, a, b))
+LNT_PTX_INSTRUCTION(cvt_pack_onto, "", 3, pack(t, SOURCE, a, b) | c << 2 * t.bits)
 
 /* To floats. */
 

@@ -69,8 +69,7 @@ LNT_PTX_VECTORISED(fma_narrow, 3,
 static void fma_with(const lnt_ptx_step *step, const uint64_t *a, const uint64_t *b,
                      const uint64_t *c, uint64_t constant) {
   lnt_ptx_register constants;
-  LNT_PTX_EACH_LANE(lane)
-    constants[lane] = constant;
+  lnt_ptx_fill(constants, constant);
   lnt_ptx_step fused;
   fused.instruction = step->instruction;
   fused.out[0] = step->out[0];
@@ -125,12 +124,9 @@ static inline uint64_t with_sign(lnt_ptx_element t, uint32_t variant, uint64_t x
   return lnt_ptx_is_nan(t, x) ? passed_nan(t, x) : number;
 }
 
-LNT_PTX_VECTORISED(run_float_abs, 1, with_sign(t, variant, a, 0))
-LNT_PTX_VECTORISED(run_float_neg, 1, with_sign(t, variant, a, ~a))
-LNT_PTX_LANEWISE(run_copysign, 2, (a & t.sign) | lnt_ptx_magnitude(t, b))
-LNT_PTX_PREPARE(float_abs, "")
-LNT_PTX_PREPARE(float_neg, "")
-LNT_PTX_PREPARE(copysign, "")
+LNT_PTX_COMMON(float_abs, "", 1, with_sign(t, variant, a, 0))
+LNT_PTX_COMMON(float_neg, "", 1, with_sign(t, variant, a, ~a))
+LNT_PTX_INSTRUCTION(copysign, "", 2, (a & t.sign) | lnt_ptx_magnitude(t, b))
 
 enum { MAXIMUM = 1, NAN_WINS = 2, XORSIGN = 4 };
 

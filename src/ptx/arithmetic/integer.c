@@ -13,24 +13,15 @@ static inline int64_t saturate(int64_t x) {
   return x < INT32_MIN ? INT32_MIN : x > INT32_MAX ? INT32_MAX : x;
 }
 
-LNT_PTX_VECTORISED(run_add, 2, a + b)
-LNT_PTX_VECTORISED(run_sub, 2, a - b)
-LNT_PTX_VECTORISED(run_neg, 1, -a)
-LNT_PTX_VECTORISED(run_abs, 1, a &t.sign ? -a : a)
-LNT_PTX_VECTORISED(run_min, 2, is_less(t, a, b) ? a : b)
-LNT_PTX_VECTORISED(run_max, 2, is_less(t, a, b) ? b : a)
-LNT_PTX_LANEWISE(run_sad, 3, c + (is_less(t, a, b) ? b - a : a - b))
-LNT_PTX_LANEWISE(run_add_sat, 2, saturate(value(t, a) + value(t, b)))
-LNT_PTX_LANEWISE(run_sub_sat, 2, saturate(value(t, a) - value(t, b)))
-LNT_PTX_PREPARE(add, "")
-LNT_PTX_PREPARE(sub, "")
-LNT_PTX_PREPARE(neg, "")
-LNT_PTX_PREPARE(abs, "")
-LNT_PTX_PREPARE(min, "")
-LNT_PTX_PREPARE(max, "")
-LNT_PTX_PREPARE(sad, "")
-LNT_PTX_PREPARE(add_sat, "")
-LNT_PTX_PREPARE(sub_sat, "")
+LNT_PTX_COMMON(add, "", 2, a + b)
+LNT_PTX_COMMON(sub, "", 2, a - b)
+LNT_PTX_COMMON(neg, "", 1, -a)
+LNT_PTX_COMMON(abs, "", 1, a &t.sign ? -a : a)
+LNT_PTX_COMMON(min, "", 2, is_less(t, a, b) ? a : b)
+LNT_PTX_COMMON(max, "", 2, is_less(t, a, b) ? b : a)
+LNT_PTX_INSTRUCTION(sad, "", 3, c + (is_less(t, a, b) ? b - a : a - b))
+LNT_PTX_INSTRUCTION(add_sat, "", 2, saturate(value(t, a) + value(t, b)))
+LNT_PTX_INSTRUCTION(sub_sat, "", 2, saturate(value(t, a) - value(t, b)))
 
 /* Products. */
 
@@ -77,10 +68,8 @@ static inline uint64_t product24(lnt_ptx_element t, uint32_t part, uint64_t a, u
   return product(low, a, b) >> (part == HI ? 16 : 0);
 }
 
-LNT_PTX_LANEWISE(run_mul24, 2, product24(t, mode, a, b))
-LNT_PTX_LANEWISE(run_mad24, 3, accumulate(t, variant, product24(t, mode, a, b), c))
-LNT_PTX_PREPARE(mul24, "lo|hi")
-LNT_PTX_PREPARE(mad24, "lo|hi")
+LNT_PTX_INSTRUCTION(mul24, "lo|hi", 2, product24(t, mode, a, b))
+LNT_PTX_INSTRUCTION(mad24, "lo|hi", 3, accumulate(t, variant, product24(t, mode, a, b), c))
 
 /* Division. PTX leaves a division by zero to the machine, and an H100 sets every bit. */
 
@@ -89,10 +78,8 @@ static inline uint64_t quotient(lnt_ptx_element t, uint64_t a, uint64_t b) {
   return (a ^ b) & t.sign ? -size : size;
 }
 
-LNT_PTX_LANEWISE(run_div, 2, b &t.mask ? quotient(t, a, b) : UINT64_MAX)
-LNT_PTX_LANEWISE(run_rem, 2, b &t.mask ? a - quotient(t, a, b) * b : UINT64_MAX)
-LNT_PTX_PREPARE(div, "")
-LNT_PTX_PREPARE(rem, "")
+LNT_PTX_INSTRUCTION(div, "", 2, b &t.mask ? quotient(t, a, b) : UINT64_MAX)
+LNT_PTX_INSTRUCTION(rem, "", 2, b &t.mask ? a - quotient(t, a, b) * b : UINT64_MAX)
 
 /* Bytes and half words. */
 
@@ -111,8 +98,7 @@ static inline uint64_t dot(const lnt_ptx_step *step, uint32_t half, uint64_t a, 
   return (uint64_t)sum;
 }
 
-LNT_PTX_LANEWISE(run_dot, 3, dot(step, mode, a, b) + c)
-LNT_PTX_PREPARE(dot, "lo|hi")
+LNT_PTX_INSTRUCTION(dot, "lo|hi", 3, dot(step, mode, a, b) + c)
 
 static inline uint64_t distances(const lnt_ptx_step *step, unsigned bits, bool adds, uint64_t a,
                                  uint64_t b, uint64_t c) {
@@ -125,10 +111,8 @@ static inline uint64_t distances(const lnt_ptx_step *step, unsigned bits, bool a
   return result;
 }
 
-LNT_PTX_LANEWISE(run_vabsdiff2, 3, distances(step, 16, mode, a, b, c))
-LNT_PTX_LANEWISE(run_vabsdiff4, 3, distances(step, 8, mode, a, b, c))
-LNT_PTX_PREPARE(vabsdiff2, "add")
-LNT_PTX_PREPARE(vabsdiff4, "add")
+LNT_PTX_INSTRUCTION(vabsdiff2, "add", 3, distances(step, 16, mode, a, b, c))
+LNT_PTX_INSTRUCTION(vabsdiff4, "add", 3, distances(step, 8, mode, a, b, c))
 
 /* The carry. As in the hardware, a - b is a + ~b + 1, so a borrow is the lack of a carry. */
 

@@ -82,13 +82,16 @@ void lnt_ptx_run_on_upper_halves(const lnt_ptx_step *step, lnt_ptx_handler *run,
 #define LNT_PTX_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-/* Defines lnt_ptx_prepare_NAME, for an instruction that has the one handler run_NAME. Its mode is
- * which of `modes` is spelled. */
-#define LNT_PTX_PREPARE(name, modes)                                                               \
+/* Each defines an instruction that has one such handler, and its lnt_ptx_prepare_NAME. Its mode is
+ * which of `modes` is spelled. The second is vectorised. */
+#define LNT_PTX_INSTRUCTION(name, modes, ins, expression)                                          \
+  LNT_PTX_LANEWISE(run_##name, ins, expression)                                                    \
   bool lnt_ptx_prepare_##name(lnt_ptx_statement *statement) {                                      \
     return lnt_ptx_choose_elementwise(statement, run_##name,                                       \
                                       (uint32_t)lnt_ptx_which(statement, modes));                  \
   }
+#define LNT_PTX_COMMON(name, modes, ins, expression)                                               \
+  LNT_PTX_WIDE __attribute__((flatten)) LNT_PTX_INSTRUCTION(name, modes, ins, expression)
 
 /* An integer's value, in 64 bits. */
 static inline uint64_t lnt_ptx_widen(lnt_ptx_element t, uint64_t x) {
