@@ -92,13 +92,8 @@ static void check_field_names(lua_State *L, int table) {
 static void read_fields(lua_State *L, int table, lnt_tensile_fields *fields) {
   check_field_names(L, table);
   *fields = (lnt_tensile_fields){.size = sizeof *fields};
-  fields->sizes = read_list_field(L, table, "sizes");
-  for (int tensor = LNT_TENSILE_A; tensor <= LNT_TENSILE_D; tensor++)
-    fields->strides[tensor] = read_list_field(L, table, lnt_tensile_stride_keys[tensor]);
-  fields->pad_start[LNT_TENSILE_A] = read_list_field(L, table, "padStartA");
-  fields->pad_start[LNT_TENSILE_B] = read_list_field(L, table, "padStartB");
-  fields->pad_end[LNT_TENSILE_A] = read_list_field(L, table, "padEndA");
-  fields->pad_end[LNT_TENSILE_B] = read_list_field(L, table, "padEndB");
+  for (int i = 0; i < LNT_TENSILE_FIELDS; i++)
+    *lnt_tensile_field(fields, i) = read_list_field(L, table, lnt_tensile_field_keys[i]);
 }
 
 static void set_list(lua_State *L, const char *key, lnt_tensile_list list) {
@@ -121,7 +116,7 @@ static void push_exact(lua_State *L, const lnt_tensile_exact *exact) {
   lua_newtable(L);
   set_list(L, "sizes", exact->sizes);
   for (int tensor = LNT_TENSILE_A; tensor <= LNT_TENSILE_D; tensor++)
-    set_list(L, lnt_tensile_stride_keys[tensor], exact->strides[tensor]);
+    set_list(L, lnt_tensile_field_keys[tensor], exact->strides[tensor]);
   lnt_lua_push_tensile_pads(L, exact->zero_pad[LNT_TENSILE_A]);
   lua_setfield(L, -2, "zeroPadA");
   lnt_lua_push_tensile_pads(L, exact->zero_pad[LNT_TENSILE_B]);

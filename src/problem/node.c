@@ -63,6 +63,14 @@ lnt_status lnt_node_find(const lnt_node **out, const lnt_node *map, const char *
   return LNT_OK;
 }
 
+lnt_status lnt_node_find_list(const lnt_node **out, const lnt_node *map, const char *key,
+                              lnt_error *err) {
+  static const lnt_node empty = {.kind = LNT_NODE_EMPTY};
+  LNT_TRY(lnt_node_find(out, map, key, err));
+  *out = *out ? *out : &empty;
+  return lnt_node_check_list(*out, key, err);
+}
+
 lnt_status lnt_node_find_among(const lnt_node **out, const lnt_node *list, const char *key,
                                lnt_error *err) {
   *out = NULL;

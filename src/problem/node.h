@@ -67,7 +67,11 @@ lnt_status lnt_node_find_even_empty(const lnt_node **out, const lnt_node *map, c
 lnt_status lnt_node_find(const lnt_node **out, const lnt_node *map, const char *key,
                          lnt_error *err);
 
-/* The same, in the last of a list's maps that has the key. */
+/* The same for a value that must be a list. One that is absent counts as empty, and is not NULL. */
+lnt_status lnt_node_find_list(const lnt_node **out, const lnt_node *map, const char *key,
+                              lnt_error *err);
+
+/* lnt_node_find, in the last of a list's maps that has the key. */
 lnt_status lnt_node_find_among(const lnt_node **out, const lnt_node *list, const char *key,
                                lnt_error *err);
 

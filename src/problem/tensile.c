@@ -10,7 +10,10 @@
 
 enum { UNSET = -1, LEADING = LNT_TENSILE_LEADING_DIMENSIONS };
 
-const char *const lnt_tensile_stride_keys[4] = {"stridesA", "stridesB", "stridesC", "stridesD"};
+const char *const lnt_tensile_field_keys[] = {"stridesA", "stridesB",  "stridesC",
+                                              "stridesD", "padStartA", "padStartB",
+                                              "padEndA",  "padEndB",   "sizes"};
+enum { PAD_START = 4, PAD_END = 6, SIZES = 8 }; /* Places in that list. */
 
 /* An entry and the storage that it points into. */
 typedef struct owned_exact {
@@ -21,11 +24,16 @@ typedef struct owned_exact {
 
 /* ---- What is given ---- */
 
+lnt_tensile_list *lnt_tensile_field(lnt_tensile_fields *fields, int key) {
+  return key < PAD_START ? &fields->strides[key]
+         : key < PAD_END ? &fields->pad_start[key - PAD_START]
+         : key < SIZES   ? &fields->pad_end[key - PAD_END]
+                         : &fields->sizes;
+}
+
 lnt_status lnt_tensile_check_field_name(const char *name, lnt_error *err) {
-  static const char *const names[] = {"count",    "sizes",     "stridesA", "stridesB",  "stridesC",
-                                      "stridesD", "padStartA", "padEndA",  "padStartB", "padEndB"};
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-    if (strcmp(name, names[i]) == 0)
+  for (int key = 0; key < LNT_TENSILE_FIELDS; key++)
+    if (strcmp(name, lnt_tensile_field_keys[key]) == 0 || strcmp(name, "count") == 0)
       return LNT_OK;
   return LNT_FAIL(err, LNT_EINVALID, "specified field '%.200s' is not a valid Exact dict field",
                   name);
@@ -154,8 +162,7 @@ static lnt_status append_leading_dimensions(owned_exact *owned, const lnt_tensil
 /* Each given pad fills a -1 of the type's, or must equal what is there. */
 static lnt_status fill_pads(lnt_tensile_pad *pads, int count, lnt_tensile_list given, bool at_end,
                             int input, lnt_error *err) {
-  static const char *const names[2][2] = {{"padStartA", "padEndA"}, {"padStartB", "padEndB"}};
-  const char *name = names[input][at_end];
+  const char *name = lnt_tensile_field_keys[(at_end ? PAD_END : PAD_START) + input];
   if (given.values && given.count != count)
     return LNT_FAIL(err, LNT_EMISMATCH,
                     "problem-specified %s==%s does not match length of problem-type pad==%s.", name,

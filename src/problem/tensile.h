@@ -36,7 +36,12 @@ static inline lnt_text *lnt_tensile_clause(lnt_text *text) {
 
 /* ---- tensile.c: Exact entries ---- */
 
-extern const char *const lnt_tensile_stride_keys[4];
+/* The keys of an Exact map's lists. The first four are the strides', by tensor. */
+enum { LNT_TENSILE_FIELDS = 9 };
+extern const char *const lnt_tensile_field_keys[LNT_TENSILE_FIELDS];
+
+/* The list that goes with one of those keys. */
+lnt_tensile_list *lnt_tensile_field(lnt_tensile_fields *fields, int key);
 
 lnt_status lnt_tensile_check_field_name(const char *name, lnt_error *err);
 

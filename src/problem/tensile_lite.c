@@ -84,10 +84,8 @@ static lnt_status read_scales(lnt_tensile_model *model, const lnt_node *map, lnt
 static lnt_status read_bias_stride(lnt_tensile_model *model, const lnt_node *map, lnt_error *err) {
   static const char key[] = "SetConstStrideBias";
   const lnt_node *list;
-  LNT_TRY(lnt_node_find(&list, map, key, err));
-  if (list)
-    LNT_TRY(lnt_node_check_list(list, key, err));
-  for (int i = 0; list && i < list->count; i++) {
+  LNT_TRY(lnt_node_find_list(&list, map, key, err));
+  for (int i = 0; i < list->count; i++) {
     int64_t pair[2] = {0};
     LNT_TRY(lnt_tensile_read_constant_stride(pair, list->items[i], key, err));
     if (model->batched && pair[0] == BATCH_INDEX)
@@ -106,10 +104,8 @@ static lnt_status read_bias(lnt_tensile_model *model, const lnt_node *map, lnt_e
   type->bias_data =
       lnt_type_bytes(lnt_tensile_element(type->dest)) > 1 ? type->dest : type->compute;
   const lnt_node *list;
-  LNT_TRY(lnt_node_find(&list, map, key, err));
-  if (list)
-    LNT_TRY(lnt_node_check_list(list, key, err));
-  if (list && list->count > 0)
+  LNT_TRY(lnt_node_find_list(&list, map, key, err));
+  if (list->count > 0)
     LNT_TRY(lnt_tensile_read_data(&type->bias_data, list->items[0], key, true, err));
   return read_bias_stride(model, map, err);
 }

@@ -22,7 +22,7 @@ static lnt_status given_stride(int64_t *out, const lnt_tensile_model *model,
   *out = dimension < strides.count ? strides.values[dimension] : UNSET;
   if (*out < UNSET)
     return LNT_FAIL(err, LNT_EINVALID, "%s %s has a negative stride",
-                    lnt_tensile_stride_keys[tensor], lnt_tensile_show_list(strides).text);
+                    lnt_tensile_field_keys[tensor], lnt_tensile_show_list(strides).text);
   const bool is_leading = model->type.is_gemm && dimension == 1;
   if (is_leading)
     *out = exact->sizes.values[model->type.total_indices + leading_position[tensor]];
@@ -48,7 +48,7 @@ static lnt_status resolve_strides(int64_t *strides, const lnt_tensile_model *mod
     LNT_TRY(given_stride(stride, model, exact, tensor, dimension, err));
     if (*stride == UNSET && !lnt_int_fits(packed))
       return LNT_FAIL(err, LNT_EOVERFLOW, "with the sizes %s, %s overflows 64 bits",
-                      lnt_tensile_show_list(exact->sizes).text, lnt_tensile_stride_keys[tensor]);
+                      lnt_tensile_show_list(exact->sizes).text, lnt_tensile_field_keys[tensor]);
     *stride = *stride == UNSET ? (int64_t)packed : *stride;
     packed = (lnt_wide)*stride * exact->sizes.values[indices.values[dimension]];
   }
@@ -136,28 +136,15 @@ static lnt_status add_exact_map(lnt_tensile_config *config, const lnt_tensile_mo
     LNT_NODE_TRY(key, lnt_tensile_check_field_name(key->text ? key->text : "[...]", err), err);
   }
   lnt_tensile_fields fields = {.size = sizeof fields};
-  const struct {
-    const char *key;
-    lnt_tensile_list *list;
-  } lists[] = {{"sizes", &fields.sizes},
-               {"stridesA", &fields.strides[LNT_TENSILE_A]},
-               {"stridesB", &fields.strides[LNT_TENSILE_B]},
-               {"stridesC", &fields.strides[LNT_TENSILE_C]},
-               {"stridesD", &fields.strides[LNT_TENSILE_D]},
-               {"padStartA", &fields.pad_start[LNT_TENSILE_A]},
-               {"padEndA", &fields.pad_end[LNT_TENSILE_A]},
-               {"padStartB", &fields.pad_start[LNT_TENSILE_B]},
-               {"padEndB", &fields.pad_end[LNT_TENSILE_B]}};
-  enum { LISTS = sizeof lists / sizeof *lists };
-  int64_t storage[LISTS][LNT_TENSILE_MAX_LIST];
-  for (int i = 0; i < LISTS; i++) {
+  int64_t storage[LNT_TENSILE_FIELDS][LNT_TENSILE_MAX_LIST];
+  for (int i = 0; i < LNT_TENSILE_FIELDS; i++) {
+    const char *key = lnt_tensile_field_keys[i];
+    lnt_tensile_list *list = lnt_tensile_field(&fields, i);
     const lnt_node *node;
-    LNT_TRY(lnt_node_find(&node, map, lists[i].key, err));
-    if (node) {
-      lists[i].list->values = storage[i];
-      LNT_TRY(lnt_node_integers(storage[i], &lists[i].list->count, LNT_TENSILE_MAX_LIST, node,
-                                lists[i].key, err));
-    }
+    LNT_TRY(lnt_node_find(&node, map, key, err));
+    list->values = node ? storage[i] : NULL;
+    if (node)
+      LNT_TRY(lnt_node_integers(storage[i], &list->count, LNT_TENSILE_MAX_LIST, node, key, err));
   }
   return add(config, model, map, fields.sizes, &fields, err);
 }

@@ -154,9 +154,7 @@ static lnt_status read_mirrors(owned_model *owned, const lnt_node *map, int inpu
   lnt_tensile_list *mirrored = &owned->model.type.mirrored[input];
   const char *key = keys[input].mirrored;
   const lnt_node *node;
-  LNT_TRY(lnt_node_find(&node, map, key, err));
-  if (!node)
-    return LNT_OK;
+  LNT_TRY(lnt_node_find_list(&node, map, key, err));
   LNT_TRY(read_index_list(owned->mirrored[input], mirrored, node, key, err));
   for (int i = 0; i < mirrored->count; i++)
     if (!is_summed(&owned->model.type, mirrored->values[i]))
@@ -224,17 +222,15 @@ static lnt_status read_pad(owned_model *owned, const lnt_node *entry, int input,
   return LNT_OK;
 }
 
-typedef lnt_status entry_reader(owned_model *, const lnt_node *, int input, lnt_error *);
-
-static lnt_status read_entries(owned_model *owned, const lnt_node *map, const char *key, int input,
-                               entry_reader *read, lnt_error *err) {
+static lnt_status read_input(owned_model *owned, const lnt_node *map, int input, lnt_error *err) {
   const lnt_node *list;
-  LNT_TRY(lnt_node_find(&list, map, key, err));
-  if (!list)
-    return LNT_OK;
-  LNT_TRY(lnt_node_check_list(list, key, err));
+  LNT_TRY(read_mirrors(owned, map, input, err));
+  LNT_TRY(lnt_node_find_list(&list, map, keys[input].constant_strides, err));
   for (int i = 0; i < list->count; i++)
-    LNT_TRY(read(owned, list->items[i], input, err));
+    LNT_TRY(read_constant_stride(owned, list->items[i], input, err));
+  LNT_TRY(lnt_node_find_list(&list, map, keys[input].pads, err));
+  for (int i = 0; i < list->count; i++)
+    LNT_TRY(read_pad(owned, list->items[i], input, err));
   return LNT_OK;
 }
 
@@ -318,12 +314,8 @@ lnt_status lnt_tensile_read_type(const lnt_tensile_model **out, lnt_arena *arena
     LNT_TRY(read_contraction_indices(owned, map, err));
   type->indices[LNT_TENSILE_D] = type->indices[LNT_TENSILE_C];
   LNT_NODE_TRY(map, check_roles(owned, err), err);
-  for (int input = A; input <= B; input++) {
-    LNT_TRY(read_mirrors(owned, map, input, err));
-    LNT_TRY(
-        read_entries(owned, map, keys[input].constant_strides, input, read_constant_stride, err));
-    LNT_TRY(read_entries(owned, map, keys[input].pads, input, read_pad, err));
-  }
+  for (int input = A; input <= B; input++)
+    LNT_TRY(read_input(owned, map, input, err));
   lnt_text name = write_name(owned);
   LNT_TRY(lnt_tensile_read_lite(&owned->model, map, &name, &refusal, err));
   derive_raw_type(owned);
