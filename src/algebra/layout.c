@@ -226,12 +226,11 @@ int lnt_layout_rank(const lnt_layout *layout) { return lnt_part_rank(lnt_layout_
 int lnt_layout_depth(const lnt_layout *layout) { return lnt_part_depth(lnt_layout_whole(layout)); }
 
 bool lnt_layout_equal(const lnt_layout *a, const lnt_layout *b) {
-  if (a->leaves != b->leaves)
+  if (a->leaves != b->leaves || !lnt_nesting_equal(&a->nesting, &b->nesting, a->leaves))
     return false;
   for (int leaf = 0; leaf < a->leaves; leaf++)
     if (a->extent[leaf] != b->extent[leaf] || a->stride[leaf] != b->stride[leaf] ||
-        a->basis[leaf] != b->basis[leaf] || a->nesting.opens[leaf] != b->nesting.opens[leaf] ||
-        a->nesting.closes[leaf] != b->nesting.closes[leaf])
+        a->basis[leaf] != b->basis[leaf])
       return false;
   return true;
 }

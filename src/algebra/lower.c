@@ -17,15 +17,12 @@ static const types narrow = {"int", "unsigned", "", "u", "int"};
 static const types wide = {"long long", "unsigned long long", "ll", "ull",
                            "static_cast<long long>"};
 
-static bool fits_32(int64_t value) { return value >= -INT32_MAX && value <= INT32_MAX; }
-
 static bool literals_fit_32(const lnt_layout *layout) {
   int64_t lowest, highest, size = 1;
   lnt_layout_bounds(layout, &lowest, &highest);
-  bool fits = fits_32(lowest) && fits_32(highest);
   for (int leaf = 0; leaf < layout->leaves; leaf++)
     size *= lnt_int_max(layout->extent[leaf], 1);
-  return fits && fits_32(size);
+  return lowest >= -INT32_MAX && highest <= INT32_MAX && size <= INT32_MAX;
 }
 
 static const types *choose_types(const lnt_composed *composed) {

@@ -8,21 +8,6 @@ static lnt_status check_mode(const lnt_layout *layout, int mode, int rank, lnt_e
   return LNT_OK;
 }
 
-static lnt_status check_range(const lnt_layout *layout, int begin, int end, int rank,
-                              lnt_error *err) {
-  if (begin < 0 || begin >= end || end > rank)
-    return LNT_FAIL(err, LNT_EBOUNDS,
-                    "%s has no modes from %d up to %d: it needs 0 <= begin < end <= %d",
-                    lnt_layout_brief(layout).text, begin, end, rank);
-  return LNT_OK;
-}
-
-static void add_range(lnt_layout *draft, const lnt_layout *layout, const lnt_modes *modes,
-                      int begin, int end) {
-  for (int mode = begin; mode < end; mode++)
-    lnt_draft_add_part(draft, layout, modes->at[mode]);
-}
-
 lnt_status lnt_layout_mode(lnt_layout *out, const lnt_layout *layout, int mode, lnt_error *err) {
   lnt_modes modes;
   lnt_part_modes(&modes, lnt_layout_whole(layout));
@@ -92,29 +77,33 @@ lnt_status lnt_prepend(lnt_layout *out, const lnt_layout *layout, const lnt_layo
   return lnt_draft_finish(out, &draft, err);
 }
 
-lnt_status lnt_group(lnt_layout *out, const lnt_layout *layout, int begin, int end,
-                     lnt_error *err) {
+/* The modes begin..end-1 as one tuple: among the other modes if `keeps_rest`, or else alone. */
+static lnt_status wrap_range(lnt_layout *out, const lnt_layout *layout, int begin, int end,
+                             bool keeps_rest, lnt_error *err) {
   lnt_modes modes;
   lnt_part_modes(&modes, lnt_layout_whole(layout));
-  LNT_TRY(check_range(layout, begin, end, modes.count, err));
+  if (begin < 0 || begin >= end || end > modes.count)
+    return LNT_FAIL(err, LNT_EBOUNDS,
+                    "%s has no modes from %d up to %d: it needs 0 <= begin < end <= %d",
+                    lnt_layout_brief(layout).text, begin, end, modes.count);
   lnt_layout draft;
   draft.leaves = 0;
-  add_range(&draft, layout, &modes, 0, end);
-  lnt_draft_wrap(&draft, modes.at[begin].first);
-  add_range(&draft, layout, &modes, end, modes.count);
+  for (int mode = 0; mode < modes.count; mode++)
+    if (keeps_rest || (mode >= begin && mode < end))
+      lnt_draft_add_part(&draft, layout, modes.at[mode]);
+  if (keeps_rest)
+    lnt_nesting_wrap(&draft.nesting, modes.at[begin].first, modes.at[end - 1].end);
   lnt_draft_wrap(&draft, 0);
   return lnt_draft_finish(out, &draft, err);
 }
 
+lnt_status lnt_group(lnt_layout *out, const lnt_layout *layout, int begin, int end,
+                     lnt_error *err) {
+  return wrap_range(out, layout, begin, end, true, err);
+}
+
 lnt_status lnt_take(lnt_layout *out, const lnt_layout *layout, int begin, int end, lnt_error *err) {
-  lnt_modes modes;
-  lnt_part_modes(&modes, lnt_layout_whole(layout));
-  LNT_TRY(check_range(layout, begin, end, modes.count, err));
-  lnt_layout draft;
-  draft.leaves = 0;
-  add_range(&draft, layout, &modes, begin, end);
-  lnt_draft_wrap(&draft, 0);
-  return lnt_draft_finish(out, &draft, err);
+  return wrap_range(out, layout, begin, end, false, err);
 }
 
 lnt_status lnt_select_modes(lnt_layout *out, const lnt_layout *layout, const int *modes, int count,

@@ -21,14 +21,7 @@ void lnt_part_modes(lnt_modes *out, lnt_part part) {
   }
 }
 
-int lnt_part_rank(lnt_part part) {
-  int rank = 0;
-  for (int leaf = part.first, depth = 0; leaf < part.end; leaf++) {
-    depth += lnt_part_opens(part, leaf) - lnt_part_closes(part, leaf);
-    rank += depth <= 1;
-  }
-  return rank;
-}
+int lnt_part_rank(lnt_part part) { return lnt_part_mode_of(part, part.end); }
 
 int lnt_part_depth(lnt_part part) {
   int deepest = 0;
@@ -38,16 +31,6 @@ int lnt_part_depth(lnt_part part) {
     depth -= lnt_part_closes(part, leaf);
   }
   return deepest;
-}
-
-bool lnt_part_congruent(lnt_part a, lnt_part b) {
-  if (a.end - a.first != b.end - b.first)
-    return false;
-  for (int i = a.first, j = b.first; i < a.end; i++, j++)
-    if (lnt_part_opens(a, i) != lnt_part_opens(b, j) ||
-        lnt_part_closes(a, i) != lnt_part_closes(b, j))
-      return false;
-  return true;
 }
 
 bool lnt_part_face(lnt_modes *faced, lnt_part guide, lnt_part part) {

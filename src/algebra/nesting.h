@@ -10,6 +10,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { LNT_MAX_LEAVES = 64, LNT_MAX_DEPTH = 32 };
 
@@ -55,9 +56,14 @@ static inline void lnt_nesting_wrap(lnt_nesting *nesting, int first, int end) {
 void lnt_part_modes(lnt_modes *out, lnt_part part);
 int lnt_part_rank(lnt_part part);
 int lnt_part_depth(lnt_part part);
-bool lnt_part_congruent(lnt_part a, lnt_part b);
 
-/* The mode of the part that holds a leaf. */
+/* Whether two whole nestings of this many leaves are alike. */
+static inline bool lnt_nesting_equal(const lnt_nesting *a, const lnt_nesting *b, int leaves) {
+  return memcmp(a->opens, b->opens, (size_t)leaves) == 0 &&
+         memcmp(a->closes, b->closes, (size_t)leaves) == 0;
+}
+
+/* The mode of the part that holds a leaf. Past the last leaf, that is the rank. */
 int lnt_part_mode_of(lnt_part part, int leaf);
 
 /* Finds the piece of `part` that faces each leaf of `guide`, a whole nesting. Returns false if a

@@ -1,5 +1,6 @@
 #include "algebra/scan.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -32,8 +33,6 @@ bool lnt_scan_accept(lnt_scan *s, const char *token) {
   s->at += length;
   return true;
 }
-
-static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 static bool continues_character(char c) { return ((unsigned char)c & 0xC0) == 0x80; }
 
@@ -80,7 +79,7 @@ lnt_status lnt_scan_expect(lnt_scan *s, const char *token) {
 bool lnt_scan_at_integer(lnt_scan *s) {
   lnt_scan_peek(s);
   const char *c = s->at + (*s->at == '_');
-  return is_digit(c[*c == '-']);
+  return isdigit((unsigned char)c[*c == '-']);
 }
 
 lnt_status lnt_scan_integer(lnt_scan *s, int64_t *out) {
@@ -89,7 +88,7 @@ lnt_status lnt_scan_integer(lnt_scan *s, int64_t *out) {
   const char *c = s->at + (*s->at == '_');
   const int sign = *c == '-' ? -1 : 1;
   int64_t value = 0;
-  for (c += sign < 0; is_digit(*c); c++)
+  for (c += sign < 0; isdigit((unsigned char)*c); c++)
     if (__builtin_mul_overflow(value, 10, &value) ||
         __builtin_add_overflow(value, sign * (*c - '0'), &value))
       return LNT_SCAN_FAIL(s, LNT_EOVERFLOW, "the integer overflows 64 bits");

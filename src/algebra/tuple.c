@@ -100,7 +100,7 @@ int lnt_tuple_leaves(int64_t *values, int capacity, const lnt_tuple *tuple) {
 }
 
 bool lnt_congruent(const lnt_tuple *a, const lnt_tuple *b) {
-  return lnt_part_congruent(lnt_tuple_whole(a), lnt_tuple_whole(b));
+  return a->leaves == b->leaves && lnt_nesting_equal(&a->nesting, &b->nesting, a->leaves);
 }
 
 bool lnt_weakly_congruent(const lnt_tuple *a, const lnt_tuple *b) {

@@ -234,6 +234,14 @@ static int tiler_tostring(lua_State *L) {
   return 1;
 }
 
+/* core.tiler(value): the tiler with all of its text parsed, as a value that prints. */
+static int parsed_tiler(lua_State *L) {
+  lnt_tiler tiler;
+  lnt_lua_arg_tiler(L, 1, &tiler);
+  LNT_LUA_CALL(L, lnt_layout_need_offsets, &tiler.entries);
+  return lnt_lua_push_tiler(L, &tiler);
+}
+
 /* The other list may be any table, so this raises nothing. `budget` ends a cycle. */
 static bool lists_equal(lua_State *L, int a, int b, int *budget) {
   if (!lua_istable(L, a) || !lua_istable(L, b))
@@ -271,8 +279,10 @@ void lnt_lua_open_tuple(lua_State *L) {
       {"__tostring", 1, .function = tuple_tostring}, {"__eq", 2, .function = list_equal}, {0}};
   static const lnt_lua_op tiler_metamethods[] = {
       {"__tostring", 1, .function = tiler_tostring}, {"__eq", 2, .function = list_equal}, {0}};
+  static const lnt_lua_op functions[] = {{"tiler", 1, .function = parsed_tiler}, {0}};
   open_list_class(L, &tuple_class, tuple_metamethods);
   open_list_class(L, &tiler_class, tiler_metamethods);
+  lnt_lua_set_ops(L, functions);
 
   luaL_getsubtable(L, -1, "algebra");
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, &placeholder) == LUA_TNIL) {

@@ -1,10 +1,10 @@
 #include "cli/process.h"
 
+#include "bind/bind.h"
 #include "cli/interrupt.h"
 #include "runtime/device/cache_folder.h"
 
 #include <dirent.h>
-#include <lauxlib.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -96,14 +96,11 @@ static int process_folder(lua_State *L) {
   }
   closedir(folder);
   lua_newtable(L);
-  lua_pushinteger(L, files);
-  lua_setfield(L, -2, "files");
-  lua_pushinteger(L, bytes);
-  lua_setfield(L, -2, "bytes");
-  lua_pushboolean(L, status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH)));
-  lua_setfield(L, -2, "private");
-  lua_pushboolean(L, access(path, W_OK) == 0);
-  lua_setfield(L, -2, "writable");
+  lnt_lua_set_integer(L, "files", files);
+  lnt_lua_set_integer(L, "bytes", bytes);
+  lnt_lua_set_boolean(L, "private",
+                      status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH)));
+  lnt_lua_set_boolean(L, "writable", access(path, W_OK) == 0);
   return 1;
 }
 
@@ -114,8 +111,7 @@ static int process_file(lua_State *L) {
   lua_newtable(L);
   lua_pushfstring(L, "%I:%I", (lua_Integer)status.st_dev, (lua_Integer)status.st_ino);
   lua_setfield(L, -2, "identity");
-  lua_pushboolean(L, S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
-  lua_setfield(L, -2, "is_stream");
+  lnt_lua_set_boolean(L, "is_stream", S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
   return 1;
 }
 
@@ -137,7 +133,6 @@ int lnt_cli_open_process(lua_State *L) {
                                        {NULL, NULL}};
   char path[PATH_MAX];
   luaL_newlib(L, functions);
-  lua_pushstring(L, realpath("/proc/self/exe", path) ? path : "lunatile");
-  lua_setfield(L, -2, "path");
+  lnt_lua_set_string(L, "path", realpath("/proc/self/exe", path) ? path : "lunatile");
   return 1;
 }

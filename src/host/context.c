@@ -110,8 +110,7 @@ static int set_up(lua_State *L) {
   const lnt_context_options *options = lua_touserdata(L, 1);
   luaL_openlibs(L);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-  lua_pushcfunction(L, luaopen_lunatile);
-  lua_setfield(L, -2, "lunatile");
+  lnt_lua_set_function(L, "lunatile", luaopen_lunatile);
   if (options->flags & LNT_CONTEXT_NO_FILES)
     lnt_host_remove_files(L);
 

@@ -28,8 +28,7 @@ static void add_reduced(lua_State *L, const char *library, const char *const *ke
   }
   lua_pop(L, 1);
   lua_createtable(L, 0, 1);
-  lua_pushcfunction(L, refuse);
-  lua_setfield(L, -2, "__index");
+  lnt_lua_set_function(L, "__index", refuse);
   lua_setmetatable(L, -2);
   lua_setfield(L, -2, library);
 }
@@ -39,8 +38,7 @@ static void push_library_globals(lua_State *L) {
   add_reduced(L, "os", (const char *[]){"clock", "date", "difftime", "getenv", "time", NULL});
   add_reduced(L, "io", (const char *[]){"type", NULL});
   lua_getfield(L, -1, "io");
-  lua_pushcfunction(L, refuse_path);
-  lua_setfield(L, -2, "open");
+  lnt_lua_set_function(L, "open", refuse_path);
   lua_pop(L, 1);
   luaL_setfuncs(L, (luaL_Reg[]){{"loadfile", refuse_path}, {"dofile", refuse}, {NULL, NULL}}, 0);
   lua_getglobal(L, "debug");
@@ -105,8 +103,7 @@ void lnt_host_remove_files(lua_State *L) {
   remove_fields(L, removed);
 
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LNT_LUA_SETTINGS);
-  lua_pushboolean(L, false);
-  lua_setfield(L, -2, "files");
+  lnt_lua_set_boolean(L, "files", false);
   lua_pop(L, 1);
   lua_pushstring(L, reason);
   lua_setfield(L, LUA_REGISTRYINDEX, LNT_LUA_NO_FILES);

@@ -1,8 +1,9 @@
 ---Explanations of what an operation did. Every number in one comes from the algebra itself.
 local args = require "lunatile.support.args"
-local lt = require("lunatile.core").algebra
+local core = require "lunatile.core"
 local operands = require "lunatile.algebra.operands"
 
+local lt = core.algebra
 local M = {}
 
 local MOST_LISTED = 8
@@ -314,8 +315,8 @@ function M.explain(op, a, b)
     second = b and lt.shape(b --[[@as lunatile.Shape]])
     text = tostring(second or first:cosize())
   elseif not step then
-    second = operands.tiler(b)
-    text = operands.tiler_text(second)
+    second = core.tiler(b)
+    text = tostring(second)
   end
 
   local page = setmetatable({ lines = {}, indent = "" }, Page)

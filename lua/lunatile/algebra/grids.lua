@@ -1,9 +1,10 @@
 ---The grids that picture a layout or a bank report.
 local args = require "lunatile.support.args"
 local byte_swizzle = require "lunatile.algebra.byte_swizzle"
-local lt = require("lunatile.core").algebra
+local core = require "lunatile.core"
 local operands = require "lunatile.algebra.operands"
 
+local lt = core.algebra
 local M = {}
 
 ---A grid of any size, whose cells are computed on demand.
@@ -143,12 +144,12 @@ end
 ---@param given lunatile.Tiler
 ---@return lunatile.Grid
 function M.tiles(layout, given)
-  local tiler = operands.tiler(given)
+  local tiler = core.tiler(given)
   local tiled = lt.zipped_divide(layout, tiler)
   local color_of = tile_colors(layout:inner(), tiler)
   local overhang = distinct_size(tiler) * tiled:mode(1):size() - layout:size()
   local title = ("%s in %d tiles of %s%s"):format(layout, tiled:mode(1):size(),
-    operands.tiler_text(tiler), overhang > 0 and (", %d past the edge"):format(overhang) or "")
+    tiler, overhang > 0 and (", %d past the edge"):format(overhang) or "")
   local grid = M.over(title, layout, function(index)
     return tostring(layout(index)), color_of(index)
   end)

@@ -36,38 +36,4 @@ function M.element_bytes(value, what)
   return core.types[value].bytes
 end
 
----A tiler whose text has been parsed, at any level. Raises if the value is no tiler.
----@param tiler any
----@return any
-function M.tiler(tiler)
-  lt.evenly_divides(1, tiler)
-  local function parsed(entry)
-    if type(entry) == "string" then
-      return lt.parse(entry)
-    elseif type(entry) ~= "table" then
-      return math.tointeger(entry) or entry
-    end
-    local list = {}
-    for i, inner in ipairs(entry) do
-      list[i] = parsed(inner)
-    end
-    return list
-  end
-  return parsed(tiler)
-end
-
----A parsed tiler in the notation.
----@param tiler any
----@return string
-function M.tiler_text(tiler)
-  if type(tiler) ~= "table" then
-    return tostring(tiler)
-  end
-  local entries = {}
-  for i, entry in ipairs(tiler) do
-    entries[i] = M.tiler_text(entry)
-  end
-  return "<" .. table.concat(entries, ",") .. ">"
-end
-
 return M
