@@ -21,6 +21,11 @@ function core.describe(value) end
 ---@param class string
 function core.guard(methods, class) end
 
+---Of these functions, the running one that this coroutine called last.
+---@param ... function
+---@return function?
+function core.innermost_call(...) end
+
 ---From now on, a function of the algebra that is given an extent returns `handle(its name, ...)`.
 ---@param handle fun(name: string, ...: any): any
 function core.on_extents(handle) end

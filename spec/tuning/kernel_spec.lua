@@ -1,44 +1,12 @@
 local compare = require "lunatile.tuning.compare"
 local families = require "spec.tuning.families"
 local lt = require "lunatile"
-local modules = require "lunatile.kernel.module"
 local scale = require "spec.tuning.scale"
 local support = require "spec.support"
 
 local on_devices = support.on_devices(it, pending)
 local on_hardware = support.on_hardware(it, pending, "tuning")
 local with_compiler = support.with_compiler(it, pending)
-
-describe("a batch of compilations #threads", function()
-  local function kernel(dev, value)
-    return dev:kernel {
-      name = "batched", constants = { VALUE = value }, params = {},
-      source = 'static_assert(VALUE != 13, "unlucky"); extern "C" __global__ void batched() {}',
-    }
-  end
-
-  with_compiler("gathers what builds need, once each, without changing the builds", function(dev)
-    local batch = modules.batch(dev)
-    local actions = {
-      function() return kernel(dev, 11) and kernel(dev, 12) end,
-      function() return pcall(kernel, dev, 11) end,
-      function() return kernel(dev, 13) end,
-    }
-    for _, action in ipairs(actions) do
-      assert.is_nil((batch:attempt(action)))
-    end
-    assert.equal(2, #batch.wanted)
-    batch:compile()
-    assert.is_nil((batch:attempt(actions[1])))
-    assert.same({ true, true }, { batch:attempt(actions[2]) })
-    local ok, why = batch:attempt(actions[3])
-    assert.is_false(ok)
-    assert.matches("does not compile.*unlucky", why)
-    batch:compile()
-    assert.equal("kernel batched", tostring(select(2, batch:attempt(actions[1]))))
-    assert.is_false(kernel(dev, os.time()):info().cached) -- No earlier run has compiled this one.
-  end)
-end)
 
 describe("the tuner's comparison", function()
   with_compiler("compiles for every type", function(dev)

@@ -1,5 +1,5 @@
 ---The faults that tuning must reject, in a family's plans and in a script's own.
-local core = require "lunatile.core"
+local descriptions = require "lunatile.kernel.description"
 local families = require "spec.tuning.families"
 local lt = require "lunatile"
 
@@ -73,7 +73,7 @@ describe("tuning rejects lost terms, zeros, an infinity and a few percent", func
     return lt.sweep {
       name = "own", device = cpu, arguments = { a, a, out = out }, space = { label = flaws },
       reference = function(given) lt.einsum(TEXT, given[1], given[2], { out = given.out }) end,
-      build = function(config) return core.sequence(cpu, slots, {}, steps(config.label)) end,
+      build = function(config) return descriptions.sequence(cpu, slots, {}, steps(config.label)) end,
     }
   end
 

@@ -241,7 +241,7 @@ describe("lt.tune of a script's own plan", function()
         local function spec(type)
           return lt.spec(type, lt.layout(config.size), { align = lt.types[type].bytes })
         end
-        return require("lunatile.core").sequence(cpu,
+        return require("lunatile.kernel.description").sequence(cpu,
           { { name = "src", type = "f64", layout = flat, access = "read" },
             { name = "out", type = "f32", layout = flat, access = "write" } },
           { { name = "via", type = config.via, layout = spec(config.via):layout(),

@@ -131,7 +131,21 @@ static int guard_methods(lua_State *L) {
   return 0;
 }
 
+/* core.innermost_call(...): of these functions, the running one that this coroutine called last. */
+static int innermost_call(lua_State *L) {
+  const int count = lua_gettop(L);
+  lua_Debug frame;
+  for (int level = 1; lua_getstack(L, level, &frame); level++, lua_pop(L, 1)) {
+    lua_getinfo(L, "f", &frame);
+    for (int i = 1; i <= count; i++)
+      if (lua_rawequal(L, i, -1))
+        return 1;
+  }
+  return 0;
+}
+
 void lnt_lua_open_guard(lua_State *L) {
   lnt_lua_set_function(L, "guard", guard_methods);
   lnt_lua_set_function(L, "defer", defer);
+  lnt_lua_set_function(L, "innermost_call", innermost_call);
 }

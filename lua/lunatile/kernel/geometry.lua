@@ -9,25 +9,12 @@ local M = {}
 local check_keys =
   args.options("kernel:launch", { "grid", "block", "cluster", "smem", "programmatic", "stream" })
 
----@param original table
----@return table
-local function copy(original)
-  local result = {}
-  for key, value in pairs(original) do
-    result[key] = value
-  end
-  return result
-end
-
 ---A launch's geometry as a plan takes it, which later changes to `given` do not reach.
 ---@param given any
 ---@return table
 function M.snapshot(given)
   args.expect(type(given) == "table", given, "kernel:launch: the geometry", "a table")
-  local snapshot = {}
-  for key, value in pairs(check_keys(given)) do
-    snapshot[key] = type(value) == "table" and copy(value) or value
-  end
+  local snapshot = args.copy(check_keys(given), 2)
   snapshot.stream = nil
   return snapshot
 end
@@ -61,7 +48,7 @@ function M.unchanged(snapshot, given)
   return equal_tables(snapshot, given, "stream")
 end
 
----@param geometry lunatile.Geometry One that a plan has accepted.
+---@param geometry lunatile.Geometry
 ---@return boolean
 function M.is_empty(geometry)
   local grid = geometry.grid

@@ -2,9 +2,11 @@
 local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
 local core = require "lunatile.core"
+local descriptions = require "lunatile.kernel.description"
 local files = require "lunatile.kernel.files"
 local geometries = require "lunatile.kernel.geometry"
 local headers = require "lunatile.kernel.headers"
+local link = require "lunatile.kernel.link"
 local modules = require "lunatile.kernel.module"
 local params = require "lunatile.kernel.params"
 local source = require "lunatile.kernel.source"
@@ -27,12 +29,13 @@ local source = require "lunatile.kernel.source"
 ---@field cached boolean Whether the kernel was made without running the compiler.
 
 ---@class lunatile.Kernel
----@field package device lunatile.Device
+---@field device lunatile.Device
 ---@field request lunatile.ModuleRequest
+---@field identity string Equal for kernels that compile alike.
 ---@field package members lunatile.Members? Of its partitions.
 ---@field package params lunatile.Params
----@field package module lunatile.Module
----@field package cached boolean
+---@field module lunatile.Module? Once it is compiled.
+---@field cached boolean?
 ---@field package last_geometry table? Of the latest launch.
 ---@field package last_plan lunatile.Plan?
 local Kernel = {}
@@ -47,6 +50,13 @@ local check_description = args.options("kernel", {
   "name", "source", "file", "params", "layouts", "partitions", "constants", "types", "atoms",
   "headers", "options",
 })
+
+---@param kernel lunatile.Kernel
+---@return lunatile.Module module Compiled now, if a `build` had put that off.
+local function module_of(kernel)
+  local failure = modules.load_all { kernel }[kernel]
+  return kernel.module or error(failure, 0)
+end
 
 ---@param device lunatile.Device
 ---@param description lunatile.KernelDescription
@@ -83,9 +93,12 @@ local function new(device, description)
     folder = main.folder,
   }
   request.text = headers.preamble(request) .. request.text
-  local module, cached = modules.load(device, request)
-  return setmetatable({ device = device, request = request, params = declared, module = module,
-    cached = cached, members = tiling and tiling.members }, metatable)
+  local kernel = setmetatable({ device = device, request = request, params = declared,
+    identity = modules.identity(request), members = tiling and tiling.members }, metatable)
+  if not link.is_deferred() then
+    module_of(kernel)
+  end
+  return kernel
 end
 
 ---@param kernel lunatile.Kernel
@@ -96,16 +109,22 @@ local function complete(kernel, geometry)
     or geometry
 end
 
+---@param kernel lunatile.Kernel
+---@param geometry any
+---@param fixed any
+---@return lunatile.Description
+local function describe(kernel, geometry, fixed)
+  geometry = complete(kernel, geometry)
+  args.expect(type(geometry) == "table", geometry, "the geometry", "a table")
+  return descriptions.launch(kernel, args.copy(geometry, 2), params.bind(kernel.params, fixed))
+end
+
 ---A plan that launches the kernel once. Its slots are the tensors and the scalars not fixed.
 ---@param geometry lunatile.Geometry? Partitions supply its grid, block and smem.
 ---@param fixed table<string, number|number[]>? Values for scalars, by name.
 ---@return lunatile.Plan
 function Kernel:plan(geometry, fixed)
-  geometry = complete(self, geometry)
-  local plan = core.kernel_plan(self.module.loaded, geometry, params.bind(self.params, fixed))
-  local notes = core.notes(plan)
-  notes.kernels, notes.idle = { self }, geometries.is_empty(geometry)
-  return plan
+  return link.offer(describe(self, geometry, fixed))
 end
 
 ---Queues the kernel. The plan behind it is kept for as long as the geometry stays the same.
@@ -114,7 +133,7 @@ end
 function Kernel:launch(geometry, ...)
   if not geometries.unchanged(self.last_geometry, geometry) then
     local snapshot = geometries.snapshot(geometry)
-    self.last_plan, self.last_geometry = self:plan(snapshot), snapshot
+    self.last_plan, self.last_geometry = link.plan(describe(self, snapshot)), snapshot
   end
   self.last_plan { stream = geometry.stream, ... }
 end
@@ -123,7 +142,7 @@ end
 ---@param geometry lunatile.Geometry?
 ---@return integer
 function Kernel:resident_clusters(geometry)
-  return self.module.loaded:resident_clusters(complete(self, geometry))
+  return module_of(self).loaded:resident_clusters(complete(self, geometry))
 end
 
 ---The text that was compiled.
@@ -141,14 +160,15 @@ end
 ---On the emulator, what ptxas reports is compiled only when it is read.
 ---@return lunatile.KernelInfo
 function Kernel:info()
+  local module = module_of(self)
   local info = { name = self.request.name, cached = self.cached }
   local function fill()
-    for key, value in pairs(modules.report(self.device, self.request, self.module)) do
+    for key, value in pairs(modules.report(self.device, self.request, module)) do
       rawset(info, key, value)
     end
     return setmetatable(info, nil)
   end
-  if self.module.report then
+  if module.report then
     return fill()
   end
   return setmetatable(info, {

@@ -1,5 +1,6 @@
----Compiles and loads a kernel's text, once for each device.
+---Compiles and loads kernels' texts, once for each device.
 local args = require "lunatile.support.args"
+local caches = require "lunatile.support.cache"
 local core = require "lunatile.core"
 local devices = require "lunatile.tensor.device"
 local parameter_names = require "lunatile.kernel.parameter_names"
@@ -17,34 +18,8 @@ local M = {}
 ---@field loaded lunatile.Function
 ---@field report lunatile.KernelStatistics? The emulator has none until it is asked for.
 
----Each device remembers its last GENERATION modules at least, and twice that at most.
-local GENERATION = 256
-
----@type table<lunatile.Device, {recent: table, older: table, count: integer}>
-local memories = setmetatable({}, { __mode = "k" })
-
----@param device lunatile.Device
----@param key string
----@param module lunatile.Module
-local function remember(device, key, module)
-  local memory = memories[device]
-  if not memory or memory.count == GENERATION then
-    memory = { recent = {}, older = memory and memory.recent or {}, count = 0 }
-    memories[device] = memory
-  end
-  memory.recent[key], memory.count = module, memory.count + 1
-end
-
----@param device lunatile.Device
----@param key string
----@return lunatile.Module?
-local function recall(device, key)
-  local memory = memories[device]
-  if memory and not memory.recent[key] and memory.older[key] then
-    remember(device, key, memory.older[key])
-  end
-  return memory and memories[device].recent[key]
-end
+---By device and identity.
+local loaded_modules = caches(256)
 
 ---@param found any
 ---@param name string
@@ -125,66 +100,12 @@ end
 ---@field folder string? Where other headers are looked for.
 ---@field ptx boolean? Whether the image is to be PTX.
 
----Compilations that are wanted, to be run together, and the outcomes of those that were.
----@class lunatile.Batch
----@field device lunatile.Device
----@field wanted lunatile.ModuleRequest[]
----@field private keys string[] Of what is wanted.
----@field private outcomes table<string, lunatile.Cubin|string|false> False while only wanted.
----@field private stopped boolean Whether the action in progress met a kernel that it must wait for.
-local Batch = {}
-Batch.__index = Batch
-
----The batch whose action is running.
----@type lunatile.Batch?
-local gathering
-
----@param device lunatile.Device
----@return lunatile.Batch
-function M.batch(device)
-  return setmetatable({ device = device, wanted = {}, keys = {}, outcomes = {} }, Batch)
-end
-
----Calls `action` as pcall does, but stops it at the first kernel that needs the compiler, which is
----then wanted. Each `compile` lets the action get further.
----@param action function
----@return boolean? ok Nil if it was stopped.
----@return any result Or the error.
-function Batch:attempt(action)
-  local outer = gathering
-  local _ <close> = setmetatable({}, { __close = function() gathering = outer end })
-  gathering, self.stopped = self, false
-  local ok, result = pcall(action)
-  if self.stopped then -- Even if the action caught the error and went on.
-    return nil, result
-  end
-  return ok, result
-end
-
----@package
+---A text that is equal for requests that compile alike.
 ---@param request lunatile.ModuleRequest
----@param key string
----@return lunatile.Cubin|string
-function Batch:outcome(request, key)
-  key = (request.folder or "") .. "\0" .. key
-  if self.outcomes[key] == nil then
-    self.outcomes[key] = false
-    table.insert(self.wanted, request)
-    table.insert(self.keys, key)
-  end
-  if not self.outcomes[key] then
-    self.stopped = true
-    args.fail("kernel %s is waiting to be compiled", request.name)
-  end
-  return self.outcomes[key] --[[@as lunatile.Cubin|string]]
-end
-
----Compiles all that is wanted, in parallel.
-function Batch:compile()
-  for i, outcome in ipairs(core.compile(self.device, self.wanted)) do
-    self.outcomes[self.keys[i]] = outcome
-  end
-  self.wanted, self.keys = {}, {}
+---@return string
+function M.identity(request)
+  return table.concat({ request.folder or "", #request.options, table.concat(request.options, "\0"),
+    table.concat(request.headers, "\0"), request.text }, "\0")
 end
 
 ---@param request lunatile.ModuleRequest
@@ -224,32 +145,57 @@ local function load_ptx(emulator, request, ptx)
   return { loaded = loaded }
 end
 
----@param device lunatile.Device
----@param request lunatile.ModuleRequest
----@return lunatile.Module
----@return boolean cached Whether the compiler was spared.
-function M.load(device, request)
-  local key = ("%d\0"):format(#request.options) .. table.concat(request.options, "\0") .. "\0"
-    .. table.concat(request.headers, "\0") .. "\0" .. request.text
-  local module = recall(device, key)
-  if module then
-    return module, true
-  end
-
-  local name = request.name
-  local cubin = accepted(request, gathering and gathering.device == device
-    and gathering:outcome(request, key) or core.compile(device, { request })[1])
+---@param kernel lunatile.Kernel
+---@param outcome lunatile.Cubin|string
+local function load(kernel, outcome)
+  local device, request, module = kernel.device, kernel.request, nil
+  local cubin = accepted(request, outcome)
   if device:info().kind == "emulator" then
     module = load_ptx(device, request, cubin.image)
   else
-    local report = read_statistics(cubin.log, name)
+    local report = read_statistics(cubin.log, request.name)
     parameter_names.check(request)
-    module = { loaded = core.load_kernel(device, cubin.image, name), report = report }
+    module = { loaded = core.load_kernel(device, cubin.image, request.name), report = report }
   end
   if cubin.self_contained then
-    remember(device, key, module)
+    loaded_modules[device]:put(kernel.identity, module)
   end
-  return module, cubin.cached
+  kernel.module, kernel.cached = module, cubin.cached
+end
+
+---Whether a kernel has its `module`, which it gets if its device remembers one.
+---@param kernel lunatile.Kernel
+---@return boolean
+function M.is_loaded(kernel)
+  if not kernel.module then
+    kernel.module, kernel.cached = loaded_modules[kernel.device]:get(kernel.identity), true
+  end
+  return kernel.module ~= nil
+end
+
+---Gives each kernel its `module`. The texts that are missing are compiled in parallel, once each.
+---@param kernels lunatile.Kernel[]
+---@return table<lunatile.Kernel, any> failures The errors of those that got none.
+function M.load_all(kernels)
+  local batches, failures = {}, {}
+  for _, kernel in ipairs(kernels) do
+    if not M.is_loaded(kernel) then
+      local batch = batches[kernel.device] or { kernels = {}, requests = {}, position = {} }
+      batches[kernel.device], batch.kernels[#batch.kernels + 1] = batch, kernel
+      local position = batch.position[kernel.identity] or #batch.requests + 1
+      batch.position[kernel.identity], batch.requests[position] = position, kernel.request
+    end
+  end
+  for device, batch in pairs(batches) do
+    local outcomes = core.compile(device, batch.requests)
+    for _, kernel in ipairs(batch.kernels) do
+      if not M.is_loaded(kernel) then
+        failures[kernel] =
+          select(2, args.try(load, kernel, outcomes[batch.position[kernel.identity]]))
+      end
+    end
+  end
+  return failures
 end
 
 ---@param device lunatile.Device

@@ -3,6 +3,7 @@ local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
+local link = require "lunatile.kernel.link"
 local plans = require "lunatile.plan"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
@@ -30,7 +31,7 @@ local function cached_plan(device, key, request)
   end
   local plan = cache.newer[key]
   if not plan then
-    plan = cache.older[key] or plans.plan(request)
+    plan = cache.older[key] or link.plan(plans.describe(request))
     if cache.count == GENERATION_PLANS then
       cache.newer, cache.older, cache.count = {}, cache.newer, 0
       selection.paths = {} -- They lead only to plans of the newer generations.

@@ -1,6 +1,8 @@
 ---`lt.plan`: hands a request to the planner of its kind.
 local chain = require "lunatile.plan.chain"
+local descriptions = require "lunatile.kernel.description"
 local dynamic = require "lunatile.plan.dynamic"
+local link = require "lunatile.kernel.link"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
 local single = require "lunatile.plan.single"
@@ -17,16 +19,22 @@ local M = {}
 ---@field device (lunatile.Device|string)?
 ---@field dynamic table?
 
+---@param request lunatile.Request
+---@return lunatile.Description
+function M.describe(request)
+  if type(request) == "table" and request.dynamic ~= nil then
+    return descriptions.of(dynamic.plan(request))
+  elseif type(request) == "table" and request[4] ~= nil then
+    return chain.describe(request)
+  end
+  return single.describe(request)
+end
+
 ---Decides how to run an operation. The plan holds no tensor: call it with any that match.
 ---@param request lunatile.Request
 ---@return lunatile.Plan
 function M.plan(request)
-  if type(request) == "table" and request.dynamic ~= nil then
-    return dynamic.plan(request)
-  elseif type(request) == "table" and request[4] ~= nil then
-    return chain.plan(request)
-  end
-  return single.plan(request)
+  return link.offer(M.describe(request))
 end
 
 ---What `lt.plan` would choose among for the same request, fastest first. Compiles nothing.

@@ -1,5 +1,6 @@
 ---What people and scripts may ask of a plan: `info`, `source` and `explain`.
 local core = require "lunatile.core"
+local descriptions = require "lunatile.kernel.description"
 local selection = require "lunatile.plan.selection"
 
 ---@class lunatile.PlanInfo
@@ -14,6 +15,13 @@ local selection = require "lunatile.plan.selection"
 ---@field workspace_bytes integer
 ---@field kernels table[] `kernel:info()` of each kernel, in order.
 
+---A dynamic plan's pieces share kernels, which are listed once.
+---@param plan lunatile.Plan
+---@return lunatile.Kernel[]
+local function kernels_of(plan)
+  return descriptions.kernels({ descriptions.of(plan) }, next(plan:extents()) == nil)
+end
+
 ---@class lunatile.Plan
 local Plan = core.classes.Plan
 
@@ -21,9 +29,9 @@ local Plan = core.classes.Plan
 ---@return lunatile.PlanInfo
 function Plan:info()
   local info = { workspace_bytes = self:workspace_bytes(), kernels = {} }
-  local notes = core.notes(self)
+  local notes = descriptions.of(self).notes
   info.pieces = notes.pieces
-  for i, kernel in ipairs(notes.kernels or {}) do
+  for i, kernel in ipairs(kernels_of(self)) do
     info.kernels[i] = kernel:info()
   end
   local problem = notes.problem
@@ -45,7 +53,7 @@ function Plan:info()
     end
   end
   for _, part in ipairs(notes.parts or {}) do
-    local own = part:info()
+    local own = part.plan:info()
     info.bytes, info.flops = (info.bytes or 0) + own.bytes, (info.flops or 0) + own.flops
     info.estimate_s = (info.estimate_s or 0) + own.estimate_s
   end
@@ -56,7 +64,7 @@ end
 ---@return string
 function Plan:source()
   local sources = {}
-  for i, kernel in ipairs(core.notes(self).kernels or {}) do
+  for i, kernel in ipairs(kernels_of(self)) do
     sources[i] = kernel:source()
   end
   return table.concat(sources, "\n")
@@ -82,7 +90,7 @@ end
 ---The plan as text for people: its operands, the choice and the reasons, and its kernels.
 ---@return string
 function Plan:explain()
-  local info, notes = self:info(), core.notes(self)
+  local info, notes = self:info(), descriptions.of(self).notes
   local problem = notes.problem
   local lines = { ("%s on %s"):format(problem and problem.text or notes.text or "a plan",
     self:device()) }

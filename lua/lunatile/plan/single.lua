@@ -1,31 +1,37 @@
----The plan of one problem of fixed extents: chooses a family, and has it build.
+---Describes the plan of one problem: chooses a family, and has it build. Nothing is compiled.
 local args = require "lunatile.support.args"
-local core = require "lunatile.core"
+local descriptions = require "lunatile.kernel.description"
 local features = require "lunatile.plan.features"
+local geometries = require "lunatile.kernel.geometry"
+local link = require "lunatile.kernel.link"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
 local workspace = require "lunatile.plan.workspace"
 
 local M = {}
 
+---What a family builds, as steps that each start with a description.
 ---@param family lunatile.Family
 ---@param problem lunatile.Problem
 ---@param config table
 ---@return lunatile.Steps
-local function build(family, problem, config)
+function M.steps(family, problem, config)
   local refusal = features.refusal(family, problem)
   if refusal then
     args.fail("%s cannot run this request: %s", family.name, refusal)
   elseif problem.operands.out:layout():size() == 0 then
     return { notes = { "the result is empty, so nothing runs" } }
   end
-  local built = family.build(problem, selection.copy_config(config))
-  if args.class(built) == "Plan" then
-    return { { built } }
-  end
-  args.expect(type(built) == "table" and #built > 0, built, family.name .. ": what build returns",
+  local built = link.deferring(family.build, problem, selection.copy_config(config))
+  local steps = descriptions.of(built) and { { built } } or args.copy(built, 2)
+  args.expect(type(steps) == "table" and #steps > 0, steps, family.name .. ": what build returns",
     "a plan or a list of steps")
-  return built --[[@as lunatile.Steps]]
+  for _, step in ipairs(steps) do
+    args.expect(type(step) == "table" and descriptions.of(step[1]), step, family.name .. ": a step",
+      "{plan, names}")
+    step[1] = descriptions.of(step[1])
+  end
+  return steps
 end
 
 ---Slots that a family may leave out. Each group stands or falls together.
@@ -35,18 +41,17 @@ local OPTIONAL = { alpha = { "alpha" }, beta = { "beta", "c" }, c = { "beta", "c
 ---a value is refused rather than having no effect.
 ---@param slots table[]
 ---@param steps lunatile.Steps
----@param request lunatile.Request
+---@param request table
 ---@param family string
 ---@return table[]
 local function honoured_slots(slots, steps, request, family)
   local used, kept, runs = {}, {}, false
   for _, step in ipairs(steps) do
-    args.expect(type(step) == "table" and args.class(step[1]) == "Plan", step,
-      family .. ": a step", "{plan, names}")
-    for _, slot in ipairs(step[1]:slots()) do
+    local idle = step[1].geometry and geometries.is_empty(step[1].geometry)
+    for _, slot in ipairs(step[1].slots) do
       local renamed = step[2] and step[2][slot.name]
       local name = renamed == nil and slot.name or renamed
-      used[name], runs = true, runs or name == "out" and not core.notes(step[1]).idle
+      used[name], runs = true, runs or name == "out" and not idle
     end
   end
   if used.out and not runs then
@@ -73,7 +78,7 @@ end
 local function rename_source(steps, name)
   for i, step in ipairs(steps) do
     local names = {}
-    for _, slot in ipairs(step[1]:slots()) do
+    for _, slot in ipairs(step[1].slots) do
       local given = step[2] and step[2][slot.name]
       names[slot.name] = args.default(given, slot.name) == "src" and name or given
     end
@@ -82,42 +87,44 @@ local function rename_source(steps, name)
 end
 
 ---Every family keeps to the script's cap, and a built-in one to the size of the tensors too.
----@param plan lunatile.Plan
 ---@param family lunatile.Family
 ---@param problem lunatile.Problem
-local function check_workspace(plan, family, problem)
+---@return number? bytes
+local function workspace_limit(family, problem)
   local bounded = false
   for _, built_in in ipairs((require "lunatile.families")) do
     bounded = bounded or built_in == family and problem.operation == "contraction"
   end
-  local limit = bounded and workspace.limit(problem) or problem.workspace_limit
-  if limit and plan:workspace_bytes() > limit then
-    args.fail("%s cannot run this request: it needs %d bytes of workspace, past the limit of %.0f",
-      family.name, plan:workspace_bytes(), limit)
-  end
+  return bounded and workspace.limit(problem) or problem.workspace_limit
 end
 
----@param request lunatile.Request
----@return lunatile.Plan
-function M.plan(request)
-  local problem, slots = requests.read(request)
-  local family, candidates =
-    selection.choose(problem, request.family, request.config, request.select)
-  local steps = build(family, problem, candidates[1].config)
+---The plan of a problem, by the first of the candidates.
+---@param problem lunatile.Problem
+---@param slots lunatile.Slot[]
+---@param family lunatile.Family
+---@param candidates lunatile.Candidates
+---@param request table The optional slots that it names must be honoured.
+---@return lunatile.Description
+function M.build(problem, slots, family, candidates, request)
+  local steps = M.steps(family, problem, candidates[1].config)
   if problem.source_slot then
     rename_source(steps, problem.source_slot)
   end
-  slots = honoured_slots(slots, steps, request, family.name)
-  local plan = core.sequence(problem.device, slots, steps.scratch or {}, { table.unpack(steps) })
-  check_workspace(plan, family, problem)
-  local notes = core.notes(plan)
-  notes.problem, notes.candidates, notes.lines = problem, candidates, steps.notes
-  notes.kernels = {}
-  for _, step in ipairs(steps) do
-    local kernels = core.notes(step[1]).kernels or {}
-    table.move(kernels, 1, #kernels, #notes.kernels + 1, notes.kernels)
-  end
-  return plan
+  local description = descriptions.sequence(problem.device,
+    honoured_slots(slots, steps, request, family.name), steps.scratch or {}, steps)
+  local limit = workspace_limit(family, problem)
+  description.workspace_limit = limit and { bytes = limit, family = family.name }
+  description.notes = { problem = problem, candidates = candidates, lines = steps.notes }
+  return description
+end
+
+---@param request lunatile.Request
+---@return lunatile.Description
+function M.describe(request)
+  local problem, slots = requests.read(request)
+  local family, candidates =
+    selection.choose(problem, request.family, request.config, request.select)
+  return M.build(problem, slots, family, candidates, request)
 end
 
 return M

@@ -91,6 +91,23 @@ function M.default(value, default)
   return value
 end
 
+---A copy that later changes to `value` do not reach, down to `depth` tables. Lunatile's own values
+---are shared.
+---@generic T
+---@param value T
+---@param depth integer
+---@return T
+function M.copy(value, depth)
+  if depth == 0 or type(value) ~= "table" or M.class(value) then
+    return value
+  end
+  local copy = {}
+  for key, item in pairs(value) do
+    copy[key] = M.copy(item, depth - 1)
+  end
+  return copy
+end
+
 ---@generic K
 ---@param map table<K, any>
 ---@return K[]

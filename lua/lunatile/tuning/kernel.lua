@@ -1,7 +1,9 @@
 ---A script's own kernel as something to tune: a parameter space, constraints and a reference.
 local args = require "lunatile.support.args"
 local data = require "lunatile.tuning.records.data"
+local descriptions = require "lunatile.kernel.description"
 local keys = require "lunatile.tuning.records.key"
+local link = require "lunatile.kernel.link"
 local selection = require "lunatile.plan.selection"
 local tolerances = require "lunatile.tuning.tolerance"
 
@@ -40,7 +42,7 @@ local function check(given)
   expect("build", "a function", type(given.build) == "function")
   expect("arguments", "a launch's table", type(given.arguments) == "table")
   expect("reference", "a function or a plan",
-    type(given.reference) == "function" or args.class(given.reference) == "Plan")
+    type(given.reference) == "function" or descriptions.of(given.reference))
   expect("cost", "a function", given.cost == nil or type(given.cost) == "function")
   expect("in_place", "a list of names", given.in_place == nil or type(given.in_place) == "table")
   expect("tolerance", "a finite number of at least 0", given.tolerance == nil
@@ -179,12 +181,12 @@ function M.subject(given)
       end)
       return list
     end,
-    build = function(candidate)
-      local plan = given.build(selection.copy_config(candidate.config))
-      args.expect(args.class(plan) == "Plan", plan, "tune: what build returns", "a plan")
-      return plan
+    describe = function(candidate)
+      local plan = link.deferring(given.build, selection.copy_config(candidate.config))
+      args.expect(descriptions.of(plan), plan, "tune: what build returns", "a plan")
+      return descriptions.of(plan)
     end,
-    version = function(_, plan) return keys.version(given.version, { plan }) end,
+    version = function(_, built) return keys.version(given.version, { built }) end,
     experiment = function(plan)
       return {
         arguments = given.arguments, outputs = outputs_of(given, plan), reference = given.reference,

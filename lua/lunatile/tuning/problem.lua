@@ -2,6 +2,7 @@
 local args = require "lunatile.support.args"
 local data = require "lunatile.tuning.records.data"
 local keys = require "lunatile.tuning.records.key"
+local link = require "lunatile.kernel.link"
 local plans = require "lunatile.plan"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
@@ -21,22 +22,22 @@ local FEWEST_SUMS = 4
 ---@field scope string
 ---@field arguments table As in its experiment.
 ---@field candidates fun(): lunatile.Candidate[] In the order to try; the first is the default.
----@field build fun(candidate: lunatile.Candidate): lunatile.Plan
----@field version fun(candidate: lunatile.Candidate, plan: lunatile.Plan): string
----@field reference (fun(): lunatile.Plan)? Builds the reference, if it is a plan.
+---@field describe fun(candidate: lunatile.Candidate): lunatile.Description
+---@field version fun(candidate: lunatile.Candidate, built: lunatile.Description): string
+---@field reference (fun(): lunatile.Description)? If the reference is a plan.
 ---@field experiment fun(plan: lunatile.Plan): lunatile.Experiment Given any candidate's plan.
 
 ---@param request table
 ---@param family string
 ---@param config table?
----@return lunatile.Plan
-local function plan_with(request, family, config)
+---@return lunatile.Description
+local function describe_with(request, family, config)
   local copy = {}
   for key, value in pairs(request) do
     copy[key] = value
   end
   copy.family, copy.config, copy.select = family, config, "model"
-  return plans.plan(copy)
+  return plans.describe(copy)
 end
 
 ---@param value lunatile.Scalar?
@@ -92,7 +93,7 @@ function M.subject(request)
   local families = {}
   local function reference()
     local prefix = problem.device:info().kind == "cpu" and "reference_" or "generic_"
-    return plan_with(request, prefix .. problem.operation)
+    return describe_with(request, prefix .. problem.operation)
   end
   return {
     name = problem.m and ("%s (M = %d, N = %d, K = %d, batch = %d)"):format(problem.text, problem.m,
@@ -106,19 +107,19 @@ function M.subject(request)
       list, families = candidates_of(problem, request)
       return list
     end,
-    build = function(candidate)
-      return plan_with(request, candidate.family,
+    describe = function(candidate)
+      return describe_with(request, candidate.family,
         selection.pin(families[candidate.family], candidate))
     end,
-    version = function(candidate, plan)
-      return keys.version(families[candidate.family].version, { plan })
+    version = function(candidate, built)
+      return keys.version(families[candidate.family].version, { built })
     end,
     reference = reference,
     experiment = function()
       local sums = problem.m and math.max(problem.m * problem.n * problem.batch, 1) or FEWEST_SUMS
       return {
         draws = math.ceil(FEWEST_SUMS / sums),
-        arguments = arguments, outputs = { out = "written" }, reference = reference(),
+        arguments = arguments, outputs = { out = "written" }, reference = link.plan(reference()),
         tolerance = tolerances.of_problem(problem, alpha),
         -- An activation that the script wrote may magnify any difference between two sums.
         whole_numbers = problem.activation and problem.activation.cuda ~= nil,

@@ -3,6 +3,8 @@ local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
 local compare = require "lunatile.tuning.compare"
 local core = require "lunatile.core"
+local descriptions = require "lunatile.kernel.description"
+local link = require "lunatile.kernel.link"
 local operations = require "lunatile.operations"
 local plans = require "lunatile.plan"
 local spec = require("lunatile.tensor.device").spec
@@ -58,18 +60,20 @@ local function poison(tensor)
     or kind == "complex" and { 0 / 0, 0 / 0 } or 0 / 0)
 end
 
----Builds of the kernels that scratch for these arguments will need, to compile beside candidates.
+---Plans with the kernels that scratch for these arguments will need, to compile beside candidates.
 ---@param device lunatile.Device
 ---@param arguments table
----@return function[]
+---@return lunatile.Description[]
 function M.preparations(device, arguments)
   local list = {}
   for _, value in pairs(device:info().kind == "cuda" and arguments or {}) do
     if is_operand(value) then
       local flat = spec(value:type(), algebra.layout(value:layout():size() + 2 * GUARD))
-      list[#list + 1] = function() return compare.kernel(device, flat:type()) end
-      list[#list + 1] = function() return plans.plan { "fill", out = flat, device = device } end
-      list[#list + 1] = function() return plans.plan { "randn", out = flat, device = device } end
+      list[#list + 1] = descriptions.of(link.deferring(function()
+        return compare.kernel(device, flat:type()):plan { grid = 1, block = 1 }
+      end))
+      list[#list + 1] = plans.describe { "fill", out = flat, device = device }
+      list[#list + 1] = plans.describe { "randn", out = flat, device = device }
     end
   end
   return list

@@ -2,6 +2,8 @@
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local data = require "lunatile.tuning.records.data"
+local descriptions = require "lunatile.kernel.description"
+local link = require "lunatile.kernel.link"
 local measure = require "lunatile.tuning.measure"
 local modules = require "lunatile.kernel.module"
 local scratches = require "lunatile.tuning.scratch"
@@ -37,7 +39,8 @@ local LAUNCHES_IN_A_TRIAL = 2
 ---@field candidate lunatile.Candidate
 ---@field text string Its config, as records hold it.
 ---@field row lunatile.Row
----@field version string? Once it is built.
+---@field description lunatile.Description? Once it is built.
+---@field version string? Once it is linked.
 
 ---@class lunatile.Search
 ---@field subject lunatile.Subject
@@ -104,7 +107,7 @@ function Search:settle(entry, status, reason)
   local row = entry.row
   row.status, row.reason = status, reason
   if status ~= "ok" then
-    entry.plan, row.median_s, row.tflops = nil, nil, nil
+    entry.description, entry.plan, row.median_s, row.tflops = nil, nil, nil, nil
   elseif not self.best or entry.seconds < self.best.seconds then
     self.best = entry
   end
@@ -147,11 +150,11 @@ function Search:is_late(entry)
 end
 
 ---@param entry lunatile.Entry
----@param plan lunatile.Plan What it built.
-function Search:adopt(entry, plan)
-  local info = plan:info()
+---@param description lunatile.Description What it built, linked.
+function Search:adopt(entry, description)
+  local info = description.plan:info()
   entry.row.flops, entry.row.bytes = info.flops, info.bytes
-  entry.plan, entry.version = plan, self.subject.version(entry.candidate, plan)
+  entry.plan, entry.version = description.plan, self.subject.version(entry.candidate, description)
 end
 
 ---Checks a built candidate, and times it if it is right.
@@ -182,11 +185,10 @@ end
 ---@param entry lunatile.Entry
 ---@param record lunatile.Record
 function Search:restore(entry, record)
-  local built, plan = pcall(self.subject.build, entry.candidate)
-  if not built and args.is_interruption(plan) then
-    error(plan, 0)
-  elseif built and self.subject.version(entry.candidate, plan) == record.version then
-    self:adopt(entry, plan)
+  local built, description = args.try(self.subject.describe, entry.candidate)
+  if built and self.subject.version(entry.candidate, description) == record.version
+    and not link.all { description }[1] then
+    self:adopt(entry, description)
     set_time(entry, record.seconds)
     self:settle(entry, "ok")
   end
@@ -200,49 +202,74 @@ function Search:prepare(plan)
   end
 end
 
----Builds candidates in order and tries them, until enough are waiting to keep every core busy.
----@param pending lunatile.Entry[]
----@param batch lunatile.Batch
----@param room integer How many compilations to gather.
----@return lunatile.Entry[] pending
-function Search:advance(pending, batch, room)
-  local later = {}
-  for _, entry in ipairs(pending) do
-    if self:is_late(entry) then
-      self:settle(entry, "skipped", "the time budget ran out")
-    elseif not entry.required and (#batch.wanted >= room or #later >= 4 * room) then
-      later[#later + 1] = entry
-    else
-      local ok, result = batch:attempt(function() return self.subject.build(entry.candidate) end)
-      if ok then
-        self:adopt(entry, result)
-        self:try(entry)
-      elseif ok == false or args.is_interruption(result) then
-        self:fail(entry, result)
-      else
-        later[#later + 1] = entry
-      end
+---Builds a candidate, and tries it unless it needs the compiler.
+---@param entry lunatile.Entry
+---@return lunatile.Kernel[] missing
+function Search:build(entry)
+  local missing = {}
+  local ok, failure = pcall(function()
+    entry.description = entry.description or self.subject.describe(entry.candidate)
+    for _, kernel in ipairs(descriptions.kernels { entry.description }) do
+      missing[#missing + 1] = not modules.is_loaded(kernel) and kernel or nil
     end
+    return #missing == 0 and link.plan(entry.description)
+  end)
+  if not ok then
+    self:fail(entry, failure)
+  elseif #missing == 0 then
+    self:adopt(entry, entry.description)
+    self:try(entry)
   end
-  return later
+  return missing
 end
 
----Has the kernels of the scratch and the reference wanted, or loaded if they have been compiled.
----@param batch lunatile.Batch
-function Search:warm(batch)
-  local actions = scratches.preparations(self.subject.device, self.subject.arguments)
-  actions[#actions + 1] = self.subject.reference
-  for _, action in ipairs(actions) do
-    local ok, failure = batch:attempt(action)
-    if ok == false or args.is_interruption(failure) then
-      error(failure, 0)
+---Builds candidates in order and tries them, until enough are waiting to keep every core busy.
+---@param pending lunatile.Entry[]
+---@param room number How many compilations to gather.
+---@return lunatile.Entry[] pending
+---@return lunatile.Entry[] wave Those of them that wait only for the compiler.
+function Search:advance(pending, room)
+  local later, wave, wanted, count = {}, {}, {}, 0
+  for _, entry in ipairs(pending) do
+    if not entry.row.status and self:is_late(entry) then
+      self:settle(entry, "skipped", "the time budget ran out")
+    elseif not entry.row.status and (entry.required or count < room and #later < 4 * room) then
+      for _, kernel in ipairs(self:build(entry)) do
+        count, wanted[kernel.identity] = count + (wanted[kernel.identity] and 0 or 1), true
+      end
+      wave[#wave + 1] = not entry.row.status and entry or nil
+    end
+    later[#later + 1] = not entry.row.status and entry or nil
+  end
+  return later, wave
+end
+
+---Compiles a wave. The first has the kernels of the scratch and the reference beside it.
+---@param wave lunatile.Entry[]
+function Search:compile(wave)
+  self.notify "compiling"
+  local start, list, subject = core.now(), {}, self.subject
+  for i, entry in ipairs(wave) do
+    list[i] = entry.description
+  end
+  if #self.scratch.sets == 0 then
+    local own = scratches.preparations(subject.device, subject.arguments)
+    own[#own + 1] = subject.reference and subject.reference()
+    table.move(own, 1, #own, #list + 1, list)
+  end
+  local errors = link.all(list)
+  self.longest_wave = math.max(self.longest_wave, core.now() - start)
+  self.grace_end = core.now() + GRACE_SHARE * self.longest_wave
+  for i, entry in ipairs(wave) do
+    if errors[i] then
+      self:fail(entry, errors[i])
     end
   end
 end
 
 ---Gives every entry a status. Once there is no time to compile, those that need not are tried.
 function Search:screen()
-  local pending, batch = {}, modules.batch(self.subject.device)
+  local pending, wave = {}, nil
   for _, required in ipairs { true, false } do
     for _, entry in ipairs(self.entries) do
       if entry.row.status and required then
@@ -254,25 +281,15 @@ function Search:screen()
   end
   local workers = core.compile_workers()
   while #pending > 0 do
-    pending = self:advance(pending, batch, workers)
+    pending, wave = self:advance(pending, workers)
     if #pending > 0 and self.best and not pending[1].required
       and self.longest_wave > self:left(COMPILING_SHARE) then
-      for _, entry in ipairs(self:advance(pending, batch, #pending + #batch.wanted)) do
+      for _, entry in ipairs((self:advance(pending, math.huge))) do
         self:settle(entry, "skipped", "the time budget ran out")
       end
       return
     elseif #pending > 0 then
-      self.notify "compiling"
-      local start = core.now()
-      if #self.scratch.sets == 0 then
-        self:warm(batch)
-        batch:compile()
-        self:warm(batch)
-      else
-        batch:compile()
-      end
-      self.longest_wave = math.max(self.longest_wave, core.now() - start)
-      self.grace_end = core.now() + GRACE_SHARE * self.longest_wave
+      self:compile(wave)
     end
   end
 end

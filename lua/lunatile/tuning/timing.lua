@@ -2,6 +2,7 @@
 local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
+local descriptions = require "lunatile.kernel.description"
 local devices = require "lunatile.tensor.device"
 
 local ROUNDS = 15
@@ -21,7 +22,7 @@ local MOST_SETS = 32
 ---@param plan lunatile.Plan
 ---@return table[]
 local function scratch_arguments(plan)
-  local notes, device = core.notes(plan), plan:device()
+  local notes, device = descriptions.of(plan).notes, plan:device()
   if not (notes.problem or notes.parts) then
     args.fail("time: a kernel's plan needs its arguments, as in plan:time{x, 2.0}")
   end

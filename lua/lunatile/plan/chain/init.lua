@@ -3,10 +3,11 @@ local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
+local descriptions = require "lunatile.kernel.description"
 local order_of = require "lunatile.plan.chain.order"
-local plans = require "lunatile.plan.single"
 local refuse_saturated = require "lunatile.plan.chain.saturation"
 local requests = require "lunatile.plan.request"
+local single = require "lunatile.plan.single"
 local types = require "lunatile.plan.chain.types"
 
 local M = {}
@@ -106,21 +107,21 @@ local OVERFLOW = "einsum %s: the partial result %s overflows i64, so the result 
   .. 'exact; type = "f64" computes it in floating point'
 
 ---@param request lunatile.Request
----@return lunatile.Plan
-function M.plan(request)
+---@return lunatile.Description
+function M.describe(request)
   local inputs, einsum = read_inputs(request)
   local device = requests.device_of(request)
   local result_type, precision = types.read(request, inputs)
   local states, spare = choose_order(request, inputs, einsum, precision)
   local list, scratch = lay_out(request, inputs, einsum.output, states, result_type)
-  local slots, calls, parts, kernels, lines = {}, {}, {}, {}, {}
+  local slots, calls, parts, lines = {}, {}, {}, {}
   for i, input in ipairs(inputs) do
     slots[i] = requests.tensor_slot(input.name, input.spec, "read")
   end
   for i, pair in ipairs(list) do
     pair.request.device, pair.request.workspace_limit = device, spare
-    local part = plans.plan(pair.request)
-    for _, slot in ipairs(part:slots()) do
+    local part = single.describe(pair.request)
+    for _, slot in ipairs(part.slots) do
       if i < #list and PLAIN_SUM[slot.name] ~= nil then
         pair.names[slot.name] = PLAIN_SUM[slot.name]
       elseif not pair.names[slot.name] then
@@ -129,22 +130,17 @@ function M.plan(request)
     end
     local step = ("%s of %s and %s"):format(pair.request[1], pair.names.a, pair.names.b)
     parts[i], calls[#calls + 1] = part, { part, pair.names }
-    lines[i] = ("%s = %s, by %s%s"):format(pair.names.out or "out", step, part:info().family,
-      pair.may_saturate and ", checked for overflow" or "")
+    lines[i] = ("%s = %s, by %s%s"):format(pair.names.out or "out", step,
+      part.notes.candidates[1].family, pair.may_saturate and ", checked for overflow" or "")
     if pair.may_saturate then
       local check = refuse_saturated(device, pair.request.out:layout():size(),
         OVERFLOW:format(core.describe(request[1]), step))
       calls[#calls + 1] = { check, { values = pair.names.out } }
     end
   end
-  for _, call in ipairs(calls) do
-    local own = core.notes(call[1]).kernels or {}
-    table.move(own, 1, #own, #kernels + 1, kernels)
-  end
-  local plan = core.sequence(device, slots, scratch, calls)
-  local notes = core.notes(plan)
-  notes.text, notes.parts, notes.kernels, notes.lines = request[1], parts, kernels, lines
-  return plan
+  local description = descriptions.sequence(device, slots, scratch, calls)
+  description.notes = { text = request[1], parts = parts, lines = lines }
+  return description
 end
 
 return M

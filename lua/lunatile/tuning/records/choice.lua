@@ -4,13 +4,14 @@ local core = require "lunatile.core"
 local data = require "lunatile.tuning.records.data"
 local keys = require "lunatile.tuning.records.key"
 local selection = require "lunatile.plan.selection"
+local single = require "lunatile.plan.single"
 
 local M = {}
 
 ---The model agrees with a nearby size's winner if it estimates it within this of its own choice.
 local AGREEMENT = 1.1
 
----Checking a record's version builds its plan, so only the nearest few are considered.
+---Checking a record's version describes its plan, so only the nearest few are considered.
 local MOST_NEIGHBOURS = 3
 
 ---What a request or a tuning run was held to.
@@ -56,11 +57,11 @@ end
 ---@param config table
 ---@return string
 local function version_of(family, problem, config)
-  local built, plans = family.build(problem, selection.copy_config(config)), {}
-  for i, step in ipairs(args.class(built) == "Plan" and { { built } } or built --[[@as table]]) do
-    plans[i] = step[1]
+  local built = {}
+  for i, step in ipairs(single.steps(family, problem, config)) do
+    built[i] = step[1]
   end
-  return keys.version(family.version, plans)
+  return keys.version(family.version, built)
 end
 
 ---@param record lunatile.Record

@@ -2,6 +2,7 @@
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local data = require "lunatile.tuning.records.data"
+local descriptions = require "lunatile.kernel.description"
 
 local M = {}
 
@@ -82,14 +83,12 @@ local function source_digest(request)
 end
 
 ---@param declared (string|number)? The author's own `version`.
----@param plans lunatile.Plan[] What one config builds.
+---@param built (lunatile.Description|lunatile.Plan)[] What one config builds.
 ---@return string
-function M.version(declared, plans)
+function M.version(declared, built)
   local digests = {}
-  for _, plan in ipairs(plans) do
-    for _, kernel in ipairs(core.notes(plan).kernels or {}) do
-      digests[source_digest(kernel.request)] = true
-    end
+  for _, kernel in ipairs(descriptions.kernels(built)) do
+    digests[source_digest(kernel.request)] = true
   end
   return core.digest(data.encode { declared or "", args.sorted_keys(digests) })
 end

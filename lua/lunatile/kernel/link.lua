@@ -1,0 +1,119 @@
+---The stage that turns descriptions into plans, and the rule for when it runs.
+local args = require "lunatile.support.args"
+local core = require "lunatile.core"
+local descriptions = require "lunatile.kernel.description"
+local modules = require "lunatile.kernel.module"
+
+local M = {}
+
+---@param description lunatile.Description
+---@param calls lunatile.Call[] Its own, linked.
+---@return lunatile.Plan
+local function make(description, calls)
+  local kind, device, slots = description.kind, description.device, description.slots
+  if kind == "launch" then
+    return core.kernel_plan(description.kernel.module.loaded, description.geometry, slots,
+      description.arguments)
+  elseif kind == "sequence" then
+    return core.sequence(device, slots, description.scratch, calls)
+  elseif kind == "choice" then
+    return core.choice(device, slots, calls)
+  end
+  local arguments = { table.unpack(description.arguments) }
+  arguments[#arguments + 1] = calls[1] and calls[1][1]
+  return core[description.maker](device, slots, table.unpack(arguments))
+end
+
+---@param description lunatile.Description
+---@param failures table<lunatile.Kernel, any> Every other kernel is loaded.
+---@return lunatile.Plan
+local function link(description, failures)
+  if description.plan then
+    return description.plan
+  elseif failures[description.kernel] then
+    error(failures[description.kernel], 0)
+  end
+  local calls, limit = {}, description.workspace_limit
+  for i, call in ipairs(description.calls) do
+    calls[i] = args.copy(call, 1)
+    calls[i][1] = link(call[1], failures)
+  end
+  local plan = make(description, calls)
+  if limit and plan:workspace_bytes() > limit.bytes then
+    args.fail("%s cannot run this request: it needs %d bytes of workspace, past the limit of %.0f",
+      limit.family, plan:workspace_bytes(), limit.bytes)
+  end
+  core.notes(plan).description, description.plan = description, plan
+  return plan
+end
+
+---Compiles the kernels that the descriptions lack, in parallel, and links each description.
+---@param list lunatile.Description[]
+---@return table<integer, any> errors By position, of those that got no `plan`.
+function M.all(list)
+  local failures, errors = modules.load_all(descriptions.kernels(list, true)), {}
+  for i, description in ipairs(list) do
+    local ok, why = args.try(link, description, failures)
+    errors[i] = not ok and why or nil
+  end
+  return errors
+end
+
+---The same for one description, whose error is raised.
+---@param description lunatile.Description
+---@return lunatile.Plan
+function M.plan(description)
+  return description.plan
+    or link(description, modules.load_all(descriptions.kernels({ description }, true)))
+end
+
+---Calls a `build`, in which kernels and plans are only described.
+---@param build function
+---@param ... any
+---@return any built
+function M.deferring(build, ...)
+  return (build(...)) -- Not a tail call: this frame is the mark that M.is_deferred looks for.
+end
+
+---Whether a `build` is running, and is not waiting to catch what the compiler says. The stack
+---answers, so no error, interruption or yield can leave the answer stale.
+---@return boolean
+function M.is_deferred()
+  return core.innermost_call(M.deferring, pcall, xpcall) == M.deferring
+end
+
+---What a `build` gets for a plan. It is linked when it is first used as more than a step.
+---@class lunatile.PendingPlan
+---@field description lunatile.Description
+local PendingPlan = {}
+
+---@return lunatile.Device
+function PendingPlan:device()
+  return self.description.device
+end
+
+---@return lunatile.Slot[]
+function PendingPlan:slots()
+  return core.sequence(self.description.device, self.description.slots, {}, {}):slots()
+end
+
+local pending = {
+  __name = "lunatile.PendingPlan",
+  __call = function(self, ...) M.plan(self.description)(...) end,
+  __tostring = function(self) return tostring(M.plan(self.description)) end,
+  __index = function(_, name)
+    local method = core.classes.Plan[name]
+    return PendingPlan[name]
+      or method and function(self, ...) return method(M.plan(self.description), ...) end
+  end,
+}
+
+---What a script gets for a description: its plan, or within a `build` a pending one.
+---@param description lunatile.Description
+---@return lunatile.Plan
+function M.offer(description)
+  return M.is_deferred() and setmetatable({ description = description }, pending)
+    or M.plan(description)
+end
+
+return M
