@@ -33,7 +33,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS
   src/algebra/*.c src/problem/*.c src/ptx/*.c src/ptx/*/*.c src/runtime/device/*.c
   src/runtime/memory/*.c src/runtime/kernel/*.c src/runtime/plan/*.c src/runtime/compiler/*.c
   src/runtime/cpu/*.c src/runtime/emulator/*.c src/runtime/offline/*.c src/runtime/store/*.c
-  src/runtime/${gpu_backend}/*.c)
+  src/runtime/open/*.c src/runtime/${gpu_backend}/*.c)
 add_library(lunatile_core_objects OBJECT ${core_sources})
 target_link_libraries(lunatile_core_objects PRIVATE ${system_libraries})
 # The CPU shares arithmetic with the kernels, and must round it the same way everywhere.

@@ -1,7 +1,6 @@
 /* The Device class. lua/lunatile/tensor/device.lua chooses and caches devices. */
 #include "bind/runtime.h"
-#include "runtime/device/backend.h"
-#include "runtime/memory/scratch.h"
+#include "runtime/cuda/backend.h"
 
 #include <stdlib.h>
 
@@ -44,7 +43,7 @@ void lnt_lua_reclaim(lua_State *L) {
     for (lua_pushnil(L); lua_next(L, top + 1); lua_pop(L, 1)) {
       lnt_device *device = lnt_lua_test_owned(L, -1, LNT_LUA_DEVICE);
       if (device)
-        lnt_scratch_trim(device);
+        lnt_device_trim_scratch(device);
     }
   lua_settop(L, top);
 }

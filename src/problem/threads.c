@@ -1,7 +1,9 @@
 #include "problem/threads.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <time.h>
+#include <unistd.h>
 
 /* NVRTC recurses deeply, and a thread's default stack may be much smaller than the main one. */
 enum { STACK_BYTES = 16 << 20 };
@@ -18,6 +20,14 @@ bool lnt_thread_start(pthread_t *out, void *(*run)(void *context), void *context
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   pthread_attr_destroy(&attributes);
   return started;
+}
+
+int lnt_cores(void) {
+  cpu_set_t allowed;
+  const long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                         ? CPU_COUNT(&allowed)
+                         : sysconf(_SC_NPROCESSORS_ONLN);
+  return cores < 1 ? 1 : (int)cores;
 }
 
 void lnt_nap(void) { nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL); }

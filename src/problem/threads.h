@@ -8,6 +8,9 @@
 /* Gives whether it started. It blocks every signal, which leaves those to the host's threads. */
 bool lnt_thread_start(pthread_t *out, void *(*run)(void *context), void *context);
 
+/* How many cores this process may use; at least 1. */
+int lnt_cores(void);
+
 /* Sleeps for 100 microseconds. */
 void lnt_nap(void);
 

@@ -2,7 +2,6 @@
 #include "lunatile/compiler.h"
 
 #include "problem/threads.h"
-#include "runtime/device/cores.h"
 
 #include <stdatomic.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* The CPU as a device: host memory, and work that is done as it is queued. */
-#include "runtime/device/backend.h"
+#include "runtime/cpu/backend.h"
 
 #include "algebra/error.h"
 #include "runtime/memory/tensor.h"

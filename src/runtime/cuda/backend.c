@@ -1,6 +1,6 @@
 /* A GPU as a device: its context, streams, events and graphs. runtime/device/backend.h says what
  * each function does. Those that destroy something fail only after a fault, and report nothing. */
-#include "runtime/device/backend.h"
+#include "runtime/cuda/backend.h"
 
 #include "algebra/error.h"
 #include "runtime/cuda/driver.h"

@@ -78,20 +78,10 @@ struct lnt_backend {
   const lnt_kernel_backend *kernels; /* NULL on the CPU. */
 };
 
-/* The CPU's memory, which the emulator shares. Allocating refuses to pass `capacity` bytes in all.
- */
-lnt_status lnt_host_allocate(uintptr_t *out, const lnt_device *device, size_t bytes,
-                             int64_t capacity, lnt_error *err);
-void lnt_host_free(lnt_device *device, uintptr_t address);
-int64_t lnt_host_memory_bytes(void);
-
-/* Each fills in the backend, name, architecture and facts of a zeroed device. */
-void lnt_cpu_open(lnt_device *device);
-lnt_status lnt_offline_open(lnt_device *device, const char *arch, lnt_error *err);
-lnt_status lnt_emulator_open(lnt_device *device, const char *arch, lnt_error *err);
-lnt_status lnt_cuda_open(lnt_device *device, int ordinal, unsigned flags, lnt_error *err);
-
-/* How many GPUs the driver sees, those too old to open included, and its version. */
-lnt_status lnt_cuda_count(int *count, int *driver_version, lnt_error *err);
+/* Opening a device. Between the two calls, a back end fills in its backend, name, architecture and
+ * facts, with the result `opened`. If finishing fails, the device is freed. */
+lnt_status lnt_device_new(lnt_device **out, lnt_error *err);
+lnt_status lnt_device_finish(lnt_device **out, lnt_device *device, lnt_status opened,
+                             lnt_error *err);
 
 #endif

@@ -57,7 +57,7 @@ struct lnt_stream {
   bool unjoined;         /* It has work that the current stream does not yet come after. */
   bool returned;         /* The borrowed handle is no longer ours to use; `tail` stands for it. */
   void *tail;            /* The event by which others wait for it, made on first use. */
-  _Atomic(lnt_buffer *) scratch; /* Exchanged without the mutex; see scratch.h. */
+  _Atomic(lnt_object *) scratch; /* The default workspace. Exchanged without the mutex. */
   lnt_object *pinned; /* Scratch buffers that a host's graph may use, the latest first. */
 };
 
@@ -96,9 +96,18 @@ void lnt_stream_end_work(lnt_stream *stream);
  * before queueing the work that uses the object. */
 lnt_status lnt_stream_keep(lnt_stream *stream, const lnt_object *object, lnt_error *err);
 
+/* Makes this, or none if NULL, the scratch that the stream keeps, and releases the old. */
+static inline void lnt_stream_put_scratch(lnt_stream *stream, lnt_object *scratch) {
+  lnt_object_release(atomic_exchange(&stream->scratch, scratch));
+}
+
+/* Releases the scratch of each of the device's streams, unless a host's graph may use it. */
+void lnt_device_trim_scratch(lnt_device *device);
+
 typedef enum lnt_release_time {
-  LNT_RELEASE_IN_ORDER, /* The callback queues the release on the current stream. */
-  LNT_RELEASE_WHEN_IDLE /* The callback runs once the device's streams have finished. */
+  LNT_RELEASE_IN_ORDER,  /* The callback queues the release on the current stream. */
+  LNT_RELEASE_WHEN_IDLE, /* The callback runs once the device's streams have finished. */
+  LNT_RELEASE_TO_HOST    /* A loan: once the work so far has ended, with the device not locked. */
 } lnt_release_time;
 
 /* For an object's `destroy`: has the callback run later, with the device entered, and never during
@@ -110,6 +119,12 @@ void lnt_device_defer(lnt_device *device, lnt_object *object, lnt_release_time w
 /* Carries out those queued releases that are safe now. Never waits. The device must not be
  * locked, since the host may be called back. */
 void lnt_device_drain(lnt_device *device);
+
+/* That for the loans alone, and for all of them if the device is closing. */
+void lnt_loans_return(lnt_device *device, bool closing);
+
+/* Carries out every other release, for a device that is closing and has finished its work. */
+void lnt_device_release_all(lnt_device *device);
 
 /* Begins work on the current stream, and carries out the releases that are then safe. The device is
  * a GPU that is entered and locked, and has no stream in capture. */

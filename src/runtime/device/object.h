@@ -18,6 +18,7 @@ struct lnt_object {
   /* Its place in a device's release queue, here so that queueing cannot fail. */
   lnt_object *next;
   lnt_deferred_release *deferred;
+  void *event; /* Of a loan, or NULL: it comes after all the work that may use the object. */
 };
 
 static inline void lnt_object_init(lnt_object *object, void (*destroy)(lnt_object *object)) {

@@ -10,7 +10,6 @@
 
 #include "algebra/error.h"
 #include "runtime/device/wait.h"
-#include "runtime/memory/scratch.h"
 
 #include <stdlib.h>
 
@@ -184,6 +183,30 @@ lnt_status lnt_stream_synchronize(lnt_stream *stream, lnt_error *err) {
 
 /* ---- Lifetime ---- */
 
+bool lnt_stream_has_pinned(const lnt_stream *stream, const lnt_object *scratch) {
+  for (const lnt_object *pinned = stream->pinned; pinned; pinned = pinned->next)
+    if (pinned == scratch)
+      return true;
+  return false;
+}
+
+void lnt_device_trim_scratch(lnt_device *device) {
+  pthread_mutex_lock(&device->mutex);
+  for (lnt_stream *stream = device->streams; stream; stream = stream->next)
+    if (!lnt_stream_has_pinned(stream, stream->scratch))
+      lnt_stream_put_scratch(stream, NULL);
+  pthread_mutex_unlock(&device->mutex);
+}
+
+void lnt_stream_drop_scratch(lnt_stream *stream) {
+  while (stream->pinned) {
+    lnt_object *pinned = stream->pinned;
+    stream->pinned = pinned->next;
+    lnt_object_release(pinned);
+  }
+  lnt_stream_put_scratch(stream, NULL);
+}
+
 static bool is_garbage(const lnt_stream *stream) {
   return stream->references == 0 && stream != stream->device->current;
 }
@@ -204,7 +227,7 @@ void lnt_streams_sweep(lnt_device *device, bool closing) {
       continue;
     }
     *link = stream->next;
-    lnt_scratch_close(stream);
+    lnt_stream_drop_scratch(stream);
     if (async && stream->tail)
       async->destroy_event(stream->tail);
     if (async && !stream->borrowed)

@@ -22,6 +22,12 @@ bool lnt_streams_have_garbage(const lnt_device *device);
  * does once the device is entered and locked, and all that ending does is to advance the epoch. */
 lnt_status lnt_streams_join(lnt_device *device, lnt_error *err);
 
+/* Whether a host's graph may use this scratch. The device is locked. */
+bool lnt_stream_has_pinned(const lnt_stream *stream, const lnt_object *scratch);
+
+/* Releases all of a stream's scratch, pinned or not, before the stream is freed. */
+void lnt_stream_drop_scratch(lnt_stream *stream);
+
 /* Frees the streams that are neither referenced nor current, once the current one has joined them;
  * or, when the device closes, every stream. */
 void lnt_streams_sweep(lnt_device *device, bool closing);

@@ -38,4 +38,6 @@ lnt_status lnt_emulator_encode_tensor_map(void *out, lnt_device *device, const l
 lnt_status lnt_emulator_launch(const lnt_kernel_action *kernel, const lnt_parameter *parameters,
                                const lnt_invocation *call, lnt_error *err);
 
+lnt_status lnt_emulator_open(lnt_device *device, const char *arch, lnt_error *err);
+
 #endif

@@ -4,14 +4,6 @@
 #include "runtime/device/stream.h"
 #include "runtime/memory/tensor.h"
 
-/* The device is locked. */
-static bool is_pinned(const lnt_stream *stream, const lnt_buffer *buffer) {
-  for (const lnt_object *pinned = stream->pinned; pinned; pinned = pinned->next)
-    if (pinned == (const lnt_object *)buffer)
-      return true;
-  return false;
-}
-
 /* Only a host knows how long its own graph lives, so memory that one may use lasts with the stream.
  */
 static lnt_status keep_for_capture(lnt_stream *stream, lnt_buffer *buffer, lnt_error *err) {
@@ -21,7 +13,7 @@ static lnt_status keep_for_capture(lnt_stream *stream, lnt_buffer *buffer, lnt_e
   LNT_TRY(lnt_device_enter(device, err));
   if (device->backend->async->is_capturing(stream->handle)) {
     pthread_mutex_lock(&device->mutex);
-    if (!is_pinned(stream, buffer)) {
+    if (!lnt_stream_has_pinned(stream, &buffer->object)) {
       buffer->object.next = stream->pinned;
       stream->pinned = lnt_object_retain(&buffer->object);
     }
@@ -32,7 +24,7 @@ static lnt_status keep_for_capture(lnt_stream *stream, lnt_buffer *buffer, lnt_e
 }
 
 lnt_status lnt_scratch_take(lnt_buffer **out, lnt_stream *stream, size_t bytes, lnt_error *err) {
-  lnt_buffer *buffer = atomic_exchange(&stream->scratch, NULL);
+  lnt_buffer *buffer = (lnt_buffer *)atomic_exchange(&stream->scratch, NULL);
   if (!buffer || buffer->bytes < bytes) {
     lnt_buffer_release(buffer); /* First, so that both need not fit at once. */
     LNT_TRY(lnt_buffer_create_scratch(&buffer, stream->device, bytes, err));
@@ -46,22 +38,5 @@ lnt_status lnt_scratch_take(lnt_buffer **out, lnt_stream *stream, size_t bytes, 
 }
 
 void lnt_scratch_put(lnt_stream *stream, lnt_buffer *buffer) {
-  lnt_buffer_release(atomic_exchange(&stream->scratch, buffer));
-}
-
-void lnt_scratch_trim(lnt_device *device) {
-  pthread_mutex_lock(&device->mutex);
-  for (lnt_stream *stream = device->streams; stream; stream = stream->next)
-    if (!is_pinned(stream, stream->scratch))
-      lnt_scratch_put(stream, NULL);
-  pthread_mutex_unlock(&device->mutex);
-}
-
-void lnt_scratch_close(lnt_stream *stream) {
-  while (stream->pinned) {
-    lnt_object *pinned = stream->pinned;
-    stream->pinned = pinned->next;
-    lnt_object_release(pinned);
-  }
-  lnt_scratch_put(stream, NULL);
+  lnt_stream_put_scratch(stream, (lnt_object *)buffer);
 }

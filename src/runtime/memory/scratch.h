@@ -14,10 +14,4 @@ lnt_status lnt_scratch_take(lnt_buffer **out, lnt_stream *stream, size_t bytes, 
 /* Makes the buffer, or none if NULL, the one that the stream keeps. */
 void lnt_scratch_put(lnt_stream *stream, lnt_buffer *buffer);
 
-/* Releases what each of the device's streams keeps, unless a host's graph may use it. */
-void lnt_scratch_trim(lnt_device *device);
-
-/* Releases all of it, for a stream that is being freed. */
-void lnt_scratch_close(lnt_stream *stream);
-
 #endif

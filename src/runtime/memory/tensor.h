@@ -19,7 +19,6 @@ struct lnt_buffer {
   struct {
     void (*release)(void *user);
     void *user;
-    void *event; /* Once the buffer is dead: after all the work that may use it. */
   } loan;
 };
 
@@ -53,9 +52,6 @@ lnt_status lnt_buffer_new(lnt_buffer **out, lnt_device *device, size_t bytes,
 
 /* Turns a buffer that was just borrowed into one that is adopted. */
 void lnt_buffer_take_over(lnt_buffer *buffer, void (*release)(void *user), void *user);
-
-/* Gives back the adopted buffers that are dead and no longer in use; all of them if closing. */
-void lnt_loans_return(lnt_device *device, bool closing);
 
 /* Fails with LNT_EINVALID, calling the tensor `name`, if its memory may not be written. */
 lnt_status lnt_tensor_check_mutable(const lnt_tensor *tensor, const char *name, lnt_error *err);

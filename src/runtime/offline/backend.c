@@ -1,6 +1,7 @@
 /* A GPU architecture with no hardware behind it. Its buffers have addresses but no memory, so that
  * checks of alignment and overlap run as they would on the real thing. */
-#include "runtime/device/backend.h"
+#include "runtime/offline/backend.h"
+
 #include "algebra/error.h"
 #include "runtime/device/architecture.h"
 #include "runtime/kernel/symbols.h"
