@@ -20,8 +20,24 @@ end
 
 ---@param text string
 ---@return string
-local function escaped(text)
+function M.escaped(text)
   return (text:gsub("[<>&]", { ["<"] = "&lt;", [">"] = "&gt;", ["&"] = "&amp;" }))
+end
+
+---@param width integer
+---@param height integer
+---@param font string
+---@param font_size integer
+---@param elements string[] Drawn on white, with their text centred.
+---@return string
+function M.document(width, height, font, font_size, elements)
+  return ([[
+<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %d %d"
+     font-family="%s" font-size="%d" text-anchor="middle">
+<rect width="100%%" height="100%%" fill="#fff"/>
+%s
+</svg>
+]]):format(width, height, width, height, font, font_size, table.concat(elements, "\n"))
 end
 
 ---Adds a panel's elements, starting `top` pixels down.
@@ -35,7 +51,7 @@ local function add_panel(elements, panel, top)
   local edge_width, width = edge * CHARACTER + PADDING, body * CHARACTER + PADDING
   local baseline = (LINE + FONT) // 2 - 2
   elements[#elements + 1] = ('<text x="%d" y="%d" text-anchor="start">%s</text>'):format(MARGIN,
-    top + baseline, escaped(panel.title))
+    top + baseline, M.escaped(panel.title))
   for i, line in ipairs(panel.cells) do
     local y = top + i * LINE
     for j, cell in ipairs(line) do
@@ -47,7 +63,7 @@ local function add_panel(elements, panel, top)
       end
       elements[#elements + 1] = ('<text x="%d" y="%d"%s>%s</text>'):format(
         x + (j == 1 and edge_width or width) // 2, y + baseline,
-        cell.color and "" or ' fill="#666"', escaped(cell.label))
+        cell.color and "" or ' fill="#666"', M.escaped(cell.label))
     end
   end
   return MARGIN + math.max(edge_width + (#panel.cells[1] - 1) * width, #panel.title * CHARACTER),
@@ -60,22 +76,13 @@ end
 ---@return string
 function M.svg(subject, options)
   local given = check_options(type(options) == "string" and { file = options } or options)
-  local path = given.file
-  args.expect(path == nil or type(path) == "string" and not path:find("\0", 1, true), path,
-    "svg: file", "a path")
+  local path = given.file ~= nil and files.path(given.file, "svg: file")
   local elements, width, height = {}, 0, 0
   for _, panel in ipairs(picture.panels(subject, given, "svg")) do
     local right, bottom = add_panel(elements, panel, height + MARGIN)
     width, height = math.max(width, right), bottom
   end
-  width, height = width + MARGIN, height + MARGIN
-  local text = ([[
-<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %d %d"
-     font-family="monospace" font-size="%d" text-anchor="middle">
-<rect width="100%%" height="100%%" fill="#fff"/>
-%s
-</svg>
-]]):format(width, height, width, height, FONT, table.concat(elements, "\n"))
+  local text = M.document(width + MARGIN, height + MARGIN, "monospace", FONT, elements)
   if path then
     files.replace("svg", path, function(write) write(text) end)
   end

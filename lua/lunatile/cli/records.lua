@@ -38,18 +38,11 @@ local COLUMNS = {
 ---@param path string
 ---@return string
 local function read_file(path)
-  local file <close>, why = io.open(path == "-" and "/dev/stdin" or path, "rb")
-  if not file then
-    options.fail("cannot read %s", why)
-  end
-  ---@cast file -nil
-  local text, failure = file:read(MOST_EXPORT_BYTES + 1)
-  if failure then
-    options.fail("cannot read %s: %s", path, failure)
-  elseif text and #text > MOST_EXPORT_BYTES then
+  local text = files.read(path == "-" and "/dev/stdin" or path, MOST_EXPORT_BYTES)
+  if #text > MOST_EXPORT_BYTES then
     options.fail("%s passes the limit of %d bytes for an export", path, MOST_EXPORT_BYTES)
   end
-  return text or ""
+  return text
 end
 
 ---@type table<string, fun(store: lunatile.Store, values: table)>

@@ -1,6 +1,7 @@
 ---`lunatile show`: draws a layout.
 local args = require "lunatile.support.args"
 local lt = require "lunatile"
+local parse = require("lunatile.cli.common.options").parse
 
 local M = { summary = "draw a layout" }
 
@@ -20,15 +21,11 @@ These draw a tiled MMA of an atom, or a tiled copy with or without one:
   --type TYPE    the element type, for a copy atom or UniversalFMA
 ]]
 
----@param text string
----@return number|string
-local function number(text) return tonumber(text) or text end
-
-local readers = {
-  svg = tostring, tiler = lt.parse, tile = lt.parse, banks = tostring,
-  rows = number, columns = number,
-  atoms = tostring, threads = tostring, values = tostring, type = tostring,
+local OPTIONS = {
+  svg = "text", tiler = "text", tile = "text", banks = "text", rows = "text", columns = "text",
+  atoms = "text", threads = "text", values = "text", type = "text",
 }
+local READERS = { tiler = lt.parse, tile = lt.parse, rows = tonumber, columns = tonumber }
 
 ---An atom's name starts with a word, and has none of a layout's colons or swizzles.
 ---@param text string
@@ -58,32 +55,16 @@ local function subject_of(text, options)
   return (is_mma and lt.tiled_mma or lt.tiled_copy)(tiling)
 end
 
----@param problem string
----@return integer status
-local function refuse(problem)
-  io.stderr:write("lunatile: show: ", problem, "\n", M.usage)
-  return 2
-end
-
 ---@param arguments string[]
 ---@return integer status
 function M.run(arguments)
-  local options, pieces = {}, {}
-  while #arguments > 0 do
-    local word = table.remove(arguments, 1)
-    local name, equals, value = word:match "^%-%-([^=]*)(=?)(.*)$"
-    if not name then
-      pieces[#pieces + 1] = word
-    elseif not readers[name] then
-      return refuse(word .. " is not an option")
-    elseif equals == "" and #arguments == 0 then
-      return refuse(word .. " needs a value after it")
-    else
-      options[name] = readers[name](equals == "" and table.remove(arguments, 1) or value)
-    end
+  local parsed, options, pieces = pcall(parse, arguments, OPTIONS)
+  if not parsed or #pieces == 0 and not options.threads then
+    io.stderr:write("lunatile: show: ", parsed and "name a layout" or options, "\n", M.usage)
+    return 2
   end
-  if #pieces == 0 and not options.threads then
-    return refuse "name a layout"
+  for name, read in pairs(READERS) do
+    options[name] = options[name] and read(options[name]) or options[name]
   end
 
   local subject = subject_of(pieces[1] and table.concat(pieces, " "), options)

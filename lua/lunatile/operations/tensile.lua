@@ -2,6 +2,7 @@
 local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
+local files = require "lunatile.support.files"
 local fused = require "lunatile.families.fused"
 
 local M = {}
@@ -18,18 +19,8 @@ end
 ---@param path string
 ---@return lunatile.TensileProblem[]
 function M.problems(path)
-  args.expect(type(path) == "string" and not path:find("\0", 1, true), path, "problems: the file",
-    "a path")
-  local file <close>, why = io.open(path, "rb")
-  if not file then
-    args.fail("cannot read %s", why)
-  end
-  ---@cast file file*
-  local text, failure = file:read(core.tensile_config_bytes + 1)
-  if failure then
-    args.fail("cannot read %s: %s", path, failure)
-  end
-  return core.tensile_problems(text or "", path)
+  local text = files.read(files.path(path, "problems: the file"), core.tensile_config_bytes)
+  return core.tensile_problems(text, path)
 end
 
 ---@class lunatile.TensileProblem

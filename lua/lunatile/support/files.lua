@@ -1,10 +1,30 @@
----Writes a file so that any failure, even `kill -9`, leaves the old version or the whole new one.
+---Reads files, and writes one so that any failure, even `kill -9`, leaves the old version or the
+---whole new one.
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 
 local M = {}
 
 ---@alias lunatile.FileContent fun(write: fun(data: string))
+
+---@param path any
+---@param what string
+---@return string
+function M.path(path, what)
+  args.expect(type(path) == "string" and not path:find "\0", path, what, "a path without NUL bytes")
+  return path
+end
+
+---One byte more than `most`, if the file has that many, so that the caller can refuse it.
+---@param path string
+---@param most integer
+---@return string
+function M.read(path, most)
+  local opened, why = io.open(path, "rb")
+  local file <close> = opened or args.fail("cannot read %s", why) --[[@as file*]]
+  local text, failure = file:read(most + 1)
+  return text or failure and args.fail("cannot read %s: %s", path, failure) or ""
+end
 
 ---What takes the file's place once it is published.
 ---@param path string

@@ -1,6 +1,7 @@
 ---Plots measurements as SVG: speed against size, and beside it a roofline.
 local fail = require("lunatile.cli.common.options").fail
 local files = require "lunatile.support.files"
+local svg = require "lunatile.algebra.svg"
 local valid_text = require("lunatile.cli.common.rows").valid_text
 
 local M = {}
@@ -34,7 +35,7 @@ local function escaped(text, most)
   if most and utf8.len(text) > most then
     text = text:sub(1, utf8.offset(text, most - 2) - 1) .. "..."
   end
-  return (text:gsub("[<>&]", { ["<"] = "&lt;", [">"] = "&gt;", ["&"] = "&amp;" }))
+  return svg.escaped(text)
 end
 
 ---A logarithmic axis over whole decades.
@@ -175,21 +176,7 @@ function M.svg(title, measurements)
     add('<circle cx="%d" cy="%d" r="4" fill="%s"/>', x + 4, top - 4, COLOURS[i])
     add('<text x="%d" y="%d" text-anchor="start">%s</text>', x + 14, top, escaped(series[i], 56))
   end
-  return ([[
-<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %d %d"
-     font-family="sans-serif" font-size="12" text-anchor="middle">
-<rect width="100%%" height="100%%" fill="#fff"/>
-%s
-</svg>
-]]):format(width, height, width, height, table.concat(elements, "\n"))
-end
-
----@param path string
----@param title string
----@param points lunatile.PlotPoint[]
----@param draft lunatile.Draft?
-function M.write(path, title, points, draft)
-  files.replace("plot", path, function(write) write(M.svg(title, points)) end, draft)
+  return svg.document(width, height, "sans-serif", 12, elements)
 end
 
 ---@class lunatile.Drawing
@@ -211,7 +198,7 @@ function M.open(values, title)
     __close = function(points, failure)
       local _ <close> = draft
       if path and (#points > 0 or not failure) then
-        M.write(path, title, points, draft)
+        files.replace("plot", path, function(write) write(M.svg(title, points)) end, draft)
       end
     end,
   })

@@ -5,17 +5,6 @@ local operations = require "lunatile.operations"
 
 local M = {}
 
----The size of each top-level mode.
----@param tensor lunatile.Tensor
----@return integer[]
-function M.shape(tensor)
-  local layout, shape = tensor:layout():inner(), {}
-  for i = 1, layout:rank() do
-    shape[i] = layout:mode(i - 1):size()
-  end
-  return shape
-end
-
 ---A new CPU vector of the tensor's elements, in the memory order of a compact layout.
 ---@param tensor lunatile.Tensor
 ---@param layout lunatile.Layout

@@ -15,13 +15,6 @@ local PIECE_BYTES = 16 << 20
 ---The layout of an array without axes, as of an einsum without output indices.
 local SCALAR = lt.layout(1, 0)
 
----@param path any
----@param what string
-local function check_path(path, what)
-  args.expect(type(path) == "string" and not path:find "\0", path, what .. ": the path",
-    "a string without NUL bytes")
-end
-
 ---Calls `action` with a view of each piece of a compact tensor's memory, in order.
 ---@param tensor lunatile.Tensor
 ---@param action fun(piece: lunatile.Tensor, bytes: integer)
@@ -84,11 +77,12 @@ local check_load_options = args.options("load_npy", { "type" })
 ---@param options {type: string}? What the file must hold. bf16 and the 8-bit floats need it.
 ---@return lunatile.Tensor
 function M.load(device, path, options)
-  check_path(path, "load_npy")
+  files.path(path, "load_npy: the path")
   local named = check_load_options(options).type
   args.expect(named == nil or lt.types[named], named, "load_npy: type",
     "one of " .. table.concat(args.sorted_keys(lt.types), ", "))
-  local file <close>, failure = io.open(path, "rb")
+  local opened, failure = io.open(path, "rb")
+  local file <close> = opened or args.fail("load_npy: cannot open %s", failure) --[[@as file*]]
   ---@generic T
   ---@param value T?
   ---@param why string?
@@ -96,10 +90,6 @@ function M.load(device, path, options)
   local function need(value, why)
     return value or args.fail("load_npy: cannot load %s: %s", path, why)
   end
-  if not file then
-    args.fail("load_npy: cannot open %s", failure)
-  end
-  ---@cast file -nil
   local header = need(headers.read(file, named))
   local tensor = device:tensor(header.type, need(layout_of(file, header)), { zero = false })
   for_each_piece(tensor, function(piece, bytes)
@@ -117,20 +107,16 @@ local check_save_options = args.options("save_npy", { "order" })
 ---@param path string
 ---@param options {order: "C"|"F"}? By default "F" for a column-major tensor, else "C".
 function M.save(tensor, path, options)
-  check_path(path, "save_npy")
+  files.path(path, "save_npy: the path")
   local order = check_save_options(options).order
   args.expect(order == nil or order == "C" or order == "F", order, "save_npy: order", '"C" or "F"')
-  local layout, shape = tensor:layout(), dense.shape(tensor)
+  local layout, shape = tensor:layout(), lt.product_each(tensor:layout())
   local rows, columns = lt.row_major(shape), lt.col_major(shape)
   local fortran_order = order == "F" or order == nil and layout == columns and layout ~= rows
   local header = headers.encode {
     type = tensor:type(), fortran_order = fortran_order, shape = layout == SCALAR and {} or shape,
-  }
-  if not header then
-    args.fail("save_npy: NumPy has no %s; copy it to an f32 tensor, which holds every value",
-      tensor:type())
-  end
-  ---@cast header -nil
+  } or args.fail("save_npy: NumPy has no %s; copy it to an f32 tensor, which holds every value",
+    tensor:type()) --[[@as string]]
 
   local elements <close> = dense.elements(tensor, fortran_order and columns or rows)
   files.replace("save_npy", path, function(write)

@@ -92,7 +92,7 @@ end
 ---@param tensor lunatile.Tensor
 ---@return table
 function M.write(tensor)
-  local shape = dense.shape(tensor)
+  local shape = lt.product_each(tensor:layout())
   check_entries(shape, "to_table")
   local elements <close> = dense.elements(tensor, lt.row_major(shape))
   local taken = 0
