@@ -143,7 +143,8 @@ describe("lt.svg", function()
     local path = support.temp_dir() .. "/kept.svg"
     for _, call in ipairs {
       'require "lunatile".svg("(32,32):(1,32)", %q)',
-      'local _ <close> = require "lunatile.cli.common.plot".open({ plot = %q }, ("a"):rep(9999))',
+      'require "lunatile"; local plot = require "lunatile.cli.common.plot"\n'
+        .. 'local _ <close> = plot.open({ plot = %q }, ("a"):rep(9999))',
     } do
       support.write_file(path, "old")
       local output = support.shell(("trap '' XFSZ; ulimit -f 1; %s -e %s")
