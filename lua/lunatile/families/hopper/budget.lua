@@ -2,7 +2,6 @@
 ---shared memory.
 local fused = require "lunatile.families.fused"
 local lt = require "lunatile.algebra"
-local routes = require "lunatile.families.hopper.routes"
 
 local M = {}
 
@@ -42,7 +41,6 @@ local REGISTERS = {
 ---@field count integer For each of the blocks that share the loading.
 
 ---@class lunatile.HopperBudget
----@field route lunatile.HopperRoute
 ---@field consumers integer
 ---@field threads integer
 ---@field producer_registers integer 0 when registers stay as launched.
@@ -55,7 +53,6 @@ local REGISTERS = {
 ---@field buffers integer How many of them each consumer has.
 ---@field shared_bytes integer
 ---@field boxes table<"a"|"b"|"out", lunatile.HopperBoxes>
----@field streamed table<"a"|"b"|"out", boolean> By the kernel's names.
 
 ---@param a integer
 ---@param b integer
@@ -192,11 +189,11 @@ local function staged_columns(n, narrowest, element_bytes, room)
 end
 
 ---@param budget lunatile.HopperBudget
+---@param route lunatile.HopperRoute
 ---@param config lunatile.HopperConfig
----@param limit integer
 ---@return string? why
-local function share_memory(budget, config, limit)
-  local route, consumers = budget.route, budget.consumers
+local function share_memory(budget, route, config)
+  local limit, consumers = route.view.machine.shared_bytes, budget.consumers
   local m, n, k = table.unpack(config.tile)
   budget.stage_bytes = ((m + n) * k * route.inputs.bytes + ALIGN - 1) // ALIGN * ALIGN
   local ring_bytes = ALIGN + config.stages * budget.stage_bytes
@@ -244,21 +241,21 @@ local function has_long_epilogue(route)
 end
 
 ---@param budget lunatile.HopperBudget
+---@param route lunatile.HopperRoute
 ---@param config lunatile.HopperConfig
 ---@return string? why
-local function share_registers(budget, config)
+local function share_registers(budget, route, config)
   local m, n = table.unpack(config.tile)
   local registers, realigned = REGISTERS[budget.consumers], budget.store == "realigned"
   local shared_out = registers[realigned and "realigned" or "plain"]
-  local accumulators = m * n // (128 * budget.consumers)
-    + (budget.route.inputs.promoted and n // 2 or 0)
+  local accumulators = m * n // (128 * budget.consumers) + (route.inputs.promoted and n // 2 or 0)
   local most = shared_out and (shared_out.sums or shared_out[2] - OTHER_REGISTERS)
     or registers.launch - OTHER_REGISTERS
   if accumulators > most then
     return ("tile %dx%d needs %d accumulator registers a thread, but there is room for %d")
       :format(m, n, accumulators, most)
   end
-  budget.may_spill = accumulators > ROOMY_SUMS and has_long_epilogue(budget.route)
+  budget.may_spill = accumulators > ROOMY_SUMS and has_long_epilogue(route)
   local rebalance = shared_out and accumulators + 2 * OTHER_REGISTERS > registers.launch
   -- setmaxnreg takes whole warpgroups; without it or realigning, the producer is one warp.
   budget.threads = 128 * budget.consumers + ((rebalance or realigned) and 128 or 32)
@@ -267,36 +264,58 @@ local function share_registers(budget, config)
   return nil
 end
 
----@param problem lunatile.Problem
----@param config lunatile.HopperConfig One that is not malformed.
----@return lunatile.HopperBudget?
----@return string? why Why the config cannot run.
-function M.of(problem, config)
-  local route, why = routes.of(problem, config)
-  why = why or misshapen(route --[[@as lunatile.HopperRoute]], config)
-  if not route or why then
-    return nil, why
-  end
+---@param route lunatile.HopperRoute
+---@param config lunatile.HopperConfig
+---@return lunatile.HopperBudget|string budget Or why there is none.
+local function make_budget(route, config)
   local m, n, k = table.unpack(config.tile)
-  local budget = { route = route, consumers = m % 128 == 0 and 2 or m // 64 }
-  why = share_memory(budget, config, route.view.machine.shared_bytes)
-    or share_registers(budget, config)
+  local budget = { consumers = m % 128 == 0 and 2 or m // 64 }
+  local why = misshapen(route, config) or share_memory(budget, route, config)
+    or share_registers(budget, route, config)
   if why then
-    return nil, why
+    return why
   end
   budget.boxes = {
     a = boxes_of(route.a, { m, k }, config.cluster[2]),
     b = boxes_of(route.b, { n, k }, config.cluster[1]),
     out = budget.store == "tma" and boxes_of(route.out, { 64, budget.staged_n }, 1) or nil,
   }
-  budget.streamed = {}
-  for name, slot in pairs(route.view.slots) do
-    for _, streamed in ipairs(config.stream) do
-      budget.streamed[name] = budget.streamed[name] or streamed == slot
-    end
+  return budget.boxes.out and budget.boxes.out.count > 128
+    and "the result's runs are so short that a block of it has over 128 boxes" or budget
+end
+
+---No budget depends on M, N or K, so routes that are alike share theirs.
+---@type table<string, table<integer, lunatile.HopperBudget|string>>
+local shared = setmetatable({}, { __mode = "v" })
+
+---@param route lunatile.HopperRoute
+---@return table<integer, lunatile.HopperBudget|string>
+local function budgets_of(route)
+  local view = route.view
+  local likeness = ("%s %s %s %s %s %s %s %s"):format(view.machine.sms, view.machine.shared_bytes,
+    view.slots.a, route.inputs.sum, route.inputs.promoted, route.store, fused.active(view),
+    has_long_epilogue(route))
+  for _, operand in ipairs { route.a, route.b, route.out } do
+    likeness = ("%s %s %d %s %s"):format(likeness, operand.type, operand.contiguous,
+      table.unpack(operand.runs))
   end
-  if budget.boxes.out and budget.boxes.out.count > 128 then
-    return nil, "the result's runs are so short that a block of it has over 128 boxes"
+  local budgets = shared[likeness] or {}
+  route.budgets, shared[likeness] = budgets, budgets
+  return budgets
+end
+
+---@param route lunatile.HopperRoute
+---@param config lunatile.HopperConfig One that is not malformed.
+---@return lunatile.HopperBudget?
+---@return string? why Why the config cannot run.
+function M.of(route, config)
+  local budgets, tile, cluster = route.budgets or budgets_of(route), config.tile, config.cluster
+  local key = tile[1] | tile[2] << 9 | tile[3] << 18 | cluster[1] << 27 | cluster[2] << 31
+    | config.stages << 35
+  local budget = budgets[key] or make_budget(route, config)
+  budgets[key] = budget
+  if type(budget) == "string" then
+    return nil, budget
   end
   return budget
 end

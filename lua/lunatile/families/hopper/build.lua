@@ -3,7 +3,7 @@ local budget_of = require("lunatile.families.hopper.budget").of
 local compile = require "lunatile.families.hopper.kernel"
 local plans = require "lunatile.plan"
 local routes = require "lunatile.families.hopper.routes"
-local schedule = require "lunatile.families.hopper.schedule"
+local schedules = require "lunatile.families.hopper.schedule"
 local specs = require "lunatile.tensor.spec"
 local split_k = require "lunatile.families.common.split_k"
 
@@ -37,9 +37,9 @@ local STORES = {
 }
 
 ---@param notes string[]
+---@param route lunatile.HopperRoute
 ---@param budget lunatile.HopperBudget
-local function describe(notes, budget)
-  local route = budget.route
+local function describe(notes, route, budget)
   for _, name in ipairs { "a", "b", "out" } do
     local operand, boxes = route[name], budget.boxes[name]
     if boxes and not operand.packing and (name ~= "out" or route.shares == 1) then
@@ -57,8 +57,9 @@ end
 ---@param config lunatile.HopperConfig
 ---@return lunatile.Steps
 return function(problem, config)
-  local budget = assert(budget_of(problem, config))
-  local route = budget.route
+  local route = assert(routes.of(routes.view(problem, config.swap), config.repack, config.split))
+  local budget = assert(budget_of(route, config))
+  local schedule = schedules.of(route.view, config.tile, config.cluster, config.split)
   local steps = { scratch = {}, notes = {} }
   local names = { a = route.view.slots.a, b = route.view.slots.b }
   for _, name in ipairs { "a", "b" } do
@@ -66,18 +67,21 @@ return function(problem, config)
       steps[#steps + 1], names[name] = repack(steps, route, name)
     end
   end
-  describe(steps.notes, budget)
+  describe(steps.notes, route, budget)
+  local streamed = {} -- By the kernel's names. A swap is its own inverse.
+  for _, name in ipairs(config.stream) do
+    streamed[route.view.slots[name]] = true
+  end
 
   -- A persistent grid has as many clusters as are resident at once, each looping over tiles.
-  local kernel = compile(config, budget)
-  local cluster, tiles = schedule.cluster_size(config), schedule.tiles(route.view, config)
+  local kernel = compile(config, route, budget, schedule.steps, streamed)
+  local cluster, tiles = schedule.cluster_size, schedule.tiles
   local geometry = {
     block = budget.threads, cluster = cluster > 1 and cluster or nil, smem = budget.shared_bytes,
   }
   local most = config.persistent and kernel:resident_clusters(geometry) or 0x7fffffff // cluster
   geometry.grid = cluster * math.tointeger(math.min(tiles, most))
   geometry.programmatic, geometry.elastic = true, true
-  local streamed = budget.streamed
   local fixed = {
     band = math.min(config.band, 0x7fffffff), shares = config.split, prefetch = config.prefetch,
     streamed = (streamed.a and 1 or 0) | (streamed.b and 2 or 0) | (streamed.out and 4 or 0),

@@ -1,6 +1,5 @@
 ---How a Hopper GEMM uses L2 unless its config says otherwise.
 local lt = require "lunatile.algebra"
-local schedule = require "lunatile.families.hopper.schedule"
 
 local M = {}
 
@@ -21,11 +20,12 @@ end
 ---Down a band they have b in common. A band of 1 makes that a, but keeps all of b in use at once.
 ---@param view lunatile.HopperView
 ---@param config lunatile.HopperConfig
+---@param schedule lunatile.HopperSchedule
 ---@return integer
-function M.band(view, config)
+function M.band(view, config, schedule)
   local a_rows, b_rows = config.tile[1] / config.cluster[2], config.tile[2] / config.cluster[1]
   local is_heavier = a_rows > b_rows or a_rows == b_rows and view.bytes.a >= view.bytes.b
-  if is_heavier and (view.n <= BAND_ROWS or schedule.waves(view, config) <= 1) then
+  if is_heavier and (view.n <= BAND_ROWS or schedule.waves <= 1) then
     return 1
   end
   return M.tall_band(config)
@@ -34,18 +34,16 @@ end
 ---What passes through L2 once, and would otherwise push out what is needed again: a result that
 ---dwarfs the inputs, or the large inputs of a small result.
 ---@param view lunatile.HopperView
----@param config lunatile.HopperConfig
+---@param schedule lunatile.HopperSchedule
 ---@return string[] names The caller's.
-function M.streamed(view, config)
+function M.streamed(view, schedule)
   local bytes, names = view.bytes, {}
   if bytes.out > L2_BYTES and bytes.out > 2 * (bytes.a + bytes.b) then
     return { "out" }
   end
-  local rows, columns = schedule.grid(view, config)
-  local once = { a = columns == 1, b = rows == 1 }
-  local at_once = schedule.waves(view, config) <= 1 and math.min(bytes.a, bytes.b) > 64 * bytes.out
-  for _, name in ipairs { "a", "b" } do
-    if (once[name] or at_once) and bytes[name] > L2_BYTES / 2 and bytes[name] > 8 * bytes.out
+  local at_once = schedule.waves <= 1 and math.min(bytes.a, bytes.b) > 64 * bytes.out
+  for name, readers in pairs { a = schedule.columns, b = schedule.rows } do
+    if (readers == 1 or at_once) and bytes[name] > L2_BYTES / 2 and bytes[name] > 8 * bytes.out
       and name ~= view.images then
       names[#names + 1] = view.slots[name]
     end
@@ -57,16 +55,18 @@ end
 ---The stages of K to prefetch. Only a short kernel gains by it. Asking for more than arrives
 ---before the kernel starts holds up the loads that matter.
 ---@param view lunatile.HopperView
----@param config lunatile.HopperConfig
+---@param tile integer[]
+---@param repack string[]
+---@param split integer
+---@param schedule lunatile.HopperSchedule
 ---@return integer
-function M.prefetched(view, config)
-  local waves, m, n, k = schedule.waves(view, config), table.unpack(config.tile)
-  if waves > 2 or #config.repack > 0 then
+function M.prefetched(view, tile, repack, split, schedule)
+  local waves, steps, m, n, k = schedule.waves, schedule.steps, tile[1], tile[2], tile[3]
+  if waves > 2 or #repack > 0 then
     return 0
   end
   -- With half the SMs idle, the blocks start long before the previous kernel ends.
-  local steps = schedule.steps(view, config)
-  if config.split == 1 and view.bytes.a + view.bytes.b <= SMALL_INPUT_BYTES
+  if split == 1 and view.bytes.a + view.bytes.b <= SMALL_INPUT_BYTES
     and (waves <= 0.5 or steps <= FEW_STEPS) then
     return math.min(steps, MOST_PREFETCHED_STEPS)
   end

@@ -5,7 +5,7 @@ local ceil_div = require("lunatile.families.common.matrices").ceil_div
 local costs = require "lunatile.families.hopper.cost"
 local inputs_of = require("lunatile.families.hopper.inputs").of
 local routes = require "lunatile.families.hopper.routes"
-local schedule = require "lunatile.families.hopper.schedule"
+local schedules = require "lunatile.families.hopper.schedule"
 local selection = require "lunatile.plan.selection"
 
 ---Largest first: where estimates tie, the earlier tile moves less data.
@@ -78,15 +78,17 @@ end
 
 ---Numbers of shares that would fill idle SMs, with none left empty.
 ---@param view lunatile.HopperView
----@param config lunatile.HopperConfig
+---@param unsplit lunatile.HopperSchedule
 ---@return integer[]
-local function splits(view, config)
-  local list, k_tiles = { 1 }, ceil_div(view.k, config.tile[3])
-  local blocks = schedule.tiles(view, config) * schedule.cluster_size(config)
+local function splits(view, unsplit)
+  local list, k_tiles, blocks = { 1 }, unsplit.steps, unsplit.tiles * unsplit.cluster_size
   local filling = math.floor(view.machine.sms / blocks)
-  local wanted = { filling // 2, filling, filling < 2 and blocks < 2 * view.machine.sms
-    and math.floor(2 * view.machine.sms / blocks) or nil }
-  for _, count in ipairs(view.batch_invariant and {} or wanted) do
+  if view.batch_invariant or filling == 0 then
+    return list
+  end
+  for _, count in ipairs {
+    filling // 2, filling > 1 and filling or math.floor(2 * view.machine.sms / blocks),
+  } do
     count = math.min(count, k_tiles // LEAST_SHARE)
     count = count > 1 and ceil_div(k_tiles, ceil_div(k_tiles, count)) or 1
     list[#list + 1] = count > list[#list] and count or nil
@@ -95,27 +97,27 @@ local function splits(view, config)
 end
 
 ---The deepest ring that is of use and leaves room to stage the result well.
----@param problem lunatile.Problem
+---@param route lunatile.HopperRoute?
 ---@param config lunatile.HopperConfig
+---@param k_tiles integer
 ---@return integer
-local function default_stages(problem, config)
+local function default_stages(route, config, k_tiles)
   config.stages = 3
-  local roomiest = budgets.of(problem, config)
-  if not roomiest then
+  local roomiest = route and budgets.of(route, config)
+  if not (route and roomiest) then
     return 2
   end
-  local k_tiles = ceil_div(ceil_div(problem.k, config.tile[3]), config.split)
   local most_held = roomiest.staged_n * roomiest.buffers
   local wanted = math.min(most_held, 64)
   if roomiest.store == "realigned"
-    or k_tiles * config.tile[3] * roomiest.route.inputs.bytes <= SHORT_K_BYTES then
+    or k_tiles * config.tile[3] * route.inputs.bytes <= SHORT_K_BYTES then
     wanted = math.min(most_held, config.tile[2] * config.tile[1] // (64 * roomiest.consumers))
   end
   -- When K is a stage or two, blocks that share an SM hide more latency than a deep ring would.
-  local fitting = roomiest.route.view.machine.shared_bytes // roomiest.stage_bytes
+  local fitting = route.view.machine.shared_bytes // roomiest.stage_bytes
   for stages = math.min(MOST_DEFAULT_STAGES, 2 * k_tiles, fitting), 4, -1 do
     config.stages = stages
-    local budget = budgets.of(problem, config)
+    local budget = budgets.of(route, config)
     if budget and budget.staged_n * budget.buffers >= wanted then
       return stages
     end
@@ -125,13 +127,13 @@ end
 
 ---The deepest useful ring, and one that just holds all of K: that leaves room for other blocks, or
 ---for a large tile's result.
----@param problem lunatile.Problem
+---@param route lunatile.HopperRoute?
 ---@param config lunatile.HopperConfig
+---@param schedule lunatile.HopperSchedule
 ---@return integer[]
-local function ring_depths(problem, config)
-  local view, deep = routes.view(problem, config.swap), default_stages(problem, config)
-  local steps, waves = schedule.steps(view, config), schedule.waves(view, config)
-  local shallow = math.max(2, steps)
+local function ring_depths(route, config, schedule)
+  local steps, waves = schedule.steps, schedule.waves
+  local deep, shallow = default_stages(route, config, steps), math.max(2, steps)
   local large = config.tile[1] * config.tile[2] >= TILES[1][1] * TILES[1][2]
   if shallow >= deep or waves > FEW_WAVES and steps > (large and 2 or 1) then
     return { deep }
@@ -146,54 +148,111 @@ local function either(fixed, choices)
   return fixed ~= nil and { fixed } or choices
 end
 
----Completes a config with each split and depth of ring that is worth trying.
----@param list lunatile.HopperConfig[]
----@param problem lunatile.Problem
----@param config table
+---The configs that share a swap, a repacking and a tile.
+---@class lunatile.HopperGroup
+---@field view lunatile.HopperView
+---@field swap boolean
+---@field repack string[]
+---@field tile integer[]
+---@field route lunatile.HopperRoute? Where K is not split.
+
+---Visits a group's configs: each cluster, split and depth of ring that is worth trying.
+---@param group lunatile.HopperGroup
 ---@param fixed table
-local function add_variants(list, problem, config, fixed)
-  local view = routes.view(problem, config.swap)
-  config.split, config.stream = 1, {}
-  for _, split in ipairs(either(fixed.split, splits(view, config))) do
-    config.split = split
-    for _, depth in ipairs(fixed.stages and { fixed.stages } or ring_depths(problem, config)) do
-      local variant = {
-        tile = config.tile, cluster = config.cluster, swap = config.swap, repack = config.repack,
-        band = fixed.band or caching.band(view, config), split = split, stages = depth,
-        persistent = fixed.persistent ~= false,
-      }
-      variant.stream = fixed.stream or caching.streamed(view, variant)
-      variant.prefetch = fixed.prefetch or caching.prefetched(view, variant)
-      local budget = not fixed.tile and budgets.of(problem, variant)
-      list[#list + 1] = not (budget and budget.may_spill) and variant or nil
+---@param visit fun(config: lunatile.HopperConfig, seconds: number?)
+---@param most_s number? Those that cannot be as fast as this may be left out.
+local function visit_variants(group, fixed, visit, most_s)
+  local view, tile = group.view, group.tile
+  for _, cluster in ipairs(either(fixed.cluster, CLUSTERS)) do
+    if fixed.cluster or view.m > tile[1] * (cluster[1] - 1) and view.n > tile[2] * (cluster[2] - 1) then
+      local unsplit = schedules.of(view, tile, cluster, 1)
+      for _, split in ipairs(either(fixed.split, splits(view, unsplit))) do
+        local schedule = split == 1 and unsplit or schedules.of(view, tile, cluster, split)
+        local prefetch = fixed.prefetch or caching.prefetched(view, tile, group.repack, split, schedule)
+        if not most_s or costs.floor(group.route, tile, schedule, split, prefetch) <= most_s then
+          COUNT = (COUNT or 0) + 1
+          local route = split == 1 and group.route or routes.of(view, group.repack, split)
+          local shape = { tile = tile, cluster = cluster, stages = 0 }
+          for _, stages in ipairs(fixed.stages and { fixed.stages } or ring_depths(route, shape, schedule)) do
+            local config = {
+              tile = tile, cluster = cluster, swap = group.swap, repack = group.repack, split = split,
+              band = fixed.band or caching.band(view, shape, schedule), stages = stages,
+              stream = fixed.stream or caching.streamed(view, schedule), prefetch = prefetch,
+              persistent = fixed.persistent ~= false,
+            }
+            local budget = route and budgets.of(route, config)
+            if fixed.tile or not (budget and budget.may_spill) then
+              visit(config, budget and costs.seconds(route, budget, config, schedule))
+            end
+          end
+        end
+      end
     end
   end
+end
+
+---No config of a group is estimated below this. Where its tiles would leave SMs idle, the best that
+---a split can do is to share the stages evenly.
+---@param group lunatile.HopperGroup
+---@return number seconds
+local function floor_of(group)
+  local ideal = schedules.of(group.view, group.tile, CLUSTERS[1], 1)
+  ideal.rows, ideal.columns = 1, 1
+  if ideal.waves < 1 then
+    ideal.waves, ideal.steps = 1, ideal.waves * ideal.steps
+  end
+  return costs.floor(group.route, group.tile, ideal, 1, ideal.waves > 2 and 0 or ideal.steps)
+end
+
+---The first of the configs with the lowest estimate, unless that is above `most_s`. The most
+---promising groups are priced first, and then most of the others need not be.
+---@param groups lunatile.HopperGroup[]
+---@param most_s number
+---@return lunatile.HopperConfig?
+local function cheapest(groups, most_s)
+  local floors, order, best, best_place = {}, {}, nil, math.huge
+  for place, group in ipairs(groups) do
+    floors[place], order[place] = group.route and floor_of(group) or math.huge, place
+  end
+  table.sort(order, function(a, b) return floors[a] < floors[b] end)
+  for _, place in ipairs(order) do
+    if floors[place] >= most_s then
+      break
+    end
+    GROUPS = (GROUPS or 0) + 1
+    visit_variants(groups[place], {}, function(config, seconds)
+      if seconds and (seconds < most_s or seconds == most_s and place < best_place) then
+        best, best_place, most_s = config, place, seconds
+      end
+    end, most_s)
+  end
+  return best
 end
 
 ---Adds, for each of the best few configs, the changes that the cost model cannot judge.
 ---@param list lunatile.HopperConfig[]
 ---@param problem lunatile.Problem
 ---@param fixed table
-local function add_neighbours(list, problem, fixed)
-  local ranked, seconds = {}, {}
+---@param seconds table<lunatile.HopperConfig, number> Of those that can run.
+local function add_neighbours(list, problem, fixed, seconds)
+  local ranked = {}
   for _, config in ipairs(list) do
-    local budget = budgets.of(problem, config)
-    if budget then
-      ranked[#ranked + 1], seconds[config] = config, costs.seconds(budget, config) + 1e-15 * #ranked
+    if seconds[config] then
+      ranked[#ranked + 1], seconds[config] = config, seconds[config] + 1e-15 * #ranked
     end
   end
   table.sort(ranked, function(a, b) return seconds[a] < seconds[b] end)
   for _, config in ipairs(table.move(ranked, 1, math.min(#ranked, REFINED), 1, {})) do
     local view = routes.view(problem, config.swap)
-    local rows, columns = schedule.grid(view, config)
+    local schedule = schedules.of(view, config.tile, config.cluster, config.split)
     local other_band = config.band == 1 and caching.tall_band(config) or 1
     local larger = view.slots[view.bytes.a > view.bytes.b and "a" or "b"]
     local streamable = view.bytes.out > view.bytes.a + view.bytes.b and "out" or larger
     for _, change in ipairs {
       { "prefetch", config.prefetch > 0 and 0 or 4 }, { "prefetch", 3 * config.prefetch },
       { "stream", #config.stream > 0 and {} or { streamable } },
-      { "persistent", schedule.waves(view, config) <= 1 },
-      { "band", math.min(rows, columns) > 1 and other_band or config.band },
+      { "persistent", schedule.waves <= 1 },
+      { "band", math.min(schedule.rows, schedule.columns) > 1 and other_band or config.band },
       { "stages", math.max(math.min(3, config.stages), config.stages // 2 - 1) },
     } do
       local key, value = change[1], change[2]
@@ -209,8 +268,9 @@ end
 ---@param problem lunatile.Problem
 ---@param fixed table
 ---@param wide boolean? Whether to offer more, for tuning.
+---@param rival_s number? Given when only the cheapest is wanted, and only if it can match this.
 ---@return lunatile.HopperConfig[]
-return function(problem, fixed, wide)
+return function(problem, fixed, wide, rival_s)
   local sample = {
     tile = { 64, 64, 64 }, cluster = { 1, 1 }, stages = 2, band = 1, split = 1, swap = false,
     repack = {}, persistent = true, prefetch = 0, stream = {},
@@ -224,24 +284,30 @@ return function(problem, fixed, wide)
 
   -- A script's tile and cluster are for M and N as it wrote them, unless it asks for a swap.
   local may_swap = fixed.tile == nil and fixed.cluster == nil
-  local list = {}
+  local groups, repacks = {}, either(fixed.repack, repackings(problem))
   for _, swap in ipairs(either(fixed.swap, { false, may_swap or nil })) do
     local view = routes.view(problem, swap)
-    for _, repack in ipairs(either(fixed.repack, repackings(problem))) do
-      for _, tile in ipairs(either(fixed.tile, tiles_for(view))) do
-        for _, cluster in ipairs(either(fixed.cluster, CLUSTERS)) do
-          local shares_a_tile = view.m > tile[1] * (cluster[1] - 1)
-            and view.n > tile[2] * (cluster[2] - 1)
-          if fixed.cluster or shares_a_tile then
-            add_variants(list, problem,
-              { tile = tile, cluster = cluster, swap = swap, repack = repack }, fixed)
-          end
-        end
+    local tiles = fixed.tile and { fixed.tile } or tiles_for(view)
+    for _, repack in ipairs(repacks) do
+      local route = routes.of(view, repack, 1)
+      for _, tile in ipairs(tiles) do
+        groups[#groups + 1] =
+          { view = view, swap = swap, repack = repack, tile = tile, route = route }
       end
     end
   end
+  if rival_s and next(fixed) == nil then
+    return { cheapest(groups, rival_s) }
+  end
+
+  local list, estimates = {}, {}
+  for _, group in ipairs(groups) do
+    visit_variants(group, fixed, function(config, seconds)
+      list[#list + 1], estimates[config] = config, seconds
+    end)
+  end
   if wide then
-    add_neighbours(list, problem, fixed)
+    add_neighbours(list, problem, fixed, estimates)
   end
   return list
 end

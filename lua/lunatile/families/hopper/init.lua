@@ -2,7 +2,8 @@
 local budgets = require "lunatile.families.hopper.budget"
 local costs = require "lunatile.families.hopper.cost"
 local inputs_of = require("lunatile.families.hopper.inputs").of
-local schedule = require "lunatile.families.hopper.schedule"
+local routes = require "lunatile.families.hopper.routes"
+local schedules = require "lunatile.families.hopper.schedule"
 
 ---Box coordinates and tile numbers are 32-bit, with room for a cluster's or a share's overhang.
 local MOST_EXTENT = (1 << 31) - (1 << 20)
@@ -29,18 +30,21 @@ end
 ---@return number? seconds
 ---@return string? why
 local function cost(problem, config)
-  local budget, why = nil, budgets.malformed(config)
+  local route, budget, why = nil, nil, budgets.malformed(config)
   if not why then
-    budget, why = budgets.of(problem, config)
+    route, why = routes.of(routes.view(problem, config.swap), config.repack, config.split)
   end
-  if not budget then
+  if route then
+    budget, why = budgets.of(route, config)
+  end
+  if not (route and budget) then
     return nil, why
   end
-  local tiles = schedule.tiles(budget.route.view, config)
-  if tiles > MOST_EXTENT then
-    return nil, ("it has %.0f tiles, and the limit is %d"):format(tiles, MOST_EXTENT)
+  local schedule = schedules.of(route.view, config.tile, config.cluster, config.split)
+  if schedule.tiles > MOST_EXTENT then
+    return nil, ("it has %.0f tiles, and the limit is %d"):format(schedule.tiles, MOST_EXTENT)
   end
-  return costs.seconds(budget, config)
+  return costs.seconds(route, budget, config, schedule)
 end
 
 ---@type lunatile.Family

@@ -2,7 +2,6 @@
 local fused = require "lunatile.families.fused"
 local long_sum = require "lunatile.families.common.long_sum"
 local lt = require "lunatile.algebra"
-local schedule = require "lunatile.families.hopper.schedule"
 local tma = require "lunatile.tiling.tma"
 local wgmma = require "lunatile.tiling.wgmma"
 
@@ -41,16 +40,18 @@ end
 
 ---@param description table
 ---@param config lunatile.HopperConfig
+---@param route lunatile.HopperRoute
 ---@param budget lunatile.HopperBudget
+---@param streamed table<string, true>
 ---@return lunatile.Wgmma
-local function add_inputs(description, config, budget)
-  local route, layouts, constants = budget.route, description.layouts, description.constants
+local function add_inputs(description, config, route, budget, streamed)
+  local layouts, constants = description.layouts, description.constants
   for i, name in ipairs { "a", "b" } do
     local operand, boxes, letter = route[name], budget.boxes[name], name:upper()
     local tile, corners, map = boxed_tile(operand, { config.tile[i], config.tile[3] }, boxes.shape,
       config.cluster[3 - i], {
         im2col = operand.windows, tf32 = operand.type == "f32",
-        long_fetch = budget.streamed[name] and operand.contiguous == 1,
+        long_fetch = streamed[name] and operand.contiguous == 1,
       })
     layouts["Tile" .. letter], layouts["Boxes" .. letter] = tile, corners
     constants[letter .. "_BOXES"] = boxes.count
@@ -69,11 +70,12 @@ local function add_inputs(description, config, budget)
 end
 
 ---(thread, fragment) -> m + 64 * n, for the instruction that moves a fragment to the staged block.
+---@param out lunatile.HopperOperand
 ---@param budget lunatile.HopperBudget
 ---@param sums lunatile.Layout (thread, value) -> m + 64 * n.
 ---@return lunatile.Layout
-local function fragments_of(budget, sums)
-  local out, columns = budget.route.out, budget.staged_n
+local function fragments_of(out, budget, sums)
+  local columns = budget.staged_n
   if budget.store == "scattered" then
     return sums
   elseif lt.types[out.type].bytes == 2 then
@@ -83,10 +85,11 @@ local function fragments_of(budget, sums)
 end
 
 ---@param description table
+---@param route lunatile.HopperRoute
 ---@param budget lunatile.HopperBudget
 ---@param mma lunatile.Wgmma
-local function add_result(description, budget, mma)
-  local route, layouts, constants = budget.route, description.layouts, description.constants
+local function add_result(description, route, budget, mma)
+  local layouts, constants = description.layouts, description.constants
   local out = { name = "out", type = route.out.type, layout = route.out.memory, access = "write" }
   local c = {
     name = "c", type = route.c.type, layout = route.c.memory, access = "read", optional = true,
@@ -116,7 +119,7 @@ local function add_result(description, budget, mma)
   local sums = lt.composition(mma.accumulator, { 128, columns // 2 })
   local walk = contiguous == 0 and lt.layout({ 16, columns }, { 1, 64 })
     or lt.layout({ columns, 16 }, { 64, 1 })
-  layouts.Fragments = lt.composition(layouts.TileOut, fragments_of(budget, sums))
+  layouts.Fragments = lt.composition(layouts.TileOut, fragments_of(route.out, budget, sums))
   for name, stride in pairs { Row = { 1, 0 }, Column = { 0, 1 } } do
     layouts["Sum" .. name] = lt.composition(lt.layout(block, stride), sums)
     layouts["Walk" .. name] = lt.composition(lt.layout(block, stride), walk)
@@ -124,11 +127,13 @@ local function add_result(description, budget, mma)
 end
 
 ---@param config lunatile.HopperConfig
+---@param route lunatile.HopperRoute
 ---@param budget lunatile.HopperBudget
+---@param steps integer The stages of K in one tile.
+---@param streamed table<string, true>
 ---@return lunatile.Kernel
-return function(config, budget)
-  local route, depth = budget.route, config.tile[3]
-  local terms = schedule.steps(route.view, config) * depth
+return function(config, route, budget, steps, streamed)
+  local depth = config.tile[3]
   local description = {
     name = "hopper_gemm",
     file = "lunatile:hopper_gemm.cu",
@@ -139,7 +144,7 @@ return function(config, budget)
       TILE_M = config.tile[1], TILE_N = config.tile[2], TILE_K = depth,
       CLUSTER_M = config.cluster[1], CLUSTER_N = config.cluster[2],
       INPUT_BYTES = route.inputs.bytes, PROMOTED = route.inputs.promoted,
-      CARRY_TILES = long_sum.run("mma", route.inputs.sum, terms) // depth,
+      CARRY_TILES = long_sum.run("mma", route.inputs.sum, steps * depth) // depth,
       STAGES = config.stages, STAGE_BYTES = budget.stage_bytes,
       TMA_STORE = budget.store == "tma", REALIGNED = budget.store == "realigned",
       STAGED_N = budget.staged_n, STAGED_BYTES = budget.staged_bytes, BUFFERS = budget.buffers,
@@ -149,9 +154,9 @@ return function(config, budget)
       CONSUMER_REGISTERS = budget.consumer_registers,
     },
   }
-  local mma = add_inputs(description, config, budget)
+  local mma = add_inputs(description, config, route, budget, streamed)
   description.atoms = { Mma = mma }
-  add_result(description, budget, mma)
+  add_result(description, route, budget, mma)
 
   local params = description.params
   for _, name in ipairs { "a", "b", "out", "c" } do

@@ -22,7 +22,8 @@ local M = {}
 ---@field store "tma"|"realigned"|"scattered"
 ---@field slow_store string? Why it is not "tma".
 ---@field workspace_bytes number
----@field traffic lunatile.HopperTraffic? Kept here by the cost model.
+---@field traffic lunatile.HopperTraffic? Kept here by the cost model,
+---@field budgets table? and these by budget.lua.
 
 ---Views, operands and routes are worked out once for each problem.
 ---@type table<lunatile.Problem, table<string, any>>
@@ -81,10 +82,14 @@ local function store_of(route)
 end
 
 ---@param view lunatile.HopperView
----@param packed table<string, boolean> By the caller's names.
+---@param repack string[] The caller's names.
 ---@param shares integer
 ---@return lunatile.HopperRoute|string route Or why there is none.
-local function make_route(view, packed, shares)
+local function make_route(view, repack, shares)
+  local packed = {}
+  for _, name in ipairs(repack) do
+    packed[name] = true
+  end
   local route = {
     view = view, inputs = assert(inputs_of(view)), shares = shares, workspace_bytes = 0.0,
     scalar_type = view.scalar_type, c = M.operand(view, "c", false),
@@ -119,17 +124,13 @@ local function make_route(view, packed, shares)
   return route
 end
 
----@param problem lunatile.Problem
----@param config lunatile.HopperConfig
+---@param view lunatile.HopperView
+---@param repack string[]
+---@param split integer
 ---@return lunatile.HopperRoute?
 ---@return string? why
-function M.of(problem, config)
-  local view, packed = M.view(problem, config.swap), {}
-  for _, name in ipairs(config.repack) do
-    packed[name] = true
-  end
-  local route = remembered(view, table.concat(config.repack, " ") .. config.split, make_route, view,
-    packed, config.split)
+function M.of(view, repack, split)
+  local route = remembered(view, table.concat(repack, " ") .. split, make_route, view, repack, split)
   if type(route) == "string" then
     return nil, route
   end
