@@ -114,6 +114,7 @@ function Plan:explain()
     if problem.note then
       add("note     %s", problem.note)
     end
+    selection.complete(problem, notes.candidates)
     explain_choice(notes.candidates, add)
     for _, line in ipairs(notes.candidates.reasons or {}) do
       add("because  %s", line)

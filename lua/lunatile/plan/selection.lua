@@ -18,8 +18,9 @@ local M = {}
 ---@field version (string|number)? Changing it retires the family's tuning records.
 ---@field handles table<lunatile.Feature, boolean>?
 ---@field accepts fun(problem: lunatile.Problem): boolean, string?
----Each config keeps what is fixed. `wide` asks for all that are worth measuring.
----@field configs fun(problem: lunatile.Problem, fixed: table, wide: boolean?): table[]
+---Each config keeps what is fixed. `wide` asks for all that are worth measuring. With `rival_s`, only
+---the cheapest is wanted, and only if it costs no more than that; it does no harm to give the rest.
+---@field configs fun(problem: lunatile.Problem, fixed: table, wide: boolean?, rival_s: number?): table[]
 ---@field cost fun(problem: lunatile.Problem, config: table): number?, string? Seconds, or why not.
 ---@field build fun(problem: lunatile.Problem, config: table): lunatile.Plan|lunatile.Steps
 
@@ -34,6 +35,7 @@ local M = {}
 ---@class lunatile.Candidates
 ---@field [integer] lunatile.Candidate
 ---@field reasons string[]? What decided, as lines for `plan:explain()`.
+---@field is_short boolean? Whether families may have left out what cannot be first.
 
 local OPERATIONS = { contraction = true, copy = true, fill = true }
 
@@ -165,8 +167,9 @@ end
 ---@param problem lunatile.Problem
 ---@param fixed table
 ---@param wide boolean?
+---@param rival_s number?
 ---@return lunatile.Candidate[]
-local function candidates_of(family, problem, fixed, wide)
+local function candidates_of(family, problem, fixed, wide, rival_s)
   local why = features.refusal(family, problem)
   if not why then
     local accepted, reason = family.accepts(problem)
@@ -176,7 +179,7 @@ local function candidates_of(family, problem, fixed, wide)
     return { { family = family.name, refusal = why } }
   end
   local list = {}
-  for _, config in ipairs(family.configs(problem, M.copy_config(fixed), wide)) do
+  for _, config in ipairs(family.configs(problem, M.copy_config(fixed), wide, rival_s)) do
     if M.honours(config, fixed) then
       local seconds, refusal = family.cost(problem, config)
       args.expect(not seconds or type(seconds) == "number" and seconds == seconds, seconds,
@@ -200,9 +203,10 @@ end
 ---@param name string? Only this family.
 ---@param config table? Only configs with these values.
 ---@param wide boolean? Also the configs that families offer only for tuning.
----@return lunatile.Candidate[]
+---@param rival_s number? Lets each family leave out what costs more than this, or than an earlier.
+---@return lunatile.Candidates
 ---@return table<string, lunatile.Family> by_name
-function M.candidates(problem, name, config, wide)
+function M.candidates(problem, name, config, wide, rival_s)
   args.expect(config == nil or type(config) == "table", config, "config", "a table")
   local fixed = M.copy_config(config or {})
   local list, position, by_name = {}, {}, {}
@@ -210,9 +214,10 @@ function M.candidates(problem, name, config, wide)
     if family.operation == problem.operation then
       by_name[family.name] = family
       for _, candidate in ipairs((name == nil or name == family.name)
-        and candidates_of(family, problem, fixed, wide) or {}) do
+        and candidates_of(family, problem, fixed, wide, rival_s) or {}) do
         list[#list + 1] = candidate
         position[candidate] = #list
+        rival_s = rival_s and math.min(rival_s, candidate.estimate_s or rival_s)
       end
     end
   end
@@ -227,6 +232,35 @@ function M.candidates(problem, name, config, wide)
     return not b.estimate_s or a.estimate_s ~= nil and a.estimate_s < b.estimate_s
   end)
   return list, by_name
+end
+
+---As `candidates`, in a fraction of the time, for a caller that needs only the first.
+---@param problem lunatile.Problem
+---@param name string?
+---@param config table?
+---@return lunatile.Candidates
+---@return table<string, lunatile.Family> by_name
+function M.shortlist(problem, name, config)
+  local list, by_name = M.candidates(problem, name, config, false, math.huge)
+  if list[1].refusal then
+    return M.candidates(problem, name, config)
+  end
+  list.is_short = true
+  return list, by_name
+end
+
+---Puts every other candidate behind the first of a list, if it is the shortlist of all families.
+---@param problem lunatile.Problem
+---@param list lunatile.Candidates
+function M.complete(problem, list)
+  local first, count = list[1], 1
+  for _, other in ipairs(list.is_short and M.candidates(problem) or {}) do
+    if other.family ~= first.family or M.config_text(other.config) ~= M.config_text(first.config) then
+      count = count + 1
+      list[count] = other
+    end
+  end
+  list.is_short = nil
 end
 
 ---Raises, with each family's reason, unless some candidate can run.
@@ -271,7 +305,7 @@ end
 ---@param problem lunatile.Problem
 ---@param name string?
 ---@param config table?
----@return lunatile.Candidate[]
+---@return lunatile.Candidates
 ---@return table<string, lunatile.Family> by_name
 local function invariant_candidates(problem, name, config)
   problem.explicit = true
@@ -315,10 +349,9 @@ function M.choose(problem, name, config, select)
   end
 
   local is_invariant = problem.batch_invariant and problem.operation == "contraction"
-  local list, by_name =
-    (is_invariant and invariant_candidates or M.candidates)(problem, name, config)
+  local list, by_name = (is_invariant and invariant_candidates
+    or (name or config) and M.candidates or M.shortlist)(problem, name, config)
   M.require_candidate(problem, list)
-  ---@cast list lunatile.Candidates
   list.reasons = {}
   local forced = (name or config) and not (list[2] and list[2].estimate_s)
   local whole = forced and config and M.honours(M.copy_config(config), list[1].config)

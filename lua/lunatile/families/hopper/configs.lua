@@ -170,7 +170,6 @@ local function visit_variants(group, fixed, visit, most_s)
         local schedule = split == 1 and unsplit or schedules.of(view, tile, cluster, split)
         local prefetch = fixed.prefetch or caching.prefetched(view, tile, group.repack, split, schedule)
         if not most_s or costs.floor(group.route, tile, schedule, split, prefetch) <= most_s then
-          COUNT = (COUNT or 0) + 1
           local route = split == 1 and group.route or routes.of(view, group.repack, split)
           local shape = { tile = tile, cluster = cluster, stages = 0 }
           for _, stages in ipairs(fixed.stages and { fixed.stages } or ring_depths(route, shape, schedule)) do
@@ -219,7 +218,6 @@ local function cheapest(groups, most_s)
     if floors[place] >= most_s then
       break
     end
-    GROUPS = (GROUPS or 0) + 1
     visit_variants(groups[place], {}, function(config, seconds)
       if seconds and (seconds < most_s or seconds == most_s and place < best_place) then
         best, best_place, most_s = config, place, seconds

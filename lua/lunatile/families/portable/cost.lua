@@ -2,6 +2,8 @@
 local ceil_div = require("lunatile.families.common.matrices").ceil_div
 local lt = require "lunatile.algebra"
 
+local M = {}
+
 local LAUNCH_SECONDS = 2.5e-6
 local LATENCY_CYCLES = 1250 -- From asking for a tile to having it.
 local SHARED_BYTES_PER_CYCLE = 128
@@ -21,14 +23,38 @@ local function gathering(reach, gather, warps)
   return requests * (math.min(lines, 32) + (gather.async and 0 or 2)), requests * instructions / 4
 end
 
----The busiest SM's blocks, or the traffic to memory if that takes longer.
+---The busiest SM's cycles, or the traffic to memory if that takes longer.
+---@param problem lunatile.Problem
+---@param rates lunatile.Rates
+---@param cycles number
+---@return number seconds
+local function with_memory(problem, rates, cycles)
+  local traffic = 0
+  for _, name in ipairs { "a", "b", "out" } do
+    local spec = problem.operands[name]
+    traffic = traffic + (spec:layout():size() + 0.0) * lt.types[spec:type()].bytes
+  end
+  local compute, memory = cycles / rates.clock_hz, traffic / rates.memory_bytes_per_second
+  return LAUNCH_SECONDS + math.max(compute, memory) + math.min(compute, memory) / 3
+end
+
+---No config is estimated below this: the multiply-adds, shared evenly among the SMs.
+---@param problem lunatile.Problem
+---@param setting lunatile.PortableSetting
+---@return number seconds
+function M.floor(problem, setting)
+  local products = 1.0 * problem.m * problem.n * problem.k * problem.batch
+  return with_memory(problem, setting.rates,
+    START_CYCLES + products / (setting.engine.rate * setting.limits.sms))
+end
+
 ---@param problem lunatile.Problem
 ---@param setting lunatile.PortableSetting
 ---@param config lunatile.PortableConfig
 ---@param budget lunatile.PortableBudget
 ---@param blocks number
 ---@return number seconds
-return function(problem, setting, config, budget, blocks)
+function M.seconds(problem, setting, config, budget, blocks)
   local engine, rates = setting.engine, setting.rates
   local m, n, k = table.unpack(config.tile)
   local warps = budget.threads // 32
@@ -56,15 +82,8 @@ return function(problem, setting, config, budget, blocks)
   local on_sm = math.ceil(blocks / setting.limits.sms)
   local ahead = budget.a.async and budget.b.async and config.stages - 1 or 1
   local alone = START_CYCLES + steps * math.max(step, LATENCY_CYCLES / ahead) + epilogue
-  local cycles = math.max(math.ceil(on_sm / budget.resident) * alone,
-    START_CYCLES + on_sm * (steps * step + epilogue))
-  local compute = cycles / rates.clock_hz
-
-  local traffic = 0
-  for _, name in ipairs { "a", "b", "out" } do
-    local spec = problem.operands[name]
-    traffic = traffic + (spec:layout():size() + 0.0) * lt.types[spec:type()].bytes
-  end
-  local memory = traffic / rates.memory_bytes_per_second
-  return LAUNCH_SECONDS + math.max(compute, memory) + math.min(compute, memory) / 3
+  return with_memory(problem, rates, math.max(math.ceil(on_sm / budget.resident) * alone,
+    START_CYCLES + on_sm * (steps * step + epilogue)))
 end
+
+return M

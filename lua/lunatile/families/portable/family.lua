@@ -2,7 +2,7 @@
 local budget_of = require("lunatile.families.portable.budget").of
 local build = require "lunatile.families.portable.build"
 local ceil_div = require("lunatile.families.common.matrices").ceil_div
-local estimate = require "lunatile.families.portable.cost"
+local costs = require "lunatile.families.portable.cost"
 local rates = require "lunatile.families.common.rates"
 local reach_of = require("lunatile.families.portable.reach").of
 local split_k = require "lunatile.families.common.split_k"
@@ -35,7 +35,7 @@ local LEAST_SHARE_TILES = 4
 ---What a problem asks of the kernel, whatever the config.
 ---@class lunatile.PortableSetting
 ---@field engine lunatile.PortableEngine
----@field a lunatile.Reach
+---@field a lunatile.Reach It is found once a config is needed, as are the next two.
 ---@field b lunatile.Reach
 ---@field out lunatile.Reach
 ---@field rates lunatile.Rates
@@ -46,7 +46,7 @@ local LEAST_SHARE_TILES = 4
 ---@return lunatile.PortableSetting?
 ---@return string? why
 local function setting_of(problem, engine_of)
-  local limits, padding = problem.device:info(), problem.padding or {}
+  local limits = problem.device:info()
   if limits.kind == "cpu" then
     return nil, "it needs a CUDA device"
   elseif problem.k == 0 then
@@ -58,11 +58,7 @@ local function setting_of(problem, engine_of)
   if not engine then
     return nil, why
   end
-  local function reach(name)
-    return reach_of(problem.operands[name], problem.grouped[name], { bounds = padding[name] })
-  end
-  return { engine = engine, rates = rates.of(problem.device), limits = limits,
-    a = reach "a", b = reach "b", out = reach "out" }
+  return { engine = engine, rates = rates.of(problem.device), limits = limits }
 end
 
 ---@param problem lunatile.Problem
@@ -104,7 +100,7 @@ local function cost(problem, setting, config)
     end
     reducing = split_k.cost(bytes)
   end
-  return estimate(problem, setting, config, budget, blocks) + reducing
+  return costs.seconds(problem, setting, config, budget, blocks) + reducing
 end
 
 ---As many shares of K as fill the GPU once and fit the workspace, with none of them empty.
@@ -162,8 +158,13 @@ return function(name, engine_of, shapes)
   ---@type table<lunatile.Problem, lunatile.PortableSetting>
   local settings = setmetatable({}, { __mode = "k" })
   local function setting(problem)
-    settings[problem] = settings[problem] or assert(setting_of(problem, engine_of))
-    return settings[problem]
+    local found, padding = settings[problem] or assert(setting_of(problem, engine_of)), problem.padding
+    for _, operand in ipairs(found.out and {} or { "a", "b", "out" }) do
+      found[operand] = reach_of(problem.operands[operand], problem.grouped[operand],
+        { bounds = padding and padding[operand] })
+    end
+    settings[problem] = found
+    return found
   end
   return {
     name = name,
@@ -175,7 +176,10 @@ return function(name, engine_of, shapes)
       settings[problem] = found
       return found ~= nil, why
     end,
-    configs = function(problem, fixed)
+    configs = function(problem, fixed, _, rival_s)
+      if rival_s and costs.floor(problem, settings[problem]) > rival_s then
+        return {}
+      end
       return configs(problem, setting(problem), shapes[setting(problem).engine.sum], fixed)
     end,
     cost = function(problem, config) return cost(problem, setting(problem), config) end,

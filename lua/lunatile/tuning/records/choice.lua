@@ -111,6 +111,7 @@ function Consultation:drop_failures()
     local why = ("%s %s %s when it was tuned: %s"):format(failure.family, failure.config,
       failure.outcome == "wrong" and "was wrong" or "faulted", failure.note)
     table.insert(list.reasons, why)
+    selection.complete(self.problem, list)
     if not (list[2] and list[2].estimate_s) then
       return
     end
