@@ -55,9 +55,6 @@ void lnt_lua_arg_tiler(lua_State *L, int index, lnt_tiler *out);
 void lnt_lua_arg_layout(lua_State *L, int index, lnt_layout *out);
 void lnt_lua_arg_composed(lua_State *L, int index, lnt_composed *out);
 
-/* The outer operand of a composition: a swizzle, or else NULL and a layout in *out. */
-const lnt_swizzle *lnt_lua_arg_outer(lua_State *L, int index, lnt_composed *out);
-
 /* Refuses more arguments than this, unless they are nil. */
 void lnt_lua_arg_most(lua_State *L, int most);
 
@@ -70,7 +67,6 @@ void lnt_lua_arg_coordinate(lua_State *L, int first, lnt_tuple *out);
 /* These give false, or NULL, for a value of another type. A Layout counts as composed. */
 bool lnt_lua_to_layout(lua_State *L, int index, lnt_layout *out);
 bool lnt_lua_to_composed(lua_State *L, int index, lnt_composed *out);
-const lnt_swizzle *lnt_lua_to_swizzle(lua_State *L, int index);
 
 /* Each push gives 1, so that a Lua function can end with it. */
 int lnt_lua_push_tuple(lua_State *L, const lnt_tuple *tuple);

@@ -43,9 +43,8 @@ static void set_extents(lua_State *L, const int64_t *extents) {
 static void set_input_rules(lua_State *L, const lnt_input_rules inputs[2]) {
   if (inputs[0].conjugate || inputs[1].conjugate) {
     lua_newtable(L);
-    for (int role = 0; role < 2; role++) {
+    for (int role = 0; role < 2; role++)
       lnt_lua_set_boolean(L, lnt_operand_names[role], inputs[role].conjugate);
-    }
     lua_setfield(L, -2, "conjugate");
   }
   for (int role = 0; role < 2; role++)

@@ -35,12 +35,10 @@ static lnt_record to_record(lua_State *L, int table) {
 static int append_record(lua_State *L) {
   const lnt_record *record = lua_touserdata(L, 2);
   lua_createtable(L, 0, LNT_RECORD_TEXTS + LNT_RECORD_EXTENTS + 1);
-  for (int i = 0; i < LNT_RECORD_TEXTS; i++) {
+  for (int i = 0; i < LNT_RECORD_TEXTS; i++)
     lnt_lua_set_string(L, text_keys[i], record->texts[i]);
-  }
-  for (int i = 0; i < LNT_RECORD_EXTENTS; i++) {
+  for (int i = 0; i < LNT_RECORD_EXTENTS; i++)
     lnt_lua_set_integer(L, extent_keys[i], record->extents[i]);
-  }
   lnt_lua_set_number(L, "seconds", record->seconds);
   lua_rawseti(L, 1, (lua_Integer)lua_rawlen(L, 1) + 1);
   return 0;
@@ -61,14 +59,10 @@ static int store_read(lua_State *L) {
   lua_settop(L, 2);
   const char *path = lnt_lua_string(L, 1, "the store's path");
   lnt_error err;
-  lnt_status status;
+  const bool all = lua_isnil(L, 2);
+  const lnt_record like = all ? (lnt_record){0} : to_record(L, 2);
   lua_newtable(L);
-  if (lua_isnil(L, 2)) {
-    status = lnt_store_list(path, collect, L, &err);
-  } else {
-    const lnt_record like = to_record(L, 2);
-    status = lnt_store_find(path, &like, collect, L, &err);
-  }
+  const lnt_status status = lnt_store_read(path, all ? NULL : &like, collect, L, &err);
   if (lua_gettop(L) > 3)
     return lua_error(L);
   return status == LNT_OK ? 1 : lnt_lua_push_failure(L, err.message);

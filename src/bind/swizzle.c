@@ -4,7 +4,7 @@
 
 static const char class_name[] = "lunatile.Swizzle";
 
-const lnt_swizzle *lnt_lua_to_swizzle(lua_State *L, int index) {
+static const lnt_swizzle *to_swizzle(lua_State *L, int index) {
   return luaL_testudata(L, index, class_name);
 }
 
@@ -15,7 +15,7 @@ int lnt_lua_push_swizzle(lua_State *L, lnt_swizzle swizzle) {
 }
 
 static lnt_swizzle self(lua_State *L) {
-  const lnt_swizzle *swizzle = lnt_lua_to_swizzle(L, 1);
+  const lnt_swizzle *swizzle = to_swizzle(L, 1);
   if (!swizzle)
     lnt_lua_expected(L, 1, "self", "a Swizzle");
   return *swizzle;
@@ -44,7 +44,7 @@ static int swizzle_parts(lua_State *L) {
 }
 
 static int swizzle_equal(lua_State *L) {
-  const lnt_swizzle *a = lnt_lua_to_swizzle(L, 1), *b = lnt_lua_to_swizzle(L, 2);
+  const lnt_swizzle *a = to_swizzle(L, 1), *b = to_swizzle(L, 2);
   lua_pushboolean(L, a && b && lnt_swizzle_equal(*a, *b));
   return 1;
 }
@@ -57,11 +57,12 @@ static int swizzle_tostring(lua_State *L) {
 
 static int swizzle_assign(lua_State *L) { lnt_lua_raise(L, "a swizzle is immutable"); }
 
-const lnt_swizzle *lnt_lua_arg_outer(lua_State *L, int index, lnt_composed *out) {
+/* The outer operand of a composition: a swizzle, or else NULL and a layout in *out. */
+static const lnt_swizzle *arg_outer(lua_State *L, int index, lnt_composed *out) {
   if (lnt_lua_to_composed(L, index, out))
     return NULL;
   lnt_lua_arg_parse(L, index);
-  const lnt_swizzle *swizzle = lnt_lua_to_swizzle(L, index);
+  const lnt_swizzle *swizzle = to_swizzle(L, index);
   if (!swizzle)
     lnt_lua_arg_composed(L, index, out);
   return swizzle;
@@ -69,7 +70,7 @@ const lnt_swizzle *lnt_lua_arg_outer(lua_State *L, int index, lnt_composed *out)
 
 static int composed_new(lua_State *L) {
   lnt_composed outer, inner;
-  const lnt_swizzle *swizzle = lnt_lua_arg_outer(L, 1, &outer);
+  const lnt_swizzle *swizzle = arg_outer(L, 1, &outer);
   const int64_t offset = lnt_lua_arg_integer(L, 2);
   lnt_lua_arg_composed(L, 3, &inner);
   if (swizzle)
@@ -82,10 +83,10 @@ static int composed_new(lua_State *L) {
 /* A swizzle on the left, or stages on the right, leave the composition unevaluated. */
 static int op_composition(lua_State *L) {
   lnt_composed a, b;
-  const lnt_swizzle *left = lnt_lua_arg_outer(L, 1, &a);
+  const lnt_swizzle *left = arg_outer(L, 1, &a);
   lnt_lua_arg_parse(L, 2);
   const bool is_layout = lnt_lua_to_composed(L, 2, &b);
-  const lnt_swizzle *right = is_layout ? NULL : lnt_lua_to_swizzle(L, 2);
+  const lnt_swizzle *right = is_layout ? NULL : to_swizzle(L, 2);
   if (left && right) {
     lnt_swizzle both;
     LNT_LUA_CALL(L, lnt_swizzle_composition, &both, *left, *right);
@@ -114,7 +115,7 @@ static int op_composition(lua_State *L) {
 
 static int op_inverse(lua_State *L) {
   lnt_composed a;
-  const lnt_swizzle *swizzle = lnt_lua_arg_outer(L, 1, &a);
+  const lnt_swizzle *swizzle = arg_outer(L, 1, &a);
   if (swizzle)
     return lnt_lua_push_swizzle(L, *swizzle);
   LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.inverse, &a, &a);
@@ -146,7 +147,7 @@ static int64_t arg_element_bits(lua_State *L, int index) {
 
 static int swizzle_in_bytes(lua_State *L) {
   lnt_composed layout;
-  const lnt_swizzle *swizzle = lnt_lua_arg_outer(L, 1, &layout);
+  const lnt_swizzle *swizzle = arg_outer(L, 1, &layout);
   const int64_t bits = arg_element_bits(L, 2);
   if (swizzle) {
     lnt_swizzle moved;

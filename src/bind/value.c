@@ -59,9 +59,8 @@ static void push_spec(lua_State *L, const lnt_spec *spec) {
   lua_pushstring(L, lnt_type_name(spec->type));
   lnt_lua_push_composed(L, not_null(L, spec->layout, "spec's layout"));
   lua_newtable(L);
-  if (spec->align != 0) {
+  if (spec->align != 0)
     lnt_lua_set_integer(L, "align", spec->align);
-  }
   lua_call(L, 3, 1);
 }
 

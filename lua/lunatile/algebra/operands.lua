@@ -5,19 +5,12 @@ local core = require "lunatile.core"
 local lt = core.algebra
 local M = {}
 
----@param value any
----@return boolean
-function M.is_layout(value)
-  local class = args.class(value)
-  return class == "Layout" or class == "Composed"
-end
-
 ---A layout, given as one or as text.
 ---@param value any
 ---@param what string
 ---@return lunatile.Layout|lunatile.Composed
 function M.layout(value, what)
-  args.expect(M.is_layout(value) or type(value) == "string", value, what, "a layout")
+  args.expect(args.is_layout(value) or type(value) == "string", value, what, "a layout")
   return lt.layout(value)
 end
 

@@ -2,7 +2,6 @@
 local args = require "lunatile.support.args"
 local grids = require "lunatile.algebra.grids"
 local lt = require("lunatile.core").algebra
-local operands = require "lunatile.algebra.operands"
 local owners = require "lunatile.algebra.owners"
 
 local M = {}
@@ -93,7 +92,7 @@ local function grids_of(subject, options, what)
   elseif class == "BankReport" then
     return { grids.request(subject) }
   end
-  args.expect(operands.is_layout(subject) or type(subject) == "string", subject,
+  args.expect(args.is_layout(subject) or type(subject) == "string", subject,
     what .. ": the subject",
     "a layout, an atom, a tiled copy or MMA, a partition, a fragment or the result of lt.banks")
   local layout = lt.layout(subject)

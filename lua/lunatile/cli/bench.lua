@@ -1,4 +1,5 @@
 ---`lunatile bench`: plans, checks and times each problem.
+local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local lt = require "lunatile"
 local options = require "lunatile.cli.common.options"
@@ -7,6 +8,7 @@ local plot = require "lunatile.cli.common.plot"
 local rows = require "lunatile.cli.common.rows"
 local selection = require "lunatile.plan.selection"
 local sources = require "lunatile.cli.common.sources"
+local verify = require "lunatile.operations.verify"
 
 local M = {}
 
@@ -49,14 +51,6 @@ local function scalar_cell(value)
   return value
 end
 
-local closes_all = {
-  __close = function(tensors)
-    for _, tensor in pairs(tensors) do
-      tensor:free()
-    end
-  end,
-}
-
 ---A random input, or an output whose every element is wrong until it is written.
 ---@param device lunatile.Device
 ---@param slot table
@@ -81,7 +75,7 @@ end
 ---@param row table
 ---@return lunatile.Verdict
 local function check(plan, request, row)
-  local tensors <close> = setmetatable({}, closes_all)
+  local tensors <close> = setmetatable({}, verify.CLOSES_ALL)
   for position, slot in ipairs(plan:slots()) do
     if slot.access and (slot.name ~= "c" or row.beta ~= 0) then
       tensors[slot.name] = tensor_for(plan:device(), slot, position)
@@ -132,7 +126,8 @@ end
 ---@param values table
 ---@return table row
 local function run_case(case, device, values)
-  local request = sources.request(case, device)
+  local request = args.copy(case.request, 1)
+  request.device = device
   request.family, request.select = request.family or values.family, request.select or values.select
   request.beta = request.beta or request.c and 1
   local row = {

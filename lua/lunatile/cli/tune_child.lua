@@ -1,4 +1,5 @@
 ---The process in which `lunatile tune` runs candidates. It reports in lines on standard output.
+local args = require "lunatile.support.args"
 local children = require "lunatile.cli.tuning.children"
 local data = require "lunatile.tuning.records.data"
 local options = require "lunatile.cli.tuning.options"
@@ -52,7 +53,7 @@ local function work(handover, arguments)
 
   for position = handover.next, #cases do
     local known = position == handover.next and handover.known or {}
-    local request = sources.request(cases[position], device)
+    local request = args.copy(cases[position].request, 1)
     request.device = sources.device_name(values)
     function settings.progress(event)
       process.alarm(math.min(values.timeout, 1 << 24) * (TIMEOUTS[event.stage] or 0))

@@ -61,9 +61,12 @@ local function coordinates(problem, place)
   return #list > 0 and table.concat(list, ", ") or "0"
 end
 
-local function show(value, digits)
+---@param value lunatile.Scalar
+---@param digits integer
+---@return string
+function M.show(value, digits)
   if type(value) == "table" then
-    return ("{%s, %s}"):format(show(value[1], digits), show(value[2], digits))
+    return ("{%s, %s}"):format(M.show(value[1], digits), M.show(value[2], digits))
   elseif value ~= value then
     return "NaN"
   end
@@ -81,12 +84,13 @@ local function explain(problem, verdict)
   end
   local digits = (problem.scalar_type == "f32" or problem.scalar_type == "c64") and 9 or 17
   return ("out(%s) is %s but should be %s%s; %d of %d checked elements are wrong"):format(
-    coordinates(problem, first), show(first.got, digits), show(first.expected, digits),
+    coordinates(problem, first), M.show(first.got, digits), M.show(first.expected, digits),
     first.tolerance > 0 and (" to within %.3g"):format(first.tolerance) or "",
     verdict.wrong, verdict.checked)
 end
 
-local CLOSES_ALL = {
+---The metatable of a table that frees its tensors when it is closed.
+M.CLOSES_ALL = {
   __close = function(tensors)
     for _, tensor in pairs(tensors) do
       tensor:free()
@@ -127,7 +131,7 @@ function M.verify(options)
     args.fail "verify: c is out itself, so its values are gone; pass a copy made before the launch"
   end
 
-  local host <close> = setmetatable({}, CLOSES_ALL)
+  local host <close> = setmetatable({}, M.CLOSES_ALL)
   for name, key in pairs(contraction.TENSOR_KEYS) do
     host[name] = options[key] and on_cpu(options[key])
   end

@@ -55,6 +55,21 @@ function M.class(value)
 end
 
 ---@param value any
+---@return boolean
+function M.is_layout(value)
+  local class = M.class(value)
+  return class == "Layout" or class == "Composed"
+end
+
+---Whether `value` is a tensor, or a spec that stands for one.
+---@param value any
+---@return boolean
+function M.is_operand(value)
+  local class = M.class(value)
+  return class == "Tensor" or class == "Spec"
+end
+
+---@param value any
 ---@param what string
 ---@param least integer?
 ---@param most integer?

@@ -64,8 +64,7 @@ end
 ---@param what string
 ---@return lunatile.Layout|lunatile.Composed
 function M.layout(value, what)
-  local class = args.class(value)
-  args.expect(class == "Layout" or class == "Composed", value, what, "a layout")
+  args.expect(args.is_layout(value), value, what, "a layout")
   return value
 end
 

@@ -90,10 +90,7 @@ end
 ---@param given lunatile.TunedKernel
 ---@return table<string, any[]>
 local function narrowed(given)
-  local space, fixed = {}, selection.copy_config(given.config or {})
-  for name, values in pairs(given.space) do
-    space[name] = values
-  end
+  local space, fixed = args.copy(given.space, 1), selection.copy_config(given.config or {})
   for _, name in ipairs(args.sorted_keys(fixed)) do
     local text, is_listed = selection.config_text(fixed[name]), false
     for _, value in ipairs(space[name] or {}) do
@@ -155,7 +152,7 @@ function M.subject(given)
   for key, value in pairs(given.arguments) do
     args.expect(key ~= "stream" and key ~= "workspace", key, "tune: a key of arguments", "a slot")
     args.not_freed(value, ("tune: argument %s"):format(key))
-    described[key] = not (args.class(value) == "Tensor" or args.class(value) == "Spec") and value
+    described[key] = not args.is_operand(value) and value
       or ("%s %s align %d"):format(value:type(), value:layout(),
         math.min(value:align(), keys.WIDEST_ACCESS))
   end

@@ -32,10 +32,7 @@ local FEWEST_SUMS = 4
 ---@param config table?
 ---@return lunatile.Description
 local function describe_with(request, family, config)
-  local copy = {}
-  for key, value in pairs(request) do
-    copy[key] = value
-  end
+  local copy = args.copy(request, 1)
   copy.family, copy.config, copy.select = family, config, "model"
   return plans.describe(copy)
 end

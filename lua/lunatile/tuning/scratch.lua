@@ -8,6 +8,7 @@ local link = require "lunatile.kernel.link"
 local operations = require "lunatile.operations"
 local plans = require "lunatile.plan"
 local spec = require("lunatile.tensor.device").spec
+local verify = require "lunatile.operations.verify"
 
 local M = {}
 
@@ -46,12 +47,6 @@ local L2_MULTIPLE, MOST_SETS = 4, 64
 local Scratch = {}
 Scratch.__index = Scratch
 
----@param value any
----@return boolean
-local function is_operand(value)
-  return args.class(value) == "Tensor" or args.class(value) == "Spec"
-end
-
 ---@param tensor lunatile.Tensor
 ---@return lunatile.Tensor
 local function poison(tensor)
@@ -67,7 +62,7 @@ end
 function M.preparations(device, arguments)
   local list = {}
   for _, value in pairs(device:info().kind == "cuda" and arguments or {}) do
-    if is_operand(value) then
+    if args.is_operand(value) then
       local flat = spec(value:type(), algebra.layout(value:layout():size() + 2 * GUARD))
       list[#list + 1] = descriptions.of(link.deferring(function()
         return compare.kernel(device, flat:type()):plan { grid = 1, block = 1 }
@@ -132,7 +127,7 @@ end
 function Scratch:new_set()
   local arguments, buffers = {}, {}
   for key, value in pairs(self.experiment.arguments) do
-    buffers[key] = is_operand(value) and self:allocate(value) or nil
+    buffers[key] = args.is_operand(value) and self:allocate(value) or nil
     arguments[key] = buffers[key] and buffers[key].tensor or value
   end
   self:reset(buffers)
@@ -187,7 +182,7 @@ function Scratch:prepare(experiment)
   self.experiment, self.draw = experiment, 1
   local bytes = 1
   for _, key in ipairs(args.sorted_keys(experiment.arguments)) do
-    self.keys[#self.keys + 1] = is_operand(experiment.arguments[key]) and key or nil
+    self.keys[#self.keys + 1] = args.is_operand(experiment.arguments[key]) and key or nil
   end
   self.reference_set, self.expected = self:new_set()
   self:run_reference()
@@ -200,16 +195,6 @@ function Scratch:prepare(experiment)
   end
 end
 
----@param value lunatile.Scalar
----@return string
-local function show(value)
-  if type(value) == "table" then
-    return ("{%s, %s}"):format(show(value[1]), show(value[2]))
-  end
-  return value ~= value and "NaN" or math.type(value) == "integer" and tostring(value)
-    or ("%.9g"):format(value)
-end
-
 ---Launches a plan on a poisoned output and workspace, and compares every tensor, with its guards
 ---and gaps, to what the reference left.
 ---@private
@@ -220,10 +205,8 @@ function Scratch:check_draw(plan)
   local type = self.tried[self.keys[1]].whole:type()
   local workspace <close> = plan:workspace_bytes() > 0 and self.device:tensor(type,
     algebra.layout(plan:workspace_bytes() // core.types[type].bytes + 1), { zero = false }) or nil
-  local arguments = { workspace = workspace and poison(workspace) }
-  for key, value in pairs(self.sets[1]) do
-    arguments[key] = value
-  end
+  local arguments = args.copy(self.sets[1], 1)
+  arguments.workspace = workspace and poison(workspace)
   plan(arguments)
 
   for _, key in ipairs(self.keys) do
@@ -235,7 +218,8 @@ function Scratch:check_draw(plan)
       local outside = index < first or index >= first + got.inside:layout():size()
       return ("%s at offset %d%s is %s but should be %s"):format(name_of(key), index - got.origin,
         outside and ", outside the tensor," or self.experiment.outputs[key] and ""
-        or ", an input,", show(got.whole:get(index)), show(expected.whole:get(index)))
+        or ", an input,", verify.show(got.whole:get(index), 9),
+        verify.show(expected.whole:get(index), 9))
     elseif tolerance and tolerance.bounds_whole then
       local share = math.sqrt(squares / (1 + got.tensor:layout():size() / core.peak_ratio ^ 2))
       if share > 1 then

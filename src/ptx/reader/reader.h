@@ -152,9 +152,6 @@ typedef struct lnt_ptx_declaration {
   uint64_t bytes; /* 0 for an array of no stated size. */
 } lnt_ptx_declaration;
 
-/* Reads from after the state space up to any initial value. */
-lnt_ptx_declaration lnt_ptx_read_declaration(lnt_ptx_reader *r);
-
 /* Each reads a declaration, and declares its name. */
 void lnt_ptx_declare_parameter(lnt_ptx_reader *r);
 struct lnt_ptx_part lnt_ptx_declare_in_frame(lnt_ptx_reader *r);

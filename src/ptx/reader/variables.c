@@ -18,7 +18,8 @@ enum {
 
 static uint64_t round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
 
-lnt_ptx_declaration lnt_ptx_read_declaration(lnt_ptx_reader *r) {
+/* Reads from after the state space up to any initial value. */
+static lnt_ptx_declaration read_declaration(lnt_ptx_reader *r) {
   lnt_ptx_declaration found = {.bytes = 1};
   bool is_pointer = false; /* An alignment after .ptr is that of what it points to. */
   while (r->token.kind == LNT_PTX_WORD && r->token.text[0] == '.') {
@@ -94,7 +95,7 @@ static lnt_ptx_variable variable_at(lnt_ptx_reader *r, lnt_ptx_declaration decla
 }
 
 void lnt_ptx_declare_parameter(lnt_ptx_reader *r) {
-  const lnt_ptx_declaration declared = lnt_ptx_read_declaration(r);
+  const lnt_ptx_declaration declared = read_declaration(r);
   const uint32_t offset = reserve(r, &r->kernel->parameter_bytes, declared, MAX_PARAMETER_BYTES,
                                   "the kernel's parameters pass 32764 bytes");
   lnt_ptx_variable parameter = {.address = offset, .bytes = declared.bytes};
@@ -106,7 +107,7 @@ void lnt_ptx_declare_parameter(lnt_ptx_reader *r) {
 }
 
 struct lnt_ptx_part lnt_ptx_declare_in_frame(lnt_ptx_reader *r) {
-  const lnt_ptx_declaration declared = lnt_ptx_read_declaration(r);
+  const lnt_ptx_declaration declared = read_declaration(r);
   const uint32_t offset =
       reserve(r, &r->frame_top, declared, MAX_FRAME_BYTES, "local memory passes 512 KiB");
   if (r->frame_top > r->frame_bytes)
@@ -200,7 +201,7 @@ uint32_t lnt_ptx_address_of(lnt_ptx_reader *r, lnt_ptx_name *name) {
     const lnt_ptx_token resume = r->token;
     r->token = name->declaration;
     const lnt_ptx_token space = lnt_ptx_take(r);
-    const lnt_ptx_declaration declared = lnt_ptx_read_declaration(r);
+    const lnt_ptx_declaration declared = read_declaration(r);
     name->value = lnt_ptx_spells(space, ".shared")
                       ? place_shared(r, declared)
                       : place_global(r, declared, lnt_ptx_spells(space, ".global"));

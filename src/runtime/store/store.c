@@ -89,20 +89,10 @@ static lnt_status query(const lnt_connection *store, const lnt_record *like,
   return status;
 }
 
-lnt_status lnt_store_list(const char *path, lnt_record_visitor *visit, void *context,
-                          lnt_error *err) {
-  lnt_connection store = {path, PATIENCE_MS, NULL};
-  lnt_status status = lnt_connection_read_checked(&store, err);
-  if (status == LNT_OK)
-    status = query(&store, NULL, visit, context, err);
-  sqlite3_close(store.db);
-  return status;
-}
-
-lnt_status lnt_store_find(const char *path, const lnt_record *like, lnt_record_visitor *visit,
+lnt_status lnt_store_read(const char *path, const lnt_record *like, lnt_record_visitor *visit,
                           void *context, lnt_error *err) {
-  lnt_connection store = {path, BRIEF_PATIENCE_MS, NULL};
-  lnt_status status = lnt_connection_read(&store, err);
+  lnt_connection store = {path, like ? BRIEF_PATIENCE_MS : PATIENCE_MS, NULL};
+  lnt_status status = (like ? lnt_connection_read : lnt_connection_read_checked)(&store, err);
   if (status == LNT_OK)
     status = query(&store, like, visit, context, err);
   sqlite3_close(store.db);

@@ -42,13 +42,11 @@ bool lnt_store_exists(const char *path);
 /* The record lasts until the visitor returns, which is with false to stop early. */
 typedef bool lnt_record_visitor(void *context, const lnt_record *record);
 
-/* Visits every record in key order, after checking the whole file. A missing store is empty. */
-lnt_status lnt_store_list(const char *path, lnt_record_visitor *visit, void *context,
-                          lnt_error *err);
-
-/* Visits the records with the device and structure of `like` whose extents are each within a
- * factor of two of its own. It waits at most a second for a writer, since a launch may follow. */
-lnt_status lnt_store_find(const char *path, const lnt_record *like, lnt_record_visitor *visit,
+/* Visits records in key order. A missing store is empty. If `like` is NULL it checks the whole file
+ * and visits them all. Otherwise it visits those with the device and structure of `like` whose
+ * extents are each within a factor of two of its own, and waits at most a second for a writer,
+ * since a launch may follow. */
+lnt_status lnt_store_read(const char *path, const lnt_record *like, lnt_record_visitor *visit,
                           void *context, lnt_error *err);
 
 /* Removes the records with the keys of the first `removals`, and adds the rest, all or nothing.

@@ -54,18 +54,6 @@ function M.device(values)
   return device
 end
 
----@param case lunatile.Case
----@param device lunatile.Device
----@return table request A copy of the case's, for that device.
-function M.request(case, device)
-  local request = {}
-  for key, value in pairs(case.request) do
-    request[key] = value
-  end
-  request.device = device
-  return request
-end
-
 ---A column of the cases' own text, as wide as the longest. A table leaves it out if none has any.
 ---@param cases lunatile.Case[]
 ---@param key "name"|"types"|"sizes"|"note"
@@ -76,12 +64,6 @@ function M.column(cases, key)
     width = case[key] and math.max(width or 0, #case[key]) or width
   end
   return { key = key, width = math.min(width or 0, 60), detail = #cases > 0 and not width }
-end
-
----@param operand any
----@return boolean
-local function is_operand(operand)
-  return args.class(operand) == "Spec" or args.class(operand) == "Tensor"
 end
 
 ---A request's tensors stand only for their specs.
@@ -102,7 +84,7 @@ local function copy_request(item, values)
   local own = item.extents and { extents = true, type = true, out_type = true } or {}
   for key, value in pairs(item) do
     if key ~= "name" and key ~= "device" and not own[key] then
-      request[key] = is_operand(value) and value:spec() or value
+      request[key] = args.is_operand(value) and value:spec() or value
     end
   end
   return request, sizes
@@ -129,11 +111,11 @@ local function to_case(item, values)
   else
     local types, shapes = {}, {}
     for _, operand in ipairs(request) do
-      if is_operand(operand) then
+      if args.is_operand(operand) then
         types[#types + 1], shapes[#shapes + 1] = operand:type(), tostring(operand:layout():shape())
       end
     end
-    local out = is_operand(request.out) and request.out:type() or request.type
+    local out = args.is_operand(request.out) and request.out:type() or request.type
     case.types = table.concat(types, ",") .. (out and "->" .. tostring(out) or "")
     case.sizes = sizes or table.concat(shapes, " ")
   end

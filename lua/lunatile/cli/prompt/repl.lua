@@ -38,8 +38,7 @@ local function understand(text)
   end
   local parsed, value = pcall(lt.parse, text)
   if parsed then
-    local drawn = args.class(value) == "Layout" or args.class(value) == "Composed"
-    return function() return drawn and lt.show(value) or value end
+    return function() return args.is_layout(value) and lt.show(value) or value end
   elseif resembles_layout(text) then
     return nil, value
   end
