@@ -85,6 +85,26 @@ describe("lt.sectors", function()
 end)
 
 describe("lt.widest_vector", function()
+  it("gives along a mode of a tensor what it gives for threads that each take that mode", function()
+    math.randomseed(1)
+    for _ = 1, 300 do
+      local function some() return math.random(3) << math.random(0, 4) end
+      local run, rest = lt.layout({ some(), 2 }, { 1, some() }), lt.layout(3, some())
+      local tensor, offset = lt.make_layout(rest, run), math.random(0, 1) * some()
+      assert.equal(lt.widest_vector { layout = tensor, type = "u8", offset = offset },
+        lt.widest_vector { layout = tensor, type = "u8", offset = offset, along = 1 })
+    end
+  end)
+
+  it("gives along a mode what holds at every extent, and under a swizzle", function()
+    local function widest(of) return lt.widest_vector { layout = of, type = 2, along = 1 } end
+    assert.equal(1, widest(lt.row_major { 9, lt.extent("m", 8, 64) }))
+    assert.equal(4, widest(lt.row_major { 9, lt.extent("m", 8, 64, { step = 4 }) }))
+    assert.equal(8, widest(lt.row_major { lt.extent("m", 1, 1 << 30), 64 }))
+    assert.equal(2, widest(lt.composed(lt.swizzle(2, 1, 30), 0, lt.row_major { 1 << 30, 64 })))
+    refuses(function() widest "64:1" end, "along")
+  end)
+
   it("is the widest whose runs are all contiguous and aligned", function()
     local wide = 0
     samples.each(1500, function()
@@ -116,6 +136,15 @@ describe("lt.widest_vector", function()
 end)
 
 describe("lt.find_swizzle", function()
+  it("gives the same swizzle without its report", function()
+    local options = { tile = lt.row_major { 32, 64 }, type = "bf16", read = "(32,8):(1,32)" }
+    local swizzle = lt.find_swizzle(options)
+    options.report = false
+    assert.same({ swizzle }, { lt.find_swizzle(options) })
+    options.report = "no"
+    refuses(function() lt.find_swizzle(options) end, "true or false")
+  end)
+
   it("finds the hardware's swizzles for rows written and ldmatrix's columns read", function()
     for bits = 1, 3 do
       local width = 8 << bits

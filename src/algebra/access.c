@@ -11,12 +11,18 @@ typedef struct pattern {
   lnt_access access;
   int64_t threads, values;
   lnt_swizzle trial;
+  int64_t first_warp[LNT_WARP_LANES]; /* Its first offsets, at which most trials fail. */
 } pattern;
 
-static int64_t offset_of(const pattern *p, int64_t thread, int64_t value) {
+static int64_t unswizzled(const pattern *p, int64_t thread, int64_t value) {
   const lnt_composed *layout = p->access.layout;
-  const int64_t inner = lnt_layout_at(&layout->inner, thread + p->threads * value);
-  return lnt_swizzle_apply(p->trial, lnt_composed_outer(layout, inner)) + p->access.offset;
+  return lnt_composed_outer(layout, lnt_layout_at(&layout->inner, thread + p->threads * value));
+}
+
+static int64_t offset_of(const pattern *p, int64_t thread, int64_t value) {
+  const bool is_kept = value == 0 && thread < LNT_WARP_LANES;
+  const int64_t offset = is_kept ? p->first_warp[thread] : unswizzled(p, thread, value);
+  return lnt_swizzle_apply(p->trial, offset) + p->access.offset;
 }
 
 static lnt_status fail_too_large(const pattern *p, lnt_error *err) {
@@ -40,6 +46,8 @@ static lnt_status start_pattern(pattern *p, const lnt_access *access, lnt_error 
   lnt_part_modes(&modes, lnt_layout_whole(inner));
   *p = (pattern){.access = *access, .threads = lnt_part_size(modes.at[0], inner->extent)};
   p->values = p->threads == 0 ? 0 : lnt_layout_size(inner) / p->threads;
+  for (int lane = 0; p->values > 0 && lane < lnt_int_min(p->threads, LNT_WARP_LANES); lane++)
+    p->first_warp[lane] = unswizzled(p, lane, 0);
   return LNT_OK;
 }
 
@@ -166,12 +174,14 @@ static void load_request(lnt_request *r, const pattern *p, int64_t first_thread,
     r->address[lane] = offset_of(p, first_thread + lane, value) * p->access.element_bytes;
 }
 
-/* Stops early, with a partial count, once the wavefronts reach `enough`. */
+/* Stops early, with a partial count, once conflicts have cost `enough` wavefronts. */
 static void count_banks(lnt_bank_report *out, const pattern *p, int64_t enough) {
   int64_t requests = 0, wavefronts = 0, ideal = 0, worst = -1;
   memset(out, 0, sizeof *out);
-  for (int64_t value = 0; value < p->values && wavefronts < enough; value += p->access.vector)
-    for (int64_t thread = 0; thread < p->threads; thread += LNT_WARP_LANES) {
+  for (int64_t value = 0; value < p->values && wavefronts - ideal < enough;
+       value += p->access.vector)
+    for (int64_t thread = 0; thread < p->threads && wavefronts - ideal < enough;
+         thread += LNT_WARP_LANES) {
       lnt_request r;
       lnt_bank_report one = {.first_thread = thread, .first_value = value};
       load_request(&r, p, thread, value);
@@ -221,18 +231,17 @@ static bool stays_in_range(lnt_swizzle swizzle, const lnt_composed *tile, int64_
          high <= highest;
 }
 
-/* The wavefronts of all patterns under a swizzle; at least `enough` if that is reached. */
-static int64_t total_wavefronts(pattern *patterns, int count, lnt_swizzle swizzle, int64_t enough,
-                                int64_t *ideal) {
-  int64_t wavefronts = *ideal = 0;
-  for (int i = 0; i < count && wavefronts < enough; i++) {
+/* The wavefronts that all patterns lose to conflicts under a swizzle; at least `enough` if that is
+ * reached. The ideal is the same under every swizzle. */
+static int64_t total_lost(pattern *patterns, int count, lnt_swizzle swizzle, int64_t enough) {
+  int64_t lost = 0;
+  for (int i = 0; i < count && lost < enough; i++) {
     lnt_bank_report report;
     patterns[i].trial = swizzle;
-    count_banks(&report, &patterns[i], enough - wavefronts);
-    wavefronts += report.wavefronts;
-    *ideal += report.ideal;
+    count_banks(&report, &patterns[i], enough - lost);
+    lost += report.wavefronts - report.ideal;
   }
-  return wavefronts;
+  return lost;
 }
 
 /* Only a change to the bits that pick a bank can matter, and only one that depends on other bits.
@@ -262,20 +271,25 @@ static lnt_status find_swizzle(lnt_swizzle *out, const lnt_composed *tile,
   const int row_bit = __builtin_ctz((unsigned)(LNT_BANK_ROW_BYTES / bytes));
   const int end_bit = 64 - __builtin_clzll((uint64_t)lnt_int_max(-lowest, highest) | 1);
 
+  /* The first round accepts no conflict, so it drops each candidate at its first. */
   lnt_swizzle best = {0, first_bit, row_bit - first_bit};
-  int64_t ideal, unused, least = total_wavefronts(patterns, count, best, INT64_MAX, &ideal);
-  for (int bits = 1; bits <= row_bit - first_bit; bits++)
-    for (int target = first_bit; target + bits <= row_bit; target++)
-      for (int source = vector_bit; least > ideal && source + bits <= end_bit; source++) {
-        if (source < target + bits && (source >= first_bit || source + bits > target))
-          continue;
-        const lnt_swizzle trial = {bits, source < target ? source : target, source - target};
-        const int64_t wavefronts = total_wavefronts(patterns, count, trial, least, &unused);
-        if (wavefronts < least && stays_in_range(trial, tile, lowest, highest)) {
-          least = wavefronts;
-          best = trial;
+  int64_t least = 1;
+  for (int round = 0; round < 2 && least > 0; round++) {
+    const int64_t enough = round == 0 ? 1 : INT64_MAX;
+    least = lnt_int_min(total_lost(patterns, count, best, enough), enough);
+    for (int bits = 1; bits <= row_bit - first_bit; bits++)
+      for (int target = first_bit; target + bits <= row_bit; target++)
+        for (int source = vector_bit; least > 0 && source + bits <= end_bit; source++) {
+          if (source < target + bits && (source >= first_bit || source + bits > target))
+            continue;
+          const lnt_swizzle trial = {bits, source < target ? source : target, source - target};
+          const int64_t lost = total_lost(patterns, count, trial, least);
+          if (lost < least && stays_in_range(trial, tile, lowest, highest)) {
+            least = lost;
+            best = trial;
+          }
         }
-      }
+  }
   *out = best;
   return LNT_OK;
 }

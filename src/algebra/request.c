@@ -33,6 +33,7 @@ void lnt_request_serve(lnt_bank_report *out, const lnt_request *r) {
   out->wavefronts = out->ideal = 0;
   for (int first = 0; first < LNT_WARP_LANES; first += phase) {
     int words[LNT_BANKS] = {0}, most = 0;
+    uint32_t users[LNT_BANKS] = {0}; /* A bit for each of the lanes so far. */
     for (int lane = first; lane < first + phase; lane++) {
       if (!takes_part(r, lane))
         continue;
@@ -40,16 +41,16 @@ void lnt_request_serve(lnt_bank_report *out, const lnt_request *r) {
       const int bank = out->bank[lane] = (int)(word & (LNT_BANKS - 1));
       out->wavefront[lane] = -1;
       out->rivals[lane] = 0;
-      for (int other = first; other < lane; other++) {
-        if (!takes_part(r, other))
-          continue;
+      for (uint32_t left = users[bank]; left != 0; left &= left - 1) {
+        const int other = __builtin_ctz(left);
         if (unit_of(r->address[other], LNT_BANK_BYTES) == word) {
           out->wavefront[lane] = out->wavefront[other];
-        } else if (out->bank[other] == bank) {
+        } else {
           out->rivals[lane] |= UINT32_C(1) << other;
           out->rivals[other] |= UINT32_C(1) << lane;
         }
       }
+      users[bank] |= UINT32_C(1) << lane;
       if (out->wavefront[lane] < 0)
         out->wavefront[lane] = (int)out->wavefronts + words[bank]++;
       most = words[bank] > most ? words[bank] : most;

@@ -3,6 +3,7 @@ local args = require "lunatile.support.args"
 local byte_swizzle = require "lunatile.algebra.byte_swizzle"
 local core = require "lunatile.core"
 local operands = require "lunatile.algebra.operands"
+local vectors = require "lunatile.algebra.vectors"
 
 local lt = core.algebra
 local M = {}
@@ -15,6 +16,7 @@ local M = {}
 ---@field access "read"|"write"|nil "read" by default.
 ---@field vector integer? Values that one instruction moves; by default the widest that is safe.
 ---@field offset integer? Elements from a 128-byte boundary to offset 0.
+---@field along integer? For `widest_vector`: `layout` is a tensor's, and vectors run along this mode.
 
 ---@class lunatile.BankReport
 ---@field wavefronts integer
@@ -44,6 +46,7 @@ local SectorReport = { __name = "lunatile.SectorReport" }
 ---@field write lunatile.AnyLayout|lunatile.AnyLayout[]|nil From (thread, value) to a tile index.
 ---@field read lunatile.AnyLayout|lunatile.AnyLayout[]|nil
 ---@field vector integer|{write: integer?, read: integer?}|nil
+---@field report boolean? False leaves out the report, which takes longer than the search.
 
 ---@class lunatile.SwizzleReport
 ---@field layout lunatile.Composed The swizzled tile.
@@ -205,6 +208,7 @@ local all_keys = { "layout", "pattern", "type", "access", "vector", "offset", 1,
 local read_banks = access_reader("banks", all_keys, "shared")
 local read_sectors = access_reader("sectors", all_keys, "global")
 local read_widest = access_reader("widest_vector", { "layout", "pattern", "type", "offset", 1 })
+local along_options = args.options("widest_vector", { "layout", "type", "offset", "along" })
 
 ---Counts the shared-memory wavefronts of a read or write, and finds the threads that collide.
 ---@param options lunatile.AccessOptions|lunatile.Partition
@@ -236,22 +240,31 @@ end
 function M.widest_vector(options)
   if args.class(options) == "Partition" then -- Its array's alignment and edges count too.
     return (options --[[@as lunatile.Partition]]):widest_vector()
+  elseif type(options) == "table" and options.along ~= nil then
+    local given = along_options(options)
+    local layout = args.class(given.layout) == "DynamicLayout" and given.layout
+      or operands.layout(given.layout, "widest_vector: layout")
+    local most = vectors.WIDEST_BYTES // operands.element_bytes(given.type, "widest_vector: type")
+    local offset = args.integer(args.default(given.offset, 0), "widest_vector: offset")
+    local mode = args.integer(given.along, "widest_vector: along", 0, layout:rank() - 1)
+    return (vectors.along(layout, mode, vectors.dividing(most, offset)))
   end
   return core.widest_vector(read_widest(options))
 end
 
-local swizzle_options = args.options("find_swizzle", { "tile", "type", "write", "read", "vector" })
+local swizzle_options =
+  args.options("find_swizzle", { "tile", "type", "write", "read", "vector", "report" })
 local vector_options = args.options("find_swizzle: vector", { "write", "read" })
 
 ---A swizzle that frees a tile's writes and reads of bank conflicts, or else the best there is.
 ---@param options lunatile.SwizzleOptions
 ---@return lunatile.Swizzle
----@return lunatile.SwizzleReport
+---@return lunatile.SwizzleReport?
 function M.find_swizzle(options)
   local given = swizzle_options(options)
   local tile = operands.layout(given.tile, "find_swizzle: tile")
   local bytes = operands.element_bytes(given.type, "find_swizzle: type")
-  local vectors = type(given.vector) == "table" and vector_options(given.vector)
+  local widths = type(given.vector) == "table" and vector_options(given.vector)
     or { write = given.vector, read = given.vector }
   local accesses = {}
   for _, kind in ipairs { "write", "read" } do
@@ -261,7 +274,7 @@ function M.find_swizzle(options)
         "keyed by its place in a list")
       local pattern = patterns[place]
       accesses[#accesses + 1] = { through(tile, pattern, "find_swizzle: the " .. kind), bytes,
-        vector_or_widest(vectors[kind], "find_swizzle"), kind == "write", 0 }
+        vector_or_widest(widths[kind], "find_swizzle"), kind == "write", 0 }
     end
   end
   if #accesses == 0 then
@@ -269,6 +282,11 @@ function M.find_swizzle(options)
   end
 
   local swizzle = core.find_swizzle(tile, table.unpack(accesses))
+  args.expect(type(given.report or false) == "boolean", given.report, "find_swizzle: report",
+    "true or false")
+  if given.report == false then
+    return swizzle
+  end
   local report = { layout = lt.composed(swizzle, 0, tile), accesses = {}, wavefronts = 0, ideal = 0,
     unswizzled = 0 }
   for i, access in ipairs(accesses) do

@@ -1,6 +1,7 @@
 ---The vectors in which a whole tensor can be moved. They follow from what divides its extents and
----strides, so the tensor may be of any size.
+---strides, so the tensor may be of any size, even one that is known only at launch.
 local args = require "lunatile.support.args"
+local divisor = require("lunatile.algebra.extent").divisor
 
 local M = {}
 
@@ -9,10 +10,10 @@ M.WIDEST_BYTES = 16
 
 ---The largest power of two that is known to divide both.
 ---@param power integer A power of two.
----@param size integer
+---@param size lunatile.Size
 ---@return integer
 local function dividing(power, size)
-  local bits = power | size
+  local bits = power | divisor(size)
   return bits & -bits
 end
 M.dividing = dividing
@@ -34,7 +35,7 @@ local function kept_by_stages(layout, most)
 end
 
 ---The most elements along a mode that are contiguous and aligned wherever a multiple of them start.
----@param layout lunatile.Layout|lunatile.Composed
+---@param layout lunatile.SizedLayout
 ---@param mode integer
 ---@param most integer A power of two that divides the address of offset 0, in elements.
 ---@return integer vector

@@ -2,15 +2,13 @@
 local fused = require "lunatile.families.fused"
 local long_sum = require "lunatile.families.common.long_sum"
 local lt = require "lunatile.algebra"
+local tiled_copy = require("lunatile.tiling.copy").new
 local tma = require "lunatile.tiling.tma"
 local wgmma = require "lunatile.tiling.wgmma"
 
----(thread, fragment) -> m + 64 * n of the 16-byte row that a lane gives stmatrix, for each
----contiguous mode of the result. A fragment is 16 columns wide.
-local STMATRIX_LANES = {
-  [0] = lt.layout({ 8, 2, 2, 4 }, { 64, 8, 8 * 64, 16 }),
-  [1] = lt.layout({ 16, 2, 4 }, { 1, 8 * 64, 16 }),
-}
+---For each contiguous mode of the result: the stmatrix that moves a fragment of 16 columns, and
+---thread -> m + 64 * n of the 16-byte row that it is given.
+local STMATRIX, stmatrix_lanes = { [0] = "SM90_U16x8_STSM_T", [1] = "SM90_U32x4_STSM_N" }, {}
 
 ---A tile in shared memory, cut into TMA boxes, which `parts` blocks share out to load.
 ---@param operand lunatile.HopperOperand
@@ -79,7 +77,12 @@ local function fragments_of(out, budget, sums)
   if budget.store == "scattered" then
     return sums
   elseif lt.types[out.type].bytes == 2 then
-    return lt.make_layout(STMATRIX_LANES[out.contiguous], lt.layout(columns // 16, 16 * 64))
+    local lanes = stmatrix_lanes[out.contiguous] or tiled_copy {
+      atom = STMATRIX[out.contiguous], type = out.type, tile = { 64, 16 },
+      tv = lt.composition(sums, { 128, 8 }),
+    }:pattern_D { 64, 16 }:mode(0)
+    stmatrix_lanes[out.contiguous] = lanes
+    return lt.make_layout(lanes, lt.layout(columns // 16, 16 * 64))
   end
   return out.contiguous == 0 and sums or lt.composition(sums, { 128, lt.layout(columns // 4, 2) })
 end

@@ -92,7 +92,7 @@ local function add_operand(atoms, setting, config, name, gather)
   local tile, swizzled = reading.tile, 0
   if engine.instruction then
     local swizzle = lt.find_swizzle {
-      tile = tile, type = element, write = writing, read = reading.pattern,
+      tile = tile, type = element, write = writing, read = reading.pattern, report = false,
       vector = { write = gather.vector, read = reading.pattern:mode(1):size() },
     }
     local bits, base, shift = swizzle:parts()

@@ -1,9 +1,12 @@
 ---The mma.sync engine of the portable kernel: which instruction, and how warps read its operands.
 local lt = require "lunatile.algebra"
 local rates = require "lunatile.families.common.rates"
+local tiled_mma = require("lunatile.tiling.mma").new
 
 ---The values of `Read` in tensor_cores.cuh.
 local ELEMENTS, MATRICES, TRANSPOSED_MATRICES, TRANSPOSED_BYTES = 0, 1, 2, 3
+
+local LOADS = { [MATRICES] = "SM75_U32x4_LDSM_N", [TRANSPOSED_MATRICES] = "SM75_U16x8_LDSM_T" }
 
 local BLOCK = 16 -- Rows that a warp reads together.
 
@@ -63,31 +66,33 @@ local function read_kind(bytes, along)
   return bytes == 1 and TRANSPOSED_BYTES or bytes == 2 and TRANSPOSED_MATRICES or ELEMENTS
 end
 
----The loads of one block in one step, as indices of a tile whose k has the stride `k`.
----@param read integer
+---@type table<string, lunatile.Layout[]>
+local known_blocks = {}
+
+---What a warp does with one block in one step.
+---@param engine lunatile.PortableEngine
 ---@param operand "a"|"b"
----@param k integer
----@param depth integer
----@return lunatile.Layout lanes
----@return lunatile.Layout vector
----@return lunatile.Layout loads
-local function block_loads(read, operand, k, depth)
-  ---a's words take the halves of the rows first, and b's the halves of k.
-  local function halves(of_k)
-    local of_rows = lt.layout(2, 8)
-    return operand == "a" and lt.make_layout(of_rows, of_k) or lt.make_layout(of_k, of_rows)
+---@param read integer
+---@return lunatile.Layout loads From (lane, vector, load) to row + BLOCK * k.
+---@return lunatile.Layout held From (lane, index) to a row for which the lane holds sums.
+local function block_of(engine, operand, read)
+  local key = engine.instruction .. operand .. read
+  if not known_blocks[key] then
+    local mma = tiled_mma { atom = engine.instruction, tile = { BLOCK, BLOCK } }
+    local copy = mma["tiled_copy_" .. operand:upper()](mma, LOADS[read], engine.elements[operand])
+    local loads, order = copy:pattern_S(copy.tile):take(0, 3), lt.layout(BLOCK)
+    if read == ELEMENTS then
+      loads = loads:select_modes { 0, 2, 1 }
+    elseif read == TRANSPOSED_BYTES then -- No atom does this: see tensor_cores.cuh.
+      loads = lt.layout({ { 2, 4, 2, 2 }, BLOCK, 1 },
+        { { BLOCK, 4 * BLOCK, 2 * BLOCK, 16 * BLOCK }, 1, 0 })
+      order = lt.layout({ 8, 2 }, { 2, 1 })
+    end
+    local of_sum = lt.layout({ BLOCK, BLOCK }, operand == "a" and { 1, 0 } or { 0, 1 })
+    local held = lt.composition(order, lt.composition(of_sum, mma:tiled_copy_C().tv))
+    known_blocks[key] = { loads, lt.make_layout(held:mode(0), held:mode(1):filter()) }
   end
-  local once = lt.layout(1, 0)
-  if read == ELEMENTS then
-    return lt.layout({ 4, 8 }, { k, 1 }), once, halves(lt.layout(depth // 4, 4 * k))
-  elseif read == TRANSPOSED_BYTES then
-    return lt.layout({ 2, 4, 2, 2 }, { k, 4 * k, 2 * k, 16 * k }), lt.layout(16), once
-  end
-  local matrices = halves(lt.layout(2, depth // 2 * k))
-  if read == MATRICES then
-    return lt.make_layout(lt.layout(8), matrices), lt.layout(depth // 2, k), once
-  end
-  return lt.make_layout(lt.layout(8, k), matrices), lt.layout(8), once
+  return table.unpack(known_blocks[key])
 end
 
 ---@param engine lunatile.PortableEngine
@@ -102,12 +107,8 @@ local function reading(engine, operand, shape, along, warps)
   local of_warps = lt.layout(warps, operand == "a" and { BLOCK, 0 } or { 0, BLOCK })
   local span = BLOCK * warps[operand == "a" and 1 or 2]
   local blocks, steps = lt.layout(rows // span, span), depth // engine.depth
-  local lanes, vector, loads = block_loads(read, operand, rows, engine.depth)
-
-  -- From the accumulator's layout, keep the rows of a or those of b. Two instructions span b's.
-  local order = read == TRANSPOSED_BYTES and lt.layout({ 8, 2 }, { 2, 1 }) or lt.layout(BLOCK)
-  local held = lt.composition(order, operand == "a" and lt.layout "((4,8),2):((0,1),8)"
-    or lt.layout "((4,8),(2,2)):((2,0),(1,8))")
+  local loads, held = block_of(engine, operand, read)
+  loads = lt.composition(lt.layout({ BLOCK, engine.depth }, { 1, rows }), loads)
 
   local tile = lt.make_ordered_layout(shape, { along, 1 - along })
   if read == TRANSPOSED_BYTES then -- The values of k that one matrix takes lie together.
@@ -116,8 +117,8 @@ local function reading(engine, operand, shape, along, warps)
   end
   return {
     tile = tile,
-    pattern = lt.make_layout(lt.make_layout(lanes, of_warps), vector,
-      lt.make_layout(loads, blocks, lt.layout(steps, engine.depth * rows))),
+    pattern = lt.make_layout(lt.make_layout(loads:mode(0), of_warps), loads:mode(1),
+      lt.make_layout(loads:mode(2), blocks, lt.layout(steps, engine.depth * rows))),
     rows = lt.make_layout(lt.make_layout(held:mode(0), of_warps),
       lt.make_layout(held:mode(1), blocks)),
     members = { READ = read },
