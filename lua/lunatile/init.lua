@@ -51,9 +51,16 @@ lt.check = lazy("lunatile.tiling.check").check
 local plan = require "lunatile.plan"
 lt.plan = plan.plan
 lt.candidates = plan.candidates
-lt.register = require("lunatile.plan.selection").register
+
+local selection = require "lunatile.plan.selection"
+lt.register = selection.register
+selection.sources = {
+  families = function() return (require "lunatile.families") end,
+  consult = lazy("lunatile.tuning.records.choice").consult,
+}
 
 local operations = require "lunatile.operations"
+lt.operation = operations.operation
 lt.einsum = operations.einsum
 lt.matmul = operations.matmul
 lt.conv = operations.conv

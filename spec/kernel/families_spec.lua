@@ -48,8 +48,8 @@ end
 describe("with no spill, stack frame or warning, NVRTC compiles", function()
   with_compiler("every family #long", function()
     local unused = {}
-    for _, name in ipairs(require "lunatile.families") do
-      unused[name] = true
+    for _, family in ipairs(require "lunatile.families") do
+      unused[family.name] = not family.name:find "^reference_" or nil
     end
     for _, arch in ipairs { "sm_80", "sm_89", "sm_90a" } do
       for name, request in pairs(REQUESTS) do

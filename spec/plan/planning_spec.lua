@@ -98,7 +98,7 @@ describe("lt.plan", function()
     for _, case in ipairs {
       { function() lt.einsum("mk,nk->mn", a, other) end, "k", "3", "4" },
       { function() lt.einsum("mk,nk->mn", a, freed) end, "second operand: tensor was freed" },
-      { function() lt.plan { "copy", freed, out = a } end, "the source: tensor was freed" },
+      { function() lt.plan { "copy", freed, out = a } end, "src: tensor was freed" },
       { function() lt.plan { "mk,nk->mn", a, a, alpha = false } end, "false" },
       { function() a:randn(false) end, "the seed must be an integer" },
       { function() lt.einsum("mk,nk->mn", a, a, { type = "nil" }) end, "nil" },

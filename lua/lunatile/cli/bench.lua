@@ -5,10 +5,11 @@ local lt = require "lunatile"
 local options = require "lunatile.cli.common.options"
 local outputs = require "lunatile.cli.common.outputs"
 local plot = require "lunatile.cli.common.plot"
+local requests = require "lunatile.plan.request"
 local rows = require "lunatile.cli.common.rows"
 local selection = require "lunatile.plan.selection"
 local sources = require "lunatile.cli.common.sources"
-local verify = require "lunatile.operations.verify"
+local references = require "lunatile.operations.reference"
 
 local M = {}
 
@@ -24,7 +25,6 @@ that says why. The status is 1 if a result is wrong, a launch fails or every pro
 ]]
 
 local OPTIONS = { family = "text", select = { "model" } }
-local NOT_CONTRACTIONS = { copy = true, fill = true, randn = true }
 
 ---@param cases lunatile.Case[]
 ---@return lunatile.Column[]
@@ -75,7 +75,7 @@ end
 ---@param row table
 ---@return lunatile.Verdict
 local function check(plan, request, row)
-  local tensors <close> = setmetatable({}, verify.CLOSES_ALL)
+  local tensors <close> = setmetatable({}, references.OWNS_TENSORS)
   for position, slot in ipairs(plan:slots()) do
     if slot.access and (slot.name ~= "c" or row.beta ~= 0) then
       tensors[slot.name] = tensor_for(plan:device(), slot, position)
@@ -83,10 +83,10 @@ local function check(plan, request, row)
   end
   plan(tensors)
   local claim = { request[1] }
-  for _, key in ipairs(contraction.OPTIONS) do
+  for _, key in ipairs(contraction.operation.keys) do
     claim[key] = request[key]
   end
-  for name, key in pairs(contraction.TENSOR_KEYS) do
+  for name, key in pairs(contraction.operation.tensor_keys) do
     claim[key] = tensors[name]
   end
   return lt.verify(claim)
@@ -97,7 +97,8 @@ end
 ---@param row table
 local function measure(request, row)
   row.status = "refused"
-  if NOT_CONTRACTIONS[request[1]] or request[4] or request.dynamic or request.space then
+  if request.space or request[4] or request.dynamic
+    or requests.operation_of(request) ~= contraction.operation then
     options.fail "bench can check only a contraction of one or two operands, of a fixed size"
   elseif request.activation and not contraction.NAMED_ACTIVATIONS[request.activation] then
     options.fail "bench can check only the activations relu, gelu, gelu_tanh and silu"

@@ -1,8 +1,13 @@
 ---The Lua side of kernels/lunatile/fused.cuh: a contraction's scales, bias and activation.
+local contraction = require "lunatile.plan.contraction"
+
 local M = {}
 
 ---The optional tensors that have out's coordinates, in the order of a kernel's parameters.
-M.SIDE_TENSORS = { "scale_a", "scale_b", "bias" }
+M.SIDE_TENSORS = contraction.SIDE_TENSORS
+
+---Whether a problem's result is anything but alpha * sum + beta * c.
+M.active = contraction.is_fused
 
 local REQUEST = [[
 #define FUSED_PARAMETERS %s
@@ -26,14 +31,6 @@ local function varying_modes(layout)
     bits = bits | (lowest ~= highest and 1 << mode or 0)
   end
   return bits
-end
-
----Whether the result is anything but alpha * sum + beta * c.
----@param problem lunatile.Problem
----@return boolean
-function M.active(problem)
-  local operands = problem.operands
-  return (operands.scale_a or operands.scale_b or operands.bias or problem.activation) ~= nil
 end
 
 ---Completes a description for `dev:kernel`. Call it once the kernel's own params are there.

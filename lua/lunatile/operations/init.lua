@@ -1,10 +1,13 @@
----The operations that plan for themselves: einsum, matmul, conv, copy, fill and randn.
+---The operations that plan for themselves: einsum, matmul, conv, copy, fill, randn and a script's.
 local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
+local elementwise = require "lunatile.plan.elementwise"
 local link = require "lunatile.kernel.link"
+local operations = require "lunatile.plan.operation"
 local plans = require "lunatile.plan"
+local references = require "lunatile.operations.reference"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
 
@@ -19,11 +22,16 @@ local caches = setmetatable({}, { __mode = "k" })
 
 local recall = core.recall
 
+---@param request lunatile.Request
+---@return lunatile.Plan
+local function make_plan(request) return link.plan(plans.describe(request)) end
+
 ---@param device lunatile.Device
 ---@param key string Everything the plan depends on, alignment included.
 ---@param request lunatile.Request
----@return lunatile.Plan
-local function cached_plan(device, key, request)
+---@param make function? What to keep in place of the request's plan.
+---@return any
+local function cached_plan(device, key, request, make)
   local cache = caches[device]
   if not cache or cache.families ~= selection.generation then
     cache = { families = selection.generation, newer = {}, older = {}, count = 0 }
@@ -31,7 +39,7 @@ local function cached_plan(device, key, request)
   end
   local plan = cache.newer[key]
   if not plan then
-    plan = cache.older[key] or link.plan(plans.describe(request))
+    plan = cache.older[key] or (make or make_plan)(request)
     if cache.count == GENERATION_PLANS then
       cache.newer, cache.older, cache.count = {}, cache.newer, 0
       selection.paths = {} -- They lead only to plans of the newer generations.
@@ -62,19 +70,41 @@ end
 ---@class lunatile.Tensor
 local Tensor = core.classes.Tensor
 
-local check_options = {}
-for _, name in ipairs { "einsum", "matmul", "conv" } do
-  check_options[name] = args.options(name, { "family", "config", "select", "workspace_limit",
-    "batch_invariant", table.unpack(contraction.OPTIONS) })
+local CONTRACTION = contraction.operation
+local AT_LAUNCH = CONTRACTION.at_launch
+
+---@param operation lunatile.Operation
+---@param name string The function that was called.
+---@param subject any
+---@param inputs table With their count in `n`.
+---@param options any
+---@return string key
+---@return table request
+---@return table launch
+local function read_call(operation, name, subject, inputs, options)
+  options = args.options(name, args.joined(operation.keys, operations.CHOICE))(options)
+  local request, launch = { subject }, {}
+  local parts = { type(subject) == "string" and subject or ("%p"):format(subject) }
+  for i = 1, inputs.n do
+    parts[i + 1] = signature(inputs[i],
+      name .. ": " .. (operation ~= CONTRACTION and operation.inputs[i] or contraction.ordinal(i)))
+    request[i + 1], launch[i] = inputs[i], inputs[i]
+  end
+  for _, key in ipairs(args.sorted_keys(options)) do
+    local value, text = options[key], nil
+    launch[key] = operation.at_launch[key] and value
+    if operation.tensor_keys[key] then
+      text = signature(value, name .. ": " .. key)
+    elseif operation.scalars[key] then -- Each launch gives its own.
+      value = contraction.is_zero(value) and 0 or 1
+    end
+    request[key] = value
+    parts[#parts + 1] = key .. " " .. (text or selection.config_text(selection.copy_config(value)))
+  end
+  return table.concat(parts, "|"), request, launch
 end
 
----The options that are given to each launch. The others only choose the plan.
-local AT_LAUNCH = {
-  out = "tensor", c = "tensor", scale_a = "tensor", scale_b = "tensor", bias = "tensor",
-  alpha = "scalar", beta = "scalar",
-}
-
----Checks a call, and finds or makes its plan.
+---Checks a call of a contraction, and finds or makes its plan.
 ---@param name string The function that was called.
 ---@param subject any
 ---@param inputs table With their count in `n`.
@@ -82,27 +112,13 @@ local AT_LAUNCH = {
 ---@return table found
 ---@return table launch
 local function prepare(name, subject, inputs, options)
-  options = check_options[name](options)
-  local request, launch = { subject }, {}
-  local parts = { type(subject) == "string" and subject or ("%p"):format(subject) }
-  for i = 1, math.max(inputs.n, 1) do
-    parts[i + 1] = signature(inputs[i], ("%s: %s"):format(name, contraction.ordinal(i)))
-    request[i + 1], launch[i] = inputs[i], inputs[i]
+  local key, request, launch = read_call(CONTRACTION, name, subject, inputs, options)
+  local named = name == "einsum" and operations.by_word[subject]
+  if named and (named ~= CONTRACTION or inputs.n == 1) then
+    request[1], key = subject .. " ", " " .. key -- These are indices, not an operation's name.
   end
-  for _, key in ipairs(args.sorted_keys(options)) do
-    local value, kind, text = options[key], AT_LAUNCH[key], nil
-    launch[key] = kind and value
-    if kind == "tensor" then
-      text = signature(value, name .. ": " .. key)
-    elseif kind == "scalar" then -- Each launch gives its own.
-      value = contraction.is_zero(value) and 0 or 1
-    end
-    request[key] = value
-    parts[#parts + 1] = key .. " " .. (text or selection.config_text(selection.copy_config(value)))
-  end
-
   local device = inputs[1]:device()
-  local plan = cached_plan(device, table.concat(parts, "|"), request)
+  local plan = cached_plan(device, key, request)
   local notes = core.notes(plan)
   if not notes.found then
     local out = plan:slots()[inputs.n + 1]
@@ -151,7 +167,7 @@ local function contract_pair(name, subject, a, b, options, found)
   return run(found, launch)
 end
 
----out = activation(alpha * scale_a * scale_b * sum(a * b...) + beta * c + bias), summed over the
+---out = activation(alpha * scales * sum(a * b...) + beta * c + bias), summed over the
 ---indices that the text leaves out of the result.
 ---@param text string|table In NumPy's notation, or a problem from `lt.problem`.
 ---@param ... lunatile.Tensor|lunatile.ContractionOptions The operands, and then any options.
@@ -171,10 +187,8 @@ function M.einsum(text, ...)
     local a, b = ...
     local out, found = recall(selection.paths, AT_LAUNCH, text, a, b, options)
     return out or contract_pair("einsum", text, a, b, options, found)
-  elseif text == "copy" or text == "fill" or text == "randn" then
-    text = text .. " " -- Here these are indices, not the names of operations.
   end
-  return run(prepare("einsum", text, { n = count, ... }, options))
+  return run(prepare("einsum", text, { n = math.max(count, 1), ... }, options))
 end
 
 ---The matrix product, by NumPy's rules: leading modes are a batch and broadcast, and a vector is a
@@ -196,6 +210,57 @@ end
 function M.conv(x, w, options)
   local out, found = recall(selection.paths, AT_LAUNCH, "conv", x, w, options)
   return out or contract_pair("conv", "conv", x, w, options, found)
+end
+
+---The plan of a call or, on the CPU, a reference in Lua if no family can run it.
+---@param request table
+---@return {launch: function|lunatile.Plan, problem: lunatile.Problem}
+local function plan_or_reference(request)
+  local problem, slots = requests.read(request)
+  if problem.device:info().kind == "cpu" and not problem.explicit
+    and type(operations.of(problem).reference) == "function"
+    and selection.candidates(problem)[1].refusal then
+    return { problem = problem, launch = function(given) references.run(problem, slots, given) end }
+  end
+  return { problem = problem, launch = make_plan(request) }
+end
+
+---`operation(inputs..., options)` runs it, and returns its outputs.
+---@param operation lunatile.Operation
+---@return lunatile.Tensor ...
+function operations.metatable.__call(operation, ...)
+  local count = #operation.inputs
+  local inputs = { n = count, ... }
+  if select("#", ...) > count + 1 then
+    args.fail("%s takes %d inputs and then its options, but got %d arguments", operation.name,
+      count, select("#", ...))
+  end
+  local key, request, launch =
+    read_call(operation, operation.name, operation, inputs, inputs[count + 1])
+  local first = inputs[count > 0 and 1] or request[operation.outputs[1]]
+  args.expect(first, first, ("%s: %s"):format(operation.name, operation.outputs[1]), "a tensor")
+  local device, outputs = first:device(), {}
+  local found = cached_plan(device, key, request, plan_or_reference)
+  for i, name in ipairs(operation.outputs) do
+    local spec = found.problem.operands[name]
+    launch[name] = launch[name] or device:tensor(spec:type(), spec:layout(), UNINITIALISED)
+    outputs[i] = launch[name]
+  end
+  found.launch(launch)
+  return table.unpack(outputs)
+end
+
+local BUILT_IN = { [CONTRACTION] = true, [elementwise.copy] = true, [elementwise.fill] = true }
+
+---Registers an operation for families to implement, in place of a script's own of that name.
+---@param declaration lunatile.Declaration
+---@return lunatile.Operation
+function M.operation(declaration)
+  if type(declaration) == "table" and BUILT_IN[operations.by_name[declaration.name]] then
+    args.fail("operation: %s is built in, and cannot be replaced", declaration.name)
+  end
+  selection.next_generation()
+  return operations.declare(declaration)
 end
 
 ---@param dst lunatile.Tensor
@@ -222,7 +287,7 @@ end
 ---@param options table
 local function copy_across(dst, src, options)
   local from, to = src:layout(), dst:layout()
-  requests.check_same_coordinates(from, to)
+  elementwise.check_same_coordinates(from, to)
   if from:size() == 0 then
     return
   end

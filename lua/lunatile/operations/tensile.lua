@@ -3,7 +3,6 @@ local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
 local files = require "lunatile.support.files"
-local fused = require "lunatile.families.fused"
 
 local M = {}
 
@@ -27,7 +26,7 @@ end
 local Problem = core.classes.TensileProblem
 
 ---The type and layout of each tensor. D is `out`.
----@return table<"a"|"b"|"c"|"out"|"scale_a"|"scale_b"|"bias", lunatile.Spec>
+---@return table<string, lunatile.Spec>
 function Problem:specs()
   return contraction.specs(self)
 end
@@ -44,7 +43,7 @@ function Problem:tensors(device)
   args.expect(args.class(device) == "Device", device, "tensors: the argument", "a device")
   local function new(name) return device:tensor(specs[name]:type(), specs[name]:layout()) end
   local c, sides = self.use_beta and new "c" or nil, {}
-  for _, name in ipairs(fused.SIDE_TENSORS) do
+  for _, name in ipairs(contraction.SIDE_TENSORS) do
     sides[name] = specs[name] and new(name)
   end
   if next(sides) then

@@ -1,9 +1,11 @@
----Checks a contraction's output against the CPU's reference arithmetic.
+---`lt.verify`: checks an operation's outputs against its reference, on the CPU.
+local accuracy = require "lunatile.plan.accuracy"
 local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
-local device = require("lunatile.tensor.device").device
-local SIDE_TENSORS = require("lunatile.families.fused").SIDE_TENSORS
+local plans = require "lunatile.plan"
+local references = require "lunatile.operations.reference"
+local requests = require "lunatile.plan.request"
 
 local M = {}
 
@@ -19,7 +21,7 @@ local WHOLE_WORK = 1 << 28 -- Multiply-adds that take about half a second.
 local COMPARISON_WORK = 32 -- What comparing one element costs, in the same unit.
 
 local read_options = args.options("verify",
-  { 1, 2, 3, "samples", "seed", "edges", table.unpack(contraction.OPTIONS) })
+  { 1, 2, 3, "samples", "seed", "edges", table.unpack(contraction.operation.keys) })
 
 local function spec_of(value, what)
   what = what:gsub("^%a+:", "verify:")
@@ -30,12 +32,8 @@ end
 
 ---The same elements in host memory, as a new handle for the caller to close.
 local function on_cpu(source)
-  if source:device():info().kind == "cpu" then
-    return source:view(source:layout())
-  end
-  local copy <close> = device("cpu"):tensor(source:type(), source:layout(), { zero = false })
-  core.transfer(copy, source)
-  return copy:view(copy:layout())
+  return source:device():info().kind == "cpu" and source:view(source:layout())
+    or references.copy_to_host(source)
 end
 
 local function default_samples(problem)
@@ -61,54 +59,50 @@ local function coordinates(problem, place)
   return #list > 0 and table.concat(list, ", ") or "0"
 end
 
----@param value lunatile.Scalar
----@param digits integer
----@return string
-function M.show(value, digits)
-  if type(value) == "table" then
-    return ("{%s, %s}"):format(M.show(value[1], digits), M.show(value[2], digits))
-  elseif value ~= value then
-    return "NaN"
-  end
-  return math.type(value) == "integer" and tostring(value) or ("%." .. digits .. "g"):format(value)
-end
-
-local function explain(problem, verdict)
-  local first = verdict.first_wrong
-  if not first and verdict.whole_share > 1 then
-    return ("no one element is wrong, but the %d checked are %.3g times as far off as rounding "
-      .. "explains; their relative error is %.3g"):format(verdict.checked, verdict.whole_share,
-      verdict.error)
-  elseif not first then
-    return ("all %d checked elements are within tolerance"):format(verdict.checked)
-  end
-  local digits = (problem.scalar_type == "f32" or problem.scalar_type == "c64") and 9 or 17
-  return ("out(%s) is %s but should be %s%s; %d of %d checked elements are wrong"):format(
-    coordinates(problem, first), M.show(first.got, digits), M.show(first.expected, digits),
-    first.tolerance > 0 and (" to within %.3g"):format(first.tolerance) or "",
-    verdict.wrong, verdict.checked)
-end
-
----The metatable of a table that frees its tensors when it is closed.
-M.CLOSES_ALL = {
-  __close = function(tensors)
-    for _, tensor in pairs(tensors) do
-      tensor:free()
-    end
-  end,
-}
-
----Checks a contraction's `out`. A wrong output is a result, not an error.
----@param options table A request as for lt.plan, and `samples`, `seed` and `edges`.
+---@param found table What a comparison found, in the form that Contraction:verify gives.
+---@param first_place string? Of the first wrong element.
+---@param wide boolean Whether its values need the digits of an f64.
 ---@return lunatile.Verdict
-function M.verify(options)
-  if type(options) == "table" and options[4] ~= nil then
+local function verdict_of(found, first_place, wide)
+  local first, share = found.first_wrong, math.max(found.peak_share, found.whole_share)
+  local message = ("all %d checked elements are within tolerance"):format(found.checked)
+  if first then
+    message = ("%s is %s but should be %s%s; %d of %d checked elements are wrong"):format(
+      first_place, accuracy.show(first.got, wide and 17 or 9),
+      accuracy.show(first.expected, wide and 17 or 9),
+      first.tolerance > 0 and (" to within %.3g"):format(first.tolerance) or "",
+      found.wrong, found.checked)
+  elseif found.whole_share > 1 then
+    message = ("no one element is wrong, but the %d checked are %.3g times as far off as rounding "
+      .. "explains; their relative error is %.3g"):format(found.checked, found.whole_share,
+      found.error)
+  end
+  return {
+    ok = share <= 1, share = share, error = found.error, checked = found.checked, message = message,
+  }
+end
+
+---@param input lunatile.Tensor
+---@param name string
+---@param output lunatile.Tensor
+---@param output_name string
+local function check_not_overwritten(input, name, output, output_name)
+  if input:device() == output:device() and input:pointer() == output:pointer()
+    and input:layout():size() > 0 then
+    args.fail("verify: %s is %s itself, so its values are gone; pass a copy made before the launch",
+      name, output_name)
+  end
+end
+
+---A contraction's reference can compute single elements, so a large result is checked on samples.
+---@param options table
+---@return lunatile.Verdict
+local function verify_contraction(options)
+  if options[4] ~= nil then
     args.fail "verify: more than two operands are not supported; check one pair at a time"
   end
   options = read_options(options)
   local subject, edges, out, c = options[1], options.edges, options.out, options.c
-  args.expect(type(subject) == "string" or contraction.is_problem(subject), subject,
-    "verify: the einsum", "a string or a problem")
   args.expect(edges == nil or type(edges) == "boolean", edges, "verify: edges", "a boolean")
   spec_of(options[2], "verify: a")
   if options[3] ~= nil or type(subject) ~= "string" then
@@ -116,7 +110,7 @@ function M.verify(options)
   end
   spec_of(out, "verify: out")
   local problem = contraction.read(options, spec_of)
-  for _, name in ipairs(SIDE_TENSORS) do
+  for _, name in ipairs(contraction.SIDE_TENSORS) do
     if problem.operands[name] then -- A Tensile problem may have one that the request lacks.
       spec_of(options[name], "verify: " .. name)
     end
@@ -126,26 +120,107 @@ function M.verify(options)
   end
 
   local beta = args.default(options.beta, c and 1 or 0)
-  if c and not contraction.is_zero(beta) and c:device() == out:device()
-    and c:pointer() == out:pointer() and c:layout():size() > 0 then
-    args.fail "verify: c is out itself, so its values are gone; pass a copy made before the launch"
+  if c and not contraction.is_zero(beta) then
+    check_not_overwritten(c, "c", out, "out")
   end
 
-  local host <close> = setmetatable({}, M.CLOSES_ALL)
-  for name, key in pairs(contraction.TENSOR_KEYS) do
+  local host <close> = setmetatable({}, references.OWNS_TENSORS)
+  for name, key in pairs(contraction.operation.tensor_keys) do
     host[name] = options[key] and on_cpu(options[key])
   end
-  local verdict = problem.contraction:verify(host, args.default(options.alpha, 1), beta,
+  local found = problem.contraction:verify(host, args.default(options.alpha, 1), beta,
     args.default(options.samples, default_samples(problem)), args.default(options.seed, 0),
     edges ~= false, options.samples == nil, problem.compute)
-  local share = math.max(verdict.peak_share, verdict.whole_share)
-  return {
-    ok = share <= 1,
-    share = share,
-    error = verdict.error,
-    checked = verdict.checked,
-    message = explain(problem, verdict),
-  }
+  return verdict_of(found,
+    found.first_wrong and ("out(%s)"):format(coordinates(problem, found.first_wrong)),
+    problem.scalar_type ~= "f32" and problem.scalar_type ~= "c64")
+end
+
+---The root mean square and the largest of the moduli of a tensor's finite elements.
+---@param tensor lunatile.Tensor
+---@return number, number
+local function moduli(tensor)
+  local squares, finite, largest = 0, 0, 0
+  for index = 0, tensor:layout():size() - 1 do
+    local modulus = accuracy.modulus(tensor:get(index))
+    if modulus < math.huge then
+      squares, finite, largest = squares + modulus ^ 2, finite + 1, math.max(largest, modulus)
+    end
+  end
+  return math.sqrt(squares / math.max(finite, 1)), largest
+end
+
+---Adds the comparison of every element of one output to what was found.
+---@param found table
+---@param name string
+---@param got lunatile.Tensor
+---@param expected lunatile.Tensor
+---@param tolerance lunatile.Tolerance?
+local function compare(found, name, got, expected, tolerance)
+  local size, shares, misses, values = got:layout():size(), 0, 0, 0
+  for index = 0, size - 1 do
+    local x, y = got:get(index), expected:get(index)
+    local share = accuracy.share(x, y, tolerance)
+    local miss = type(x) == "table" and { x[1] - y[1], x[2] - y[2] } or x + 0.0 - y
+    shares, found.peak_share = shares + share ^ 2, math.max(found.peak_share, share)
+    if share > 0 or accuracy.modulus(y) < math.huge then
+      misses, values = misses + accuracy.modulus(miss) ^ 2, values + accuracy.modulus(y) ^ 2
+    end
+    if share > 1 then
+      found.wrong = found.wrong + 1
+      found.first_wrong = found.first_wrong
+        or { place = ("%s(%d)"):format(name, index), got = x, expected = y, tolerance = 0 }
+    end
+  end
+  if tolerance and tolerance.bounds_whole then
+    found.whole_share = math.max(found.whole_share, accuracy.whole_share(shares, size))
+  end
+  found.checked = found.checked + size
+  found.error = math.max(misses == 0 and 0 or math.sqrt(misses / values), found.error)
+end
+
+---Checks the outputs in a request. A wrong output is a result, not an error.
+---@param request table As for lt.plan; a contraction's may have `samples`, `seed` and `edges`.
+---@return lunatile.Verdict
+function M.verify(request)
+  local operation = requests.operation_of(request, "verify")
+  if operation == contraction.operation then
+    return verify_contraction(request)
+  end
+  local host <close> = setmetatable({}, references.OWNS_TENSORS)
+  local on_host = requests.map(request, function(tensor, name)
+    spec_of(tensor, "verify: " .. name)
+    for _, output in ipairs(operation.outputs) do
+      spec_of(request[output], "verify: " .. output)
+      if name ~= output then
+        check_not_overwritten(tensor, name, request[output], output)
+      end
+    end
+    host[name] = references.copy_to_host(tensor)
+    return host[name]
+  end)
+  on_host.device, on_host.config = nil, nil
+  local problem, slots = requests.read(on_host)
+  local arguments = references.arguments(slots, host)
+  for _, name in ipairs(operation.outputs) do
+    references.poison(host[name]) -- What a reference leaves unwritten must not agree by default.
+  end
+  if type(operation.reference) == "function" then
+    references.run(problem, slots, arguments)
+  else
+    on_host.family = operation.reference.cpu
+    plans.plan(on_host)(arguments)
+  end
+
+  local rule = accuracy.declared(operation, problem, arguments)
+  local found = { checked = 0, wrong = 0, error = 0, peak_share = 0, whole_share = 0 }
+  for _, name in ipairs(operation.outputs) do
+    local got <close> = on_cpu(request[name])
+    compare(found, name, got, host[name], rule(got:type(), moduli(host[name]),
+      function(key) return select(2, moduli(host[key])) end))
+  end
+  return verdict_of(found, found.first_wrong and found.first_wrong.place,
+    core.precision(request[operation.outputs[1]]:type()) < core.precision "f32")
 end
 
 return M

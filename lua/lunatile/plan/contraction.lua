@@ -1,7 +1,8 @@
----Turns an einsum, a convolution or a Tensile problem, with its options, into what families plan.
+---The contraction: turns an einsum, a convolution or a Tensile problem into what families plan.
+local accuracy = require "lunatile.plan.accuracy"
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
-local fused = require "lunatile.families.fused"
+local operations = require "lunatile.plan.operation"
 local spec = require("lunatile.tensor.device").spec
 
 local M = {}
@@ -38,23 +39,19 @@ local M = {}
 ---@field compute ("tf32"|"bf16"|"f16")?
 ---@field conv table<"input"|"window"|"output"|"stride"|"padding"|"dilation", integer[]>?
 
----The keys of a request that say what is computed.
-M.OPTIONS = {
-  "out", "c", "alpha", "beta", "bias", "scale_a", "scale_b", "activation", "type", "compute",
-  "stride", "padding", "dilation",
-}
+local SCALES = { "scale_a", "scale_b" }
+local SPATIAL_OPTIONS = { "stride", "padding", "dilation" }
 
----Where a request has each tensor.
-M.TENSOR_KEYS = {
-  a = 2, b = 3, out = "out", c = "c", scale_a = "scale_a", scale_b = "scale_b", bias = "bias",
-}
+---The optional tensors that have out's coordinates, in the order of a kernel's parameters.
+M.SIDE_TENSORS = args.joined(SCALES, { "bias" })
+
+---The keys that an einsum of more than two operands cannot have.
+M.PAIR_KEYS = args.joined(SCALES, SPATIAL_OPTIONS, { "batch_invariant" })
 
 ---The activations that the CPU has too.
 M.NAMED_ACTIVATIONS = { relu = true, gelu = true, gelu_tanh = true, silu = true }
 
-local ROLES = { "a", "b", "out", "c", table.unpack(fused.SIDE_TENSORS) }
-local IS_SIDE = { scale_a = true, scale_b = true, bias = true }
-local SPATIAL_OPTIONS = { "stride", "padding", "dilation" }
+local ROLES = { "a", "b", "out", "c", table.unpack(M.SIDE_TENSORS) }
 local COMPUTE = { tf32 = true, bf16 = true, f16 = true }
 
 ---@param position integer
@@ -74,6 +71,24 @@ end
 ---@return boolean
 function M.is_problem(value)
   return args.class(value) == "TensileProblem"
+end
+
+---@param operation lunatile.Operation The request's.
+---@param request table
+---@return boolean
+function M.is_chain(operation, request)
+  return operation == M.operation and request[4] ~= nil
+end
+
+---Whether the result is anything but alpha * sum + beta * c.
+---@param problem {operands: table, activation: table?}
+---@return boolean
+function M.is_fused(problem)
+  local found = problem.activation
+  for _, name in ipairs(M.SIDE_TENSORS) do
+    found = found or problem.operands[name]
+  end
+  return found ~= nil
 end
 
 ---@param given any
@@ -168,7 +183,8 @@ local function check_holds(name, given, own, problem)
   elseif layout:size() ~= highest - lowest + 1 or not layout:is_injective() then
     args.fail("%s: %s must have the problem's layout %s or one without gaps, but has %s",
       problem.text, name, own.layout, layout)
-  elseif IS_SIDE[name] and layout:size() > last + 1 then -- It was meant for another problem.
+  elseif M.is_fused { operands = { [name] = given } } and layout:size() > last + 1 then
+    -- This side tensor was meant for another problem.
     args.fail("%s: %s has the layout %s, so it cannot take the %d values of %s", problem.text, name,
       own.layout, layout:size(), layout)
   end
@@ -220,7 +236,7 @@ local function add_epilogue(plain, request, specs)
     end
   end
   local activation = read_activation(given)
-  if activation or added.scale_a or added.scale_b or added.bias then
+  if M.is_fused { operands = added, activation = activation } then
     return plain:fuse(added, activation and (activation.name or "cuda")), activation
   end
   return plain
@@ -233,7 +249,7 @@ local function read_specs(request, spec_of)
   local subject, specs = request[1], {}
   local named = subject == "conv" or subject == "matmul"
   for position, name in ipairs(ROLES) do
-    local value = request[M.TENSOR_KEYS[name]]
+    local value = request[M.operation.tensor_keys[name]]
     if value ~= nil or position <= (named and 2 or M.is_problem(subject) and 0 or 1) then
       specs[name] = spec_of(value,
         (named and subject or "einsum") .. ": " .. (position <= 2 and M.ordinal(position) or name))
@@ -285,6 +301,62 @@ function M.read(request, spec_of)
   end
   return problem, specs
 end
+
+---An einsum of one operand that only moves elements is a copy.
+---@param request table
+---@param spec_of function
+---@return table problem
+---@return table<string, lunatile.Spec> specs
+local function read_request(request, spec_of)
+  args.expect(request.batch_invariant == nil or type(request.batch_invariant) == "boolean",
+    request.batch_invariant, "plan: batch_invariant", "a boolean")
+  local problem, specs = M.read(request, spec_of)
+  ---@cast problem lunatile.Problem
+  if not problem.unary or problem.indices.k ~= "" or M.is_fused(problem)
+    or request.alpha ~= nil or request.beta ~= nil or request.c ~= nil then
+    problem.batch_invariant = request.batch_invariant
+    return problem, specs
+  end
+  local function regrouped(name)
+    local own = problem.operands[name]
+    return spec(own:type(), problem.grouped[name], { align = own:align() })
+  end
+  return {
+    operation = "copy", operands = { src = regrouped "a", out = regrouped "out" },
+    text = problem.text, source_slot = "a",
+  }, { a = specs.a, out = specs.out }
+end
+
+local function scalar_type(problem) return problem.scalar_type end
+
+M.operation = operations.declare {
+  name = "contraction",
+  words = { "matmul", "conv" },
+  inputs = { "a", "b" },
+  optional = { "c", table.unpack(M.SIDE_TENSORS) },
+  same_as = { c = "out" },
+  scalars = {
+    alpha = { type = scalar_type, default = 1 },
+    beta = { type = scalar_type, default = 0, needs = "c", default_with = 1 },
+  },
+  options = { "activation", "type", "compute", "batch_invariant", table.unpack(SPATIAL_OPTIONS) },
+  features = {
+    { name = "padding", words = "zero padding" },
+    { name = "conjugate", words = "conjugation" },
+    { name = "fused", words = "scales, a bias or an activation", needed = M.is_fused },
+    { name = "unary", words = "a single operand" },
+  },
+  read = read_request,
+  flops = function(p)
+    return (core.types[p.scalar_type].kind == "complex" and 8.0 or 2.0) * p.m * p.n * p.k * p.batch
+  end,
+  sizes = function(p) return p.m, p.n, p.k, p.batch end,
+  key = {
+    structure = { "activation", "conjugate", "compute", "unary" }, sized = { "padding", "conv" },
+  },
+  reference = { cpu = "reference_contraction", gpu = "generic_contraction" },
+  tolerance = function(p, scalars) return accuracy.of_sums(p, scalars.alpha, SCALES) end,
+}
 
 local function own_spec(operand) return operand:spec() end
 

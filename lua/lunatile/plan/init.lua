@@ -1,5 +1,6 @@
 ---`lt.plan`: hands a request to the planner of its kind.
 local chain = require "lunatile.plan.chain"
+local contraction = require "lunatile.plan.contraction"
 local descriptions = require "lunatile.kernel.description"
 local dynamic = require "lunatile.plan.dynamic"
 local link = require "lunatile.kernel.link"
@@ -12,7 +13,7 @@ require "lunatile.plan.report" -- plan:info, plan:source and plan:explain
 local M = {}
 
 ---@class lunatile.Request: lunatile.ContractionOptions
----@field [1] string|table An einsum string, a problem, "matmul", "conv", "copy", "fill" or "randn".
+---@field [1] string|table An einsum string, a problem, or an operation or its name.
 ---@field [integer] lunatile.Tensor|lunatile.Spec The inputs.
 ---@field out (lunatile.Tensor|lunatile.Spec)?
 ---@field c (lunatile.Tensor|lunatile.Spec)?
@@ -22,9 +23,10 @@ local M = {}
 ---@param request lunatile.Request
 ---@return lunatile.Description
 function M.describe(request)
-  if type(request) == "table" and request.dynamic ~= nil then
+  local operation = requests.operation_of(request)
+  if request.dynamic ~= nil then
     return descriptions.of(dynamic.plan(request))
-  elseif type(request) == "table" and request[4] ~= nil then
+  elseif contraction.is_chain(operation, request) then
     return chain.describe(request)
   end
   return single.describe(request)

@@ -1,6 +1,7 @@
 ---What people and scripts may ask of a plan: `info`, `source` and `explain`.
 local core = require "lunatile.core"
 local descriptions = require "lunatile.kernel.description"
+local operations = require "lunatile.plan.operation"
 local selection = require "lunatile.plan.selection"
 
 ---@class lunatile.PlanInfo
@@ -40,16 +41,13 @@ function Plan:info()
     info.family, info.estimate_s = choice.family, choice.estimate_s
     info.chosen_by, info.measured_s = choice.chosen_by, choice.measured_s
     info.config = selection.copy_config(choice.config)
-    info.bytes, info.flops = 0.0, 0.0
+    local operation = operations.of(problem)
+    info.bytes, info.flops = 0.0, operation.flops and operation.flops(problem) or 0.0
     for name, spec in pairs(problem.operands) do
       local lowest, highest = spec:layout():range() -- A broadcast is smaller than its size.
       local bytes = math.min(spec:layout():size(), highest - lowest + 1.0)
         * (core.types[spec:type()].bytes + 0.0)
-      info.bytes = info.bytes + (name == "c" and 0 or bytes)
-    end
-    if problem.operation == "contraction" then
-      local complex = core.types[problem.scalar_type].kind == "complex"
-      info.flops = (complex and 8.0 or 2.0) * problem.m * problem.n * problem.k * problem.batch
+      info.bytes = info.bytes + (operation.needed_by[name] and 0 or bytes)
     end
   end
   for _, part in ipairs(notes.parts or {}) do
@@ -107,7 +105,7 @@ function Plan:explain()
     end
   end
   if problem then
-    if problem.operation == "contraction" then
+    if problem.grouped then
       add("grouped  M = %d, N = %d, K = %d, batch = %d", problem.m, problem.n, problem.k,
         problem.batch)
     end

@@ -1,7 +1,7 @@
 ---The kernel families, and the choice among them.
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
-local features = require "lunatile.plan.features"
+local operations = require "lunatile.plan.operation"
 
 local M = {}
 
@@ -13,10 +13,10 @@ local M = {}
 
 ---@class lunatile.Family
 ---@field name string
----@field operation "contraction"|"copy"|"fill"
+---@field operation string
 ---@field options string[]? The keys of its configs.
 ---@field version (string|number)? Changing it retires the family's tuning records.
----@field handles table<lunatile.Feature, boolean>?
+---@field handles table<string, boolean>? By the names of features.
 ---@field accepts fun(problem: lunatile.Problem): boolean, string?
 ---Each config keeps what is fixed. `wide` asks for all that are worth measuring. With `rival_s`, only
 ---the cheapest is wanted, and only if it costs no more than that; it does no harm to give the rest.
@@ -37,7 +37,10 @@ local M = {}
 ---@field reasons string[]? What decided, as lines for `plan:explain()`.
 ---@field is_short boolean? Whether families may have left out what cannot be first.
 
-local OPERATIONS = { contraction = true, copy = true, fill = true }
+---What the rooms above supply, each loaded when it is first needed: the families that are
+---registered before any other, and the function that reorders candidates by a store's records.
+---@type {families: (fun(): lunatile.Family[]), consult: function}
+M.sources = nil
 
 ---@type lunatile.Family[]?
 local registered
@@ -54,34 +57,30 @@ function M.next_generation()
   M.generation, M.paths = M.generation + 1, {}
 end
 
----The built-in families use the whole public API, so they load on first use.
----@return lunatile.Family[]
-local function families()
-  registered = registered or { table.unpack((require "lunatile.families")) }
-  return registered
-end
-
 local check_family = args.options("register",
   { "name", "operation", "options", "version", "handles", "accepts", "configs", "cost", "build" })
-local check_handles = args.options("register: handles",
-  { "padding", "conjugate", "fused", "unary", "batch_invariant" })
 
----Adds a family beside the built-in ones. It replaces one of the same name and operation.
+---@param list lunatile.Family[]
 ---@param family lunatile.Family
-function M.register(family)
+local function add(list, family)
   family = check_family(family)
   args.expect(type(family.name) == "string", family.name, "register: name", "a string")
-  args.expect(OPERATIONS[family.operation], family.operation, "register: operation",
-    '"contraction", "copy" or "fill"')
+  local operation, features = operations.of(family), {}
+  if not operation then
+    args.expect(false, family.operation, "register: operation", ("the name of an operation (%s)")
+      :format(table.concat(args.sorted_keys(operations.by_name), ", ")))
+  end
   args.expect(family.options == nil or type(family.options) == "table", family.options,
     "register: options", "a list of config keys")
-  check_handles(family.handles)
+  for i, feature in ipairs(operation.features) do
+    features[i] = feature.name
+  end
+  args.options("register: handles", features)(family.handles)
   args.expect(family.version == nil or type(family.version) == "string"
     or type(family.version) == "number", family.version, "register: version", "a string or number")
   for _, key in ipairs { "accepts", "configs", "cost", "build" } do
     args.expect(type(family[key]) == "function", family[key], "register: " .. key, "a function")
   end
-  local list = families()
   local position = #list + 1
   for i, other in ipairs(list) do
     if other.name == family.name and other.operation == family.operation then
@@ -89,6 +88,24 @@ function M.register(family)
     end
   end
   list[position] = family
+end
+
+---@return lunatile.Family[]
+local function families()
+  if not registered then
+    local list = {}
+    for _, family in ipairs(M.sources.families()) do
+      add(list, family)
+    end
+    registered = list
+  end
+  return registered
+end
+
+---Adds a family. It replaces one of the same name and operation.
+---@param family lunatile.Family
+function M.register(family)
+  add(families(), family)
   M.next_generation()
 end
 
@@ -170,7 +187,7 @@ end
 ---@param rival_s number?
 ---@return lunatile.Candidate[]
 local function candidates_of(family, problem, fixed, wide, rival_s)
-  local why = features.refusal(family, problem)
+  local why = operations.refusal(family, problem)
   if not why then
     local accepted, reason = family.accepts(problem)
     why = not accepted and (reason or "it gives no reason") or unknown_option(family, fixed)
@@ -221,7 +238,12 @@ function M.candidates(problem, name, config, wide, rival_s)
       end
     end
   end
-  if #list == 0 then
+  if not name and type(operations.of(problem).reference) == "function"
+    and (#list == 0 or problem.device:info().kind == "cpu") then
+    list[#list + 1] = { family = "the reference", refusal = "a plan cannot run Lua; register a "
+      .. "family, or call the operation itself on CPU tensors" }
+    position[list[#list]] = #list
+  elseif #list == 0 then
     args.fail("no %s family is called %s (known: %s)", problem.operation, core.describe(name),
       table.concat(args.sorted_keys(by_name), ", "))
   end
@@ -315,7 +337,7 @@ local function invariant_candidates(problem, name, config)
     if family == by_name[name] and not handles then
       args.fail("%s cannot run this request: its `handles` lacks batch_invariant", name)
     elseif not name and handles and family.operation == problem.operation
-      and not (features.refusal(family, problem) or unknown_option(family, config or {}))
+      and not (operations.refusal(family, problem) or unknown_option(family, config or {}))
       and family.accepts(problem) then
       list = M.candidates(problem, family.name, config)
       if list[1].refusal then
@@ -348,7 +370,7 @@ function M.choose(problem, name, config, select)
     return pin.family, { choice, reasons = { "the tuner named it" } }
   end
 
-  local is_invariant = problem.batch_invariant and problem.operation == "contraction"
+  local is_invariant = problem.batch_invariant
   local list, by_name = (is_invariant and invariant_candidates
     or (name or config) and M.candidates or M.shortlist)(problem, name, config)
   M.require_candidate(problem, list)
@@ -358,7 +380,7 @@ function M.choose(problem, name, config, select)
   -- A record is about one size, so it would let a row's bits depend on M.
   local path = not (whole or select == "model" or problem.batch_invariant) and M.store_path()
   if path and core.store_exists(path) then
-    require("lunatile.tuning.records.choice").consult(path, problem, list, by_name,
+    M.sources.consult(path, problem, list, by_name,
       { family = name, config = M.copy_config(config) })
   end
   if not list[1].chosen_by then

@@ -1,12 +1,11 @@
 ---Describes the plan of one problem: chooses a family, and has it build. Nothing is compiled.
 local args = require "lunatile.support.args"
 local descriptions = require "lunatile.kernel.description"
-local features = require "lunatile.plan.features"
 local geometries = require "lunatile.kernel.geometry"
 local link = require "lunatile.kernel.link"
+local operations = require "lunatile.plan.operation"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
-local workspace = require "lunatile.plan.workspace"
 
 local M = {}
 
@@ -16,10 +15,10 @@ local M = {}
 ---@param config table
 ---@return lunatile.Steps
 function M.steps(family, problem, config)
-  local refusal = features.refusal(family, problem)
+  local refusal = operations.refusal(family, problem)
   if refusal then
     args.fail("%s cannot run this request: %s", family.name, refusal)
-  elseif problem.operands.out:layout():size() == 0 then
+  elseif operations.is_empty(problem) then
     return { notes = { "the result is empty, so nothing runs" } }
   end
   local built = link.deferring(family.build, problem, selection.copy_config(config))
@@ -34,38 +33,37 @@ function M.steps(family, problem, config)
   return steps
 end
 
----Slots that a family may leave out. Each group stands or falls together.
-local OPTIONAL = { alpha = { "alpha" }, beta = { "beta", "c" }, c = { "beta", "c" } }
-
 ---The slots that the steps act on. One that they ignore is left out of the plan, so that giving it
----a value is refused rather than having no effect.
+---a value is refused rather than having no effect. They may ignore a scalar that has a default,
+---which stands or falls with the tensor that it needs.
 ---@param slots table[]
 ---@param steps lunatile.Steps
 ---@param request table
 ---@param family string
 ---@return table[]
 local function honoured_slots(slots, steps, request, family)
-  local used, kept, runs = {}, {}, false
+  local used, runs, kept = {}, {}, {}
   for _, step in ipairs(steps) do
     local idle = step[1].geometry and geometries.is_empty(step[1].geometry)
     for _, slot in ipairs(step[1].slots) do
       local renamed = step[2] and step[2][slot.name]
       local name = renamed == nil and slot.name or renamed
-      used[name], runs = true, runs or name == "out" and not idle
+      used[name], runs[name] = true, runs[name] or not idle
     end
   end
-  if used.out and not runs then
-    args.fail("%s cannot run this request: its grid has no blocks, so out would not be written",
-      family)
-  end
+  local operation = requests.operation_of(request)
   for _, slot in ipairs(slots) do
-    local missing
-    for _, name in ipairs(OPTIONAL[slot.name] or { slot.name }) do
+    local scalar = operation.needed_by[slot.name] or slot.name
+    local declared, missing = operation.scalars[scalar] or {}, nil
+    for _, name in ipairs { scalar, (slot.optional or slot.needs) and declared.needs } do
       missing = missing or #steps > 0 and not used[name] and name
     end
-    if not missing then
+    if slot.access == "write" and used[slot.name] and not runs[slot.name] then
+      args.fail("%s cannot run this request: its grid has no blocks, so %s would not be written",
+        family, slot.name)
+    elseif not missing then
       kept[#kept + 1] = slot
-    elseif not OPTIONAL[slot.name] or request[slot.name] ~= nil then
+    elseif declared.default == nil or request[slot.name] ~= nil then
       args.fail("%s cannot run this request: its plan has no slot %s", family, missing)
     end
   end
@@ -86,18 +84,6 @@ local function rename_source(steps, name)
   end
 end
 
----Every family keeps to the script's cap, and a built-in one to the size of the tensors too.
----@param family lunatile.Family
----@param problem lunatile.Problem
----@return number? bytes
-local function workspace_limit(family, problem)
-  local bounded = false
-  for _, built_in in ipairs((require "lunatile.families")) do
-    bounded = bounded or built_in == family and problem.operation == "contraction"
-  end
-  return bounded and workspace.limit(problem) or problem.workspace_limit
-end
-
 ---The plan of a problem, by the first of the candidates.
 ---@param problem lunatile.Problem
 ---@param slots lunatile.Slot[]
@@ -112,7 +98,7 @@ function M.build(problem, slots, family, candidates, request)
   end
   local description = descriptions.sequence(problem.device,
     honoured_slots(slots, steps, request, family.name), steps.scratch or {}, steps)
-  local limit = workspace_limit(family, problem)
+  local limit = problem.workspace_limit
   description.workspace_limit = limit and { bytes = limit, family = family.name }
   description.notes = { problem = problem, candidates = candidates, lines = steps.notes }
   return description

@@ -135,6 +135,17 @@ function M.sorted_keys(map)
   return keys
 end
 
+---@generic T
+---@param ... T[]
+---@return T[] joined A new list of the items of each.
+function M.joined(...)
+  local joined = {}
+  for _, list in ipairs { ... } do
+    table.move(list, 1, #list, #joined + 1, joined)
+  end
+  return joined
+end
+
 ---Makes a check for a table of options. It refuses any key that is not listed, and returns the
 ---table, or an empty one for nil.
 ---@param what string Who takes the options.

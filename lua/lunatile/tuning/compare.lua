@@ -1,4 +1,5 @@
 ---Compares two whole flat tensors where they lie.
+local accuracy = require "lunatile.plan.accuracy"
 local algebra = require "lunatile.algebra"
 local core = require "lunatile.core"
 
@@ -6,15 +7,6 @@ local M = {}
 
 local THREADS, MOST_BLOCKS = 256, 4096
 local PARTS = { c64 = "f32", c128 = "f64" }
-
----A value may be this far from the expected one: absolute + relative * |expected|, beyond
----rounding * |expected|. Its share is how much of that it uses.
----@class lunatile.Tolerance
----@field relative number
----@field absolute number
----@field rounding number?
----@field largest number? What an infinity counts as, beside a finite value.
----@field bounds_whole boolean? Whether the shares must also be small on average.
 
 ---@param device lunatile.Device
 ---@param type string
@@ -57,25 +49,6 @@ local function on_gpu(got, expected, tolerance)
   return nil, squares:get(0) / parts
 end
 
----As in compare.cu. It is infinite where no tolerance would do.
----@param x lunatile.Scalar
----@param y lunatile.Scalar
----@param tolerance lunatile.Tolerance
----@return number
-local function share_of(x, y, tolerance)
-  if type(x) == "table" and type(y) == "table" then
-    return math.max(share_of(x[1], y[1], tolerance), share_of(x[2], y[2], tolerance))
-  elseif x == y or x ~= x and y ~= y then
-    return 0
-  end
-  local largest = tolerance.largest or math.huge
-  local function finite(value) return math.max(math.min(value + 0.0, largest), -largest) end
-  local size = math.abs(finite(y))
-  local miss = math.abs(finite(x) - finite(y)) - (tolerance.rounding or 0) * size
-  return miss <= 0 and 0
-    or miss < math.huge and miss / (tolerance.absolute + tolerance.relative * size) or math.huge
-end
-
 ---@param got lunatile.Tensor
 ---@param expected lunatile.Tensor
 ---@param tolerance lunatile.Tolerance?
@@ -86,7 +59,7 @@ local function on_cpu(got, expected, tolerance)
   for index = 0, x == y and -1 or got:layout():size() - 1 do
     local from, to = index * width + 1, (index + 1) * width
     if x:sub(from, to) ~= y:sub(from, to) then
-      local share = tolerance and share_of(got:get(index), expected:get(index), tolerance)
+      local share = tolerance and accuracy.share(got:get(index), expected:get(index), tolerance)
       if not share or share > 1 then
         return index
       end

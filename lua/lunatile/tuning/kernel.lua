@@ -1,11 +1,11 @@
 ---A script's own kernel as something to tune: a parameter space, constraints and a reference.
+local accuracy = require "lunatile.plan.accuracy"
 local args = require "lunatile.support.args"
 local data = require "lunatile.tuning.records.data"
 local descriptions = require "lunatile.kernel.description"
 local keys = require "lunatile.tuning.records.key"
 local link = require "lunatile.kernel.link"
 local selection = require "lunatile.plan.selection"
-local tolerances = require "lunatile.tuning.tolerance"
 
 local M = {}
 
@@ -187,7 +187,7 @@ function M.subject(given)
     experiment = function(plan)
       return {
         arguments = given.arguments, outputs = outputs_of(given, plan), reference = given.reference,
-        tolerance = tolerances.of_kernel(given.tolerance),
+        tolerance = accuracy.of_share(given.tolerance),
       }
     end,
   }

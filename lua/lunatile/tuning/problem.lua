@@ -1,18 +1,20 @@
----An `lt.plan` request as something to tune: every family's configs, judged by the generic family.
+---An `lt.plan` request as something to tune: every family's configs, judged by the reference.
+local accuracy = require "lunatile.plan.accuracy"
 local args = require "lunatile.support.args"
 local data = require "lunatile.tuning.records.data"
 local keys = require "lunatile.tuning.records.key"
 local link = require "lunatile.kernel.link"
+local operations = require "lunatile.plan.operation"
 local plans = require "lunatile.plan"
+local references = require "lunatile.operations.reference"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
 local spec = require("lunatile.tensor.device").spec
-local tolerances = require "lunatile.tuning.tolerance"
 
 local M = {}
 
----A fault may barely move a few sums by chance, so smaller results are checked on several draws.
-local FEWEST_SUMS = 4
+---A fault may barely move a few values by chance, so smaller results are checked on several draws.
+local FEWEST_VALUES = 4
 
 ---What the search works on.
 ---@class lunatile.Subject
@@ -37,31 +39,25 @@ local function describe_with(request, family, config)
   return plans.describe(copy)
 end
 
----@param value lunatile.Scalar?
----@return number
-local function modulus(value)
-  local parts = type(value) == "table" and value or { value or 0, 0 }
-  return math.sqrt(parts[1] ^ 2 + parts[2] ^ 2)
-end
-
 ---Specs and scalars for a launch as the request describes it.
 ---@param request table
 ---@param slots lunatile.Slot[]
 ---@return table arguments
----@return number alpha
 local function arguments_of(request, slots)
-  local arguments, defaults = {}, {}
+  local arguments, needed = {}, {}
   for _, slot in ipairs(slots) do
-    defaults[slot.name] = slot.default
+    if slot.needs then
+      needed[slot.needs] = request[slot.needs] ~= nil or accuracy.modulus(slot.default or 1) ~= 0
+    end
   end
   for _, slot in ipairs(slots) do
-    if slot.access and (not slot.optional or request.c ~= nil or modulus(defaults.beta) ~= 0) then
+    if slot.access and (not slot.optional or needed[slot.name]) then
       arguments[slot.name] = spec(slot.type, slot.layout, { align = slot.align })
     elseif not slot.access and slot.default == nil then
       arguments[slot.name] = 1
     end
   end
-  return arguments, modulus(defaults.alpha)
+  return arguments
 end
 
 ---The model's own choice, and then the wider space that families offer for measuring.
@@ -85,18 +81,20 @@ function M.subject(request)
     args.fail "tune: a dynamic or batch-invariant plan is chosen by the cost model alone"
   end
   local problem, slots = requests.read(request)
-  local arguments, alpha = arguments_of(request, slots)
+  local operation, key = operations.of(problem), keys.problem(problem)
+  local arguments = arguments_of(request, slots)
   local scope = { family = request.family, config = selection.copy_config(request.config) }
   local families = {}
-  local function reference()
-    local prefix = problem.device:info().kind == "cpu" and "reference_" or "generic_"
-    return describe_with(request, prefix .. problem.operation)
-  end
+  local reference = type(operation.reference) == "table" and function()
+    return describe_with(request,
+      operation.reference[problem.device:info().kind == "cpu" and "cpu" or "gpu"])
+  end or nil
+  local result = arguments[operation.outputs[1]]
   return {
-    name = problem.m and ("%s (M = %d, N = %d, K = %d, batch = %d)"):format(problem.text, problem.m,
-      problem.n, problem.k, problem.batch) or ("%s to %s"):format(problem.text, arguments.out),
+    name = operation.sizes and ("%s (M = %d, N = %d, K = %d, batch = %d)"):format(problem.text,
+      key.m, key.n, key.k, key.batch) or ("%s to %s"):format(problem.text, result),
     device = problem.device,
-    key = keys.problem(problem),
+    key = key,
     scope = next(scope) and data.encode(scope) or "",
     arguments = arguments,
     candidates = function()
@@ -113,13 +111,18 @@ function M.subject(request)
     end,
     reference = reference,
     experiment = function()
-      local sums = problem.m and math.max(problem.m * problem.n * problem.batch, 1) or FEWEST_SUMS
+      local outputs = {}
+      for _, name in ipairs(operation.outputs) do
+        outputs[name] = "written"
+      end
+      local tolerance, whole_numbers =
+        accuracy.declared(operation, problem, references.arguments(slots, arguments))
       return {
-        draws = math.ceil(FEWEST_SUMS / sums),
-        arguments = arguments, outputs = { out = "written" }, reference = link.plan(reference()),
-        tolerance = tolerances.of_problem(problem, alpha),
-        -- An activation that the script wrote may magnify any difference between two sums.
-        whole_numbers = problem.activation and problem.activation.cuda ~= nil,
+        draws = math.ceil(FEWEST_VALUES / math.max(result:layout():size(), 1)),
+        arguments = arguments, outputs = outputs, tolerance = tolerance,
+        whole_numbers = whole_numbers,
+        reference = reference and link.plan(reference())
+          or function(given) references.run(problem, slots, given) end,
       }
     end,
   }

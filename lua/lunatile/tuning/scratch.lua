@@ -1,4 +1,5 @@
 ---The tuner's own tensors, and its check of a candidate. A script's tensors are only ever read.
+local accuracy = require "lunatile.plan.accuracy"
 local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
 local compare = require "lunatile.tuning.compare"
@@ -7,13 +8,12 @@ local descriptions = require "lunatile.kernel.description"
 local link = require "lunatile.kernel.link"
 local operations = require "lunatile.operations"
 local plans = require "lunatile.plan"
+local poison = require("lunatile.operations.reference").poison
 local spec = require("lunatile.tensor.device").spec
-local verify = require "lunatile.operations.verify"
 
 local M = {}
 
 local GUARD = 1024 -- Elements on each side of a tensor; a multiple of every alignment.
-local INTEGER_POISON = 113
 local SAMPLES = 257
 local MOST_DEVIATIONS = 5 -- Of a normal value, among a tensor's.
 local L2_MULTIPLE, MOST_SETS = 4, 64
@@ -46,14 +46,6 @@ local L2_MULTIPLE, MOST_SETS = 4, 64
 ---@field private tolerances table<any, lunatile.Tolerance>
 local Scratch = {}
 Scratch.__index = Scratch
-
----@param tensor lunatile.Tensor
----@return lunatile.Tensor
-local function poison(tensor)
-  local kind = core.types[tensor:type()].kind
-  return tensor:fill(kind == "integer" and INTEGER_POISON
-    or kind == "complex" and { 0 / 0, 0 / 0 } or 0 / 0)
-end
 
 ---Plans with the kernels that scratch for these arguments will need, to compile beside candidates.
 ---@param device lunatile.Device
@@ -148,7 +140,7 @@ local function typical_size(tensor, key)
   local size, squares, finite = tensor:layout():size(), 0, 0
   for sample = 0, math.min(size, SAMPLES) - 1 do
     local value = tensor:get(size <= SAMPLES and sample or math.floor(sample * 0.618034 % 1 * size))
-    local square = type(value) == "table" and value[1] ^ 2 + value[2] ^ 2 or value ^ 2
+    local square = accuracy.modulus(value) ^ 2
     if square < math.huge then
       squares, finite = squares + square, finite + 1
     end
@@ -218,10 +210,10 @@ function Scratch:check_draw(plan)
       local outside = index < first or index >= first + got.inside:layout():size()
       return ("%s at offset %d%s is %s but should be %s"):format(name_of(key), index - got.origin,
         outside and ", outside the tensor," or self.experiment.outputs[key] and ""
-        or ", an input,", verify.show(got.whole:get(index), 9),
-        verify.show(expected.whole:get(index), 9))
+        or ", an input,", accuracy.show(got.whole:get(index), 9),
+        accuracy.show(expected.whole:get(index), 9))
     elseif tolerance and tolerance.bounds_whole then
-      local share = math.sqrt(squares / (1 + got.tensor:layout():size() / core.peak_ratio ^ 2))
+      local share = accuracy.whole_share(squares, got.tensor:layout():size())
       if share > 1 then
         return ("%s as a whole is %.3g times as far off as rounding explains"):format(name_of(key),
           share)

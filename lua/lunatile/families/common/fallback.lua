@@ -1,59 +1,56 @@
 ---The form of a family that runs every problem of one operation on one kind of device, and has
 ---nothing to configure.
+local operations = require "lunatile.plan.operation"
+
 local M = {}
 
+---@param problem lunatile.Problem
+---@param slot lunatile.Slot
+---@return lunatile.Slot
+local function loosened(problem, slot)
+  slot.align, slot.default_with = nil, nil
+  slot.optional = slot.optional or slot.name == "b" and problem.unary or nil
+  return slot
+end
+
 ---The slot that takes one of a problem's tensors, at any alignment.
----@param problem table
+---@param problem lunatile.Problem
 ---@param name string
 ---@return table
 function M.tensor(problem, name)
-  local operand = problem.operands[name]
-  return {
-    name = name,
-    type = operand:type(),
-    layout = operand:layout(),
-    access = name == "out" and "write" or "read",
-    optional = name == "c" or name == "b" and problem.unary or nil,
-    same_as = name == "c" and "out" or nil,
-  }
+  return loosened(problem,
+    operations.tensor_slot(operations.of(problem), name, problem.operands[name]))
 end
 
----The slots of a contraction, in order.
----@param problem table
+---All of a problem's slots, in order.
+---@param problem lunatile.Problem
+---@param omitted string[]? Tensors to leave out.
 ---@return table[]
-function M.contraction_slots(problem)
-  return {
-    M.tensor(problem, "a"),
-    M.tensor(problem, "b"),
-    M.tensor(problem, "out"),
-    M.tensor(problem, "c"),
-    { name = "alpha", type = problem.scalar_type, default = 1 },
-    { name = "beta", type = problem.scalar_type, default = 0, needs = "c" },
-  }
-end
-
----The slots of a fill, in order.
----@param problem table
----@return table[]
-function M.fill_slots(problem)
-  local out = M.tensor(problem, "out")
-  if problem.pattern == "normal" then
-    return { out, { name = "seed", type = "i64" } }
+function M.slots(problem, omitted)
+  local specs = setmetatable({}, { __index = problem.operands })
+  for _, name in ipairs(omitted or {}) do
+    specs[name] = false
   end
-  return { out, { name = "value", type = out.type } }
+  local slots = operations.slots(operations.of(problem), problem, specs, {})
+  for _, slot in ipairs(slots) do
+    loosened(problem, slot)
+  end
+  return slots
 end
 
 ---@param runs_on "cpu"|"cuda"
 ---@param family {name: string, operation: string, cost: function, build: function}
 ---@return table
 function M.family(runs_on, family)
+  local handles = {}
+  for _, feature in ipairs(operations.of(family).features) do
+    handles[feature.name] = true
+  end
   return {
     name = family.name,
     operation = family.operation,
     options = {},
-    handles = {
-      padding = true, conjugate = true, fused = true, unary = true, batch_invariant = true,
-    },
+    handles = handles,
     accepts = function(problem)
       if (problem.device:info().kind == "cpu") == (runs_on == "cpu") then
         return true

@@ -11,13 +11,10 @@ local function applies(problem)
     and math.min(problem.m, problem.n, problem.k, problem.batch) == 0
 end
 
----Extends a built-in family to them, in place, on the devices and types that it accepts.
+---Extends a GEMM family to them, in place, on the devices and types that it accepts.
 ---@param family lunatile.Family
 ---@return lunatile.Family
 function M.admit(family)
-  if family.operation ~= "contraction" or family == generic then
-    return family
-  end
   local accepts = family.accepts
   local instead = {
     accepts = function(problem) return accepts(setmetatable({ k = 1 }, { __index = problem })) end,

@@ -6,7 +6,7 @@ local fallback = require "lunatile.families.common.fallback"
 local function build(problem)
   local out = problem.operands.out
   local order = elementwise.memory_order(out:layout())
-  local name, params = "generic_fill", fallback.fill_slots(problem)
+  local name, params = "generic_fill", fallback.slots(problem)
   params[3] =
     { name = "out_layout", type = "layout", layout = elementwise.reorder(out:layout(), order) }
   if problem.pattern == "normal" then

@@ -4,6 +4,7 @@ local costs = require "lunatile.families.hopper.cost"
 local inputs_of = require("lunatile.families.hopper.inputs").of
 local routes = require "lunatile.families.hopper.routes"
 local schedules = require "lunatile.families.hopper.schedule"
+local termless = require "lunatile.families.common.termless"
 
 ---Box coordinates and tile numbers are 32-bit, with room for a cluster's or a share's overhang.
 local MOST_EXTENT = (1 << 31) - (1 << 20)
@@ -48,7 +49,7 @@ local function cost(problem, config)
 end
 
 ---@type lunatile.Family
-return {
+return termless.admit {
   name = "hopper_gemm",
   operation = "contraction",
   options = {

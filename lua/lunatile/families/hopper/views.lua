@@ -1,5 +1,6 @@
 ---Problems with the same result as a given one, whose layouts suit the kernel better.
 local args = require "lunatile.support.args"
+local fused = require "lunatile.families.fused"
 local lt = require "lunatile.algebra"
 
 local M = {}
@@ -10,7 +11,7 @@ local M = {}
 ---@field bytes table<string, number> Of each operand.
 ---@field images "a"|"b"|nil The operand that is read through the windows of a convolution.
 
-local LIKE_OUT = { "out", "c", "bias", "scale_a", "scale_b" }
+local LIKE_OUT = { "out", "c", table.unpack(fused.SIDE_TENSORS) }
 
 ---@param layout lunatile.Layout|lunatile.Composed
 ---@param change fun(modes: lunatile.Layout[]) Edits the list of the three modes.

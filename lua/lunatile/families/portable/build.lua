@@ -150,7 +150,7 @@ local function partial_problem(problem, sum, shares)
   local layout = split_k.layout(problem, sum, shares)
   local spec = specs.new(sum, layout, { align = 16 })
   return {
-    scalar_type = sum == "i32" and "i64" or sum,
+    operation = problem.operation, scalar_type = sum == "i32" and "i64" or sum,
     operands = { a = problem.operands.a, b = problem.operands.b, out = spec, c = spec },
     grouped = { out = layout, c = layout },
   }

@@ -6,6 +6,7 @@ local costs = require "lunatile.families.portable.cost"
 local rates = require "lunatile.families.common.rates"
 local reach_of = require("lunatile.families.portable.reach").of
 local split_k = require "lunatile.families.common.split_k"
+local termless = require "lunatile.families.common.termless"
 local workspace = require "lunatile.plan.workspace"
 
 ---Indices and block numbers are 32-bit, with room for the tiles that overhang.
@@ -166,7 +167,7 @@ return function(name, engine_of, shapes)
     settings[problem] = found
     return found
   end
-  return {
+  return termless.admit {
     name = name,
     operation = "contraction",
     options = { "tile", "warps", "stages", "split" },

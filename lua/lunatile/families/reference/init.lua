@@ -3,7 +3,6 @@ local algebra = require "lunatile.algebra"
 local core = require "lunatile.core"
 local elementwise = require "lunatile.families.common.elementwise"
 local fallback = require "lunatile.families.common.fallback"
-local fused = require "lunatile.families.fused"
 
 local function elementwise_cost(problem) return 1e-8 * problem.operands.out:layout():size() end
 
@@ -17,11 +16,7 @@ local contraction = fallback.family("cpu", {
     return 1e-9 * problem.m * problem.n * problem.batch * (problem.k + 16.0)
   end,
   build = function(problem)
-    local slots = fallback.contraction_slots(problem)
-    for _, name in ipairs(fused.SIDE_TENSORS) do
-      slots[#slots + 1] = problem.operands[name] and fallback.tensor(problem, name)
-    end
-    return core.reference_contraction(problem.device, slots, problem.contraction)
+    return core.reference_contraction(problem.device, fallback.slots(problem), problem.contraction)
   end,
 })
 
@@ -42,7 +37,7 @@ local fill = fallback.family("cpu", {
   operation = "fill",
   cost = elementwise_cost,
   build = function(problem)
-    local slots, layout = fallback.fill_slots(problem), problem.operands.out:layout()
+    local slots, layout = fallback.slots(problem), problem.operands.out:layout()
     local order = elementwise.memory_order(layout)
     local reordered = elementwise.reorder(layout, order)
     if problem.pattern == "normal" then

@@ -4,6 +4,7 @@ local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
 local descriptions = require "lunatile.kernel.description"
+local operations = require "lunatile.plan.operation"
 local order_of = require "lunatile.plan.chain.order"
 local refuse_saturated = require "lunatile.plan.chain.saturation"
 local requests = require "lunatile.plan.request"
@@ -12,8 +13,17 @@ local types = require "lunatile.plan.chain.types"
 
 local M = {}
 
-local SHARED = { "compute", "family", "config", "select" }
-local LAST = { "out", "c", "alpha", "beta", "bias", "activation", "type" }
+---The keys that every pair is given, and those that only the last one is.
+local SHARED, LAST = { "compute", table.unpack(operations.CHOICE) }, {}
+do
+  local other = {}
+  for _, key in ipairs(args.joined(SHARED, contraction.PAIR_KEYS)) do
+    other[key] = true
+  end
+  for _, key in ipairs(contraction.operation.keys) do
+    LAST[#LAST + 1] = not other[key] and key or nil
+  end
+end
 
 ---@param request table
 ---@return {name: string, spec: lunatile.Spec}[] inputs
@@ -21,8 +31,7 @@ local LAST = { "out", "c", "alpha", "beta", "bias", "activation", "type" }
 local function read_inputs(request)
   args.expect(type(request[1]) == "string", request[1], "einsum: with more than two operands, the "
     .. "first item", "an einsum string")
-  local keys = { 1, "device", "workspace_limit", table.unpack(SHARED) }
-  table.move(LAST, 1, #LAST, #keys + 1, keys)
+  local keys = args.joined({ 1, "device" }, LAST, SHARED)
   local inputs, layouts = {}, {}
   for i = 1, math.max(#request - 1, 3) do
     local spec = requests.spec_of(request[i + 1], "einsum: " .. contraction.ordinal(i))
@@ -116,7 +125,7 @@ function M.describe(request)
   local list, scratch = lay_out(request, inputs, einsum.output, states, result_type)
   local slots, calls, parts, lines = {}, {}, {}, {}
   for i, input in ipairs(inputs) do
-    slots[i] = requests.tensor_slot(input.name, input.spec, "read")
+    slots[i] = operations.tensor_slot(contraction.operation, input.name, input.spec)
   end
   for i, pair in ipairs(list) do
     pair.request.device, pair.request.workspace_limit = device, spare

@@ -3,6 +3,7 @@ local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local data = require "lunatile.tuning.records.data"
 local keys = require "lunatile.tuning.records.key"
+local operations = require "lunatile.plan.operation"
 local selection = require "lunatile.plan.selection"
 local single = require "lunatile.plan.single"
 
@@ -188,7 +189,7 @@ end
 function M.consult(path, problem, list, families, scope)
   local key = keys.problem(problem)
   local records, why = core.read_store(path, key)
-  if not records or problem.operands.out:layout():size() == 0 then
+  if not records or operations.is_empty(problem) then
     list.reasons[#list.reasons + 1] = why
     return
   end

@@ -3,12 +3,9 @@ local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local data = require "lunatile.tuning.records.data"
 local descriptions = require "lunatile.kernel.description"
+local operations = require "lunatile.plan.operation"
 
 local M = {}
-
----Beyond its operands, what changes a problem's work, and then what only changes with its size.
-local STRUCTURAL = { "pattern", "activation", "conjugate", "compute", "unary", "workspace_limit" }
-local SIZED = { "padding", "conv" }
 
 ---No kernel gains from more alignment than this.
 M.WIDEST_ACCESS = 16
@@ -33,35 +30,41 @@ local function contiguous_mode(grouped)
   return ""
 end
 
----A contraction is described by its grouped layouts, so the names and order of its indices do not
----count. Other problems have no nearby sizes: their layouts are part of their structure.
+---Problems of one structure are near each other, so it has the layouts unless the operation has
+---`sizes`. Grouped layouts stand for the operands', so the names and order of indices do not count.
 ---@param problem lunatile.Problem
 ---@return lunatile.RecordKey
 function M.problem(problem)
+  local operation = operations.of(problem)
   ---@type string[], string[]
   local structure, form = { problem.operation }, {}
   for _, name in ipairs(args.sorted_keys(problem.operands)) do
-    local spec, grouped = problem.operands[name], (problem.grouped or {})[name]
+    local spec = problem.operands[name]
+    local grouped = operation.sizes and ((problem.grouped or {})[name] or spec:layout())
     table.insert(structure, ("%s %s align %d%s"):format(name, spec:type(),
       math.min(spec:align(), M.WIDEST_ACCESS),
       grouped and contiguous_mode(grouped) or " " .. tostring(spec:layout())))
     form[#form + 1] = grouped and ("%s %s"):format(name, grouped)
   end
   local function described(field)
-    return problem[field] and field .. " " .. data.encode(problem[field]) or nil
+    return problem[field] ~= nil and field .. " " .. data.encode(problem[field]) or nil
   end
-  for _, field in ipairs(STRUCTURAL) do
+  for _, field in ipairs(args.joined(operation.key.structure, { "workspace_limit" })) do
     structure[#structure + 1] = described(field)
   end
-  for _, field in ipairs(SIZED) do
+  for _, field in ipairs(operation.key.sized or {}) do
     structure[#structure + 1] = problem[field] and field or nil
     form[#form + 1] = described(field)
   end
-  return {
+  local key = {
     device = M.device(problem.device),
     structure = table.concat(structure, "; "), problem = table.concat(form, "; "),
-    m = problem.m or 1, n = problem.n or 1, k = problem.k or 1, batch = problem.batch or 1,
   }
+  local sizes = operation.sizes and { operation.sizes(problem) } or {}
+  for i, column in ipairs { "m", "n", "k", "batch" } do
+    key[column] = args.integer(sizes[i] or 1, problem.text .. ": a size", 0)
+  end
+  return key
 end
 
 ---Whether a record is about exactly that problem, given that it has its device and structure.

@@ -1,0 +1,150 @@
+---How far two right results may be from each other.
+local core = require "lunatile.core"
+
+local M = {}
+
+---A candidate and the reference are each in error.
+local SIDES = 2
+
+---The norm of a few normal products is often well above its mean.
+local NORM_SPREAD = 4
+
+---Epsilons of a typical result, for what is added to the sum and for the activation.
+local EPILOGUE_ERROR = 64
+
+---Of a typical value: the most that a default allows, so that zeros fail even as 8-bit floats.
+local WIDEST_SHARE = 1 / 8
+
+---A value may be this far from the expected one: absolute + relative * |expected|, beyond
+---rounding * |expected|. Its share is how much of that it uses.
+---@class lunatile.Tolerance
+---@field relative number
+---@field absolute number
+---@field rounding number?
+---@field largest number? What an infinity counts as, beside a finite value.
+---@field bounds_whole boolean? Whether the shares must also be small on average.
+
+---Takes an output's type, the root mean square of its values, and a function that bounds the values
+---of any argument. Nil means equal bits.
+---@alias lunatile.ToleranceRule
+---| fun(type: string, typical: number, largest: fun(key: any): number): lunatile.Tolerance?
+
+local function equal_bits() return nil end
+
+---@param value lunatile.Scalar
+---@return number
+function M.modulus(value)
+  return type(value) == "table" and math.sqrt(value[1] ^ 2 + value[2] ^ 2) or math.abs(value + 0.0)
+end
+
+---Whether a sum takes one element of a or b more than once, so that its errors may agree.
+---@param problem lunatile.Problem
+---@return boolean
+local function repeats_terms(problem)
+  local function repeats(role) return not problem.grouped[role]:inner():mode(1):is_injective() end
+  return repeats "a" or not problem.unary and repeats "b"
+end
+
+---Results may differ by one rounding, and by what lt.verify allows a sum of standard normal values.
+---@param problem lunatile.Problem
+---@param alpha lunatile.Scalar A factor on the sum.
+---@param scales string[] The tensors that are further factors.
+---@return lunatile.ToleranceRule
+---@return boolean? whole_numbers Whether the inputs must be, for the rule to hold.
+function M.of_sums(problem, alpha, scales)
+  if problem.scalar_type == "i64" then
+    return equal_bits
+  end
+  local contraction, peak = problem.contraction, SIDES * core.peak_ratio
+  local term = core.types[problem.scalar_type].kind == "complex" and 2 or 1
+  local norm = term * (math.sqrt(problem.k) + NORM_SPREAD)
+  local of_terms = contraction:sum_error(norm, norm, term * problem.k, problem.compute)
+  local likely, worst = contraction:sum_error(1, 1, 1, problem.compute)
+  local drift = repeats_terms(problem) and SIDES * worst or 0
+  local of_typical = drift + EPILOGUE_ERROR * core.precision(problem.scalar_type)
+  return function(type, typical, largest_of)
+    local epsilon, smallest, largest = core.precision(type)
+    local factor = M.modulus(alpha)
+    for _, name in ipairs(scales) do
+      factor = factor * (problem.operands[name] and largest_of(name) or 1)
+    end
+    return {
+      rounding = epsilon, largest = largest, bounds_whole = true, relative = peak * likely + drift,
+      absolute = smallest + peak * factor * of_terms + of_typical * typical,
+    }
+    -- An activation that the script wrote may magnify any difference between two sums.
+  end, problem.activation and problem.activation.cuda ~= nil
+end
+
+---@param share number? Of the expected value plus a typical one. By default it follows the type.
+---@return lunatile.ToleranceRule
+function M.of_share(share)
+  return function(type, typical)
+    local epsilon, _, largest = core.precision(type)
+    if share or epsilon == 0 then
+      return share and { relative = share, absolute = share * typical }
+    end
+    -- A narrow type's own rounding is most of its bound, which leaves room for a small error in
+    -- every element.
+    local bound = math.max(2 * epsilon, math.sqrt(epsilon) / 16)
+    return {
+      rounding = epsilon, largest = largest, bounds_whole = core.types[type].bytes <= 2,
+      relative = bound - epsilon, absolute = math.min(bound, WIDEST_SHARE) * typical,
+    }
+  end
+end
+
+---@param operation lunatile.Operation
+---@param problem lunatile.Problem
+---@param scalars table As the launch has them.
+---@return lunatile.ToleranceRule
+---@return boolean? whole_numbers
+function M.declared(operation, problem, scalars)
+  local tolerance = operation.tolerance
+  if type(tolerance) == "function" then
+    return tolerance(problem, scalars)
+  end
+  return tolerance == "bits" and equal_bits or M.of_share(tolerance --[[@as number?]])
+end
+
+---How many times as far off a whole tensor is as rounding explains.
+---@param squares number The sum of the squares of its elements' shares.
+---@param size integer
+---@return number
+function M.whole_share(squares, size)
+  return math.sqrt(squares / (1 + size / core.peak_ratio ^ 2))
+end
+
+---As in compare.cu. It is infinite where no tolerance would do.
+---@param x lunatile.Scalar
+---@param y lunatile.Scalar
+---@param tolerance lunatile.Tolerance?
+---@return number
+function M.share(x, y, tolerance)
+  if type(x) == "table" and type(y) == "table" then
+    return math.max(M.share(x[1], y[1], tolerance), M.share(x[2], y[2], tolerance))
+  elseif x == y or x ~= x and y ~= y then
+    return 0
+  elseif not tolerance then
+    return math.huge
+  end
+  local largest = tolerance.largest or math.huge
+  local function finite(value) return math.max(math.min(value + 0.0, largest), -largest) end
+  local size = math.abs(finite(y))
+  local miss = math.abs(finite(x) - finite(y)) - (tolerance.rounding or 0) * size
+  return miss <= 0 and 0
+    or miss < math.huge and miss / (tolerance.absolute + tolerance.relative * size) or math.huge
+end
+
+---@param value lunatile.Scalar
+---@param digits integer
+---@return string
+function M.show(value, digits)
+  if type(value) == "table" then
+    return ("{%s, %s}"):format(M.show(value[1], digits), M.show(value[2], digits))
+  end
+  return value ~= value and "NaN" or math.type(value) == "integer" and tostring(value)
+    or ("%." .. digits .. "g"):format(value)
+end
+
+return M
