@@ -19,6 +19,7 @@ local SMALLEST_TILE = { 64, 16 }
 local DEEPER_ROWS = 192
 local REFINED = 5 -- Configs whose neighbours are tried in tuning.
 local CLUSTERS = { { 1, 1 }, { 2, 1 }, { 1, 2 } }
+local FREE_CLUSTER = { 2, 2 } -- It shares as much as any of those.
 local MOST_DEFAULT_STAGES = 12
 local LEAST_SHARE = 4 -- Stages of K in a share.
 local SHORT_K_BYTES = 2048 -- Up to this, staging a whole tile of the result beats a deeper ring.
@@ -169,7 +170,7 @@ local function visit_variants(group, fixed, visit, most_s)
       for _, split in ipairs(either(fixed.split, splits(view, unsplit))) do
         local schedule = split == 1 and unsplit or schedules.of(view, tile, cluster, split)
         local prefetch = fixed.prefetch or caching.prefetched(view, tile, group.repack, split, schedule)
-        if not most_s or costs.floor(group.route, tile, schedule, split, prefetch) <= most_s then
+        if not most_s or costs.floor(group.route, tile, cluster, schedule, split, prefetch) <= most_s then
           local route = split == 1 and group.route or routes.of(view, group.repack, split)
           local shape = { tile = tile, cluster = cluster, stages = 0 }
           for _, stages in ipairs(fixed.stages and { fixed.stages } or ring_depths(route, shape, schedule)) do
@@ -190,17 +191,17 @@ local function visit_variants(group, fixed, visit, most_s)
   end
 end
 
----No config of a group is estimated below this. Where its tiles would leave SMs idle, the best that
----a split can do is to share the stages evenly.
+---No config of a group is estimated below this. It has the gains of every cluster and the costs of
+---none. Where its tiles would leave SMs idle, the best that a split can do is to share them evenly.
 ---@param group lunatile.HopperGroup
 ---@return number seconds
 local function floor_of(group)
   local ideal = schedules.of(group.view, group.tile, CLUSTERS[1], 1)
-  ideal.rows, ideal.columns = 1, 1
+  ideal.rows, ideal.columns = ceil_div(ideal.rows, 2), ceil_div(ideal.columns, 2)
   if ideal.waves < 1 then
     ideal.waves, ideal.steps = 1, ideal.waves * ideal.steps
   end
-  return costs.floor(group.route, group.tile, ideal, 1, ideal.waves > 2 and 0 or ideal.steps)
+  return costs.floor(group.route, group.tile, FREE_CLUSTER, ideal, 1, ideal.waves > 2 and 0 or ideal.steps)
 end
 
 ---The first of the configs with the lowest estimate, unless that is above `most_s`. The most

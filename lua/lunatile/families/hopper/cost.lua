@@ -81,6 +81,14 @@ local function traffic_of(route)
   return traffic
 end
 
+---The share more that reading an operand takes when several clusters want each tile of it.
+---@param readers integer
+---@param merged number How many of their requests become one.
+---@return number
+local function rereading(readers, merged)
+  return readers > 1 and RATES.reread + RATES.far_reread * (1 - merged / readers) or 0
+end
+
 ---@param route lunatile.HopperRoute
 ---@param band integer
 ---@param schedule lunatile.HopperSchedule
@@ -88,17 +96,14 @@ end
 ---@param prefetched number The share of a block's loads.
 ---@return number
 local function reading_cycles(route, band, schedule, hindrance, prefetched)
-  local a_merged, b_merged = 1, 1
+  local traffic, a_merged, b_merged = route.traffic, 1, 1
   if schedule.cluster_size == 1 then
     a_merged, b_merged = step_cost.neighbours(band, schedule)
   end
-  local function weight(operand, readers, merged)
-    local again = (readers > 1 and RATES.reread or 0) + RATES.far_reread * (1 - merged / readers)
-    return (1 + again) * (1 + hindrance)
-      + (operand.misaligned_to and prefetched * RATES.prefetched_off_line or 0)
-  end
-  return RATES.read_byte * (route.traffic.a * weight(route.a, schedule.columns, a_merged)
-    + route.traffic.b * weight(route.b, schedule.rows, b_merged))
+  local bytes = traffic.a * (1 + rereading(schedule.columns, a_merged))
+    + traffic.b * (1 + rereading(schedule.rows, b_merged))
+  local off_line = (route.a.misaligned_to and traffic.a or 0) + (route.b.misaligned_to and traffic.b or 0)
+  return (bytes * (1 + hindrance) + off_line * prefetched * RATES.prefetched_off_line) * RATES.read_byte
 end
 
 ---@param route lunatile.HopperRoute
@@ -172,18 +177,20 @@ end
 ---that need a budget, so it costs a fraction as much.
 ---@param route lunatile.HopperRoute One whose K is not split.
 ---@param tile integer[]
+---@param cluster integer[]
 ---@param schedule lunatile.HopperSchedule
 ---@param split integer
 ---@param prefetch integer
 ---@return number seconds
-function M.floor(route, tile, schedule, split, prefetch)
+function M.floor(route, tile, cluster, schedule, split, prefetch)
   local view, traffic = route.view, route.traffic or traffic_of(route)
   local launch, hindrance =
     filling_cost(schedule, split > 1 and 1.0 * view.m * view.n * view.batch * split or 0)
   if split == 1 and prefetch > 0 then
     launch = launch - min(1, prefetch / schedule.steps) * RATES.all_prefetched - RATES.early_launch
   end
-  local tiles = ceil(schedule.waves) * schedule.steps * step_cost.floor(route, tile, schedule.waves)
+  local waves = ceil(schedule.waves)
+  local tiles = waves * schedule.steps * step_cost.floor(route, tile, cluster, schedule, waves)
   local read = traffic.a * (schedule.columns > 1 and 1 + RATES.reread or 1)
     + traffic.b * (schedule.rows > 1 and 1 + RATES.reread or 1)
   local memory = read * (1 + hindrance) * RATES.read_byte + traffic.out * RATES.written_byte

@@ -64,30 +64,45 @@ local function loads_of(operand, extent, rows, tiles, sharers, turns)
     weight * RATES.crowded_line * (sharers > 1 and RATES.multicast_reader or 1)
 end
 
----What a stage takes, however the blocks are arranged.
----@param bytes integer Of an element.
----@param tile integer[]
----@return number multiplying
----@return number arriving
----@return number slowing In a long kernel, which runs at the power limit.
-local function least_cycles(bytes, tile)
-  local m, n, row_bytes = tile[1], tile[2], tile[3] * bytes
-  -- With few columns, an MMA waits for its rows of a to leave shared memory. Each MMA of 64 rows
-  -- reads its own and all of b's.
-  return m * max(n, RATES.narrow_mma + n / 2) * row_bytes / MMA_BYTES_PER_CYCLE,
-    (m + n) * row_bytes / LINE_BYTES * RATES.arriving_line,
-    m / 64 * (64 + n) * row_bytes / LINE_BYTES * RATES.read_power
-end
-
----No config with this tile, and as many waves or more, takes fewer cycles over a stage.
+---The part of a stage that needs no budget.
 ---@param route lunatile.HopperRoute
 ---@param tile integer[]
----@param waves number
+---@param cluster integer[]
+---@param schedule lunatile.HopperSchedule
+---@return number row_lines Lines in a row of the stage.
+---@return number multiplying
+---@return number slowing In a long kernel, which runs at the power limit.
+local function plain_cycles(route, tile, cluster, schedule)
+  local m, n, row_bytes = tile[1], tile[2], tile[3] * route.inputs.bytes
+  -- With few columns, an MMA waits for its rows of a to leave shared memory.
+  local columns = n < 2 * RATES.narrow_mma and RATES.narrow_mma + n / 2 or n
+  local multiplying = m * columns * row_bytes / MMA_BYTES_PER_CYCLE
+    * (1 + (schedule.cluster_size > 1 and RATES.lockstep or 0) + (m == 64 and RATES.lone_consumer or 0))
+  -- Each MMA of 64 rows reads its own and all of b's.
+  local slowing = schedule.waves > 2 and m / 64 * (64 + n) * RATES.read_power
+    + (route.view.m / schedule.rows + route.view.n / schedule.columns) / (cluster[1] * cluster[2])
+    * RATES.loaded_power or 0
+  return row_bytes / LINE_BYTES, multiplying, slowing * row_bytes / LINE_BYTES
+end
+
+---No budget makes a tile's stages take fewer cycles than this, on average over the waves. It has
+---the deepest ring that fits, whole and aligned lines, and an L2 that is never in the way.
+---@param route lunatile.HopperRoute
+---@param tile integer[]
+---@param cluster integer[]
+---@param schedule lunatile.HopperSchedule
+---@param waves integer Those of the schedule, rounded up.
 ---@return number
-function M.floor(route, tile, waves)
-  local multiplying, arriving, slowing = least_cycles(route.inputs.bytes, tile)
-  return (multiplying ^ SHARPNESS + arriving ^ SHARPNESS) ^ (1 / SHARPNESS)
-    + (waves > 2 and slowing or 0)
+function M.floor(route, tile, cluster, schedule, waves)
+  local row_lines, multiplying, slowing = plain_cycles(route, tile, cluster, schedule)
+  local lines = (tile[1] + tile[2]) * row_lines
+  local stages = route.view.machine.shared_bytes // (lines * LINE_BYTES)
+  local waiting = schedule.steps * waves > stages and (RATES.latency + multiplying) / (stages - 1) or 0
+  local asking = 2 * RATES.box + (tile[1] / cluster[2] + tile[2] / cluster[1]) * row_lines * RATES.line
+  local sharing_ports = schedule.waves > waves - 0.5 and waves or waves - 1
+  local contention = 1 + (schedule.waves * RATES.busy_fabric + sharing_ports * RATES.shared_port) / waves
+  return (multiplying ^ SHARPNESS + waiting ^ SHARPNESS + (asking * contention) ^ SHARPNESS
+    + (lines * RATES.arriving_line) ^ SHARPNESS) ^ (1 / SHARPNESS) + slowing
 end
 
 ---@param route lunatile.HopperRoute
@@ -99,46 +114,40 @@ end
 ---@return number last and of the last wave.
 ---@return number loading Cycles of the latter's loads alone.
 function M.cycles(route, budget, config, schedule, resident)
-  local view, tile, cluster = route.view, config.tile, config.cluster
-  local waves, clustered = math.ceil(schedule.waves), schedule.cluster_size > 1
-  local row_lines = tile[3] * route.inputs.bytes / LINE_BYTES
-  local a_tiles, b_tiles = schedule.rows * cluster[1], schedule.columns * cluster[2]
-  local a_asking, a_served, a_crowding =
-    loads_of(route.a, view.m, tile[1], a_tiles, cluster[2], waves / resident)
-  local b_asking, b_served, b_crowding =
-    loads_of(route.b, view.n, tile[2], b_tiles, cluster[1], waves / resident)
-  local asking = (budget.boxes.a.count + budget.boxes.b.count) * RATES.box
-    + row_lines * (a_asking + b_asking)
-  local a_neighbours, b_neighbours = M.neighbours(config.band, schedule)
-  local common = clustered and RATES.common_cluster_line or RATES.common_line
-  local serving = row_lines * RATES.l2_line
-    * (a_served * (a_neighbours >= 2 and common or 1) + b_served * (b_neighbours >= 2 and common or 1))
-
-  local multiplying, arriving, slowing = least_cycles(route.inputs.bytes, tile)
+  local view, tile, cluster, waves = route.view, config.tile, config.cluster, math.ceil(schedule.waves)
+  local row_lines, multiplying, slowing = plain_cycles(route, tile, cluster, schedule)
   if route.inputs.promoted then
     multiplying = multiplying * (budget.consumers * resident == 1 and 2 or 1 + RATES.promotion)
   end
-  multiplying = multiplying * (1 + (clustered and RATES.lockstep or 0)
-    + (budget.consumers == 1 and RATES.lone_consumer or 0))
   local waiting = schedule.steps * waves > config.stages * resident
     and (RATES.latency + multiplying) / ((config.stages - 1) * resident) or 0
   local working = multiplying ^ SHARPNESS + (RATES.step / resident) ^ SHARPNESS + waiting ^ SHARPNESS
-  local moved = (view.m / a_tiles / cluster[2] + view.n / b_tiles / cluster[1]) * row_lines
-  slowing = waves > 2 and slowing + moved * RATES.loaded_power or 0
 
-  ---@param share number Of the SMs that are at work.
-  local function at_share(share)
+  local a_asking, a_served, a_crowding =
+    loads_of(route.a, view.m, tile[1], schedule.rows * cluster[1], cluster[2], waves / resident)
+  local b_asking, b_served, b_crowding =
+    loads_of(route.b, view.n, tile[2], schedule.columns * cluster[2], cluster[1], waves / resident)
+  local asking = (budget.boxes.a.count + budget.boxes.b.count) * RATES.box
+    + row_lines * (a_asking + b_asking)
+  local a_neighbours, b_neighbours = M.neighbours(config.band, schedule)
+  local common = schedule.cluster_size > 1 and RATES.common_cluster_line or RATES.common_line
+  local serving = row_lines * RATES.l2_line
+    * (a_served * (a_neighbours >= 2 and common or 1) + b_served * (b_neighbours >= 2 and common or 1))
+  local arriving = (tile[1] + tile[2]) * row_lines * RATES.arriving_line
+
+  local full, last, loading
+  for wave = waves > 1 and 1 or 2, 2 do
+    local share = wave == 1 and 1 or schedule.waves - (waves - 1) -- Of the SMs that are at work.
     local sms = view.machine.sms * share
-    local crowding = row_lines
-      * max(min(sms * resident, (view.n - 1) // tile[2] + 1) * a_crowding,
-        min(sms * resident, (view.m - 1) // tile[1] + 1) * b_crowding)
+    local crowding = row_lines * max(min(sms * resident, (view.n - 1) // tile[2] + 1) * a_crowding,
+      min(sms * resident, (view.m - 1) // tile[1] + 1) * b_crowding)
     -- Two SMs share a port, which tells once over half are at work.
     local contention = 1 + share * RATES.busy_fabric + (share > 0.5 and RATES.shared_port or 0)
-    local loading = (asking * contention) ^ SHARPNESS + crowding ^ SHARPNESS + arriving ^ SHARPNESS
+    loading = (asking * contention) ^ SHARPNESS + crowding ^ SHARPNESS + arriving ^ SHARPNESS
       + (serving * sms) ^ SHARPNESS
-    return (working + loading) ^ (1 / SHARPNESS) + slowing, loading ^ (1 / SHARPNESS)
+    full, last = last, (working + loading) ^ (1 / SHARPNESS) + slowing
   end
-  return waves > 1 and at_share(1) or 0, at_share(schedule.waves - (waves - 1))
+  return full or 0, last, loading ^ (1 / SHARPNESS)
 end
 
 return M
