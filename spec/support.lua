@@ -67,6 +67,15 @@ function M.write_file(path, text)
   return path
 end
 
+---Raises "interrupted!" from a debug hook, as Ctrl-C does.
+function M.interrupt()
+  debug.sethook(function()
+    debug.sethook()
+    error "interrupted!"
+  end, "", 1)
+  while true do end
+end
+
 ---Asserts that `action` raises a string that holds each of the given pieces of plain text.
 ---@param action function
 ---@param ... string

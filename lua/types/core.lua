@@ -4,7 +4,13 @@
 ---@class lunatile.core
 ---@field version string
 ---@field classes table<string, table> Each class's methods, by name.
+---@field latest_errors {interruption: any, memory: string?} The last error of each cause.
 local core = {}
+
+---A message handler that notes an error from a debug hook as the latest interruption.
+---@param failure any
+---@return any failure
+function core.note_hook(failure) end
 
 ---Raises `message` at the nearest line outside Lunatile.
 ---@param message string

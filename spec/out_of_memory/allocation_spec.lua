@@ -42,17 +42,14 @@ describe("asking whether an operation refuses", function()
 
   it("does not take Ctrl-C or a host's time limit for a refusal", function()
     local try = require("lunatile.support.args").try
-    for _, reason in ipairs { "interrupted!", "x.lua:3: interrupted: the result is incomplete",
-      "x.lua:3: interrupted while waiting for cuda:0", "x.lua:3: the time limit was reached" } do
-      support.refuses(function() try(error, reason, 0) end, reason)
-    end
-    assert.is_false((try(require("lunatile").parse, "interrupted")))
+    support.refuses(function() try(support.interrupt) end, "interrupted!")
+    assert.is_false((try(error, "x.lua:3: interrupted while waiting, says a family", 0)))
   end)
 
   it("stops planning a copy at an interruption, rather than choosing a slower way", function()
     local algebra = require "lunatile.algebra"
     local reorder = require("lunatile.families.common.elementwise").reorder
-    local composition = stub(algebra, "composition", function() error("interrupted!", 0) end)
+    local composition = stub(algebra, "composition", support.interrupt)
     finally(function() composition:revert() end)
     support.refuses(function() reorder(algebra.layout(8, 2), algebra.layout(8)) end, "interrupted!")
   end)

@@ -135,7 +135,7 @@ describe("lt.tune", function()
 
   it("does not take Ctrl-C in a build for that candidate's failure", function()
     families.register("stopped", 103, { { guess = 1 } },
-      { build = function() error("interrupted!") end })
+      { build = support.interrupt })
     support.refuses(function() lt.tune(request(103)) end, "interrupted!")
     assert.same({}, store():list())
   end)

@@ -20,13 +20,31 @@ static void push_blame(lua_State *L) {
   lua_pushliteral(L, "");
 }
 
+#define LATEST_ERRORS "lunatile.latest_errors"
+
+void lnt_lua_note_error(lua_State *L, lnt_status status) {
+  if (status != LNT_EINTERRUPTED && status != LNT_ENOMEM)
+    return;
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LATEST_ERRORS);
+  lua_pushvalue(L, -2);
+  lua_setfield(L, -2, status == LNT_ENOMEM ? "memory" : "interruption");
+  lua_pop(L, 1);
+}
+
 /* Raises the string on top of the stack. */
-static _Noreturn void raise_top(lua_State *L) {
+static _Noreturn void raise_top(lua_State *L, lnt_status status) {
   push_blame(L);
   lua_insert(L, -2);
   lua_concat(L, 2);
+  lnt_lua_note_error(L, status);
   lua_error(L);
   __builtin_unreachable();
+}
+
+void lnt_lua_fail(lua_State *L, lnt_status status, const char *message) {
+  luaL_checkstack(L, 4, message);
+  lua_pushstring(L, message);
+  raise_top(L, status);
 }
 
 void lnt_lua_raise(lua_State *L, const char *format, ...) {
@@ -35,9 +53,7 @@ void lnt_lua_raise(lua_State *L, const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
-  luaL_checkstack(L, 3, message);
-  lua_pushstring(L, message);
-  raise_top(L);
+  lnt_lua_fail(L, LNT_ESCRIPT, message);
 }
 
 const char *lnt_lua_describe(lua_State *L, int index) {
@@ -182,7 +198,19 @@ void lnt_lua_class(lua_State *L, const char *name, const lnt_lua_function *metho
 static int support_raise(lua_State *L) {
   luaL_checkstring(L, 1);
   lua_settop(L, 1);
-  raise_top(L);
+  raise_top(L, LNT_ESCRIPT);
+}
+
+/* A message handler. Ctrl-C and time limits, whichever host sets them up, raise from a debug hook:
+ * one in C, which Lua takes for this handler's caller, or one in Lua, which has called `error`. */
+static int support_note_hook(lua_State *L) {
+  enum { HOOK_LEVELS = 3 };
+  lua_Debug frame;
+  lua_settop(L, 1);
+  for (int level = 0; level < HOOK_LEVELS && lua_getstack(L, level, &frame); level++)
+    if (lua_getinfo(L, "n", &frame) && strcmp(frame.namewhat, "hook") == 0)
+      lnt_lua_note_error(L, LNT_EINTERRUPTED);
+  return 1;
 }
 
 static int support_describe(lua_State *L) {
@@ -204,9 +232,12 @@ static int support_embedded(lua_State *L) {
 
 void lnt_lua_open_support(lua_State *L) {
   static const luaL_Reg functions[] = {{"raise", support_raise},
+                                       {"note_hook", support_note_hook},
                                        {"describe", support_describe},
                                        {"embedded", support_embedded},
                                        {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LATEST_ERRORS);
+  lua_setfield(L, -2, "latest_errors");
   lnt_lua_set_string(L, "version", LNT_VERSION);
 }

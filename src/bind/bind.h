@@ -17,10 +17,17 @@
 _Noreturn void lnt_lua_raise(lua_State *L, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Scripts see errors as plain strings. So that Lunatile's Lua can tell an interruption or a lack of
+ * memory from a refusal, this keeps the error on top of the stack as the latest with its status. */
+void lnt_lua_note_error(lua_State *L, lnt_status status);
+
+/* Raises the message, and notes it. */
+_Noreturn void lnt_lua_fail(lua_State *L, lnt_status status, const char *message);
+
 /* Raises err's message unless status is LNT_OK. */
 static inline void lnt_lua_check(lua_State *L, lnt_status status, const lnt_error *err) {
   if (status != LNT_OK)
-    lnt_lua_raise(L, "%s", err->message);
+    lnt_lua_fail(L, status, err->message);
 }
 
 /* Runs a C call that takes `&err` last, and raises its error. */

@@ -1,5 +1,6 @@
 #include "cli/interrupt.h"
 
+#include "bind/bind.h"
 #include "runtime/device/interrupt.h"
 
 #include <lauxlib.h>
@@ -11,6 +12,12 @@ static lua_State *volatile main_thread, *volatile running_thread;
 static volatile sig_atomic_t pressed;
 static bool raised, insisting;
 
+static void raise_interruption(lua_State *L) {
+  lua_pushliteral(L, "interrupted!");
+  lnt_lua_note_error(L, LNT_EINTERRUPTED);
+  lua_error(L);
+}
+
 static void raise_again(lua_State *L, lua_Debug *event) {
   (void)event;
   if (!pressed || !insisting) { /* A coroutine has outlived the call that was interrupted. */
@@ -18,8 +25,7 @@ static void raise_again(lua_State *L, lua_Debug *event) {
     return;
   }
   lua_sethook(L, raise_again, LUA_MASKCOUNT, 1);
-  lua_pushliteral(L, "interrupted!");
-  lua_error(L);
+  raise_interruption(L);
 }
 
 static void raise_first(lua_State *L, lua_Debug *event) {
@@ -27,8 +33,7 @@ static void raise_first(lua_State *L, lua_Debug *event) {
   lua_sethook(L, raise_again, LUA_MASKCOUNT, CLEANUP_INSTRUCTIONS);
   if (pressed && !raised) {
     raised = true;
-    lua_pushliteral(L, "interrupted!");
-    lua_error(L);
+    raise_interruption(L);
   }
 }
 

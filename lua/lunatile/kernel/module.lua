@@ -135,11 +135,9 @@ end
 local function load_ptx(emulator, request, ptx)
   expect_entry(ptx:find(".entry " .. request.name .. "(", 1, true), request.name)
   parameter_names.check(request)
-  local ok, loaded = pcall(core.load_kernel, emulator, ptx, request.name)
+  local ok, loaded = args.try(core.load_kernel, emulator, ptx, request.name)
   if not ok then
-    if not tostring(loaded):find "out of memory" then
-      assemble(emulator, request)
-    end
+    assemble(emulator, request)
     error(loaded, 0)
   end
   return { loaded = loaded }

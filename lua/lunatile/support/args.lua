@@ -21,14 +21,32 @@ function M.expect(ok, value, what, expected)
   end
 end
 
----Whether an error is Ctrl-C or a host's time limit, rather than a fault of what was running. The
----reason opens a clause of the first line, so a name or text that an error quotes is not one.
+---Whether an error is the latest of that cause. Raising it again may have put a place before it.
+---@param failure any
+---@param cause "interruption"|"memory"
+---@return boolean
+local function is_latest(failure, cause)
+  local latest = core.latest_errors[cause]
+  if type(failure) == "string" and type(latest) == "string" then
+    return failure:sub(-#latest) == latest
+  end
+  return latest ~= nil and failure == latest
+end
+
+---Whether an error that M.pcall caught is Ctrl-C or a host's time limit, rather than a fault of
+---what was running.
 ---@param failure any
 ---@return boolean
 function M.is_interruption(failure)
-  local clauses = type(failure) == "string" and ": " .. failure:match "^[^\n]*" or ""
-  return clauses:find ": interrupted%f[^%w_]" ~= nil
-    or clauses:find ": the time limit was reached" ~= nil
+  return is_latest(failure, "interruption")
+end
+
+---@param action function
+---@param ... any
+---@return boolean ok
+---@return any ... The results, or the error.
+function M.pcall(action, ...)
+  return xpcall(action, core.note_hook, ...)
 end
 
 ---As pcall, for asking whether `action` refuses. A lack of memory or an interruption is no answer,
@@ -38,8 +56,9 @@ end
 ---@return boolean ok
 ---@return any result The first result, or the refusal.
 function M.try(action, ...)
-  local ok, result = pcall(action, ...)
-  if not ok and (result == "not enough memory" or M.is_interruption(result)) then
+  local ok, result = xpcall(action, core.note_hook, ...)
+  if not ok and (result == "not enough memory" or is_latest(result, "memory")
+      or is_latest(result, "interruption")) then
     error(result, 0)
   end
   return ok, result

@@ -122,7 +122,7 @@ function Search:fail(entry, failure)
     error(failure, 0)
   end
   local device = self.subject.device
-  local alive, why = pcall(device.synchronize, device)
+  local alive, why = args.pcall(device.synchronize, device)
   if alive then
     self:settle(entry, "failed", tostring(failure))
     return
@@ -169,7 +169,7 @@ function Search:try(entry)
   end
   self:prepare(plan)
   self.notify("trying", row)
-  local ok, wrong = pcall(function()
+  local ok, wrong = args.pcall(function()
     local hopeless = self.best and self.budget < math.huge and HOPELESS_MARGIN * self.best.seconds
     return scratch:check(plan)
       or set_time(entry, measure.briefly(plan, scratch.sets, hopeless or math.huge))
@@ -207,7 +207,7 @@ end
 ---@return lunatile.Kernel[] missing
 function Search:build(entry)
   local missing = {}
-  local ok, failure = pcall(function()
+  local ok, failure = args.pcall(function()
     entry.description = entry.description or self.subject.describe(entry.candidate)
     for _, kernel in ipairs(descriptions.kernels { entry.description }) do
       missing[#missing + 1] = not modules.is_loaded(kernel) and kernel or nil
@@ -296,7 +296,7 @@ end
 
 ---Races the best, and checks the winner once more: a kernel may be right only some of the time.
 function Search:finish()
-  local ok, failure = pcall(self.run_final, self)
+  local ok, failure = args.pcall(self.run_final, self)
   if not ok then
     self.best = args.is_interruption(failure) and self.best or nil -- Any finalist may have faulted.
     error(failure, 0)
