@@ -4,6 +4,7 @@
 ---equally often. Short work is timed interleaved with its rivals, so that all share one clock.
 ---Long work runs at the power limit, so it is timed alone, at the clock its energy use allows.
 local lt = require "lunatile"
+local measure = require "lunatile.tuning.measure"
 local shell = require "bench.shell"
 
 local M = { brief = false }
@@ -25,10 +26,8 @@ end
 ---@field name string
 ---@field launch fun(set: integer) Enqueues the work once, on that set of buffers.
 
----@class bench.Runner A contender as a graph.
+---@class bench.Runner: lunatile.Runner A contender as a graph.
 ---@field contender bench.Contender
----@field graph lunatile.Graph
----@field launches integer
 
 ---@class bench.Result
 ---@field contender bench.Contender
@@ -87,27 +86,9 @@ local function capture(dev, contender, sets)
   finish:synchronize()
   lap:free()
   local laps = math.ceil(GRAPH_SECONDS / finish:since(start))
-  return { contender = contender, graph = graph_of(laps), launches = laps * sets }
-end
-
----Runs graphs back to back until `next_runner` gives nil. The host stays two graphs ahead, so
----the GPU never waits for it.
----@param dev lunatile.Device
----@param next_runner fun(): bench.Runner?
----@return {runner: bench.Runner, seconds: number}[] samples The time of each graph.
-local function run(dev, next_runner)
-  local events, samples = { [0] = dev:event() }, {}
-  for runner in next_runner do
-    runner.graph:launch()
-    samples[#samples + 1] = { runner = runner }
-    events[#samples] = dev:event()
-    events[math.max(#samples - 2, 0)]:synchronize()
-  end
-  events[#samples]:synchronize()
-  for i, sample in ipairs(samples) do
-    sample.seconds = events[i]:since(events[i - 1])
-  end
-  return samples
+  local graph = graph_of(laps)
+  return { contender = contender, graph = graph, launches = laps * sets, samples = {},
+           launch = function() graph:launch() end }
 end
 
 ---Takes the runners in turn, until the time is up and each has run.
@@ -115,11 +96,10 @@ end
 ---@param runners bench.Runner[]
 ---@param seconds number
 local function run_for(dev, runners, seconds)
-  local deadline, count = lt.now() + seconds, 0
-  return run(dev, function()
-    count = count + 1
-    if count <= #runners or lt.now() < deadline then
-      return runners[(count - 1) % #runners + 1]
+  local deadline = lt.now() + seconds
+  measure.run(dev, function(round)
+    if round <= #runners or lt.now() < deadline then
+      return runners[(round - 1) % #runners + 1]
     end
   end)
 end
@@ -130,12 +110,13 @@ end
 ---@return bench.Result
 local function alone(dev, runner)
   local sensors = read_sensors(ALONE_SECONDS - JUDGED_SECONDS / 2)
-  local samples = run_for(dev, { runner }, ALONE_SECONDS)
+  runner.samples = {}
+  run_for(dev, { runner }, ALONE_SECONDS)
   local judged, total = {}, 0
   repeat
-    judged[#judged + 1] = table.remove(samples).seconds
+    judged[#judged + 1] = table.remove(runner.samples) * runner.launches
     total = total + judged[#judged]
-  until total >= JUDGED_SECONDS or #samples == 0
+  until total >= JUDGED_SECONDS or #runner.samples == 0
   return { contender = runner.contender, seconds = total / #judged / runner.launches,
            spread = select(2, M.median(judged)), method = "alone", sensors = sensors() }
 end
@@ -147,20 +128,18 @@ end
 ---@param without_sensors boolean?
 ---@return table<bench.Runner, bench.Result>
 local function interleaved(dev, runners, rounds, without_sensors)
-  local order, seconds = {}, {}
+  local order = {}
   for round = 0, rounds - 1 do
     for i, runner in ipairs(runners) do
       table.insert(order, round * #runners + math.random(i), runner)
-      seconds[runner] = {}
+      runner.samples = {}
     end
   end
   local sensors = not without_sensors and read_sensors(0.1)
-  for _, sample in ipairs(run(dev, function() return table.remove(order) end)) do
-    table.insert(seconds[sample.runner], sample.seconds / sample.runner.launches)
-  end
+  measure.run(dev, function() return table.remove(order) end)
   local results, reading = {}, sensors and sensors() or nil
-  for runner, samples in pairs(seconds) do
-    local median, spread = M.median(samples)
+  for _, runner in ipairs(runners) do
+    local median, spread = M.median(runner.samples)
     results[runner] = { contender = runner.contender, seconds = median, spread = spread,
                         method = "interleaved", sensors = reading }
   end

@@ -89,9 +89,12 @@ local Tensor = core.classes.Tensor
 Tensor.save_npy = npy.save
 Tensor.to_table = tables.write
 
+---@class lunatile.Plan
+local Plan = core.classes.Plan
+Plan.time = lazy("lunatile.tuning.timing").time
+
 require "lunatile.kernel" -- dev:kernel
 require "lunatile.tensor.profile" -- dev:profile
-require "lunatile.tuning.timing" -- plan:time
 
 -- The C API looks for it here, whatever name the host opened it under.
 package.loaded.lunatile = lt

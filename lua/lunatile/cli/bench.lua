@@ -1,7 +1,9 @@
 ---`lunatile bench`: plans, checks and times each problem.
 local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
+local fixtures = require "lunatile.tuning.fixtures"
 local lt = require "lunatile"
+local new_owner = require "lunatile.tensor.owner"
 local options = require "lunatile.cli.common.options"
 local outputs = require "lunatile.cli.common.outputs"
 local plot = require "lunatile.cli.common.plot"
@@ -9,7 +11,6 @@ local requests = require "lunatile.plan.request"
 local rows = require "lunatile.cli.common.rows"
 local selection = require "lunatile.plan.selection"
 local sources = require "lunatile.cli.common.sources"
-local references = require "lunatile.operations.reference"
 
 local M = {}
 
@@ -51,34 +52,17 @@ local function scalar_cell(value)
   return value
 end
 
----A random input, or an output whose every element is wrong until it is written.
----@param device lunatile.Device
----@param slot table
----@param seed integer
----@return lunatile.Tensor
-local function tensor_for(device, slot, seed)
-  -- Through a flat span, because an input may repeat elements and could not be written.
-  local lowest, highest = slot.layout:range()
-  local before = (math.max(-lowest, 0) + 15) // 16 * 16
-  local span <close> = device:tensor(slot.type, lt.layout(before + highest + 1), { zero = false })
-  if slot.access == "read" then
-    span:randn(seed)
-  else
-    span:fill(lt.types[slot.type].kind == "integer" and 113 or 0 / 0)
-  end
-  return span:view(slot.layout, before)
-end
-
 ---Launches the plan once, and compares its result with the CPU's.
 ---@param plan lunatile.Plan
 ---@param request table
 ---@param row table
 ---@return lunatile.Verdict
 local function check(plan, request, row)
-  local tensors <close> = setmetatable({}, references.OWNS_TENSORS)
+  local tensors <close> = new_owner()
   for position, slot in ipairs(plan:slots()) do
     if slot.access and (slot.name ~= "c" or row.beta ~= 0) then
-      tensors[slot.name] = tensor_for(plan:device(), slot, position)
+      tensors[slot.name] =
+        fixtures.tensor(plan:device(), slot, slot.access == "read" and position or nil)
     end
   end
   plan(tensors)

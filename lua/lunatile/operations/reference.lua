@@ -2,22 +2,12 @@
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local device = require("lunatile.tensor.device").device
+local new_owner = require "lunatile.tensor.owner"
 local operations = require "lunatile.plan.operation"
 
 local M = {}
 
 local INTEGER_POISON = 113
-
----Closing a table with this metatable frees the tensors in it.
-M.OWNS_TENSORS = {
-  __close = function(values)
-    for _, value in pairs(values) do
-      if args.class(value) == "Tensor" then
-        value:free()
-      end
-    end
-  end,
-}
 
 ---Fills a tensor with what no right result is likely to be.
 ---@param tensor lunatile.Tensor
@@ -61,7 +51,7 @@ end
 ---@param launch table
 function M.run(problem, slots, launch)
   local operation, given = operations.of(problem), M.arguments(slots, launch)
-  local host <close> = setmetatable({}, M.OWNS_TENSORS)
+  local host <close> = new_owner()
   for name, value in pairs(given) do
     host[name] = args.class(value) == "Tensor" and M.copy_to_host(value) or value
   end

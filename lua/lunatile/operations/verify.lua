@@ -3,6 +3,7 @@ local accuracy = require "lunatile.plan.accuracy"
 local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
+local new_owner = require "lunatile.tensor.owner"
 local plans = require "lunatile.plan"
 local references = require "lunatile.operations.reference"
 local requests = require "lunatile.plan.request"
@@ -124,7 +125,7 @@ local function verify_contraction(options)
     check_not_overwritten(c, "c", out, "out")
   end
 
-  local host <close> = setmetatable({}, references.OWNS_TENSORS)
+  local host <close> = new_owner()
   for name, key in pairs(contraction.operation.tensor_keys) do
     host[name] = options[key] and on_cpu(options[key])
   end
@@ -187,7 +188,7 @@ function M.verify(request)
   if operation == contraction.operation then
     return verify_contraction(request)
   end
-  local host <close> = setmetatable({}, references.OWNS_TENSORS)
+  local host <close> = new_owner()
   local on_host = requests.map(request, function(tensor, name)
     spec_of(tensor, "verify: " .. name)
     for _, output in ipairs(operation.outputs) do

@@ -1,10 +1,12 @@
----Times candidates: each briefly, and then the best few against each other.
+---The one timer. It times a plan in a burst, and candidates briefly and then against each other.
 local core = require "lunatile.core"
+local new_owner = require "lunatile.tensor.owner"
 
 local M = {}
 
 local ROUND_SECONDS = 1e-3 -- Long enough to hide the gap between two graph launches.
 local MOST_LAUNCHES = 256 -- In a round.
+local SHORTEST_SECONDS = 1e-9 -- A plan that does nothing takes this long, so times can divide.
 local SECOND_CHANCE_SECONDS = 30e-3
 local BRIEF_ROUNDS, FINAL_ROUNDS = 5, 31
 
@@ -20,21 +22,16 @@ local SETTLING_SHARE = 0.4 -- Of each run alone, which is not counted.
 ---@field launch fun()
 ---@field launches integer
 ---@field graph lunatile.Graph?
----@field samples number[] Seconds for one launch.
-local Runner = {}
-
-function Runner:__close()
-  if self.graph then
-    self.graph:free()
-  end
-end
+---@field samples number[] Seconds for one launch, in each round.
 
 ---@param plan lunatile.Plan
 ---@param sets table[]
 ---@param once number About how long a launch takes.
+---@param graphs table Gets its graph, to free.
 ---@return lunatile.Runner
-local function runner_of(plan, sets, once)
-  local launches = math.min(MOST_LAUNCHES, math.ceil(ROUND_SECONDS / math.max(once, 1e-9)))
+local function runner_of(plan, sets, once, graphs)
+  once = math.max(once, SHORTEST_SECONDS)
+  local launches = math.min(MOST_LAUNCHES, math.ceil(ROUND_SECONDS / once))
   local runner = { launches = (launches + #sets - 1) // #sets * #sets, samples = {} }
   function runner.launch()
     for i = 0, runner.launches - 1 do
@@ -45,15 +42,16 @@ local function runner_of(plan, sets, once)
     plan(sets[1]) -- The stream's workspace cannot grow during a capture.
     runner.graph = plan:device():capture(runner.launch)
     runner.launch = function() runner.graph:launch() end
+    table.insert(graphs, runner.graph)
   end
-  return setmetatable(runner, Runner)
+  return runner
 end
 
 ---Runs rounds back to back, and adds each one's time to its runner's samples. The host stays two
 ---rounds ahead, so the device never waits for it.
 ---@param device lunatile.Device
 ---@param next_runner fun(round: integer): lunatile.Runner? Nil ends the run.
-local function run(device, next_runner)
+function M.run(device, next_runner)
   local events, order = { [0] = device:event() }, {}
   for runner in function() return next_runner(#order + 1) end do
     runner.launch()
@@ -62,15 +60,46 @@ local function run(device, next_runner)
     events[math.max(#order - 2, 0)]:synchronize()
   end
   for round, runner in ipairs(order) do
-    table.insert(runner.samples, events[round]:since(events[round - 1]) / runner.launches)
+    local seconds = events[round]:since(events[round - 1]) / runner.launches
+    table.insert(runner.samples, math.max(seconds, SHORTEST_SECONDS))
   end
 end
 
----@param samples number[]
+---@param plan lunatile.Plan
+---@param sets table[]
+---@return number seconds
+local function launch_once(plan, sets)
+  local single = { launch = function() plan(sets[#sets]) end, launches = 1, samples = {} }
+  M.run(plan:device(), function(round) return round == 1 and single or nil end)
+  return single.samples[1]
+end
+
+---@param samples number[] Which it sorts.
 ---@return number
 local function median(samples)
   table.sort(samples)
-  return math.max(samples[(#samples + 1) // 2], 1e-9)
+  return samples[(#samples + 1) // 2]
+end
+
+---Rounds of a plan's launches: at least three, and more until the rounds or the seconds are spent.
+---@param plan lunatile.Plan
+---@param sets table[]
+---@param rounds integer
+---@param seconds number
+---@return lunatile.Timing
+function M.burst(plan, sets, rounds, seconds)
+  local graphs <close> = new_owner()
+  local runner = runner_of(plan, sets, launch_once(plan, sets), graphs)
+  local deadline = core.now() + seconds
+  if runner.graph then
+    runner.launch() -- The first launch of a graph uploads it.
+  end
+  M.run(plan:device(), function(round)
+    return (round <= 3 or round <= rounds and core.now() < deadline) and runner or nil
+  end)
+  local samples, middle = runner.samples, median(runner.samples)
+  return { median_s = middle, min_s = samples[1], max_s = samples[#samples],
+    launches = runner.launches * #samples }
 end
 
 ---A plan's seconds for one launch, from a few milliseconds of them.
@@ -79,19 +108,17 @@ end
 ---@param hopeless number If single launches take longer than this, no rounds are run.
 ---@return number
 function M.briefly(plan, sets, hopeless)
-  local device = plan:device()
-  local single = { launch = function() plan(sets[#sets]) end, launches = 1, samples = {} }
   local once, patience = math.huge, core.now() + SECOND_CHANCE_SECONDS
   repeat -- One slow launch may be the machine's fault.
-    run(device, function(round) return round == 1 and single or nil end)
-    once = math.min(once, single.samples[#single.samples])
+    once = math.min(once, launch_once(plan, sets))
     local hopeful = once <= math.max(hopeless, ROUND_SECONDS)
     if not hopeful and core.now() > patience then
       return once
     end
   until hopeful
-  local runner <close> = runner_of(plan, sets, once)
-  run(device, function(round) return round <= BRIEF_ROUNDS and runner or nil end)
+  local graphs <close> = new_owner()
+  local runner = runner_of(plan, sets, once, graphs)
+  M.run(plan:device(), function(round) return round <= BRIEF_ROUNDS and runner or nil end)
   return median(runner.samples)
 end
 
@@ -106,7 +133,7 @@ end
 ---@param rounds number
 ---@param deadline number
 local function interleave(device, runners, rounds, deadline)
-  run(device, function(turn)
+  M.run(device, function(turn)
     local round, place = (turn - 1) // #runners, (turn - 1) % #runners
     if round == 0 or round < rounds and core.now() < deadline then
       return runners[(round // 2 + (round % 2 == 0 and place or -place)) % #runners + 1]
@@ -122,7 +149,7 @@ end
 local function alone(device, runner, seconds)
   local deadline, sum = core.now() + seconds, 0
   runner.samples = {}
-  run(device, function(round) return (round == 1 or core.now() < deadline) and runner or nil end)
+  M.run(device, function(round) return (round == 1 or core.now() < deadline) and runner or nil end)
   local settling = math.floor(#runner.samples * SETTLING_SHARE)
   for i = settling + 1, #runner.samples do
     sum = sum + runner.samples[i]
@@ -144,15 +171,9 @@ function M.race(finalists, sets, seconds)
   local device, deadline = finalists[1].plan:device(), core.now() + seconds
   local long = device:info().kind == "cuda" and finalists[1].seconds > LONG_SECONDS
   local runners, runner_for = {}, {}
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      for _, runner in ipairs(runners) do
-        Runner.__close(runner)
-      end
-    end,
-  })
+  local graphs <close> = new_owner()
   for i, finalist in ipairs(finalists) do
-    runners[i] = runner_of(finalist.plan, sets, finalist.seconds)
+    runners[i] = runner_of(finalist.plan, sets, finalist.seconds, graphs)
     runner_for[finalist] = runners[i]
   end
   interleave(device, runners, long and math.huge or FINAL_ROUNDS,

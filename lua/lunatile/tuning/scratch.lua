@@ -5,7 +5,9 @@ local args = require "lunatile.support.args"
 local compare = require "lunatile.tuning.compare"
 local core = require "lunatile.core"
 local descriptions = require "lunatile.kernel.description"
+local fixtures = require "lunatile.tuning.fixtures"
 local link = require "lunatile.kernel.link"
+local new_owner = require "lunatile.tensor.owner"
 local operations = require "lunatile.operations"
 local plans = require "lunatile.plan"
 local poison = require("lunatile.operations.reference").poison
@@ -100,7 +102,7 @@ function Scratch:reset(buffers)
   for position, key in ipairs(self.keys) do
     local seed = position + (self.draw - 1) * #self.keys
     local buffer, given = buffers[key], self.experiment.arguments[key]
-    poison(buffer.whole)
+    fixtures.poison(buffer.whole)
     local is_read = self.experiment.outputs[key] ~= "written"
     if is_read and args.class(given) == "Tensor" then
       core.transfer(buffer.tensor, given)
@@ -198,7 +200,7 @@ function Scratch:check_draw(plan)
   local workspace <close> = plan:workspace_bytes() > 0 and self.device:tensor(type,
     algebra.layout(plan:workspace_bytes() // core.types[type].bytes + 1), { zero = false }) or nil
   local arguments = args.copy(self.sets[1], 1)
-  arguments.workspace = workspace and poison(workspace)
+  arguments.workspace = workspace and fixtures.poison(workspace)
   plan(arguments)
 
   for _, key in ipairs(self.keys) do
@@ -241,17 +243,15 @@ function Scratch:check(plan)
 end
 
 function Scratch:__close()
-  for _, tensor in ipairs(self.owned) do
-    tensor:free()
-  end
+  local _ <close> = self.owned
 end
 
 ---Scratch that holds nothing until `prepare`. Closing it frees all that it holds.
 ---@param device lunatile.Device
 ---@return lunatile.Scratch
 function M.new(device)
-  return setmetatable({ device = device, sets = {}, keys = {}, owned = {}, tolerances = {} },
-    Scratch)
+  return setmetatable(
+    { device = device, sets = {}, keys = {}, owned = new_owner(), tolerances = {} }, Scratch)
 end
 
 return M
