@@ -1,5 +1,5 @@
 ---@meta
----The layout algebra that C defines. docs/layouts.md gives each operation's law.
+---The layout algebra that C defines. docs/reference.md gives each operation's law.
 
 ---An integer, lt.all, or a list of tuples.
 ---@alias lunatile.Tuple integer|lunatile.All|table
