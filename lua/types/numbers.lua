@@ -22,7 +22,7 @@
 ---@field extents table<string, integer> By letter.
 
 ---@class lunatile.core
----@field types table<string, {bytes: integer, kind: "float"|"integer"|"complex"}>
+---@field types table<string, {bits: integer, bytes: integer, kind: "float"|"integer"|"complex"}>
 local core = {}
 
 ---One element's bytes. Raises, naming `what`, if the type cannot hold the value.

@@ -12,10 +12,12 @@ add_executable(algebra_test algebra_test.c)
 target_link_libraries(algebra_test PRIVATE lunatile::core)
 target_link_options(algebra_test PRIVATE LINKER:--wrap=malloc,--wrap=calloc)
 
-foreach(name IN ITEMS context_test dlpack_test dynamic_test emulator_test starved_test)
+foreach(name IN ITEMS
+    context_test dlpack_test dynamic_test emulator_test packing_test starved_test)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE lunatile::host)
 endforeach()
+target_link_options(packing_test PRIVATE LINKER:--wrap=lnt_type_bits)
 target_link_options(starved_test PRIVATE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=strdup,--wrap=free)
 

@@ -22,6 +22,10 @@ describe("a C host", function()
     passes(support.quote(program "dlpack_test"))
   end)
 
+  it("finds sizes and addresses for a type of 4 bits", function()
+    passes(support.quote(program "packing_test"))
+  end)
+
   local sharing = "shares memory, streams and graphs with the CUDA runtime and cuBLAS"
   local built <close> = io.open(program "cuda_host_test")
   if built then

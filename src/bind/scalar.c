@@ -76,7 +76,8 @@ void lnt_lua_open_scalar(lua_State *L) {
   lua_createtable(L, 0, LNT_TYPE_COUNT);
   for (int i = 0; i < LNT_TYPE_COUNT; i++) {
     const lnt_type type = (lnt_type)i;
-    lua_createtable(L, 0, 2);
+    lua_createtable(L, 0, 3);
+    lnt_lua_set_integer(L, "bits", lnt_type_bits(type));
     lnt_lua_set_integer(L, "bytes", lnt_type_bytes(type));
     lnt_lua_set_string(L, "kind", kinds[lnt_type_kind(type)]);
     lua_setfield(L, -2, lnt_type_name(type));

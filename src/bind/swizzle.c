@@ -138,7 +138,7 @@ static int op_max_common_vector(lua_State *L, lnt_composed *a) {
 /* An element type, or its size in bytes, which is 0.5 for one of 4 bits. */
 static int64_t arg_element_bits(lua_State *L, int index) {
   if (lua_type(L, index) == LUA_TSTRING)
-    return INT64_C(8) * lnt_type_bytes(lnt_lua_type(L, index, "swizzle_in_bytes"));
+    return lnt_type_bits(lnt_lua_type(L, index, "swizzle_in_bytes"));
   for (int bits = 1; bits <= 8 * LNT_MAX_TYPE_BYTES; bits *= 2)
     if (lua_tonumber(L, index) * 8 == bits)
       return bits;

@@ -37,8 +37,11 @@ typedef struct lnt_scalar {
 
 /* The name that scripts use, such as "bf16". */
 LNT_API const char *lnt_type_name(lnt_type type);
-LNT_API int lnt_type_bytes(lnt_type type);
 LNT_API lnt_kind lnt_type_kind(lnt_type type);
+
+/* The width of an element, and the whole bytes that hold one alone. */
+LNT_API int lnt_type_bits(lnt_type type);
+LNT_API int lnt_type_bytes(lnt_type type);
 
 /* Fails with LNT_EINVALID, listing the names. */
 LNT_API lnt_status lnt_type_parse(lnt_type *out, const char *name, lnt_error *err);

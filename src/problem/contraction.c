@@ -57,7 +57,7 @@ static lnt_type scalar_type(const lnt_grouped *grouped) {
     all_integers &= traits->kind == LNT_KIND_INTEGER;
     any_complex |= traits->kind == LNT_KIND_COMPLEX;
     single &= traits->digits <= lnt_traits(LNT_F32)->digits;
-    narrow &= traits->bytes <= (role < LNT_OPERAND_OUT ? 1 : 4);
+    narrow &= traits->bits <= (role < LNT_OPERAND_OUT ? 8 : 32);
   }
   /* A sum of integer products soon passes the 24 bits that an f32 holds exactly. That is harmless
    * only for quantised values, which are approximate already. */

@@ -4,6 +4,7 @@
 
 #include "lunatile/types.h"
 #include "problem/narrow.h"
+#include "problem/packing.h"
 
 /* The bytes of any element. Copying through it needs no alignment and breaks no aliasing rule. */
 typedef union lnt_element_bits {
@@ -68,6 +69,21 @@ static inline double lnt_load_imaginary(lnt_type type, const void *address) {
   default:
     return 0;
   }
+}
+
+/* lnt_scalar_load and lnt_scalar_store, at an offset of an array. */
+static inline lnt_scalar lnt_scalar_get(lnt_type type, const void *array, int64_t offset) {
+  unsigned char spare;
+  return lnt_scalar_load(type, lnt_packed_get(&spare, lnt_type_bits(type), array, offset));
+}
+
+static inline void lnt_scalar_set(lnt_type type, void *array, int64_t offset, lnt_scalar value) {
+  const int bits = lnt_type_bits(type);
+  unsigned char spare;
+  lnt_scalar_store(type, bits < 8 ? &spare : (unsigned char *)array + lnt_byte_of(bits, offset),
+                   value);
+  if (bits < 8)
+    lnt_packed_set(array, bits, offset, &spare);
 }
 
 static inline lnt_scalar lnt_integer_scalar(int64_t value) {

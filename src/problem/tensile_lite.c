@@ -101,8 +101,7 @@ static lnt_status read_bias(lnt_tensile_model *model, const lnt_node *map, lnt_e
   LNT_TRY(read_direction(&model->bias_direction, map, "UseBias", err));
   if (!model->bias_direction)
     return LNT_OK;
-  type->bias_data =
-      lnt_type_bytes(lnt_tensile_element(type->dest)) > 1 ? type->dest : type->compute;
+  type->bias_data = lnt_type_bits(lnt_tensile_element(type->dest)) > 8 ? type->dest : type->compute;
   const lnt_node *list;
   LNT_TRY(lnt_node_find_list(&list, map, key, err));
   if (list->count > 0)

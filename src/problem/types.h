@@ -7,7 +7,7 @@
 /* Of a complex type, these describe each part. */
 typedef struct lnt_type_traits {
   const char *name;
-  int bytes;
+  int bits;
   lnt_kind kind;
   int digits;         /* Every integer in range with this many binary digits is held exactly. */
   double least, most; /* The finite range. */

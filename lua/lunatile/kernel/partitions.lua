@@ -1,10 +1,10 @@
 ---A kernel's `partitions`: their code, and what they require of its params and its launches.
 local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
-local core = require "lunatile.core"
 local layouts = require "lunatile.tiling.layouts"
 local lower = require "lunatile.tiling.lower"
 local members = require "lunatile.tiling.members"
+local packing = require "lunatile.support.packing"
 local pairing = require "lunatile.tiling.pairing"
 local soundness = require "lunatile.tiling.check"
 
@@ -27,7 +27,7 @@ local function tensor_needs(all)
     local array = partition.array
     if array and array.memory == "global" then
       local need = needs[array.name] or { type = array.type, layout = array.layout, align = 1 }
-      need.align = math.max(need.align, partition.vector * core.types[array.type].bytes)
+      need.align = math.max(need.align, packing.bytes(array.type, partition.vector))
       need.access = need.access == "write" and "write" or partition.access
       needs[array.name] = need
     end

@@ -88,7 +88,7 @@ function M.of_share(share)
     -- every element.
     local bound = math.max(2 * epsilon, math.sqrt(epsilon) / 16)
     return {
-      rounding = epsilon, largest = largest, bounds_whole = core.types[type].bytes <= 2,
+      rounding = epsilon, largest = largest, bounds_whole = core.types[type].bits <= 16,
       relative = bound - epsilon, absolute = math.min(bound, WIDEST_SHARE) * typical,
     }
   end

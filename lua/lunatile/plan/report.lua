@@ -2,6 +2,7 @@
 local core = require "lunatile.core"
 local descriptions = require "lunatile.kernel.description"
 local operations = require "lunatile.plan.operation"
+local packing = require "lunatile.support.packing"
 local selection = require "lunatile.plan.selection"
 
 ---@class lunatile.PlanInfo
@@ -44,9 +45,7 @@ function Plan:info()
     local operation = operations.of(problem)
     info.bytes, info.flops = 0.0, operation.flops and operation.flops(problem) or 0.0
     for name, spec in pairs(problem.operands) do
-      local lowest, highest = spec:layout():range() -- A broadcast is smaller than its size.
-      local bytes = math.min(spec:layout():size(), highest - lowest + 1.0)
-        * (core.types[spec:type()].bytes + 0.0)
+      local bytes = packing.distinct_bytes(spec:type(), spec:layout())
       info.bytes = info.bytes + (operation.needed_by[name] and 0 or bytes)
     end
   end

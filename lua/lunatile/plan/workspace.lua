@@ -1,5 +1,5 @@
 ---How much workspace a family may ask for.
-local types = require("lunatile.core").types
+local packing = require "lunatile.support.packing"
 
 local M = {}
 
@@ -24,9 +24,8 @@ function M.limit(problem)
   local total = problem.explicit and EXPLICIT_SLACK + 0.0 or 0.0
   for _, name in ipairs { "a", "b", "out" } do
     local spec = problem.operands[name]
-    local size, lowest, highest = spec:layout():size(), spec:layout():range()
-    size = problem.explicit and size or math.min(size, highest - lowest + 1.0)
-    total = total + (size + 0.0) * types[spec:type()].bytes
+    total = total + (problem.explicit and packing.bytes(spec:type(), spec:layout():size() + 0.0)
+      or packing.distinct_bytes(spec:type(), spec:layout()))
   end
   return math.min(total, problem.workspace_limit or total)
 end

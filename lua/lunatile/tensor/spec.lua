@@ -2,10 +2,9 @@
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local dynamic_layout = require "lunatile.algebra.dynamic_layout"
+local packing = require "lunatile.support.packing"
 
 local M = {}
-
-local DEFAULT_ALIGN, MAX_ALIGN = 16, 256
 
 ---@class lunatile.Spec
 local Spec = {}
@@ -70,11 +69,7 @@ local read_options = args.options("spec", { "align" })
 ---@return lunatile.Spec
 function M.new(type, layout, options)
   core.check_tensor(type, dynamic_layout.is(layout) and layout.highest or layout)
-  local align = read_options(options).align
-  align = args.integer(align == nil and DEFAULT_ALIGN or align, "spec: align",
-    core.types[type].bytes, MAX_ALIGN)
-  args.expect(align & (align - 1) == 0, align, "spec: align", "a power of two")
-  return make(type, layout, align)
+  return make(type, layout, packing.alignment(read_options(options).align, type, "spec: align"))
 end
 
 ---@class lunatile.Tensor

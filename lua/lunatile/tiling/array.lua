@@ -4,6 +4,7 @@ local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local layouts = require "lunatile.tiling.layouts"
+local packing = require "lunatile.support.packing"
 
 local lt = core.algebra
 local M = {}
@@ -53,9 +54,7 @@ function M.new(memory, name, type, layout, options)
   elseif layout:range() < 0 and memory == "shared" then
     args.fail("shared: the layout %s of %s has negative offsets", layout, name)
   end
-  local align = args.integer(check_options(options).align or 16, "global: align",
-    core.types[type].bytes, 256)
-  args.expect(align & (align - 1) == 0, align, "global: align", "a power of two")
+  local align = packing.alignment(check_options(options).align, type, "global: align")
   return setmetatable({
     name = name, memory = memory, type = type, layout = layout, align = align, padded = layout,
     modes = layouts.modes(lt.col_major(layouts.sizes(layout))), loops = 0, block = lt.layout(1, 0),

@@ -7,6 +7,7 @@ local devices = require "lunatile.tensor.device"
 local faults = require "lunatile.tiling.faults"
 local layouts = require "lunatile.tiling.layouts"
 local members = require "lunatile.tiling.members"
+local packing = require "lunatile.support.packing"
 local partitions = require "lunatile.tiling.partition"
 
 local lt = core.algebra
@@ -139,7 +140,7 @@ local function examine(report, name, partition)
 
   local array = partition.array
   local line = ("  %s %ss %s %s, %d bytes at a time"):format(name, partition.access, array.memory,
-    array.name, partition.vector * core.types[array.type].bytes)
+    array.name, packing.bytes(array.type, partition.vector))
   local slow
   if partition.by_tensor_core then
     line = ("  %s is %s %s as the tensor core sees it"):format(name, array.memory, array.name)

@@ -69,7 +69,7 @@ end
 ---@return lunatile.Layout tv
 local function over_tensor_memory(atom, type)
   local row, lanes = table.unpack(layouts.sizes(atom.tmem_bits))
-  local width = row // math.min(8 * core.types[type].bytes, 32)
+  local width = row // math.min(core.types[type].bits, 32)
   local warp = lt.composition(lt.layout({ width, lanes }, { 128, 1 }),
     select(2, register_side(atom)):upcast(row // width))
   return { 128, width }, layouts.tidy(lt.make_layout(lt.make_layout(warp:mode(0), lt.layout(4, 32)),

@@ -9,6 +9,7 @@ local fixtures = require "lunatile.tuning.fixtures"
 local link = require "lunatile.kernel.link"
 local new_owner = require "lunatile.tensor.owner"
 local operations = require "lunatile.operations"
+local packing = require "lunatile.support.packing"
 local plans = require "lunatile.plan"
 local poison = require("lunatile.operations.reference").poison
 local spec = require("lunatile.tensor.device").spec
@@ -86,7 +87,7 @@ function Scratch:allocate(operand)
     lowest, highest = layout:range()
   end
   local origin = (math.max(-lowest, 0) + 2 * GUARD - 1) // GUARD * GUARD
-    + (operand:align() < 16 and operand:align() // core.types[type].bytes or 0)
+    + (operand:align() < 16 and packing.count(type, operand:align()) or 0)
   local whole = self:own(self.device:tensor(type,
     algebra.layout(origin + math.max(highest, 0) + 1 + GUARD), { zero = false }))
   return {
@@ -181,7 +182,7 @@ function Scratch:prepare(experiment)
   self.reference_set, self.expected = self:new_set()
   self:run_reference()
   for _, buffer in pairs(self.expected) do
-    bytes = bytes + buffer.whole:layout():size() * core.types[buffer.whole:type()].bytes
+    bytes = bytes + packing.bytes(buffer.whole:type(), buffer.whole:layout():size())
   end
   self.sets[1], self.tried = self:new_set()
   for set = 2, math.min(MOST_SETS, L2_MULTIPLE * self.device:info().l2_bytes // bytes + 1) do
@@ -198,7 +199,7 @@ function Scratch:check_draw(plan)
   self:reset(self.tried)
   local type = self.tried[self.keys[1]].whole:type()
   local workspace <close> = plan:workspace_bytes() > 0 and self.device:tensor(type,
-    algebra.layout(plan:workspace_bytes() // core.types[type].bytes + 1), { zero = false }) or nil
+    algebra.layout(packing.count(type, plan:workspace_bytes()) + 1), { zero = false }) or nil
   local arguments = args.copy(self.sets[1], 1)
   arguments.workspace = workspace and fixtures.poison(workspace)
   plan(arguments)

@@ -53,8 +53,7 @@ void lnt_block_place(lnt_block_places *out, const lnt_grouped *grouped, const ln
 }
 
 lnt_scalar lnt_block_element(const lnt_contraction_data *data, int role, int64_t offset) {
-  const lnt_type type = data->grouped->types[role];
-  return lnt_scalar_load(type, (const char *)data->tensors[role] + offset * lnt_type_bytes(type));
+  return lnt_scalar_get(data->grouped->types[role], data->tensors[role], offset);
 }
 
 void lnt_block_load(lnt_panel *out, const lnt_contraction_data *data, int role,

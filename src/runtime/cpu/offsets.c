@@ -36,21 +36,22 @@ void lnt_outer_offsets(int64_t *offsets, const lnt_composed *layout, int count) 
     offsets[i] = lnt_composed_outer(layout, offsets[i]);
 }
 
-static inline void gather(double *out, lnt_type type, int bytes, const char *tensor,
+static inline void gather(double *out, lnt_type type, int bits, const void *tensor,
                           const int64_t *offsets, int count) {
+  unsigned char spare;
   for (int i = 0; i < count; i++)
-    out[i] = lnt_load_real(type, tensor + offsets[i] * bytes);
+    out[i] = lnt_load_real(type, lnt_packed_get(&spare, bits, tensor, offsets[i]));
 }
 
 void lnt_gather_real(double *out, lnt_type type, const void *tensor, const int64_t *offsets,
                      int count) {
   /* The types of most large problems get a loop with no switch inside. */
   if (type == LNT_BF16)
-    gather(out, LNT_BF16, 2, tensor, offsets, count);
+    gather(out, LNT_BF16, 16, tensor, offsets, count);
   else if (type == LNT_F16)
-    gather(out, LNT_F16, 2, tensor, offsets, count);
+    gather(out, LNT_F16, 16, tensor, offsets, count);
   else if (type == LNT_F32)
-    gather(out, LNT_F32, 4, tensor, offsets, count);
+    gather(out, LNT_F32, 32, tensor, offsets, count);
   else
-    gather(out, type, lnt_type_bytes(type), tensor, offsets, count);
+    gather(out, type, lnt_type_bits(type), tensor, offsets, count);
 }

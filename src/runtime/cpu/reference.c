@@ -7,7 +7,7 @@
 
 typedef struct contraction_run {
   lnt_contraction_data data;
-  char *out;
+  void *out;
 } contraction_run;
 
 static bool contract_block(void *context, const lnt_block *block) {
@@ -22,8 +22,8 @@ static bool contract_block(void *context, const lnt_block *block) {
   for (int i = 0; i < block->rows.count; i++)
     for (int j = 0; j < block->columns.count; j++) {
       const lnt_terms terms = lnt_block_terms(&run->data, &places, i, j);
-      lnt_scalar_store(
-          type, run->out + places.of[LNT_OPERAND_OUT][i][j] * lnt_type_bytes(type),
+      lnt_scalar_set(
+          type, run->out, places.of[LNT_OPERAND_OUT][i][j],
           lnt_activate(grouped->activation, lnt_block_result(&run->data, &sums, i, j, &terms)));
     }
   return true;
@@ -65,34 +65,34 @@ static int next_chunk(int64_t out[CHUNK], const lnt_composed *layout, int64_t fi
 
 void lnt_reference_copy(const void *state, void *const *arguments) {
   const lnt_elementwise *copy = state;
-  const int source_bytes = lnt_type_bytes(copy->source_type);
-  const int out_bytes = lnt_type_bytes(copy->out_type);
+  const int source_bits = lnt_type_bits(copy->source_type),
+            out_bits = lnt_type_bits(copy->out_type);
   int64_t from[CHUNK], to[CHUNK];
   for (int64_t first = 0, count; (count = next_chunk(to, &copy->out, first)); first += count) {
     next_offsets(from, &copy->source, first);
     for (int i = 0; i < count; i++) {
-      const char *source = (const char *)arguments[0] + from[i] * source_bytes;
-      char *out = (char *)arguments[1] + to[i] * out_bytes;
+      unsigned char spare;
+      const void *source = lnt_packed_get(&spare, source_bits, arguments[0], from[i]);
       if (copy->source_type == copy->out_type)
-        memcpy(out, source, (size_t)out_bytes);
+        lnt_packed_set(arguments[1], out_bits, to[i], source);
       else
-        lnt_scalar_store(copy->out_type, out, lnt_scalar_load(copy->source_type, source));
+        lnt_scalar_set(copy->out_type, arguments[1], to[i],
+                       lnt_scalar_load(copy->source_type, source));
     }
   }
 }
 
 void lnt_reference_fill(const void *state, void *const *arguments) {
   const lnt_elementwise *fill = state;
-  const int bytes = lnt_type_bytes(fill->out_type);
+  const int bits = lnt_type_bits(fill->out_type);
   int64_t to[CHUNK];
   for (int64_t first = 0, count; (count = next_chunk(to, &fill->out, first)); first += count)
     for (int i = 0; i < count; i++)
-      memcpy((char *)arguments[0] + to[i] * bytes, arguments[1], (size_t)bytes);
+      lnt_packed_set(arguments[0], bits, to[i], arguments[1]);
 }
 
 void lnt_reference_randn(const void *state, void *const *arguments) {
   const lnt_elementwise *fill = state;
-  const int bytes = lnt_type_bytes(fill->out_type);
   const bool is_complex = lnt_type_kind(fill->out_type) == LNT_KIND_COMPLEX;
   const int64_t seed = lnt_load_integer(LNT_I64, arguments[1]);
   int64_t index[CHUNK], to[CHUNK];
@@ -101,7 +101,7 @@ void lnt_reference_randn(const void *state, void *const *arguments) {
     for (int i = 0; i < count; i++) {
       const lnt_scalar value = {.real = lnt_random_normal(seed, index[i], 0),
                                 .imaginary = is_complex ? lnt_random_normal(seed, index[i], 1) : 0};
-      lnt_scalar_store(fill->out_type, (char *)arguments[0] + to[i] * bytes, value);
+      lnt_scalar_set(fill->out_type, arguments[0], to[i], value);
     }
   }
 }

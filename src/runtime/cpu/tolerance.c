@@ -27,7 +27,7 @@ lnt_arithmetic lnt_arithmetic_of(const lnt_grouped *grouped, lnt_compute compute
                                .is_tf32 = compute == LNT_COMPUTE_TF32,
                                .is_fp8 = is_fp8(a) && is_fp8(b)};
   if (is_single &&
-      (compute != LNT_COMPUTE_EXACT || (lnt_type_bytes(a) <= 2 && lnt_type_bytes(b) <= 2)))
+      (compute != LNT_COMPUTE_EXACT || (lnt_type_bits(a) <= 16 && lnt_type_bits(b) <= 16)))
     arithmetic.truncated_terms = arithmetic.is_tf32 ? 4 : 8;
   for (int role = LNT_OPERAND_A; role <= LNT_OPERAND_B; role++) {
     const lnt_type type = grouped->types[role];

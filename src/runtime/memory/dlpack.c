@@ -51,7 +51,7 @@ typedef struct exported {
 static lnt_status export_type(DLDataType *out, lnt_type type, lnt_error *err) {
   for (int i = 0; i < CODE_COUNT; i++)
     if (codes[i].type == type) {
-      *out = (DLDataType){.code = codes[i].code, .bits = 8 * lnt_type_bytes(type), .lanes = 1};
+      *out = (DLDataType){.code = codes[i].code, .bits = lnt_type_bits(type), .lanes = 1};
       return LNT_OK;
     }
   return LNT_FAIL(err, LNT_EUNAVAILABLE,
@@ -131,7 +131,7 @@ lnt_status lnt_tensor_to_dlpack(DLManagedTensor **out, const lnt_tensor *tensor,
 
 static lnt_status import_type(lnt_type *out, DLDataType type, lnt_error *err) {
   for (int i = 0; i < CODE_COUNT && type.lanes == 1; i++)
-    if (codes[i].code == type.code && 8 * lnt_type_bytes(codes[i].type) == type.bits) {
+    if (codes[i].code == type.code && lnt_type_bits(codes[i].type) == type.bits) {
       *out = codes[i].type;
       return LNT_OK;
     }

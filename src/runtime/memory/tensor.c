@@ -2,6 +2,7 @@
 #include "runtime/memory/tensor.h"
 
 #include "algebra/error.h"
+#include "problem/packing.h"
 #include "runtime/device/stream.h"
 
 #include <inttypes.h>
@@ -14,24 +15,26 @@ static lnt_status find_range(int64_t *lowest, int64_t *highest, lnt_type type,
   return lnt_composed_range(layout, lowest, highest, err);
 }
 
+static lnt_status refuse_size(lnt_type type, const lnt_composed *layout, lnt_error *err) {
+  return LNT_FAIL(err, LNT_EOVERFLOW, "the size in bytes of a %s tensor %s overflows 64 bits",
+                  lnt_type_name(type), lnt_composed_brief(layout).text);
+}
+
 /* The buffer covers offset 0 as well as the layout's offsets, and is padded at the front to put
  * offset 0 on a boundary. */
 lnt_status lnt_tensor_measure(lnt_footprint *out, lnt_type type, const lnt_composed *layout,
                               lnt_error *err) {
   int64_t lowest, highest;
   LNT_TRY(find_range(&lowest, &highest, type, layout, err));
-  const int64_t element_bytes = lnt_type_bytes(type), boundary = LNT_BUFFER_ALIGN / element_bytes;
-  int64_t before = 0, total;
-  const bool overflow =
-      (lowest < 0 && __builtin_mul_overflow(-(lowest + 1) / boundary + 1, boundary, &before)) ||
-      __builtin_add_overflow(before, highest < 0 ? -1 : highest, &total) ||
-      __builtin_add_overflow(total, 1, &total) ||
-      __builtin_mul_overflow(total, element_bytes, &total);
-  if (overflow)
-    return LNT_FAIL(err, LNT_EOVERFLOW, "the size in bytes of a %s tensor %s overflows 64 bits",
-                    lnt_type_name(type), lnt_composed_brief(layout).text);
+  const int bits = lnt_type_bits(type);
+  const int64_t boundary = (int64_t)lnt_offset_of(bits, LNT_BUFFER_ALIGN);
+  const lnt_wide before = lowest < 0 ? (lnt_wide)lnt_int_ceil_div(-lowest, boundary) * boundary : 0;
+  const lnt_wide count = before + lnt_int_max(highest, -1) + 1,
+                 total = lnt_bytes_before(bits, count);
+  if (!lnt_int_fits(count) || !lnt_int_fits(total))
+    return refuse_size(type, layout, err);
   *out = (lnt_footprint){
-      .lowest = lowest, .highest = highest, .origin = before, .bytes = (size_t)total};
+      .lowest = lowest, .highest = highest, .origin = (int64_t)before, .bytes = (size_t)total};
   return LNT_OK;
 }
 
@@ -65,19 +68,20 @@ static lnt_status new_tensor(lnt_tensor **out, lnt_buffer *buffer, lnt_type type
   lnt_tensor *tensor = malloc(sizeof *tensor);
   if (!tensor)
     return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a tensor");
-  const int element_bytes = lnt_type_bytes(type);
+  const int bits = lnt_type_bits(type);
   const bool empty = highest < lowest;
   lnt_object_init(&tensor->object, destroy_tensor);
   tensor->device = buffer->device;
   tensor->buffer = buffer;
   tensor->type = type;
-  tensor->address = buffer->address + (uintptr_t)(offset * element_bytes);
+  tensor->address = buffer->address + (uintptr_t)lnt_byte_of(bits, offset);
   tensor->align = alignment_of(tensor->address);
   tensor->offset = offset;
   tensor->lowest = lowest;
   tensor->highest = highest;
-  tensor->begin = buffer->address + (empty ? 0 : (uintptr_t)((offset + lowest) * element_bytes));
-  tensor->end = buffer->address + (empty ? 0 : (uintptr_t)((offset + highest + 1) * element_bytes));
+  tensor->begin = empty ? buffer->address : tensor->address + (uintptr_t)lnt_byte_of(bits, lowest);
+  tensor->end = empty ? buffer->address
+                      : tensor->address + (uintptr_t)lnt_bytes_before(bits, (lnt_wide)highest + 1);
   atomic_init(&tensor->hash, 0);
   atomic_init(&tensor->fitting_slot, 0);
   lnt_composed_copy(&tensor->layout, layout);
@@ -112,24 +116,27 @@ lnt_status lnt_tensor_view(lnt_tensor **out, lnt_buffer *buffer, lnt_type type,
                            const lnt_composed *layout, int64_t offset, lnt_error *err) {
   int64_t lowest, highest;
   LNT_TRY(find_range(&lowest, &highest, type, layout, err));
-  const int element_bytes = lnt_type_bytes(type);
+  const int bits = lnt_type_bits(type), element_bytes = lnt_type_bytes(type);
   if (alignment_of(buffer->address) < element_bytes)
     return LNT_FAIL(err, LNT_EINVALID, "the buffer is aligned to %d bytes, but %s needs %d",
                     alignment_of(buffer->address), lnt_type_name(type), element_bytes);
+  if (lnt_bit_of(bits, offset) != 0)
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "a view must start on a byte, which element %" PRId64 " of %s does not", offset,
+                    lnt_type_name(type));
 
-  int64_t first, last, offset_bytes;
+  int64_t first, last;
   if (__builtin_add_overflow(offset, lowest, &first) ||
-      __builtin_add_overflow(offset, highest, &last) ||
-      __builtin_mul_overflow(offset, element_bytes, &offset_bytes))
+      __builtin_add_overflow(offset, highest, &last) || !lnt_int_fits(lnt_byte_of(bits, offset)))
     return LNT_FAIL(err, LNT_EOVERFLOW, "the view %s at offset %" PRId64 " overflows 64 bits",
                     lnt_composed_brief(layout).text, offset);
   const bool empty = highest < lowest;
-  const int64_t capacity = (int64_t)buffer->bytes / element_bytes;
+  const lnt_wide capacity = lnt_offset_of(bits, buffer->bytes);
   if (!empty && (first < 0 || last >= capacity))
     return LNT_FAIL(err, LNT_EBOUNDS,
                     "the view %s is out of bounds: it reaches elements %" PRId64 " to %" PRId64
                     " of a buffer that holds %" PRId64,
-                    lnt_composed_brief(layout).text, first, last, capacity);
+                    lnt_composed_brief(layout).text, first, last, (int64_t)capacity);
 
   LNT_TRY(new_tensor(out, buffer, type, layout, lowest, highest, offset, err));
   lnt_buffer_retain(buffer);
@@ -138,21 +145,20 @@ lnt_status lnt_tensor_view(lnt_tensor **out, lnt_buffer *buffer, lnt_type type,
 
 lnt_status lnt_tensor_borrow(lnt_tensor **out, lnt_device *device, lnt_type type,
                              const lnt_composed *layout, void *pointer, lnt_error *err) {
-  int64_t lowest, highest, below, bytes;
+  int64_t lowest, highest;
   LNT_TRY(find_range(&lowest, &highest, type, layout, err));
   if (!pointer && lowest <= highest)
     return LNT_FAIL(err, LNT_EINVALID, "cannot borrow the tensor %s at a null pointer",
                     lnt_composed_brief(layout).text);
-  const int element_bytes = lnt_type_bytes(type);
-  if (__builtin_mul_overflow(lowest, element_bytes, &below) ||
-      __builtin_sub_overflow(highest, lowest - 1, &bytes) ||
-      __builtin_mul_overflow(bytes, element_bytes, &bytes))
-    return LNT_FAIL(err, LNT_EOVERFLOW, "the size in bytes of a %s tensor %s overflows 64 bits",
-                    lnt_type_name(type), lnt_composed_brief(layout).text);
+  const int bits = lnt_type_bits(type);
+  const lnt_wide below = lnt_byte_of(bits, lowest), offset = lnt_offset_of(bits, -below);
+  const lnt_wide bytes = lnt_bytes_before(bits, (lnt_wide)highest + 1) - below;
+  if (!lnt_int_fits(below) || !lnt_int_fits(offset) || !lnt_int_fits(bytes))
+    return refuse_size(type, layout, err);
   lnt_buffer *buffer;
   LNT_TRY(lnt_buffer_borrow(&buffer, device, lnt_pointer((uintptr_t)pointer + (uintptr_t)below),
                             (size_t)bytes, err));
-  const lnt_status status = lnt_tensor_view(out, buffer, type, layout, -lowest, err);
+  const lnt_status status = lnt_tensor_view(out, buffer, type, layout, (int64_t)offset, err);
   lnt_buffer_release(buffer);
   return status;
 }

@@ -31,7 +31,7 @@ struct lnt_tensor {
   uintptr_t address;       /* Of offset 0, which need not lie in the buffer. */
   int64_t offset;          /* The same, in elements from the start of the buffer. */
   int64_t lowest, highest; /* Bounds of the layout's offsets; 0 and -1 if it is empty. */
-  uintptr_t begin, end;    /* The span: every element is in [begin, end). Equal if empty. */
+  uintptr_t begin, end;    /* The span: the whole bytes that hold its elements. Equal if empty. */
 
   /* Memos of what follows from the rest, or 0. Any thread may write one, in relaxed order. */
   _Atomic uint64_t hash;         /* Of all that chooses a plan. */
@@ -76,7 +76,7 @@ lnt_status lnt_tensor_allocate(lnt_tensor **out, lnt_device *device, lnt_type ty
                                unsigned flags, lnt_error *err);
 
 /* Copy one element, at an offset that the layout reaches, after the device's earlier work.
- * Setting does not wait, so the element must be in ordinary memory, not pinned. */
+ * Setting waits only for an element that shares its byte. */
 lnt_status lnt_tensor_get(void *element, const lnt_tensor *tensor, int64_t offset, lnt_error *err);
 lnt_status lnt_tensor_set(const lnt_tensor *tensor, int64_t offset, const void *element,
                           lnt_error *err);

@@ -1,5 +1,6 @@
 /* Moving raw bytes into, out of and between tensors, in the order of the current stream. */
 #include "algebra/error.h"
+#include "problem/packing.h"
 #include "runtime/device/stream.h"
 #include "runtime/memory/tensor.h"
 
@@ -59,20 +60,43 @@ lnt_status lnt_tensor_write(const lnt_tensor *tensor, const void *data, size_t b
   return write_bytes(tensor->device, tensor->begin, data, bytes, true, err);
 }
 
-static uintptr_t element_address(const lnt_tensor *tensor, int64_t offset) {
-  return tensor->address + (uintptr_t)offset * (uintptr_t)lnt_type_bytes(tensor->type);
+/* The bytes that hold one element, and its offset among those that they hold. */
+typedef struct holder {
+  uintptr_t address;
+  size_t size;
+  int bits, offset;
+  unsigned char bytes[LNT_MAX_TYPE_BYTES];
+} holder;
+
+static holder holder_of(const lnt_tensor *tensor, int64_t offset) {
+  const int bits = lnt_type_bits(tensor->type);
+  return (holder){.address = tensor->address + (uintptr_t)lnt_byte_of(bits, offset),
+                  .size = (size_t)lnt_type_bytes(tensor->type),
+                  .bits = bits,
+                  .offset = lnt_bit_of(bits, offset) / bits};
 }
 
 lnt_status lnt_tensor_get(void *element, const lnt_tensor *tensor, int64_t offset, lnt_error *err) {
-  return read_bytes(element, tensor->device, element_address(tensor, offset),
-                    (size_t)lnt_type_bytes(tensor->type), err);
+  holder held = holder_of(tensor, offset);
+  LNT_TRY(read_bytes(held.bytes, tensor->device, held.address, held.size, err));
+  memcpy(element, lnt_packed_get(held.bytes, held.bits, held.bytes, held.offset), held.size);
+  return LNT_OK;
 }
 
 lnt_status lnt_tensor_set(const lnt_tensor *tensor, int64_t offset, const void *element,
                           lnt_error *err) {
   LNT_TRY(lnt_tensor_check_mutable(tensor, "the tensor", err));
-  return write_bytes(tensor->device, element_address(tensor, offset), element,
-                     (size_t)lnt_type_bytes(tensor->type), false, err);
+  holder held = holder_of(tensor, offset);
+  if (held.bits < 8)
+    LNT_TRY(read_bytes(held.bytes, tensor->device, held.address, held.size, err));
+  lnt_packed_set(held.bytes, held.bits, held.offset, element);
+  return write_bytes(tensor->device, held.address, held.bytes, held.size, false, err);
+}
+
+/* Whether a byte at an end of the span also holds an element that is outside it. */
+static bool is_ragged(const lnt_tensor *tensor) {
+  const int bits = lnt_type_bits(tensor->type);
+  return lnt_bit_of(bits, tensor->lowest) || lnt_bit_of(bits, (lnt_wide)tensor->highest + 1);
 }
 
 static lnt_status transfer_within(const lnt_tensor *destination, const lnt_tensor *source,
@@ -108,6 +132,9 @@ lnt_status lnt_tensor_transfer(const lnt_tensor *destination, const lnt_tensor *
   if (bytes != lnt_tensor_span_bytes(destination))
     return LNT_FAIL(err, LNT_EMISMATCH, "the destination spans %zu bytes, but the source spans %zu",
                     lnt_tensor_span_bytes(destination), bytes);
+  if (is_ragged(destination) || is_ragged(source))
+    return LNT_FAIL(err, LNT_EINVALID, "a transfer moves whole bytes, but the %s ends inside one",
+                    is_ragged(source) ? "source" : "destination");
   LNT_TRY(lnt_tensor_check_mutable(destination, "the destination", err));
   if (lnt_device_same(destination->device, source->device))
     return transfer_within(destination, source, bytes, err);

@@ -35,7 +35,7 @@ local function runs_along_mode_1(layout) return step_along(layout, 1) <= step_al
 ---Whether the sum could pass 64 bits, whatever the operands hold.
 local function needs_wide_sum(problem)
   local a, b = problem.operands.a:type(), problem.operands.b:type()
-  local spare_bits = 63 - 8 * (core.types[a].bytes + (problem.unary and 0 or core.types[b].bytes))
+  local spare_bits = 63 - core.types[a].bits - (problem.unary and 0 or core.types[b].bits)
   return problem.scalar_type == "i64" and (spare_bits < 0 or problem.k >= 1 << spare_bits)
 end
 

@@ -6,6 +6,7 @@ local files = require "lunatile.support.files"
 local headers = require "lunatile.operations.exchange.npy_header"
 local lt = require "lunatile.algebra"
 local operations = require "lunatile.operations"
+local packing = require "lunatile.support.packing"
 
 local M = {}
 
@@ -19,11 +20,11 @@ local SCALAR = lt.layout(1, 0)
 ---@param tensor lunatile.Tensor
 ---@param action fun(piece: lunatile.Tensor, bytes: integer)
 local function for_each_piece(tensor, action)
-  local size, bytes = tensor:layout():size(), lt.types[tensor:type()].bytes
-  for first = 0, size - 1, PIECE_BYTES // bytes do
-    local count = math.min(PIECE_BYTES // bytes, size - first)
+  local size, most = tensor:layout():size(), packing.count(tensor:type(), PIECE_BYTES)
+  for first = 0, size - 1, most do
+    local count = math.min(most, size - first)
     local piece <close> = tensor:view(lt.layout(count), first)
-    action(piece, count * bytes)
+    action(piece, packing.bytes(tensor:type(), count))
   end
 end
 

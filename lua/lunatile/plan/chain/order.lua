@@ -1,5 +1,6 @@
 ---The order in which a chain's operands are paired, and the buffers that hold its partial results.
 local core = require "lunatile.core"
+local packing = require "lunatile.support.packing"
 local types = require "lunatile.plan.chain.types"
 local workspace = require "lunatile.plan.workspace"
 
@@ -48,7 +49,7 @@ end
 ---@param term lunatile.Term Of integers.
 ---@return number
 local function bound_of(term)
-  local digits = 8 * core.types[term.type].bytes - (term.type == "u8" and 0 or 1)
+  local digits = core.types[term.type].bits - (term.type == "u8" and 0 or 1)
   return term.bound or (2.0 ^ digits)
 end
 
@@ -129,7 +130,7 @@ end
 local function bytes_of(state)
   local bytes = 0.0
   for _, buffer in ipairs(state.buffers) do
-    bytes = bytes + workspace.rounded(buffer.size * core.types[buffer.type].bytes)
+    bytes = bytes + workspace.rounded(packing.bytes(buffer.type, buffer.size))
   end
   return bytes
 end

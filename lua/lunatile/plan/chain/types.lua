@@ -25,7 +25,7 @@ local function first_to_promote(inputs)
   local first = inputs[1].spec:type()
   for _, input in ipairs(inputs) do
     local type = input.spec:type()
-    if not is_integer(type) and (is_integer(first) or core.types[first].bytes == 1) then
+    if not is_integer(type) and (is_integer(first) or core.types[first].bits <= 8) then
       first = type
     end
   end
