@@ -14,7 +14,7 @@ local IS_WINNER = { best = true, partial = true, wrong = false, fault = false }
 ---@param record lunatile.Record
 ---@return table
 function M.expand(record)
-  local expanded = args.copy(record, 1)
+  local expanded = args.copy(record, 1) --[[@as table]]
   expanded.config = data.decode(record.config) or record.config
   expanded.scope = record.scope ~= "" and (data.decode(record.scope) or record.scope) or nil
   return expanded
