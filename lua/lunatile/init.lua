@@ -55,7 +55,7 @@ lt.candidates = plan.candidates
 local selection = require "lunatile.plan.selection"
 lt.register = selection.register
 selection.sources = {
-  families = function() return (require "lunatile.families") end,
+  families = lazy "lunatile.families",
   consult = lazy("lunatile.tuning.records.choice").consult,
 }
 

@@ -27,7 +27,7 @@ describe("a subcommand", function()
   end)
 
   it("is never one of the command's other modules", function()
-    assert_fails("dispatch", 1, "cannot open dispatch")
+    assert_fails("init", 1, "cannot open init")
   end)
 
   it("fails when its output is lost", function()

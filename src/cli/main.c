@@ -144,12 +144,12 @@ static int run(lua_State *L) {
   luaL_requiref(L, "lunatile.process", lnt_cli_open_process, 0);
   set_arg(L, line);
   if (line->help) {
-    call_lua(L, "lunatile.cli.dispatch", "help", 0);
+    call_lua(L, "lunatile.cli", "help", 0);
     return 1;
   }
   if (may_be_subcommand(line)) {
     lua_getglobal(L, "arg");
-    call_lua(L, "lunatile.cli.dispatch", "run", 1);
+    call_lua(L, "lunatile.cli", "run", 1);
     if (!lua_isnil(L, -1))
       return 1;
   }

@@ -7,6 +7,7 @@ local new_owner = require "lunatile.tensor.owner"
 local options = require "lunatile.cli.common.options"
 local outputs = require "lunatile.cli.common.outputs"
 local plot = require "lunatile.cli.common.plot"
+local process = require "lunatile.process"
 local requests = require "lunatile.plan.request"
 local rows = require "lunatile.cli.common.rows"
 local selection = require "lunatile.plan.selection"
@@ -122,7 +123,7 @@ local function run_case(case, device, values)
   }
   local ok, why = pcall(measure, request, row)
   if not ok then
-    if require("lunatile.process").interrupted() then
+    if process.interrupted() then
       error(why, 0)
     end
     row.reason = tostring(why)

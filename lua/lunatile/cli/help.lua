@@ -1,7 +1,6 @@
 ---`help` at the prompt, and `lunatile help`: looks things up in the reference manual.
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
-local dispatch = require "lunatile.cli.dispatch"
 local display = require "lunatile.cli.prompt.display"
 local lt = require "lunatile"
 local manual = require "lunatile.cli.manual"
@@ -163,8 +162,9 @@ M.at_prompt = setmetatable({}, {
 })
 
 ---@param arguments string[]
+---@param find fun(name: string): lunatile.Subcommand?
 ---@return integer status
-function M.run(arguments)
+function M.run(arguments, find)
   if #arguments > 1 then
     io.stderr:write(M.usage)
     return 2
@@ -172,7 +172,7 @@ function M.run(arguments)
     io.stdout:write(manual.page())
   elseif arguments[1] then
     local text, why = look_up(arguments[1])
-    local command = dispatch.find(arguments[1])
+    local command = find(arguments[1])
     if command and command.summary then
       text = (text and text .. "\n\n" or "") .. command.usage:gsub("\n*$", "", 1)
     end

@@ -6,9 +6,11 @@ local descriptions = require "lunatile.kernel.description"
 local files = require "lunatile.kernel.files"
 local geometries = require "lunatile.kernel.geometry"
 local headers = require "lunatile.kernel.headers"
+local lazy = require "lunatile.support.lazy"
 local link = require "lunatile.kernel.link"
 local modules = require "lunatile.kernel.module"
 local params = require "lunatile.kernel.params"
+local partitions = lazy "lunatile.kernel.partitions"
 local source = require "lunatile.kernel.source"
 
 ---@class lunatile.KernelDescription
@@ -75,7 +77,7 @@ local function new(device, description)
   end
   local main = files.main(description)
   local tiling = description.partitions ~= nil
-    and require("lunatile.kernel.partitions").read(description, device) or nil
+    and partitions.read(description, device) or nil
   local declared = params.read(tiling and tiling.params or description.params,
     tiling and tiling.arguments or {})
   local param_names = {}
@@ -105,7 +107,7 @@ end
 ---@param geometry any
 ---@return lunatile.Geometry
 local function complete(kernel, geometry)
-  return kernel.members and require("lunatile.kernel.partitions").geometry(kernel.members, geometry)
+  return kernel.members and partitions.geometry(kernel.members, geometry)
     or geometry
 end
 

@@ -2,7 +2,9 @@
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local devices = require "lunatile.tensor.device"
+local kernel_subjects = require "lunatile.tuning.kernel"
 local keys = require "lunatile.tuning.records.key"
+local problem_subjects = require "lunatile.tuning.problem"
 local records = require "lunatile.tuning.records"
 local searches = require "lunatile.tuning.search"
 
@@ -101,7 +103,7 @@ local function subject_of(item, options)
   local is_kernel = given[1] == nil
   given.device = device_of(args.default(given.device, options.device),
     is_kernel and given.arguments or given)
-  return require(is_kernel and "lunatile.tuning.kernel" or "lunatile.tuning.problem").subject(given)
+  return (is_kernel and kernel_subjects or problem_subjects).subject(given)
 end
 
 ---@param given table

@@ -2,6 +2,7 @@
 local args = require "lunatile.support.args"
 local completion = require "lunatile.cli.prompt.completion"
 local display = require "lunatile.cli.prompt.display"
+local editors = require "lunatile.editor"
 local lt = require "lunatile"
 local process = require "lunatile.process"
 local scope = require "lunatile.cli.prompt.scope"
@@ -111,7 +112,7 @@ local function open_input()
     end, function() end
   end
   local path = history_path()
-  local editor = require("lunatile.editor").open(path)
+  local editor = editors.open(path)
   local function complete(text)
     return completion.complete(text, scope.tables, process.columns(io.stdout) or 80)
   end

@@ -3,6 +3,7 @@ local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local data = require "lunatile.tuning.records.data"
 local descriptions = require "lunatile.kernel.description"
+local headers = require "lunatile.kernel.headers"
 local operations = require "lunatile.plan.operation"
 
 local M = {}
@@ -81,7 +82,7 @@ end
 ---@param request lunatile.ModuleRequest
 ---@return string
 local function source_digest(request)
-  local texts = require("lunatile.kernel.headers").reached(request)
+  local texts = headers.reached(request)
   return core.digest(table.concat(texts, "\0") .. "\0" .. table.concat(request.options, "\0"))
 end
 

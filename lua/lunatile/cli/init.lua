@@ -1,5 +1,6 @@
----Finds and runs subcommands: the modules of this folder that have a `usage` and a `run`.
+---Finds and runs subcommands.
 local args = require "lunatile.support.args"
+local lazy = require "lunatile.support.lazy"
 local process = require "lunatile.process"
 
 local M = {}
@@ -7,9 +8,18 @@ local M = {}
 ---@class lunatile.Subcommand
 ---@field summary string? Its line in `lunatile --help`, which leaves out one that has none.
 ---@field usage string What `lunatile NAME --help` prints.
----@field run fun(arguments: string[]): integer? Returns the exit status, by default 0.
+---@field run fun(arguments: string[], find: function): integer? Gives the exit status; nil is 0.
 
-local PREFIX = "lunatile.cli."
+local COMMANDS = {
+  bench = lazy "lunatile.cli.bench",
+  doctor = lazy "lunatile.cli.doctor",
+  help = lazy "lunatile.cli.help",
+  problems = lazy "lunatile.cli.problems",
+  records = lazy "lunatile.cli.records",
+  show = lazy "lunatile.cli.show",
+  tune = lazy "lunatile.cli.tune",
+  tune_child = lazy "lunatile.cli.tune_child",
+}
 
 local USAGE = [[
 usage: lunatile [OPTION]... [SCRIPT [ARGUMENT]...]
@@ -34,20 +44,14 @@ Commands, each with its own --help:
 
 ---@param name string
 ---@return lunatile.Subcommand?
-function M.find(name)
-  local module = package.preload[PREFIX .. name] and require(PREFIX .. name)
-  return type(module) == "table" and module.usage and module.run and module or nil
-end
+local function find(name) return COMMANDS[name] and COMMANDS[name]() end
 
 ---@return integer status
 function M.help()
   io.stdout:write(USAGE)
-  for _, module in ipairs(args.sorted_keys(package.preload)) do
-    local name = module:match "^lunatile%.cli%.([%w_]+)$"
-    local command = name and M.find(name)
-    if command and command.summary then
-      io.stdout:write(("  %-18s%s\n"):format(name, command.summary))
-    end
+  for _, name in ipairs(args.sorted_keys(COMMANDS)) do
+    local summary = COMMANDS[name]().summary
+    io.stdout:write(summary and ("  %-18s%s\n"):format(name, summary) or "")
   end
   return 0
 end
@@ -56,7 +60,7 @@ end
 ---@param words string[]
 ---@return integer? status Nil if there is no such subcommand.
 function M.run(words)
-  local command = M.find(words[0])
+  local command = find(words[0])
   if not command then
     return nil
   end
@@ -69,7 +73,7 @@ function M.run(words)
       return 0
     end
   end
-  local ok, result = process.call(function() return command.run(arguments) end, tostring)
+  local ok, result = process.call(function() return command.run(arguments, find) end, tostring)
   if not ok then
     error(result, 0)
   end
