@@ -3,16 +3,16 @@
 // lua/lunatile/families/copy/build.lua defines every name used here.
 //
 // On either side a tile is a set of rows, each a run of memory. No tile overhangs: the last one
-// along a mode moves back, and writes some elements that its neighbour writes too.
+// along a mode moves back, and writes some elements that its neighbour writes too. Only where a
+// whole extent turns out shorter than the tile is the tile CLIPPED.
+#include "lunatile/cp_async.cuh"
+#include "lunatile/vector.cuh"
 
 constexpr unsigned CHUNK = 16 / sizeof(Source); // Elements in one load.
 
 extern __shared__ __align__(128) unsigned char staged[];
 
-template <class T, int COUNT>
-struct alignas(sizeof(T) * COUNT < 16 ? sizeof(T) * COUNT : 16) Vector {
-  T at[COUNT];
-};
+using Values = lnt::Vector<Source, VECTOR>;
 
 // The extents of a flat layout, compiled in.
 template <unsigned FIRST, unsigned... REST>
@@ -26,6 +26,17 @@ struct Extents<FIRST, REST...> {
     else
       return Index(row % FIRST) * Index(leaves->stride) +
              Extents<REST...>::offset(leaves + 1, row / FIRST);
+  }
+
+  // Whether a row lies within the extents that arrive at run time.
+  static __forceinline__ bool inside(const lnt::Leaf *leaves, unsigned row) {
+    if constexpr (!CLIPPED)
+      return true;
+    else if constexpr (sizeof...(REST) == 0)
+      return row < unsigned(leaves->extent);
+    else
+      return (row % FIRST < unsigned(leaves->extent)) &
+             Extents<REST...>::inside(leaves + 1, row / FIRST);
   }
 
   // What GatherRun(position) has beyond position * GatherRun(1): a constant for each carry between
@@ -63,13 +74,6 @@ __forceinline__ Source *shared_address(unsigned offset) {
   return reinterpret_cast<Source *>(staged + Swizzle(offset * unsigned(sizeof(Source))));
 }
 
-__forceinline__ void start_load(void *shared, const void *global) {
-  asm volatile("cp.async.cg.shared.global" PREFETCH
-               " [%0], [%1], 16;" ::"r"(unsigned(__cvta_generic_to_shared(shared))),
-               "l"(global)
-               : "memory");
-}
-
 // GatherRun, in fewer instructions.
 __forceinline__ int along_run(unsigned position) {
   if constexpr (OUT_RUN + VECTOR < 1 << 16)
@@ -78,13 +82,15 @@ __forceinline__ int along_run(unsigned position) {
     return GatherRun(position);
 }
 
-// The source's values for VECTOR elements of a destination row, from `position` on.
-__forceinline__ Vector<Source, VECTOR> gather(unsigned row_start, unsigned position) {
-  Vector<Source, VECTOR> values;
+// The source's values for VECTOR elements of a destination row, from `position` on. The element at
+// position p is staged at row_start(p) + GatherRun(p), where row_start is constant unless DRIFTING.
+template <class RowStart>
+__forceinline__ Values gather(RowStart row_start, unsigned position) {
+  Values values;
   if constexpr (SLIDING) {
     // They are neighbours at any alignment: read whole words, and shift them into place.
     constexpr int WORDS = (sizeof values + 3) / 4;
-    const unsigned byte = (row_start + position) * sizeof(Source);
+    const unsigned byte = (row_start(position) + position) * sizeof(Source);
     unsigned words[WORDS + 1];
 #pragma unroll
     for (int i = 0; i <= WORDS; i++) {
@@ -96,50 +102,39 @@ __forceinline__ Vector<Source, VECTOR> gather(unsigned row_start, unsigned posit
     for (int i = 0; i < WORDS; i++)
       words[i] = __funnelshift_r(words[i], words[i + 1], 8 * byte);
     memcpy(&values, words, sizeof values);
-  } else if constexpr (!SEPARABLE && VECTOR > 2 && RunExtents::first >= VECTOR) {
+  } else if constexpr (!SEPARABLE && !DRIFTING && VECTOR > 2 && RunExtents::first >= VECTOR) {
     // They cross the end of the run's first mode at most once, so they lie on two lines.
     const int before = RunExtents::first - position % RunExtents::first;
-    const unsigned first = row_start + along_run(position);
-    const unsigned second = row_start + along_run(position + before) - before * GatherRun(1);
+    const unsigned first = row_start(0) + along_run(position);
+    const unsigned second = row_start(0) + along_run(position + before) - before * GatherRun(1);
 #pragma unroll
     for (int i = 0; i < VECTOR; i++)
-      values.at[i] = *shared_address((i < before ? first : second) + i * GatherRun(1));
+      values[i] = *shared_address((i < before ? first : second) + i * GatherRun(1));
   } else {
 #pragma unroll
     for (int i = 0; i < VECTOR; i += COMMON) {
       const int offset = SEPARABLE ? GatherRun(position) + GatherRun(i) : along_run(position + i);
       const auto common =
-          *reinterpret_cast<Vector<Source, COMMON> *>(shared_address(row_start + offset));
+          lnt::load_vector<COMMON>(shared_address(row_start(position + i) + offset));
 #pragma unroll
       for (int j = 0; j < COMMON; j++)
-        values.at[i + j] = common.at[j];
+        values[i + j] = common[j];
     }
   }
   return values;
 }
 
-// One instruction, whatever the element type.
-__forceinline__ void store(Target *address, const Vector<Source, VECTOR> &values) {
-  Vector<Target, VECTOR> converted;
-#pragma unroll
-  for (int i = 0; i < VECTOR; i++)
-    converted.at[i] = lnt::convert<Target>(values.at[i]);
-  if constexpr (sizeof converted == 16) {
-    uint4 bits;
-    memcpy(&bits, &converted, 16);
-    *reinterpret_cast<uint4 *>(address) = bits;
-  } else {
-    *reinterpret_cast<Vector<Target, VECTOR> *>(address) = converted;
-  }
-}
-
 // tiles maps a block's index along each mode to a coordinate, and the corners map the coordinate of
-// a tile's first element to its offset, less the origin.
+// a tile's first element to its offset, less the origin. The rows have their clipped extents, and
+// the runs their clipped lengths. drifts maps (position, destination row) to a source row's offset.
 extern "C" __global__ void __launch_bounds__(THREADS)
     tiled_copy(const Source *src, Target *out, const tiles_t tiles, const src_corners_t src_corners,
                const out_corners_t out_corners, const src_rows_t src_rows,
-               const out_rows_t out_rows, long long src_origin, long long out_origin,
-               int halo_mode) {
+               const out_rows_t out_rows, const drifts_t drifts, long long src_origin,
+               long long out_origin, int src_run, int out_run, int halo_mode) {
+  if constexpr (!CLIPPED)
+    src_run = SRC_RUN, out_run = OUT_RUN;
+
   // Find the tile.
   Index src_tile = src_origin, out_tile = out_origin;
   bool owns_head = true, owns_tail = true;
@@ -159,35 +154,50 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   }
 
   // Load the aligned chunks that cover each source row. Strides in shared memory equal the
-  // source's modulo CHUNK, so a chunk is aligned there too.
+  // source's modulo CHUNK, so a chunk is aligned there too. If DRIFTING they are multiples of
+  // CHUNK, and each row has a phase of its own.
   const unsigned phase = SRC_ALIGNED ? 0 : misalignment<CHUNK>(src, src_tile);
   for_each_item<SRC_ROWS * CHUNKS, 8>([&](unsigned item) {
-    const unsigned row = item / CHUNKS, row_start = phase + StagedRow(row);
+    const unsigned row = item / CHUNKS;
+    const Index src_row = SrcRows::offset(src_rows.leaves, row);
+    const unsigned row_start =
+        StagedRow(row) + (DRIFTING ? (phase + unsigned(src_row)) % CHUNK : phase);
     const int position = item % CHUNKS * CHUNK - (SRC_ALIGNED ? 0 : row_start % CHUNK);
-    const Index offset = src_tile + SrcRows::offset(src_rows.leaves, row) + position;
-    if (SRC_ALIGNED || position < SRC_RUN)
-      start_load(shared_address(row_start + position), src + src_corners.outer(offset));
+    if (((SRC_ALIGNED && !CLIPPED) || position < src_run) && SrcRows::inside(src_rows.leaves, row))
+      lnt::cp_async<16, false, PREFETCH>(shared_address(row_start + position),
+                                         src + src_corners.outer(src_tile + src_row + position));
   });
-  asm volatile("cp.async.wait_all;" ::: "memory");
+  lnt::cp_async_fence();
+  lnt::cp_async_wait<0>();
   __syncthreads(); // Threads gather what others loaded.
 
   // A ragged row's body lies between multiples of GRAIN in memory. With a halo, it runs on to where
   // the next tile's body starts, so no sector is written in two parts.
   const auto body_begin = [&](Index row) { return -misalignment<GRAIN>(out, row) % GRAIN; };
   const auto body_end = [&](Index row) {
-    return owns_tail ? OUT_RUN - misalignment<GRAIN>(out, row + OUT_RUN)
+    return owns_tail ? out_run - misalignment<GRAIN>(out, row + out_run)
                      : OUT_STEP + body_begin(row + OUT_STEP);
   };
+  const auto start_of = [&](unsigned row) {
+    return [&, row](unsigned position) -> unsigned {
+      unsigned shift = phase;
+      if constexpr (DRIFTING)
+        shift = (shift + unsigned(OutRows::offset(&drifts.leaf<1>(0), row)) +
+                 unsigned(RunExtents::offset(drifts.leaves, position))) %
+                CHUNK;
+      return shift + GATHER_ORIGIN + GatherRow(row);
+    };
+  };
 
-  // Store the bodies.
-  const unsigned gather_origin = phase + GATHER_ORIGIN;
+  // Store the bodies. That of a clipped row may end before it starts.
   for_each_item<OUT_ROWS * VECTORS, UNROLL_STORES>([&](unsigned item) {
     const unsigned row = StoreRow(item);
     const Index out_row = out_tile + OutRows::offset(out_rows.leaves, row);
     const unsigned position = StorePosition(item) + (RAGGED ? body_begin(out_row) : 0);
-    if (!RAGGED || position < body_end(out_row))
-      store(out + out_corners.outer(out_row + Index(position)),
-            gather(gather_origin + GatherRow(row), position));
+    if ((!(RAGGED || CLIPPED) || int(position) < int(body_end(out_row))) &&
+        OutRows::inside(out_rows.leaves, row))
+      lnt::store_vector(out + out_corners.outer(out_row + Index(position)),
+                        lnt::convert<Target>(gather(start_of(row), position)));
   });
 
   // Store what lies before and after them, an element at a time.
@@ -197,8 +207,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
       const bool is_tail = item / GRAIN % 2;
       const Index out_row = out_tile + OutRows::offset(out_rows.leaves, row);
       const unsigned position = is_tail ? body_end(out_row) + step : step;
-      if (is_tail ? owns_tail && position < OUT_RUN : owns_head && position < body_begin(out_row))
-        out[out_corners.outer(out_row + Index(position))] = lnt::convert<Target>(
-            *shared_address(gather_origin + GatherRow(row) + along_run(position)));
+      const bool is_owned = is_tail ? owns_tail : owns_head && position < body_begin(out_row);
+      if (is_owned && position < unsigned(out_run) && OutRows::inside(out_rows.leaves, row))
+        out[out_corners.outer(out_row + Index(position))] =
+            lnt::convert<Target>(*shared_address(start_of(row)(position) + along_run(position)));
     });
 }

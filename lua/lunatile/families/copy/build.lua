@@ -1,8 +1,10 @@
----Turns a tiled copy's config into layouts, a kernel and a launch, with the public API alone.
+---Turns a tiled copy's config into layouts, a kernel and a launch.
+local extents = require "lunatile.algebra.extent"
 local gathers = require "lunatile.families.copy.gather"
 local lt = require "lunatile.algebra"
 local pairs_of = require "lunatile.families.copy.pair"
 local rows = require "lunatile.families.copy.rows"
+local VECTOR_BYTES = require("lunatile.algebra.vectors").WIDEST_BYTES
 
 local layout_of = gathers.layout_of
 
@@ -20,11 +22,14 @@ end
 
 ---Whether 32 bits hold every offset that the kernel computes, with room to spare for a tile.
 ---@param pair lunatile.CopyPair
+---@param box integer[]
 ---@return boolean
-local function is_narrow(pair)
-  local src, out = math.abs(pair.src.origin) + 0.0, math.abs(pair.out.origin) + 0.0
-  for _, mode in ipairs(pair.modes) do
-    src, out = src + (mode.extent - 1.0) * math.abs(mode.src), out + (mode.extent - 1.0) * mode.out
+local function is_narrow(pair, box)
+  local function magnitude(size) return math.max(extents.high(size), -extents.low(size)) + 0.0 end
+  local src, out = magnitude(pair.src.origin), magnitude(pair.out.origin)
+  for i, mode in ipairs(pair.modes) do
+    local last = math.max(mode.longest, box[i]) - 1
+    src, out = src + last * magnitude(mode.src), out + last * magnitude(mode.out)
   end
   return math.max(src, out) < 2 ^ 31 - 2 ^ 24
 end
@@ -39,29 +44,45 @@ return function(problem, config)
   local box = writes.box
   local reads = rows.reads(pair, tile, box)
   local gather = gathers.of(pair, writes, reads)
-  local counts, blocks = rows.counts(pair, tile, box)
-  local order = rows.block_order(pair, counts, config.order)
+  local order = rows.block_order(pair, box, config.order)
 
-  local all, extents, corners, halo_position = {}, {}, {}, -1
+  -- `inside` is the part of the box that lies within the extents.
+  local all, shape, inside, corners, counts, blocks = {}, {}, {}, {}, {}, 1
+  local clipped, out_run, halo_position = false, 1, -1
   for i, mode in ipairs(modes) do
-    all[i], extents[i], corners[i] = i, mode.extent, mode.extent - box[i] + 1
+    local last = mode.varies and extents.maximum(mode.extent - box[i], 0) or mode.extent - box[i]
+    inside[i] = mode.varies and extents.minimum(mode.extent, box[i]) or box[i]
+    all[i], shape[i], corners[i] = i, mode.extent, last + 1
+    counts[i] = extents.ceil_div(last, tile[i]) + 1
+    blocks, clipped = blocks * counts[i], clipped or mode.varies and box[i] > 1
+    out_run = i <= writes.modes and out_run * inside[i] or out_run
   end
+  local last = reads.last_mode
+  local src_run = last and reads.run - modes[last].distance * (box[last] - inside[last]) or 1
   for position, i in ipairs(order) do
     halo_position = i == writes.halo_mode and position - 1 or halo_position
   end
   local function src_stride(i) return modes[i].src end
   local function out_stride(i) return modes[i].out end
   ---@param side lunatile.CopySide
-  ---@param stride_of fun(mode: integer): integer
+  ---@param stride_of fun(mode: integer): lunatile.Size
   ---@return lunatile.Layout
   local function corners_of(side, stride_of)
     local layout = layout_of(order, corners, stride_of)
     return side.swizzle and lt.composed(side.swizzle, 0, layout) or layout
   end
   local tiles = layout_of(order, counts, function(i) return tile[i] end)
-  local src_rows = layout_of(reads.row_modes, box, function(i) return math.abs(modes[i].src) end)
-  local out_rows = layout_of(gather.row_modes, box, out_stride)
-  local staged_row = layout_of(reads.row_modes, box, function(i) return reads.strides[i] end)
+  local function staged_stride(i) return reads.strides[i] or 0 end
+  local src_rows = layout_of(reads.row_modes, inside, src_stride)
+  local out_rows = layout_of(gather.row_modes, inside, out_stride)
+  local staged_row = layout_of(reads.row_modes, box, staged_stride)
+  local row_strides = {}
+  for _, i in ipairs(reads.row_modes) do
+    row_strides[i] = modes[i].src
+  end
+  local function drift(i) return row_strides[i] or 0 end
+  local drifts = not reads.drifting and lt.layout { 1, 1 } or lt.make_layout(
+    layout_of(gather.run_modes, box, drift), layout_of(gather.row_modes, box, drift))
 
   -- Unrolling stops at about this many elements, beyond which it only slows the compiler.
   local unrolled = src:type() == out:type() and 32 * gather.common or 16
@@ -69,10 +90,11 @@ return function(problem, config)
     name = "tiled_copy",
     file = "lunatile:tiled_copy.cu",
     types = {
-      Source = src:type(), Target = out:type(), Index = is_narrow(pair) and "i32" or "i64",
+      Source = src:type(), Target = out:type(),
+      Index = is_narrow(pair, box) and "i32" or "i64",
     },
     atoms = {
-      SrcRows = extents_of(src_rows), OutRows = extents_of(out_rows),
+      SrcRows = extents_of(staged_row), OutRows = extents_of(gather.row),
       RunExtents = extents_of(gather.run),
     },
     layouts = {
@@ -82,10 +104,10 @@ return function(problem, config)
     },
     constants = {
       THREADS = config.threads, GRID_MODES = #order, HALO = writes.halo_mode ~= nil,
-      PREFETCH = config.prefetch and ".L2::256B" or "",
+      PREFETCH = config.prefetch, CLIPPED = clipped, DRIFTING = reads.drifting,
       SRC_ROWS = reads.rows, SRC_RUN = reads.run, CHUNKS = reads.chunks,
-      SRC_ALIGNED = reads.aligned * pair.src.bytes == pairs_of.VECTOR_BYTES,
-      OUT_ROWS = out_rows:size(), OUT_RUN = writes.run, OUT_STEP = writes.step,
+      SRC_ALIGNED = reads.aligned * pair.src.bytes == VECTOR_BYTES,
+      OUT_ROWS = gather.row:size(), OUT_RUN = writes.run, OUT_STEP = writes.step,
       VECTORS = gather.vectors, VECTOR = writes.vector,
       RAGGED = writes.grain ~= nil, GRAIN = writes.grain or 1,
       GATHER_ORIGIN = gather.origin, COMMON = gather.common,
@@ -103,31 +125,35 @@ return function(problem, config)
       { name = "out_corners", type = "layout", layout = corners_of(pair.out, out_stride) },
       { name = "src_rows", type = "layout", layout = src_rows },
       { name = "out_rows", type = "layout", layout = out_rows },
+      { name = "drifts", type = "layout", layout = drifts },
       { name = "src_origin", type = "i64" },
       { name = "out_origin", type = "i64" },
+      { name = "src_run", type = "i32" },
+      { name = "out_run", type = "i32" },
       { name = "halo_mode", type = "i32" },
     },
   }
-  local plan = kernel:plan({ grid = blocks, block = config.threads, smem = reads.shared_bytes },
-    { src_origin = reads.origin, out_origin = pair.out.origin, halo_mode = halo_position })
+  local plan = kernel:plan({ grid = blocks, block = config.threads, smem = reads.shared_bytes }, {
+    src_origin = reads.origin, out_origin = pair.out.origin, src_run = src_run, out_run = out_run,
+    halo_mode = halo_position,
+  })
 
   local notes = {
     ("coalesced together: %s to %s")
-      :format(layout_of(all, extents, src_stride), layout_of(all, extents, out_stride)),
+      :format(layout_of(all, shape, src_stride), layout_of(all, shape, out_stride)),
     ("tile: %s to %s%s"):format(layout_of(all, box, src_stride), layout_of(all, box, out_stride),
       writes.halo_mode and (", with a halo of %d in mode %d")
         :format(box[writes.halo_mode] - tile[writes.halo_mode], writes.halo_mode - 1) or ""),
     ("loads: runs of %d elements in %d chunks of 16 bytes, at rows %s")
       :format(reads.run, reads.chunks, src_rows),
-    ("shared memory: %s, %d bytes under %s"):format(
-      layout_of(all, box, function(i) return reads.strides[i] or 0 end), reads.shared_bytes,
-      gather.swizzle),
+    ("shared memory: %s, %d bytes under %s"):format(layout_of(all, box, staged_stride),
+      reads.shared_bytes, gather.swizzle),
     ("stores: %s runs of %d elements in vectors of %d, at rows %s; the common vector is %d")
       :format(writes.grain and "ragged" or "aligned", writes.step, writes.vector, out_rows,
         gather.common),
     ("threads: %d take the stores in turn, at indices %s of (run, rows)")
       :format(config.threads, lt.coalesce(gather.items)),
-    ("blocks: %d, at coordinates %s"):format(blocks, tiles),
+    ("blocks: %s, at coordinates %s"):format(blocks, tiles),
   }
   return { { plan }, notes = notes }
 end

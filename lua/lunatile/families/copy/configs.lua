@@ -31,7 +31,7 @@ local function fault_of(pair, config)
   if tile ~= nil then
     local extents, fits = {}, type(tile) == "table"
     for i, mode in ipairs(pair.modes) do
-      extents[i], fits = mode.extent, fits and is_within(tile[i], mode.extent)
+      extents[i], fits = mode.room, fits and is_within(tile[i], mode.room)
     end
     for key in pairs(fits and tile or {}) do
       fits = fits and extents[key] ~= nil

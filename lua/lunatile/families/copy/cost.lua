@@ -1,7 +1,7 @@
 ---Estimates the speed of a tile, and chooses what follows from it: threads, order and prefetch.
 ---The constants are from timings on an H100. They need only rank the tiles of one copy.
 local rows = require "lunatile.families.copy.rows"
-local VECTOR_BYTES = require("lunatile.families.copy.pair").VECTOR_BYTES
+local VECTOR_BYTES = require("lunatile.algebra.vectors").WIDEST_BYTES
 
 local M = {}
 
@@ -52,7 +52,7 @@ local function arithmetic(pair, writes, reads, split)
 end
 
 ---Four vectors for each thread, unless more threads would only leave room for fewer blocks.
----@param tile_bytes integer
+---@param tile_bytes number
 ---@param shared_bytes integer
 ---@param device table
 ---@return integer
@@ -73,12 +73,12 @@ end
 ---@return number? seconds
 ---@return lunatile.CopyConfig|string config Or why the tile cannot run.
 function M.estimate(pair, tile, device, order)
-  local volume = 1
+  local volume = 1.0
   for i = 1, #tile do
     volume = volume * tile[i]
   end
   if volume > MOST_TILE_ELEMENTS then
-    return nil, ("the tile has %d elements, over the limit of %d")
+    return nil, ("the tile has %.0f elements, over the limit of %d")
       :format(volume, MOST_TILE_ELEMENTS)
   end
   local writes = rows.writes(pair, tile)

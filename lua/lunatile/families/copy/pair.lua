@@ -1,29 +1,39 @@
 ---Coalesces the two sides of a copy together, into modes that have a stride on each side.
 local args = require "lunatile.support.args"
-local elementwise = require "lunatile.families.common.elementwise"
+local extents = require "lunatile.algebra.extent"
 local lt = require "lunatile.algebra"
+local vectors = require "lunatile.algebra.vectors"
 
 local M = {}
 
----The widest access, in bytes.
-M.VECTOR_BYTES = 16
+local VECTOR_BYTES = vectors.WIDEST_BYTES
+local low, high, divisor = extents.low, extents.high, extents.divisor
 
+---Longer than any tile that fits shared memory.
+local ANY_TILE = 1 << 20
+
+---The integers are what a tile is chosen by. Those of a fixed mode are its sizes' magnitudes.
 ---@class lunatile.CopyMode
----@field extent integer At least 2, unless the copy has one element or none.
----@field src integer The stride in the source, of any sign.
----@field out integer The stride in the destination, which is positive.
+---@field extent lunatile.Size If fixed, at least 2, unless the copy has one element or none.
+---@field src lunatile.Size The stride in the source, of any sign.
+---@field out lunatile.Size The stride in the destination, which is positive.
+---@field varies boolean Whether the extent is known only at launch.
+---@field longest integer The highest extent.
+---@field room integer The longest tile. One that is longer than the extent is clipped.
+---@field distance integer The highest magnitude of `src`.
+---@field divisors table<"src"|"out", integer> Of the strides.
 
 ---@class lunatile.CopySide
 ---@field bytes integer Of an element.
 ---@field align integer Of the address of offset 0, in bytes.
----@field origin integer The offset of the first element, before any swizzle.
+---@field origin lunatile.Size The offset of the first element, before any swizzle.
 ---@field swizzle lunatile.Swizzle?
 ---@field vector integer Elements in the widest access that the swizzle leaves whole.
 
 ---@class lunatile.CopyPair
 ---@field modes lunatile.CopyMode[] By rising stride in the destination.
 ---@field by_source integer[] The modes that are not broadcast, by rising distance in the source.
----@field size integer
+---@field size integer At the highest extents, as are the next two.
 ---@field dense integer How far the source runs, in elements, before a gap of a vector or more.
 ---@field pitch integer About how many bytes of shared memory an element takes, gaps included.
 ---@field src lunatile.CopySide
@@ -33,12 +43,12 @@ M.VECTOR_BYTES = 16
 ---@return lunatile.CopySide? side Nil if the layout's outer stages would misalign a vector.
 local function side_of(spec)
   local layout, bytes = spec:layout(), lt.types[spec:type()].bytes
-  local side = { bytes = bytes, align = spec:align(), origin = 0, vector = M.VECTOR_BYTES // bytes }
-  if args.class(layout) ~= "Composed" then
+  local side = { bytes = bytes, align = spec:align(), origin = 0, vector = VECTOR_BYTES // bytes }
+  if layout == layout:inner() then
     return side
   end
-  local outer, offset = (layout --[[@as lunatile.Composed]]):parts()
-  if args.class(outer) ~= "Swizzle" then
+  local outer, offset, inner = (layout --[[@as lunatile.Composed]]):parts()
+  if args.class(outer) ~= "Swizzle" or inner ~= inner:inner() then
     return nil
   end
   ---@cast outer lunatile.Swizzle
@@ -48,30 +58,42 @@ local function side_of(spec)
     return side
   end
   side.swizzle, side.vector = outer, math.min(side.vector, 1 << base)
-  return side.align >= M.VECTOR_BYTES and side or nil
+  return side.align >= VECTOR_BYTES and side or nil
 end
 
----Both layouts over one shape, whose leaves are in the destination's memory order.
----@param src lunatile.Layout
----@param out lunatile.Layout
----@return integer[]? extents Nil if no shape refines both.
----@return integer[] src_strides
----@return integer[] out_strides
+---Both layouts over one shape, as modes by rising distance in the destination.
+---@param src lunatile.SizedLayout
+---@param out lunatile.SizedLayout
+---@return lunatile.CopyMode[]? modes With their sizes only. Nil if no shape refines both.
 local function refine(src, out)
-  if out:size() == 0 then
-    return {}, {}, {}
+  local src_extents, src_strides = src:coalesce():leaves()
+  local out_extents, out_strides = out:coalesce():leaves()
+  local modes, i, j = {}, 1, 1
+  while out_extents[j] and out_extents[j] ~= 0 do
+    local a, b, from, to = src_extents[i], out_extents[j], src_strides[i], out_strides[j]
+    local extent = (a == b or b % a == 0) and a or a % b == 0 and b
+    if not extent then
+      return nil
+    end
+    local place, distance = #modes + 1, math.max(high(to), -low(to))
+    while place > 1 and modes[place - 1].distance > distance do
+      place = place - 1
+    end
+    table.insert(modes, place, { extent = extent, src = from, out = to, distance = distance })
+    src_extents[i], src_strides[i] = a // extent, from * extent
+    out_extents[j], out_strides[j] = b // extent, to * extent
+    i, j = a == extent and i + 1 or i, b == extent and j + 1 or j
   end
-  local order = elementwise.memory_order(out)
-  local sorted = lt.coalesce(lt.composition(out, order))
-  local divides, from = args.try(function()
-    return lt.composition(lt.composition(src, order), lt.layout(sorted:shape()))
-  end)
-  if not divides then
-    return nil, {}, {}
-  end
-  local extents, src_strides = from:leaves()
-  local _, out_strides = lt.composition(sorted, lt.layout(from:shape())):leaves()
-  return extents, src_strides, out_strides
+  return modes
+end
+
+---@param mode lunatile.CopyMode
+local function add_integers(mode)
+  mode.varies, mode.longest = extents.is(mode.extent), high(mode.extent)
+  -- Clipping would move the start of a run that goes backwards.
+  mode.room = mode.varies and low(mode.src) >= 0 and ANY_TILE or low(mode.extent)
+  mode.distance = math.max(high(mode.src), -low(mode.src))
+  mode.divisors = { src = divisor(mode.src), out = divisor(mode.out) }
 end
 
 ---Small gaps are loaded with the elements around them, and a dense stretch takes whole vectors.
@@ -83,12 +105,12 @@ end
 local function density(modes, by_source, src)
   local dense, elements = 1, 1
   for _, i in ipairs(by_source) do
-    local distance = math.abs(modes[i].src)
+    local distance, extent = modes[i].distance, modes[i].longest
     if distance < dense + src.vector then
-      dense, elements = dense + distance * (modes[i].extent - 1), elements * modes[i].extent
+      dense, elements = dense + distance * (extent - 1), elements * extent
     end
   end
-  local nearest = by_source[1] and math.abs(modes[by_source[1]].src)
+  local nearest = by_source[1] and modes[by_source[1]].distance
   if not nearest then
     return dense, src.bytes
   end
@@ -103,46 +125,46 @@ local function pair_of(problem)
   local src, out = side_of(src_spec), side_of(out_spec)
   if not src or not out then
     return ("the %s is composed with more than a swizzle over an address aligned to %d bytes")
-      :format(src and "destination" or "source", M.VECTOR_BYTES)
-  elseif src.vector * src.bytes < M.VECTOR_BYTES then
-    return ("the source's swizzle breaks up loads of %d bytes"):format(M.VECTOR_BYTES)
+      :format(src and "destination" or "source", VECTOR_BYTES)
+  elseif src.vector * src.bytes < VECTOR_BYTES then
+    return ("the source's swizzle breaks up loads of %d bytes"):format(VECTOR_BYTES)
   end
-  local size = out_spec:layout():size()
-  local extents, src_strides, out_strides =
-    refine(src_spec:layout():inner(), out_spec:layout():inner())
-  if not extents then
+  local leaves = refine(src_spec:layout():inner(), out_spec:layout():inner())
+  if not leaves then
     return "the two layouts split a mode in ways that have no common refinement"
   end
 
   local modes = {}
-  for i, extent in ipairs(extents) do
-    local from, to, last = src_strides[i], out_strides[i], modes[#modes]
-    if to < 0 then -- Walking a mode backwards on both sides copies the same elements.
+  for _, leaf in ipairs(leaves) do
+    local extent, from, to, last = leaf.extent, leaf.src, leaf.out, modes[#modes]
+    if high(to) < 0 then -- Walking a mode backwards on both sides copies the same elements.
       src.origin, out.origin = src.origin + (extent - 1) * from, out.origin + (extent - 1) * to
       from, to = -from, -to
     end
-    if extent > 1 and to == 0 then
+    if extent ~= 1 and low(to) <= 0 then
       return "the destination reaches an element twice"
     elseif last and from == last.extent * last.src and to == last.extent * last.out then
       last.extent = last.extent * extent
-    elseif extent > 1 then
+    elseif extent ~= 1 then
       modes[#modes + 1] = { extent = extent, src = from, out = to }
     end
   end
   modes[1] = modes[1] or { extent = 1, src = 1, out = 1 }
 
-  local by_source = {}
+  local by_source, size = {}, 1
   for i, mode in ipairs(modes) do
+    add_integers(mode)
+    size = size * mode.longest
     by_source[#by_source + 1] = mode.src ~= 0 and i or nil
   end
   table.sort(by_source, function(i, j)
-    local a, b = math.abs(modes[i].src), math.abs(modes[j].src)
+    local a, b = modes[i].distance, modes[j].distance
     return a < b or a == b and i < j
   end)
   local dense, pitch = density(modes, by_source, src)
   return {
-    modes = modes, by_source = by_source, size = math.max(size, 1), dense = dense, pitch = pitch,
-    src = src, out = out,
+    modes = modes, by_source = by_source, size = size, dense = dense, pitch = pitch, src = src,
+    out = out,
   }
 end
 

@@ -1,7 +1,11 @@
----What a tile looks like from each side of a copy: rows, each a run of memory.
-local VECTOR_BYTES = require("lunatile.families.copy.pair").VECTOR_BYTES
+---What a tile looks like from each side of a copy: rows, each a run of memory. A mode that may
+---be clipped is the last of its run.
+local extents = require "lunatile.algebra.extent"
+local vectors = require "lunatile.algebra.vectors"
 
 local M = {}
+
+local VECTOR_BYTES, dividing = vectors.WIDEST_BYTES, vectors.dividing
 
 ---Memory is written in sectors, and one that arrives in two parts costs several times more.
 M.SECTOR_BYTES = 32
@@ -24,20 +28,16 @@ local HALO_RATIO = 4
 
 ---@class lunatile.CopyReads
 ---@field run integer Elements from a run's first to its last, gaps included.
+---@field last_mode integer? Of the run.
 ---@field row_modes integer[] The modes that count rows.
 ---@field rows integer
 ---@field chunks integer Loads that cover any row.
 ---@field aligned integer Divides the address of every run, in elements.
----@field origin integer The lowest offset in the first tile.
----@field strides integer[] Each mode's distance in shared memory.
+---@field drifting boolean Whether only a launch knows where in a chunk each row starts, given where
+---the first does.
+---@field origin lunatile.Size The lowest offset in the first row.
+---@field strides integer[] Each mode's stride in shared memory.
 ---@field shared_bytes integer
-
----The largest power of two that divides every integer that was ORed into `bits`.
----@param bits integer
----@return integer
-local function common_power(bits)
-  return bits & -bits
-end
 
 ---ORs together the distances by which a tile's corner can move.
 ---@param pair lunatile.CopyPair
@@ -48,8 +48,10 @@ end
 local function corner_bits(pair, tile, box, side)
   local bits = 0
   for i, mode in ipairs(pair.modes) do
-    if box[i] < mode.extent then
-      bits = bits | tile[i] * mode[side] | (mode.extent - box[i]) * mode[side]
+    if mode.varies then
+      bits = bits | (tile[i] | box[i] | extents.divisor(mode.extent)) * mode.divisors[side]
+    elseif box[i] < mode.longest then
+      bits = bits | (tile[i] | mode.longest - box[i]) * mode.divisors[side]
     end
   end
   return bits
@@ -64,19 +66,19 @@ function M.writes(pair, tile)
   while modes[count + 1] and modes[count + 1].out == run and tile[count + 1] > 1 do
     count = count + 1
     run = run * tile[count]
-    if tile[count] < modes[count].extent then
+    if tile[count] ~= modes[count].extent then
       break
     end
   end
 
   -- No spec promises more than a vector's alignment, but a tensor with that much usually has more.
   local sector, vector = M.SECTOR_BYTES // out.bytes, out.vector
-  local bits = (out.align < VECTOR_BYTES and out.align // out.bytes or sector) | out.origin | run
+  local bits = (out.align < VECTOR_BYTES and out.align // out.bytes or sector) | run
     | corner_bits(pair, tile, tile, "out")
   for i = count + 1, #modes do
-    bits = bits | modes[i].out
+    bits = bits | modes[i].divisors.out
   end
-  local aligned = common_power(bits)
+  local aligned = dividing(dividing(sector, bits), out.origin)
   local writes = {
     box = tile, modes = count, run = run, step = run, vector = math.min(vector, aligned),
     aligned_bytes = aligned * out.bytes,
@@ -85,12 +87,12 @@ function M.writes(pair, tile)
     return writes
   end
 
-  local last = modes[count]
-  local halo = (sector - 2) // last.out + 1
-  if tile[count] + halo < last.extent and halo * HALO_RATIO <= tile[count] then
+  local stride = run // tile[count]
+  local halo = (sector - 2) // stride + 1
+  if tile[count] + halo < modes[count].room and halo * HALO_RATIO <= tile[count] then
     writes.box = table.move(tile, 1, #tile, 1, {})
     writes.box[count] = tile[count] + halo
-    writes.run, writes.halo_mode = run + halo * last.out, count
+    writes.run, writes.halo_mode = run + halo * stride, count
     writes.vector, writes.grain = vector, sector
   elseif aligned < vector then
     writes.vector, writes.grain = vector, run >= sector * sector and sector or vector
@@ -100,7 +102,7 @@ end
 
 ---Lays the tile out in shared memory in the source's order. A run keeps its strides, small gaps and
 ---all. Rows are padded so that every stride equals the source's modulo a chunk, and so that no
----chunk holds parts of two rows.
+---chunk holds parts of two rows. Rows that drift each have whole chunks of their own.
 ---@param pair lunatile.CopyPair
 ---@param tile integer[]
 ---@param box integer[]
@@ -109,36 +111,42 @@ function M.reads(pair, tile, box)
   local modes, src = pair.modes, pair.src
   local chunk = VECTOR_BYTES // src.bytes
   local run, rows, origin, row_modes, strides = 1, 1, src.origin, {}, {}
-  local bits = src.align // src.bytes | chunk | corner_bits(pair, tile, box, "src")
+  local bits, last_mode = src.align // src.bytes | corner_bits(pair, tile, box, "src"), nil
+  local is_open, drifting = true, false
   for _, i in ipairs(pair.by_source) do
     if box[i] > 1 then
-      local distance = math.abs(modes[i].src)
-      origin = origin + math.min(modes[i].src, 0) * (box[i] - 1)
-      if rows == 1 and distance < run + chunk then
-        strides[i], run = distance, run + distance * (box[i] - 1)
+      local mode = modes[i]
+      local is_fixed = math.type(mode.src) ~= nil
+      if is_open and is_fixed and mode.distance < run + chunk then
+        origin = mode.src < 0 and origin + mode.src * (box[i] - 1) or origin
+        strides[i], run = mode.src, run + mode.distance * (box[i] - 1)
+        last_mode, is_open = i, not mode.varies
       else
-        row_modes[#row_modes + 1], rows, bits = i, rows * box[i], bits | distance
+        row_modes[#row_modes + 1], rows, bits = i, rows * box[i], bits | mode.divisors.src
+        is_open, drifting = false, drifting or not is_fixed and mode.divisors.src % chunk ~= 0
       end
     end
   end
 
-  local aligned = common_power(bits | origin)
+  local aligned = dividing(dividing(chunk, bits), origin)
   local slack = chunk - aligned
   local span = run + -run % aligned
   local chunks = (span + slack - 1) // chunk + 1
   for _, i in ipairs(row_modes) do
-    strides[i] = span + slack + (math.abs(modes[i].src) - span - slack) % chunk
+    local residue = not drifting and math.type(modes[i].src) and modes[i].src or 0
+    strides[i] = span + slack + (residue - span - slack) % chunk
     span = span + strides[i] * (box[i] - 1)
   end
   -- A gather may read one word too far, and a swizzle moves chunks within 128 bytes.
   local bytes = (span + slack) * src.bytes + 4
   return {
-    run = run, row_modes = row_modes, rows = rows, chunks = chunks, aligned = aligned,
-    origin = origin, strides = strides, shared_bytes = bytes + -bytes % 128,
+    run = run, last_mode = last_mode, row_modes = row_modes, rows = rows, chunks = chunks,
+    aligned = aligned, drifting = drifting, origin = origin, strides = strides,
+    shared_bytes = bytes + -bytes % 128,
   }
 end
 
----How many tiles cover each mode, and all of them.
+---How many tiles cover each mode, and all of them, at the highest extents.
 ---@param pair lunatile.CopyPair
 ---@param tile integer[]
 ---@param box integer[]
@@ -147,29 +155,32 @@ end
 function M.counts(pair, tile, box)
   local counts, blocks = {}, 1
   for i, mode in ipairs(pair.modes) do
-    counts[i] = (mode.extent - box[i] + tile[i] - 1) // tile[i] + 1
+    counts[i] = (math.max(mode.longest - box[i], 0) + tile[i] - 1) // tile[i] + 1
     blocks = blocks * counts[i]
   end
   return counts, blocks
 end
 
----The modes that have several tiles, in the order in which consecutive blocks advance along them:
----the two sides take turns to give their nearest one.
+---The modes along which a tile's corner moves, in the order in which consecutive blocks advance
+---along them: the two sides take turns to give their nearest one.
 ---@param pair lunatile.CopyPair
----@param counts integer[]
+---@param box integer[]
 ---@param first "out"|"src"
 ---@return integer[]
-function M.block_order(pair, counts, first)
+function M.block_order(pair, box, first)
   local order, taken, by_source = {}, {}, pair.by_source
+  for i, mode in ipairs(pair.modes) do
+    taken[i] = box[i] == mode.extent
+  end
   local next_out, next_src, source_turn = 1, 1, first == "src"
   while true do
-    while taken[next_out] or counts[next_out] == 1 do
+    while taken[next_out] do
       next_out = next_out + 1
     end
-    while taken[by_source[next_src]] or counts[by_source[next_src]] == 1 do
+    while taken[by_source[next_src]] do
       next_src = next_src + 1
     end
-    if next_out > #counts then
+    if next_out > #box then
       return order
     end
     local mode = source_turn and by_source[next_src] or next_out

@@ -1,4 +1,5 @@
 ---Proposes tiles for a copy that are contiguous on both sides, over several modes if need be.
+local dividing = require("lunatile.algebra.vectors").dividing
 local rows = require "lunatile.families.copy.rows"
 
 local M = {}
@@ -15,18 +16,18 @@ local MANY_TILES = 32
 ---@param room integer
 ---@return integer
 local function split(pair, mode, room)
-  local most = math.max(room, 1)
-  local step_bytes = mode.src * pair.src.bytes | mode.out * pair.out.bytes | 2 * rows.SECTOR_BYTES
-  local quantum = 2 * rows.SECTOR_BYTES // (step_bytes & -step_bytes)
+  local most, line = math.min(math.max(room, 1), mode.room), 2 * rows.SECTOR_BYTES
+  local quantum =
+    line // dividing(line, mode.divisors.src * pair.src.bytes | mode.divisors.out * pair.out.bytes)
   while quantum > 1 and quantum * 2 > most do
     quantum = quantum // 2
   end
   most = most - most % quantum
-  local parts = (mode.extent - 1) // most + 1
-  if parts >= MANY_TILES then
+  local parts = (mode.longest - 1) // most + 1
+  if parts >= MANY_TILES or mode.varies then
     return most
   end
-  local extent = (mode.extent - 1) // parts + 1
+  local extent = (mode.longest - 1) // parts + 1
   return extent + -extent % quantum
 end
 
@@ -42,11 +43,11 @@ local function grow(pair, tile, size, volume, order)
   for position = 1, #(order or tile) do
     local i = order and order[position] or position
     local mode, others = pair.modes[i], size // tile[i]
-    if mode.extent > volume / others * STRETCH then
+    if mode.longest > volume / others * STRETCH or mode.longest > mode.room then
       tile[i] = math.max(tile[i], split(pair, mode, volume // others))
       return others * tile[i], false
     end
-    tile[i], size = mode.extent, others * mode.extent
+    tile[i], size = mode.longest, others * mode.longest
   end
   return size, true
 end
