@@ -125,15 +125,16 @@ __forceinline__ Values gather(RowStart row_start, unsigned position) {
 }
 
 // tiles maps a block's index along each mode to a coordinate, and the corners map the coordinate of
-// a tile's first element to its offset, less the origin. The rows have their clipped extents, and
-// the runs their clipped lengths. drifts maps (position, destination row) to a source row's offset.
+// a tile's first element to its offset, less the origin. Each box maps (position, row) to an
+// offset from there, and has the clipped extents. If DRIFTING, the source's has two more modes,
+// which map the destination's (position, row) to the offset of a source row.
 extern "C" __global__ void __launch_bounds__(THREADS)
     tiled_copy(const Source *src, Target *out, const tiles_t tiles, const src_corners_t src_corners,
-               const out_corners_t out_corners, const src_rows_t src_rows,
-               const out_rows_t out_rows, const drifts_t drifts, long long src_origin,
-               long long out_origin, int src_run, int out_run, int halo_mode) {
-  if constexpr (!CLIPPED)
-    src_run = SRC_RUN, out_run = OUT_RUN;
+               const out_corners_t out_corners, const src_box_t src_box, const out_box_t out_box,
+               long long src_origin, long long out_origin, int halo_mode) {
+  const int src_run = CLIPPED ? src_box.size<0>() : SRC_RUN;
+  const int out_run = CLIPPED ? out_box.size<0>() : OUT_RUN;
+  const lnt::Leaf *src_rows = &src_box.leaf<1>(0), *out_rows = &out_box.leaf<1>(0);
 
   // Find the tile.
   Index src_tile = src_origin, out_tile = out_origin;
@@ -159,11 +160,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   const unsigned phase = SRC_ALIGNED ? 0 : misalignment<CHUNK>(src, src_tile);
   for_each_item<SRC_ROWS * CHUNKS, 8>([&](unsigned item) {
     const unsigned row = item / CHUNKS;
-    const Index src_row = SrcRows::offset(src_rows.leaves, row);
+    const Index src_row = SrcRows::offset(src_rows, row);
     const unsigned row_start =
         StagedRow(row) + (DRIFTING ? (phase + unsigned(src_row)) % CHUNK : phase);
     const int position = item % CHUNKS * CHUNK - (SRC_ALIGNED ? 0 : row_start % CHUNK);
-    if (((SRC_ALIGNED && !CLIPPED) || position < src_run) && SrcRows::inside(src_rows.leaves, row))
+    if (((SRC_ALIGNED && !CLIPPED) || position < src_run) && SrcRows::inside(src_rows, row))
       lnt::cp_async<16, false, PREFETCH>(shared_address(row_start + position),
                                          src + src_corners.outer(src_tile + src_row + position));
   });
@@ -182,8 +183,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     return [&, row](unsigned position) -> unsigned {
       unsigned shift = phase;
       if constexpr (DRIFTING)
-        shift = (shift + unsigned(OutRows::offset(&drifts.leaf<1>(0), row)) +
-                 unsigned(RunExtents::offset(drifts.leaves, position))) %
+        shift = (shift + unsigned(OutRows::offset(&src_box.leaf<3>(0), row)) +
+                 unsigned(RunExtents::offset(&src_box.leaf<2>(0), position))) %
                 CHUNK;
       return shift + GATHER_ORIGIN + GatherRow(row);
     };
@@ -192,10 +193,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   // Store the bodies. That of a clipped row may end before it starts.
   for_each_item<OUT_ROWS * VECTORS, UNROLL_STORES>([&](unsigned item) {
     const unsigned row = StoreRow(item);
-    const Index out_row = out_tile + OutRows::offset(out_rows.leaves, row);
+    const Index out_row = out_tile + OutRows::offset(out_rows, row);
     const unsigned position = StorePosition(item) + (RAGGED ? body_begin(out_row) : 0);
     if ((!(RAGGED || CLIPPED) || int(position) < int(body_end(out_row))) &&
-        OutRows::inside(out_rows.leaves, row))
+        OutRows::inside(out_rows, row))
       lnt::store_vector(out + out_corners.outer(out_row + Index(position)),
                         lnt::convert<Target>(gather(start_of(row), position)));
   });
@@ -205,10 +206,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     for_each_item<OUT_ROWS * 2 * GRAIN, 1>([&](unsigned item) {
       const unsigned row = item / (2 * GRAIN), step = item % GRAIN;
       const bool is_tail = item / GRAIN % 2;
-      const Index out_row = out_tile + OutRows::offset(out_rows.leaves, row);
+      const Index out_row = out_tile + OutRows::offset(out_rows, row);
       const unsigned position = is_tail ? body_end(out_row) + step : step;
       const bool is_owned = is_tail ? owns_tail : owns_head && position < body_begin(out_row);
-      if (is_owned && position < unsigned(out_run) && OutRows::inside(out_rows.leaves, row))
+      if (is_owned && position < unsigned(out_run) && OutRows::inside(out_rows, row))
         out[out_corners.outer(out_row + Index(position))] =
             lnt::convert<Target>(*shared_address(start_of(row)(position) + along_run(position)));
     });

@@ -258,6 +258,7 @@ static lnt_status find_swizzle(lnt_swizzle *out, const lnt_composed *tile,
   pattern patterns[LNT_MAX_PATTERNS];
   const int bytes = accesses[0].element_bytes;
   int widest = 1;
+  bool is_long = false;
   for (int i = 0; i < count; i++) {
     LNT_TRY_IN(check_pattern(&patterns[i], &accesses[i], err), err, "the access %s",
                lnt_composed_brief(accesses[i].layout).text);
@@ -265,16 +266,19 @@ static lnt_status find_swizzle(lnt_swizzle *out, const lnt_composed *tile,
       return LNT_FAIL(err, LNT_EMISMATCH,
                       "the accesses need one element size, and offsets aligned to their vectors");
     widest = (int)lnt_int_max(widest, patterns[i].access.vector);
+    is_long |=
+        patterns[i].threads > LNT_WARP_LANES || patterns[i].values > patterns[i].access.vector;
   }
   const int vector_bit = __builtin_ctz((unsigned)widest);
   const int first_bit = __builtin_ctz((unsigned)lnt_int_max(widest, LNT_BANK_BYTES / bytes));
   const int row_bit = __builtin_ctz((unsigned)(LNT_BANK_ROW_BYTES / bytes));
   const int end_bit = 64 - __builtin_clzll((uint64_t)lnt_int_max(-lowest, highest) | 1);
 
-  /* The first round accepts no conflict, so it drops each candidate at its first. */
+  /* The first round accepts no conflict, so it drops each candidate at its first. That saves
+   * nothing if each pattern is one request. */
   lnt_swizzle best = {0, first_bit, row_bit - first_bit};
   int64_t least = 1;
-  for (int round = 0; round < 2 && least > 0; round++) {
+  for (int round = is_long ? 0 : 1; round < 2 && least > 0; round++) {
     const int64_t enough = round == 0 ? 1 : INT64_MAX;
     least = lnt_int_min(total_lost(patterns, count, best, enough), enough);
     for (int bits = 1; bits <= row_bit - first_bit; bits++)

@@ -76,13 +76,16 @@ return function(problem, config)
   local src_rows = layout_of(reads.row_modes, inside, src_stride)
   local out_rows = layout_of(gather.row_modes, inside, out_stride)
   local staged_row = layout_of(reads.row_modes, box, staged_stride)
-  local row_strides = {}
-  for _, i in ipairs(reads.row_modes) do
-    row_strides[i] = modes[i].src
+  local src_box = { lt.layout(src_run, 1), src_rows }
+  if reads.drifting then
+    local drifts = {}
+    for _, i in ipairs(reads.row_modes) do
+      drifts[i] = modes[i].src
+    end
+    local function drift(i) return drifts[i] or 0 end
+    src_box[3] = layout_of(gather.run_modes, box, drift)
+    src_box[4] = layout_of(gather.row_modes, box, drift)
   end
-  local function drift(i) return row_strides[i] or 0 end
-  local drifts = not reads.drifting and lt.layout { 1, 1 } or lt.make_layout(
-    layout_of(gather.run_modes, box, drift), layout_of(gather.row_modes, box, drift))
 
   -- Unrolling stops at about this many elements, beyond which it only slows the compiler.
   local unrolled = src:type() == out:type() and 32 * gather.common or 16
@@ -123,20 +126,15 @@ return function(problem, config)
       { name = "tiles", type = "layout", layout = tiles },
       { name = "src_corners", type = "layout", layout = corners_of(pair.src, src_stride) },
       { name = "out_corners", type = "layout", layout = corners_of(pair.out, out_stride) },
-      { name = "src_rows", type = "layout", layout = src_rows },
-      { name = "out_rows", type = "layout", layout = out_rows },
-      { name = "drifts", type = "layout", layout = drifts },
+      { name = "src_box", type = "layout", layout = lt.make_layout(table.unpack(src_box)) },
+      { name = "out_box", type = "layout", layout = lt.make_layout(lt.layout(out_run), out_rows) },
       { name = "src_origin", type = "i64" },
       { name = "out_origin", type = "i64" },
-      { name = "src_run", type = "i32" },
-      { name = "out_run", type = "i32" },
       { name = "halo_mode", type = "i32" },
     },
   }
-  local plan = kernel:plan({ grid = blocks, block = config.threads, smem = reads.shared_bytes }, {
-    src_origin = reads.origin, out_origin = pair.out.origin, src_run = src_run, out_run = out_run,
-    halo_mode = halo_position,
-  })
+  local plan = kernel:plan({ grid = blocks, block = config.threads, smem = reads.shared_bytes },
+    { src_origin = reads.origin, out_origin = pair.out.origin, halo_mode = halo_position })
 
   local notes = {
     ("coalesced together: %s to %s")
