@@ -9,7 +9,7 @@ local M = {}
 M.WIDEST_BYTES = 16
 
 ---The largest power of two that is known to divide both.
----@param power integer A power of two.
+---@param power integer Such as a power of two, or several integers ORed together.
 ---@param size lunatile.Size
 ---@return integer
 local function dividing(power, size)

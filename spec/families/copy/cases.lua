@@ -47,8 +47,9 @@ local SIZES = { "u8", "bf16", "f32", "f64", "c128", "e4m3", "f16" }
 
 ---A copy of several tiles, the same for each seed.
 ---@param seed integer
+---@param size_of (fun(mode: integer, extent: integer): lunatile.Size)? To replace its extents.
 ---@return spec.CopyCase
-function M.random(seed)
+function M.random(seed, size_of)
   math.randomseed(seed)
   local rank, shape = math.random(5), {}
   local typical = math.floor(150000 ^ (1 / rank))
@@ -56,6 +57,7 @@ function M.random(seed)
     local extent =
       math.random(6) == 1 and math.random(4) or math.random(typical // 2, typical * 3 // 2)
     shape[i] = seed % 2 == 0 and extent > 4 and extent + -extent % 8 or extent
+    shape[i] = size_of and size_of(i, shape[i]) or shape[i]
   end
   local case = {
     type = SIZES[math.random(#SIZES)],
@@ -117,12 +119,17 @@ end
 ---Asserts that a tiled copy leaves the same bytes as the CPU's, in and around the destination.
 ---@param dev lunatile.Device
 ---@param case spec.CopyCase
-function M.check(dev, case)
+---@param plan lunatile.Plan? By default one for just this case.
+function M.check(dev, case, plan)
   local out_type = case.out_type or case.type
   local function run(device, options)
     local _, src = embed(device, case.type, case.src, case.src_shift, NOISE)
     local whole, out = embed(device, out_type, case.out, case.out_shift, "\xa5")
-    lt.copy(out, src, options)
+    if plan and options then
+      plan { src = src, out = out }
+    else
+      lt.copy(out, src, options)
+    end
     return whole:bytes()
   end
   local got = run(dev, { family = "tiled_copy", config = case.config })

@@ -78,7 +78,7 @@ function M.writes(pair, tile)
   for i = count + 1, #modes do
     bits = bits | modes[i].divisors.out
   end
-  local aligned = dividing(dividing(sector, bits), out.origin)
+  local aligned = dividing(sector | bits, out.origin)
   local writes = {
     box = tile, modes = count, run = run, step = run, vector = math.min(vector, aligned),
     aligned_bytes = aligned * out.bytes,
@@ -128,7 +128,7 @@ function M.reads(pair, tile, box)
     end
   end
 
-  local aligned = dividing(dividing(chunk, bits), origin)
+  local aligned = dividing(chunk | bits, origin)
   local slack = chunk - aligned
   local span = run + -run % aligned
   local chunks = (span + slack - 1) // chunk + 1
