@@ -1,5 +1,5 @@
 /* The algebra through its public header alone. It is linked with the allocators wrapped, and
- * spec/algebra/api_spec.lua compares what it prints. */
+ * spec/algebra/c_api_spec.lua compares what it prints. */
 #include "lunatile/algebra.h"
 
 #include <stdio.h>

@@ -1,9 +1,9 @@
-local agreement = require "spec.emulator.agreement"
-local arithmetic = require "spec.emulator.arithmetic"
-local bounds = require "spec.emulator.bounds"
+local agreement = require "spec.ptx.agreement"
+local arithmetic = require "spec.ptx.arithmetic"
+local bounds = require "spec.ptx.bounds"
 local core = require "lunatile.core"
-local forms = require "spec.emulator.forms"
-local operands = require "spec.emulator.operands"
+local forms = require "spec.ptx.forms"
+local operands = require "spec.ptx.operands"
 local support = require "spec.support"
 
 local agrees = agreement.declare(it, pending, "arithmetic")

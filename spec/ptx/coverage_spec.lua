@@ -1,10 +1,10 @@
-local agreement = require "spec.emulator.agreement"
-local arithmetic = require "spec.emulator.arithmetic"
-local copies = require "spec.emulator.matrix.copies"
-local forms = require "spec.emulator.forms"
-local fragments = require "spec.emulator.matrix.fragments"
-local products = require "spec.emulator.matrix.products"
-local programs = require "spec.emulator.programs"
+local agreement = require "spec.ptx.agreement"
+local arithmetic = require "spec.ptx.arithmetic"
+local copies = require "spec.ptx.matrix.copies"
+local forms = require "spec.ptx.forms"
+local fragments = require "spec.ptx.matrix.fragments"
+local products = require "spec.ptx.matrix.products"
+local programs = require "spec.ptx.programs"
 local support = require "spec.support"
 
 local with_compiler = support.with_compiler(it, pending)

@@ -1,6 +1,6 @@
 ---Seeded operands of each PTX type. The first 1,024 of operands 1 and 2 are every pair of 32
 ---special values. The rest are random bits, ties, boundaries, and neighbours of the first operand.
-local agreement = require "spec.emulator.agreement"
+local agreement = require "spec.ptx.agreement"
 
 local M = {}
 

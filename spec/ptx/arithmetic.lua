@@ -1,7 +1,7 @@
 ---Kernels that run every spelling of the table's arithmetic rows, as inline PTX.
-local agreement = require "spec.emulator.agreement"
-local forms = require "spec.emulator.forms"
-local operands = require "spec.emulator.operands"
+local agreement = require "spec.ptx.agreement"
+local forms = require "spec.ptx.forms"
+local operands = require "spec.ptx.operands"
 
 local M = {}
 

@@ -1,6 +1,6 @@
 -- What the emulator says of wrong uses of the tensor cores and of bulk copies.
-local agreement = require "spec.emulator.agreement"
-local copies = require "spec.emulator.matrix.copies"
+local agreement = require "spec.ptx.agreement"
+local copies = require "spec.ptx.matrix.copies"
 local support = require "spec.support"
 
 local with_compiler = support.with_compiler(it, pending)

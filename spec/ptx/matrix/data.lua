@@ -1,5 +1,5 @@
 -- Seeded numbers of PTX's types, of kinds chosen so that sums of their products are exact.
-local agreement = require "spec.emulator.agreement"
+local agreement = require "spec.ptx.agreement"
 local lt = require "lunatile"
 
 local M = {}

@@ -107,7 +107,7 @@ end
 
 local function against_record(result, text)
   if not text then
-    return result.name .. " has not been recorded: see spec/emulator/README.md"
+    return result.name .. " has not been recorded: see spec/ptx/README.md"
   elseif not result.close then
     return digest(result.bytes) ~= text and result.name .. " differs from the H100's" or nil
   end
@@ -147,7 +147,7 @@ function M.declare(it, pending, file)
         add_to_record(("%s/%s.txt"):format(folder, file), real)
       end
 
-      local record = read_record(("%s/%s.txt"):format(folder or "spec/emulator/recorded", file))
+      local record = read_record(("%s/%s.txt"):format(folder or "spec/ptx/recorded", file))
       local results, differences = run(M.emulator()), {}
       assert(#results > 0, "there is no result to compare")
       for position, result in ipairs(results) do

@@ -1,5 +1,5 @@
 ---The kernels of ordinary CUDA C in programs/, and the ways that each is compiled.
-local agreement = require "spec.emulator.agreement"
+local agreement = require "spec.ptx.agreement"
 
 local M = {}
 
@@ -45,7 +45,7 @@ M.ALL = {
 }
 
 local function read(name)
-  local file <close> = assert(io.open("spec/emulator/programs/" .. name))
+  local file <close> = assert(io.open("spec/ptx/programs/" .. name))
   return file:read "a"
 end
 
@@ -59,7 +59,7 @@ function M.launch_of(program)
   return {
     source = source,
     options = {
-      "-Ispec/emulator/programs", "-DTHREADS=" .. THREADS, table.unpack(program.options or {}),
+      "-Ispec/ptx/programs", "-DTHREADS=" .. THREADS, table.unpack(program.options or {}),
     },
     geometry = program.geometry or { grid = 2, block = THREADS // 2 },
     input = table.concat(words),

@@ -1,4 +1,4 @@
-local cases = require "spec.emulator.cases"
+local cases = require "spec.ptx.cases"
 local lt = require "lunatile"
 local support = require "spec.support"
 

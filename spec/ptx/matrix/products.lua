@@ -1,6 +1,6 @@
 -- Cases of mma.sync and wgmma. A kernel holds many forms, and each block runs one of them on data
 -- of one regime. Inputs are drawn from pools with no regard to their places in a matrix.
-local data = require "spec.emulator.matrix.data"
+local data = require "spec.ptx.matrix.data"
 local lt = require "lunatile"
 
 local POOL_WORDS = 1024

@@ -1,5 +1,5 @@
 -- Cases of ldmatrix, stmatrix and bulk copies, and the means to make others.
-local data = require "spec.emulator.matrix.data"
+local data = require "spec.ptx.matrix.data"
 local lt = require "lunatile"
 
 local M = { cases = {} }

@@ -1,6 +1,6 @@
 -- Cases of wmma. Each block loads a, b and c, multiplies them and stores d. It also writes out
 -- every register of the four fragments.
-local data = require "spec.emulator.matrix.data"
+local data = require "spec.ptx.matrix.data"
 local lt = require "lunatile"
 
 local BYTES = 3072 -- Room for any matrix, with its padding.

@@ -1,8 +1,8 @@
 -- The tensor cores and bulk copies, against an H100.
-local agreement = require "spec.emulator.agreement"
-local copies = require "spec.emulator.matrix.copies"
-local fragments = require "spec.emulator.matrix.fragments"
-local products = require "spec.emulator.matrix.products"
+local agreement = require "spec.ptx.agreement"
+local copies = require "spec.ptx.matrix.copies"
+local fragments = require "spec.ptx.matrix.fragments"
+local products = require "spec.ptx.matrix.products"
 
 local agrees = agreement.declare(it, pending, "matrix")
 

@@ -1,5 +1,5 @@
-local agreement = require "spec.emulator.agreement"
-local programs = require "spec.emulator.programs"
+local agreement = require "spec.ptx.agreement"
+local programs = require "spec.ptx.programs"
 
 local agrees = agreement.declare(it, pending, "programs")
 

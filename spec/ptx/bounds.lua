@@ -1,6 +1,6 @@
 ---The bounds that the PTX ISA states for its approximate instructions.
-local arithmetic = require "spec.emulator.arithmetic"
-local operands = require "spec.emulator.operands"
+local arithmetic = require "spec.ptx.arithmetic"
+local operands = require "spec.ptx.operands"
 
 local M = {}
 
