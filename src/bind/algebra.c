@@ -334,11 +334,13 @@ static int op_make_layout_tv(lua_State *L) {
 
 static int op_lower(lua_State *L, lnt_composed *a) {
   const char *name = lnt_lua_string(L, 2, "lower: the name");
-  size_t length;
-  LNT_LUA_CALL(L, lnt_lower, NULL, 0, &length, a, name);
   luaL_Buffer buffer;
-  char *text = luaL_buffinitsize(L, &buffer, length + 1);
-  LNT_LUA_CALL(L, lnt_lower, text, length + 1, &length, a, name);
+  luaL_buffinit(L, &buffer);
+  size_t length = LUAL_BUFFERSIZE - 1; /* A guess, which mostly saves a second pass. */
+  for (size_t room = 0; room <= length;) {
+    room = length + 1;
+    LNT_LUA_CALL(L, lnt_lower, luaL_prepbuffsize(&buffer, room), room, &length, a, name);
+  }
   luaL_pushresultsize(&buffer, length);
   return 1;
 }

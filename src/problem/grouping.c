@@ -12,7 +12,10 @@ static int64_t extent_of(const lnt_contraction *contraction, char letter) {
 
 lnt_status lnt_grouping_begin(lnt_contraction *contraction, const lnt_operand *const operands[4],
                               lnt_error *err) {
-  memset(contraction, 0, sizeof *contraction);
+  /* The pads are half of its bytes, and touching a page costs more than all the rest. */
+  memset(contraction, 0, offsetof(lnt_contraction, grouped.inputs));
+  for (int role = LNT_OPERAND_A; role <= LNT_OPERAND_B; role++)
+    memset(&contraction->grouped.inputs[role], 0, offsetof(lnt_input_rules, pads));
   for (int letter = 0; letter <= 'z'; letter++)
     contraction->extents[letter] = -1;
   lnt_layout one;

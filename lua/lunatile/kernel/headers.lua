@@ -11,6 +11,24 @@ local LIBRARY = {
   wgmma = true,
 }
 
+---As gmatch, for an anchored pattern that can match only where `start` does. Every kernel waits for
+---this, and a plain search is many times faster.
+---@param text string
+---@param start string
+---@param pattern string
+---@return fun(): any, any
+function M.matches(text, start, pattern)
+  local at = text:find(start, 1, true)
+  return function()
+    local first, second
+    while at and not first do
+      first, second = text:match(pattern, at)
+      at = text:find(start, at + 1, true)
+    end
+    return first, second
+  end
+end
+
 ---The text that `#include "name"` gives, unless it is in none of these folders.
 ---@param request lunatile.ModuleRequest
 ---@param name string
@@ -43,7 +61,7 @@ end
 local function follow(request, root, folders, skipped)
   local texts, seen = { request.written }, {}
   for i, text in ipairs(texts) do
-    for name in (i == 1 and root or text):gmatch '#%s*include%s*["<]([^">\n]+)' do
+    for name in M.matches(i == 1 and root or text, "#", '^#%s*include%s*["<]([^">\n]+)') do
       local wanted = not seen[name] and not (skipped and name:find(skipped))
       texts[#texts + 1], seen[name] = wanted and text_of(request, name, folders) or nil, true
     end
@@ -78,7 +96,7 @@ end
 function M.preamble(request)
   local lines = {}
   for _, text in ipairs(M.authored(request)) do
-    for name, stem in text:gmatch '(lunatile/([%w_]+)%.cuh)[">]' do
+    for name, stem in M.matches(text, "lunatile/", '^(lunatile/([%w_]+)%.cuh)[">]') do
       lines[#lines + 1] = LIBRARY[stem] and ('#include "%s"\n'):format(name) or nil
     end
   end

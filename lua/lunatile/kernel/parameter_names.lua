@@ -55,22 +55,12 @@ local function code_of(text)
   return table.concat(pieces, " ")
 end
 
----As gmatch, for a pattern that starts with `word`. Every kernel's start waits for this, and a
----plain search is many times faster.
 ---@param text string
 ---@param word string
----@param rest string
+---@param rest string A pattern for what follows the word.
 ---@return fun(): any, any
 local function matches(text, word, rest)
-  local at, pattern = text:find(word, 1, true), "^%f[%w_]" .. word .. rest
-  return function()
-    local first, second
-    while at and not first do
-      first, second = text:match(pattern, at)
-      at = text:find(word, at + 1, true)
-    end
-    return first, second
-  end
+  return headers.matches(text, word, "^%f[%w_]" .. word .. rest)
 end
 
 ---@param list string
@@ -195,10 +185,19 @@ local function misdirection(body, foreign)
   end
 end
 
+---All that the latest check to pass had read. Kernels that are loaded together mostly differ only in
+---their definitions.
+local passed
+
 ---Raises if every definition of the kernel that the text holds misplaces a name.
 ---@param request lunatile.ModuleRequest
 function M.check(request)
   local texts, names, complaint = headers.authored(request), request.params, nil
+  local subject = table.concat({ request.name, table.concat(names, " "), table.concat(request.options, " "),
+    table.unpack(texts) }, "\0")
+  if subject == passed and not next(request.foreign) then
+    return
+  end
   for i, text in ipairs(texts) do
     texts[i] = code_of(text)
   end
@@ -217,13 +216,14 @@ function M.check(request)
       complaint = disagreement(declarations, names) or next(request.foreign)
         and misdirection(code:match("^[^{]*(%b{})", rest) or "", request.foreign)
       if not complaint then
-        return
+        break
       end
     end
   end
   if complaint then
     args.fail("kernel %s does not match its params: %s", request.name, complaint)
   end
+  passed = subject
 end
 
 return M

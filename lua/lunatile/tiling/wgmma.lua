@@ -229,17 +229,22 @@ local function immediates(atom)
   return ", 1, 1" .. a .. (atom.b_transposed and ", 1" or ", 0")
 end
 
+---The texts of the accumulators as operands, as far as they have been needed.
+local REGISTERS, OUTPUTS = {}, { r = {}, f = {} }
+
 ---CUDA source for a struct of that name, with the descriptors' fields and the instruction.
 ---@param name string
 ---@return string
 function Wgmma:lower(name)
   check.identifier(name, "lower: the name")
-  local count, registers, outputs, steps = self.n // 2, {}, {}, {}
+  local count, steps = self.n // 2, {}
   local bytes, integer = core.types[self.type].bytes, INPUTS[self.type].kind == "integer"
-  for i = 0, count - 1 do
-    registers[i + 1] = "%" .. i
+  local constraint = integer and "r" or "f"
+  local outputs = OUTPUTS[constraint]
+  for i = #outputs, count - 1 do
+    REGISTERS[i + 1] = "%" .. i
     local gap = i == 0 and "" or i % 6 == 0 and "\n" .. (" "):rep(19) or " "
-    outputs[i + 1] = ('%s"+%s"(d[%d])'):format(gap, integer and "r" or "f", i)
+    outputs[i + 1] = ('%s"+%s"(d[%d])'):format(gap, constraint, i)
   end
   local a_parts, a_argument = lower_a(self, count + 2)
   for step = 0, self.b_steps:size() - 1 do
@@ -256,8 +261,8 @@ function Wgmma:lower(name)
     depth = DEPTH_BYTES // bytes,
     shape = ("m%dn%dk%d"):format(ROWS, self.n, DEPTH_BYTES // bytes),
     accumulators = count,
-    d = table.concat(registers, ","),
-    outputs = table.concat(outputs, ","),
+    d = table.concat(REGISTERS, ",", 1, count),
+    outputs = table.concat(outputs, ",", 1, count),
     b = "%" .. count,
     flag = "%" .. count + 1,
     b_fields = ("0x%016xull"):format(self.b_fields),

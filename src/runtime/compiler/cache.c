@@ -30,9 +30,19 @@ typedef struct entry_header {
   uint64_t checksum; /* Of the image and the log. */
 } entry_header;
 
+/* As lnt_hash, but a word at a time: a kernel's key and image are over 100 KB. */
+static uint64_t digest(const char *bytes, size_t count) {
+  uint64_t state = lnt_hash(bytes, count % sizeof state), word;
+  for (size_t at = count % sizeof word; at < count; at += sizeof word) {
+    memcpy(&word, bytes + at, sizeof word);
+    state = (state ^ state >> 32 ^ word) * 0x9e3779b97f4a7c15;
+  }
+  return state;
+}
+
 static entry_header header_of(size_t key_bytes, const lnt_cubin *cubin) {
   return (entry_header){"lntcub1", key_bytes, cubin->image_bytes, cubin->log_bytes,
-                        lnt_hash(cubin->data, cubin->image_bytes + cubin->log_bytes)};
+                        digest(cubin->data, cubin->image_bytes + cubin->log_bytes)};
 }
 
 /* Entries are code that will be run, so nobody else may be able to write them. */
@@ -48,7 +58,7 @@ static bool name_entry(char out[PATH_MAX], const char *key, size_t key_bytes, bo
   if (make_folder)
     lnt_make_folders(folder);
   return stat(folder, &status) == 0 && is_private(&status) &&
-         snprintf(out, PATH_MAX, "%s/%016" PRIx64, folder, lnt_hash(key, key_bytes)) < PATH_MAX;
+         snprintf(out, PATH_MAX, "%s/%016" PRIx64, folder, digest(key, key_bytes)) < PATH_MAX;
 }
 
 /* Whether the header describes a file of this size. No sum may overflow: the sizes may be junk. */

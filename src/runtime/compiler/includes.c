@@ -37,12 +37,11 @@ static void reach(header_search *search, const char *name, size_t length) {
 static void splice_lines(char *text) {
   char *out = text;
   for (const char *at = text; *at;) {
-    if (at[0] == '\\' && at[1] == '\n')
-      at += 2;
-    else if (at[0] == '\\' && at[1] == '\r' && at[2] == '\n')
-      at += 3;
-    else
-      *out++ = *at++;
+    const size_t kept = 1 + strcspn(at + 1, "\\");
+    const size_t cut = strncmp(at, "\\\n", 2) == 0 ? 2 : strncmp(at, "\\\r\n", 3) == 0 ? 3 : 0;
+    memmove(out, at + cut, kept - cut);
+    out += kept - cut;
+    at += kept;
   }
   *out = '\0';
 }
@@ -103,10 +102,13 @@ static lnt_status scan(header_search *search, const char *text, lnt_error *err) 
   if (!spliced)
     return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a copy of the source");
   splice_lines(spliced);
-  for (const char *at = skip_blanks(spliced); *at; at = skip_blanks(at)) {
-    const size_t length = word_length(at);
-    if (length > 0) {
-      if (equals(at, length, "__has_include"))
+  for (const char *at = spliced; *(at += strcspn(at, "/_\"'#%"));) {
+    if (*at == '/') {
+      const char *next = skip_blanks(at);
+      at = next > at ? next : at + 1;
+    } else if (*at == '_') {
+      const size_t length = word_length(at);
+      if (equals(at, length, "__has_include") && (at == spliced || word_length(at - 1) == 0))
         search->self_contained = false;
       at += length;
     } else if (*at == '"' || *at == '\'') {

@@ -65,13 +65,28 @@ local entries = {} -- Both a list and a map by name.
 ---@type lunatile.DefineAtom
 local function define(kind, name, build, template)
   local entry = { kind = kind, name = name, build = build, template = template or {} }
-  entries[#entries + 1], entries[name] = entry, entry
+  if not entries[name] then -- An interruption may have left its group half defined.
+    entries[#entries + 1] = entry
+    entries[name] = entry
+  end
 end
 
-require "lunatile.tiling.atoms.mma_sync" (define)
-require "lunatile.tiling.atoms.copies" (define)
-require "lunatile.tiling.atoms.wgmma" (define)
-require "lunatile.tiling.atoms.tcgen05" (define)
+local GROUPS = {
+  (require "lunatile.tiling.atoms.mma_sync"), (require "lunatile.tiling.atoms.copies"),
+  (require "lunatile.tiling.atoms.wgmma"), (require "lunatile.tiling.atoms.tcgen05"),
+}
+local defined = 0
+
+---Defines groups until one has the name, or else all of them. The later ones have thousands.
+---@param name string?
+---@return table? entry
+local function entry_of(name)
+  while not entries[name] and defined < #GROUPS do
+    GROUPS[defined + 1](define)
+    defined = defined + 1
+  end
+  return entries[name]
+end
 
 ---How many characters two texts share at their starts and at their ends.
 ---@param a string
@@ -121,7 +136,7 @@ end
 ---@return lunatile.Atom
 function M.atom(text)
   local name, arguments = spelling.read(text)
-  local entry = entries[name] or refuse(text, name)
+  local entry = entry_of(name) or refuse(text, name)
   local given, full_name = templates.bind(name, entry.template, arguments)
   local atom = entry.build(given)
   atom.name, atom.kind = atom.name or full_name, entry.kind
@@ -135,6 +150,7 @@ function M.names(kind)
   args.expect(kind == nil or KINDS[kind], kind, "atoms: the kind",
     '"mma", "copy", "smem" or "scales"')
   local list = {}
+  entry_of(nil)
   for _, entry in ipairs(entries) do
     if kind == nil or entry.kind == kind then
       templates.list(list, entry.name, entry.template)
