@@ -80,7 +80,7 @@ int lnt_lua_push_with_inner(lua_State *L, lnt_composed *composed, const lnt_layo
 int lnt_lua_push_value_at(lua_State *L, const lnt_composed *composed, const lnt_tuple *coordinate);
 
 /* The value of a layout at the coordinate that the later arguments give. */
-int lnt_lua_eval(lua_State *L, lnt_composed *a);
+int lnt_lua_eval(lua_State *L, lnt_composed *composed);
 
 /* Each adds its functions and classes to the core table, which is on top of the stack. */
 void lnt_lua_open_layout(lua_State *L);
