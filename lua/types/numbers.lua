@@ -117,25 +117,27 @@ function core.promote(a, b) end
 ---@param device lunatile.Device
 ---@param slots table[] a, b, out, c, alpha, beta, and any side tensors.
 ---@param contraction lunatile.Contraction
+---@param problem table? Over extents. Its m, n, k, batch, grouped and padding replace those of
+---the contraction, which is that of the highest.
 ---@return lunatile.Plan
-function core.reference_contraction(device, slots, contraction) end
+function core.reference_contraction(device, slots, contraction, problem) end
 
 ---@param device lunatile.Device
 ---@param slots table[] src, out.
----@param out_layout lunatile.Layout|lunatile.Composed Of one mode, as is the next.
----@param src_layout lunatile.Layout|lunatile.Composed
+---@param out_layout lunatile.SizedLayout Of one mode, as is the next.
+---@param src_layout lunatile.SizedLayout
 ---@return lunatile.Plan
 function core.reference_copy(device, slots, out_layout, src_layout) end
 
 ---@param device lunatile.Device
 ---@param slots table[] out, value.
----@param out_layout lunatile.Layout|lunatile.Composed Of one mode.
+---@param out_layout lunatile.SizedLayout Of one mode.
 ---@return lunatile.Plan
 function core.reference_fill(device, slots, out_layout) end
 
 ---@param device lunatile.Device
 ---@param slots table[] out, seed.
----@param out_layout lunatile.Layout|lunatile.Composed Of one mode, as is the next.
----@param order lunatile.Layout The number of each element's deviate.
+---@param out_layout lunatile.SizedLayout Of one mode, as is the next.
+---@param order lunatile.SizedLayout The number of each element's deviate.
 ---@return lunatile.Plan
 function core.reference_randn(device, slots, out_layout, order) end

@@ -6,7 +6,7 @@
 ---@field name string
 ---@field type string
 ---@field access ("read"|"write")?
----@field layout (lunatile.Layout|lunatile.Composed)? Without one, any layout is accepted.
+---@field layout lunatile.SizedLayout? Without one, any layout is accepted.
 ---@field align integer? In bytes; by default the element's size.
 ---@field optional boolean?
 ---@field same_as string? A slot whose very same view this one may be given.
@@ -15,25 +15,31 @@
 ---@field default_with (number|number[])? The default when that tensor is given.
 
 ---@class lunatile.Geometry
----@field grid (integer|integer[])? In blocks. A launch requires it.
+---@field grid (lunatile.Size|lunatile.Size[])? In blocks. A launch requires it.
 ---@field block integer|integer[]
 ---@field cluster (integer|integer[])?
 ---@field smem integer? Bytes of dynamic shared memory.
 ---@field programmatic boolean? The kernel may start before the previous one ends.
----@field elastic boolean? A dynamic plan may shrink the launch's tensor maps and layout params.
+---@field persistent boolean? The grid's x is cut to the clusters that are resident at once.
 
 ---A slot's address or value, a tensor map of a slot, or fixed bytes.
 ---@class lunatile.KernelArgument
 ---@field slot string?
 ---@field tma lunatile.Tma?
+---@field extents lunatile.Size[]? In place of the map's own, by dimension.
+---@field strides lunatile.Size[]? Likewise, in bytes.
 ---@field bytes string?
----@field roles string? If the bytes are a run-time layout, what each word of them is.
+---@field patches lunatile.Patch[]? What each launch writes over the bytes.
+
+---An offset in bytes, a size, and an element type or "leaf", for the extent of a Leaf in CUDA.
+---@alias lunatile.Patch [integer, lunatile.Size, string]
 
 ---@class lunatile.Call
 ---@field [1] lunatile.Plan
 ---@field [2] table<string, string|number|number[]|false>? What each of its slots is given.
 
----Launch it with one table: slots by position or name, and the options `stream` and `workspace`.
+---Launch it with one table: slots by position or name, and the options `stream`, `workspace` and
+---`extents`.
 ---@class lunatile.Plan
 ---@overload fun(arguments: table)
 local Plan = {}
@@ -47,8 +53,8 @@ function Plan:workspace_bytes() end
 ---@return lunatile.Device
 function Plan:device() end
 
----The lowest and highest extent of each dynamic index. Empty for a static plan.
----@return table<string, integer[]>
+---The range of each extent, with its `step` if that is not 1. Empty for a static plan.
+---@return table<string, {[1]: integer, [2]: integer, step: integer?}>
 function Plan:extents() end
 
 ---A loaded kernel.
@@ -93,26 +99,18 @@ function core.sequence(device, slots, scratch, calls) end
 ---@return lunatile.Plan
 function core.refuse_saturated(device, slots, message, search) end
 
----A dynamic plan, from static ones for the highest extents and then for one less of each.
----@param extents {name: string, low: integer, high: integer}[]
----@param samples lunatile.Plan[]
----@return lunatile.Plan?
----@return string? why Why the samples cannot serve other extents.
-function core.generalize(extents, samples) end
-
----A plan that launches the first of these whose extents suffice. A piece's second plan, if it has
----one, is for launches without optional tensors.
----@param pieces lunatile.Plan[][]
----@return lunatile.Plan
-function core.pieces(pieces) end
-
----The CPU's window_copy.cu, over the slots src and out.
+---A plan that runs the first call whose ranges hold and whose required tensors are given.
 ---@param device lunatile.Device
 ---@param slots lunatile.Slot[]
----@param source lunatile.Layout
----@param target lunatile.Layout
+---@param calls lunatile.Call[]
 ---@return lunatile.Plan
-function core.window(device, slots, source, target) end
+function core.choice(device, slots, calls) end
+
+---What divides by `extent` with a multiplication and a shift; see Leaf::divide.
+---@param extent integer
+---@return integer fraction floor(2^64 * (2^shift - extent) / extent), as unsigned bits.
+---@return integer shift ceil(log2(extent)).
+function core.reciprocal(extent) end
 
 ---A table kept with the plan, for the DSL's own use.
 ---@param plan lunatile.Plan

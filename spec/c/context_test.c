@@ -149,7 +149,8 @@ static void the_default_workspace_yields_to_the_cap(void) {
                    "cpu, other = lt.device 'cpu', core.open_device 'cpu'\n"
                    "function needing(dev, n)\n"
                    "  local scratch = {name = 's', type = 'u8', layout = lt.layout(n)}\n"
-                   "  return core.sequence(dev, {}, {scratch}, {})\n"
+                   "  return core.sequence(dev, {}, {scratch},\n"
+                   "    {{core.sequence(dev, {scratch}, {}, {})}})\n"
                    "end");
   OK(run(context, "too_large = needing(cpu, 1 << 21)"));
   REFUSES(run(context, "too_large{}"), LNT_ESCRIPT, "cap of 1048576");

@@ -50,10 +50,10 @@ describe("a plan's slots", function()
     refused({ { name = "n", type = "u8", default_with = 1 } }, "needs no tensor")
     refused({ [2] = slot("x", "read") }, "holes")
     local many = {}
-    for i = 1, 65 do
+    for i = 1, 4097 do
       many[i] = { name = "n" .. i, type = "i32" }
     end
-    refused(many, "at most 64")
+    refused(many, "at most 4096")
   end)
 
   it("leave the DSL a table of notes", function()

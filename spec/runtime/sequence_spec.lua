@@ -122,7 +122,8 @@ describe("a sequence", function()
       "must have a layout")
     local huge = { layout = lt.layout(1 << 60) }
     refuses(function()
-      core.sequence(cpu, {}, { slot("s", "write", huge), slot("t", "write", huge) }, {})
+      local both = { slot("s", "write", huge), slot("t", "write", huge) }
+      core.sequence(cpu, {}, both, { { checker(both) } })
     end, "overflows")
   end)
 
@@ -143,12 +144,12 @@ describe("a sequence", function()
     refuses(function() core.sequence(cpu, { beta }, {}, { { inner } }) end, "beta needs c")
   end)
 
-  it("has at most 4096 steps", function()
+  it("has at most 262144 steps", function()
     local plan = copier(cpu)
     local function double() plan = core.sequence(cpu, { src, out }, {}, { { plan }, { plan } }) end
-    for _ = 1, 12 do
+    for _ = 1, 18 do
       double()
     end
-    refuses(double, "at most 4096 steps")
+    refuses(double, "at most 262144 steps")
   end)
 end)

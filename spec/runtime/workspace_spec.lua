@@ -8,7 +8,8 @@ local with_all_memory = support.on_devices(it, pending, "the size of its memory"
 
 ---A plan that does nothing with a workspace of that size, so the memory is never touched.
 local function needing(dev, bytes)
-  return core.sequence(dev, {}, { { name = "stage", type = "u8", layout = lt.layout(bytes) } }, {})
+  local stage = { { name = "stage", type = "u8", layout = lt.layout(bytes) } }
+  return core.sequence(dev, {}, stage, { { core.sequence(dev, stage, {}, {}) } })
 end
 
 ---Another opening of the device, which holds nothing yet.

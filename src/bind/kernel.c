@@ -1,10 +1,13 @@
 /* Loaded kernels, and the plans that launch them. */
-#include "runtime/kernel/kernel.h"
-
 #include "bind/plan.h"
+#include "bind/reader.h"
 #include "bind/runtime.h"
+#include "bind/scalar.h"
+#include "runtime/plan/kernel_plan.h"
 
 #define FUNCTION "lunatile.Function"
+
+enum { KERNEL = 1, GEOMETRY, SLOTS, ARGUMENTS };
 
 static lnt_function *check_function(lua_State *L, int index) {
   lnt_function **owner = luaL_testudata(L, index, FUNCTION);
@@ -13,20 +16,32 @@ static lnt_function *check_function(lua_State *L, int index) {
   return *owner;
 }
 
-/* An integer or a list of up to three, x first. Axes left out are 1. */
-static void read_axes(lua_State *L, int table, const char *key, bool required, int64_t out[3]) {
+/* Pops the size of one axis. Only that of a grid has patches, and may vary. */
+static void read_axis(lnt_lua_reader *reader, const char *key, lnt_lua_template axes, int axis) {
+  int64_t *place = (int64_t *)axes.bytes + axis;
+  if (!axes.patches)
+    lnt_lua_integer(reader->L, -1, key);
+  const lnt_range range = lnt_lua_size(reader, key, axes, place, LNT_I64);
+  *place = range.low < 0 ? range.low : range.high; /* Whichever may pass a limit. */
+}
+
+/* A size or a list of up to three, x first. Axes left out are 1. */
+static void read_axes(lnt_lua_reader *reader, const char *key, bool required, int64_t out[3],
+                      lnt_patches *patches) {
+  lua_State *L = reader->L;
   out[0] = out[1] = out[2] = 1;
-  const int type = lua_getfield(L, table, key);
-  if (type == LUA_TNUMBER) {
-    out[0] = lnt_lua_integer(L, -1, key);
-  } else if (type == LUA_TTABLE) {
+  const int type = lua_getfield(L, GEOMETRY, key);
+  if (type == LUA_TNUMBER || lnt_lua_is_extent(L, -1)) {
+    read_axis(reader, key, (lnt_lua_template){out, patches}, 0);
+    return;
+  }
+  if (type == LUA_TTABLE) {
     const int count = lnt_lua_list_length(L, -1, key, 3);
     if (count == 0)
       lnt_lua_raise(L, "%s must have from one to three integers, but is empty", key);
     for (int axis = 0; axis < count; axis++) {
       lua_rawgeti(L, -1, axis + 1);
-      out[axis] = lnt_lua_integer(L, -1, key);
-      lua_pop(L, 1);
+      read_axis(reader, key, (lnt_lua_template){out, patches}, axis);
     }
   } else if (type != LUA_TNIL || required) {
     lnt_lua_expected(L, -1, key, "an integer or a list of up to three");
@@ -34,59 +49,89 @@ static void read_axes(lua_State *L, int table, const char *key, bool required, i
   lua_pop(L, 1);
 }
 
-static bool read_flag(lua_State *L, int table, const char *key) {
-  if (lua_getfield(L, table, key) != LUA_TNIL && !lua_isboolean(L, -1))
+static bool read_flag(lua_State *L, const char *key) {
+  if (lua_getfield(L, GEOMETRY, key) != LUA_TNIL && !lua_isboolean(L, -1))
     lnt_lua_expected(L, -1, key, "a boolean");
   const bool flag = lua_toboolean(L, -1);
   lua_pop(L, 1);
   return flag;
 }
 
-static lnt_geometry read_geometry(lua_State *L, int index, bool grid_required) {
-  static const char *const keys[] = {"grid",         "block",   "cluster", "smem",
-                                     "programmatic", "elastic", NULL};
-  lnt_lua_keys(L, index, "the geometry", keys);
-  lnt_geometry geometry = {0};
-  read_axes(L, index, "grid", grid_required, geometry.grid);
-  read_axes(L, index, "block", true, geometry.block);
-  read_axes(L, index, "cluster", false, geometry.cluster);
-  if (lua_getfield(L, index, "smem") != LUA_TNIL)
-    geometry.shared_bytes = lnt_lua_integer(L, -1, "smem");
+static lnt_kernel_shape read_shape(lnt_lua_reader *reader, bool grid_required) {
+  static const char *const keys[] = {"grid",         "block",      "cluster", "smem",
+                                     "programmatic", "persistent", NULL};
+  lua_State *L = reader->L;
+  lnt_lua_keys(L, GEOMETRY, "the geometry", keys);
+  lnt_kernel_shape shape = {0};
+  lnt_geometry *geometry = &shape.geometry;
+  read_axes(reader, "grid", grid_required, geometry->grid, &shape.patches);
+  read_axes(reader, "block", true, geometry->block, NULL);
+  read_axes(reader, "cluster", false, geometry->cluster, NULL);
+  if (lua_getfield(L, GEOMETRY, "smem") != LUA_TNIL)
+    geometry->shared_bytes = lnt_lua_integer(L, -1, "smem");
   lua_pop(L, 1);
-  geometry.programmatic = read_flag(L, index, "programmatic");
-  geometry.elastic = read_flag(L, index, "elastic");
-  return geometry;
+  geometry->programmatic = read_flag(L, "programmatic");
+  shape.persistent = read_flag(L, "persistent");
+  return shape;
 }
 
-/* Reads the table on top of the stack, and leaves there two values that keep the result alive. */
-static lnt_kernel_argument read_argument(lua_State *L) {
-  static const char *const slot_keys[] = {"slot", "tma", NULL};
-  static const char *const bytes_keys[] = {"bytes", "roles", NULL};
-  const int table = lua_gettop(L);
-  if (!lua_istable(L, table))
-    lnt_lua_expected(L, table, "a kernel's argument", "a table");
-  lnt_kernel_argument argument = {0};
-  if (lua_getfield(L, table, "bytes") != LUA_TNIL) {
-    lnt_lua_keys(L, table, "a fixed argument", bytes_keys);
-    if (lua_type(L, -1) != LUA_TSTRING)
-      lnt_lua_expected(L, -1, "an argument's bytes", "a string");
-    argument.bytes = lua_tolstring(L, -1, &argument.size);
-    if (lua_getfield(L, table, "roles") != LUA_TNIL)
-      argument.roles = lnt_lua_string(L, -1, "an argument's roles");
-    lua_replace(L, table);
-    return argument;
+/* Pops an {offset, size, kind}. */
+static void read_patch(lnt_lua_reader *reader, lnt_lua_template into, size_t size) {
+  lua_State *L = reader->L;
+  const int patch = lua_gettop(L);
+  lnt_lua_list_length(L, patch, "a patch's offset, size and kind", 3);
+  const int64_t offset = lnt_lua_integer_at(L, patch, 1, "a patch's offset");
+  const bool is_leaf =
+      lua_rawgeti(L, patch, 3) == LUA_TSTRING && strcmp(lua_tostring(L, -1), "leaf") == 0;
+  const lnt_type type = is_leaf ? LNT_I64 : lnt_lua_type(L, -1, "a patch's kind");
+  if (lnt_type_kind(type) == LNT_KIND_COMPLEX)
+    lnt_lua_expected(L, -1, "the type of an argument that depends on extents", "real");
+  if (offset < 0 || offset > (int64_t)size - (is_leaf ? LNT_LEAF_BYTES : lnt_type_bytes(type)))
+    lnt_lua_raise(L, "a patch at byte %" PRId64 " is not within its %zu bytes", offset, size);
+  lua_rawgeti(L, patch, 2);
+  lnt_lua_size(reader, "an argument", into, (char *)into.bytes + offset,
+               is_leaf ? LNT_PATCH_LEAF : (int)type);
+  lua_settop(L, patch - 1);
+}
+
+/* The string is on top of the stack. */
+static void read_bytes(lnt_kernel_argument *out, lnt_lua_reader *reader, int table) {
+  static const char *const keys[] = {"bytes", "patches", NULL};
+  lua_State *L = reader->L;
+  lnt_lua_keys(L, table, "a fixed argument", keys);
+  if (lua_type(L, -1) != LUA_TSTRING)
+    lnt_lua_expected(L, -1, "an argument's bytes", "a string");
+  out->size = lua_rawlen(L, -1);
+  const lnt_lua_template into = {lnt_lua_anchored(reader, out->size), &out->patches};
+  out->bytes = memcpy(into.bytes, lua_tostring(L, -1), out->size);
+  if (lua_getfield(L, table, "patches") == LUA_TNIL)
+    return;
+  const int count = lnt_lua_list_length(L, -1, "an argument's patches", INT16_MAX);
+  for (int i = 1; i <= count; i++) {
+    lua_rawgeti(L, -1, i);
+    read_patch(reader, into, out->size);
   }
-  lnt_lua_keys(L, table, "a kernel's argument", slot_keys);
+}
+
+static void read_slot(lnt_kernel_argument *out, lnt_lua_reader *reader, int table) {
+  static const char *const keys[] = {"slot", "tma", "extents", "strides", NULL};
+  lua_State *L = reader->L;
+  lnt_lua_keys(L, table, "a kernel's argument", keys);
   lua_getfield(L, table, "slot");
-  argument.slot = lnt_lua_string(L, -1, "an argument's slot");
-  lua_replace(L, table + 1);
-  if (lua_getfield(L, table, "tma") != LUA_TNIL) {
-    argument.tma = luaL_testudata(L, -1, "lunatile.Tma");
-    if (!argument.tma)
-      lnt_lua_expected(L, -1, "an argument's tma", "a lunatile.Tma");
-  }
-  lua_replace(L, table);
-  return argument;
+  out->slot = lnt_lua_string(L, -1, "an argument's slot");
+  lnt_lua_anchor(reader);
+  if (lua_getfield(L, table, "tma") == LUA_TNIL)
+    return;
+  const lnt_tma *given = luaL_testudata(L, -1, "lunatile.Tma");
+  if (!given)
+    lnt_lua_expected(L, -1, "an argument's tma", "a lunatile.Tma");
+  lnt_tma *tma = memcpy(lnt_lua_anchored(reader, sizeof *tma), given, sizeof *tma);
+  const lnt_lua_template into = {tma, &out->patches};
+  out->tma = tma;
+  if (lua_getfield(L, table, "extents") != LUA_TNIL)
+    lnt_lua_sizes(reader, "a tensor map's extents", into, tma->extent, tma->rank, 1);
+  if (lua_getfield(L, table, "strides") != LUA_TNIL)
+    lnt_lua_sizes(reader, "a tensor map's strides", into, tma->stride_bytes, tma->rank, 0);
 }
 
 /* core.load_kernel(device, cubin, name) */
@@ -104,34 +149,47 @@ static int load_kernel(lua_State *L) {
 
 /* core.kernel_plan(function, geometry, slots, arguments) */
 static int kernel_plan(lua_State *L) {
-  lua_settop(L, 4);
-  const lnt_geometry geometry = read_geometry(L, 2, true);
-  lnt_slot slots[LNT_MAX_SLOTS];
-  const int slot_count = lnt_lua_slots(L, 3, slots);
+  lua_settop(L, ARGUMENTS);
+  lnt_lua_reader reader = lnt_lua_reader_new(L);
+  const lnt_kernel_shape shape = read_shape(&reader, true);
+  lnt_lua_slots(&reader, SLOTS, &reader.signature);
 
-  lnt_kernel_argument arguments[LNT_MAX_KERNEL_ARGUMENTS];
-  const int count = lnt_lua_list_length(L, 4, "a kernel's arguments", LNT_MAX_KERNEL_ARGUMENTS);
-  if (!lua_checkstack(L, 2 * count + LUA_MINSTACK))
-    lnt_lua_raise(L, "stack overflow");
-  for (int i = 0; i < count; i++) {
-    lua_rawgeti(L, 4, i + 1);
-    arguments[i] = read_argument(L);
+  const int count = lnt_lua_list_length(L, ARGUMENTS, "a kernel's arguments", LNT_MAX_ARGUMENTS);
+  lnt_kernel_argument *arguments = lnt_lua_anchored(&reader, count * sizeof *arguments);
+  for (int i = 0, table = reader.anchors + 1; i < count; i++) {
+    if (lua_rawgeti(L, ARGUMENTS, i + 1) != LUA_TTABLE)
+      lnt_lua_expected(L, table, "a kernel's argument", "a table");
+    arguments[i] = (lnt_kernel_argument){0};
+    (lua_getfield(L, table, "bytes") != LUA_TNIL ? read_bytes : read_slot)(&arguments[i], &reader,
+                                                                           table);
+    lua_settop(L, reader.anchors);
   }
 
   lnt_plan **plan = lnt_lua_new_plan(L);
-  lnt_error err;
-  const lnt_status status = lnt_plan_kernel(plan, check_function(L, 1), &geometry, slots,
-                                            slot_count, arguments, count, &err);
-  lnt_lua_check(L, status, &err);
+  LNT_LUA_CALL(L, lnt_plan_kernel, plan, check_function(L, KERNEL), &shape, &reader.signature,
+               arguments, count);
   return 1;
 }
 
+/* core.reciprocal(extent) -> fraction, shift */
+static int reciprocal(lua_State *L) {
+  const int64_t extent = lnt_lua_integer(L, 1, "the extent");
+  if (extent < 0)
+    lnt_lua_expected(L, 1, "the extent", "at least 0");
+  int64_t leaf[LNT_LEAF_BYTES / sizeof extent];
+  lnt_patch_store(leaf, LNT_PATCH_LEAF, extent);
+  lua_pushinteger(L, leaf[2]);
+  lua_pushinteger(L, leaf[3]);
+  return 2;
+}
+
 static int function_resident_clusters(lua_State *L) {
-  const lnt_geometry geometry = read_geometry(L, 2, false);
+  lua_settop(L, GEOMETRY);
+  lnt_lua_reader reader = lnt_lua_reader_new(L);
+  const lnt_kernel_shape shape = read_shape(&reader, false);
   int64_t count = 0;
-  lnt_error err;
-  lnt_lua_check(L, lnt_function_resident_clusters(&count, check_function(L, 1), &geometry, &err),
-                &err);
+  LNT_LUA_CALL(L, lnt_function_resident_clusters, &count, check_function(L, KERNEL),
+               &shape.geometry);
   lua_pushinteger(L, count);
   return 1;
 }
@@ -146,8 +204,10 @@ static int function_release(lua_State *L) {
 }
 
 void lnt_lua_open_kernel(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"load_kernel", load_kernel}, {"kernel_plan", kernel_plan}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"load_kernel", load_kernel},
+                                       {"kernel_plan", kernel_plan},
+                                       {"reciprocal", reciprocal},
+                                       {NULL, NULL}};
   static const lnt_lua_function methods[] = {{"resident_clusters", function_resident_clusters, 1},
                                              {0}};
   static const luaL_Reg metamethods[] = {{"__gc", function_release}, {NULL, NULL}};

@@ -1,5 +1,5 @@
 /* The Plan class. Calling one is the hot path: on success it makes one pass over the table, and
- * neither allocates nor looks anything up by name in Lua. */
+ * neither looks anything up by name in Lua nor, with few slots, allocates. */
 #include "bind/plan.h"
 
 #include "bind/runtime.h"
@@ -10,15 +10,17 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Where __call keeps the pair that lua_next yields. */
-enum { TABLE = 2, KEY = 3, VALUE = 4 };
+/* Where __call keeps the memory for many slots, and the pair that lua_next yields. */
+enum { TABLE = 2, ROOM, KEY, VALUE };
 
 typedef struct call {
   const lnt_plan *plan;
   lnt_stream *stream;
   const lnt_tensor *workspace;
-  lnt_given given[LNT_MAX_SLOTS];
-  lnt_scalar scalars[LNT_MAX_SLOTS];
+  lnt_given *given; /* These two have an item for each slot. */
+  lnt_scalar *scalars;
+  const int64_t *extents; /* NULL, or `stated`. */
+  int64_t stated[LNT_MAX_EXTENTS];
 } call;
 
 lnt_plan **lnt_lua_new_plan(lua_State *L) { return lnt_lua_new_owner(L, LNT_LUA_PLAN, 1); }
@@ -35,15 +37,20 @@ static const lnt_tensor *tensor_value(lua_State *L, const char *what) {
   return tensor ? tensor : lnt_lua_tensor(L, VALUE, what); /* Which raises the reason. */
 }
 
+static void add_slot_names(luaL_Buffer *text, const lnt_plan *plan) {
+  for (int i = 0; i < plan->slot_count && i <= LNT_FEW_SLOTS; i++) {
+    luaL_addstring(text, i > 0 ? ", " : "");
+    luaL_addstring(text, i < LNT_FEW_SLOTS ? plan->slots[i].name : "...");
+  }
+}
+
 static _Noreturn void raise_unknown_key(lua_State *L, const lnt_plan *plan) {
   luaL_Buffer known;
   luaL_buffinit(L, &known);
   luaL_addstring(&known, "one of ");
-  for (int i = 0; i < plan->slot_count; i++) {
-    luaL_addstring(&known, plan->slots[i].name);
-    luaL_addstring(&known, ", ");
-  }
-  luaL_addstring(&known, "stream, workspace");
+  add_slot_names(&known, plan);
+  luaL_addstring(&known, plan->slot_count > 0 ? ", stream, workspace" : "stream, workspace");
+  luaL_addstring(&known, plan->extents.count > 0 ? ", extents" : "");
   luaL_pushresult(&known);
   lnt_lua_expected(L, KEY, "unknown key in a launch: it", lua_tostring(L, -1));
 }
@@ -61,8 +68,28 @@ static void read_slot(lua_State *L, call *c, int i) {
   }
 }
 
-static bool same_text(const char *a, size_t a_length, const char *b, size_t b_length) {
-  return a_length == b_length && a[0] == b[0] && memcmp(a, b, a_length) == 0;
+static void read_extents(lua_State *L, call *c) {
+  const int count = c->plan->extents.count;
+  const char *names[LNT_MAX_EXTENTS + 1] = {0};
+  for (int i = 0; i < count; i++)
+    names[i] = c->plan->listed[i].declared.name;
+  lnt_lua_keys(L, VALUE, "a launch's extents", names);
+  unsigned found = 0; /* Pushing a name could run a finalizer, and free a tensor that was read. */
+  for (lua_pushnil(L); lua_next(L, VALUE); lua_pop(L, 1))
+    for (int i = 0; i < count; i++)
+      if (strcmp(lua_tostring(L, -2), names[i]) == 0) {
+        c->stated[i] = lnt_lua_integer(L, -1, names[i]);
+        found |= 1U << i;
+      }
+  for (int i = 0; i < count; i++)
+    if (!(found >> i & 1))
+      lnt_lua_raise(L, "a launch must state all of its extents or none, but leaves out %s",
+                    names[i]);
+  c->extents = c->stated;
+}
+
+static bool is_word(const char *key, size_t length, const char *word) {
+  return length == strlen(word) && memcmp(key, word, length) == 0;
 }
 
 static void read_pair(lua_State *L, call *c) {
@@ -80,15 +107,15 @@ static void read_pair(lua_State *L, call *c) {
 
   size_t length;
   const char *key = lua_tolstring(L, KEY, &length);
-  for (int i = 0; i < plan->slot_count; i++)
-    if (same_text(key, length, plan->slots[i].name, plan->slots[i].name_length)) {
-      read_slot(L, c, i);
-      return;
-    }
-  if (same_text(key, length, "stream", strlen("stream")))
+  const int slot = lnt_slots_find_text(plan->slots, plan->slot_count, key, length);
+  if (slot >= 0)
+    read_slot(L, c, slot);
+  else if (is_word(key, length, "stream"))
     c->stream = lnt_lua_stream(L, VALUE, "stream");
-  else if (same_text(key, length, "workspace", strlen("workspace")))
+  else if (is_word(key, length, "workspace"))
     c->workspace = tensor_value(L, "workspace");
+  else if (is_word(key, length, "extents") && plan->extents.count > 0)
+    read_extents(L, c);
   else
     raise_unknown_key(L, plan);
 }
@@ -96,33 +123,36 @@ static void read_pair(lua_State *L, call *c) {
 static void read_arguments(lua_State *L, call *c) {
   c->stream = lnt_device_stream(c->plan->device);
   c->workspace = NULL;
+  c->extents = NULL;
   for (int i = 0; i < c->plan->slot_count; i++)
     c->given[i].tensor = NULL;
-  for (lua_pushnil(L); lua_next(L, TABLE); lua_settop(L, KEY))
+  lua_settop(L, KEY);
+  for (; lua_next(L, TABLE); lua_settop(L, KEY))
     read_pair(L, c);
 }
 
 /* `scratch` is NULL unless the workspace is the stream's, which gets it back before any error. */
 static void run(lua_State *L, const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
-                void *workspace, size_t bytes, lnt_buffer *scratch) {
+                const int64_t *extents, void *workspace, size_t bytes, lnt_buffer *scratch) {
   lnt_error err;
   lnt_lua_wait wait;
   if (plan->waits)
     lnt_lua_begin_wait(L, &wait);
-  const lnt_status status = lnt_plan_run(plan, stream, given, workspace, bytes, &err);
+  const lnt_status status = lnt_plan_run(plan, stream, given, workspace, bytes, extents, &err);
   if (scratch)
     lnt_scratch_put(stream, scratch);
   (plan->waits ? lnt_lua_end_wait : lnt_lua_check)(L, status, &err);
 }
 
 bool lnt_lua_launch(lua_State *L, const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
-                    lnt_error *err) {
+                    const int64_t *extents, lnt_error *err) {
   const size_t bytes = plan->workspace_bytes;
   lnt_buffer *scratch = NULL;
   if (bytes > 0 && lnt_device_same(stream->device, plan->device) &&
       lnt_scratch_take(&scratch, stream, bytes, err) != LNT_OK)
     return false;
-  run(L, plan, stream, given, scratch ? lnt_pointer(scratch->address) : NULL, bytes, scratch);
+  run(L, plan, stream, given, extents, scratch ? lnt_pointer(scratch->address) : NULL, bytes,
+      scratch);
   return true;
 }
 
@@ -153,16 +183,25 @@ static int plan_call(lua_State *L) {
     lnt_lua_expected(L, TABLE, "a plan's argument", "one table, as in plan{a, b, out = d}");
   if (count > TABLE)
     lnt_lua_raise(L, "a plan takes one table, as in plan{a, b, out = d}, and nothing after it");
+  lnt_given given[LNT_FEW_SLOTS];
+  lnt_scalar scalars[LNT_FEW_SLOTS];
+  c.given = given;
+  c.scalars = scalars;
+  const size_t slots = c.plan->slot_count;
+  if (slots > LNT_FEW_SLOTS) {
+    c.scalars = lua_newuserdatauv(L, slots * (sizeof *scalars + sizeof *given), 0);
+    c.given = (lnt_given *)(c.scalars + slots);
+  }
   read_arguments(L, &c);
 
   lnt_error err;
   if (c.workspace) {
-    run(L, c.plan, c.stream, c.given, own_workspace(L, &c), c.workspace->end - c.workspace->begin,
-        NULL);
-  } else if (!lnt_lua_launch(L, c.plan, c.stream, c.given, &err)) {
+    run(L, c.plan, c.stream, c.given, c.extents, own_workspace(L, &c),
+        c.workspace->end - c.workspace->begin, NULL);
+  } else if (!lnt_lua_launch(L, c.plan, c.stream, c.given, c.extents, &err)) {
     lnt_lua_reclaim(L);
     read_arguments(L, &c); /* A finalizer may have freed one, or switched streams. */
-    if (!lnt_lua_launch(L, c.plan, c.stream, c.given, &err))
+    if (!lnt_lua_launch(L, c.plan, c.stream, c.given, c.extents, &err))
       lnt_lua_raise(L, "reserving a workspace of %zu bytes: %s", c.plan->workspace_bytes,
                     err.message);
   }
@@ -189,15 +228,25 @@ static int plan_device(lua_State *L) {
   return 1;
 }
 
+static int plan_extents(lua_State *L) {
+  const lnt_plan *plan = lnt_lua_plan(L, 1, "self");
+  lua_newtable(L);
+  for (int i = 0; i < lnt_plan_extent_count(plan); i++) {
+    const lnt_extent *extent = lnt_plan_extent(plan, i);
+    lnt_lua_push_integers(L, (int64_t[]){extent->low, extent->high}, 2);
+    if (extent->step > 1)
+      lnt_lua_set_integer(L, "step", extent->step);
+    lua_setfield(L, -2, extent->name);
+  }
+  return 1;
+}
+
 static int plan_tostring(lua_State *L) {
   const lnt_plan *plan = lnt_lua_plan(L, 1, "self");
   luaL_Buffer text;
   luaL_buffinit(L, &text);
   luaL_addstring(&text, "plan{");
-  for (int i = 0; i < plan->slot_count; i++) {
-    luaL_addstring(&text, i > 0 ? ", " : "");
-    luaL_addstring(&text, plan->slots[i].name);
-  }
+  add_slot_names(&text, plan);
   luaL_addstring(&text, "} on ");
   luaL_addstring(&text, lnt_device_label_of(plan->device).text);
   luaL_pushresult(&text);
@@ -226,10 +275,10 @@ void lnt_lua_open_plan(lua_State *L) {
   static const lnt_lua_function methods[] = {{"slots", plan_slots, 0},
                                              {"workspace_bytes", plan_workspace_bytes, 0},
                                              {"device", plan_device, 0},
+                                             {"extents", plan_extents, 0},
                                              {0}};
   static const luaL_Reg metamethods[] = {
       {"__call", plan_call}, {"__gc", plan_release}, {"__tostring", plan_tostring}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
   lnt_lua_class(L, "Plan", methods, metamethods);
-  lnt_lua_open_dynamic(L);
 }

@@ -4,13 +4,8 @@
 
 #include "bind/bind.h"
 #include "runtime/plan/launch.h"
-#include "runtime/plan/plan.h"
 
 #define LNT_LUA_PLAN "lunatile.Plan"
-
-/* Reads the list of slots at index into out, and returns how many there are. Pushes one value,
- * which owns what the slots point to: keep it on the stack until the plan is made. */
-int lnt_lua_slots(lua_State *L, int index, lnt_slot out[LNT_MAX_SLOTS]);
 
 /* Pushes a slot as a table that lnt_lua_slots would read back. */
 void lnt_lua_push_slot(lua_State *L, const lnt_slot *slot);
@@ -27,9 +22,6 @@ lnt_plan *lnt_lua_plan(lua_State *L, int index, const char *what);
 /* Launches the plan with the stream's default workspace, and raises if that fails. Returns false
  * instead, with nothing queued, if the workspace cannot be had. */
 bool lnt_lua_launch(lua_State *L, const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
-                    lnt_error *err);
-
-/* The Plan class opens this, with the core table on top of the stack. */
-void lnt_lua_open_dynamic(lua_State *L);
+                    const int64_t *extents, lnt_error *err);
 
 #endif

@@ -110,7 +110,9 @@ static bool follow_option(lua_State *L, launch_options *options) {
  */
 static bool launch(lua_State *L, const lnt_plan *plan, const lnt_tensor *a, const lnt_tensor *b,
                    const lnt_tensor *result, const launch_options *options) {
-  lnt_given given[LNT_MAX_SLOTS];
+  lnt_given given[LNT_FEW_SLOTS];
+  if (plan->slot_count > LNT_FEW_SLOTS)
+    return false;
   for (int i = 0; i < plan->slot_count; i++)
     given[i].tensor = i == 0 ? a : i == 1 ? b : i == OUT_SLOT ? result : NULL;
   for (int i = 0; i < options->count; i++) {
@@ -122,7 +124,7 @@ static bool launch(lua_State *L, const lnt_plan *plan, const lnt_tensor *a, cons
         tensor ? (lnt_given){.tensor = tensor} : (lnt_given){.scalar = &options->at[i].number};
   }
   return plan->slot_count > OUT_SLOT && given[OUT_SLOT].tensor &&
-         lnt_lua_launch(L, plan, lnt_device_stream(plan->device), given, NULL);
+         lnt_lua_launch(L, plan, lnt_device_stream(plan->device), given, NULL, NULL);
 }
 
 /* The plan of the entry at index; NULL once it is finalised. */

@@ -1,47 +1,44 @@
 /* Slots to and from Lua tables. */
 #include "bind/layout.h"
 #include "bind/plan.h"
+#include "bind/reader.h"
 #include "bind/scalar.h"
 
 #include <stdio.h>
 #include <string.h>
 
-/* One slot's table, and the list that keeps alive what its lnt_slot points to. */
+/* One slot's table. */
 typedef struct reader {
   lua_State *L;
-  int table, anchors;
+  lnt_lua_reader *plan;
+  int table;
+  lnt_patches *patches;
   const char *name;
-  char what[LNT_MAX_SLOT_NAME + 32];
+  char what[LNT_MAX_NAME + 32];
 } reader;
 
 /* Pushes a field, and makes `what` its name in messages. Returns whether it is there. */
 static bool push_field(reader *r, const char *key) {
-  snprintf(r->what, sizeof r->what, "the %s of %.*s", key, LNT_MAX_SLOT_NAME, r->name);
+  snprintf(r->what, sizeof r->what, "the %s of %.*s", key, LNT_MAX_NAME, r->name);
   return lua_getfield(r->L, r->table, key) != LUA_TNIL;
-}
-
-static void anchor_top(const reader *r) {
-  lua_rawseti(r->L, r->anchors, (lua_Integer)lua_rawlen(r->L, r->anchors) + 1);
 }
 
 static const char *keep_string(const reader *r) {
   const char *text = lnt_lua_string(r->L, -1, r->what);
-  anchor_top(r);
+  lnt_lua_anchor(r->plan);
   return text;
 }
 
 static const lnt_scalar *keep_scalar(const reader *r) {
   const lnt_scalar value = lnt_lua_scalar(r->L, -1, r->what);
-  lnt_scalar *kept = lua_newuserdatauv(r->L, sizeof *kept, 0);
+  lnt_scalar *kept = lnt_lua_anchored(r->plan, sizeof *kept);
   *kept = value;
-  anchor_top(r);
   return kept;
 }
 
 static const lnt_composed *keep_layout(const reader *r) {
-  lnt_composed *kept = lua_newuserdatauv(r->L, sizeof *kept, 0);
-  anchor_top(r);
-  lnt_lua_composed(r->L, -1, r->what, kept);
+  lnt_composed *kept = lnt_lua_anchored(r->plan, sizeof *kept);
+  lnt_lua_sized_layout(r->plan, r->what, (lnt_lua_template){kept, r->patches}, kept);
   return kept;
 }
 
@@ -126,25 +123,19 @@ int lnt_lua_list_length(lua_State *L, int index, const char *what, int most) {
   return (int)count;
 }
 
-int lnt_lua_slots(lua_State *L, int index, lnt_slot out[LNT_MAX_SLOTS]) {
-  index = lua_absindex(L, index);
-  if (!lua_checkstack(L, LUA_MINSTACK))
-    lnt_lua_raise(L, "stack overflow");
-  const int count = lnt_lua_list_length(L, index, "slots", LNT_MAX_SLOTS);
-  lua_newtable(L);
-  const int anchors = lua_gettop(L);
-  for (int i = 0; i < count; i++) {
+void lnt_lua_slots(lnt_lua_reader *plan, int index, lnt_signature *out) {
+  lua_State *L = plan->L;
+  const int top = lua_gettop(L);
+  out->count = lnt_lua_list_length(L, index, "slots", LNT_MAX_SLOTS);
+  out->slots = lnt_lua_anchored(plan, out->count * sizeof *out->slots);
+  out->patches = lnt_lua_anchored(plan, out->count * sizeof *out->patches);
+  for (int i = 0; i < out->count; i++) {
     lua_rawgeti(L, index, i + 1);
-    reader r = {.L = L, .table = anchors + 1, .anchors = anchors, .name = "a slot"};
-    read_slot(&r, &out[i]);
-    lua_settop(L, anchors);
+    out->patches[i] = (lnt_patches){0};
+    reader r = {L, plan, top + 1, &out->patches[i], .name = "a slot"};
+    read_slot(&r, &out->slots[i]);
+    lua_settop(L, top);
   }
-  return count;
-}
-
-static void set_string(lua_State *L, const char *key, const char *text) {
-  lua_pushstring(L, text); /* NULL pushes nil. */
-  lua_setfield(L, -2, key);
 }
 
 static void set_scalar(lua_State *L, const char *key, lnt_type type, const lnt_scalar *value) {
@@ -156,22 +147,19 @@ static void set_scalar(lua_State *L, const char *key, lnt_type type, const lnt_s
 
 void lnt_lua_push_slot(lua_State *L, const lnt_slot *slot) {
   lua_newtable(L);
-  set_string(L, "name", slot->name);
-  set_string(L, "type", lnt_type_name(slot->type));
+  lnt_lua_set_string(L, "name", slot->name);
+  lnt_lua_set_string(L, "type", lnt_type_name(slot->type));
   if (slot->kind == LNT_SLOT_SCALAR) {
     set_scalar(L, "default", slot->type, slot->default_value);
     set_scalar(L, "default_with", slot->type, slot->default_with);
-    set_string(L, "needs", slot->needs);
+    lnt_lua_set_string(L, "needs", slot->needs);
     return;
   }
-  set_string(L, "access", slot->kind == LNT_SLOT_WRITE ? "write" : "read");
-  set_string(L, "same_as", slot->same_as);
-  lua_pushinteger(L, slot->align);
-  lua_setfield(L, -2, "align");
-  if (slot->optional) {
-    lua_pushboolean(L, true);
-    lua_setfield(L, -2, "optional");
-  }
+  lnt_lua_set_string(L, "access", slot->kind == LNT_SLOT_WRITE ? "write" : "read");
+  lnt_lua_set_string(L, "same_as", slot->same_as);
+  lnt_lua_set_integer(L, "align", slot->align);
+  if (slot->optional)
+    lnt_lua_set_boolean(L, "optional", true);
   if (slot->layout) {
     lnt_lua_push_composed(L, slot->layout);
     lua_setfield(L, -2, "layout");

@@ -40,6 +40,7 @@ typedef struct lnt_slot {
 typedef struct lnt_extent {
   const char *name;
   int64_t low, high;
+  int64_t step; /* The extent must be a multiple of this. */
 } lnt_extent;
 
 /* The arguments of one launch. Later versions add fields only at the end, with zero meaning what

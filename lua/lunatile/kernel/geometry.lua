@@ -6,8 +6,8 @@ local M = {}
 ---@class lunatile.LaunchGeometry: lunatile.Geometry
 ---@field stream lunatile.Stream?
 
-local check_keys =
-  args.options("kernel:launch", { "grid", "block", "cluster", "smem", "programmatic", "stream" })
+local check_keys = args.options("kernel:launch",
+  { "grid", "block", "cluster", "smem", "programmatic", "persistent", "stream" })
 
 ---A launch's geometry as a plan takes it, which later changes to `given` do not reach.
 ---@param given any

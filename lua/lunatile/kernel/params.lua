@@ -33,10 +33,8 @@ local check_keys = {
 ---@return lunatile.Param
 local function read_layout(given, what)
   check_keys.layout(given)
-  local cuda_type, bytes, roles =
-    runtime_layout.pack(check.layout(given.layout, "the layout of " .. what))
-  return { name = given.name, kind = "layout", type = cuda_type,
-    argument = { bytes = bytes, roles = roles } }
+  local cuda_type, bytes = runtime_layout.pack(check.layout(given.layout, "the layout of " .. what))
+  return { name = given.name, kind = "layout", type = cuda_type, argument = { bytes = bytes } }
 end
 
 ---@param given table

@@ -9,8 +9,4 @@ end
 
 describe("a dynamic plan in C", function()
   it("takes stated extents, and uses the leading part of its operands", function() passes "" end)
-
-  support.with_compiler(it, pending)("derives the maps and layouts of a static plan", function()
-    passes " hopper_gemm"
-  end)
 end)

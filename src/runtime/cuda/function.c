@@ -4,6 +4,7 @@
 #include "algebra/error.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/kernel/symbols.h"
+#include "runtime/plan/kernel_plan.h"
 
 #include <string.h>
 
@@ -130,48 +131,20 @@ static lnt_status resident_clusters(int64_t *out, const lnt_function *function,
   return LNT_OK;
 }
 
-static lnt_status launch(const lnt_kernel_action *kernel, const lnt_parameter *parameters,
-                         const lnt_invocation *call, lnt_error *err) {
-  void *const *arguments = call->arguments;
-  const lnt_function *function = kernel->function;
+static lnt_status address_tensor_map(lnt_tensor_map *map, const lnt_function *function,
+                                     void *address, lnt_error *err) {
+  return check(function, lnt_cuda.TensorMapReplaceAddress((CUtensorMap *)map, address),
+               "addressing a tensor map", err);
+}
 
-  /* The driver copies each parameter from where its entry points, before the launch returns. */
-  static const CUtensorMap absent;
-  const void *entries[LNT_MAX_KERNEL_ARGUMENTS];
-  CUtensorMap maps[LNT_MAX_TENSOR_MAPS], *map = maps;
-  for (int i = 0; i < kernel->parameter_count; i++) {
-    const lnt_parameter *parameter = &parameters[i];
-    switch (parameter->kind) {
-    case LNT_PASS_ADDRESS:
-      entries[i] = &arguments[parameter->slot];
-      break;
-    case LNT_PASS_SCALAR:
-      entries[i] = arguments[parameter->slot];
-      break;
-    case LNT_PASS_BYTES:
-      entries[i] = parameter->data;
-      break;
-    case LNT_PASS_TENSOR_MAP:
-      if (arguments[parameter->slot]) {
-        if (parameter->data)
-          *map = *(const CUtensorMap *)parameter->data;
-        else
-          LNT_TRY(lnt_cuda_encode_tensor_map(map, function->device, parameter->tma, parameter->type,
-                                             err));
-        LNT_TRY(check(function, lnt_cuda.TensorMapReplaceAddress(map, arguments[parameter->slot]),
-                      "addressing a tensor map", err));
-        entries[i] = map++;
-      } else {
-        entries[i] = &absent;
-      }
-      break;
-    }
-  }
-
+/* The driver copies each parameter from where its value points, before the launch returns. */
+static lnt_status launch(const lnt_kernel_launch *order, lnt_error *err) {
+  const lnt_function *function = order->kernel->function;
   CUlaunchAttribute attributes[MAX_LAUNCH_ATTRIBUTES];
-  const CUlaunchConfig config = configure(&kernel->geometry, call->stream->handle, attributes);
+  const CUlaunchConfig config =
+      configure(&order->geometry, order->call->frame->stream->handle, attributes);
   const CUresult result =
-      lnt_cuda.LaunchKernelEx(&config, function->handle, (void **)entries, NULL);
+      lnt_cuda.LaunchKernelEx(&config, function->handle, (void **)order->values, NULL);
   if (result == CUDA_SUCCESS)
     lnt_device_note_kernel(function->device, function->name);
   return check(function, result, "launching it", err);
@@ -183,5 +156,6 @@ const lnt_kernel_backend lnt_cuda_kernels = {
     .allow_shared = allow_shared,
     .resident_clusters = resident_clusters,
     .encode_tensor_map = lnt_cuda_encode_tensor_map,
+    .address_tensor_map = address_tensor_map,
     .launch = launch,
 };

@@ -1,12 +1,12 @@
-/* Kernels in the driver. runtime/device/backend.h says what each function does. */
+/* Kernels in the driver. runtime/kernel/function.h says what each function does. */
 #ifndef LNT_RUNTIME_CUDA_FUNCTION_H
 #define LNT_RUNTIME_CUDA_FUNCTION_H
 
-#include "runtime/device/backend.h"
+#include "runtime/kernel/function.h"
 
 extern const lnt_kernel_backend lnt_cuda_kernels;
 
-lnt_status lnt_cuda_encode_tensor_map(void *out, lnt_device *device, const lnt_tma *tma,
+lnt_status lnt_cuda_encode_tensor_map(lnt_tensor_map *out, lnt_device *device, const lnt_tma *tma,
                                       lnt_type type, lnt_error *err);
 
 #endif

@@ -1,11 +1,13 @@
-/* Encoding a tensor map, once for each plan. A launch only replaces its address. */
+/* Encoding a tensor map, once for each plan unless it depends on a launch's extents. */
 #include "runtime/kernel/tensor_map.h"
 #include "algebra/error.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/function.h"
 #include "runtime/memory/tensor.h"
 
-_Static_assert(sizeof(CUtensorMap) == LNT_TENSOR_MAP_BYTES, "plans reserve this much for a map");
+_Static_assert(sizeof(CUtensorMap) == sizeof(lnt_tensor_map) &&
+                   _Alignof(CUtensorMap) <= _Alignof(lnt_tensor_map),
+               "plans keep the driver's maps");
 
 static CUtensorMapDataType data_type(lnt_ptx_map_kind kind, int bytes) {
   switch (kind) {
@@ -63,12 +65,13 @@ static CUresult encode_tiled(CUtensorMap *out, const lnt_tma *tma, CUtensorMapDa
       promotion(tma), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
-lnt_status lnt_cuda_encode_tensor_map(void *out, lnt_device *device, const lnt_tma *tma,
+lnt_status lnt_cuda_encode_tensor_map(lnt_tensor_map *out, lnt_device *device, const lnt_tma *tma,
                                       lnt_type type, lnt_error *err) {
   const CUtensorMapDataType kind = data_type(lnt_tensor_map_kind(tma, type), tma->element_bytes);
   void *placeholder = lnt_pointer(LNT_BUFFER_ALIGN);
   LNT_TRY(lnt_device_enter(device, err));
-  const CUresult result = (tma->im2col ? encode_im2col : encode_tiled)(out, tma, kind, placeholder);
+  const CUresult result =
+      (tma->im2col ? encode_im2col : encode_tiled)((CUtensorMap *)out, tma, kind, placeholder);
   lnt_device_leave(device);
   return lnt_cuda_check(device, result, "encoding a tensor map", err);
 }

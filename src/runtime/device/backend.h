@@ -3,7 +3,7 @@
 #ifndef LNT_RUNTIME_BACKEND_H
 #define LNT_RUNTIME_BACKEND_H
 
-#include "runtime/kernel/function.h"
+#include "runtime/device/device.h"
 
 typedef enum lnt_direction { LNT_TO_DEVICE, LNT_TO_HOST, LNT_WITHIN_DEVICE } lnt_direction;
 
@@ -40,29 +40,7 @@ typedef struct lnt_async_backend {
   void (*destroy_graph)(void *graph);
 } lnt_async_backend;
 
-/* Loading and launching. These enter the device themselves, but for `unload` and `launch`. */
-typedef struct lnt_kernel_backend {
-  /* Sets the function's handles and limits, from what lnt_compile gave for this device. */
-  lnt_status (*load)(lnt_function *function, const void *image, size_t bytes, lnt_error *err);
-
-  /* For a function that has a module, once the device has finished with it. */
-  void (*unload)(const lnt_function *function);
-
-  /* May be NULL. The allowance only ever rises, because plans made earlier rely on it. */
-  lnt_status (*allow_shared)(lnt_function *function, int bytes, lnt_error *err);
-
-  /* NULL if the count is to be estimated. */
-  lnt_status (*resident_clusters)(int64_t *out, const lnt_function *function,
-                                  const lnt_geometry *geometry, lnt_error *err);
-
-  /* Writes all of a map but its address. This and `launch` are NULL on an offline device. */
-  lnt_status (*encode_tensor_map)(void *out, lnt_device *device, const lnt_tma *tma, lnt_type type,
-                                  lnt_error *err);
-
-  /* Launches the kernel with these parameters in place of its own. */
-  lnt_status (*launch)(const lnt_kernel_action *kernel, const lnt_parameter *parameters,
-                       const lnt_invocation *call, lnt_error *err);
-} lnt_kernel_backend;
+typedef struct lnt_kernel_backend lnt_kernel_backend; /* See runtime/kernel/function.h. */
 
 struct lnt_backend {
   /* Both in the order of the current stream. `bytes` is a positive multiple of LNT_BUFFER_ALIGN. */

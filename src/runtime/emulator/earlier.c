@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_USES = 2 * LNT_MAX_SLOTS };
+enum { MOST_USES = 2 * LNT_MAX_ARGUMENTS };
 
 /* In a list, the latest first. */
 typedef struct lnt_earlier_use {

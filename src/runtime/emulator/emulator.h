@@ -2,7 +2,7 @@
 #ifndef LNT_RUNTIME_EMULATOR_EMULATOR_H
 #define LNT_RUNTIME_EMULATOR_EMULATOR_H
 
-#include "runtime/device/backend.h"
+#include "runtime/kernel/function.h"
 
 /* A device's `context`. */
 typedef struct lnt_emulator {
@@ -32,11 +32,8 @@ lnt_status lnt_emulator_queue(lnt_emulated_work *work, lnt_stream *stream, lnt_e
 
 extern const lnt_kernel_backend lnt_emulator_kernels;
 
-/* The `encode_tensor_map` and `launch` of that table. */
-lnt_status lnt_emulator_encode_tensor_map(void *out, lnt_device *device, const lnt_tma *tma,
-                                          lnt_type type, lnt_error *err);
-lnt_status lnt_emulator_launch(const lnt_kernel_action *kernel, const lnt_parameter *parameters,
-                               const lnt_invocation *call, lnt_error *err);
+/* The `launch` of that table. */
+lnt_status lnt_emulator_launch(const lnt_kernel_launch *order, lnt_error *err);
 
 lnt_status lnt_emulator_open(lnt_device *device, const char *arch, lnt_error *err);
 

@@ -60,8 +60,8 @@ static lnt_status check_map(const lnt_device *device, const lnt_tma *tma, lnt_er
   return LNT_OK;
 }
 
-lnt_status lnt_emulator_encode_tensor_map(void *out, lnt_device *device, const lnt_tma *tma,
-                                          lnt_type type, lnt_error *err) {
+static lnt_status encode_tensor_map(lnt_tensor_map *out, lnt_device *device, const lnt_tma *tma,
+                                    lnt_type type, lnt_error *err) {
   LNT_TRY(check_map(device, tma, err));
   lnt_ptx_tensor_map map = {.mark = LNT_PTX_MAP_MARK,
                             .rank = (uint8_t)tma->rank,
@@ -83,9 +83,17 @@ lnt_status lnt_emulator_encode_tensor_map(void *out, lnt_device *device, const l
   return LNT_OK;
 }
 
+static lnt_status address_tensor_map(lnt_tensor_map *map, const lnt_function *function,
+                                     void *address, lnt_error *err) {
+  (void)function, (void)err;
+  memcpy(map->bytes + offsetof(lnt_ptx_tensor_map, address), &address, sizeof address);
+  return LNT_OK;
+}
+
 const lnt_kernel_backend lnt_emulator_kernels = {
     .load = load,
     .unload = unload,
-    .encode_tensor_map = lnt_emulator_encode_tensor_map,
+    .encode_tensor_map = encode_tensor_map,
+    .address_tensor_map = address_tensor_map,
     .launch = lnt_emulator_launch,
 };

@@ -3,6 +3,7 @@
 #include "runtime/device/interrupt.h"
 #include "runtime/emulator/earlier.h"
 #include "runtime/emulator/profile.h"
+#include "runtime/plan/kernel_plan.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 typedef struct launch {
   lnt_emulated_work base;
   const lnt_kernel_action *kernel;
+  lnt_geometry geometry;
   lnt_ptx_argument *arguments;
   int operand_count;
   lnt_operand operands[];
@@ -22,8 +24,8 @@ typedef struct launch {
 typedef struct running {
   const launch *launch;
   lnt_tally *tallies;
-  lnt_ptx_region regions[LNT_MAX_SLOTS];
-  lnt_earlier_names earlier[LNT_MAX_SLOTS];
+  lnt_ptx_region *regions; /* These two have an item for each operand. */
+  lnt_earlier_names *earlier;
 } running;
 
 static const char *stop(void *context) {
@@ -62,7 +64,7 @@ static lnt_status make_regions(running *self, lnt_emulated_stream *stream, lnt_e
 static lnt_status interpret(lnt_ptx_outcome *out, running *self, lnt_error *err) {
   const launch *work = self->launch;
   lnt_function *function = work->kernel->function;
-  const lnt_geometry *geometry = &work->kernel->geometry;
+  const lnt_geometry *geometry = &work->geometry;
   lnt_ptx_launch order = {
       .shared_bytes = (int)geometry->shared_bytes,
       .sms = function->device->info.sms,
@@ -86,7 +88,7 @@ static lnt_status run_and_note(running *self, lnt_emulated_stream *stream, lnt_e
   const launch *work = self->launch;
   const lnt_function *function = work->kernel->function;
   lnt_device *device = function->device;
-  if (!work->kernel->geometry.programmatic)
+  if (!work->geometry.programmatic)
     lnt_earlier_forget(stream);
   LNT_TRY(make_regions(self, stream, err));
   LNT_TRY(lnt_tallies_create(&self->tallies, device, function->module, err));
@@ -106,9 +108,16 @@ static lnt_status run_and_note(running *self, lnt_emulated_stream *stream, lnt_e
 
 static lnt_status run(const lnt_emulated_work *work, lnt_stream *stream, lnt_error *err) {
   running self = {.launch = (const launch *)work};
-  const lnt_status status = run_and_note(&self, stream->handle, err);
-  for (int i = 0; i < self.launch->operand_count; i++)
+  const int count = self.launch->operand_count;
+  self.regions = calloc(count + 1, sizeof *self.regions);
+  self.earlier = calloc(count + 1, sizeof *self.earlier);
+  const lnt_status status = self.regions && self.earlier
+                                ? run_and_note(&self, stream->handle, err)
+                                : LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a launch");
+  for (int i = 0; self.regions && i < count; i++)
     free((void *)self.regions[i].present);
+  free(self.regions);
+  free(self.earlier);
   free(self.tallies);
   if (status != LNT_OK)
     lnt_earlier_forget(stream->handle);
@@ -117,54 +126,17 @@ static lnt_status run(const lnt_emulated_work *work, lnt_stream *stream, lnt_err
 
 /* ---- Writing down ---- */
 
-static size_t bytes_of(const lnt_kernel_action *kernel, const lnt_parameter *parameter) {
-  switch (parameter->kind) {
-  case LNT_PASS_ADDRESS:
-    return sizeof(void *);
-  case LNT_PASS_SCALAR:
-    return (size_t)lnt_type_bytes(kernel->slots[parameter->slot].declared.type);
-  case LNT_PASS_TENSOR_MAP:
-    return LNT_TENSOR_MAP_BYTES;
-  default:
-    return parameter->size;
-  }
-}
-
-/* The map of a tensor that is absent is all zeros. */
-static lnt_status write_map(void *out, const lnt_parameter *parameter, const lnt_invocation *call,
-                            lnt_error *err) {
-  lnt_ptx_tensor_map map = {0};
-  const void *address = call->arguments[parameter->slot];
-  if (address)
-    LNT_TRY(lnt_emulator_encode_tensor_map(&map, call->stream->device, parameter->tma,
-                                           parameter->type, err));
-  map.address = (uintptr_t)address;
-  memcpy(out, &map, sizeof map);
-  return LNT_OK;
-}
-
 /* `regions` has the region of each slot, or -1. */
-static lnt_status write_arguments(launch *work, const lnt_parameter *parameters, const int *regions,
-                                  const lnt_invocation *call, lnt_error *err) {
+static void write_arguments(launch *work, const lnt_kernel_launch *order, const int *regions) {
   const lnt_kernel_action *kernel = work->kernel;
   char *next = (char *)(work->arguments + kernel->parameter_count);
   for (int i = 0; i < kernel->parameter_count; i++) {
-    const lnt_parameter *parameter = &parameters[i];
-    const size_t bytes = bytes_of(kernel, parameter);
-    void *const *argument = &call->arguments[parameter->slot];
-    if (parameter->kind == LNT_PASS_TENSOR_MAP)
-      LNT_TRY(write_map(next, parameter, call, err));
-    else
-      memcpy(next,
-             parameter->kind == LNT_PASS_ADDRESS  ? (const void *)argument
-             : parameter->kind == LNT_PASS_SCALAR ? *argument
-                                                  : parameter->data,
-             bytes);
+    const lnt_parameter *parameter = &kernel->parameters[i];
+    memcpy(next, order->values[i], parameter->size);
     work->arguments[i] =
         (lnt_ptx_argument){next, parameter->kind == LNT_PASS_BYTES ? -1 : regions[parameter->slot]};
-    next += bytes;
+    next += parameter->size;
   }
-  return LNT_OK;
 }
 
 /* Where a GPU would be given whatever follows the arguments, the emulator would crash. */
@@ -173,7 +145,7 @@ static lnt_status measure_arguments(size_t *out, const lnt_kernel_action *kernel
   bool match = facts->parameter_count == kernel->parameter_count;
   *out = 0;
   for (int i = 0; match && i < kernel->parameter_count; i++) {
-    match = facts->parameter_bytes[i] == bytes_of(kernel, &kernel->parameters[i]);
+    match = facts->parameter_bytes[i] == kernel->parameters[i].size;
     *out += sizeof(lnt_ptx_argument) + facts->parameter_bytes[i];
   }
   return match ? LNT_OK
@@ -182,27 +154,22 @@ static lnt_status measure_arguments(size_t *out, const lnt_kernel_action *kernel
                           kernel->function->name);
 }
 
-lnt_status lnt_emulator_launch(const lnt_kernel_action *kernel, const lnt_parameter *parameters,
-                               const lnt_invocation *call, lnt_error *err) {
+lnt_status lnt_emulator_launch(const lnt_kernel_launch *order, lnt_error *err) {
+  const lnt_kernel_action *kernel = order->kernel;
+  const lnt_invocation *call = order->call;
   size_t argument_bytes;
   LNT_TRY(measure_arguments(&argument_bytes, kernel, err));
-  int regions[LNT_MAX_SLOTS] = {0}, count = 0;
-  for (int i = 0; i < kernel->base.argument_count; i++) {
-    const bool is_tensor = kernel->slots[i].declared.kind != LNT_SLOT_SCALAR && call->arguments[i];
-    regions[i] = is_tensor ? count++ : -1;
-  }
+  int regions[LNT_MAX_ARGUMENTS] = {0}, count = 0;
+  for (int i = 0; i < kernel->slot_count; i++)
+    regions[i] = lnt_slot_is_tensor(&kernel->slots[i]) && call->arguments[i] ? count++ : -1;
   launch *work = malloc(sizeof *work + (size_t)count * sizeof(lnt_operand) + argument_bytes);
   if (!work)
     return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a launch");
-  *work = (launch){{.run = run}, kernel, (lnt_ptx_argument *)(work->operands + count), count};
-
-  const bool shrinks = parameters != kernel->parameters;
-  for (int i = 0; i < kernel->base.argument_count; i++)
+  *work = (launch){
+      {.run = run}, kernel, order->geometry, (lnt_ptx_argument *)(work->operands + count), count};
+  for (int i = 0; i < kernel->slot_count; i++)
     if (regions[i] >= 0)
-      lnt_operand_find(&work->operands[regions[i]], &kernel->slots[i], i, call, shrinks);
-  const lnt_status status = write_arguments(work, parameters, regions, call, err);
-  if (status == LNT_OK)
-    return lnt_emulator_queue(&work->base, call->stream, err);
-  free(work);
-  return status;
+      lnt_operand_find(&work->operands[regions[i]], &kernel->slots[i], i, call);
+  write_arguments(work, order, regions);
+  return lnt_emulator_queue(&work->base, call->frame->stream, err);
 }

@@ -8,41 +8,47 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void set_span(lnt_operand *out, int64_t begin, int64_t end) {
-  out->region.begin = out->address + (uintptr_t)begin;
-  out->region.end = out->address + (uintptr_t)end;
+static void set_span(lnt_operand *out, lnt_span span) {
+  out->region.begin = out->address + (uintptr_t)span.begin;
+  out->region.end = out->address + (uintptr_t)span.end;
 }
 
-/* Scratch has the layout through which the kernel views it, if that is known; else a flat one. */
-static void find_scratch(lnt_operand *out, const lnt_composed *view, const lnt_owned_slot *slot,
-                         const lnt_supply *source) {
-  if (view) {
-    set_span(out, slot->begin, slot->end);
-    lnt_composed_copy(&out->layout, view);
-    return;
-  }
-  set_span(out, source->begin, source->end);
+static void view_through(lnt_operand *out, const lnt_owned_slot *slot, const int64_t *extents) {
+  lnt_composed storage;
+  lnt_composed_copy(&out->layout, lnt_slot_layout(&storage, slot, extents));
+  set_span(out, lnt_slot_span(slot, extents));
+}
+
+static void view_flat(lnt_operand *out, lnt_span span) {
+  set_span(out, span);
   out->address = out->region.begin;
   out->layout.stages = 0;
-  const int64_t count = (source->end - source->begin) / out->region.element_bytes;
+  const int64_t count = (span.end - span.begin) / out->region.element_bytes;
   (void)lnt_layout_leaf(&out->layout.inner, count, 1, NULL);
 }
 
+/* Scratch has the layout through which the kernel views it, if that is known. A tensor that is
+ * longer than the stated extents has only the part that the plan uses. */
 void lnt_operand_find(lnt_operand *out, const lnt_owned_slot *slot, int index,
-                      const lnt_invocation *call, bool shrinks) {
+                      const lnt_invocation *call) {
+  const lnt_frame *frame = call->frame;
   const lnt_supply *source = &call->sources[index];
   out->address = (uintptr_t)call->arguments[index];
   out->region = (lnt_ptx_region){.name = slot->name,
                                  .element_bytes = lnt_type_bytes(slot->declared.type),
                                  .writable = slot->declared.kind == LNT_SLOT_WRITE};
-  if (source->kind == LNT_FROM_WORKSPACE) {
-    find_scratch(out, shrinks ? NULL : slot->layout, slot, source);
-    return;
+  if (source->kind == LNT_FROM_WORKSPACE && slot->layout) {
+    view_through(out, slot, call->extents);
+  } else if (source->kind == LNT_FROM_WORKSPACE) {
+    view_flat(out, source->span);
+  } else if (frame->stated && frame->plan->slots[source->place].patches.count > 0) {
+    view_through(out, &frame->plan->slots[source->place], frame->extents);
+  } else {
+    const lnt_tensor *tensor = frame->given[source->place].tensor;
+    out->region.begin = tensor->begin;
+    out->region.end = tensor->end;
+    lnt_composed_copy(&out->layout, &tensor->layout);
   }
-  const lnt_tensor *tensor = call->given[source->place].tensor;
-  out->region.begin = tensor->begin;
-  out->region.end = tensor->end;
-  lnt_composed_copy(&out->layout, &tensor->layout);
 }
 
 /* The offset of the element that holds this byte. */

@@ -12,10 +12,10 @@ typedef struct lnt_operand {
   lnt_composed layout;
 } lnt_operand;
 
-/* For tensor slot `index` of a kernel, which was given something. `shrinks` says that the launch's
- * extents may be less than those of the slot's layout. The region's name is the slot's own. */
+/* For tensor slot `index` of a kernel, which was given something. The region's name is the slot's
+ * own. */
 void lnt_operand_find(lnt_operand *out, const lnt_owned_slot *slot, int index,
-                      const lnt_invocation *call, bool shrinks);
+                      const lnt_invocation *call);
 
 /* Makes what lnt_ptx_region calls `present`, which the caller must free(). */
 lnt_status lnt_operand_present(const uint64_t **out, const lnt_operand *operand, lnt_error *err);

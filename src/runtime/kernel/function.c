@@ -3,7 +3,6 @@
 
 #include "algebra/error.h"
 #include "runtime/device/architecture.h"
-#include "runtime/device/backend.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -119,18 +118,16 @@ lnt_status lnt_function_prepare(lnt_geometry *out, lnt_function *function,
   return LNT_OK;
 }
 
-static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
-
 /* For a device with no driver, whose architecture is a known one. */
 static int64_t estimate_clusters(const lnt_device_info *info, const lnt_geometry *geometry) {
   const int64_t warps = (lnt_volume(geometry->block) + WARP_THREADS - 1) / WARP_THREADS;
   const int most = lnt_architecture_of(info->major, info->minor)->blocks_per_sm;
-  int64_t per_sm = least(most, info->threads_per_sm / WARP_THREADS / warps);
+  int64_t per_sm = lnt_int_min(most, info->threads_per_sm / WARP_THREADS / warps);
 
   /* What one block cannot opt in to is what the system reserves for each block. */
   const int64_t shared = geometry->shared_bytes + info->shared_bytes_per_sm - info->shared_bytes;
   if (shared > 0)
-    per_sm = least(per_sm, info->shared_bytes_per_sm / shared);
+    per_sm = lnt_int_min(per_sm, info->shared_bytes_per_sm / shared);
   return info->sms * per_sm / lnt_volume(geometry->cluster);
 }
 

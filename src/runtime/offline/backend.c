@@ -4,6 +4,7 @@
 
 #include "algebra/error.h"
 #include "runtime/device/architecture.h"
+#include "runtime/kernel/function.h"
 #include "runtime/kernel/symbols.h"
 
 #include <stdio.h>

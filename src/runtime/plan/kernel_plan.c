@@ -1,32 +1,128 @@
-/* The plan of one kernel launch. */
-#include "algebra/error.h"
-#include "runtime/device/backend.h"
+#include "runtime/plan/kernel_plan.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { TMA_ADDRESS_ALIGN = 16, MAX_PARAMETER_BYTES = 32764 };
+enum { TMA_ADDRESS_ALIGN = 16, MAX_PARAMETER_BYTES = 32764, MAX_TEMPLATE_BYTES = 16384 };
 
-static lnt_status check_grid(const lnt_geometry *geometry, lnt_error *err) {
-  static const int64_t most[3] = {INT32_MAX, UINT16_MAX, UINT16_MAX};
-  for (int axis = 0; axis < 3; axis++) {
-    const int axis_name = 'x' + axis;
-    const int64_t blocks = geometry->grid[axis];
-    if (blocks < 0 || blocks > most[axis])
-      return LNT_FAIL(err, LNT_ELIMIT, "grid %c is %" PRId64 ", but must be from 0 to %" PRId64,
-                      axis_name, blocks, most[axis]);
-    if (blocks % geometry->cluster[axis] != 0)
-      return LNT_FAIL(err, LNT_EINVALID,
-                      "cluster %c is %" PRId64 ", which does not divide grid %c, %" PRId64
-                      " blocks",
-                      axis_name, geometry->cluster[axis], axis_name, blocks);
+static lnt_status name_kernel(const lnt_function *function, lnt_status status, lnt_error *err) {
+  if (status != LNT_OK && err)
+    lnt_error_set(err, status, "kernel %s: %s", function->name, err->message);
+  return status;
+}
+
+static lnt_status check_cluster(const lnt_geometry *geometry, int axis, lnt_error *err) {
+  if (geometry->grid[axis] % geometry->cluster[axis] == 0)
+    return LNT_OK;
+  return LNT_FAIL(err, LNT_EINVALID,
+                  "cluster %c is %" PRId64 ", which does not divide grid %c, %" PRId64 " blocks",
+                  'x' + axis, geometry->cluster[axis], 'x' + axis, geometry->grid[axis]);
+}
+
+/* ---- Launching ---- */
+
+static void find_geometry(lnt_geometry *out, const lnt_kernel_action *kernel,
+                          const int64_t *extents) {
+  *out = kernel->shape.geometry;
+  lnt_patches_apply(out->grid, &kernel->shape.patches, extents);
+  out->grid[0] = lnt_int_min(out->grid[0], kernel->resident_width);
+}
+
+static lnt_status check(const lnt_action *action, const int64_t *extents, lnt_error *err) {
+  const lnt_kernel_action *kernel = (const lnt_kernel_action *)action;
+  lnt_geometry geometry;
+  find_geometry(&geometry, kernel, extents);
+  for (int axis = 0; axis < 3; axis++)
+    LNT_TRY(name_kernel(kernel->function, check_cluster(&geometry, axis, err), err));
+  return LNT_OK;
+}
+
+/* The map of a tensor that is absent is all zeros. */
+static lnt_status write_map(lnt_tensor_map *out, lnt_function *function,
+                            const lnt_parameter *parameter, const char *patched, void *address,
+                            lnt_error *err) {
+  const lnt_kernel_backend *kernels = function->device->backend->kernels;
+  if (!address) {
+    *out = (lnt_tensor_map){0};
+    return LNT_OK;
   }
+  if (parameter->data)
+    *out = *(const lnt_tensor_map *)parameter->data;
+  else
+    LNT_TRY(kernels->encode_tensor_map(out, function->device,
+                                       (const lnt_tma *)(patched + parameter->place),
+                                       parameter->type, err));
+  return kernels->address_tensor_map(out, function, address, err);
+}
+
+static lnt_status launch(const lnt_kernel_action *kernel, const lnt_invocation *call,
+                         const char *patched, lnt_error *err) {
+  lnt_kernel_launch order; /* Not zeroed: only the kernel's own values are touched. */
+  order.kernel = kernel;
+  order.call = call;
+  find_geometry(&order.geometry, kernel, call->extents);
+  if (lnt_volume(order.geometry.grid) == 0)
+    return LNT_OK;
+
+  lnt_tensor_map maps[LNT_MAX_TENSOR_MAPS], *map = maps;
+  for (int i = 0; i < kernel->parameter_count; i++) {
+    const lnt_parameter *parameter = &kernel->parameters[i];
+    void *const *argument = &call->arguments[parameter->slot];
+    switch (parameter->kind) {
+    case LNT_PASS_ADDRESS:
+      order.values[i] = argument;
+      break;
+    case LNT_PASS_SCALAR:
+      order.values[i] = *argument;
+      break;
+    case LNT_PASS_BYTES:
+      order.values[i] = parameter->data ? parameter->data : patched + parameter->place;
+      break;
+    case LNT_PASS_TENSOR_MAP:
+      LNT_TRY(write_map(map, kernel->function, parameter, patched, *argument, err));
+      order.values[i] = map++;
+      break;
+    }
+  }
+  return kernel->function->device->backend->kernels->launch(&order, err);
+}
+
+static lnt_status run(const lnt_action *action, const lnt_invocation *call, lnt_error *err) {
+  return launch((const lnt_kernel_action *)action, call, "", err);
+}
+
+static lnt_status run_patched(const lnt_action *action, const lnt_invocation *call,
+                              lnt_error *err) {
+  const lnt_kernel_action *kernel = (const lnt_kernel_action *)action;
+  _Alignas(max_align_t) char patched[MAX_TEMPLATE_BYTES];
+  memcpy(patched, kernel->template, kernel->template_bytes);
+  lnt_patches_apply(patched, &kernel->patches, call->extents);
+  return launch(kernel, call, patched, err);
+}
+
+/* ---- Making ---- */
+
+static lnt_status settle_grid(lnt_kernel_action *kernel, lnt_error *err) {
+  static const int64_t most[3] = {INT32_MAX, UINT16_MAX, UINT16_MAX};
+  lnt_geometry *geometry = &kernel->shape.geometry;
+  for (int axis = 0; axis < 3; axis++) {
+    const int64_t blocks = geometry->grid[axis];
+    if (blocks < 0 ||
+        (axis == 0 ? lnt_int_min(blocks, kernel->resident_width) : blocks) > most[axis])
+      return LNT_FAIL(err, LNT_ELIMIT, "grid %c is %" PRId64 ", but must be from 0 to %" PRId64,
+                      'x' + axis, blocks, most[axis]);
+    if (!lnt_patches_find(&kernel->shape.patches, axis * sizeof blocks))
+      LNT_TRY(check_cluster(geometry, axis, err));
+    else if (geometry->cluster[axis] > 1)
+      kernel->base.check = check;
+  }
+  geometry->grid[0] = lnt_int_min(geometry->grid[0], kernel->resident_width);
   return LNT_OK;
 }
 
 /* The hardware trusts a map, so it must describe nothing beyond what a launch checks. */
-static lnt_status check_tensor_map(const lnt_tma *tma, const lnt_owned_slot *slot, lnt_error *err) {
+static lnt_status check_tensor_map(const lnt_tma *tma, const lnt_owned_slot *slot,
+                                   const int64_t *extents, lnt_error *err) {
   if (!slot->layout)
     return LNT_FAIL(err, LNT_EINVALID, "%s has a tensor map, so it must be a tensor with a layout",
                     slot->name);
@@ -49,139 +145,139 @@ static lnt_status check_tensor_map(const lnt_tma *tma, const lnt_owned_slot *slo
     overflow |= __builtin_mul_overflow(tma->extent[i] - 1, stride, &reach);
     overflow |= __builtin_add_overflow(end, reach, &end);
   }
-  if (overflow || slot->begin > 0 || end > slot->end)
+  const lnt_span span = lnt_slot_span(slot, extents);
+  if (overflow || span.begin > 0 || end > span.end)
     return LNT_FAIL(err, LNT_EBOUNDS, "the tensor map of %s reaches outside its layout",
                     slot->name);
   return LNT_OK;
 }
 
-static lnt_status reserve_data(lnt_parameter *parameter, size_t size, lnt_error *err) {
-  const size_t unit = LNT_TENSOR_MAP_BYTES;
-  parameter->data = aligned_alloc(unit, (size + unit - 1) / unit * unit);
-  return parameter->data ? LNT_OK : LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
+static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
+static lnt_status keep_fixed(lnt_parameter *parameter, const void *bytes, lnt_error *err) {
+  const size_t unit = _Alignof(lnt_tensor_map);
+  if (!(parameter->data = aligned_alloc(unit, round_up(parameter->size, unit))))
+    return lnt_plan_out_of_memory(err);
+  memcpy(parameter->data, bytes, parameter->size);
+  return LNT_OK;
 }
 
-static lnt_status keep_roles(lnt_parameter *parameter, const char *roles, lnt_error *err) {
-  bool valid = strlen(roles) * sizeof(int64_t) == parameter->size;
-  for (const char *leaf = roles; valid && (leaf = strchr(leaf, LNT_WORD_EXTENT)); leaf++)
-    valid = strlen(leaf) >= 4;
-  if (!valid)
-    return LNT_FAIL(err, LNT_EINVALID, "an argument's roles do not describe its bytes");
-  parameter->roles = strdup(roles);
-  return parameter->roles ? LNT_OK : LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
+static lnt_status keep_varying(lnt_parameter *parameter, lnt_kernel_action *kernel,
+                               const void *bytes, size_t size, const lnt_patches *patches,
+                               lnt_error *err) {
+  parameter->place = round_up(kernel->template_bytes, _Alignof(max_align_t));
+  if (parameter->place + size > MAX_TEMPLATE_BYTES)
+    return LNT_FAIL(err, LNT_ELIMIT, "the arguments that depend on extents have over %d bytes",
+                    MAX_TEMPLATE_BYTES);
+  char *template = realloc(kernel->template, parameter->place + size);
+  if (!template)
+    return lnt_plan_out_of_memory(err);
+  memcpy(template + parameter->place, bytes, size);
+  kernel->template = template;
+  kernel->template_bytes = parameter->place + size;
+  kernel->base.run = run_patched;
+  return lnt_patches_append(&kernel->patches, patches, parameter->place, err);
 }
 
-static lnt_status keep_tma(lnt_parameter *parameter, const lnt_tma *tma, lnt_error *err) {
-  parameter->tma = malloc(sizeof *tma);
-  if (!parameter->tma)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
-  *parameter->tma = *tma;
-  return reserve_data(parameter, LNT_TENSOR_MAP_BYTES, err);
+/* Checks the map at each corner of the ranges, and has the device try it at the first. */
+static lnt_status make_map(lnt_parameter *out, lnt_kernel_action *kernel, const lnt_plan *plan,
+                           const lnt_kernel_argument *argument, lnt_error *err) {
+  const lnt_kernel_backend *kernels = plan->device->backend->kernels;
+  lnt_tensor_map map = {0};
+  int64_t extents[LNT_MAX_EXTENTS];
+  for (int corner = 0; lnt_extents_corner(extents, &plan->extents, corner); corner++) {
+    lnt_tma tma = *argument->tma;
+    lnt_patches_apply(&tma, &argument->patches, extents);
+    LNT_TRY(check_tensor_map(&tma, &plan->slots[out->slot], extents, err));
+    if (corner == 0 && kernels->encode_tensor_map)
+      LNT_TRY(kernels->encode_tensor_map(&map, plan->device, &tma, out->type, err));
+  }
+  return argument->patches.count > 0
+             ? keep_varying(out, kernel, argument->tma, sizeof(lnt_tma), &argument->patches, err)
+             : keep_fixed(out, &map, err);
 }
 
-static lnt_status make_parameter(lnt_parameter *out, const lnt_plan *plan,
-                                 const lnt_kernel_argument *argument, lnt_error *err) {
+static lnt_status make_parameter(lnt_parameter *out, lnt_kernel_action *kernel,
+                                 const lnt_plan *plan, const lnt_kernel_argument *argument,
+                                 lnt_error *err) {
   if (!argument->slot) {
     if (argument->size == 0 || argument->size > MAX_PARAMETER_BYTES)
       return LNT_FAIL(err, LNT_ELIMIT, "an argument has %zu bytes, but must have from 1 to %d",
                       argument->size, MAX_PARAMETER_BYTES);
-    out->kind = LNT_PASS_BYTES;
-    LNT_TRY(reserve_data(out, argument->size, err));
-    memcpy(out->data, argument->bytes, argument->size);
-    out->size = argument->size;
-    return argument->roles ? keep_roles(out, argument->roles, err) : LNT_OK;
+    *out = (lnt_parameter){LNT_PASS_BYTES, .size = argument->size};
+    return argument->patches.count > 0
+               ? keep_varying(out, kernel, argument->bytes, out->size, &argument->patches, err)
+               : keep_fixed(out, argument->bytes, err);
   }
 
-  out->slot = lnt_slots_find(plan->slots, plan->slot_count, argument->slot);
-  if (out->slot < 0)
+  const int index = lnt_slots_find(plan->slots, plan->slot_count, argument->slot);
+  if (index < 0)
     return LNT_FAIL(err, LNT_EINVALID, "an argument names %s, which is not a slot", argument->slot);
-  const lnt_owned_slot *slot = &plan->slots[out->slot];
-  const lnt_type type = slot->declared.type;
+  const lnt_slot *slot = &plan->slots[index].declared;
   if (argument->tma) {
-    out->kind = LNT_PASS_TENSOR_MAP;
-    LNT_TRY(check_tensor_map(argument->tma, slot, err));
-    out->type = type;
-    LNT_TRY(keep_tma(out, argument->tma, err));
-    const lnt_kernel_backend *kernels = plan->device->backend->kernels;
-    return kernels->encode_tensor_map
-               ? kernels->encode_tensor_map(out->data, plan->device, argument->tma, type, err)
-               : LNT_OK;
+    *out = (lnt_parameter){LNT_PASS_TENSOR_MAP, index, slot->type, .size = sizeof(lnt_tensor_map)};
+    return make_map(out, kernel, plan, argument, err);
   }
-  out->kind = slot->declared.kind == LNT_SLOT_SCALAR ? LNT_PASS_SCALAR : LNT_PASS_ADDRESS;
+  *out = slot->kind == LNT_SLOT_SCALAR
+             ? (lnt_parameter){LNT_PASS_SCALAR, index, .size = lnt_type_bytes(slot->type)}
+             : (lnt_parameter){LNT_PASS_ADDRESS, index, .size = sizeof(void *)};
   return LNT_OK;
 }
 
-static lnt_status make_parameters(lnt_kernel_action *kernel, const lnt_plan *plan,
-                                  const lnt_kernel_argument *arguments, lnt_error *err) {
-  int maps = 0;
-  for (int i = 0; i < kernel->parameter_count; i++) {
-    LNT_TRY(make_parameter(&kernel->parameters[i], plan, &arguments[i], err));
-    if (kernel->parameters[i].kind == LNT_PASS_TENSOR_MAP && ++maps > LNT_MAX_TENSOR_MAPS)
-      return LNT_FAIL(err, LNT_ELIMIT, "a kernel takes at most %d tensor maps",
-                      LNT_MAX_TENSOR_MAPS);
-  }
-  return LNT_OK;
-}
-
-lnt_status lnt_launch_kernel(const lnt_action *action, const lnt_invocation *call, lnt_error *err) {
-  const lnt_kernel_action *kernel = (const lnt_kernel_action *)action;
-  return call->stream->device->backend->kernels->launch(kernel, kernel->parameters, call, err);
-}
-
-static void destroy_kernel(lnt_object *object) {
+static void destroy(lnt_object *object) {
   lnt_kernel_action *kernel = (lnt_kernel_action *)object;
-  for (int i = 0; i < kernel->parameter_count; i++) {
+  for (int i = 0; i < kernel->parameter_count; i++)
     free(kernel->parameters[i].data);
-    free(kernel->parameters[i].roles);
-    free(kernel->parameters[i].tma);
-  }
+  free(kernel->shape.patches.code);
+  free(kernel->template);
+  free(kernel->patches.code);
   if (kernel->slots)
-    lnt_slots_destroy(kernel->slots, kernel->base.argument_count);
+    lnt_slots_destroy(kernel->slots, kernel->slot_count);
   lnt_function_release(kernel->function);
   free(kernel);
 }
 
-static lnt_status append_kernel(lnt_plan *plan, const lnt_slot *slots, lnt_function *function,
-                                const lnt_geometry *requested, const lnt_kernel_argument *arguments,
-                                int count, lnt_error *err) {
-  if (count > LNT_MAX_KERNEL_ARGUMENTS)
-    return LNT_FAIL(err, LNT_ELIMIT, "a kernel takes at most %d arguments",
-                    LNT_MAX_KERNEL_ARGUMENTS);
-  lnt_geometry geometry;
-  LNT_TRY(lnt_function_prepare(&geometry, function, requested, err));
-  LNT_TRY(check_grid(&geometry, err));
-
-  lnt_kernel_action *kernel = calloc(1, sizeof *kernel + count * sizeof(lnt_parameter));
-  if (!kernel)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
-  kernel->base = (lnt_action){.argument_count = plan->slot_count, .run = lnt_launch_kernel};
-  lnt_object_init(&kernel->base.object, destroy_kernel);
-  kernel->function = lnt_object_retain(&function->object);
-  kernel->geometry = geometry;
-  kernel->parameter_count = count;
-
-  lnt_status status = make_parameters(kernel, plan, arguments, err);
-  if (status == LNT_OK && plan->device->info.kind == LNT_DEVICE_EMULATOR)
-    status = lnt_slots_create(&kernel->slots, slots, plan->slot_count, err);
-  if (status == LNT_OK && lnt_volume(geometry.grid) > 0)
-    status = lnt_plan_append(plan, &kernel->base, NULL, err);
-  lnt_object_release(&kernel->base.object);
-  return status;
+static lnt_status append(lnt_plan **plan, lnt_kernel_action *kernel, const lnt_kernel_shape *shape,
+                         const lnt_signature *signature, const lnt_kernel_argument *arguments,
+                         lnt_error *err) {
+  lnt_function *function = kernel->function;
+  LNT_TRY(lnt_plan_create(plan, function->device, signature, err));
+  LNT_TRY(lnt_function_prepare(&kernel->shape.geometry, function, &shape->geometry, err));
+  LNT_TRY(lnt_patches_append(&kernel->shape.patches, &shape->patches, 0, err));
+  if (shape->persistent)
+    kernel->resident_width *= kernel->shape.geometry.cluster[0];
+  LNT_TRY(settle_grid(kernel, err));
+  for (int i = 0, maps = 0; i < kernel->parameter_count; i++) {
+    if (arguments[i].tma && ++maps > LNT_MAX_TENSOR_MAPS)
+      return LNT_FAIL(err, LNT_ELIMIT, "a kernel takes at most %d tensor maps",
+                      LNT_MAX_TENSOR_MAPS);
+    LNT_TRY(make_parameter(&kernel->parameters[i], kernel, *plan, &arguments[i], err));
+  }
+  if (function->device->info.kind == LNT_DEVICE_EMULATOR)
+    LNT_TRY(lnt_slots_create(&kernel->slots, signature, err));
+  return lnt_volume(kernel->shape.geometry.grid) > 0
+             ? lnt_plan_append_action(*plan, &kernel->base, err)
+             : LNT_OK;
 }
 
-lnt_status lnt_plan_kernel(lnt_plan **out, lnt_function *function, const lnt_geometry *geometry,
-                           const lnt_slot *slots, int count, const lnt_kernel_argument *arguments,
+lnt_status lnt_plan_kernel(lnt_plan **out, lnt_function *function, const lnt_kernel_shape *shape,
+                           const lnt_signature *signature, const lnt_kernel_argument *arguments,
                            int argument_count, lnt_error *err) {
+  int64_t clusters = INT64_MAX;
+  if (shape->persistent)
+    LNT_TRY(lnt_function_resident_clusters(&clusters, function, &shape->geometry, err));
+  lnt_kernel_action *kernel = calloc(1, sizeof *kernel + argument_count * sizeof(lnt_parameter));
+  if (!kernel)
+    return lnt_plan_out_of_memory(err);
+  lnt_object_init(&kernel->base.object, destroy);
+  kernel->base.run = run;
+  kernel->function = lnt_object_retain(&function->object);
+  kernel->resident_width = clusters;
+  kernel->slot_count = signature->count;
+  kernel->parameter_count = argument_count;
+
   lnt_plan *plan = NULL;
-  lnt_status status = lnt_plan_create(&plan, function->device, slots, count, err);
-  if (status == LNT_OK)
-    status = append_kernel(plan, slots, function, geometry, arguments, argument_count, err);
-  if (status == LNT_OK) {
-    *out = plan;
-    return LNT_OK;
-  }
-  lnt_plan_release(plan);
-  if (err)
-    lnt_error_set(err, status, "kernel %s: %s", function->name, err->message);
-  return status;
+  const lnt_status status = append(&plan, kernel, shape, signature, arguments, err);
+  lnt_object_release(&kernel->base.object);
+  return lnt_plan_finish(out, plan, name_kernel(function, status, err));
 }

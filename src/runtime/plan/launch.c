@@ -2,15 +2,13 @@
  * path: it formats no text, copies no layout, and touches only as much stack as the plan needs. */
 #include "runtime/plan/launch.h"
 
-#include "algebra/error.h"
 #include "runtime/device/extensible.h"
 #include "runtime/memory/tensor.h"
-#include "runtime/plan/dynamic.h"
 #include "runtime/plan/step.h"
 
-#include <string.h>
-
-static bool is_tensor(const lnt_owned_slot *slot) { return slot->declared.kind != LNT_SLOT_SCALAR; }
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 static bool is_empty(const lnt_tensor *tensor) { return tensor->begin == tensor->end; }
 
@@ -25,11 +23,96 @@ static lnt_status check_device(const lnt_plan *plan, const lnt_device *device, c
                   wanted.text);
 }
 
-/* The extents of one launch of a dynamic plan. */
-typedef struct chosen_extents {
-  int64_t values[LNT_MAX_EXTENTS];
-  bool stated;
-} chosen_extents;
+/* ---- Extents ---- */
+
+static lnt_status read_extent(int64_t *out, const lnt_frame *frame, const lnt_listed_extent *extent,
+                              lnt_error *err) {
+  *out = extent->declared.high;
+  if (extent->slot < 0 && extent->declared.low < extent->declared.high)
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "no required tensor has a mode of extent %s, so the launch must state the "
+                    "extents",
+                    extent->declared.name);
+  if (extent->slot < 0)
+    return LNT_OK;
+  const lnt_tensor *tensor = frame->given[extent->slot].tensor;
+  const lnt_owned_slot *slot = &frame->plan->slots[extent->slot];
+  if (!tensor)
+    return LNT_FAIL(err, LNT_EINVALID, "tensor %s is missing", slot->name);
+
+  const lnt_layout *layout = &tensor->layout.inner;
+  lnt_layout mode;
+  if (lnt_layout_rank(layout) == layout->leaves && extent->mode < layout->leaves)
+    *out = layout->extent[extent->mode];
+  else if (lnt_layout_mode(&mode, layout, extent->mode, NULL) == LNT_OK)
+    *out = lnt_layout_size(&mode);
+  else
+    return LNT_FAIL(err, LNT_EMISMATCH, "%s has layout %s, but the plan is for one of rank %d",
+                    slot->name, lnt_composed_brief(&tensor->layout).text,
+                    lnt_layout_rank(&slot->layout->inner));
+  return LNT_OK;
+}
+
+static lnt_status choose_extents(lnt_frame *frame, const int64_t *stated, lnt_error *err) {
+  const lnt_plan *plan = frame->plan;
+  for (int i = 0; i < plan->extents.count; i++) {
+    const lnt_listed_extent *extent = &plan->listed[i];
+    const lnt_range *range = &plan->extents.ranges[extent->index];
+    int64_t *value = &frame->extents[extent->index];
+    if (stated)
+      *value = stated[i];
+    else
+      LNT_TRY(read_extent(value, frame, extent, err));
+    if (!lnt_range_holds(range, *value))
+      return LNT_FAIL(err, LNT_EBOUNDS, "%s is %" PRId64 ", outside the plan's range of %s",
+                      extent->declared.name, *value, lnt_range_brief(range).text);
+  }
+  return LNT_OK;
+}
+
+typedef struct extents_text {
+  char text[LNT_MAX_EXTENTS * (LNT_MAX_NAME + 32)];
+} extents_text;
+
+/* " with m = 5, n = 2", or nothing. */
+static extents_text describe_extents(const lnt_frame *frame) {
+  extents_text out = {""};
+  for (int i = 0, length = 0; i < frame->plan->extents.count; i++) {
+    const lnt_listed_extent *extent = &frame->plan->listed[i];
+    length += snprintf(out.text + length, sizeof out.text - length, "%s %s = %" PRId64,
+                       i > 0 ? "," : " with", extent->declared.name, frame->extents[extent->index]);
+  }
+  return out;
+}
+
+/* ---- Tensors ---- */
+
+/* Whether the layout indexes as `wanted` does, once the leaves that vary are cut to its lengths. */
+static bool leads_with(const lnt_composed *layout, const lnt_composed *wanted,
+                       const lnt_owned_slot *slot) {
+  if (layout->inner.leaves != wanted->inner.leaves)
+    return false;
+  lnt_composed part;
+  lnt_composed_copy(&part, layout);
+  for (int leaf = 0; leaf < part.inner.leaves; leaf++)
+    if (part.inner.extent[leaf] > wanted->inner.extent[leaf] && lnt_slot_leaf_patch(slot, leaf))
+      part.inner.extent[leaf] = wanted->inner.extent[leaf];
+  return lnt_same_indexing(&part, wanted);
+}
+
+/* Out of line, to keep its layouts off the stack of a static launch. */
+__attribute__((noinline)) static lnt_status check_varying_layout(const lnt_frame *frame,
+                                                                 const lnt_owned_slot *slot,
+                                                                 const lnt_composed *layout,
+                                                                 lnt_error *err) {
+  lnt_composed storage;
+  const lnt_composed *wanted = lnt_slot_layout(&storage, slot, frame->extents);
+  if ((frame->stated && leads_with(layout, wanted, slot)) || lnt_same_indexing(layout, wanted))
+    return LNT_OK;
+  return LNT_FAIL(err, LNT_EMISMATCH, "%s has layout %s, but%s the plan is for %s", slot->name,
+                  lnt_composed_brief(layout).text, describe_extents(frame).text,
+                  lnt_composed_brief(wanted).text);
+}
 
 /* Neither layout ever changes, so a tensor that is given to one slot again is compared once. */
 static bool fits_layout(const lnt_tensor *tensor, const lnt_owned_slot *slot) {
@@ -41,21 +124,19 @@ static bool fits_layout(const lnt_tensor *tensor, const lnt_owned_slot *slot) {
   return true;
 }
 
-static lnt_status check_tensor(const lnt_plan *plan, int index, const lnt_tensor *tensor,
-                               const chosen_extents *extents, lnt_error *err) {
-  const lnt_owned_slot *slot = &plan->slots[index];
+static lnt_status check_tensor(const lnt_frame *frame, const lnt_owned_slot *slot,
+                               const lnt_tensor *tensor, lnt_error *err) {
   const lnt_slot *wanted = &slot->declared;
   if (!tensor)
     return wanted->optional ? LNT_OK
                             : LNT_FAIL(err, LNT_EINVALID, "tensor %s is missing", slot->name);
-  LNT_TRY(check_device(plan, tensor->device, slot->name, err));
+  LNT_TRY(check_device(frame->plan, tensor->device, slot->name, err));
   if (tensor->type != wanted->type)
     return LNT_FAIL(err, LNT_EMISMATCH, "%s has type %s, but the plan is for %s", slot->name,
                     lnt_type_name(tensor->type), lnt_type_name(wanted->type));
 
-  if (plan->dynamic && lnt_dynamic_varies(plan->dynamic, index))
-    LNT_TRY(lnt_dynamic_check_layout(plan, index, &tensor->layout, extents->values, extents->stated,
-                                     err));
+  if (slot->patches.count > 0)
+    LNT_TRY(check_varying_layout(frame, slot, &tensor->layout, err));
   else if (slot->layout && !fits_layout(tensor, slot))
     return LNT_FAIL(err, LNT_EMISMATCH, "%s has layout %s, but the plan is for %s", slot->name,
                     lnt_composed_brief(&tensor->layout).text,
@@ -100,7 +181,7 @@ static lnt_status check_overlap(const lnt_plan *plan, const lnt_given *given, ln
     if (plan->slots[i].declared.kind != LNT_SLOT_WRITE || !given[i].tensor)
       continue;
     for (int j = 0; j < plan->slot_count; j++)
-      if (j != i && is_tensor(&plan->slots[j]) && given[j].tensor &&
+      if (j != i && lnt_slot_is_tensor(&plan->slots[j]) && given[j].tensor &&
           spans_meet(given[j].tensor, given[i].tensor->begin, given[i].tensor->end))
         LNT_TRY(check_apart(plan, given, i, j, err));
   }
@@ -118,7 +199,7 @@ static lnt_status check_workspace(const lnt_plan *plan, const lnt_given *given, 
     return LNT_FAIL(err, LNT_EMISMATCH, "the workspace must be aligned to %d bytes",
                     LNT_WORKSPACE_ALIGN);
   for (int i = 0; i < plan->slot_count; i++)
-    if (is_tensor(&plan->slots[i]) && given[i].tensor &&
+    if (lnt_slot_is_tensor(&plan->slots[i]) && given[i].tensor &&
         spans_meet(given[i].tensor, address, address + plan->workspace_bytes))
       return LNT_FAIL(err, LNT_EOVERLAP, "the workspace overlaps %s", plan->slots[i].name);
   return LNT_OK;
@@ -127,79 +208,127 @@ static lnt_status check_workspace(const lnt_plan *plan, const lnt_given *given, 
 static lnt_status keep_for_graph(const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
                                  lnt_error *err) {
   for (int i = 0; i < plan->slot_count; i++)
-    if (is_tensor(&plan->slots[i]) && given[i].tensor)
+    if (lnt_slot_is_tensor(&plan->slots[i]) && given[i].tensor)
       LNT_TRY(lnt_stream_keep(stream, &given[i].tensor->buffer->object, err));
   return lnt_stream_keep(stream, &plan->object, err);
 }
 
-static lnt_status run_steps(const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
-                            void *const *by_slot, uintptr_t workspace, int64_t *extents,
-                            lnt_error *err) {
-  for (int n = 0; n < plan->step_count; n++) {
-    const lnt_step *step = &plan->steps[n];
+/* ---- Steps ---- */
+
+/* What a launch makes of what one slot is given. */
+typedef struct slot_value {
+  lnt_element scalar;
+  void *argument;
+} slot_value;
+
+static void gather_extents(int64_t *out, const lnt_frame *frame, const lnt_step *step) {
+  for (int i = 0; i < LNT_MAX_EXTENTS; i++)
+    out[i] = frame->extents[step->extents[i]];
+}
+
+static bool is_given(const lnt_frame *frame, const lnt_supply *source) {
+  return source->kind == LNT_FROM_SLOT ? frame->given[source->place].tensor != NULL
+                                       : source->kind != LNT_FROM_NOWHERE;
+}
+
+/* The first step from n on that runs or refuses, or the number of steps. */
+static int next_step(const lnt_frame *frame, int n) {
+  for (; n < frame->plan->step_count; n++) {
+    const lnt_step *step = &frame->plan->steps[n];
+    if (step->kind == LNT_STEP_RUN || step->kind == LNT_STEP_REFUSE)
+      break;
+    const bool goes_on =
+        step->kind == LNT_STEP_SKIP_OUTSIDE
+            ? lnt_range_holds(&step->range, frame->extents[step->extents[0]])
+            : step->kind == LNT_STEP_SKIP_WITHOUT && is_given(frame, step->sources);
+    n += goes_on ? 0 : step->skipped;
+  }
+  return n;
+}
+
+static lnt_status check_steps(const lnt_frame *frame, lnt_error *err) {
+  for (int n = 0; (n = next_step(frame, n)) < frame->plan->step_count; n++) {
+    const lnt_step *step = &frame->plan->steps[n];
+    if (step->kind == LNT_STEP_REFUSE)
+      return LNT_FAIL(err, LNT_EBOUNDS, "none of the plan's choices takes these tensors%s",
+                      describe_extents(frame).text);
+    int64_t extents[LNT_MAX_EXTENTS];
+    gather_extents(extents, frame, step);
+    if (step->action->check)
+      LNT_TRY(step->action->check(step->action, extents, err));
+  }
+  return LNT_OK;
+}
+
+static void *argument_from(const lnt_frame *frame, const slot_value *values, lnt_supply *source) {
+  switch (source->kind) {
+  case LNT_FROM_SLOT:
+    return values[source->place].argument;
+  case LNT_FROM_WORKSPACE:
+    return lnt_pointer(frame->workspace + source->place);
+  case LNT_FROM_CONSTANT:
+    return source->constant.bytes;
+  default:
+    return NULL;
+  }
+}
+
+static lnt_status run_steps(const lnt_frame *frame, const slot_value *values, lnt_error *err) {
+  for (int n = 0; (n = next_step(frame, n)) < frame->plan->step_count; n++) {
+    const lnt_step *step = &frame->plan->steps[n];
     void *arguments[LNT_MAX_ARGUMENTS];
-    for (int i = 0; i < step->action->argument_count; i++) {
-      lnt_supply *source = &step->sources[i];
-      switch (source->kind) {
-      case LNT_FROM_SLOT:
-        arguments[i] = by_slot[source->place];
-        break;
-      case LNT_FROM_WORKSPACE:
-        arguments[i] = lnt_pointer(workspace + source->place);
-        break;
-      case LNT_FROM_CONSTANT:
-        arguments[i] = source->constant.bytes;
-        break;
-      case LNT_FROM_EXTENTS:
-        arguments[i] = extents;
-        break;
-      case LNT_FROM_NOWHERE:
-        arguments[i] = NULL;
-        break;
-      }
-    }
-    const lnt_invocation call = {stream, arguments, step->sources, given};
+    for (int i = 0; i < step->source_count; i++)
+      arguments[i] = argument_from(frame, values, &step->sources[i]);
+    lnt_invocation call = {frame, arguments, .sources = step->sources};
+    gather_extents(call.extents, frame, step);
     LNT_TRY(step->action->run(step->action, &call, err));
   }
   return LNT_OK;
 }
 
-static lnt_status run(const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
-                      void *workspace, size_t workspace_bytes, const int64_t *stated,
+/* ---- The whole ---- */
+
+static lnt_status run(const lnt_frame *frame, slot_value *values, size_t workspace_bytes,
                       lnt_error *err) {
-  chosen_extents extents = {.stated = stated != NULL};
-  if (plan->dynamic)
-    LNT_TRY(lnt_dynamic_extents(extents.values, plan, given, stated, err));
-  void *by_slot[LNT_MAX_SLOTS];
-  lnt_element scalars[LNT_MAX_SLOTS];
+  const lnt_plan *plan = frame->plan;
+  const lnt_given *given = frame->given;
+  lnt_stream *stream = frame->stream;
   for (int i = 0; i < plan->slot_count; i++) {
     const lnt_owned_slot *slot = &plan->slots[i];
-    if (is_tensor(slot)) {
-      LNT_TRY(check_tensor(plan, i, given[i].tensor, &extents, err));
-      by_slot[i] = given[i].tensor ? lnt_pointer(given[i].tensor->address) : NULL;
+    if (lnt_slot_is_tensor(slot)) {
+      LNT_TRY(check_tensor(frame, slot, given[i].tensor, err));
+      values[i].argument = given[i].tensor ? lnt_pointer(given[i].tensor->address) : NULL;
     } else {
       const bool needed_given = slot->needs >= 0 && given[slot->needs].tensor;
-      LNT_TRY(lnt_slot_encode(&scalars[i], slot, given[i].scalar, needed_given, err));
-      by_slot[i] = scalars[i].bytes;
+      LNT_TRY(lnt_slot_encode(&values[i].scalar, slot, given[i].scalar, needed_given, err));
+      values[i].argument = values[i].scalar.bytes;
     }
   }
   LNT_TRY(check_device(plan, stream->device, "the stream", err));
   LNT_TRY(check_overlap(plan, given, err));
-  LNT_TRY(check_workspace(plan, given, (uintptr_t)workspace, workspace_bytes, err));
+  LNT_TRY(check_workspace(plan, given, frame->workspace, workspace_bytes, err));
+  if (plan->may_balk)
+    LNT_TRY(check_steps(frame, err));
 
   if (stream->capturing)
     LNT_TRY(keep_for_graph(plan, stream, given, err));
   LNT_TRY(lnt_stream_begin_work(stream, err));
-  const lnt_plan *piece = plan->dynamic ? lnt_dynamic_choose(plan, given, extents.values) : plan;
-  const lnt_status status =
-      run_steps(piece, stream, given, by_slot, (uintptr_t)workspace, extents.values, err);
+  const lnt_status status = run_steps(frame, values, err);
   lnt_stream_end_work(stream);
   return status;
 }
 
 lnt_status lnt_plan_run(const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
-                        void *workspace, size_t workspace_bytes, lnt_error *err) {
-  return run(plan, stream, given, workspace, workspace_bytes, NULL, err);
+                        void *workspace, size_t workspace_bytes, const int64_t *extents,
+                        lnt_error *err) {
+  lnt_frame frame = {plan, stream, given, (uintptr_t)workspace, .stated = extents != NULL};
+  LNT_TRY(choose_extents(&frame, extents, err));
+  slot_value few[LNT_FEW_SLOTS], *many = NULL;
+  if (plan->slot_count > LNT_FEW_SLOTS && !(many = malloc(plan->slot_count * sizeof *many)))
+    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a launch");
+  const lnt_status status = run(&frame, many ? many : few, workspace_bytes, err);
+  free(many);
+  return status;
 }
 
 static lnt_status check_count(const void *list, int count, int most, const char *what,
@@ -212,15 +341,11 @@ static lnt_status check_count(const void *list, int count, int most, const char 
   return LNT_OK;
 }
 
-lnt_status lnt_plan_launch(const lnt_plan *plan, const lnt_launch *launch, lnt_error *err) {
-  LNT_TRY(lnt_check_extensible(launch, sizeof *launch, "the launch", "lnt_launch", err));
-  if (!launch->stream)
-    return LNT_FAIL(err, LNT_EINVALID, "the launch has no stream");
-
-  lnt_given given[LNT_MAX_SLOTS];
+static lnt_status list_and_run(const lnt_plan *plan, const lnt_launch *launch, lnt_given *given,
+                               lnt_error *err) {
   int tensors = 0, scalars = 0;
   for (int i = 0; i < plan->slot_count; i++)
-    if (is_tensor(&plan->slots[i])) {
+    if (lnt_slot_is_tensor(&plan->slots[i])) {
       const bool listed = launch->operands && tensors < launch->operand_count;
       given[i].tensor = listed ? launch->operands[tensors] : NULL;
       tensors++;
@@ -238,6 +363,18 @@ lnt_status lnt_plan_launch(const lnt_plan *plan, const lnt_launch *launch, lnt_e
   if ((stated > 0) != (launch->extents != NULL))
     return LNT_FAIL(err, LNT_EINVALID,
                     "the launch must set both extents and extent_count, or neither");
-  return run(plan, launch->stream, given, launch->workspace, launch->workspace_bytes,
-             launch->extents, err);
+  return lnt_plan_run(plan, launch->stream, given, launch->workspace, launch->workspace_bytes,
+                      launch->extents, err);
+}
+
+lnt_status lnt_plan_launch(const lnt_plan *plan, const lnt_launch *launch, lnt_error *err) {
+  LNT_TRY(lnt_check_extensible(launch, sizeof *launch, "the launch", "lnt_launch", err));
+  if (!launch->stream)
+    return LNT_FAIL(err, LNT_EINVALID, "the launch has no stream");
+  lnt_given few[LNT_FEW_SLOTS], *many = NULL;
+  if (plan->slot_count > LNT_FEW_SLOTS && !(many = malloc(plan->slot_count * sizeof *many)))
+    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a launch");
+  const lnt_status status = list_and_run(plan, launch, many ? many : few, err);
+  free(many);
+  return status;
 }

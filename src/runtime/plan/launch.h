@@ -10,8 +10,12 @@ typedef union lnt_given {
   const lnt_scalar *scalar;
 } lnt_given;
 
-/* Does what lnt_plan_launch does. */
+/* A launch of a plan with no more slots than this allocates nothing. */
+enum { LNT_FEW_SLOTS = 64 };
+
+/* Does what lnt_plan_launch does. `extents` is NULL unless they are stated. */
 lnt_status lnt_plan_run(const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
-                        void *workspace, size_t workspace_bytes, lnt_error *err);
+                        void *workspace, size_t workspace_bytes, const int64_t *extents,
+                        lnt_error *err);
 
 #endif

@@ -1,9 +1,4 @@
-/* A plan's life, and the plan of one host call. */
-#include "runtime/plan/plan.h"
-
-#include "algebra/error.h"
-#include "runtime/device/interrupt.h"
-#include "runtime/plan/dynamic.h"
+/* A plan's life. */
 #include "runtime/plan/step.h"
 
 #include <stdlib.h>
@@ -12,49 +7,107 @@
 static void destroy_plan(lnt_object *object) {
   lnt_plan *plan = (lnt_plan *)object;
   for (int i = 0; i < plan->step_count; i++) {
-    lnt_object_release(&plan->steps[i].action->object);
+    lnt_object_release((lnt_object *)plan->steps[i].action);
     free(plan->steps[i].sources);
   }
   free(plan->steps);
-  lnt_dynamic_destroy(plan->dynamic);
   lnt_slots_destroy(plan->slots, plan->slot_count);
   lnt_device_release(plan->device);
   free(plan);
 }
 
-lnt_status lnt_plan_create(lnt_plan **out, lnt_device *device, const lnt_slot *slots, int count,
+lnt_status lnt_plan_create(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
                            lnt_error *err) {
   lnt_owned_slot *owned;
-  LNT_TRY(lnt_slots_create(&owned, slots, count, err));
+  LNT_TRY(lnt_slots_create(&owned, signature, err));
   lnt_plan *plan = calloc(1, sizeof *plan);
   if (!plan) {
-    lnt_slots_destroy(owned, count);
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
+    lnt_slots_destroy(owned, signature->count);
+    return lnt_plan_out_of_memory(err);
   }
   lnt_object_init(&plan->object, destroy_plan);
   plan->device = lnt_device_retain(device);
   plan->waits = lnt_device_is_host(device);
   plan->slots = owned;
-  plan->slot_count = count;
+  plan->slot_count = signature->count;
+  plan->extents = signature->extents;
   *out = plan;
   return LNT_OK;
 }
 
-lnt_status lnt_plan_append(lnt_plan *plan, lnt_action *action, const lnt_supply *sources,
-                           lnt_error *err) {
+lnt_status lnt_plan_append(lnt_plan *plan, const lnt_step *step, lnt_error *err) {
   if (plan->step_count == LNT_MAX_STEPS)
     return LNT_FAIL(err, LNT_ELIMIT, "a plan has at most %d steps", LNT_MAX_STEPS);
-  lnt_step *steps = realloc(plan->steps, (plan->step_count + (size_t)1) * sizeof *steps);
-  if (!steps)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
-  plan->steps = steps;
+  if (plan->step_count == plan->step_capacity) {
+    const int capacity = 2 * plan->step_count + 1;
+    lnt_step *steps = realloc(plan->steps, capacity * sizeof *steps);
+    if (!steps)
+      return lnt_plan_out_of_memory(err);
+    plan->steps = steps;
+    plan->step_capacity = capacity;
+  }
 
-  lnt_supply *copy = calloc(action->argument_count + (size_t)1, sizeof *copy);
-  if (!copy)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
-  for (int i = 0; i < action->argument_count; i++)
-    copy[i] = sources ? sources[i] : (lnt_supply){.kind = LNT_FROM_SLOT, .place = (size_t)i};
-  steps[plan->step_count++] = (lnt_step){lnt_object_retain(&action->object), copy};
+  lnt_step copy = *step;
+  if (step->source_count > 0 && !(copy.sources = malloc(step->source_count * sizeof(lnt_supply))))
+    return lnt_plan_out_of_memory(err);
+  for (int i = 0; i < step->source_count; i++)
+    copy.sources[i] = step->sources ? step->sources[i] : (lnt_supply){LNT_FROM_SLOT, .place = i};
+  if (step->action)
+    lnt_object_retain(&step->action->object);
+  plan->may_balk |= step->kind == LNT_STEP_REFUSE || (step->action && step->action->check);
+  plan->steps[plan->step_count++] = copy;
+  return LNT_OK;
+}
+
+lnt_status lnt_plan_append_action(lnt_plan *plan, lnt_action *action, lnt_error *err) {
+  if (plan->slot_count > LNT_MAX_ARGUMENTS)
+    return LNT_FAIL(err, LNT_ELIMIT, "one step has at most %d slots", LNT_MAX_ARGUMENTS);
+  lnt_step step = {LNT_STEP_RUN, .source_count = plan->slot_count, .action = action};
+  for (int i = 0; i < plan->extents.count; i++)
+    step.extents[i] = (uint8_t)i;
+  return lnt_plan_append(plan, &step, err);
+}
+
+lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_supply *sources,
+                               const int *extents, size_t workspace, lnt_error *err) {
+  plan->waits |= inner->waits;
+  for (int n = 0; n < inner->step_count; n++) {
+    LNT_TRY(lnt_plan_append(plan, &inner->steps[n], err));
+    lnt_step *step = &plan->steps[plan->step_count - 1];
+    for (int i = 0; i < LNT_MAX_EXTENTS; i++)
+      step->extents[i] = (uint8_t)extents[step->extents[i]];
+    for (int i = 0; i < step->source_count; i++)
+      if (step->sources[i].kind == LNT_FROM_SLOT)
+        step->sources[i] = sources[step->sources[i].place];
+      else if (step->sources[i].kind == LNT_FROM_WORKSPACE)
+        step->sources[i].place += workspace;
+  }
+  return LNT_OK;
+}
+
+static void list_extent(lnt_plan *plan, int index) {
+  const lnt_extents *extents = &plan->extents;
+  const lnt_range *range = &extents->ranges[index];
+  int position = 0;
+  for (int i = 0; i < extents->count; i++)
+    position += strcmp(extents->names[i], extents->names[index]) < 0;
+  lnt_listed_extent *listed = &plan->listed[position];
+  *listed = (lnt_listed_extent){
+      {extents->names[index], range->low, range->high, range->step}, index, .slot = -1};
+  for (int i = 0; i < plan->slot_count && listed->slot < 0; i++)
+    if (!plan->slots[i].declared.optional &&
+        (listed->mode = lnt_slot_mode_of(&plan->slots[i], index)) >= 0)
+      listed->slot = i;
+}
+
+lnt_status lnt_plan_finish(lnt_plan **out, lnt_plan *plan, lnt_status status) {
+  if (status != LNT_OK) {
+    lnt_plan_release(plan);
+    return status;
+  }
+  for (int i = 0; i < plan->extents.count; i++)
+    list_extent(plan, i);
+  *out = plan;
   return LNT_OK;
 }
 
@@ -70,51 +123,10 @@ const lnt_slot *lnt_plan_slot(const lnt_plan *plan, int index) {
   return index >= 0 && index < plan->slot_count ? &plan->slots[index].declared : NULL;
 }
 
+int lnt_plan_extent_count(const lnt_plan *plan) { return plan->extents.count; }
+
+const lnt_extent *lnt_plan_extent(const lnt_plan *plan, int index) {
+  return index >= 0 && index < plan->extents.count ? &plan->listed[index].declared : NULL;
+}
+
 lnt_device *lnt_plan_device(const lnt_plan *plan) { return plan->device; }
-
-lnt_status lnt_host_call(const lnt_host_action *host, const void *state, void *const *arguments,
-                         lnt_error *err) {
-  (void)lnt_take_interruption();
-  host->body(state, arguments);
-  const char *reason = lnt_take_interruption();
-  return reason ? LNT_FAIL(err, LNT_EINTERRUPTED, "%s: the result is incomplete", reason) : LNT_OK;
-}
-
-static lnt_status run_host(const lnt_action *action, const lnt_invocation *call, lnt_error *err) {
-  const lnt_host_action *host = (const lnt_host_action *)action;
-  return lnt_host_call(host, host->state, call->arguments, err);
-}
-
-static void destroy_host(lnt_object *object) { free(object); }
-
-static lnt_status append_host(lnt_plan *plan, lnt_host_function *run, const void *state,
-                              size_t state_bytes, lnt_error *err) {
-  lnt_host_action *host = malloc(sizeof *host + state_bytes);
-  if (!host)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
-  host->base = (lnt_action){.argument_count = plan->slot_count, .run = run_host};
-  lnt_object_init(&host->base.object, destroy_host);
-  host->body = run;
-  host->elastic = false;
-  host->state_bytes = state_bytes;
-  if (state_bytes > 0)
-    memcpy(host->state, state, state_bytes);
-  const lnt_status status = lnt_plan_append(plan, &host->base, NULL, err);
-  lnt_object_release(&host->base.object);
-  return status;
-}
-
-lnt_status lnt_plan_host(lnt_plan **out, lnt_device *device, const lnt_slot *slots, int count,
-                         lnt_host_function *run, const void *state, size_t state_bytes,
-                         lnt_error *err) {
-  if (device->info.kind != LNT_DEVICE_CPU)
-    return LNT_FAIL(err, LNT_EMISMATCH, "a host step runs only on the CPU device");
-  lnt_plan *plan;
-  LNT_TRY(lnt_plan_create(&plan, device, slots, count, err));
-  const lnt_status status = append_host(plan, run, state, state_bytes, err);
-  if (status == LNT_OK)
-    *out = plan;
-  else
-    lnt_plan_release(plan);
-  return status;
-}

@@ -3,40 +3,58 @@
 #define LNT_RUNTIME_PLAN_H
 
 #include "lunatile/plan.h"
+#include "runtime/plan/extents.h"
+#include "runtime/plan/patch.h"
 
-enum { LNT_MAX_SLOTS = 64, LNT_MAX_SLOT_NAME = 63, LNT_MAX_STEPS = 4096 };
+enum { LNT_MAX_SLOTS = 4096, LNT_MAX_STEPS = 262144 };
+
+/* A plan's slots, and the extents of every patch that its constructor is given. */
+typedef struct lnt_signature {
+  int count;
+  lnt_slot *slots;      /* A layout that varies is given at its highest. */
+  lnt_patches *patches; /* For each slot, those of its layout. */
+  lnt_extents extents;
+} lnt_signature;
 
 /* The body of a host step. arguments[i] is the address of offset 0 of tensor slot i (NULL if it is
  * optional and absent), or of scalar slot i's bytes. It may run on several threads at once.
  * If lnt_interrupted gives it a reason, it returns early and the launch fails. */
 typedef void lnt_host_function(const void *state, void *const *arguments);
 
-/* A plan of one step that calls `run` on the CPU device, with a copy of the state. */
-lnt_status lnt_plan_host(lnt_plan **out, lnt_device *device, const lnt_slot *slots, int count,
-                         lnt_host_function *run, const void *state, size_t state_bytes,
-                         lnt_error *err);
+/* A plan of one step that calls `body` on the CPU device, with a patched copy of the state. */
+lnt_status lnt_plan_host(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
+                         lnt_host_function *body, const void *state, size_t state_bytes,
+                         const lnt_patches *patches, lnt_error *err);
 
-/* Says what one slot of a called plan is given: a slot or scratch tensor of the sequence, a
- * constant, or with neither, nothing. */
+/* Says what one slot of a called plan is given: a slot or scratch tensor of the caller, a constant,
+ * or with neither, nothing. */
 typedef struct lnt_binding {
   const char *inner, *outer;
   const lnt_scalar *constant;
 } lnt_binding;
 
-/* A slot that no binding mentions is given the sequence's of the same name, if there is one. */
+/* A slot that no binding mentions is given the caller's of the same name, if there is one. Extents
+ * go by name too. */
 typedef struct lnt_call {
   const lnt_plan *plan;
   const lnt_binding *bindings;
   int binding_count;
 } lnt_call;
 
-/* A plan that runs the calls in order, with the scratch tensors laid out in its workspace. A called
- * plan may view an outer tensor through any layout within the same range of offsets.
+/* A plan that runs the calls in order. A called plan may view an outer tensor through any layout
+ * within the same range of offsets. A scratch tensor lies in the workspace from the first call that
+ * is given it to the last.
  *
  * The sequence enforces what the called plans would: it drops a `same_as` that one of them does not
- * allow, and takes over their `needs`. */
-lnt_status lnt_plan_sequence(lnt_plan **out, lnt_device *device, const lnt_slot *slots, int count,
-                             const lnt_slot *scratch, int scratch_count, const lnt_call *calls,
-                             int call_count, lnt_error *err);
+ * allow, and takes over their `needs`. Each call must cover the range that the slots give an
+ * extent. Any other extent takes the values that all the calls do. */
+lnt_status lnt_plan_sequence(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
+                             const lnt_signature *scratch, const lnt_call *calls, int call_count,
+                             lnt_error *err);
+
+/* A plan that runs the first call whose ranges hold and whose required tensors are given. If there
+ * is none, its launch fails with LNT_EBOUNDS. Calls are otherwise checked as a sequence's are. */
+lnt_status lnt_plan_choice(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
+                           const lnt_call *calls, int call_count, lnt_error *err);
 
 #endif

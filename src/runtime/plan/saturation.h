@@ -9,7 +9,8 @@
  *
  * On the CPU `search` is NULL. On a GPU it is a plan of kernels/find_saturated.cu, and the launch
  * waits for it. A capture cannot wait, so there the kernel faults instead, when the graph runs. */
-lnt_status lnt_plan_refuse_saturated(lnt_plan **out, lnt_device *device, const lnt_slot *slot,
-                                     const lnt_plan *search, const char *message, lnt_error *err);
+lnt_status lnt_plan_refuse_saturated(lnt_plan **out, lnt_device *device,
+                                     const lnt_signature *signature, const lnt_plan *search,
+                                     const char *message, lnt_error *err);
 
 #endif

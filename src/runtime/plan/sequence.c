@@ -1,274 +1,234 @@
-/* Plans made of plans. A called plan's own launch checks never run, because its steps are copied
- * into the sequence. So this file proves, once, that the sequence's checks imply them. */
-#include "algebra/error.h"
-#include "runtime/plan/step.h"
+/* Plans made of plans: sequences and choices. */
+#include "algebra/integer.h"
+#include "runtime/plan/link.h"
+#include "runtime/plan/placement.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
 
 typedef struct builder {
-  lnt_plan *plan;
+  lnt_link link; /* Of the call at hand. */
+  const lnt_call *calls;
+  int call_count;
+  int given_extents; /* How many of the plan's extents are those of its slots. */
   lnt_owned_slot *scratch;
   int scratch_count;
-  size_t scratch_origin[LNT_MAX_SLOTS]; /* Where offset 0 of each lies in the workspace. */
-  size_t scratch_bytes;                 /* The called plans' workspaces all start here. */
+  lnt_tenant *tenants; /* The scratch tensors, and then each call's own workspace. */
 } builder;
 
-/* What one slot of a called plan is given. */
-typedef struct target {
-  lnt_owned_slot *outer; /* NULL for a constant, or for nothing. */
-  const lnt_scalar *constant;
-  lnt_supply source;
-} target;
-
-/* *out = start + bytes, rounded up to the workspace's alignment. */
-static lnt_status advance(size_t *out, size_t start, uint64_t bytes, lnt_error *err) {
-  const uint64_t most = INT64_MAX - LNT_WORKSPACE_ALIGN;
-  if (start > most || bytes > most - start)
-    return LNT_FAIL(err, LNT_EOVERFLOW, "the workspace's size overflows 64 bits");
-  *out = (start + bytes + LNT_WORKSPACE_ALIGN - 1) / LNT_WORKSPACE_ALIGN * LNT_WORKSPACE_ALIGN;
-  return LNT_OK;
+static uint64_t aligned(uint64_t bytes) {
+  return (bytes + LNT_WORKSPACE_ALIGN - 1) / LNT_WORKSPACE_ALIGN * LNT_WORKSPACE_ALIGN;
 }
 
-static lnt_status place_scratch(builder *b, const lnt_slot *scratch, int count, lnt_error *err) {
-  if (count > LNT_MAX_SLOTS)
-    return LNT_FAIL(err, LNT_ELIMIT, "a plan has at most %d scratch tensors", LNT_MAX_SLOTS);
-  lnt_slot tensors[LNT_MAX_SLOTS];
-  for (int i = 0; i < count; i++) {
-    const lnt_slot *slot = &scratch[i];
+/* The bytes of a scratch tensor's block that lie before its offset 0. */
+static uint64_t bytes_below(const lnt_owned_slot *slot) {
+  return aligned(slot->span.begin < 0 ? -(uint64_t)slot->span.begin : 0);
+}
+
+static lnt_status own_scratch(builder *b, const lnt_signature *scratch, lnt_error *err) {
+  const lnt_plan *plan = b->link.outer;
+  for (int i = 0; i < scratch->count; i++) {
+    const lnt_slot *slot = &scratch->slots[i];
     if (!slot->layout || slot->optional || slot->same_as)
       return LNT_FAIL(err, LNT_EINVALID,
                       "scratch tensor %s must have a layout, and neither optional nor same_as",
                       slot->name);
-    if (lnt_slots_find(b->plan->slots, b->plan->slot_count, slot->name) >= 0)
+    if (scratch->patches[i].count > 0)
+      return LNT_FAIL(err, LNT_EINVALID, "scratch tensor %s must have a fixed layout", slot->name);
+    if (lnt_slots_find(plan->slots, plan->slot_count, slot->name) >= 0)
       return LNT_FAIL(err, LNT_EINVALID, "%s names both a slot and a scratch tensor", slot->name);
-    tensors[i] = *slot;
-    tensors[i].kind = LNT_SLOT_WRITE;
+    LNT_TRY(lnt_check_writable(slot->layout, slot->name, err));
   }
-  LNT_TRY(lnt_slots_create(&b->scratch, tensors, count, err));
-  b->scratch_count = count;
-
-  for (int i = 0; i < count; i++) {
-    lnt_owned_slot *slot = &b->scratch[i];
-    slot->declared.align = LNT_WORKSPACE_ALIGN;
-    const uint64_t below = slot->begin < 0 ? -(uint64_t)slot->begin : 0;
-    LNT_TRY(advance(&b->scratch_origin[i], b->scratch_bytes, below, err));
-    LNT_TRY(advance(&b->scratch_bytes, b->scratch_origin[i], slot->end > 0 ? slot->end : 0, err));
+  LNT_TRY(lnt_slots_create(&b->scratch, scratch, err));
+  b->scratch_count = scratch->count;
+  for (int i = 0; i < scratch->count; i++) {
+    b->scratch[i].declared.kind = LNT_SLOT_WRITE;
+    b->scratch[i].declared.align = LNT_WORKSPACE_ALIGN;
   }
-  b->plan->workspace_bytes = b->scratch_bytes;
   return LNT_OK;
 }
 
-static target find_target(const builder *b, const char *name) {
-  int i = lnt_slots_find(b->plan->slots, b->plan->slot_count, name);
-  if (i >= 0)
-    return (target){&b->plan->slots[i], NULL, {.kind = LNT_FROM_SLOT, .place = (size_t)i}};
-  i = lnt_slots_find(b->scratch, b->scratch_count, name);
-  if (i >= 0)
-    return (target){&b->scratch[i],
-                    NULL,
-                    {.kind = LNT_FROM_WORKSPACE,
-                     .place = b->scratch_origin[i],
-                     .begin = b->scratch[i].begin,
-                     .end = b->scratch[i].end}};
-  return (target){.source.kind = LNT_FROM_NOWHERE};
+/* Gives slot i of the call the slot or scratch tensor of that name, or nothing. */
+static void aim(builder *b, int i, const char *name) {
+  lnt_link *link = &b->link;
+  const int slot = name ? lnt_slots_find(link->outer->slots, link->outer->slot_count, name) : -1;
+  const int scratch = name ? lnt_slots_find(b->scratch, b->scratch_count, name) : -1;
+  link->targets[i] = (lnt_target){0};
+  link->sources[i] = (lnt_supply){.kind = LNT_FROM_NOWHERE};
+  if (slot >= 0) {
+    link->targets[i].outer = &link->outer->slots[slot];
+    link->sources[i] = (lnt_supply){LNT_FROM_SLOT, .place = slot};
+  } else if (scratch >= 0) {
+    lnt_owned_slot *tensor = link->targets[i].outer = &b->scratch[scratch];
+    link->sources[i] = (lnt_supply){
+        LNT_FROM_WORKSPACE, b->tenants[scratch].offset + bytes_below(tensor), .span = tensor->span};
+  }
 }
 
-static lnt_status resolve(target *targets, const builder *b, const lnt_call *call, lnt_error *err) {
-  const lnt_plan *inner = call->plan;
+/* Points the link at a call: its plan, its extents and what its slots are given. */
+static lnt_status resolve(builder *b, const lnt_call *call, lnt_error *err) {
+  lnt_link *link = &b->link;
+  const lnt_plan *inner = link->inner = call->plan;
+  if (!lnt_device_same(inner->device, link->outer->device))
+    return LNT_FAIL(err, LNT_EMISMATCH, "the plan is for another device");
+  for (int i = 0; i < inner->extents.count; i++)
+    LNT_TRY(lnt_extents_mention(&link->extents[i], &link->outer->extents, inner->extents.names[i],
+                                &inner->extents.ranges[i], err));
   for (int i = 0; i < inner->slot_count; i++)
-    targets[i] = find_target(b, inner->slots[i].name);
+    aim(b, i, inner->slots[i].name);
 
   for (int n = 0; n < call->binding_count; n++) {
     const lnt_binding *binding = &call->bindings[n];
     const int i = lnt_slots_find(inner->slots, inner->slot_count, binding->inner);
     if (i < 0)
       return LNT_FAIL(err, LNT_EINVALID, "the plan has no slot %s", binding->inner);
-    targets[i] =
-        binding->outer ? find_target(b, binding->outer) : (target){.constant = binding->constant};
-    if (binding->outer && !targets[i].outer)
+    aim(b, i, binding->outer);
+    link->targets[i].constant = binding->constant;
+    if (binding->outer && !link->targets[i].outer)
       return LNT_FAIL(err, LNT_EINVALID, "%s is given %s, which is neither a slot nor scratch",
                       binding->inner, binding->outer);
   }
   return LNT_OK;
 }
 
-static lnt_status check_kind(const lnt_slot *inner, const lnt_slot *outer, lnt_error *err) {
-  const bool scalar = inner->kind == LNT_SLOT_SCALAR;
-  if (scalar != (outer->kind == LNT_SLOT_SCALAR))
-    return LNT_FAIL(err, LNT_EMISMATCH, "%s is a %s, but is given the %s %s", inner->name,
-                    scalar ? "scalar" : "tensor", scalar ? "tensor" : "scalar", outer->name);
-  if (inner->type != outer->type)
-    return LNT_FAIL(err, LNT_EMISMATCH, "%s is %s, but is given %s, which is %s", inner->name,
-                    lnt_type_name(inner->type), outer->name, lnt_type_name(outer->type));
+/* Fits the plan's range of an extent to that of the called plan's extent i. */
+static lnt_status merge_range(builder *b, int i, lnt_error *err) {
+  const lnt_link *link = &b->link;
+  const lnt_range *own = &link->inner->extents.ranges[i];
+  lnt_range *range = &link->outer->extents.ranges[link->extents[i]];
+  const bool given = link->extents[i] < b->given_extents;
+  if (link->chosen && !given)
+    *range = (lnt_range){lnt_int_min(range->low, own->low), lnt_int_max(range->high, own->high),
+                         lnt_int_gcd(range->step, own->step)};
+  if (link->chosen || (given ? lnt_range_covers(own, range) : lnt_range_narrow(range, own)))
+    return LNT_OK;
+  return LNT_FAIL(err, LNT_EBOUNDS, "the plan takes %s from %s, but the %s take it from %s",
+                  link->inner->extents.names[i], lnt_range_brief(own).text,
+                  given ? "slots" : "calls before it", lnt_range_brief(range).text);
+}
+
+/* The first pass over call n: notes its ranges, and what lives during it. */
+static lnt_status survey(builder *b, int n, lnt_error *err) {
+  const lnt_link *link = &b->link;
+  for (int i = 0; i < link->inner->extents.count; i++)
+    LNT_TRY(merge_range(b, i, err));
+  b->tenants[b->scratch_count + n] = (lnt_tenant){n, n, .bytes = link->inner->workspace_bytes};
+  for (int i = 0; i < link->inner->slot_count; i++) {
+    if (link->sources[i].kind != LNT_FROM_WORKSPACE)
+      continue;
+    const lnt_owned_slot *tensor = link->targets[i].outer;
+    lnt_tenant *tenant = &b->tenants[tensor - b->scratch];
+    tenant->first = tenant->bytes > 0 ? tenant->first : n;
+    tenant->last = n;
+    if (__builtin_add_overflow(bytes_below(tensor), aligned(lnt_int_max(tensor->span.end, 0)),
+                               &tenant->bytes))
+      tenant->bytes = UINT64_MAX; /* Which lnt_place refuses. */
+  }
   return LNT_OK;
 }
 
-static lnt_status check_range(const lnt_owned_slot *inner, const lnt_owned_slot *outer,
-                              lnt_error *err) {
-  if (!inner->layout || inner->begin == inner->end)
-    return LNT_OK;
-  if (!outer->layout)
-    return LNT_FAIL(err, LNT_EMISMATCH, "%s has a layout, but is given %s, which takes any",
-                    inner->name, outer->name);
-  if (inner->begin < outer->begin || inner->end > outer->end)
-    return LNT_FAIL(err, LNT_EBOUNDS,
-                    "%s spans bytes [%" PRId64 ", %" PRId64 "), but is given %s, which spans "
-                    "[%" PRId64 ", %" PRId64 ")",
-                    inner->name, inner->begin, inner->end, outer->name, outer->begin, outer->end);
-  return LNT_OK;
-}
-
-static lnt_status check_tensor(const lnt_owned_slot *slot, const target *given, lnt_error *err) {
-  const lnt_slot *inner = &slot->declared;
-  if (given->constant)
-    return LNT_FAIL(err, LNT_EMISMATCH, "%s is a tensor, but is given a number", inner->name);
-  if (!given->outer)
-    return inner->optional
-               ? LNT_OK
-               : LNT_FAIL(err, LNT_EMISMATCH, "tensor %s is given nothing", inner->name);
-
-  const lnt_slot *outer = &given->outer->declared;
-  LNT_TRY(check_kind(inner, outer, err));
-  if (outer->optional && !inner->optional)
-    return LNT_FAIL(err, LNT_EMISMATCH, "%s is required, but is given %s, which is optional",
-                    inner->name, outer->name);
-  if (inner->kind == LNT_SLOT_WRITE && outer->kind != LNT_SLOT_WRITE)
-    return LNT_FAIL(err, LNT_EMISMATCH, "%s is written, but is given %s, which is only read",
-                    inner->name, outer->name);
-  if (inner->align > outer->align)
-    return LNT_FAIL(err, LNT_EMISMATCH,
-                    "%s must be aligned to %d bytes, but is given %s, which promises %d",
-                    inner->name, inner->align, outer->name, outer->align);
-  return check_range(slot, given->outer, err);
-}
-
-/* `needed` is what the tensor that the scalar needs is given, or NULL if it needs none. */
-static lnt_status bind_scalar(const lnt_owned_slot *slot, target *given, const target *needed,
-                              lnt_error *err) {
-  const lnt_slot *inner = &slot->declared;
-  const lnt_owned_slot *tensor = needed ? needed->outer : NULL;
-  const bool certain = tensor && !tensor->declared.optional;
-
-  if (!given->outer) {
-    if (tensor && !certain && !given->constant && inner->default_with)
-      return LNT_FAIL(err, LNT_EMISMATCH,
-                      "%s is given nothing, and its default depends on the optional %s",
-                      inner->name, tensor->name);
-    given->source.kind = LNT_FROM_CONSTANT;
-    return lnt_slot_encode(&given->source.constant, slot, given->constant, certain, err);
+/* Appends the steps that skip a call of a choice, but for how far they do. */
+static lnt_status append_guards(const lnt_link *link, lnt_error *err) {
+  lnt_plan *plan = link->outer;
+  const lnt_plan *inner = link->inner;
+  for (int i = 0; i < inner->extents.count; i++) {
+    const lnt_step step = {LNT_STEP_SKIP_OUTSIDE, .extents = {(uint8_t)link->extents[i]},
+                           .range = inner->extents.ranges[i]};
+    if (!lnt_range_covers(&step.range, &plan->extents.ranges[link->extents[i]]))
+      LNT_TRY(lnt_plan_append(plan, &step, err));
   }
-
-  lnt_owned_slot *outer = given->outer;
-  LNT_TRY(check_kind(inner, &outer->declared, err));
-  if (!needed || certain)
-    return LNT_OK;
-  if (!tensor)
-    return LNT_FAIL(err, LNT_EMISMATCH, "%s needs %s, which is given nothing", inner->name,
-                    inner->needs);
-  if (outer->needs >= 0 && outer->declared.needs != tensor->name)
-    return LNT_FAIL(err, LNT_EMISMATCH, "%s would need both %s and %s", outer->name,
-                    outer->declared.needs, tensor->name);
-  outer->needs = (int)needed->source.place;
-  outer->declared.needs = tensor->name;
-  return LNT_OK;
-}
-
-static void forbid_coinciding(lnt_owned_slot *slot, const lnt_owned_slot *other) {
-  if (slot->declared.same_as == other->name) {
-    slot->same_as = -1;
-    slot->declared.same_as = NULL;
-  }
-}
-
-/* For two slots of a called plan that are both given tensors, and of which one is written. */
-static lnt_status check_aliasing(const lnt_plan *inner, const target *targets, int i, int j,
-                                 lnt_error *err) {
-  const lnt_owned_slot *x = &inner->slots[i], *y = &inner->slots[j];
-  lnt_owned_slot *x_outer = targets[i].outer, *y_outer = targets[j].outer;
-  const lnt_composed *x_layout = x->layout ? x->layout : x_outer->layout;
-  const lnt_composed *y_layout = y->layout ? y->layout : y_outer->layout;
-  const bool known = x_layout && y_layout;
-
-  if (lnt_slots_may_coincide(inner->slots, i, j) &&
-      (known ? lnt_same_indexing(x_layout, y_layout) : !x->layout && !y->layout))
-    return LNT_OK;
-  if (x_outer != y_outer) {
-    forbid_coinciding(x_outer, y_outer);
-    forbid_coinciding(y_outer, x_outer);
-    return LNT_OK;
-  }
-  const int bytes = lnt_type_bytes(x->declared.type);
-  if (known && lnt_overlap(x_layout, 0, bytes, y_layout, 0, bytes) == LNT_NO)
-    return LNT_OK;
-  return LNT_FAIL(err, LNT_EOVERLAP, "%s and %s are both given %s, and one of them is written",
-                  x->name, y->name, x_outer->name);
-}
-
-static lnt_status check_call(const lnt_plan *inner, target *targets, lnt_error *err) {
-  const lnt_owned_slot *slots = inner->slots;
-  for (int i = 0; i < inner->slot_count; i++)
-    if (slots[i].declared.kind != LNT_SLOT_SCALAR)
-      LNT_TRY(check_tensor(&slots[i], &targets[i], err));
-
   for (int i = 0; i < inner->slot_count; i++) {
-    if (slots[i].declared.kind == LNT_SLOT_SCALAR) {
-      const target *needed = slots[i].needs >= 0 ? &targets[slots[i].needs] : NULL;
-      LNT_TRY(bind_scalar(&slots[i], &targets[i], needed, err));
-    } else if (slots[i].declared.kind == LNT_SLOT_WRITE && targets[i].outer) {
-      for (int j = 0; j < inner->slot_count; j++)
-        if (j != i && slots[j].declared.kind != LNT_SLOT_SCALAR && targets[j].outer)
-          LNT_TRY(check_aliasing(inner, targets, i, j, err));
-    }
+    const lnt_step step = {LNT_STEP_SKIP_WITHOUT, .source_count = 1, .sources = &link->sources[i]};
+    const lnt_owned_slot *outer = link->targets[i].outer;
+    if (outer && outer->declared.optional && !inner->slots[i].declared.optional)
+      LNT_TRY(lnt_plan_append(plan, &step, err));
   }
   return LNT_OK;
 }
 
-static lnt_status append_call(builder *b, const lnt_call *call, lnt_error *err) {
-  const lnt_plan *inner = call->plan;
-  if (!lnt_device_same(inner->device, b->plan->device))
-    return LNT_FAIL(err, LNT_EMISMATCH, "the plan is for another device");
-  if (inner->dynamic)
-    return LNT_FAIL(err, LNT_EINVALID, "a dynamic plan cannot be a step of another plan");
-  target targets[LNT_MAX_SLOTS];
-  LNT_TRY(resolve(targets, b, call, err));
-  LNT_TRY(check_call(inner, targets, err));
+/* The second pass over call n. In a choice it ends with a skip that is yet to be given its length.
+ */
+static lnt_status append_call(builder *b, int n, lnt_error *err) {
+  lnt_link *link = &b->link;
+  lnt_plan *plan = link->outer;
+  link->ranges = plan->extents;
+  for (int i = 0; i < link->inner->extents.count; i++)
+    if (!lnt_range_narrow(&link->ranges.ranges[link->extents[i]], &link->inner->extents.ranges[i]))
+      return LNT_OK; /* A choice that is never taken. */
+  LNT_TRY(lnt_link_check(link, err));
 
-  b->plan->waits |= inner->waits;
-  size_t workspace_bytes;
-  LNT_TRY(advance(&workspace_bytes, b->scratch_bytes, inner->workspace_bytes, err));
-  if (workspace_bytes > b->plan->workspace_bytes)
-    b->plan->workspace_bytes = workspace_bytes;
+  const int first_guard = plan->step_count;
+  if (link->chosen)
+    LNT_TRY(append_guards(link, err));
+  const int first_step = plan->step_count;
+  LNT_TRY(lnt_plan_append_all(plan, link->inner, link->sources, link->extents,
+                              b->tenants[b->scratch_count + n].offset, err));
+  if (link->chosen)
+    LNT_TRY(lnt_plan_append(plan, &(lnt_step){LNT_STEP_SKIP, .skipped = -1}, err));
+  for (int i = first_guard; i < first_step; i++)
+    plan->steps[i].skipped = plan->step_count - i - 1;
+  return LNT_OK;
+}
 
-  for (int n = 0; n < inner->step_count; n++) {
-    const lnt_step *step = &inner->steps[n];
-    lnt_supply sources[LNT_MAX_SLOTS];
-    for (int i = 0; i < step->action->argument_count; i++) {
-      sources[i] = step->sources[i];
-      if (sources[i].kind == LNT_FROM_SLOT)
-        sources[i] = targets[sources[i].place].source;
-      else if (sources[i].kind == LNT_FROM_WORKSPACE)
-        sources[i].place += b->scratch_bytes;
-    }
-    LNT_TRY(lnt_plan_append(b->plan, step->action, sources, err));
+static lnt_status for_each_call(builder *b, lnt_status (*visit)(builder *, int, lnt_error *),
+                                lnt_error *err) {
+  for (int n = 0; n < b->call_count; n++) {
+    lnt_status status = resolve(b, &b->calls[n], err);
+    if (status == LNT_OK)
+      status = visit(b, n, err);
+    if (status != LNT_OK)
+      return LNT_FAIL(err, status, "call %d of the %s: %s", n + 1,
+                      b->link.chosen ? "choice" : "sequence", err ? err->message : "");
   }
   return LNT_OK;
 }
 
-lnt_status lnt_plan_sequence(lnt_plan **out, lnt_device *device, const lnt_slot *slots, int count,
-                             const lnt_slot *scratch, int scratch_count, const lnt_call *calls,
-                             int call_count, lnt_error *err) {
-  builder b = {0};
-  LNT_TRY(lnt_plan_create(&b.plan, device, slots, count, err));
-  lnt_status status = place_scratch(&b, scratch, scratch_count, err);
-  for (int n = 0; n < call_count && status == LNT_OK; n++) {
-    status = append_call(&b, &calls[n], err);
-    if (status != LNT_OK && err)
-      lnt_error_set(err, status, "call %d of the sequence: %s", n + 1, err->message);
-  }
-  lnt_slots_destroy(b.scratch, b.scratch_count);
-  if (status == LNT_OK)
-    *out = b.plan;
-  else
-    lnt_plan_release(b.plan);
-  return status;
+static lnt_status build(builder *b, const lnt_signature *scratch, lnt_error *err) {
+  lnt_link *link = &b->link;
+  lnt_plan *plan = link->outer;
+  b->given_extents = plan->extents.count;
+  LNT_TRY(own_scratch(b, scratch, err));
+  int64_t widest = 1;
+  for (int n = 0; n < b->call_count; n++)
+    widest = lnt_int_max(widest, b->calls[n].plan->slot_count);
+  const int tenant_count = b->scratch_count + b->call_count;
+  b->tenants = calloc(tenant_count + 1, sizeof *b->tenants);
+  link->targets = malloc(widest * sizeof *link->targets);
+  link->sources = malloc(widest * sizeof *link->sources);
+  if (!b->tenants || !link->targets || !link->sources)
+    return lnt_plan_out_of_memory(err);
+
+  LNT_TRY(for_each_call(b, survey, err));
+  LNT_TRY(lnt_place(&plan->workspace_bytes, b->tenants, tenant_count, b->call_count, err));
+  LNT_TRY(for_each_call(b, append_call, err));
+  if (link->chosen)
+    LNT_TRY(lnt_plan_append(plan, &(lnt_step){.kind = LNT_STEP_REFUSE}, err));
+  for (int i = 0; i < plan->step_count; i++)
+    if (plan->steps[i].skipped < 0)
+      plan->steps[i].skipped = plan->step_count - i - 1;
+  return LNT_OK;
+}
+
+static lnt_status make(lnt_plan **out, builder *b, lnt_device *device,
+                       const lnt_signature *signature, const lnt_signature *scratch,
+                       lnt_error *err) {
+  LNT_TRY(lnt_plan_create(&b->link.outer, device, signature, err));
+  const lnt_status status = build(b, scratch, err);
+  lnt_slots_destroy(b->scratch, b->scratch_count);
+  free(b->tenants);
+  free(b->link.targets);
+  free(b->link.sources);
+  return lnt_plan_finish(out, b->link.outer, status);
+}
+
+lnt_status lnt_plan_sequence(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
+                             const lnt_signature *scratch, const lnt_call *calls, int call_count,
+                             lnt_error *err) {
+  builder b = {.calls = calls, .call_count = call_count};
+  return make(out, &b, device, signature, scratch, err);
+}
+
+lnt_status lnt_plan_choice(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
+                           const lnt_call *calls, int call_count, lnt_error *err) {
+  builder b = {.link.chosen = true, .calls = calls, .call_count = call_count};
+  return make(out, &b, device, signature, &(lnt_signature){0}, err);
 }

@@ -1,15 +1,74 @@
 #include "runtime/plan/slot.h"
 
-#include "algebra/error.h"
+#include "algebra/hash.h"
 #include "algebra/layout.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-int lnt_slots_find(const lnt_owned_slot *slots, int count, const char *name) {
-  for (int i = 0; i < count; i++)
-    if (slots[i].name[0] == name[0] && strcmp(slots[i].name, name) == 0)
-      return i;
+static int bucket_of(const char *name, size_t length, int count) {
+  return (int)((uint32_t)lnt_hash(name, length) % (uint32_t)count);
+}
+
+int lnt_slots_find_text(const lnt_owned_slot *slots, int count, const char *name, size_t length) {
+  int i = count > 0 ? slots[bucket_of(name, length, count)].first_in_bucket - 1 : -1;
+  while (i >= 0 && (slots[i].name_length != length || memcmp(slots[i].name, name, length) != 0))
+    i = slots[i].next_in_bucket - 1;
+  return i;
+}
+
+const lnt_composed *lnt_slot_layout(lnt_composed *storage, const lnt_owned_slot *slot,
+                                    const int64_t *extents) {
+  if (slot->patches.count == 0)
+    return slot->layout;
+  lnt_composed_copy(storage, slot->layout);
+  lnt_patches_apply(storage, &slot->patches, extents);
+  return storage;
+}
+
+static lnt_status measure(lnt_span *out, const lnt_owned_slot *slot, const lnt_composed *layout,
+                          lnt_error *err) {
+  int64_t lowest, highest;
+  LNT_TRY(lnt_composed_range(layout, &lowest, &highest, err));
+  const int64_t bytes = lnt_type_bytes(slot->declared.type);
+  if (__builtin_mul_overflow(lowest, bytes, &out->begin) ||
+      __builtin_mul_overflow(highest, bytes, &out->end) ||
+      __builtin_add_overflow(out->end, bytes, &out->end))
+    return LNT_FAIL(err, LNT_EOVERFLOW, "the size in bytes of %s, %s, overflows 64 bits",
+                    slot->name, lnt_composed_brief(layout).text);
+  return LNT_OK;
+}
+
+lnt_span lnt_slot_span(const lnt_owned_slot *slot, const int64_t *extents) {
+  lnt_span span = slot->span;
+  lnt_composed storage;
+  if (slot->patches.count > 0) /* It is no longer than the highest, which was measured. */
+    (void)measure(&span, slot, lnt_slot_layout(&storage, slot, extents), NULL);
+  return span;
+}
+
+const lnt_instruction *lnt_slot_leaf_patch(const lnt_owned_slot *slot, int leaf) {
+  return lnt_patches_find(&slot->patches,
+                          offsetof(lnt_composed, inner.extent) + leaf * sizeof(int64_t));
+}
+
+int lnt_slot_mode_of(const lnt_owned_slot *slot, int extent) {
+  if (slot->patches.count == 0)
+    return -1;
+  const lnt_layout *layout = &slot->layout->inner;
+  lnt_modes modes;
+  lnt_part_modes(&modes, lnt_nesting_whole(&layout->nesting, layout->leaves));
+  for (int mode = 0; mode < modes.count; mode++) {
+    int matches = 0, others = 0;
+    for (int leaf = modes.at[mode].first; leaf < modes.at[mode].end; leaf++) {
+      const lnt_instruction *store = lnt_slot_leaf_patch(slot, leaf);
+      if (store && store[-1].opcode == LNT_OP_EXTENT && store[-1].value == extent)
+        matches++;
+      else
+        others += store || layout->extent[leaf] != 1;
+    }
+    if (matches == 1 && others == 0)
+      return mode;
+  }
   return -1;
 }
 
@@ -75,18 +134,10 @@ lnt_status lnt_slot_encode(lnt_element *out, const lnt_owned_slot *slot, const l
 static lnt_status own_layout(lnt_owned_slot *slot, const lnt_composed *layout, lnt_error *err) {
   if (slot->declared.kind == LNT_SLOT_WRITE)
     LNT_TRY(lnt_check_writable(layout, slot->name, err));
-  int64_t lowest, highest;
-  LNT_TRY(lnt_composed_range(layout, &lowest, &highest, err));
-  const int64_t bytes = lnt_type_bytes(slot->declared.type);
-  if (__builtin_mul_overflow(lowest, bytes, &slot->begin) ||
-      __builtin_mul_overflow(highest, bytes, &slot->end) ||
-      __builtin_add_overflow(slot->end, bytes, &slot->end))
-    return LNT_FAIL(err, LNT_EOVERFLOW, "the size in bytes of %s, %s, overflows 64 bits",
-                    slot->name, lnt_composed_brief(layout).text);
-
+  LNT_TRY(measure(&slot->span, slot, layout, err));
   slot->layout = lnt_composed_new();
   if (!slot->layout)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
+    return lnt_plan_out_of_memory(err);
   lnt_composed_copy(slot->layout, layout);
   slot->declared.layout = slot->layout;
   return LNT_OK;
@@ -126,12 +177,13 @@ static lnt_status own_scalar(lnt_owned_slot *slot, const lnt_slot *from, lnt_err
 }
 
 /* Copies one slot, but for its references to others. */
-static lnt_status own_slot(lnt_owned_slot *slots, int index, const lnt_slot *from, lnt_error *err) {
+static lnt_status own_slot(lnt_owned_slot *slots, int count, int index, const lnt_slot *from,
+                           lnt_error *err) {
   const size_t length = strlen(from->name);
-  if (length == 0 || length > LNT_MAX_SLOT_NAME)
+  if (length == 0 || length > LNT_MAX_NAME)
     return LNT_FAIL(err, LNT_ELIMIT, "a slot's name must have from 1 to %d bytes, got \"%.80s\"",
-                    LNT_MAX_SLOT_NAME, from->name);
-  if (lnt_slots_find(slots, index, from->name) >= 0)
+                    LNT_MAX_NAME, from->name);
+  if (lnt_slots_find(slots, count, from->name) >= 0)
     return LNT_FAIL(err, LNT_EINVALID, "two slots are named %s", from->name);
 
   static _Atomic uint64_t serials;
@@ -139,6 +191,9 @@ static lnt_status own_slot(lnt_owned_slot *slots, int index, const lnt_slot *fro
   slot->serial = ++serials;
   memcpy(slot->name, from->name, length + 1);
   slot->name_length = length;
+  int *bucket = &slots[bucket_of(slot->name, length, count)].first_in_bucket;
+  slot->next_in_bucket = *bucket;
+  *bucket = index + 1;
   slot->declared = (lnt_slot){.name = slot->name, .kind = from->kind, .type = from->type};
   slot->same_as = slot->needs = -1;
   return from->kind == LNT_SLOT_SCALAR ? own_scalar(slot, from, err) : own_tensor(slot, from, err);
@@ -166,17 +221,30 @@ static lnt_status link_slot(lnt_owned_slot *slots, int count, int index, const l
   return LNT_OK;
 }
 
-lnt_status lnt_slots_create(lnt_owned_slot **out, const lnt_slot *slots, int count,
-                            lnt_error *err) {
-  if (count < 0 || count > LNT_MAX_SLOTS)
-    return LNT_FAIL(err, LNT_ELIMIT, "a plan has at most %d slots", LNT_MAX_SLOTS);
+static lnt_status own_patches(lnt_owned_slot *slot, const lnt_patches *patches,
+                              const lnt_extents *extents, lnt_error *err) {
+  LNT_TRY(lnt_patches_append(&slot->patches, patches, 0, err));
+  if (patches->count == 0 || slot->declared.kind != LNT_SLOT_WRITE)
+    return LNT_OK;
+  lnt_composed storage;
+  int64_t values[LNT_MAX_EXTENTS];
+  for (int corner = 0; lnt_extents_corner(values, extents, corner); corner++)
+    LNT_TRY(lnt_check_writable(lnt_slot_layout(&storage, slot, values), slot->name, err));
+  return LNT_OK;
+}
+
+lnt_status lnt_slots_create(lnt_owned_slot **out, const lnt_signature *signature, lnt_error *err) {
+  const int count = signature->count;
+  const lnt_slot *slots = signature->slots;
   lnt_owned_slot *owned = calloc(count + (size_t)1, sizeof *owned);
   if (!owned)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
+    return lnt_plan_out_of_memory(err);
 
   lnt_status status = LNT_OK;
   for (int i = 0; i < count && status == LNT_OK; i++)
-    status = own_slot(owned, i, &slots[i], err);
+    status = own_slot(owned, count, i, &slots[i], err);
+  for (int i = 0; i < count && status == LNT_OK; i++)
+    status = own_patches(&owned[i], &signature->patches[i], &signature->extents, err);
   for (int i = 0; i < count && status == LNT_OK; i++)
     status = link_slot(owned, count, i, &slots[i], err);
   if (status == LNT_OK)
@@ -187,8 +255,10 @@ lnt_status lnt_slots_create(lnt_owned_slot **out, const lnt_slot *slots, int cou
 }
 
 void lnt_slots_destroy(lnt_owned_slot *slots, int count) {
-  for (int i = 0; i < count; i++)
+  for (int i = 0; i < count; i++) {
     if (slots[i].layout)
       lnt_composed_free(slots[i].layout);
+    free(slots[i].patches.code);
+  }
   free(slots);
 }

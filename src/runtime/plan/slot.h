@@ -2,7 +2,19 @@
 #ifndef LNT_RUNTIME_SLOT_H
 #define LNT_RUNTIME_SLOT_H
 
+#include "algebra/error.h"
 #include "runtime/plan/plan.h"
+
+#include <string.h>
+
+static inline lnt_status lnt_plan_out_of_memory(lnt_error *err) {
+  return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
+}
+
+/* The bytes [begin, end) from offset 0. */
+typedef struct lnt_span {
+  int64_t begin, end;
+} lnt_span;
 
 /* The bytes of a scalar of any type. */
 typedef struct lnt_element {
@@ -21,21 +33,48 @@ typedef struct lnt_owned_slot {
   uint64_t serial;    /* Not 0, and no other slot of the process ever has it. */
   int same_as, needs; /* Indices of slots, or -1. */
 
-  /* Set if there is a layout. Its elements lie in bytes [begin, end) from offset 0. */
+  /* Set if there is a layout. One that has patches is at its highest. */
   lnt_composed *layout;
-  int64_t begin, end;
+  lnt_span span;
+  lnt_patches patches;
+
+  /* The slots are their own hash table: 1 + the index of a slot, or 0 for none. */
+  int first_in_bucket, next_in_bucket;
+
+  int last_user; /* While a call is linked to the slot's plan; see lnt_target. */
 
   size_t name_length;
-  char name[LNT_MAX_SLOT_NAME + 1];
+  char name[LNT_MAX_NAME + 1];
   lnt_default default_value, default_with;
 } lnt_owned_slot;
 
 /* Checks a list of slots and copies it. */
-lnt_status lnt_slots_create(lnt_owned_slot **out, const lnt_slot *slots, int count, lnt_error *err);
+lnt_status lnt_slots_create(lnt_owned_slot **out, const lnt_signature *signature, lnt_error *err);
 void lnt_slots_destroy(lnt_owned_slot *slots, int count);
 
 /* The index of the slot with that name, or -1. */
-int lnt_slots_find(const lnt_owned_slot *slots, int count, const char *name);
+int lnt_slots_find_text(const lnt_owned_slot *slots, int count, const char *name, size_t length);
+
+static inline int lnt_slots_find(const lnt_owned_slot *slots, int count, const char *name) {
+  return lnt_slots_find_text(slots, count, name, strlen(name));
+}
+
+static inline bool lnt_slot_is_tensor(const lnt_owned_slot *slot) {
+  return slot->declared.kind != LNT_SLOT_SCALAR;
+}
+
+/* The layout at these extents, which is in `storage` if it varies. NULL if the slot has none. */
+const lnt_composed *lnt_slot_layout(lnt_composed *storage, const lnt_owned_slot *slot,
+                                    const int64_t *extents);
+
+/* Where the elements of that layout lie. */
+lnt_span lnt_slot_span(const lnt_owned_slot *slot, const int64_t *extents);
+
+/* The patch that writes the extent of that leaf of the layout, or NULL. */
+const lnt_instruction *lnt_slot_leaf_patch(const lnt_owned_slot *slot, int leaf);
+
+/* The first mode of the layout whose size is just the extent of that index, or -1. */
+int lnt_slot_mode_of(const lnt_owned_slot *slot, int extent);
 
 /* Whether tensor slots i and j may be given the very same view. */
 static inline bool lnt_slots_may_coincide(const lnt_owned_slot *slots, int i, int j) {

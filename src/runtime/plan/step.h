@@ -6,32 +6,34 @@
 #include "runtime/plan/launch.h"
 #include "runtime/plan/slot.h"
 
+enum { LNT_MAX_ARGUMENTS = 256 }; /* Of one step. */
+
 /* Where one argument of a step comes from. */
 typedef struct lnt_supply {
-  enum {
-    LNT_FROM_NOWHERE,
-    LNT_FROM_SLOT,
-    LNT_FROM_WORKSPACE,
-    LNT_FROM_CONSTANT,
-    LNT_FROM_EXTENTS
-  } kind;
+  enum { LNT_FROM_NOWHERE, LNT_FROM_SLOT, LNT_FROM_WORKSPACE, LNT_FROM_CONSTANT } kind;
   size_t place; /* The slot's index, or the offset in bytes into the workspace. */
   union {
     lnt_element constant;
-    struct {
-      int64_t begin, end; /* The bytes that a scratch tensor spans, from `place`. */
-    };
+    lnt_span span; /* Of a scratch tensor, from `place`. */
   };
 } lnt_supply;
 
+/* One launch of a plan. */
+typedef struct lnt_frame {
+  const lnt_plan *plan;
+  lnt_stream *stream;
+  const lnt_given *given;
+  uintptr_t workspace;
+  bool stated; /* The extents were not read from the tensors, which may then be longer. */
+  int64_t extents[LNT_MAX_EXTENTS];
+} lnt_frame;
+
 /* One step of one launch. */
 typedef struct lnt_invocation {
-  lnt_stream *stream;
-  void *const *arguments; /* As those of lnt_host_function. */
-
-  /* What lies behind each argument, and what the launched plan's slots were given. */
-  const lnt_supply *sources;
-  const lnt_given *given;
+  const lnt_frame *frame;
+  void *const *arguments;           /* As those of lnt_host_function. */
+  const lnt_supply *sources;        /* What lies behind each. */
+  int64_t extents[LNT_MAX_EXTENTS]; /* In the action's own order. */
 } lnt_invocation;
 
 /* One kernel launch or host call, shared by every plan that includes it. It heads a larger struct
@@ -39,47 +41,65 @@ typedef struct lnt_invocation {
 typedef struct lnt_action lnt_action;
 struct lnt_action {
   lnt_object object;
-  int argument_count;
   lnt_status (*run)(const lnt_action *action, const lnt_invocation *call, lnt_error *err);
+
+  /* NULL, or what is to be asked of the extents before any step of the launch runs. */
+  lnt_status (*check)(const lnt_action *action, const int64_t *extents, lnt_error *err);
 };
 
-/* One for each slot, and for an elastic action the extents. */
-enum { LNT_MAX_ARGUMENTS = LNT_MAX_SLOTS + 1 };
-
-typedef struct lnt_host_action {
-  lnt_action base;
-  lnt_host_function *body;
-  bool elastic; /* The state is 64-bit words, and the body is right whatever extents they hold. */
-  size_t state_bytes;
-  max_align_t state[];
-} lnt_host_action;
-
-/* Runs the action's body on this state. */
-lnt_status lnt_host_call(const lnt_host_action *host, const void *state, void *const *arguments,
-                         lnt_error *err);
-
+/* A plan is flat. A choice is its calls' steps, with others around them that skip. */
 typedef struct lnt_step {
+  enum {
+    LNT_STEP_RUN,
+    LNT_STEP_SKIP,
+    LNT_STEP_SKIP_OUTSIDE, /* Unless its first extent is in `range`. */
+    LNT_STEP_SKIP_WITHOUT, /* Unless its one source is given. */
+    LNT_STEP_REFUSE
+  } kind;
+  int skipped; /* How many of the steps after it. */
+  int source_count;
+  uint8_t extents[LNT_MAX_EXTENTS]; /* The plan's index of each of the step's own. */
+  lnt_range range;
   lnt_action *action;
-  lnt_supply *sources; /* One for each of the action's arguments. */
+  lnt_supply *sources;
 } lnt_step;
+
+/* An extent as a launch sees it. */
+typedef struct lnt_listed_extent {
+  lnt_extent declared;
+  int index;
+  int slot, mode; /* Where a launch reads it. The slot is -1 if there is none. */
+} lnt_listed_extent;
 
 struct lnt_plan {
   lnt_object object;
   lnt_device *device;
   size_t workspace_bytes;
-  bool waits; /* A launch may take as long as its work does. */
-  int slot_count, step_count;
+  bool waits;    /* A launch may take as long as its work does. */
+  bool may_balk; /* Some step refuses, or has a check. */
+  int slot_count, step_count, step_capacity;
   lnt_owned_slot *slots;
   lnt_step *steps;
-  struct lnt_dynamic *dynamic; /* NULL if the extents are fixed. */
+  lnt_extents extents;
+  lnt_listed_extent listed[LNT_MAX_EXTENTS]; /* In the order of their names. */
 };
 
-/* A plan of no steps, which its constructor may change until it hands it out. */
-lnt_status lnt_plan_create(lnt_plan **out, lnt_device *device, const lnt_slot *slots, int count,
+/* A plan of no steps, which its constructor may change until it finishes it. */
+lnt_status lnt_plan_create(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
                            lnt_error *err);
 
-/* Appends a step, retaining the action. Without sources, argument i is slot i. */
-lnt_status lnt_plan_append(lnt_plan *plan, lnt_action *action, const lnt_supply *sources,
-                           lnt_error *err);
+/* Appends a copy of a step, retaining its action. Without sources, argument i is slot i. */
+lnt_status lnt_plan_append(lnt_plan *plan, const lnt_step *step, lnt_error *err);
+
+/* Appends a step that gives the action all of the plan's slots and extents, as they are. */
+lnt_status lnt_plan_append_action(lnt_plan *plan, lnt_action *action, lnt_error *err);
+
+/* Appends the steps of another plan. Its slot i comes from sources[i], its extent i is the plan's
+ * extents[i], and its workspace starts at that offset. */
+lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_supply *sources,
+                               const int *extents, size_t workspace, lnt_error *err);
+
+/* Hands the plan out if `status` is LNT_OK, and otherwise releases it. Returns `status`. */
+lnt_status lnt_plan_finish(lnt_plan **out, lnt_plan *plan, lnt_status status);
 
 #endif

@@ -67,7 +67,6 @@ function M.append(steps, problem, element, shares)
   local blocks = matrices.ceil_div(padded:size() // shares * lt.types[element].bytes, 16 * THREADS)
   local plan = problem.device:kernel(description):plan({
     grid = math.min(blocks, MOST_BLOCKS), block = THREADS, programmatic = programmatic,
-    elastic = true,
   }, { shares = shares })
   table.insert(steps.scratch, { name = "partial", type = element, layout = padded })
   table.insert(steps, { plan })

@@ -175,7 +175,6 @@ local function launch(problem, plan)
   fused.add(description, problem)
   return problem.device:kernel(description):plan({
     grid = { math.min(plan.blocks, MOST_BLOCKS), plan.shares }, block = THREADS,
-    elastic = not problem.padding, -- The bounds of a pad are fixed scalars.
   }, fixed)
 end
 

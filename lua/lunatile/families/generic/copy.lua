@@ -17,9 +17,7 @@ local function build(problem)
       { name = "out_layout", type = "layout", layout = elementwise.reorder(out:layout(), order) },
     },
   }
-  local geometry = elementwise.geometry(out)
-  geometry.elastic = true
-  return kernel:plan(geometry)
+  return kernel:plan(elementwise.geometry(out))
 end
 
 return fallback.family("cuda", {

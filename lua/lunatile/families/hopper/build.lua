@@ -81,7 +81,7 @@ return function(problem, config)
   }
   local most = config.persistent and kernel:resident_clusters(geometry) or 0x7fffffff // cluster
   geometry.grid = cluster * math.tointeger(math.min(tiles, most))
-  geometry.programmatic, geometry.elastic = true, true
+  geometry.programmatic = true
   local fixed = {
     band = math.min(config.band, 0x7fffffff), shares = config.split, prefetch = config.prefetch,
     streamed = (streamed.a and 1 or 0) | (streamed.b and 2 or 0) | (streamed.out and 4 or 0),

@@ -194,9 +194,7 @@ return function(problem, setting, config)
     rows = ceil_div(problem.m, m), columns = ceil_div(problem.n, n), shares = config.split,
     share_depth = share_depth,
   }
-  local elastic = not problem.padding -- Bounds and origins are scalars that depend on extents.
   for i, name in ipairs(names) do
-    elastic = elastic and reaches[name].origin == 0
     params[i] = fallback.tensor(written, name)
     params[i].align = reaches[name].ragged_vector * reaches[name].bytes
   end
@@ -218,7 +216,7 @@ return function(problem, setting, config)
 
   local blocks = fixed.rows * fixed.columns * problem.batch * config.split
   local plan = problem.device:kernel(description)
-    :plan({ grid = blocks, block = budget.threads, smem = shared_bytes, elastic = elastic }, fixed)
+    :plan({ grid = blocks, block = budget.threads, smem = shared_bytes }, fixed)
   local steps = { { plan }, scratch = {}, notes = {} }
   for i, name in ipairs { "a", "b" } do
     local gather, reach = budget[name], reaches[name]

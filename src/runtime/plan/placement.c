@@ -1,0 +1,97 @@
+#include "runtime/plan/placement.h"
+
+#include "runtime/plan/slot.h"
+
+#include <stdlib.h>
+
+static int by_time(const void *x, const void *y) {
+  const lnt_tenant *a = *(lnt_tenant *const *)x, *b = *(lnt_tenant *const *)y;
+  if (a->first != b->first)
+    return a->first - b->first;
+  return a->last != b->last ? b->last - a->last : (a > b) - (a < b);
+}
+
+static int by_size(const void *x, const void *y) {
+  const lnt_tenant *a = *(lnt_tenant *const *)x, *b = *(lnt_tenant *const *)y;
+  return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1) : by_time(x, y);
+}
+
+/* `placed` is in order of offset. Gives the lowest offset that is free while the tenant lives. */
+static uint64_t lowest_free(const lnt_tenant *tenant, const lnt_tenant *placed, int count,
+                            uint64_t offset) {
+  for (int i = 0; i < count && placed[i].offset < offset + tenant->bytes; i++)
+    if (placed[i].first <= tenant->last && tenant->first <= placed[i].last &&
+        placed[i].offset + placed[i].bytes > offset)
+      offset = placed[i].offset + placed[i].bytes;
+  return offset;
+}
+
+/* Places the tenants in that order, and returns the size. With a ceiling, one that cannot lie at
+ * the bottom goes just under it if it can, which leaves the free bytes in one piece. */
+static uint64_t place(lnt_tenant **order, lnt_tenant *placed, int count, uint64_t ceiling) {
+  uint64_t size = 0;
+  for (int n = 0; n < count; n++) {
+    lnt_tenant *tenant = order[n];
+    tenant->offset = lowest_free(tenant, placed, n, 0);
+    const uint64_t top = ceiling - tenant->bytes;
+    if (ceiling > 0 && tenant->offset > 0 && lowest_free(tenant, placed, n, top) == top)
+      tenant->offset = top;
+    if (tenant->offset + tenant->bytes > size)
+      size = tenant->offset + tenant->bytes;
+    int i = n;
+    for (; i > 0 && placed[i - 1].offset > tenant->offset; i--)
+      placed[i] = placed[i - 1];
+    placed[i] = *tenant;
+  }
+  return size;
+}
+
+/* `changes` has a zero for each call, and one more. */
+static uint64_t find_peak(lnt_tenant **order, int count, uint64_t *changes, int call_count) {
+  for (int i = 0; i < count; i++) {
+    changes[order[i]->first] += order[i]->bytes;
+    changes[order[i]->last + 1] -= order[i]->bytes;
+  }
+  uint64_t peak = 0, live = 0;
+  for (int call = 0; call < call_count; call++)
+    if ((live += changes[call]) > peak)
+      peak = live;
+  return peak;
+}
+
+/* Largest first usually reaches the peak. If not, the order of time may, as it does for a chain. */
+static uint64_t place_well(lnt_tenant **order, lnt_tenant *placed, int count, uint64_t peak) {
+  qsort(order, count, sizeof *order, by_size);
+  const uint64_t size = place(order, placed, count, 0);
+  if (size == peak)
+    return size;
+  qsort(order, count, sizeof *order, by_time);
+  const uint64_t other = place(order, placed, count, peak);
+  if (other <= size)
+    return other;
+  qsort(order, count, sizeof *order, by_size);
+  return place(order, placed, count, 0);
+}
+
+lnt_status lnt_place(size_t *out, lnt_tenant *tenants, int count, int call_count, lnt_error *err) {
+  int64_t total = 0;
+  for (int i = 0; i < count; i++)
+    if (__builtin_add_overflow(total, tenants[i].bytes, &total))
+      return LNT_FAIL(err, LNT_EOVERFLOW, "the workspace's size overflows 64 bits");
+
+  lnt_tenant **order = malloc((count + 1) * sizeof *order);
+  lnt_tenant *placed = malloc((count + 1) * sizeof *placed);
+  uint64_t *changes = calloc(call_count + 1, sizeof *changes);
+  const lnt_status status = order && placed && changes ? LNT_OK : lnt_plan_out_of_memory(err);
+  if (status == LNT_OK) {
+    int used = 0;
+    for (int i = 0; i < count; i++)
+      if (tenants[i].bytes > 0)
+        order[used++] = &tenants[i];
+    *out = place_well(order, placed, used, find_peak(order, used, changes, call_count));
+  }
+  free(order);
+  free(placed);
+  free(changes);
+  return status;
+}
