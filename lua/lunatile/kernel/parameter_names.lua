@@ -185,16 +185,16 @@ local function misdirection(body, foreign)
   end
 end
 
----All that the latest check to pass had read. Kernels that are loaded together mostly differ only in
----their definitions.
+---All that the latest check to pass had read. Kernels that are loaded together mostly differ only
+---in their definitions.
 local passed
 
 ---Raises if every definition of the kernel that the text holds misplaces a name.
 ---@param request lunatile.ModuleRequest
 function M.check(request)
   local texts, names, complaint = headers.authored(request), request.params, nil
-  local subject = table.concat({ request.name, table.concat(names, " "), table.concat(request.options, " "),
-    table.unpack(texts) }, "\0")
+  local subject = table.concat({ request.name, table.concat(names, " "),
+    table.concat(request.options, " "), table.unpack(texts) }, "\0")
   if subject == passed and not next(request.foreign) then
     return
   end

@@ -18,9 +18,10 @@ local M = {}
 ---@field version (string|number)? Changing it retires the family's tuning records.
 ---@field handles table<string, boolean>? By the names of features.
 ---@field accepts fun(problem: lunatile.Problem): boolean, string?
----Each config keeps what is fixed. `wide` asks for all that are worth measuring. With `rival_s`, only
----the cheapest is wanted, and only if it costs no more than that; it does no harm to give the rest.
----@field configs fun(problem: lunatile.Problem, fixed: table, wide: boolean?, rival_s: number?): table[]
+---Each config keeps what is fixed. `wide` asks for all that are worth measuring. With `rival_s`,
+---only the cheapest is wanted, and only if it costs no more than that. The rest do no harm.
+---@field configs fun(problem: lunatile.Problem, fixed: table, wide: boolean?, rival_s: number?):
+---  table[]
 ---@field cost fun(problem: lunatile.Problem, config: table): number?, string? Seconds, or why not.
 ---@field build fun(problem: lunatile.Problem, config: table): lunatile.Plan|lunatile.Steps
 
@@ -277,7 +278,8 @@ end
 function M.complete(problem, list)
   local first, count = list[1], 1
   for _, other in ipairs(list.is_short and M.candidates(problem) or {}) do
-    if other.family ~= first.family or M.config_text(other.config) ~= M.config_text(first.config) then
+    if other.family ~= first.family
+      or M.config_text(other.config) ~= M.config_text(first.config) then
       count = count + 1
       list[count] = other
     end

@@ -86,6 +86,23 @@ describe("planning for Hopper", function()
     assert.equal(3, lt.candidates(request(8, 8192, 6144, { config = fixed }))[1].config.prefetch)
   end)
 
+  it("finds the cheapest of all candidates without pricing them all", function()
+    local selection = require "lunatile.plan.selection"
+    math.randomseed(15)
+    local function size() return math.floor(2 ^ (14 * math.random())) << math.random(0, 1) * 3 end
+    for _ = 1, 200 do
+      local asked = request(size() - 1, size(), size())
+      local problem = require("lunatile.plan.request").read(asked)
+      assert.same(lt.candidates(asked)[1], selection.shortlist(problem)[1])
+    end
+  end)
+
+  with_compiler("explains the runners-up, and the families that are far behind", function()
+    local text = lt.plan(request(4096, 4096, 4096)):explain()
+    assert.equal(3, select(2, text:gsub("passed +hopper_gemm", "")))
+    assert.matches("passed +mma_gemm", text)
+  end)
+
   it("repacks nothing when the workspace is capped at zero", function()
     local asked = request(1000, 1000, 1001, { family = "hopper_gemm", workspace_limit = 0 })
     support.refuses(function() lt.plan(asked) end, "bytes of workspace, and may have 0")

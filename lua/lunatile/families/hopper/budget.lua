@@ -5,6 +5,7 @@ local lt = require "lunatile.algebra"
 
 local M = {}
 
+local INPUTS = { "a", "b" }
 local ALIGN = 1024 -- Swizzled tiles start on this, and dynamic shared memory need not.
 local BARRIER_BYTES = 8
 local MOST_BUFFERS = 2
@@ -143,9 +144,9 @@ local function misshapen(route, config)
   if blocks > sms then
     return ("a cluster of %d blocks does not fit the device's %d SMs"):format(blocks, sms)
   end
-  for _, shared in ipairs { { "a", m, config.cluster[2] }, { "b", n, config.cluster[1] } } do
-    local name, rows, sharers = table.unpack(shared)
-    local split = route[name].contiguous == 0 and k or rows
+  for side, name in ipairs(INPUTS) do
+    local split = route[name].contiguous == 0 and k or config.tile[side]
+    local sharers = config.cluster[3 - side]
     if split % (8 * sharers) ~= 0 then
       return ("%d blocks cannot share the tile of %s: its %d lines do not split into groups of 8")
         :format(sharers, route.view.slots[name], split)
@@ -161,7 +162,7 @@ end
 ---@return lunatile.HopperBoxes
 local function boxes_of(operand, shape, parts)
   local along, across = operand.contiguous + 1, 2 - operand.contiguous
-  local box = {}
+  local box = { 0, 0 }
   box[along] = gcd(gcd(shape[along], operand.runs[along]), 128 // lt.types[operand.type].bytes)
   box[across] = gcd(shape[across] // parts, operand.runs[across])
   return { shape = box, count = shape[1] * shape[2] // (box[1] * box[2] * parts) }

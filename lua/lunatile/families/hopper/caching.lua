@@ -10,6 +10,8 @@ local LEAST_PREFETCHED_ROW_BYTES = 256
 local SMALL_INPUT_BYTES = 10e6 -- Memory delivers this much in the time that a short kernel takes.
 local FEW_STEPS, MOST_PREFETCHED_STEPS = 8, 32
 
+M.MOST_PREFETCHED_WAVES = 2
+
 ---@param config lunatile.HopperConfig
 ---@return integer
 function M.tall_band(config)
@@ -55,18 +57,16 @@ end
 ---The stages of K to prefetch. Only a short kernel gains by it. Asking for more than arrives
 ---before the kernel starts holds up the loads that matter.
 ---@param view lunatile.HopperView
----@param tile integer[]
----@param repack string[]
----@param split integer
+---@param config lunatile.HopperConfig
 ---@param schedule lunatile.HopperSchedule
 ---@return integer
-function M.prefetched(view, tile, repack, split, schedule)
-  local waves, steps, m, n, k = schedule.waves, schedule.steps, tile[1], tile[2], tile[3]
-  if waves > 2 or #repack > 0 then
+function M.prefetched(view, config, schedule)
+  local waves, steps, m, n, k = schedule.waves, schedule.steps, table.unpack(config.tile)
+  if waves > M.MOST_PREFETCHED_WAVES or #config.repack > 0 then
     return 0
   end
   -- With half the SMs idle, the blocks start long before the previous kernel ends.
-  if split == 1 and view.bytes.a + view.bytes.b <= SMALL_INPUT_BYTES
+  if config.split == 1 and view.bytes.a + view.bytes.b <= SMALL_INPUT_BYTES
     and (waves <= 0.5 or steps <= FEW_STEPS) then
     return math.min(steps, MOST_PREFETCHED_STEPS)
   end

@@ -157,34 +157,51 @@ end
 ---@field tile integer[]
 ---@field route lunatile.HopperRoute? Where K is not split.
 
----Visits a group's configs: each cluster, split and depth of ring that is worth trying.
+---@alias lunatile.HopperVisit fun(config: lunatile.HopperConfig, seconds: number?)
+
+---Completes a draft with each depth of ring that is worth trying.
+---@param view lunatile.HopperView
+---@param draft lunatile.HopperConfig It has a tile, cluster, swap, repack, split and prefetch.
+---@param schedule lunatile.HopperSchedule
+---@param fixed table
+---@param visit lunatile.HopperVisit
+local function visit_depths(view, draft, schedule, fixed, visit)
+  local route = routes.of(view, draft.repack, draft.split)
+  local depths = fixed.stages and { fixed.stages } or ring_depths(route, draft, schedule)
+  for _, stages in ipairs(depths) do
+    local config = {
+      tile = draft.tile, cluster = draft.cluster, swap = draft.swap, repack = draft.repack,
+      split = draft.split, prefetch = draft.prefetch, stages = stages,
+      band = fixed.band or caching.band(view, draft, schedule),
+      stream = fixed.stream or caching.streamed(view, schedule),
+      persistent = fixed.persistent ~= false,
+    }
+    local budget = route and budgets.of(route, config)
+    if fixed.tile or not (budget and budget.may_spill) then
+      visit(config, route and budget and costs.seconds(route, budget, config, schedule))
+    end
+  end
+end
+
+---Visits a group's configs: each cluster and split that is worth trying.
 ---@param group lunatile.HopperGroup
 ---@param fixed table
----@param visit fun(config: lunatile.HopperConfig, seconds: number?)
+---@param visit lunatile.HopperVisit
 ---@param most_s number? Those that cannot be as fast as this may be left out.
 local function visit_variants(group, fixed, visit, most_s)
   local view, tile = group.view, group.tile
+  local draft = { tile = tile, swap = group.swap, repack = group.repack }
   for _, cluster in ipairs(either(fixed.cluster, CLUSTERS)) do
-    if fixed.cluster or view.m > tile[1] * (cluster[1] - 1) and view.n > tile[2] * (cluster[2] - 1) then
+    local shares_a_tile = view.m > tile[1] * (cluster[1] - 1)
+      and view.n > tile[2] * (cluster[2] - 1)
+    if fixed.cluster or shares_a_tile then
       local unsplit = schedules.of(view, tile, cluster, 1)
       for _, split in ipairs(either(fixed.split, splits(view, unsplit))) do
         local schedule = split == 1 and unsplit or schedules.of(view, tile, cluster, split)
-        local prefetch = fixed.prefetch or caching.prefetched(view, tile, group.repack, split, schedule)
-        if not most_s or costs.floor(group.route, tile, cluster, schedule, split, prefetch) <= most_s then
-          local route = split == 1 and group.route or routes.of(view, group.repack, split)
-          local shape = { tile = tile, cluster = cluster, stages = 0 }
-          for _, stages in ipairs(fixed.stages and { fixed.stages } or ring_depths(route, shape, schedule)) do
-            local config = {
-              tile = tile, cluster = cluster, swap = group.swap, repack = group.repack, split = split,
-              band = fixed.band or caching.band(view, shape, schedule), stages = stages,
-              stream = fixed.stream or caching.streamed(view, schedule), prefetch = prefetch,
-              persistent = fixed.persistent ~= false,
-            }
-            local budget = route and budgets.of(route, config)
-            if fixed.tile or not (budget and budget.may_spill) then
-              visit(config, budget and costs.seconds(route, budget, config, schedule))
-            end
-          end
+        draft.cluster, draft.split = cluster, split
+        draft.prefetch = fixed.prefetch or caching.prefetched(view, draft, schedule)
+        if not most_s or costs.floor(group.route, draft, schedule) <= most_s then
+          visit_depths(view, draft, schedule, fixed, visit)
         end
       end
     end
@@ -201,7 +218,8 @@ local function floor_of(group)
   if ideal.waves < 1 then
     ideal.waves, ideal.steps = 1, ideal.waves * ideal.steps
   end
-  return costs.floor(group.route, group.tile, FREE_CLUSTER, ideal, 1, ideal.waves > 2 and 0 or ideal.steps)
+  return costs.floor(group.route, { tile = group.tile, cluster = FREE_CLUSTER, split = 1,
+    prefetch = ideal.waves > caching.MOST_PREFETCHED_WAVES and 0 or ideal.steps }, ideal)
 end
 
 ---The first of the configs with the lowest estimate, unless that is above `most_s`. The most

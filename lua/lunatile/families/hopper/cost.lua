@@ -102,8 +102,10 @@ local function reading_cycles(route, band, schedule, hindrance, prefetched)
   end
   local bytes = traffic.a * (1 + rereading(schedule.columns, a_merged))
     + traffic.b * (1 + rereading(schedule.rows, b_merged))
-  local off_line = (route.a.misaligned_to and traffic.a or 0) + (route.b.misaligned_to and traffic.b or 0)
-  return (bytes * (1 + hindrance) + off_line * prefetched * RATES.prefetched_off_line) * RATES.read_byte
+  local off_line = (route.a.misaligned_to and traffic.a or 0)
+    + (route.b.misaligned_to and traffic.b or 0)
+  return RATES.read_byte
+    * (bytes * (1 + hindrance) + off_line * prefetched * RATES.prefetched_off_line)
 end
 
 ---@param route lunatile.HopperRoute
@@ -144,7 +146,8 @@ end
 ---@param schedule lunatile.HopperSchedule
 ---@return number seconds
 function M.seconds(route, budget, config, schedule)
-  local traffic, steps, waves = route.traffic or traffic_of(route), schedule.steps, ceil(schedule.waves)
+  local traffic = route.traffic or traffic_of(route)
+  local steps, waves = schedule.steps, ceil(schedule.waves)
   local fitting = budget.consumer_registers > 0 and 1 or min(MOST_RESIDENT,
     (route.view.machine.shared_bytes + RESERVED_BYTES) // (budget.shared_bytes + RESERVED_BYTES))
   local resident = max(1, min(waves, fitting))
@@ -152,7 +155,8 @@ function M.seconds(route, budget, config, schedule)
   -- loads that are prefetched.
   local early = max(0, min(1, fitting / schedule.waves - 1))
   local prefetched = min(1, config.prefetch / steps) / ceil(schedule.waves / resident)
-  local launch, hindrance = filling_cost(schedule, config.split > 1 and route.out.memory:size() or 0)
+  local launch, hindrance =
+    filling_cost(schedule, config.split > 1 and route.out.memory:size() or 0)
   if config.split == 1 and config.prefetch > 0 then
     launch = launch - prefetched * RATES.all_prefetched - early * RATES.early_launch
   end
@@ -173,16 +177,14 @@ function M.seconds(route, budget, config, schedule)
   return (launch + ends + overlapped(tiles, memory)) * CYCLE_SECONDS + traffic.copying
 end
 
----No config with this tile and schedule is estimated below this: it is `seconds` without the terms
+---No config that completes this draft is estimated below this: it is `seconds` without the terms
 ---that need a budget, so it costs a fraction as much.
 ---@param route lunatile.HopperRoute One whose K is not split.
----@param tile integer[]
----@param cluster integer[]
+---@param draft {tile: integer[], cluster: integer[], split: integer, prefetch: number}
 ---@param schedule lunatile.HopperSchedule
----@param split integer
----@param prefetch integer
 ---@return number seconds
-function M.floor(route, tile, cluster, schedule, split, prefetch)
+function M.floor(route, draft, schedule)
+  local tile, split, prefetch = draft.tile, draft.split, draft.prefetch
   local view, traffic = route.view, route.traffic or traffic_of(route)
   local launch, hindrance =
     filling_cost(schedule, split > 1 and 1.0 * view.m * view.n * view.batch * split or 0)
@@ -190,7 +192,7 @@ function M.floor(route, tile, cluster, schedule, split, prefetch)
     launch = launch - min(1, prefetch / schedule.steps) * RATES.all_prefetched - RATES.early_launch
   end
   local waves = ceil(schedule.waves)
-  local tiles = waves * schedule.steps * step_cost.floor(route, tile, cluster, schedule, waves)
+  local tiles = waves * schedule.steps * step_cost.floor(route, tile, draft.cluster, schedule, waves)
   local read = traffic.a * (schedule.columns > 1 and 1 + RATES.reread or 1)
     + traffic.b * (schedule.rows > 1 and 1 + RATES.reread or 1)
   local memory = read * (1 + hindrance) * RATES.read_byte + traffic.out * RATES.written_byte

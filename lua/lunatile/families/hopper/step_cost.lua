@@ -77,7 +77,8 @@ local function plain_cycles(route, tile, cluster, schedule)
   -- With few columns, an MMA waits for its rows of a to leave shared memory.
   local columns = n < 2 * RATES.narrow_mma and RATES.narrow_mma + n / 2 or n
   local multiplying = m * columns * row_bytes / MMA_BYTES_PER_CYCLE
-    * (1 + (schedule.cluster_size > 1 and RATES.lockstep or 0) + (m == 64 and RATES.lone_consumer or 0))
+    * (1 + (schedule.cluster_size > 1 and RATES.lockstep or 0)
+      + (m == 64 and RATES.lone_consumer or 0))
   -- Each MMA of 64 rows reads its own and all of b's.
   local slowing = schedule.waves > 2 and m / 64 * (64 + n) * RATES.read_power
     + (route.view.m / schedule.rows + route.view.n / schedule.columns) / (cluster[1] * cluster[2])
@@ -97,10 +98,13 @@ function M.floor(route, tile, cluster, schedule, waves)
   local row_lines, multiplying, slowing = plain_cycles(route, tile, cluster, schedule)
   local lines = (tile[1] + tile[2]) * row_lines
   local stages = route.view.machine.shared_bytes // (lines * LINE_BYTES)
-  local waiting = schedule.steps * waves > stages and (RATES.latency + multiplying) / (stages - 1) or 0
-  local asking = 2 * RATES.box + (tile[1] / cluster[2] + tile[2] / cluster[1]) * row_lines * RATES.line
+  local waiting = schedule.steps * waves > stages
+    and (RATES.latency + multiplying) / (stages - 1) or 0
+  local asking = 2 * RATES.box
+    + (tile[1] / cluster[2] + tile[2] / cluster[1]) * row_lines * RATES.line
   local sharing_ports = schedule.waves > waves - 0.5 and waves or waves - 1
-  local contention = 1 + (schedule.waves * RATES.busy_fabric + sharing_ports * RATES.shared_port) / waves
+  local contention = 1
+    + (schedule.waves * RATES.busy_fabric + sharing_ports * RATES.shared_port) / waves
   return (multiplying ^ SHARPNESS + waiting ^ SHARPNESS + (asking * contention) ^ SHARPNESS
     + (lines * RATES.arriving_line) ^ SHARPNESS) ^ (1 / SHARPNESS) + slowing
 end
@@ -114,14 +118,16 @@ end
 ---@return number last and of the last wave.
 ---@return number loading Cycles of the latter's loads alone.
 function M.cycles(route, budget, config, schedule, resident)
-  local view, tile, cluster, waves = route.view, config.tile, config.cluster, math.ceil(schedule.waves)
+  local view, tile, cluster = route.view, config.tile, config.cluster
+  local waves = math.ceil(schedule.waves)
   local row_lines, multiplying, slowing = plain_cycles(route, tile, cluster, schedule)
   if route.inputs.promoted then
     multiplying = multiplying * (budget.consumers * resident == 1 and 2 or 1 + RATES.promotion)
   end
   local waiting = schedule.steps * waves > config.stages * resident
     and (RATES.latency + multiplying) / ((config.stages - 1) * resident) or 0
-  local working = multiplying ^ SHARPNESS + (RATES.step / resident) ^ SHARPNESS + waiting ^ SHARPNESS
+  local working = multiplying ^ SHARPNESS + (RATES.step / resident) ^ SHARPNESS
+    + waiting ^ SHARPNESS
 
   local a_asking, a_served, a_crowding =
     loads_of(route.a, view.m, tile[1], schedule.rows * cluster[1], cluster[2], waves / resident)
@@ -131,8 +137,8 @@ function M.cycles(route, budget, config, schedule, resident)
     + row_lines * (a_asking + b_asking)
   local a_neighbours, b_neighbours = M.neighbours(config.band, schedule)
   local common = schedule.cluster_size > 1 and RATES.common_cluster_line or RATES.common_line
-  local serving = row_lines * RATES.l2_line
-    * (a_served * (a_neighbours >= 2 and common or 1) + b_served * (b_neighbours >= 2 and common or 1))
+  local serving = row_lines * RATES.l2_line * (a_served * (a_neighbours >= 2 and common or 1)
+    + b_served * (b_neighbours >= 2 and common or 1))
   local arriving = (tile[1] + tile[2]) * row_lines * RATES.arriving_line
 
   local full, last, loading

@@ -159,10 +159,10 @@ return function(name, engine_of, shapes)
   ---@type table<lunatile.Problem, lunatile.PortableSetting>
   local settings = setmetatable({}, { __mode = "k" })
   local function setting(problem)
-    local found, padding = settings[problem] or assert(setting_of(problem, engine_of)), problem.padding
+    local found = settings[problem] or assert(setting_of(problem, engine_of))
     for _, operand in ipairs(found.out and {} or { "a", "b", "out" }) do
       found[operand] = reach_of(problem.operands[operand], problem.grouped[operand],
-        { bounds = padding and padding[operand] })
+        { bounds = (problem.padding or {})[operand] })
     end
     settings[problem] = found
     return found
