@@ -11,6 +11,11 @@ void lnt_error_set(lnt_error *err, lnt_status status, const char *format, ...)
 /* Fills *err and has the value `status`. A macro, so that analysers see which value that is. */
 #define LNT_FAIL(err, status, ...) (lnt_error_set(err, status, __VA_ARGS__), status)
 
+/* Fails with LNT_ENOMEM if the host's allocator gave NULL. */
+static inline lnt_status lnt_check_allocated(const void *memory, const char *what, lnt_error *err) {
+  return memory ? LNT_OK : LNT_FAIL(err, LNT_ENOMEM, "out of host memory for %s", what);
+}
+
 /* Returns from the calling function if `call` fails. */
 #define LNT_TRY(call)                                                                              \
   do {                                                                                             \

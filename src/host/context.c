@@ -167,8 +167,7 @@ lnt_status lnt_context_create(lnt_context **out, const lnt_context_options *opti
   options = options ? options : &defaults;
   LNT_TRY(check_options(options, err));
   lnt_context *context = calloc(1, sizeof *context);
-  if (!context)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a context");
+  LNT_TRY(lnt_check_allocated(context, "a context", err));
   atomic_flag_clear(&context->busy);
   const lnt_status status = open_state(context, options, err);
   if (status == LNT_OK)

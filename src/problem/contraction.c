@@ -156,8 +156,7 @@ lnt_status lnt_contraction_create(lnt_contraction **result, const char *einsum,
                                   const lnt_operand *a, const lnt_operand *b,
                                   const lnt_operand *out, const lnt_operand *c, lnt_error *err) {
   lnt_contraction *made = malloc(sizeof *made);
-  if (!made)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a contraction");
+  LNT_TRY(lnt_check_allocated(made, "a contraction", err));
   return hand_over(result, made,
                    lnt_contraction_init(made, einsum, (const lnt_operand *[]){a, b, out, c}, err));
 }
@@ -166,8 +165,7 @@ lnt_status lnt_contraction_create_strided(lnt_contraction **result, int index_co
                                           const int64_t *extents,
                                           const lnt_strided_operand operands[4], lnt_error *err) {
   lnt_contraction *made = malloc(sizeof *made);
-  if (!made)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a contraction");
+  LNT_TRY(lnt_check_allocated(made, "a contraction", err));
   return hand_over(result, made,
                    lnt_contraction_init_strided(made, index_count, extents, operands, err));
 }

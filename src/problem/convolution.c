@@ -1,6 +1,6 @@
 /* A forward convolution as a contraction. The input is viewed with two indices for each of its
  * spatial modes, the place in the output and the place in the window, whose strides overlap. */
-#include "algebra/error.h"
+#include "algebra/text.h"
 #include "problem/grouping.h"
 
 #include <inttypes.h>
@@ -122,8 +122,6 @@ static lnt_status analyse(lnt_contraction *contraction, const lnt_convolution *c
 
 lnt_status lnt_contraction_init_conv(lnt_contraction *contraction, const lnt_convolution *conv,
                                      const lnt_operand *const operands[4], lnt_error *err) {
-  const lnt_status status = analyse(contraction, conv, operands, err);
-  if (status != LNT_OK && err)
-    lnt_error_set(err, status, "conv: %s", err->message);
-  return status;
+  LNT_TRY_IN(analyse(contraction, conv, operands, err), err, "conv");
+  return LNT_OK;
 }

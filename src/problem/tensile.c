@@ -232,8 +232,7 @@ static lnt_status fill(owned_exact *owned, const lnt_tensile_fields *fields,
 static lnt_status resolve(lnt_tensile_exact **out, const lnt_tensile_fields *fields,
                           const lnt_tensile_type *type, bool is_map, lnt_error *err) {
   owned_exact *owned = calloc(1, sizeof *owned);
-  if (!owned)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for an Exact entry");
+  LNT_TRY(lnt_check_allocated(owned, "an Exact entry", err));
   const lnt_status status = fill(owned, fields, type, is_map, err);
   if (status == LNT_OK)
     *out = &owned->exact;

@@ -154,8 +154,7 @@ lnt_status lnt_tensile_contraction_init(lnt_contraction *contraction,
 lnt_status lnt_tensile_contraction(lnt_contraction **out, const lnt_tensile_problem *problem,
                                    lnt_error *err) {
   lnt_contraction *contraction = malloc(sizeof *contraction);
-  if (!contraction)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a contraction");
+  LNT_TRY(lnt_check_allocated(contraction, "a contraction", err));
   const lnt_status status = lnt_tensile_contraction_init(contraction, problem, err);
   if (status == LNT_OK)
     *out = contraction;

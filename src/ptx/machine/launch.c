@@ -206,8 +206,7 @@ lnt_status lnt_ptx_run(lnt_ptx_outcome *out, const lnt_ptx_kernel *kernel,
   grid.worker_count = launch->workers < grid.clusters ? launch->workers : (int)grid.clusters;
   grid.worker_count = grid.worker_count > 1 ? grid.worker_count : 1;
   grid.workers = calloc((size_t)grid.worker_count, sizeof *grid.workers);
-  if (!grid.workers)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for the emulator");
+  LNT_TRY(lnt_check_allocated(grid.workers, "the emulator", err));
   for (int i = 0; i < grid.worker_count; i++) {
     grid.workers[i].grid = &grid;
     set_at_work(&grid.workers[i], false);

@@ -183,8 +183,7 @@ lnt_status lnt_compile(lnt_cubin **out, const lnt_device *device, const lnt_sour
   LNT_TRY(load_for(&nvrtc, info, err));
 
   compilation *job = malloc(sizeof *job);
-  if (!job)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a compilation");
+  LNT_TRY(lnt_check_allocated(job, "a compilation", err));
   lnt_status status = prepare(job, nvrtc, info, source, err);
   if (status == LNT_OK && job->self_contained)
     status = compile_cached(out, nvrtc, &job->source, failure_log, err);

@@ -99,8 +99,7 @@ static const char *read_directive(header_search *search, const char *at) {
 
 static lnt_status scan(header_search *search, const char *text, lnt_error *err) {
   char *spliced = strdup(text);
-  if (!spliced)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a copy of the source");
+  LNT_TRY(lnt_check_allocated(spliced, "a copy of the source", err));
   splice_lines(spliced);
   for (const char *at = spliced; *(at += strcspn(at, "/_\"'#%"));) {
     if (*at == '/') {

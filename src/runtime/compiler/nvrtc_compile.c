@@ -69,8 +69,7 @@ static lnt_status reject(const char *log, const char *reason, char **failure_log
   const char *text = *log ? log : reason;
   if (failure_log) {
     char *copy = strdup(text);
-    if (!copy)
-      return LNT_FAIL(err, LNT_ENOMEM, "out of memory for the compiler's log");
+    LNT_TRY(lnt_check_allocated(copy, "the compiler's log", err));
     *failure_log = copy;
   }
   return LNT_FAIL(err, LNT_ECOMPILE, "CUDA source does not compile:\n%s", text);

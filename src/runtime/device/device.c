@@ -111,8 +111,7 @@ static void destroy_device(lnt_object *object) {
 
 lnt_status lnt_device_new(lnt_device **out, lnt_error *err) {
   lnt_device *device = calloc(1, sizeof *device);
-  if (!device)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a device");
+  LNT_TRY(lnt_check_allocated(device, "a device", err));
   lnt_object_init(&device->object, destroy_device);
   device->info.name = device->name;
   device->info.arch = device->arch;

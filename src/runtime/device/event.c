@@ -38,8 +38,7 @@ static lnt_status mark(lnt_event *event, lnt_stream *stream, lnt_error *err) {
 lnt_status lnt_event_record(lnt_event **out, lnt_stream *stream, lnt_error *err) {
   LNT_TRY(lnt_refuse_capture(stream->device, "record an event", err));
   lnt_event *event = calloc(1, sizeof *event);
-  if (!event)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for an event");
+  LNT_TRY(lnt_check_allocated(event, "an event", err));
   lnt_object_init(&event->object, destroy_event);
   event->device = lnt_device_retain(stream->device);
 

@@ -36,8 +36,7 @@ static lnt_status keep(lnt_graph *graph, const lnt_object *object, lnt_error *er
   if (graph->kept_count == graph->kept_capacity) {
     const size_t capacity = 2 * graph->kept_capacity + 16;
     lnt_object **kept = realloc(graph->kept, capacity * sizeof(lnt_object *));
-    if (!kept)
-      return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a graph");
+    LNT_TRY(lnt_check_allocated(kept, "a graph", err));
     graph->kept = kept;
     graph->kept_capacity = capacity;
   }
@@ -75,8 +74,7 @@ lnt_status lnt_capture_begin(lnt_device *device, lnt_error *err) {
                     "capturing a graph needs a CUDA device or the emulator, not %s",
                     lnt_device_label_of(device).text);
   lnt_graph *graph = calloc(1, sizeof *graph);
-  if (!graph)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a graph");
+  LNT_TRY(lnt_check_allocated(graph, "a graph", err));
   lnt_object_init(&graph->object, destroy_graph);
   graph->device = lnt_device_retain(device);
 

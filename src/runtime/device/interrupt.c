@@ -1,7 +1,5 @@
 #include "runtime/device/interrupt.h"
 
-#include "algebra/error.h"
-
 #include <stddef.h>
 
 static _Thread_local lnt_watcher *innermost;
@@ -29,11 +27,6 @@ const char *lnt_interrupted(void) {
   if (reason)
     last_reason = reason;
   return reason;
-}
-
-lnt_status lnt_check_interrupt(lnt_error *err) {
-  const char *reason = lnt_interrupted();
-  return reason ? LNT_FAIL(err, LNT_EINTERRUPTED, "%s", reason) : LNT_OK;
 }
 
 const char *lnt_take_interruption(void) {

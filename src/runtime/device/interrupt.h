@@ -3,8 +3,6 @@
 #ifndef LNT_RUNTIME_INTERRUPT_H
 #define LNT_RUNTIME_INTERRUPT_H
 
-#include "lunatile/status.h"
-
 typedef struct lnt_watcher {
   /* NULL to go on, or why to stop, such as "interrupted". The text outlasts the watcher. */
   const char *(*reason)(void *context);
@@ -23,9 +21,6 @@ lnt_watcher *lnt_watchers_swap(lnt_watcher *watchers);
 
 /* NULL, or why this thread should stop. It may read a clock, so ask about once a millisecond. */
 const char *lnt_interrupted(void);
-
-/* Fails with LNT_EINTERRUPTED, and the reason, if this thread should stop. */
-lnt_status lnt_check_interrupt(lnt_error *err);
 
 /* The last reason that lnt_interrupted gave on this thread, which is then forgotten; or NULL. It
  * tells the caller of a function without a status whether that function gave up. */

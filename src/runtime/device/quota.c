@@ -17,8 +17,7 @@ static void destroy_quota(lnt_object *object) { free(object); }
 
 lnt_status lnt_quota_create(lnt_quota **out, size_t bytes, lnt_error *err) {
   lnt_quota *quota = calloc(1, sizeof *quota);
-  if (!quota)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a cap on tensor memory");
+  LNT_TRY(lnt_check_allocated(quota, "a cap on tensor memory", err));
   lnt_object_init(&quota->object, destroy_quota);
   quota->limit = bytes;
   *out = quota;

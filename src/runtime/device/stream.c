@@ -238,8 +238,7 @@ void lnt_streams_sweep(lnt_device *device, bool closing) {
 
 static lnt_status new_stream(lnt_stream **out, lnt_device *device, lnt_error *err) {
   lnt_stream *stream = calloc(1, sizeof *stream);
-  if (!stream)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a stream");
+  LNT_TRY(lnt_check_allocated(stream, "a stream", err));
   stream->device = device;
   *out = stream;
   return LNT_OK;

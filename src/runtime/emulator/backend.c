@@ -16,10 +16,6 @@ enum { POISON = 0xFF, MOST_POISONED_BYTES = 64 << 20 };
 
 enum { MAX_WORKERS = 1024 };
 
-static lnt_status out_of_memory(const char *what, lnt_error *err) {
-  return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for %s", what);
-}
-
 /* ---- Memory ---- */
 
 static lnt_status allocate(uintptr_t *out, lnt_device *device, size_t bytes, lnt_error *err) {
@@ -76,8 +72,7 @@ static lnt_status copy(lnt_stream *stream, uintptr_t destination, uintptr_t sour
                        lnt_direction direction, lnt_error *err) {
   (void)direction;
   byte_copy *work = malloc(sizeof *work);
-  if (!work)
-    return out_of_memory("a copy", err);
+  LNT_TRY(lnt_check_allocated(work, "a copy", err));
   *work = (byte_copy){{.run = run_copy}, destination, source, bytes};
   return lnt_emulator_queue(&work->base, stream, err);
 }
@@ -90,8 +85,7 @@ static lnt_status zero(lnt_stream *stream, uintptr_t address, size_t bytes, lnt_
 
 static lnt_status create_stream(void **out, lnt_device *device, lnt_error *err) {
   lnt_emulated_stream *stream = calloc(1, sizeof *stream);
-  if (!stream)
-    return out_of_memory("a stream", err);
+  LNT_TRY(lnt_check_allocated(stream, "a stream", err));
   stream->device = device;
   *out = stream;
   return LNT_OK;
@@ -244,8 +238,7 @@ lnt_status lnt_emulator_open(lnt_device *device, const char *arch, lnt_error *er
   LNT_TRY(count_workers(&workers, err));
   LNT_TRY(lnt_offline_open(device, arch, err));
   lnt_emulator *emulator = calloc(1, sizeof *emulator);
-  if (!emulator)
-    return out_of_memory("a device", err);
+  LNT_TRY(lnt_check_allocated(emulator, "a device", err));
   const int64_t host_bytes = lnt_host_memory_bytes(), card_bytes = device->info.memory_bytes;
   emulator->capacity = host_bytes < card_bytes ? host_bytes : card_bytes;
   emulator->workers = workers;

@@ -7,10 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static lnt_status out_of_memory(lnt_error *err) {
-  return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a profile");
-}
-
 lnt_status lnt_profile_begin(lnt_device *device, lnt_error *err) {
   if (device->info.kind != LNT_DEVICE_EMULATOR)
     return LNT_FAIL(err, LNT_EUNAVAILABLE, "only the emulator can profile, not %s",
@@ -21,8 +17,9 @@ lnt_status lnt_profile_begin(lnt_device *device, lnt_error *err) {
   if (emulator->profile)
     status = LNT_FAIL(err, LNT_EINVALID, "%s is already being profiled",
                       lnt_device_label_of(device).text);
-  else if (!(emulator->profile = calloc(1, sizeof *emulator->profile)))
-    status = out_of_memory(err);
+  else
+    status =
+        lnt_check_allocated(emulator->profile = calloc(1, sizeof(lnt_profile)), "a profile", err);
   pthread_mutex_unlock(&device->mutex);
   return status;
 }
@@ -50,7 +47,7 @@ lnt_status lnt_tallies_create(lnt_tally **out, lnt_device *device, const lnt_ptx
   const bool wanted = ((const lnt_emulator *)device->context)->profile;
   pthread_mutex_unlock(&device->mutex);
   *out = wanted ? calloc((size_t)lnt_ptx_describe(kernel)->place_count + 1, sizeof **out) : NULL;
-  return wanted && !*out ? out_of_memory(err) : LNT_OK;
+  return wanted ? lnt_check_allocated(*out, "a profile", err) : LNT_OK;
 }
 
 void lnt_tallies_count(lnt_tally *tallies, const lnt_ptx_request *seen) {
@@ -98,8 +95,7 @@ static lnt_status add_rows(lnt_profile *profile, const char *name, const lnt_ptx
       int line = 0;
       const char *file = lnt_ptx_place(&line, kernel, place);
       lnt_profile_row *row = find_row(profile, name, file, line, is_shared);
-      if (!row)
-        return out_of_memory(err);
+      LNT_TRY(lnt_check_allocated(row, "a profile", err));
       for (int i = 0; i < LNT_PROFILE_COUNTS; i++)
         row->counts[i] += counts[i];
     }

@@ -134,8 +134,7 @@ static lnt_status allocate(lnt_buffer *buffer, bool is_scratch, lnt_error *err) 
 lnt_status lnt_buffer_new(lnt_buffer **out, lnt_device *device, size_t bytes,
                           void (*destroy)(lnt_object *object), lnt_error *err) {
   lnt_buffer *buffer = malloc(sizeof *buffer); /* glibc's calloc passes by its thread's cache. */
-  if (!buffer)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a buffer");
+  LNT_TRY(lnt_check_allocated(buffer, "a buffer", err));
   *buffer = (lnt_buffer){.device = device, .bytes = bytes};
   lnt_object_init(&buffer->object, destroy);
   *out = buffer;

@@ -88,8 +88,7 @@ static lnt_status export_tensor(exported **out, DLTensor *description, const lnt
   DLDataType type;
   LNT_TRY(export_type(&type, tensor->type, err));
   exported *owner = calloc(1, sizeof *owner);
-  if (!owner)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a DLPack tensor");
+  LNT_TRY(lnt_check_allocated(owner, "a DLPack tensor", err));
   const lnt_status status = export_layout(owner, &tensor->layout, err);
   if (status != LNT_OK) {
     free(owner);

@@ -66,8 +66,7 @@ static lnt_status new_tensor(lnt_tensor **out, lnt_buffer *buffer, lnt_type type
                              const lnt_composed *layout, int64_t lowest, int64_t highest,
                              int64_t offset, lnt_error *err) {
   lnt_tensor *tensor = malloc(sizeof *tensor);
-  if (!tensor)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a tensor");
+  LNT_TRY(lnt_check_allocated(tensor, "a tensor", err));
   const int bits = lnt_type_bits(type);
   const bool empty = highest < lowest;
   lnt_object_init(&tensor->object, destroy_tensor);

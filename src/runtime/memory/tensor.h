@@ -76,7 +76,7 @@ lnt_status lnt_tensor_allocate(lnt_tensor **out, lnt_device *device, lnt_type ty
                                unsigned flags, lnt_error *err);
 
 /* Copy one element, at an offset that the layout reaches, after the device's earlier work.
- * Setting waits only for an element that shares its byte. */
+ * Setting need not wait, so the element must be in ordinary memory, not pinned. */
 lnt_status lnt_tensor_get(void *element, const lnt_tensor *tensor, int64_t offset, lnt_error *err);
 lnt_status lnt_tensor_set(const lnt_tensor *tensor, int64_t offset, const void *element,
                           lnt_error *err);

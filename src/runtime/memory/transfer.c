@@ -60,37 +60,30 @@ lnt_status lnt_tensor_write(const lnt_tensor *tensor, const void *data, size_t b
   return write_bytes(tensor->device, tensor->begin, data, bytes, true, err);
 }
 
-/* The bytes that hold one element, and its offset among those that they hold. */
-typedef struct holder {
-  uintptr_t address;
-  size_t size;
-  int bits, offset;
-  unsigned char bytes[LNT_MAX_TYPE_BYTES];
-} holder;
-
-static holder holder_of(const lnt_tensor *tensor, int64_t offset) {
-  const int bits = lnt_type_bits(tensor->type);
-  return (holder){.address = tensor->address + (uintptr_t)lnt_byte_of(bits, offset),
-                  .size = (size_t)lnt_type_bytes(tensor->type),
-                  .bits = bits,
-                  .offset = lnt_bit_of(bits, offset) / bits};
+static uintptr_t element_address(const lnt_tensor *tensor, int64_t offset) {
+  return tensor->address + (uintptr_t)lnt_byte_of(lnt_type_bits(tensor->type), offset);
 }
 
 lnt_status lnt_tensor_get(void *element, const lnt_tensor *tensor, int64_t offset, lnt_error *err) {
-  holder held = holder_of(tensor, offset);
-  LNT_TRY(read_bytes(held.bytes, tensor->device, held.address, held.size, err));
-  memcpy(element, lnt_packed_get(held.bytes, held.bits, held.bytes, held.offset), held.size);
+  const int bits = lnt_type_bits(tensor->type);
+  LNT_TRY(read_bytes(element, tensor->device, element_address(tensor, offset),
+                     (size_t)lnt_type_bytes(tensor->type), err));
+  if (bits < 8)
+    lnt_packed_get(element, bits, element, lnt_bit_of(bits, offset) / bits);
   return LNT_OK;
 }
 
 lnt_status lnt_tensor_set(const lnt_tensor *tensor, int64_t offset, const void *element,
                           lnt_error *err) {
   LNT_TRY(lnt_tensor_check_mutable(tensor, "the tensor", err));
-  holder held = holder_of(tensor, offset);
-  if (held.bits < 8)
-    LNT_TRY(read_bytes(held.bytes, tensor->device, held.address, held.size, err));
-  lnt_packed_set(held.bytes, held.bits, held.offset, element);
-  return write_bytes(tensor->device, held.address, held.bytes, held.size, false, err);
+  const int bits = lnt_type_bits(tensor->type);
+  const uintptr_t address = element_address(tensor, offset);
+  if (bits >= 8)
+    return write_bytes(tensor->device, address, element, (size_t)bits / 8, false, err);
+  unsigned char byte;
+  LNT_TRY(read_bytes(&byte, tensor->device, address, 1, err));
+  lnt_packed_set(&byte, bits, lnt_bit_of(bits, offset) / bits, element);
+  return write_bytes(tensor->device, address, &byte, 1, false, err);
 }
 
 /* Whether a byte at an end of the span also holds an element that is outside it. */

@@ -1,12 +1,7 @@
 ---Copies through shared memory, in tiles that are contiguous on both sides. See docs/copy.md.
----Its parts load when a copy is first planned.
-
----@param problem lunatile.Problem
----@return lunatile.CopyPair?
----@return string? why
-local function pair_of(problem)
-  return require("lunatile.families.copy.pair").of(problem)
-end
+local build = require "lunatile.families.copy.build"
+local configs = require "lunatile.families.copy.configs"
+local pair_of = require("lunatile.families.copy.pair").of
 
 ---@type lunatile.Family
 return {
@@ -21,14 +16,10 @@ return {
     return pair ~= nil, why
   end,
   configs = function(problem, fixed)
-    local configs = require "lunatile.families.copy.configs"
     return configs.list(assert(pair_of(problem)), problem.device:info(), fixed)
   end,
   cost = function(problem, config)
-    local configs = require "lunatile.families.copy.configs"
     return configs.cost(assert(pair_of(problem)), problem.device:info(), config)
   end,
-  build = function(problem, config)
-    return require "lunatile.families.copy.build" (problem, config)
-  end,
+  build = build,
 }
