@@ -2,6 +2,7 @@
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local operations = require "lunatile.plan.operation"
+local serial = require "lunatile.support.serial"
 
 local M = {}
 
@@ -135,20 +136,7 @@ end
 ---@param value any
 ---@return string
 function M.config_text(value)
-  if type(value) ~= "table" then
-    return type(value) == "string" and ("%q"):format(value) or tostring(value)
-  end
-  local parts = {}
-  for i, item in ipairs(value) do
-    parts[i] = M.config_text(item)
-  end
-  local listed = #parts
-  for _, key in ipairs(args.sorted_keys(value)) do
-    if math.type(key) ~= "integer" or key < 1 or key > listed then
-      parts[#parts + 1] = ("%s = %s"):format(key, M.config_text(value[key]))
-    end
-  end
-  return "{" .. table.concat(parts, ", ") .. "}"
+  return serial.text(value, tostring)
 end
 
 ---@param family lunatile.Family

@@ -2,60 +2,28 @@
 local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
+local serial = require "lunatile.support.serial"
 
 local M = {}
 
-local MOST_DEPTH = 16
+local MOST_DEPTH = serial.MOST_DEPTH
 local WORDS = { ["true"] = true, ["false"] = false, inf = math.huge, ["-inf"] = -math.huge }
 
----@param text string
+---@param value any
 ---@return string
-local function quote(text)
-  return '"' .. text:gsub('[%c"\\]', function(byte) return ("\\%03d"):format(byte:byte()) end)
-    .. '"'
-end
-
----The text of a float that reads back as the same value, whatever the host's locale.
----@param value number
----@return string
-local function float_text(value)
-  local text = ("%.15g"):format(value)
-  return ((tonumber(text) == value and text or ("%.17g"):format(value)):gsub(",", "."))
+local function notation_text(value)
+  if type(value) ~= "userdata" or select(2, args.try(algebra.parse, tostring(value))) ~= value then
+    args.fail("a config can be recorded only if it holds numbers, strings, booleans, layouts and "
+      .. "tables of them, at most %d deep; got %s", MOST_DEPTH, core.describe(value))
+  end
+  return "parse" .. M.encode(tostring(value))
 end
 
 ---Equal values give equal text. Raises for what is not data.
 ---@param value any Numbers, strings, booleans, values of the layout notation, and tables of those.
----@param depth integer?
 ---@return string
-function M.encode(value, depth)
-  local kind = type(value)
-  if kind == "string" then
-    return quote(value)
-  elseif kind == "boolean" or math.type(value) == "integer" then
-    return tostring(value)
-  elseif kind == "number" and value == value then
-    return float_text(value)
-  elseif kind == "userdata" and select(2, args.try(algebra.parse, tostring(value))) == value then
-    return "parse" .. quote(tostring(value))
-  end
-  depth = (depth or 0) + 1
-  if kind ~= "table" or depth > MOST_DEPTH then
-    args.fail("a config can be recorded only if it holds numbers, strings, booleans, layouts and "
-      .. "tables of them, at most %d deep; got %s", MOST_DEPTH, core.describe(value))
-  end
-  local parts = {}
-  for i, item in ipairs(value) do
-    parts[i] = M.encode(item, depth)
-  end
-  local listed = #parts
-  for _, key in ipairs(args.sorted_keys(value)) do
-    if math.type(key) ~= "integer" or key < 1 or key > listed then
-      local name = type(key) == "string" and key:match "^[A-Za-z_][A-Za-z0-9_]*$"
-        or ("[%s]"):format(M.encode(key, depth))
-      parts[#parts + 1] = name .. " = " .. M.encode(value[key], depth)
-    end
-  end
-  return "{" .. table.concat(parts, ", ") .. "}"
+function M.encode(value)
+  return serial.text(value, notation_text)
 end
 
 ---Each reader takes the text and a position, and gives a value and the position after it. If the
