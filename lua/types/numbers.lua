@@ -95,18 +95,23 @@ function core.convolution(conv, operands) end
 ---@return {[integer]: string, output: string, extents: table<string, integer>}
 function core.einsum_terms(text, ...) end
 
----Stores `found`, a list of a plan and its device, for a call with these arguments. Without it, it
----looks up what was stored, and launches it unless the call needs more than the common path does.
----@param paths table
+---A hash of all that chooses the plan of a call.
 ---@param at_launch table The keys of the options that go to the launch.
 ---@param subject any
+---@param options any
+---@param ... any The inputs.
+---@return integer? key Nil if an input is no tensor, or if only Lua can read the options.
+function core.call_key(at_launch, subject, options, ...) end
+
+---Launches the plan that is cached under a contraction's key, unless the call needs more.
+---@param choices table<integer, lunatile.Choice>
+---@param at_launch table
+---@param subject any
+---@param options any
 ---@param a any
 ---@param b any
----@param options any
----@param found table?
----@return (lunatile.Tensor|false)? out If it launched the plan.
----@return table? found If it found the plan, but left the launch to the caller.
-function core.recall(paths, at_launch, subject, a, b, options, found) end
+---@return lunatile.Tensor? out If it launched the plan.
+function core.recall(choices, at_launch, subject, options, a, b) end
 
 ---The type of a contraction's result when the script names none.
 ---@param a string

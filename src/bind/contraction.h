@@ -10,7 +10,7 @@ lnt_contraction *lnt_lua_new_contraction(lua_State *L);
 
 const lnt_contraction *lnt_lua_contraction(lua_State *L, int index);
 
-/* Adds core.recall to the core table, which is on top of the stack. */
+/* Adds core.call_key and core.recall to the core table, which is on top of the stack. */
 void lnt_lua_open_recall(lua_State *L);
 
 #endif

@@ -1,7 +1,6 @@
-/* How lt.einsum, lt.matmul and lt.conv find the plan of a call that they have seen, without making
- * a string. The call is a path through nested tables: its subject, the key and value of each option
- * that chooses the plan, and last a hash of its tensors. A launch checks all that the hash covers,
- * so a collision could refuse a call but never run the wrong plan. */
+/* How lt.einsum, lt.matmul and the like find the plan of a call that they have seen, without making
+ * a string. Its key is a 64-bit hash of the subject, the options that choose the plan, and the
+ * device, type, layout and alignment of each tensor. */
 #include "bind/contraction.h"
 #include "bind/plan.h"
 #include "bind/runtime.h"
@@ -9,21 +8,29 @@
 #include "lunatile/random.h"
 #include "runtime/plan/step.h"
 
-/* Stack positions. AT_LAUNCH has the keys of the options that each launch is given. */
-enum { PATHS = 1, AT_LAUNCH, SUBJECT, A, B, OPTIONS, FOUND, NODE, KEY, VALUE };
+#include <string.h>
+
+/* Stack positions, from that of the table whose keys are the options that each launch is given. */
+enum { AT_LAUNCH, SUBJECT, OPTIONS, INPUTS };
+
+/* Those of core.recall. */
+enum { CHOICES = 1, CALL };
 
 /* No plan asks for more alignment. */
-enum { WIDEST_ACCESS = 16, MOST_OPTIONS = 8 };
+enum { WIDEST_ACCESS = 16, MOST_OPTIONS = 8, MOST_DEPTH = 8 };
 
 enum { OUT_SLOT = 2 };
 
-/* The items of what a path leads to. */
-enum { ENTRY_PLAN = 1, ENTRY_DEVICE };
+/* The items of a lunatile.Choice. */
+enum { CHOICE_PLAN = 1, CHOICE_DEVICE };
 
-/* The options that go to the launch. Each is a tensor, or else a number. */
+/* A call's key, and the options that go to its launch. Each of those is a tensor, or a number. */
 typedef struct launch_options {
-  uint64_t hash;
-  int count, tensor_count;
+  uint64_t key;
+  const lnt_tensor *inputs[2];
+  bool needs_lua; /* To launch it. */
+  bool has_no_key, has_out;
+  int count;
   struct {
     const char *name;
     const lnt_tensor *tensor;
@@ -69,41 +76,113 @@ static uint64_t hash_tensor(uint64_t role, const lnt_tensor *tensor) {
   return mix(hash, role);
 }
 
-/* Moves NODE on by the key at index. Where the path ends, it is extended if there is a FOUND. */
-static bool step(lua_State *L, int index) {
-  lua_pushvalue(L, index);
-  if (lua_rawget(L, NODE) == LUA_TNIL) {
-    if (lua_isnil(L, FOUND))
-      return false;
-    lua_pop(L, 1);
-    lua_newtable(L);
-    lua_pushvalue(L, index);
-    lua_pushvalue(L, -2);
-    lua_rawset(L, NODE);
+static uint64_t hash_text(uint64_t hash, const char *text, size_t length) {
+  uint64_t word;
+  for (; length >= sizeof word; text += sizeof word, length -= sizeof word) {
+    memcpy(&word, text, sizeof word);
+    hash = mix(hash, word);
   }
-  lua_replace(L, NODE);
+  for (word = 1; length > 0; length--)
+    word = word << 8 | (unsigned char)*text++;
+  return mix(hash, word);
+}
+
+/* Whether `pairs` would give other entries than lua_next does. */
+static bool is_proxy(lua_State *L, int index) {
+  if (luaL_getmetafield(L, index, "__pairs") == LUA_TNIL)
+    return false;
+  lua_pop(L, 1);
   return true;
 }
 
-/* Adds the option at KEY and VALUE to the path, or to the launch. The hash is a sum, so the order
- * of the options does not matter to it. A table may change, so it ends the path. */
-static bool follow_option(lua_State *L, launch_options *options) {
-  lua_pushvalue(L, KEY);
-  if (lua_rawget(L, AT_LAUNCH) == LUA_TNIL)
-    return !lua_istable(L, VALUE) && step(L, KEY) && step(L, VALUE);
-  const lnt_tensor *tensor = tensor_at(L, VALUE);
-  if ((!tensor && lua_type(L, VALUE) != LUA_TNUMBER) || options->count == MOST_OPTIONS)
-    return false;
-  const int i = options->count++;
-  options->at[i].name = lua_tostring(L, KEY);
-  options->at[i].tensor = tensor;
-  if (tensor)
-    options->tensor_count++;
-  else
-    options->at[i].number = lnt_lua_scalar(L, VALUE, options->at[i].name);
-  const uint64_t key = mix(0, (uintptr_t)options->at[i].name); /* Short strings are interned. */
-  options->hash += tensor ? hash_tensor(key, tensor) : mix(key, options->at[i].number.real == 0);
-  return true;
+/* A table counts by what it holds, in any order; 2.0 counts as 2, and other values by their text.
+ */
+static uint64_t hash_value(lua_State *L, int index, int depth, launch_options *options) {
+  const int type = lua_type(L, index);
+  size_t length;
+  if (type == LUA_TSTRING) {
+    const char *text = lua_tolstring(L, index, &length);
+    return hash_text(type, text, length);
+  }
+  if (type == LUA_TBOOLEAN)
+    return mix(type, lua_toboolean(L, index));
+  if (type == LUA_TNUMBER) {
+    int is_integer;
+    const lua_Integer integer = lua_tointegerx(L, index, &is_integer);
+    const lua_Number real = lua_tonumber(L, index);
+    return is_integer ? mix(type, integer) : hash_text(type, (const char *)&real, sizeof real);
+  }
+  const int top = lua_gettop(L);
+  uint64_t hash = type;
+  luaL_checkstack(L, LUA_MINSTACK, "an option");
+  if (type != LUA_TTABLE || luaL_getmetafield(L, index, "__tostring") != LUA_TNIL) {
+    options->needs_lua = true; /* A finalizer may run, and free a tensor that was read. */
+    const char *text = luaL_tolstring(L, index, &length);
+    hash = hash_text(type, text, length);
+  } else if (depth == MOST_DEPTH || is_proxy(L, index)) {
+    options->has_no_key = true;
+  } else {
+    for (lua_pushnil(L); !options->has_no_key && lua_next(L, index); lua_pop(L, 1))
+      hash += mix(hash_value(L, top + 1, depth + 1, options),
+                  hash_value(L, top + 2, depth + 1, options));
+  }
+  lua_settop(L, top);
+  return hash;
+}
+
+/* Of a number or a pair, whose parts it leaves on the stack. */
+static bool is_zero(lua_State *L, int index) {
+  if (!lua_istable(L, index))
+    return lua_type(L, index) == LUA_TNUMBER && lua_tonumber(L, index) == 0;
+  return lua_rawgeti(L, index, 1) == LUA_TNUMBER && is_zero(L, -1) &&
+         lua_rawgeti(L, index, 2) == LUA_TNUMBER && is_zero(L, -1);
+}
+
+/* The hash of the option whose key is at `key`. Of a scalar, only whether it is zero counts. */
+static uint64_t read_option(lua_State *L, int key, int at_launch, launch_options *options) {
+  const int value = key + 1;
+  lua_pushvalue(L, key);
+  if (lua_rawget(L, at_launch) == LUA_TNIL)
+    return mix(hash_value(L, key, 0, options), hash_value(L, value, 0, options));
+  size_t length;
+  const char *name = lua_tolstring(L, key, &length);
+  const lnt_tensor *tensor = tensor_at(L, value);
+  if ((!tensor && lua_type(L, value) != LUA_TNUMBER) || options->count == MOST_OPTIONS) {
+    options->needs_lua = true;
+  } else {
+    const int i = options->count++;
+    options->at[i].name = name;
+    options->at[i].tensor = tensor;
+    if (!tensor)
+      options->at[i].number = lnt_lua_scalar(L, value, name);
+  }
+  options->has_out |= length == strlen("out") && memcmp(name, "out", length) == 0;
+  const uint64_t hash = hash_text(0, name, length);
+  return tensor ? hash_tensor(hash, tensor) : mix(hash, is_zero(L, value));
+}
+
+/* Reads the call at `first`, which has that many inputs. Returns whether it has a key. */
+static bool read_call(lua_State *L, int first, int inputs, launch_options *options) {
+  const int given = first + OPTIONS, type = lua_type(L, given);
+  options->count = 0;
+  options->needs_lua = options->has_no_key = options->has_out = false;
+  uint64_t key = (uintptr_t)lua_topointer(L, first + AT_LAUNCH);
+  key = lua_type(L, first + SUBJECT) == LUA_TSTRING
+            ? key + hash_value(L, first + SUBJECT, 0, options)
+            : mix(key, (uintptr_t)lua_topointer(L, first + SUBJECT));
+  for (int i = 0; i < inputs; i++) {
+    const lnt_tensor *tensor = options->inputs[i > 0] = tensor_at(L, first + INPUTS + i);
+    if (!tensor)
+      return false;
+    key = hash_tensor(key, tensor);
+  }
+  options->key = key;
+  if (type != LUA_TTABLE || is_proxy(L, given))
+    return type == LUA_TNIL;
+  lua_pushnil(L);
+  for (const int name = lua_gettop(L); lua_next(L, given); lua_settop(L, name))
+    options->key += read_option(L, name, first + AT_LAUNCH, options);
+  return !options->has_no_key;
 }
 
 /* Launches the plan, unless the call needs the general path. `result` stands for a missing `out`.
@@ -127,66 +206,43 @@ static bool launch(lua_State *L, const lnt_plan *plan, const lnt_tensor *a, cons
          lnt_lua_launch(L, plan, lnt_device_stream(plan->device), given, NULL, NULL);
 }
 
-/* The plan of the entry at index; NULL once it is finalised. */
-static const lnt_plan *plan_of(lua_State *L, int entry) {
-  lua_rawgeti(L, entry, ENTRY_PLAN);
-  const lnt_plan *plan = *(lnt_plan **)lua_touserdata(L, -1);
-  lua_pop(L, 1);
-  return plan;
-}
-
-/* For a call that has no tensor among its options. Making the result may run finalizers, which may
- * free the operands, so they are fetched again. On success the result is on top of the stack. */
-static bool launch_into_new(lua_State *L, int entry, const lnt_plan *plan,
-                            const launch_options *options) {
-  if (plan->slot_count <= OUT_SLOT || !plan->slots[OUT_SLOT].layout)
-    return false;
-  const lnt_owned_slot *slot = &plan->slots[OUT_SLOT];
-  lua_rawgeti(L, entry, ENTRY_DEVICE);
-  lnt_lua_create_tensor(L, lua_gettop(L), slot->declared.type, slot->layout,
-                        LNT_TENSOR_UNINITIALIZED);
-  const lnt_tensor *a = tensor_at(L, A), *b = tensor_at(L, B);
-  return a && b && launch(L, plan, a, b, tensor_at(L, -1), options);
-}
-
-/* core.recall(paths, at_launch, subject, a, b, options?, found?) -> out | false, found | nothing */
-static int recall(lua_State *L) {
-  lua_settop(L, FOUND);
-  lua_pushvalue(L, PATHS);
-  const bool has_options = lua_istable(L, OPTIONS);
-  const lnt_tensor *a = tensor_at(L, A), *b = tensor_at(L, B);
-  if (!a || !b || (!has_options && !lua_isnil(L, OPTIONS)))
-    return 0;
+/* core.call_key(at_launch, subject, options, inputs...) -> key | nothing */
+static int call_key(lua_State *L) {
   launch_options options;
-  options.count = options.tensor_count = 0;
-  options.hash = hash_tensor(1, a) + hash_tensor(2, b);
-  if (!step(L, SUBJECT))
+  if (!read_call(L, 1, lua_gettop(L) - INPUTS, &options))
     return 0;
-  for (lua_pushnil(L); has_options && lua_next(L, OPTIONS); lua_settop(L, KEY))
-    if (!follow_option(L, &options))
-      return 0;
+  lua_pushinteger(L, (lua_Integer)options.key);
+  return 1;
+}
 
-  if (!lua_isnil(L, FOUND)) {
-    lua_pushvalue(L, FOUND);
-    lua_rawseti(L, NODE, (lua_Integer)options.hash);
+/* core.recall(choices, at_launch, subject, options, a, b) -> out | nothing */
+static int recall(lua_State *L) {
+  launch_options options;
+  if (!read_call(L, CALL, 2, &options) || options.needs_lua ||
+      lua_rawgeti(L, CHOICES, (lua_Integer)options.key) == LUA_TNIL)
     return 0;
-  }
-  if (lua_rawgeti(L, NODE, (lua_Integer)options.hash) == LUA_TNIL)
+  lua_rawgeti(L, -1, CHOICE_PLAN);
+  const lnt_plan *plan = lnt_lua_test_owned(L, -1, LNT_LUA_PLAN);
+  if (!plan || plan->slot_count <= OUT_SLOT || !plan->slots[OUT_SLOT].layout)
     return 0;
-  const int entry = lua_gettop(L);
-  const lnt_plan *plan = plan_of(L, entry);
-  if (plan && options.tensor_count == 0 && launch_into_new(L, entry, plan, &options))
-    return 1;
-  if (plan && options.tensor_count > 0 && launch(L, plan, a, b, NULL, &options)) {
-    lua_getfield(L, OPTIONS, "out");
-    return 1;
+  const lnt_tensor *result = NULL;
+  if (options.has_out) {
+    lua_getfield(L, CALL + OPTIONS, "out");
+  } else {
+    const lnt_owned_slot *slot = &plan->slots[OUT_SLOT];
+    lua_rawgeti(L, -2, CHOICE_DEVICE);
+    lnt_lua_create_tensor(L, lua_gettop(L), slot->declared.type, slot->layout,
+                          LNT_TENSOR_UNINITIALIZED);
+    result = tensor_at(L, -1);
+    /* Making it may have run finalizers, which may have freed the call's tensors. */
+    if (!read_call(L, CALL, 2, &options) || options.needs_lua)
+      return 0;
   }
-  lua_pushboolean(L, false);
-  lua_pushvalue(L, entry);
-  return 2;
+  return launch(L, plan, options.inputs[0], options.inputs[1], result, &options);
 }
 
 void lnt_lua_open_recall(lua_State *L) {
+  lnt_lua_set_function(L, "call_key", call_key);
   lua_pushcfunction(L, recall);
   lua_setfield(L, -2, "recall");
 }

@@ -1,8 +1,8 @@
 ---Compiles and loads kernels' texts, once for each device.
 local args = require "lunatile.support.args"
-local caches = require "lunatile.support.cache"
 local core = require "lunatile.core"
 local devices = require "lunatile.tensor.device"
+local new_cache = require "lunatile.support.cache"
 local parameter_names = require "lunatile.kernel.parameter_names"
 
 local M = {}
@@ -18,8 +18,11 @@ local M = {}
 ---@field loaded lunatile.Function
 ---@field report lunatile.KernelStatistics? The emulator has none until it is asked for.
 
----By device and identity.
-local loaded_modules = caches(256)
+local CACHED_MODULES = 256
+
+---Each device's modules, by identity.
+---@type table<lunatile.Device, lunatile.Cache>
+local loaded_modules = setmetatable({}, { __mode = "k" })
 
 ---@param found any
 ---@param name string
@@ -165,6 +168,7 @@ end
 ---@param kernel lunatile.Kernel
 ---@return boolean
 function M.is_loaded(kernel)
+  loaded_modules[kernel.device] = loaded_modules[kernel.device] or new_cache(CACHED_MODULES)
   if not kernel.module then
     kernel.module, kernel.cached = loaded_modules[kernel.device]:get(kernel.identity), true
   end

@@ -13,158 +13,131 @@ local selection = require "lunatile.plan.selection"
 
 local M = {}
 
----Each device keeps two generations of this many plans. A hit moves a plan to the newer one, and
----the older is dropped when the newer fills, so what is in use stays.
-local GENERATION_PLANS = 128
+local call_key, recall = core.call_key, core.recall
 
----@type table<lunatile.Device, table>
-local caches = setmetatable({}, { __mode = "k" })
+local CONTRACTION = contraction.operation
+local AT_LAUNCH = CONTRACTION.at_launch
+local UNINITIALISED = { zero = false }
 
-local recall = core.recall
-
----@param request lunatile.Request
----@return lunatile.Plan
-local function make_plan(request) return link.plan(plans.describe(request)) end
-
----@param device lunatile.Device
----@param key string Everything the plan depends on, alignment included.
----@param request lunatile.Request
----@param make function? What to keep in place of the request's plan.
----@return any
-local function cached_plan(device, key, request, make)
-  local cache = caches[device]
-  if not cache or cache.families ~= selection.generation then
-    cache = { families = selection.generation, newer = {}, older = {}, count = 0 }
-    caches[device] = cache
-  end
-  local plan = cache.newer[key]
-  if not plan then
-    plan = cache.older[key] or (make or make_plan)(request)
-    if cache.count == GENERATION_PLANS then
-      cache.newer, cache.older, cache.count = {}, cache.newer, 0
-      selection.paths = {} -- They lead only to plans of the newer generations.
-    end
-    cache.newer[key], cache.count = plan, cache.count + 1
-  end
-  return plan
-end
-
----@param value any
----@param what string
----@return string
-local function signature(value, what)
-  args.expect(args.class(value) == "Tensor", value, what, "a tensor")
-  args.not_freed(value, what)
-  return value:signature()
-end
-
----@param options table
----@return string
-local function choice_key(options)
-  if options.family == nil and options.config == nil then
-    return ""
-  end
-  return selection.config_text(selection.copy_config { family = options.family, options.config })
-end
+---The cache has room for this many plans for each device that it has served, up to a limit.
+local CACHED_PLANS, MOST_CACHED_PLANS = 128, 2048
+local served = setmetatable({}, { __mode = "k" })
 
 ---@class lunatile.Tensor
 local Tensor = core.classes.Tensor
 
-local CONTRACTION = contraction.operation
-local AT_LAUNCH = CONTRACTION.at_launch
+---@param value any
+---@param what string
+local function check_tensor(value, what)
+  args.expect(args.class(value) == "Tensor", value, what, "a tensor")
+  args.not_freed(value, what)
+end
 
+---Checks a call, and gives the request for its plan.
 ---@param operation lunatile.Operation
 ---@param name string The function that was called.
 ---@param subject any
----@param inputs table With their count in `n`.
 ---@param options any
----@return string key
+---@param ... any The inputs.
 ---@return table request
----@return table launch
-local function read_call(operation, name, subject, inputs, options)
+local function read_call(operation, name, subject, options, ...)
   options = args.options(name, args.joined(operation.keys, operations.CHOICE))(options)
-  local request, launch = { subject }, {}
-  local parts = { type(subject) == "string" and subject or ("%p"):format(subject) }
-  for i = 1, inputs.n do
-    parts[i + 1] = signature(inputs[i],
+  local request, count = { subject, ... }, select("#", ...)
+  for i = 1, count do
+    check_tensor(request[i + 1],
       name .. ": " .. (operation ~= CONTRACTION and operation.inputs[i] or contraction.ordinal(i)))
-    request[i + 1], launch[i] = inputs[i], inputs[i]
   end
   for _, key in ipairs(args.sorted_keys(options)) do
-    local value, text = options[key], nil
-    launch[key] = operation.at_launch[key] and value
+    request[key] = options[key]
     if operation.tensor_keys[key] then
-      text = signature(value, name .. ": " .. key)
+      check_tensor(options[key], name .. ": " .. key)
     elseif operation.scalars[key] then -- Each launch gives its own.
-      value = contraction.is_zero(value) and 0 or 1
+      request[key] = contraction.is_zero(options[key]) and 0 or 1
     end
-    request[key] = value
-    parts[#parts + 1] = key .. " " .. (text or selection.config_text(selection.copy_config(value)))
   end
-  return table.concat(parts, "|"), request, launch
-end
-
----Checks a call of a contraction, and finds or makes its plan.
----@param name string The function that was called.
----@param subject any
----@param inputs table With their count in `n`.
----@param options table
----@return table found
----@return table launch
-local function prepare(name, subject, inputs, options)
-  local key, request, launch = read_call(CONTRACTION, name, subject, inputs, options)
+  if count == 0 then
+    check_tensor(request[operation.outputs[1]], name .. ": " .. operation.outputs[1])
+  end
   local named = name == "einsum" and operations.by_word[subject]
-  if named and (named ~= CONTRACTION or inputs.n == 1) then
-    request[1], key = subject .. " ", " " .. key -- These are indices, not an operation's name.
+  if named and (named ~= CONTRACTION or count == 1) then
+    request[1] = subject .. " " -- These are indices, not an operation's name.
   end
-  local device = inputs[1]:device()
-  local plan = cached_plan(device, key, request)
-  local notes = core.notes(plan)
-  if not notes.found then
-    local out = plan:slots()[inputs.n + 1]
-    notes.found = {
-      plan, device, type = out.type, layout = out.layout,
-      subject = subject, -- The key has its address, which must not be reused.
-    }
-  end
-  if inputs.n == 2 then
-    recall(selection.paths, AT_LAUNCH, subject, inputs[1], inputs[2], options, notes.found)
-  end
-  return notes.found, launch
+  return request
 end
 
-local UNINITIALISED = { zero = false }
+---What serves every call with one key.
+---@class lunatile.Choice
+---@field [1] lunatile.Plan|fun(given: table) It launches the call, as core.recall may too.
+---@field [2] lunatile.Device
+---@field slots table<string, lunatile.Slot> By name.
+---@field subject any The key may have its address, which must not be reused.
 
----@param found table
----@param launch table
----@return lunatile.Tensor out
-local function run(found, launch)
-  local out = launch.out
-  if not out then
-    out = found[2]:tensor(found.type, found.layout, UNINITIALISED)
-    launch.out = out
+---The plan of a request or, on the CPU, a reference in Lua if no family can run it.
+---@param operation lunatile.Operation
+---@param request table
+---@return lunatile.Plan|fun(given: table) launch
+---@return lunatile.Slot[]
+local function plan_or_reference(operation, request)
+  if type(operation.reference) == "function" then
+    local problem, slots = requests.read(request)
+    if problem.device:info().kind == "cpu" and not problem.explicit
+      and selection.candidates(problem)[1].refusal then
+      return function(given) references.run(problem, slots, given) end, slots
+    end
   end
-  found[1](launch)
-  return out
+  local description = plans.describe(request)
+  return link.plan(description), description.slots
 end
 
----Runs a call of two operands that `recall` did not launch.
+---What was chosen for an earlier call like this one. Only a new call needs to be checked.
+---@param operation lunatile.Operation
 ---@param name string
 ---@param subject any
----@param a any
----@param b any
 ---@param options any
----@param found table? What `recall` found.
----@return lunatile.Tensor out
-local function contract_pair(name, subject, a, b, options, found)
-  if not found then
-    return run(prepare(name, subject, { a, b, n = 2 }, options))
+---@param ... any The inputs.
+---@return lunatile.Choice
+local function choice_for(operation, name, subject, options, ...)
+  local key = call_key(operation.at_launch, subject, options, ...)
+  local choice = key and selection.plans:get(key)
+  if not choice then
+    local request = read_call(operation, name, subject, options, ...)
+    local device = (request[2] or request[operation.outputs[1]]):device()
+    local launch, slots = plan_or_reference(operation, request)
+    choice = { launch, device, slots = {}, subject = subject }
+    for _, slot in ipairs(slots) do
+      choice.slots[slot.name] = slot
+    end
+    if not served[device] then
+      served[device], selection.plans.generation =
+        true, math.min(selection.plans.generation + CACHED_PLANS, MOST_CACHED_PLANS)
+    end
+    if key then
+      selection.plans:put(key, choice)
+    end
   end
-  local launch = { a, b }
-  for key, value in next, options or {} do
-    launch[key] = AT_LAUNCH[key] and value
+  return choice
+end
+
+---@param operation lunatile.Operation
+---@param name string
+---@param subject any
+---@param options any
+---@param ... any The inputs.
+---@return lunatile.Tensor ... The outputs.
+local function run(operation, name, subject, options, ...)
+  local choice, given, outputs = choice_for(operation, name, subject, options, ...), { ... }, {}
+  if options then
+    for key, value in pairs(options) do
+      given[key] = operation.at_launch[key] and value
+    end
   end
-  return run(found, launch)
+  for i, output in ipairs(operation.outputs) do
+    local slot = choice.slots[output]
+    given[output] = given[output] or choice[2]:tensor(slot.type, slot.layout, UNINITIALISED)
+    outputs[i] = given[output]
+  end
+  choice[1](given)
+  return table.unpack(outputs)
 end
 
 ---out = activation(alpha * scales * sum(a * b...) + beta * c + bias), summed over the
@@ -185,10 +158,10 @@ function M.einsum(text, ...)
   end
   if count == 2 then
     local a, b = ...
-    local out, found = recall(selection.paths, AT_LAUNCH, text, a, b, options)
-    return out or contract_pair("einsum", text, a, b, options, found)
+    return recall(selection.plans.newer, AT_LAUNCH, text, options, a, b)
+      or run(CONTRACTION, "einsum", text, options, a, b)
   end
-  return run(prepare("einsum", text, { n = math.max(count, 1), ... }, options))
+  return run(CONTRACTION, "einsum", text, options, table.unpack({ ... }, 1, math.max(count, 1)))
 end
 
 ---The matrix product, by NumPy's rules: leading modes are a batch and broadcast, and a vector is a
@@ -198,8 +171,8 @@ end
 ---@param options lunatile.ContractionOptions?
 ---@return lunatile.Tensor out
 function M.matmul(a, b, options)
-  local out, found = recall(selection.paths, AT_LAUNCH, "matmul", a, b, options)
-  return out or contract_pair("matmul", "matmul", a, b, options, found)
+  return recall(selection.plans.newer, AT_LAUNCH, "matmul", options, a, b)
+    or run(CONTRACTION, "matmul", "matmul", options, a, b)
 end
 
 ---A forward convolution in one to three dimensions, without flipping the filter.
@@ -208,46 +181,20 @@ end
 ---@param options lunatile.ContractionOptions?
 ---@return lunatile.Tensor out (N, output..., K)
 function M.conv(x, w, options)
-  local out, found = recall(selection.paths, AT_LAUNCH, "conv", x, w, options)
-  return out or contract_pair("conv", "conv", x, w, options, found)
-end
-
----The plan of a call or, on the CPU, a reference in Lua if no family can run it.
----@param request table
----@return {launch: function|lunatile.Plan, problem: lunatile.Problem}
-local function plan_or_reference(request)
-  local problem, slots = requests.read(request)
-  if problem.device:info().kind == "cpu" and not problem.explicit
-    and type(operations.of(problem).reference) == "function"
-    and selection.candidates(problem)[1].refusal then
-    return { problem = problem, launch = function(given) references.run(problem, slots, given) end }
-  end
-  return { problem = problem, launch = make_plan(request) }
+  return recall(selection.plans.newer, AT_LAUNCH, "conv", options, x, w)
+    or run(CONTRACTION, "conv", "conv", options, x, w)
 end
 
 ---`operation(inputs..., options)` runs it, and returns its outputs.
 ---@param operation lunatile.Operation
 ---@return lunatile.Tensor ...
 function operations.metatable.__call(operation, ...)
-  local count = #operation.inputs
-  local inputs = { n = count, ... }
+  local count, given = #operation.inputs, { ... }
   if select("#", ...) > count + 1 then
     args.fail("%s takes %d inputs and then its options, but got %d arguments", operation.name,
       count, select("#", ...))
   end
-  local key, request, launch =
-    read_call(operation, operation.name, operation, inputs, inputs[count + 1])
-  local first = inputs[count > 0 and 1] or request[operation.outputs[1]]
-  args.expect(first, first, ("%s: %s"):format(operation.name, operation.outputs[1]), "a tensor")
-  local device, outputs = first:device(), {}
-  local found = cached_plan(device, key, request, plan_or_reference)
-  for i, name in ipairs(operation.outputs) do
-    local spec = found.problem.operands[name]
-    launch[name] = launch[name] or device:tensor(spec:type(), spec:layout(), UNINITIALISED)
-    outputs[i] = launch[name]
-  end
-  found.launch(launch)
-  return table.unpack(outputs)
+  return run(operation, operation.name, operation, given[count + 1], table.unpack(given, 1, count))
 end
 
 local BUILT_IN = { [CONTRACTION] = true, [elementwise.copy] = true, [elementwise.fill] = true }
@@ -267,9 +214,8 @@ end
 ---@param src lunatile.Tensor
 ---@param options table
 local function copy_within(dst, src, options)
-  local key = table.concat({ "copy", dst:signature(), src:signature(), choice_key(options) }, "|")
-  local request = { "copy", src, out = dst, family = options.family, config = options.config }
-  cached_plan(dst:device(), key, request) { src, out = dst }
+  run(elementwise.copy, "copy", "copy",
+    { out = dst, family = options.family, config = options.config }, src)
 end
 
 ---How many elements lie from a layout's lowest offset to its highest.
@@ -299,7 +245,7 @@ local function copy_across(dst, src, options)
     copy_within(packed, src, {})
     src, from = packed, packed:layout()
   end
-  if solid and from == to and src:type() == dst:type() and choice_key(options) == "" then
+  if solid and from == to and src:type() == dst:type() and next(options) == nil then
     core.transfer(dst, src)
   else
     local arrived <close> = dst:device():tensor(src:type(), from, { zero = false })
@@ -316,8 +262,8 @@ local check_copy = args.options("copy", { "family", "config" })
 ---@param options {family: string?, config: table?}?
 ---@return lunatile.Tensor dst
 function M.copy(dst, src, options)
-  signature(dst, "copy: the destination")
-  signature(src, "copy: the source")
+  check_tensor(dst, "copy: the destination")
+  check_tensor(src, "copy: the source")
   local to, from = dst:device(), src:device()
   local within = to == from or to:info().kind == "cpu" and from:info().kind == "cpu";
   (within and copy_within or copy_across)(dst, src, check_copy(options))
@@ -328,8 +274,8 @@ end
 ---@param value number|number[]
 ---@return lunatile.Tensor self
 function Tensor:fill(value)
-  local key = "fill|" .. signature(self, "fill: the receiver")
-  cached_plan(self:device(), key, { "fill", out = self }) { out = self, value = value }
+  check_tensor(self, "fill: the receiver")
+  choice_for(elementwise.fill, "fill", "fill", { out = self })[1] { out = self, value = value }
   return self
 end
 
@@ -338,9 +284,9 @@ end
 ---@param seed integer? Default 0.
 ---@return lunatile.Tensor self
 function Tensor:randn(seed)
-  local key = "randn|" .. signature(self, "randn: the receiver")
+  check_tensor(self, "randn: the receiver")
   seed = args.integer(args.default(seed, 0), "randn: the seed")
-  cached_plan(self:device(), key, { "randn", out = self }) { out = self, seed = seed }
+  choice_for(elementwise.fill, "randn", "randn", { out = self })[1] { out = self, seed = seed }
   return self
 end
 

@@ -1,6 +1,7 @@
 ---The kernel families, and the choice among them.
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
+local new_cache = require "lunatile.support.cache"
 local operations = require "lunatile.plan.operation"
 local serial = require "lunatile.support.serial"
 
@@ -47,16 +48,12 @@ M.sources = nil
 ---@type lunatile.Family[]?
 local registered
 
----Rises with each registration and each change to the records, so that caches of earlier choices
----know they are stale.
-M.generation = 0
+---What was chosen for calls such as `lt.matmul`, under core.call_key.
+M.plans = new_cache(0)
 
----A shortcut from calls to the plans that were chosen for them: see src/bind/recall.c.
-M.paths = {}
-
----Marks every earlier choice as stale.
+---Marks every earlier choice as stale. Each registration and each change to the records does.
 function M.next_generation()
-  M.generation, M.paths = M.generation + 1, {}
+  M.plans = new_cache(M.plans.generation)
 end
 
 local check_family = args.options("register",

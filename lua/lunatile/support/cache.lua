@@ -2,9 +2,9 @@
 ---one, and the older is dropped when the newer fills.
 
 ---@class lunatile.Cache
----@field private generation integer It holds that many entries at least, and twice that at most.
+---@field generation integer It holds that many entries at least, and twice that at most.
 ---@field private count integer Of the newer generation.
----@field private newer table
+---@field newer table
 ---@field private older table
 local Cache = {}
 Cache.__index = Cache
@@ -27,16 +27,8 @@ function Cache:get(key)
   return self.newer[key]
 end
 
----A table that gives each of its keys a cache, for as long as that key lives.
 ---@param generation integer
----@return table<any, lunatile.Cache>
+---@return lunatile.Cache
 return function(generation)
-  return setmetatable({}, {
-    __mode = "k",
-    __index = function(caches, owner)
-      caches[owner] =
-        setmetatable({ generation = generation, count = 0, newer = {}, older = {} }, Cache)
-      return caches[owner]
-    end,
-  })
+  return setmetatable({ generation = generation, count = 0, newer = {}, older = {} }, Cache)
 end
