@@ -29,11 +29,11 @@ function(lunatile_library name kind file)
 endfunction()
 
 # The algebra, problems and the runtime. No Lua.
-file(GLOB core_sources CONFIGURE_DEPENDS
-  src/algebra/*.c src/problem/*.c src/ptx/*.c src/ptx/*/*.c src/runtime/device/*.c
-  src/runtime/memory/*.c src/runtime/kernel/*.c src/runtime/plan/*.c src/runtime/compiler/*.c
-  src/runtime/cpu/*.c src/runtime/emulator/*.c src/runtime/offline/*.c src/runtime/store/*.c
-  src/runtime/open/*.c src/runtime/${gpu_backend}/*.c)
+set(core_rooms support algebra problem ptx ptx/* runtime/device runtime/store runtime/compiler
+  runtime/memory runtime/kernel runtime/plan runtime/offline runtime/cpu runtime/${gpu_backend}
+  runtime/emulator runtime/open)
+list(TRANSFORM core_rooms REPLACE .+ src/\\0/*.c)
+file(GLOB core_sources CONFIGURE_DEPENDS ${core_rooms})
 add_library(lunatile_core_objects OBJECT ${core_sources})
 target_link_libraries(lunatile_core_objects PRIVATE ${system_libraries})
 # The CPU shares arithmetic with the kernels, and must round it the same way everywhere.

@@ -7,8 +7,8 @@
 #define LNT_ALGEBRA_DRAFT_H
 
 #include "algebra/axes.h"
-#include "algebra/integer.h"
-#include "algebra/text.h"
+#include "support/integer.h"
+#include "support/text.h"
 
 static inline lnt_part lnt_layout_whole(const lnt_layout *layout) {
   return lnt_nesting_whole(&layout->nesting, layout->leaves);

@@ -1,6 +1,6 @@
 #include "algebra/nesting.h"
 
-#include "algebra/error.h"
+#include "support/error.h"
 
 void lnt_part_modes(lnt_modes *out, lnt_part part) {
   out->count = 0;

@@ -1,6 +1,6 @@
 #include "algebra/request.h"
 
-#include "algebra/integer.h"
+#include "support/integer.h"
 
 enum { SECTOR_BYTES = 32, LINE_BYTES = 128 };
 

@@ -6,8 +6,8 @@
 #ifndef LNT_ALGEBRA_SUM_H
 #define LNT_ALGEBRA_SUM_H
 
-#include "algebra/integer.h"
 #include "algebra/layout.h"
+#include "support/integer.h"
 
 enum {
   LNT_SEARCH_BUDGET = 1 << 16,

@@ -2,9 +2,9 @@
  * them. */
 #include "bind/reader.h"
 
-#include "algebra/integer.h"
 #include "bind/layout.h"
 #include "bind/plan.h"
+#include "support/integer.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The record store. A record is a table with a key for each column. */
 #include "runtime/store/store.h"
 #include "bind/bind.h"
-#include "runtime/device/cache_folder.h"
+#include "support/cache_folder.h"
 
 #include <inttypes.h>
 #include <stdio.h>

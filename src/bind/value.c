@@ -1,11 +1,11 @@
 #include "bind/value.h"
 
-#include "algebra/error.h"
 #include "bind/layout.h"
 #include "bind/plan.h"
 #include "bind/runtime.h"
 #include "bind/scalar.h"
 #include "lunatile/lua.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "bind/bind.h"
 #include "cli/interrupt.h"
-#include "runtime/device/cache_folder.h"
+#include "support/cache_folder.h"
 
 #include <dirent.h>
 #include <limits.h>

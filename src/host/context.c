@@ -6,8 +6,8 @@
 #include "bind/value.h"
 #include "host/no_files.h"
 #include "lunatile/lua.h"
-#include "runtime/device/extensible.h"
 #include "runtime/device/quota.h"
+#include "support/extensible.h"
 
 #include <lualib.h>
 #include <math.h>

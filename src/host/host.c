@@ -1,5 +1,5 @@
-#include "algebra/error.h"
 #include "lunatile/lua.h"
+#include "support/error.h"
 
 #include <lauxlib.h>
 #include <lua.h>

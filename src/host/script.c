@@ -1,9 +1,9 @@
 /* Running scripts in a context, and calling their functions. */
 #include "lunatile/context.h"
 
-#include "algebra/error.h"
 #include "bind/plan.h"
 #include "bind/value.h"
+#include "support/error.h"
 
 #include <string.h>
 

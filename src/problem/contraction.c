@@ -1,9 +1,9 @@
 /* A contraction's types, its einsum form, its side tensors and its public handle. */
 #include "problem/contraction.h"
 
-#include "algebra/error.h"
 #include "problem/grouping.h"
 #include "problem/types.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 #include <string.h>

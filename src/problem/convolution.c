@@ -1,7 +1,7 @@
 /* A forward convolution as a contraction. The input is viewed with two indices for each of its
  * spatial modes, the place in the output and the place in the window, whose strides overlap. */
-#include "algebra/text.h"
 #include "problem/grouping.h"
+#include "support/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

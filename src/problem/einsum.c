@@ -1,7 +1,7 @@
 #include "problem/einsum.h"
 
-#include "algebra/error.h"
 #include "algebra/layout.h"
+#include "support/error.h"
 
 #include <inttypes.h>
 #include <stdio.h>

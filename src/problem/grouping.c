@@ -1,6 +1,6 @@
 #include "problem/grouping.h"
 
-#include "algebra/error.h"
+#include "support/error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "problem/node.h"
 
-#include "algebra/text.h"
+#include "support/text.h"
 
 #include <string.h>
 #include <strings.h>

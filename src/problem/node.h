@@ -2,8 +2,8 @@
 #ifndef LNT_PROBLEM_NODE_H
 #define LNT_PROBLEM_NODE_H
 
-#include "algebra/error.h"
-#include "problem/arena.h"
+#include "support/arena.h"
+#include "support/error.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -4,7 +4,7 @@
 #ifndef LNT_PROBLEM_PACKING_H
 #define LNT_PROBLEM_PACKING_H
 
-#include "algebra/integer.h"
+#include "support/integer.h"
 
 #include <string.h>
 

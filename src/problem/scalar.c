@@ -1,7 +1,7 @@
 #include "problem/scalar.h"
 
-#include "algebra/error.h"
 #include "problem/types.h"
+#include "support/error.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* Contractions from lists of indices and strides, with mirrored indices and zero padding. */
-#include "algebra/error.h"
 #include "problem/grouping.h"
+#include "support/error.h"
 
 static const char LETTERS[] = "ijklmnopqrstuvwxyzabcdefghIJKLMNOPQRSTUVWXYZABCDEFGH";
 

@@ -1,8 +1,8 @@
 /* Resolves Exact entries. Both forms go the same way: a list is a map that has only sizes. */
 #include "problem/tensile.h"
 
-#include "algebra/error.h"
 #include "problem/tensile_text.h"
+#include "support/error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 #ifndef LNT_PROBLEM_TENSILE_H
 #define LNT_PROBLEM_TENSILE_H
 
-#include "algebra/text.h"
 #include "lunatile/tensile.h"
 #include "problem/node.h"
+#include "support/text.h"
 
 /* The most entries in any one list of a type or of an Exact entry. */
 enum { LNT_TENSILE_MAX_LIST = 64 };

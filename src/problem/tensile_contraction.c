@@ -1,8 +1,8 @@
 /* A Tensile problem as a contraction. */
-#include "algebra/integer.h"
-#include "algebra/text.h"
 #include "problem/contraction.h"
 #include "problem/tensile.h"
+#include "support/integer.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Turns Exact and Range items into problems whose strides are all resolved. */
-#include "algebra/integer.h"
 #include "problem/tensile.h"
 #include "problem/tensile_text.h"
+#include "support/integer.h"
 
 #include <stdlib.h>
 

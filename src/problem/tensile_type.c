@@ -1,7 +1,7 @@
 /* Reads a ProblemType: applies its defaults, derives its indices, checks them and names it. */
-#include "algebra/text.h"
 #include "problem/tensile.h"
 #include "problem/tensile_text.h"
+#include "support/text.h"
 
 #include <inttypes.h>
 #include <strings.h>

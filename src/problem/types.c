@@ -1,7 +1,7 @@
 #include "problem/types.h"
 
-#include "algebra/error.h"
 #include "problem/packing.h"
+#include "support/error.h"
 
 #include <float.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
 #ifndef LNT_PTX_KERNEL_H
 #define LNT_PTX_KERNEL_H
 
-#include "problem/arena.h"
 #include "ptx/instruction.h"
+#include "support/arena.h"
 
 /* X(NAME, "spelling") for the special registers that have an x, a y and a z, and for the rest. */
 #define LNT_PTX_TRIPLES(X)                                                                         \

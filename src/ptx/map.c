@@ -1,6 +1,6 @@
 #include "ptx/map.h"
 
-#include "algebra/hash.h"
+#include "support/hash.h"
 
 #include <stdbool.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef LNT_PTX_MAP_H
 #define LNT_PTX_MAP_H
 
-#include "problem/arena.h"
+#include "support/arena.h"
 
 /* Starts as all zero. */
 typedef struct lnt_ptx_map {

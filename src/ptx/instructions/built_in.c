@@ -1,8 +1,8 @@
 /* The functions that the system supplies: printf, assert, and the check of a view's index. */
-#include "algebra/text.h"
 #include "problem/narrow.h"
 #include "ptx/instructions/instructions.h"
 #include "ptx/machine/machine.h"
+#include "support/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "ptx/machine/faults.h"
 
-#include "algebra/text.h"
+#include "support/text.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -1,10 +1,10 @@
 /* A launch, and the workers that share out its clusters. A worker runs one cluster to its end, and
  * doubles the number that it has only while no cluster of the grid can move. */
-#include "algebra/error.h"
-#include "algebra/integer.h"
-#include "problem/threads.h"
 #include "ptx/machine/faults.h"
 #include "ptx/machine/order.h"
+#include "support/error.h"
+#include "support/integer.h"
+#include "support/threads.h"
 
 #include <fenv.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Where an address leads, and whether an access may go there. */
-#include "algebra/integer.h"
 #include "ptx/machine/faults.h"
 #include "ptx/machine/order.h"
+#include "support/integer.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "ptx/machine/shadow.h"
 
-#include "problem/threads.h"
 #include "ptx/machine/faults.h"
 #include "ptx/machine/order.h"
+#include "support/threads.h"
 
 #include <sched.h>
 

@@ -1,8 +1,8 @@
 /* Loading a kernel. A first pass notes what the module declares. Then the kernel is read, and
  * whatever it reaches, so nothing else in the module can get it refused. */
-#include "algebra/error.h"
 #include "ptx/instructions/instructions.h"
 #include "ptx/reader/reader.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The reader's tables: lists, maps, names in scope, and registers. */
-#include "algebra/hash.h"
 #include "ptx/reader/reader.h"
+#include "support/hash.h"
 
 #include <stdlib.h>
 #include <string.h>

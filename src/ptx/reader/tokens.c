@@ -1,7 +1,7 @@
 /* PTX's tokens and constant expressions. */
-#include "algebra/error.h"
 #include "problem/narrow.h"
 #include "ptx/reader/reader.h"
+#include "support/error.h"
 
 #include <locale.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* Many compilations at once. Each thread takes the next job until none is left. */
 #include "lunatile/compiler.h"
 
-#include "problem/threads.h"
+#include "support/threads.h"
 
 #include <stdatomic.h>
 #include <unistd.h>

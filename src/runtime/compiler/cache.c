@@ -3,8 +3,8 @@
  * its last use. */
 #include "runtime/compiler/cache.h"
 
-#include "algebra/error.h"
-#include "runtime/device/cache_folder.h"
+#include "support/cache_folder.h"
+#include "support/error.h"
 
 #include <dirent.h>
 #include <fcntl.h>

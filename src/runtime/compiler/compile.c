@@ -1,8 +1,8 @@
 /* Settles a compilation's headers and options, and answers it from the cache or from NVRTC. */
-#include "algebra/error.h"
 #include "runtime/compiler/cache.h"
 #include "runtime/compiler/includes.h"
 #include "runtime/compiler/nvrtc.h"
+#include "support/error.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "runtime/compiler/includes.h"
 
-#include "algebra/error.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 #include <string.h>

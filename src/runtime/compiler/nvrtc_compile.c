@@ -1,7 +1,7 @@
 /* One run of NVRTC. */
-#include "algebra/error.h"
 #include "runtime/compiler/file_names.h"
 #include "runtime/compiler/nvrtc.h"
+#include "support/error.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

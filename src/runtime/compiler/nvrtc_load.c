@@ -1,7 +1,7 @@
 /* Finding NVRTC and the toolkit around it. */
-#include "algebra/error.h"
 #include "runtime/compiler/nvrtc.h"
 #include "runtime/device/architecture.h"
+#include "support/error.h"
 
 #include <dlfcn.h>
 #include <glob.h>

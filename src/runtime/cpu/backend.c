@@ -1,8 +1,8 @@
 /* The CPU as a device: host memory, and work that is done as it is queued. */
 #include "runtime/cpu/backend.h"
 
-#include "algebra/error.h"
 #include "runtime/memory/tensor.h"
+#include "support/error.h"
 
 #include <stdio.h>
 #include <stdlib.h>

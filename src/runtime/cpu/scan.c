@@ -1,8 +1,8 @@
 #include "runtime/cpu/scan.h"
 
-#include "algebra/error.h"
 #include "problem/types.h"
 #include "runtime/cpu/offsets.h"
+#include "support/error.h"
 
 #include <float.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "runtime/cpu/verify.h"
 
-#include "algebra/error.h"
 #include "lunatile/random.h"
 #include "runtime/cpu/scan.h"
 #include "runtime/device/interrupt.h"
+#include "support/error.h"
 
 /* Samples are drawn as small grids, so that each row that is gathered serves several of them. */
 enum { SAMPLE_SIDE = 4 };

@@ -2,11 +2,11 @@
  * each function does. Those that destroy something fail only after a fault, and report nothing. */
 #include "runtime/cuda/backend.h"
 
-#include "algebra/error.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/function.h"
 #include "runtime/cuda/memory.h"
 #include "runtime/device/architecture.h"
+#include "support/error.h"
 
 #include <stdio.h>
 

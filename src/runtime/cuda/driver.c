@@ -1,6 +1,6 @@
 #include "runtime/cuda/driver.h"
 
-#include "algebra/error.h"
+#include "support/error.h"
 
 #include <dlfcn.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* Kernels in the driver: modules, attributes, occupancy and the launch itself. */
 #include "runtime/cuda/function.h"
 
-#include "algebra/error.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/kernel/symbols.h"
 #include "runtime/plan/kernel_plan.h"
+#include "support/error.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "runtime/cuda/memory.h"
 
-#include "algebra/error.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/device/stream.h"
 #include "runtime/memory/tensor.h"
+#include "support/error.h"
 
 /* A private pool leaves the host's default pool as the host set it. Without the threshold, a pool
  * gives its memory back at every synchronisation and has to map it again. */

@@ -1,9 +1,9 @@
 /* Encoding a tensor map, once for each plan unless it depends on a launch's extents. */
 #include "runtime/kernel/tensor_map.h"
-#include "algebra/error.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/function.h"
 #include "runtime/memory/tensor.h"
+#include "support/error.h"
 
 _Static_assert(sizeof(CUtensorMap) == sizeof(lnt_tensor_map) &&
                    _Alignof(CUtensorMap) <= _Alignof(lnt_tensor_map),

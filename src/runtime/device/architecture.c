@@ -1,6 +1,6 @@
 #include "runtime/device/architecture.h"
 
-#include "algebra/error.h"
+#include "support/error.h"
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* Opening, entering and closing devices. */
 #include "runtime/device/device.h"
 
-#include "algebra/error.h"
 #include "runtime/device/interrupt.h"
 #include "runtime/device/stream.h"
+#include "support/error.h"
 
 #include <stdio.h>
 #include <stdlib.h>

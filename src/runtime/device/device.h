@@ -3,9 +3,9 @@
 #define LNT_RUNTIME_DEVICE_H
 
 #include "lunatile/runtime.h"
-#include "problem/threads.h"
 #include "runtime/device/object.h"
 #include "runtime/device/spares.h"
+#include "support/threads.h"
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 /* Events: points in a stream's queue, to wait for and to time between. */
-#include "algebra/error.h"
 #include "runtime/device/stream.h"
 #include "runtime/device/wait.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* Graphs: work that is captured once and replayed, with everything it uses kept alive. */
-#include "algebra/error.h"
 #include "runtime/device/stream.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "runtime/device/quota.h"
 
-#include "algebra/error.h"
 #include "runtime/device/object.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* The queues of dead objects that the device's work may still use. */
 #include "runtime/device/stream.h"
 
-#include "algebra/error.h"
+#include "support/error.h"
 
 void lnt_device_defer(lnt_device *device, lnt_object *object, lnt_release_time when,
                       lnt_deferred_release *release) {

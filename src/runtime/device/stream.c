@@ -8,8 +8,8 @@
  * the capture, and making it wait for outside work would invalidate the capture. */
 #include "runtime/device/stream.h"
 
-#include "algebra/error.h"
 #include "runtime/device/wait.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 

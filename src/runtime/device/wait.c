@@ -1,7 +1,7 @@
 #include "runtime/device/wait.h"
 
-#include "algebra/error.h"
 #include "runtime/device/interrupt.h"
+#include "support/error.h"
 
 /* Spinning first keeps a timed wait accurate: a nap is under 1% of any wait that takes one. */
 static const double spin_seconds = 0.05;

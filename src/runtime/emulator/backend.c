@@ -1,11 +1,11 @@
 /* The emulator's memory, streams, events and graphs. It keeps a GPU's rules about them, but does
  * each piece of work as it is queued. runtime/device/backend.h says what each function does. */
 #include "runtime/cpu/backend.h"
-#include "algebra/error.h"
 #include "runtime/emulator/earlier.h"
 #include "runtime/emulator/emulator.h"
 #include "runtime/memory/tensor.h"
 #include "runtime/offline/backend.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 #include <string.h>

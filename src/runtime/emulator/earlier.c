@@ -1,6 +1,6 @@
 #include "runtime/emulator/earlier.h"
 
-#include "algebra/error.h"
+#include "support/error.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,8 +41,7 @@ void lnt_earlier_find(lnt_earlier_names *out, lnt_emulated_stream *stream,
 lnt_status lnt_earlier_add(lnt_emulated_stream *stream, const char *kernel,
                            const lnt_operand *operand, lnt_error *err) {
   lnt_earlier_use *use = malloc(sizeof *use);
-  if (!use)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a launch");
+  LNT_TRY(lnt_check_allocated(use, "a launch", err));
   snprintf(use->kernel, sizeof use->kernel, "%s", kernel);
   use->operand = *operand;
   use->operand.region.name = NULL; /* The plan that has it may go first. */

@@ -1,7 +1,7 @@
 /* Loading a kernel into the emulator, and encoding its tensor maps. */
-#include "algebra/error.h"
 #include "runtime/emulator/emulator.h"
 #include "runtime/kernel/tensor_map.h"
+#include "support/error.h"
 
 #include <inttypes.h>
 #include <string.h>

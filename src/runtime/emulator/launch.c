@@ -1,9 +1,9 @@
 /* A launch on the emulator: written down whole, so that a graph can keep it, and then run. */
-#include "algebra/error.h"
 #include "runtime/device/interrupt.h"
 #include "runtime/emulator/earlier.h"
 #include "runtime/emulator/profile.h"
 #include "runtime/plan/kernel_plan.h"
+#include "support/error.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -163,8 +163,7 @@ lnt_status lnt_emulator_launch(const lnt_kernel_launch *order, lnt_error *err) {
   for (int i = 0; i < kernel->slot_count; i++)
     regions[i] = lnt_slot_is_tensor(&kernel->slots[i]) && call->arguments[i] ? count++ : -1;
   launch *work = malloc(sizeof *work + (size_t)count * sizeof(lnt_operand) + argument_bytes);
-  if (!work)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a launch");
+  LNT_TRY(lnt_check_allocated(work, "a launch", err));
   *work = (launch){
       {.run = run}, kernel, order->geometry, (lnt_ptx_argument *)(work->operands + count), count};
   for (int i = 0; i < kernel->slot_count; i++)

@@ -1,8 +1,8 @@
 #include "runtime/emulator/operand.h"
 
-#include "algebra/error.h"
 #include "algebra/offsets.h"
 #include "runtime/memory/tensor.h"
+#include "support/error.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "runtime/emulator/profile.h"
 
-#include "algebra/error.h"
 #include "algebra/request.h"
 #include "runtime/emulator/emulator.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Loading a kernel, and fitting a geometry to it. */
 #include "runtime/kernel/function.h"
 
-#include "algebra/error.h"
 #include "runtime/device/architecture.h"
+#include "support/error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 #ifndef LNT_RUNTIME_FUNCTION_H
 #define LNT_RUNTIME_FUNCTION_H
 
-#include "algebra/integer.h"
 #include "lunatile/tma.h"
 #include "runtime/device/backend.h"
+#include "support/integer.h"
 
 enum { LNT_MAX_BLOCK_THREADS = 1024, LNT_FIRST_MAJOR_WITH_CLUSTERS = 9 };
 

@@ -1,6 +1,6 @@
 #include "runtime/kernel/symbols.h"
 
-#include "algebra/error.h"
+#include "support/error.h"
 
 #include <elf.h>
 #include <stdbool.h>

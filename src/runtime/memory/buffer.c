@@ -1,8 +1,8 @@
 /* Buffers: the memory that a device allocates. loan.c has that which a host lends. */
-#include "algebra/error.h"
 #include "runtime/device/quota.h"
 #include "runtime/device/stream.h"
 #include "runtime/memory/tensor.h"
+#include "support/error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

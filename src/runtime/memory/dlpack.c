@@ -1,8 +1,8 @@
 /* Tensors to and from DLPack, as far as the header that the system provides goes. */
 #include "lunatile/dlpack.h"
 
-#include "algebra/error.h"
 #include "runtime/memory/tensor.h"
+#include "support/error.h"
 
 #include <dlpack/dlpack.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Memory that the host lends, and gets back once the work on it is done. */
-#include "algebra/error.h"
 #include "runtime/memory/tensor.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 

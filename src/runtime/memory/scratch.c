@@ -1,8 +1,8 @@
 #include "runtime/memory/scratch.h"
 
-#include "algebra/error.h"
 #include "runtime/device/stream.h"
 #include "runtime/memory/tensor.h"
+#include "support/error.h"
 
 /* Only a host knows how long its own graph lives, so memory that one may use lasts with the stream.
  */

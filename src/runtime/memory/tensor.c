@@ -1,9 +1,9 @@
 /* Tensors: allocating them, and viewing buffers within their bounds. */
 #include "runtime/memory/tensor.h"
 
-#include "algebra/error.h"
 #include "problem/packing.h"
 #include "runtime/device/stream.h"
+#include "support/error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

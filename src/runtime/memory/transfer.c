@@ -1,8 +1,8 @@
 /* Moving raw bytes into, out of and between tensors, in the order of the current stream. */
-#include "algebra/error.h"
 #include "problem/packing.h"
 #include "runtime/device/stream.h"
 #include "runtime/memory/tensor.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* What stands in for the CUDA backend in a build without a CUDA Toolkit. */
 #include "runtime/cuda/backend.h"
 
-#include "algebra/error.h"
+#include "support/error.h"
 
 lnt_status lnt_cuda_count(int *count, int *driver_version, lnt_error *err) {
   (void)count, (void)driver_version;

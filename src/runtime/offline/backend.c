@@ -2,10 +2,10 @@
  * checks of alignment and overlap run as they would on the real thing. */
 #include "runtime/offline/backend.h"
 
-#include "algebra/error.h"
 #include "runtime/device/architecture.h"
 #include "runtime/kernel/function.h"
 #include "runtime/kernel/symbols.h"
+#include "support/error.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 /* Opening a device by name. Only this knows every back end. */
-#include "algebra/error.h"
 #include "runtime/cpu/backend.h"
 #include "runtime/cuda/backend.h"
 #include "runtime/emulator/emulator.h"
 #include "runtime/offline/backend.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "runtime/plan/extents.h"
 
-#include "algebra/error.h"
-#include "algebra/integer.h"
+#include "support/error.h"
+#include "support/integer.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -2,9 +2,9 @@
  * path: it formats no text, copies no layout, and touches only as much stack as the plan needs. */
 #include "runtime/plan/launch.h"
 
-#include "runtime/device/extensible.h"
 #include "runtime/memory/tensor.h"
 #include "runtime/plan/step.h"
+#include "support/extensible.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "runtime/plan/patch.h"
 
-#include "algebra/error.h"
-#include "algebra/integer.h"
 #include "problem/scalar.h"
+#include "support/error.h"
+#include "support/integer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,8 +13,7 @@ lnt_status lnt_patches_append(lnt_patches *patches, const lnt_patches *more, siz
     return LNT_OK;
   lnt_instruction *code =
       realloc(patches->code, ((size_t)patches->count + more->count) * sizeof *code);
-  if (!code)
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
+  LNT_TRY(lnt_check_allocated(code, "a plan", err));
   patches->code = code;
   for (int i = 0; i < more->count; i++) {
     lnt_instruction copy = more->code[i];

@@ -1,7 +1,7 @@
 /* Plans made of plans: sequences and choices. */
-#include "algebra/integer.h"
 #include "runtime/plan/link.h"
 #include "runtime/plan/placement.h"
+#include "support/integer.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "runtime/plan/slot.h"
 
-#include "algebra/hash.h"
 #include "algebra/layout.h"
+#include "support/hash.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 #ifndef LNT_RUNTIME_SLOT_H
 #define LNT_RUNTIME_SLOT_H
 
-#include "algebra/error.h"
 #include "runtime/plan/plan.h"
+#include "support/error.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "runtime/store/connection.h"
 
-#include "algebra/error.h"
-#include "runtime/device/cache_folder.h"
+#include "support/cache_folder.h"
+#include "support/error.h"
 
 #include <errno.h>
 #include <libgen.h>

@@ -1,9 +1,9 @@
 /* The store's statements. Every value is bound, so text stays text. */
 #include "runtime/store/store.h"
 
-#include "algebra/error.h"
-#include "runtime/device/cache_folder.h"
 #include "runtime/store/connection.h"
+#include "support/cache_folder.h"
+#include "support/error.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Threads of the library's own, and the clock. */
-#ifndef LNT_PROBLEM_THREADS_H
-#define LNT_PROBLEM_THREADS_H
+#ifndef LNT_SUPPORT_THREADS_H
+#define LNT_SUPPORT_THREADS_H
 
 #include <pthread.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "runtime/device/cache_folder.h"
+#include "support/cache_folder.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Writing text into a caller's buffer, and adding context to an error. */
-#ifndef LNT_ALGEBRA_TEXT_H
-#define LNT_ALGEBRA_TEXT_H
+#ifndef LNT_SUPPORT_TEXT_H
+#define LNT_SUPPORT_TEXT_H
 
-#include "algebra/error.h"
+#include "support/error.h"
 
 #include <stddef.h>
 

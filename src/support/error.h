@@ -1,6 +1,6 @@
 /* Raising and passing on errors inside the library. */
-#ifndef LNT_ALGEBRA_ERROR_H
-#define LNT_ALGEBRA_ERROR_H
+#ifndef LNT_SUPPORT_ERROR_H
+#define LNT_SUPPORT_ERROR_H
 
 #include "lunatile/status.h"
 

@@ -1,8 +1,8 @@
 /* Public structs that start with their own size, so that versions can add fields at the end. */
-#ifndef LNT_RUNTIME_EXTENSIBLE_H
-#define LNT_RUNTIME_EXTENSIBLE_H
+#ifndef LNT_SUPPORT_EXTENSIBLE_H
+#define LNT_SUPPORT_EXTENSIBLE_H
 
-#include "algebra/error.h"
+#include "support/error.h"
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
-#include "problem/arena.h"
+#include "support/arena.h"
 
-#include "algebra/error.h"
+#include "support/error.h"
 
 #include <stdint.h>
 #include <stdlib.h>

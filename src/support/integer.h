@@ -1,6 +1,6 @@
 /* Integer arithmetic that the algebra shares. */
-#ifndef LNT_ALGEBRA_INTEGER_H
-#define LNT_ALGEBRA_INTEGER_H
+#ifndef LNT_SUPPORT_INTEGER_H
+#define LNT_SUPPORT_INTEGER_H
 
 #include <inttypes.h>
 #include <stdbool.h>

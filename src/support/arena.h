@@ -1,6 +1,6 @@
 /* Many small allocations that are freed together. */
-#ifndef LNT_PROBLEM_ARENA_H
-#define LNT_PROBLEM_ARENA_H
+#ifndef LNT_SUPPORT_ARENA_H
+#define LNT_SUPPORT_ARENA_H
 
 #include "lunatile/status.h"
 

@@ -1,4 +1,4 @@
-#include "problem/threads.h"
+#include "support/threads.h"
 
 #include <sched.h>
 #include <signal.h>

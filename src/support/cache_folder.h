@@ -1,8 +1,8 @@
 /* The folder that keeps cubins and tuning records between processes. */
-#ifndef LNT_RUNTIME_CACHE_FOLDER_H
-#define LNT_RUNTIME_CACHE_FOLDER_H
+#ifndef LNT_SUPPORT_CACHE_FOLDER_H
+#define LNT_SUPPORT_CACHE_FOLDER_H
 
-#include "algebra/hash.h"
+#include "support/hash.h"
 
 #include <limits.h>
 #include <stdbool.h>

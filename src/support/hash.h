@@ -1,6 +1,6 @@
 /* A hash of bytes. What is kept on disk is named by it, so it must never change. */
-#ifndef LNT_ALGEBRA_HASH_H
-#define LNT_ALGEBRA_HASH_H
+#ifndef LNT_SUPPORT_HASH_H
+#define LNT_SUPPORT_HASH_H
 
 #include <stddef.h>
 #include <stdint.h>
