@@ -189,6 +189,7 @@ end
 ---@param operation lunatile.Operation
 ---@return lunatile.Tensor ...
 function operations.metatable.__call(operation, ...)
+  operation = operations.by_name[operation.name] -- It may have been declared again.
   local count, given = #operation.inputs, { ... }
   if select("#", ...) > count + 1 then
     args.fail("%s takes %d inputs and then its options, but got %d arguments", operation.name,
@@ -200,7 +201,7 @@ end
 local BUILT_IN = { [CONTRACTION] = true, [elementwise.copy] = true, [elementwise.fill] = true }
 
 ---Registers an operation for families to implement, in place of a script's own of that name.
----@param declaration lunatile.Declaration
+---@param declaration table
 ---@return lunatile.Operation
 function M.operation(declaration)
   if type(declaration) == "table" and BUILT_IN[operations.by_name[declaration.name]] then
@@ -214,7 +215,7 @@ end
 ---@param src lunatile.Tensor
 ---@param options table
 local function copy_within(dst, src, options)
-  run(elementwise.copy, "copy", "copy",
+  run(elementwise.copy, "copy", elementwise.copy,
     { out = dst, family = options.family, config = options.config }, src)
 end
 

@@ -27,6 +27,14 @@ function M.copy_to_host(source)
   return copy:view(copy:layout())
 end
 
+---The same elements in host memory, as a new handle for the caller to close.
+---@param source lunatile.Tensor
+---@return lunatile.Tensor
+function M.on_host(source)
+  return source:device():info().kind == "cpu" and source:view(source:layout())
+    or M.copy_to_host(source)
+end
+
 ---The arguments of a launch by name, with each scalar that it leaves to its default.
 ---@param slots lunatile.Slot[]
 ---@param launch table
@@ -34,29 +42,28 @@ end
 function M.arguments(slots, launch)
   local named = {}
   for position, slot in ipairs(slots) do
-    named[slot.name] = launch[slot.name] or launch[position]
-      or named[slot.needs] and slot.default_with or slot.default
-    if not (named[slot.name] or slot.optional) then
-      args.fail("%s is missing", slot.name)
-    end
-    args.expect(slot.access or core.types[slot.type].kind == "complex"
-      or type(named[slot.name]) == "number", named[slot.name], slot.name, "a number")
+    local value = args.default(args.default(launch[slot.name], launch[position]),
+      named[slot.needs] and slot.default_with or slot.default)
+    args.expect(slot.access or math.type(value) or type(value) == "table", value, slot.name,
+      "a number")
+    named[slot.name] = value
   end
   return named
 end
 
----Launches a reference that is a Lua function. It works on copies, so an output may be an input.
+---Launches a reference that is a Lua function. It reads copies, so an input may be an output.
 ---@param problem lunatile.Problem
 ---@param slots lunatile.Slot[]
 ---@param launch table
 function M.run(problem, slots, launch)
   local operation, given = operations.of(problem), M.arguments(slots, launch)
-  local host <close> = new_owner()
+  local host <close> = setmetatable({}, M.OWNS_TENSORS)
   for name, value in pairs(given) do
-    host[name] = args.class(value) == "Tensor" and M.copy_to_host(value) or value
+    host[name] = operation.scalars[name] and value
+      or (operation.kinds[name] == "outputs" and M.on_host or M.copy_to_host)(value)
   end
   operation.reference(host, problem)
-  for _, name in ipairs(operation.outputs) do
+  for _, name in ipairs(problem.device:info().kind ~= "cpu" and operation.outputs or {}) do
     core.transfer(given[name], host[name])
   end
 end

@@ -24,17 +24,9 @@ local COMPARISON_WORK = 32 -- What comparing one element costs, in the same unit
 local read_options = args.options("verify",
   { 1, 2, 3, "samples", "seed", "edges", table.unpack(contraction.operation.keys) })
 
-local function spec_of(value, what)
-  what = what:gsub("^%a+:", "verify:")
-  args.expect(args.class(value) == "Tensor", value, what, "a tensor")
-  args.not_freed(value, what)
-  return value:spec()
-end
-
----The same elements in host memory, as a new handle for the caller to close.
-local function on_cpu(source)
-  return source:device():info().kind == "cpu" and source:view(source:layout())
-    or references.copy_to_host(source)
+local function check_tensor(value, name)
+  args.expect(args.class(value) == "Tensor", value, "verify: " .. name, "a tensor")
+  args.not_freed(value, "verify: " .. name)
 end
 
 local function default_samples(problem)
@@ -60,95 +52,32 @@ local function coordinates(problem, place)
   return #list > 0 and table.concat(list, ", ") or "0"
 end
 
----@param found table What a comparison found, in the form that Contraction:verify gives.
----@param first_place string? Of the first wrong element.
----@param wide boolean Whether its values need the digits of an f64.
----@return lunatile.Verdict
-local function verdict_of(found, first_place, wide)
-  local first, share = found.first_wrong, math.max(found.peak_share, found.whole_share)
-  local message = ("all %d checked elements are within tolerance"):format(found.checked)
-  if first then
-    message = ("%s is %s but should be %s%s; %d of %d checked elements are wrong"):format(
-      first_place, accuracy.show(first.got, wide and 17 or 9),
-      accuracy.show(first.expected, wide and 17 or 9),
-      first.tolerance > 0 and (" to within %.3g"):format(first.tolerance) or "",
-      found.wrong, found.checked)
-  elseif found.whole_share > 1 then
-    message = ("no one element is wrong, but the %d checked are %.3g times as far off as rounding "
-      .. "explains; their relative error is %.3g"):format(found.checked, found.whole_share,
-      found.error)
-  end
-  return {
-    ok = share <= 1, share = share, error = found.error, checked = found.checked, message = message,
-  }
-end
-
----@param input lunatile.Tensor
----@param name string
----@param output lunatile.Tensor
----@param output_name string
-local function check_not_overwritten(input, name, output, output_name)
-  if input:device() == output:device() and input:pointer() == output:pointer()
-    and input:layout():size() > 0 then
-    args.fail("verify: %s is %s itself, so its values are gone; pass a copy made before the launch",
-      name, output_name)
-  end
-end
-
 ---A contraction's reference can compute single elements, so a large result is checked on samples.
 ---@param options table
----@return lunatile.Verdict
-local function verify_contraction(options)
-  if options[4] ~= nil then
-    args.fail "verify: more than two operands are not supported; check one pair at a time"
-  end
-  options = read_options(options)
-  local subject, edges, out, c = options[1], options.edges, options.out, options.c
+---@param host table<string, lunatile.Tensor>
+---@return table found
+local function sample_contraction(options, host)
+  local edges = read_options(options).edges
   args.expect(edges == nil or type(edges) == "boolean", edges, "verify: edges", "a boolean")
-  spec_of(options[2], "verify: a")
-  if options[3] ~= nil or type(subject) ~= "string" then
-    spec_of(options[3], "verify: b")
-  end
-  spec_of(out, "verify: out")
-  local problem = contraction.read(options, spec_of)
-  for _, name in ipairs(contraction.SIDE_TENSORS) do
-    if problem.operands[name] then -- A Tensile problem may have one that the request lacks.
-      spec_of(options[name], "verify: " .. name)
+  local problem = contraction.read(options, function(value, what)
+    check_tensor(value, what:match ": (.*)")
+    return value:spec()
+  end)
+  for name in pairs(problem.operands) do -- A Tensile problem may have one that the request lacks.
+    if name ~= "c" and not (name == "b" and problem.unary) then
+      check_tensor(host[name], name)
     end
   end
   if problem.activation and problem.activation.cuda then
     args.fail "verify: the activation is a CUDA expression, which the CPU cannot run"
   end
-
-  local beta = args.default(options.beta, c and 1 or 0)
-  if c and not contraction.is_zero(beta) then
-    check_not_overwritten(c, "c", out, "out")
-  end
-
-  local host <close> = new_owner()
-  for name, key in pairs(contraction.operation.tensor_keys) do
-    host[name] = options[key] and on_cpu(options[key])
-  end
-  local found = problem.contraction:verify(host, args.default(options.alpha, 1), beta,
+  local found = problem.contraction:verify(host, args.default(options.alpha, 1),
+    args.default(options.beta, host.c and 1 or 0),
     args.default(options.samples, default_samples(problem)), args.default(options.seed, 0),
     edges ~= false, options.samples == nil, problem.compute)
-  return verdict_of(found,
-    found.first_wrong and ("out(%s)"):format(coordinates(problem, found.first_wrong)),
-    problem.scalar_type ~= "f32" and problem.scalar_type ~= "c64")
-end
-
----The root mean square and the largest of the moduli of a tensor's finite elements.
----@param tensor lunatile.Tensor
----@return number, number
-local function moduli(tensor)
-  local squares, finite, largest = 0, 0, 0
-  for index = 0, tensor:layout():size() - 1 do
-    local modulus = accuracy.modulus(tensor:get(index))
-    if modulus < math.huge then
-      squares, finite, largest = squares + modulus ^ 2, finite + 1, math.max(largest, modulus)
-    end
-  end
-  return math.sqrt(squares / math.max(finite, 1)), largest
+  found.place = found.first_wrong and ("out(%s)"):format(coordinates(problem, found.first_wrong))
+  found.digits = (problem.scalar_type == "f32" or problem.scalar_type == "c64") and 9 or 17
+  return found
 end
 
 ---Adds the comparison of every element of one output to what was found.
@@ -162,15 +91,16 @@ local function compare(found, name, got, expected, tolerance)
   for index = 0, size - 1 do
     local x, y = got:get(index), expected:get(index)
     local share = accuracy.share(x, y, tolerance)
-    local miss = type(x) == "table" and { x[1] - y[1], x[2] - y[2] } or x + 0.0 - y
     shares, found.peak_share = shares + share ^ 2, math.max(found.peak_share, share)
     if share > 0 or accuracy.modulus(y) < math.huge then
+      local miss = type(x) == "table" and { x[1] - y[1], x[2] - y[2] } or x + 0.0 - y
       misses, values = misses + accuracy.modulus(miss) ^ 2, values + accuracy.modulus(y) ^ 2
     end
-    if share > 1 then
-      found.wrong = found.wrong + 1
-      found.first_wrong = found.first_wrong
-        or { place = ("%s(%d)"):format(name, index), got = x, expected = y, tolerance = 0 }
+    found.wrong = found.wrong + (share > 1 and 1 or 0)
+    if share > 1 and not found.place then
+      found.place = ("%s(%d)"):format(name, index)
+      found.first_wrong = { got = x, expected = y, tolerance = 0 }
+      found.digits = core.precision(got:type()) < core.precision "f32" and 17 or 9
     end
   end
   if tolerance and tolerance.bounds_whole then
@@ -180,48 +110,83 @@ local function compare(found, name, got, expected, tolerance)
   found.error = math.max(misses == 0 and 0 or math.sqrt(misses / values), found.error)
 end
 
+---Runs the reference into outputs of its own, and compares the whole of each.
+---@param request table Whose tensors are on the host.
+---@param host table<string, lunatile.Tensor>
+---@return table found
+local function compare_whole(request, host)
+  local operation, launch = requests.operation_of(request), args.copy(host, 1)
+  request.device, request.config = nil, nil
+  local problem, slots = requests.read(request)
+  local expected <close> = setmetatable({}, references.OWNS_TENSORS)
+  for _, name in ipairs(operation.outputs) do
+    expected[name] = references.copy_to_host(host[name])
+    launch[name] = references.poison(expected[name])
+  end
+  launch = references.arguments(slots, launch)
+  if type(operation.reference) == "function" then
+    references.run(problem, slots, launch)
+  else
+    request.family = operation.reference.cpu
+    plans.plan(request)(launch)
+  end
+  local rule = operation.rule(problem, launch)
+  local found = { checked = 0, wrong = 0, error = 0, peak_share = 0, whole_share = 0 }
+  for _, name in ipairs(operation.outputs) do
+    compare(found, name, host[name], expected[name], rule(host[name]:type(),
+      accuracy.typical(expected[name]) or 0, function(key) return launch[key] end))
+  end
+  return found
+end
+
+---@param found table
+---@return string
+local function explain(found)
+  local first = found.first_wrong
+  if first then
+    return ("%s is %s but should be %s%s; %d of %d checked elements are wrong"):format(found.place,
+      accuracy.show(first.got, found.digits), accuracy.show(first.expected, found.digits),
+      first.tolerance > 0 and (" to within %.3g"):format(first.tolerance) or "",
+      found.wrong, found.checked)
+  elseif found.whole_share > 1 then
+    return ("no one element is wrong, but the %d checked are %.3g times as far off as rounding "
+      .. "explains; their relative error is %.3g"):format(found.checked, found.whole_share,
+      found.error)
+  end
+  return ("all %d checked elements are within tolerance"):format(found.checked)
+end
+
 ---Checks the outputs in a request. A wrong output is a result, not an error.
 ---@param request table As for lt.plan; a contraction's may have `samples`, `seed` and `edges`.
 ---@return lunatile.Verdict
 function M.verify(request)
   local operation = requests.operation_of(request, "verify")
-  if operation == contraction.operation then
-    return verify_contraction(request)
+  if requests.is_chain(request) then
+    args.fail "verify: more than two operands are not supported; check one pair at a time"
   end
-  local host <close> = new_owner()
+  for _, name in ipairs(operation.outputs) do
+    check_tensor(request[name], name)
+  end
+  local host <close> = setmetatable({}, references.OWNS_TENSORS)
   local on_host = requests.map(request, function(tensor, name)
-    spec_of(tensor, "verify: " .. name)
-    for _, output in ipairs(operation.outputs) do
-      spec_of(request[output], "verify: " .. output)
-      if name ~= output then
-        check_not_overwritten(tensor, name, request[output], output)
-      end
+    check_tensor(tensor, name)
+    local output = request[operation.same_as[name]]
+    if output and not contraction.is_zero(request[operation.needed_by[name]])
+      and tensor:device() == output:device() and tensor:pointer() == output:pointer()
+      and tensor:layout():size() > 0 then
+      args.fail("verify: %s is %s itself, so its values are gone; pass a copy made before the "
+        .. "launch", name, operation.same_as[name])
     end
-    host[name] = references.copy_to_host(tensor)
+    host[name] = references.on_host(tensor)
     return host[name]
   end)
-  on_host.device, on_host.config = nil, nil
-  local problem, slots = requests.read(on_host)
-  local arguments = references.arguments(slots, host)
-  for _, name in ipairs(operation.outputs) do
-    references.poison(host[name]) -- What a reference leaves unwritten must not agree by default.
-  end
-  if type(operation.reference) == "function" then
-    references.run(problem, slots, arguments)
-  else
-    on_host.family = operation.reference.cpu
-    plans.plan(on_host)(arguments)
-  end
-
-  local rule = accuracy.declared(operation, problem, arguments)
-  local found = { checked = 0, wrong = 0, error = 0, peak_share = 0, whole_share = 0 }
-  for _, name in ipairs(operation.outputs) do
-    local got <close> = on_cpu(request[name])
-    compare(found, name, got, host[name], rule(got:type(), moduli(host[name]),
-      function(key) return select(2, moduli(host[key])) end))
-  end
-  return verdict_of(found, found.first_wrong and found.first_wrong.place,
-    core.precision(request[operation.outputs[1]]:type()) < core.precision "f32")
+  local found = operation == contraction.operation and sample_contraction(request, host)
+    or compare_whole(on_host, host)
+  local share = math.max(found.peak_share, found.whole_share)
+  return {
+    ok = share <= 1, share = share, error = found.error, checked = found.checked,
+    message = explain(found),
+  }
 end
 
 return M

@@ -1,4 +1,5 @@
 ---How far two right results may be from each other.
+local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 
 local M = {}
@@ -15,6 +16,9 @@ local EPILOGUE_ERROR = 64
 ---Of a typical value: the most that a default allows, so that zeros fail even as 8-bit floats.
 local WIDEST_SHARE = 1 / 8
 
+local SAMPLES = 257
+local MOST_DEVIATIONS = 5 -- Of a normal value, among a tensor's.
+
 ---A value may be this far from the expected one: absolute + relative * |expected|, beyond
 ---rounding * |expected|. Its share is how much of that it uses.
 ---@class lunatile.Tolerance
@@ -24,17 +28,39 @@ local WIDEST_SHARE = 1 / 8
 ---@field largest number? What an infinity counts as, beside a finite value.
 ---@field bounds_whole boolean? Whether the shares must also be small on average.
 
----Takes an output's type, the root mean square of its values, and a function that bounds the values
+---Takes an output's type, the root mean square of its values, and a function that gives the values
 ---of any argument. Nil means equal bits.
 ---@alias lunatile.ToleranceRule
----| fun(type: string, typical: number, largest: fun(key: any): number): lunatile.Tolerance?
+---| fun(type: string, typical: number, values: fun(key: any): lunatile.Tensor): lunatile.Tolerance?
 
-local function equal_bits() return nil end
+---@type lunatile.ToleranceRule
+function M.equal_bits() return nil end
 
 ---@param value lunatile.Scalar
 ---@return number
 function M.modulus(value)
   return type(value) == "table" and math.sqrt(value[1] ^ 2 + value[2] ^ 2) or math.abs(value + 0.0)
+end
+
+---The root mean square of a sample of the finite elements; nil if there are none.
+---@param tensor lunatile.Tensor
+---@return number?
+function M.typical(tensor)
+  local size, squares, finite = tensor:layout():size(), 0, 0
+  for sample = 0, math.min(size, SAMPLES) - 1 do
+    local value = tensor:get(size <= SAMPLES and sample or math.floor(sample * 0.618034 % 1 * size))
+    local square = M.modulus(value) ^ 2
+    if square < math.huge then
+      squares, finite = squares + square, finite + 1
+    end
+  end
+  return finite > 0 and math.sqrt(squares / finite) or nil
+end
+
+---@param tensor lunatile.Tensor Of normal values.
+---@return number
+local function largest_of(tensor)
+  return (M.typical(tensor) or 0) * math.min(tensor:layout():size() ^ 0.5, MOST_DEVIATIONS)
 end
 
 ---Whether a sum takes one element of a or b more than once, so that its errors may agree.
@@ -53,7 +79,7 @@ end
 ---@return boolean? whole_numbers Whether the inputs must be, for the rule to hold.
 function M.of_sums(problem, alpha, scales)
   if problem.scalar_type == "i64" then
-    return equal_bits
+    return M.equal_bits
   end
   local contraction, peak = problem.contraction, SIDES * core.peak_ratio
   local term = core.types[problem.scalar_type].kind == "complex" and 2 or 1
@@ -62,11 +88,11 @@ function M.of_sums(problem, alpha, scales)
   local likely, worst = contraction:sum_error(1, 1, 1, problem.compute)
   local drift = repeats_terms(problem) and SIDES * worst or 0
   local of_typical = drift + EPILOGUE_ERROR * core.precision(problem.scalar_type)
-  return function(type, typical, largest_of)
+  return function(type, typical, values_of)
     local epsilon, smallest, largest = core.precision(type)
     local factor = M.modulus(alpha)
     for _, name in ipairs(scales) do
-      factor = factor * (problem.operands[name] and largest_of(name) or 1)
+      factor = factor * (problem.operands[name] and largest_of(values_of(name)) or 1)
     end
     return {
       rounding = epsilon, largest = largest, bounds_whole = true, relative = peak * likely + drift,
@@ -74,6 +100,13 @@ function M.of_sums(problem, alpha, scales)
     }
     -- An activation that the script wrote may magnify any difference between two sums.
   end, problem.activation and problem.activation.cuda ~= nil
+end
+
+---@param share any
+---@param what string
+function M.check_share(share, what)
+  args.expect(share == nil or math.type(share) and share >= 0 and share < math.huge, share, what,
+    "a finite number of at least 0")
 end
 
 ---@param share number? Of the expected value plus a typical one. By default it follows the type.
@@ -92,19 +125,6 @@ function M.of_share(share)
       relative = bound - epsilon, absolute = math.min(bound, WIDEST_SHARE) * typical,
     }
   end
-end
-
----@param operation lunatile.Operation
----@param problem lunatile.Problem
----@param scalars table As the launch has them.
----@return lunatile.ToleranceRule
----@return boolean? whole_numbers
-function M.declared(operation, problem, scalars)
-  local tolerance = operation.tolerance
-  if type(tolerance) == "function" then
-    return tolerance(problem, scalars)
-  end
-  return tolerance == "bits" and equal_bits or M.of_share(tolerance --[[@as number?]])
 end
 
 ---How many times as far off a whole tensor is as rounding explains.

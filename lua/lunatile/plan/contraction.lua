@@ -73,13 +73,6 @@ function M.is_problem(value)
   return args.class(value) == "TensileProblem"
 end
 
----@param operation lunatile.Operation The request's.
----@param request table
----@return boolean
-function M.is_chain(operation, request)
-  return operation == M.operation and request[4] ~= nil
-end
-
 ---Whether the result is anything but alpha * sum + beta * c.
 ---@param problem {operands: table, activation: table?}
 ---@return boolean
@@ -341,10 +334,10 @@ M.operation = operations.declare {
   },
   options = { "activation", "type", "compute", "batch_invariant", table.unpack(SPATIAL_OPTIONS) },
   features = {
-    { name = "padding", words = "zero padding" },
-    { name = "conjugate", words = "conjugation" },
-    { name = "fused", words = "scales, a bias or an activation", needed = M.is_fused },
-    { name = "unary", words = "a single operand" },
+    padding = { words = "zero padding" },
+    conjugate = { words = "conjugation" },
+    fused = { words = "scales, a bias or an activation", needed = M.is_fused },
+    unary = { words = "a single operand" },
   },
   read = read_request,
   flops = function(p)

@@ -1,6 +1,5 @@
 ---`lt.plan`: hands a request to the planner of its kind.
 local chain = require "lunatile.plan.chain"
-local contraction = require "lunatile.plan.contraction"
 local descriptions = require "lunatile.kernel.description"
 local dynamic = require "lunatile.plan.dynamic"
 local link = require "lunatile.kernel.link"
@@ -23,10 +22,9 @@ local M = {}
 ---@param request lunatile.Request
 ---@return lunatile.Description
 function M.describe(request)
-  local operation = requests.operation_of(request)
-  if request.dynamic ~= nil then
+  if type(request) == "table" and request.dynamic ~= nil then
     return descriptions.of(dynamic.plan(request))
-  elseif contraction.is_chain(operation, request) then
+  elseif requests.is_chain(request) then
     return chain.describe(request)
   end
   return single.describe(request)

@@ -1,60 +1,46 @@
 ---Operations as values: the one place that says what each takes, and what its right answer is.
+local accuracy = require "lunatile.plan.accuracy"
 local args = require "lunatile.support.args"
 
 local M = {}
 
----What a problem may need beyond its plainest form. A family that ignored it would be silently
----wrong, so it is offered the problem only if its `handles` names it.
----@class lunatile.Feature
----@field name string
----@field words string? What a refusal calls it.
----@field needed (fun(problem: lunatile.Problem): any)? By default, the operand or field so named.
-
 ---@class lunatile.ScalarDeclaration
----@field type (string|fun(problem: lunatile.Problem): string?)? Nil from it leaves the scalar out.
+---@field type (string|fun(problem: lunatile.Problem): string|false|nil)? If it gives none, no slot.
 ---@field default lunatile.Scalar?
 ---@field needs string? An optional tensor that each launch may give, and must unless this is zero.
 ---@field default_with lunatile.Scalar? The default when it does.
 
----@class lunatile.Declaration
----@field name string
----@field words string[]? The first items of its requests; by default its name.
----@field inputs string[]? Tensors by position.
----@field outputs string[]? By default just `out`.
----@field optional string[]? Further inputs, by name.
----@field same_as table<string, string>? For an input, the output that may be the very same view.
----@field scalars table<string, number|lunatile.ScalarDeclaration>? A number is an f32's default.
----@field options table? They choose the plan: names, and `name = default` pairs.
----@field features lunatile.Feature[]?
----@field check fun(problem: lunatile.Problem)? Raises for a bad problem. It may add fields.
----@field infer (fun(problem: lunatile.Problem): lunatile.Spec, ...)? A spec for each output.
----Replaces the reading of tensors and options, `check` and `infer`. It gives the problem, and the
----specs of a launch.
----@field read (fun(request: table, spec_of: function): lunatile.Problem, table)?
----@field flops (fun(problem: lunatile.Problem): number)?
----@field sizes (fun(problem: lunatile.Problem): integer, ...)? Up to four, to find nearby records.
----The problem's fields that key its records, and those of them that change with its sizes.
----@field key {structure: string[], sized: string[]?}?
----A function of CPU tensors, or the families that are right by definition.
----@field reference fun(arguments: table, problem: lunatile.Problem)|{cpu: string, gpu: string}
----@field tolerance (number|"bits"|fun(problem: lunatile.Problem, scalars: table): function)?
+---What a problem may need beyond its plainest form. A family that ignored it would be silently
+---wrong, so it is offered the problem only if its `handles` names it.
+---@class lunatile.Feature
+---@field words string? What a refusal calls it.
+---@field needed (fun(problem: lunatile.Problem): any)? By default, the operand or field so named.
 
----@class lunatile.Operation: lunatile.Declaration
----@field words string[]
+---A declaration, as docs/operations.md describes it, with its defaults and what follows from it.
+---@class lunatile.Operation
+---@field name string
+---@field words string[] The first items of its requests.
 ---@field inputs string[]
 ---@field outputs string[]
 ---@field optional string[]
 ---@field same_as table<string, string>
 ---@field scalars table<string, lunatile.ScalarDeclaration>
 ---@field options string[]
----@field defaults table<string, any> Of the options.
----@field features lunatile.Feature[] With the common ones.
+---@field features table<string, lunatile.Feature>
+---@field check fun(problem: lunatile.Problem)?
+---@field infer (fun(problem: lunatile.Problem): lunatile.Spec, ...)?
+---@field read (fun(request: table, spec_of: function): lunatile.Problem, table)?
+---@field flops (fun(problem: lunatile.Problem): number)?
+---@field sizes (fun(problem: lunatile.Problem): integer, ...)?
 ---@field key {structure: string[], sized: string[]?}
+---@field reference function|{cpu: string, gpu: string}
+---@field rule fun(problem: lunatile.Problem, scalars: table): lunatile.ToleranceRule, boolean?
+---@field defaults table<string, any> Of the options.
+---@field kinds table<string, string> For each name, the key of the declaration that has it.
 ---@field tensor_keys table<string, string|integer> Where a request has each tensor.
 ---@field at_launch table<string, true> The named keys that a launch is given too.
 ---@field keys string[] The named keys that say what is computed.
 ---@field needed_by table<string, string> For a tensor, the scalar that `needs` it.
----@field check_request fun(request: table)
 ---@overload fun(...: any): lunatile.Tensor, ...
 
 M.metatable = {
@@ -66,33 +52,31 @@ M.metatable = {
 M.CHOICE = { "family", "config", "select", "workspace_limit" }
 
 ---Open to every operation. Selection has a rule of its own for batch invariance.
----@type lunatile.Feature[]
-local COMMON_FEATURES = { { name = "batch_invariant", needed = function() return false end } }
+---@type table<string, lunatile.Feature>
+local COMMON_FEATURES = { batch_invariant = { needed = function() return false end } }
 
 ---What any request, problem or launch may have.
 local RESERVED = {
-  "device", "dynamic", "operation", "operands", "text", "explicit", "grouped", "stream",
+  "device", "dynamic", "operation", "operands", "text", "explicit", "grouped", "note", "stream",
   "workspace", "extents", table.unpack(M.CHOICE),
 }
 
----@type table<string, lunatile.Operation>
-M.by_name = {}
+---@type table<string, lunatile.Operation>, table<string, lunatile.Operation>
+M.by_name, M.by_word = {}, {}
 
----@type table<string, lunatile.Operation>
-M.by_word = {}
-
----The Lua types that each key of a declaration may have.
-local KINDS = {
-  name = "string", words = "table", inputs = "table", outputs = "table", optional = "table",
-  same_as = "table", scalars = "table", options = "table", features = "table", key = "table",
-  check = "function", infer = "function", read = "function", flops = "function",
-  sizes = "function", reference = "function or table",
-  tolerance = "number or string or function",
-}
-local check_keys = args.options("operation", args.sorted_keys(KINDS))
-local check_scalar = args.options("operation: a scalar",
-  { "type", "default", "needs", "default_with" })
-local check_feature = args.options("operation: a feature", { "name", "words", "needed" })
+local check_declaration = args.fields("operation", {
+  name = "string", words = "table?", inputs = "table?", outputs = "table?", optional = "table?",
+  same_as = "table?", scalars = "table?", options = "table?", features = "table?", key = "table?",
+  check = "function?", infer = "function?", read = "function?", flops = "function?",
+  sizes = "function?", reference = "function|table", tolerance = "number|string|function?",
+})
+local check_scalar = args.fields("operation: a scalar", {
+  type = "string|function?", default = "number|table?", needs = "string?",
+  default_with = "number|table?",
+})
+local check_feature =
+  args.fields("operation: a feature", { words = "string?", needed = "function?" })
+local check_families = args.fields("operation: reference", { cpu = "string", gpu = "string" })
 
 ---@param name any
 ---@param what string
@@ -102,107 +86,89 @@ local function check_name(name, what)
 end
 
 ---Fills in the operation's tensors, scalars and options, no two of which may share a name.
----@param operation lunatile.Operation
----@param given lunatile.Declaration
-local function read_names(operation, given)
-  local kinds = {}
+---@param new lunatile.Operation
+---@param given table
+local function read_names(new, given)
+  local kinds = new.kinds
   for _, name in ipairs(RESERVED) do
-    kinds[name] = "reserved"
+    kinds[name] = "the reserved names"
   end
   local function claim(name, kind)
     check_name(name, "a name in " .. kind)
     if kinds[name] then
-      args.fail("operation: %s cannot be in %s, as it is %s", name, kind, kinds[name])
+      args.fail("operation: %s cannot be in %s, as it is in %s", name, kind, kinds[name])
     end
-    kinds[name] = "in " .. kind
-    operation.keys[#operation.keys + 1] = kind ~= "inputs" and name or nil
-    operation.at_launch[name] = kind ~= "inputs" and kind ~= "options" or nil
+    kinds[name] = kind
+    new.keys[#new.keys + 1] = kind ~= "inputs" and name or nil
+    new.at_launch[name] = kind ~= "inputs" and kind ~= "options" or nil
+    return name
   end
   for _, kind in ipairs { "inputs", "outputs", "optional" } do
     local names = given[kind] or { kind == "outputs" and "out" or nil }
     for position = 1, math.max(#args.sorted_keys(names), kind == "outputs" and 1 or 0) do
-      local name = names[position]
-      claim(name, kind)
-      operation[kind][position] = name
-      operation.tensor_keys[name] = kind == "inputs" and position + 1 or name
+      new[kind][position] = claim(names[position], kind)
+      new.tensor_keys[names[position]] = kind == "inputs" and position + 1 or names[position]
     end
   end
-  for input, output in pairs(operation.same_as) do
-    args.expect(operation.tensor_keys[input] and kinds[output] == "in outputs", output,
+  for input, output in pairs(new.same_as) do
+    args.expect(new.tensor_keys[input] and kinds[output] == "outputs", output,
       ("operation: same_as.%s"):format(input), "an output's name, under an input's")
   end
   for _, name in ipairs(args.sorted_keys(given.scalars or {})) do
-    claim(name, "scalars")
-    local scalar = given.scalars[name]
+    local scalar = given.scalars[claim(name, "scalars")]
     scalar = type(scalar) == "number" and { default = scalar } or check_scalar(scalar)
-    operation.scalars[name] = scalar
-    if scalar.needs ~= nil then
-      args.expect(kinds[scalar.needs] == "in optional", scalar.needs,
+    new.scalars[name] = scalar
+    if scalar.needs then
+      args.expect(kinds[scalar.needs] == "optional", scalar.needs,
         ("operation: what %s needs"):format(name), "an optional tensor's name")
-      operation.needed_by[scalar.needs] = name
+      new.needed_by[scalar.needs] = name
     end
   end
-  for _, key in ipairs(args.sorted_keys(given.options or {})) do
-    local name = math.type(key) and given.options[key] or key
-    claim(name, "options")
-    table.insert(operation.options, name)
-    operation.defaults[name] = given.options[name]
+  for i, key in ipairs(args.sorted_keys(given.options or {})) do
+    local name = claim(math.type(key) and given.options[key] or key, "options")
+    new.options[i], new.defaults[name] = name, given.options[name]
   end
-  table.sort(operation.options)
+  table.sort(new.options)
 end
 
----Registers an operation. One of the same name becomes the new one, and keeps its families.
----@param given lunatile.Declaration
+---Registers an operation. It replaces one of the same name, whose families stay.
+---@param given table
 ---@return lunatile.Operation
 function M.declare(given)
-  given = check_keys(given)
-  for key, kinds in pairs(KINDS) do
-    local value = given[key]
-    args.expect(value == nil and key ~= "reference" or kinds:find(type(value)), value,
-      "operation: " .. key, "a " .. kinds)
+  check_name(check_declaration(given).name, "name")
+  local new = setmetatable(args.copy(given, 1), M.metatable)
+  for _, field in ipairs { "inputs", "outputs", "optional", "scalars", "options", "defaults",
+    "kinds", "tensor_keys", "at_launch", "keys", "needed_by" } do
+    new[field] = {}
   end
-  check_name(given.name, "name")
-  local tolerance, reference = given.tolerance, given.reference
-  args.expect(tolerance == nil or tolerance == "bits" or type(tolerance) == "function"
-    or math.type(tolerance) and tolerance >= 0 and tolerance < math.huge, tolerance,
-    "operation: tolerance", 'a finite number of at least 0, or "bits"')
-  args.expect(type(reference) == "function"
-    or type(reference.cpu) == "string" and type(reference.gpu) == "string", reference,
-    "operation: reference", "a function, or the names of a `cpu` and a `gpu` family")
-
-  local new = {
-    words = given.words or { given.name }, same_as = given.same_as or {}, inputs = {}, outputs = {},
-    optional = {}, scalars = {}, options = {}, defaults = {}, tensor_keys = {}, at_launch = {},
-    keys = {}, needed_by = {}, features = { table.unpack(COMMON_FEATURES) },
-  }
+  new.words, new.same_as = given.words or { given.name }, given.same_as or {}
+  new.key, new.features = given.key or { structure = new.options }, args.copy(COMMON_FEATURES, 1)
   read_names(new, given)
-  local keys = args.joined({ 1, "device" }, new.keys, M.CHOICE)
-  for position in ipairs(new.inputs) do
-    keys[#keys + 1] = position + 1
+  for name, feature in pairs(given.features or {}) do
+    local listed = math.type(name) and feature
+    check_name(listed or name, "a feature's name")
+    new.features[listed or name] = listed and {} or check_feature(feature)
   end
-  new.check_request = args.options("plan", keys)
-  new.key = given.key or { structure = new.options }
-  for i, feature in ipairs(given.features or {}) do
-    check_name(check_feature(feature).name, "a feature's name")
-    table.insert(new.features, i, feature)
+  if type(given.reference) == "table" then
+    check_families(given.reference)
   end
-  local operation = M.by_name[given.name] or setmetatable({}, M.metatable)
+  local tolerance = given.tolerance
+  if type(tolerance) ~= "function" and tolerance ~= "bits" then
+    accuracy.check_share(tolerance, "operation: tolerance")
+  end
+  new.rule = type(tolerance) == "function" and tolerance or function()
+    return tolerance == "bits" and accuracy.equal_bits or accuracy.of_share(tolerance)
+  end
   for _, word in ipairs(new.words) do
-    if (M.by_word[word] or operation) ~= operation then
+    if (M.by_word[word] or new).name ~= new.name then
       args.fail("operation: %s already asks for the %s", word, M.by_word[word])
     end
   end
-  for key in pairs(KINDS) do
-    operation[key] = given[key]
-  end
-  for key, value in pairs(new) do
-    operation[key] = value
-  end
   for _, word in ipairs(new.words) do
-    M.by_word[word] = operation
+    M.by_word[word] = new
   end
-  M.by_name[given.name] = operation
-  return operation
+  M.by_name[new.name] = new
+  return new
 end
 
 ---@param owner {operation: string} A problem or a family.
@@ -237,12 +203,9 @@ end
 ---@param spec lunatile.Spec
 ---@return lunatile.Slot
 function M.tensor_slot(operation, name, spec)
-  local access = "read"
-  for _, output in ipairs(operation.outputs) do
-    access = output == name and "write" or access
-  end
   return {
-    name = name, type = spec:type(), layout = spec:layout(), align = spec:align(), access = access,
+    name = name, type = spec:type(), layout = spec:layout(), align = spec:align(),
+    access = operation.kinds[name] == "outputs" and "write" or "read",
     optional = operation.needed_by[name] and true, same_as = operation.same_as[name],
   }
 end
@@ -289,8 +252,9 @@ end
 ---@param problem lunatile.Problem
 ---@return string?
 function M.refusal(family, problem)
-  for _, feature in ipairs(M.of(problem).features) do
-    local name = feature.name
+  local features = M.of(problem).features
+  for _, name in ipairs(args.sorted_keys(features)) do
+    local feature = features[name]
     if not (family.handles or {})[name] and (feature.needed and feature.needed(problem)
         or not feature.needed and (problem.operands[name] or problem[name])) then
       return ("it does not handle %s (its `handles` lacks %s)"):format(feature.words or name, name)

@@ -4,6 +4,7 @@ local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
 local devices = require "lunatile.tensor.device"
 local operations = require "lunatile.plan.operation"
+local selection = require "lunatile.plan.selection"
 
 require "lunatile.plan.elementwise" -- copy and fill
 
@@ -65,11 +66,18 @@ function M.operation_of(request, caller)
   args.expect(type(request) == "table", request, caller .. ": the argument", "a table")
   local subject = request[1]
   if args.class(subject) == "Operation" then
-    return subject --[[@as lunatile.Operation]]
+    return operations.by_name[subject.name] -- It may have been declared again.
   end
   args.expect(type(subject) == "string" or contraction.is_problem(subject), subject,
     caller .. ": the first item", "an einsum string, a problem, or an operation or its name")
   return operations.by_word[subject] or contraction.operation
+end
+
+---Whether a request is an einsum of more than two operands.
+---@param request lunatile.Request
+---@return boolean
+function M.is_chain(request)
+  return M.operation_of(request) == contraction.operation and request[4] ~= nil
 end
 
 ---The same request, with each tensor or spec replaced.
@@ -127,7 +135,7 @@ local function read_declared(operation, request)
     local value = args.default(request[name], default)
     args.expect(default == nil or type(value) == type(default), value, text .. ": " .. name,
       "a " .. type(default))
-    problem[name] = value
+    problem[name] = selection.copy_config(value)
   end
   problem.device = M.device_of(request)
   if operation.check then
@@ -146,11 +154,15 @@ function M.read(request)
   local operation = M.operation_of(request)
   args.expect(request.select == nil or request.select == "model", request.select, "plan: select",
     '"model"')
-  if contraction.is_chain(operation, request) then
+  if M.is_chain(request) then
     args.fail("%s has more than two operands, so it is a chain of problems rather than one",
       core.describe(request[1]))
   end
-  operation.check_request(request)
+  local keys = args.joined({ 1, "device" }, operation.keys, operations.CHOICE)
+  for position in ipairs(operation.inputs) do
+    keys[#keys + 1] = position + 1
+  end
+  args.options("plan", keys)(request)
   local problem, specs
   if operation.read then
     problem, specs = operation.read(request, M.spec_of)

@@ -56,30 +56,19 @@ function M.next_generation()
   M.plans = new_cache(M.plans.generation)
 end
 
-local check_family = args.options("register",
-  { "name", "operation", "options", "version", "handles", "accepts", "configs", "cost", "build" })
+local check_family = args.fields("register", {
+  name = "string", operation = "string", options = "table?", version = "string|number?",
+  handles = "table?", accepts = "function", configs = "function", cost = "function",
+  build = "function",
+})
 
 ---@param list lunatile.Family[]
 ---@param family lunatile.Family
 local function add(list, family)
-  family = check_family(family)
-  args.expect(type(family.name) == "string", family.name, "register: name", "a string")
-  local operation, features = operations.of(family), {}
-  if not operation then
-    args.expect(false, family.operation, "register: operation", ("the name of an operation (%s)")
-      :format(table.concat(args.sorted_keys(operations.by_name), ", ")))
-  end
-  args.expect(family.options == nil or type(family.options) == "table", family.options,
-    "register: options", "a list of config keys")
-  for i, feature in ipairs(operation.features) do
-    features[i] = feature.name
-  end
-  args.options("register: handles", features)(family.handles)
-  args.expect(family.version == nil or type(family.version) == "string"
-    or type(family.version) == "number", family.version, "register: version", "a string or number")
-  for _, key in ipairs { "accepts", "configs", "cost", "build" } do
-    args.expect(type(family[key]) == "function", family[key], "register: " .. key, "a function")
-  end
+  local operation = operations.of(check_family(family))
+  args.expect(operation, family.operation, "register: operation",
+    "one of " .. table.concat(args.sorted_keys(operations.by_name), ", "))
+  args.options("register: handles", args.sorted_keys(operation.features))(family.handles)
   local position = #list + 1
   for i, other in ipairs(list) do
     if other.name == family.name and other.operation == family.operation then

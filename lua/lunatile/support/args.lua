@@ -191,4 +191,22 @@ function M.options(what, keys)
   end
 end
 
+---As `options`, and each key's value must be of a Lua type or a class: "string|number", "Plan?".
+---@param what string
+---@param kinds table<string, string>
+---@return fun(given: any): table
+function M.fields(what, kinds)
+  local keys = M.sorted_keys(kinds)
+  local check_keys = M.options(what, keys)
+  return function(given)
+    given = check_keys(given)
+    for _, key in ipairs(keys) do
+      local value, listed, optional = given[key], kinds[key]:match "^([^?]*)(.?)"
+      M.expect(value == nil and optional == "?" or listed:find(M.class(value) or type(value)),
+        value, what .. ": " .. key, "a " .. listed:lower():gsub("|", " or a "))
+    end
+    return given
+  end
+end
+
 return M

@@ -25,35 +25,23 @@ local MOST_CONFIGS = 100000
 ---@field version (string|number)?
 ---@field config table? Restricts the search to the configs with these values.
 
-local check_keys = args.options("tune", {
-  "name", "device", "space", "constraints", "cost", "build", "arguments", "reference", "in_place",
-  "tolerance", "version", "config",
+local check_fields = args.fields("tune", {
+  name = "string", device = "Device", space = "table", constraints = "function|table?",
+  cost = "function?", build = "function", arguments = "table", reference = "function|Plan",
+  in_place = "table?", tolerance = "number?", version = "string|number?", config = "table?",
 })
 
 ---@param given lunatile.TunedKernel
 ---@return function[] constraints
 local function check(given)
-  check_keys(given)
-  local function expect(name, expected, ok)
-    args.expect(ok, given[name], "tune: " .. name, expected)
-  end
-  expect("name", "a string", type(given.name) == "string" and not given.name:find "\0")
-  expect("space", "a table of lists", type(given.space) == "table")
-  expect("build", "a function", type(given.build) == "function")
-  expect("arguments", "a launch's table", type(given.arguments) == "table")
-  expect("reference", "a function or a plan",
-    type(given.reference) == "function" or descriptions.of(given.reference))
-  expect("cost", "a function", given.cost == nil or type(given.cost) == "function")
-  expect("in_place", "a list of names", given.in_place == nil or type(given.in_place) == "table")
-  expect("tolerance", "a finite number of at least 0", given.tolerance == nil
-    or type(given.tolerance) == "number" and given.tolerance >= 0 and given.tolerance < math.huge)
-  expect("version", "a string or number", given.version == nil
-    or type(given.version) == "string" or type(given.version) == "number")
-  expect("config", "a table", given.config == nil or type(given.config) == "table")
+  check_fields(given)
+  args.expect(not given.name:find "\0", given.name, "tune: name", "a string without a NUL")
+  accuracy.check_share(given.tolerance, "tune: tolerance")
   local listed = given.constraints --[[@as any]]
   local constraints = type(listed) == "table" and listed or { listed }
   for _, constraint in pairs(constraints) do
-    expect("constraints", "a function or a list of them", type(constraint) == "function")
+    args.expect(type(constraint) == "function", listed, "tune: constraints",
+      "a function or a list of them")
   end
   local count = 1.0
   for name, values in pairs(given.space) do

@@ -116,7 +116,7 @@ function M.subject(request)
         outputs[name] = "written"
       end
       local tolerance, whole_numbers =
-        accuracy.declared(operation, problem, references.arguments(slots, arguments))
+        operation.rule(problem, references.arguments(slots, arguments))
       return {
         draws = math.ceil(FEWEST_VALUES / math.max(result:layout():size(), 1)),
         arguments = arguments, outputs = outputs, tolerance = tolerance,

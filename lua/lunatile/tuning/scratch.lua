@@ -17,8 +17,6 @@ local spec = require("lunatile.tensor.device").spec
 local M = {}
 
 local GUARD = 1024 -- Elements on each side of a tensor; a multiple of every alignment.
-local SAMPLES = 257
-local MOST_DEVIATIONS = 5 -- Of a normal value, among a tensor's.
 local L2_MULTIPLE, MOST_SETS = 4, 64
 
 ---What every candidate is run on and judged by.
@@ -135,39 +133,21 @@ local function name_of(key)
   return type(key) == "string" and key or ("argument %s"):format(key)
 end
 
----The root mean square of a sample of the finite elements.
----@param tensor lunatile.Tensor
----@param key any
----@return number
-local function typical_size(tensor, key)
-  local size, squares, finite = tensor:layout():size(), 0, 0
-  for sample = 0, math.min(size, SAMPLES) - 1 do
-    local value = tensor:get(size <= SAMPLES and sample or math.floor(sample * 0.618034 % 1 * size))
-    local square = accuracy.modulus(value) ^ 2
-    if square < math.huge then
-      squares, finite = squares + square, finite + 1
-    end
-  end
-  if finite == 0 and size > 0 then
-    args.fail("tune: the reference leaves no finite value in %s, so nothing can be checked; it "
-      .. "must write into the arguments that it is given, and an output that is also read belongs "
-      .. "in `in_place`", name_of(key))
-  end
-  return math.sqrt(squares / math.max(finite, 1))
-end
-
 ---Runs the reference on the draw in hand, and finds its tolerances.
 ---@private
 function Scratch:run_reference()
   local experiment = self.experiment
   experiment.reference(self.reference_set)
-  local function largest(key)
-    local inside = self.expected[key].inside
-    return typical_size(inside, key) * math.min(inside:layout():size() ^ 0.5, MOST_DEVIATIONS)
-  end
-  for key, buffer in pairs(self.expected) do
-    self.tolerances[key] = experiment.outputs[key]
-      and experiment.tolerance(buffer.whole:type(), typical_size(buffer.tensor, key), largest)
+  for key in pairs(experiment.outputs) do
+    local tensor = self.expected[key].tensor
+    local typical = accuracy.typical(tensor)
+    if not typical and tensor:layout():size() > 0 then
+      args.fail("tune: the reference leaves no finite value in %s, so nothing can be checked; it "
+        .. "must write into the arguments that it is given, and an output that is also read "
+        .. "belongs in `in_place`", name_of(key))
+    end
+    self.tolerances[key] = experiment.tolerance(tensor:type(), typical or 0,
+      function(other) return self.expected[other].inside end)
   end
 end
 

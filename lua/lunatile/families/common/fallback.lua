@@ -43,8 +43,8 @@ end
 ---@return table
 function M.family(runs_on, family)
   local handles = {}
-  for _, feature in ipairs(operations.of(family).features) do
-    handles[feature.name] = true
+  for name in pairs(operations.of(family).features) do
+    handles[name] = true
   end
   return {
     name = family.name,
