@@ -1,5 +1,6 @@
 local families = require "spec.tuning.families"
 local lt = require "lunatile"
+local references = require "lunatile.operations.reference"
 local requests = require "lunatile.plan.request"
 local support = require "spec.support"
 
@@ -20,7 +21,9 @@ local norm = lt.operation {
   options = { centred = false },
   features = { "bias" },
   check = function(problem)
-    assert(problem.operands.x:layout():rank() == 2, "norm: x must be a matrix")
+    if problem.operands.x:layout():rank() ~= 2 then
+      error "norm: x must be a matrix"
+    end
   end,
   infer = function(problem)
     local rows, width = sizes(problem.operands.x)
@@ -127,6 +130,14 @@ describe("a script's operation", function()
     refuses(function() lt.verify { norm, x, w, out = out } end, "rms must be a tensor")
   end)
 
+  on_gpu("has its reference write into a device's tensors, for the tuner", function(dev)
+    local x, w = operands(dev)
+    local problem, slots = requests.read { norm, x, w }
+    local out, rms = dev:tensor("f32", row { 5, 12 }), dev:tensor("f32", row { 5 })
+    references.run(problem, slots, { x = x, w = w, out = out, rms = rms })
+    assert.is_true(lt.verify { norm, x, w, out = out, rms = rms }.ok)
+  end)
+
   on_gpu("is not offered to a family that lacks a feature", function(dev)
     local x, w = operands(dev)
     refuses(function() norm(x, w, { bias = w }) end, "norm_rows declines", "lacks bias")
@@ -163,7 +174,8 @@ describe("a script's operation", function()
 
   it("leaves the letters of its name to lt.einsum", function()
     local t = cpu:tensor("f32", row { 2, 3, 4, 5 }):randn(1)
-    for name, shape in pairs { norm = { 5, 2, 3, 4 }, conv = { 2, 4, 3, 5 }, copy = { 2, 3, 4, 5 } } do
+    local shapes = { norm = { 5, 2, 3, 4 }, conv = { 2, 4, 3, 5 }, copy = { 2, 3, 4, 5 } }
+    for name, shape in pairs(shapes) do
       assert.same(shape, lt.einsum(name, t):layout():shape())
     end
   end)

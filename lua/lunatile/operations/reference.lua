@@ -57,7 +57,7 @@ end
 ---@param launch table
 function M.run(problem, slots, launch)
   local operation, given = operations.of(problem), M.arguments(slots, launch)
-  local host <close> = setmetatable({}, M.OWNS_TENSORS)
+  local host <close> = new_owner()
   for name, value in pairs(given) do
     host[name] = operation.scalars[name] and value
       or (operation.kinds[name] == "outputs" and M.on_host or M.copy_to_host)(value)

@@ -118,7 +118,7 @@ local function compare_whole(request, host)
   local operation, launch = requests.operation_of(request), args.copy(host, 1)
   request.device, request.config = nil, nil
   local problem, slots = requests.read(request)
-  local expected <close> = setmetatable({}, references.OWNS_TENSORS)
+  local expected <close> = new_owner()
   for _, name in ipairs(operation.outputs) do
     expected[name] = references.copy_to_host(host[name])
     launch[name] = references.poison(expected[name])
@@ -167,7 +167,7 @@ function M.verify(request)
   for _, name in ipairs(operation.outputs) do
     check_tensor(request[name], name)
   end
-  local host <close> = setmetatable({}, references.OWNS_TENSORS)
+  local host <close> = new_owner()
   local on_host = requests.map(request, function(tensor, name)
     check_tensor(tensor, name)
     local output = request[operation.same_as[name]]
