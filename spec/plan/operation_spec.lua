@@ -159,7 +159,7 @@ describe("a script's operation", function()
     local x, w = operands(cpu)
     for _, case in ipairs {
       { function() norm(x) end, "norm: w must be a tensor, got nil" },
-      { function() norm(x, w, {}, 1) end, "norm takes at most 3 arguments" },
+      { function() norm(x, w, {}, 1) end, "norm takes 2 inputs and then its options" },
       { function() norm(w, w) end, "x must be a matrix" },
       { function() norm(x, w, { epsilon = 1 }) end, 'unknown key "epsilon"' },
       { function() norm(x, w, { eps = "1" }) end, "eps must be a number" },
@@ -178,6 +178,9 @@ describe("a script's operation", function()
     for name, shape in pairs(shapes) do
       assert.same(shape, lt.einsum(name, t):layout():shape())
     end
+    local x, out = operands(cpu), operands(cpu)
+    lt.copy(out, x)
+    refuses(function() lt.einsum("copy", x, { out = out }) end, "einsum")
   end)
 
   it("has its tensors replaced by slot, and takes layouts over extents", function()

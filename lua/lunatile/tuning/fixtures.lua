@@ -1,19 +1,9 @@
 ---Tensors to time or check a plan on.
 local algebra = require "lunatile.algebra"
 local core = require "lunatile.core"
+local poison = require("lunatile.operations.reference").poison
 
 local M = {}
-
-local INTEGER_POISON = 113
-
----Makes every element wrong until it is written.
----@param tensor lunatile.Tensor
----@return lunatile.Tensor
-function M.poison(tensor)
-  local kind = core.types[tensor:type()].kind
-  return tensor:fill(kind == "integer" and INTEGER_POISON
-    or kind == "complex" and { 0 / 0, 0 / 0 } or 0 / 0)
-end
 
 ---@param device lunatile.Device
 ---@param slot lunatile.Slot
@@ -25,7 +15,7 @@ function M.tensor(device, slot, seed)
   local before = (math.max(-lowest, 0) + 15) // 16 * 16 -- Offset 0 stays aligned.
   local span <close> =
     device:tensor(slot.type, algebra.layout(before + highest + 1), { zero = false })
-  return (seed and span:randn(seed) or M.poison(span)):view(slot.layout, before)
+  return (seed and span:randn(seed) or poison(span)):view(slot.layout, before)
 end
 
 return M

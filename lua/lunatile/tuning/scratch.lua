@@ -101,7 +101,7 @@ function Scratch:reset(buffers)
   for position, key in ipairs(self.keys) do
     local seed = position + (self.draw - 1) * #self.keys
     local buffer, given = buffers[key], self.experiment.arguments[key]
-    fixtures.poison(buffer.whole)
+    poison(buffer.whole)
     local is_read = self.experiment.outputs[key] ~= "written"
     if is_read and args.class(given) == "Tensor" then
       core.transfer(buffer.tensor, given)
@@ -181,7 +181,7 @@ function Scratch:check_draw(plan)
   local workspace <close> = plan:workspace_bytes() > 0 and self.device:tensor(type,
     algebra.layout(packing.count(type, plan:workspace_bytes()) + 1), { zero = false }) or nil
   local arguments = args.copy(self.sets[1], 1)
-  arguments.workspace = workspace and fixtures.poison(workspace)
+  arguments.workspace = workspace and poison(workspace)
   plan(arguments)
 
   for _, key in ipairs(self.keys) do
