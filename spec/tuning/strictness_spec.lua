@@ -73,7 +73,9 @@ describe("tuning rejects lost terms, zeros, an infinity and a few percent", func
     return lt.sweep {
       name = "own", device = cpu, arguments = { a, a, out = out }, space = { label = flaws },
       reference = function(given) lt.einsum(TEXT, given[1], given[2], { out = given.out }) end,
-      build = function(config) return descriptions.sequence(cpu, slots, {}, steps(config.label)) end,
+      build = function(config)
+        return descriptions.sequence(cpu, slots, {}, steps(config.label))
+      end,
     }
   end
 

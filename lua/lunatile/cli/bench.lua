@@ -1,7 +1,6 @@
 ---`lunatile bench`: plans, checks and times each problem.
 local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
-local fixtures = require "lunatile.tuning.fixtures"
 local lt = require "lunatile"
 local new_owner = require "lunatile.tensor.owner"
 local options = require "lunatile.cli.common.options"
@@ -12,6 +11,7 @@ local requests = require "lunatile.plan.request"
 local rows = require "lunatile.cli.common.rows"
 local selection = require "lunatile.plan.selection"
 local sources = require "lunatile.cli.common.sources"
+local timing = require "lunatile.tuning.timing"
 
 local M = {}
 
@@ -63,7 +63,7 @@ local function check(plan, request, row)
   for position, slot in ipairs(plan:slots()) do
     if slot.access and (slot.name ~= "c" or row.beta ~= 0) then
       tensors[slot.name] =
-        fixtures.tensor(plan:device(), slot, slot.access == "read" and position or nil)
+        timing.sample(plan:device(), slot, slot.access == "read" and position or nil)
     end
   end
   plan(tensors)

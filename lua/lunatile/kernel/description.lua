@@ -119,7 +119,7 @@ function M.kernels(list, repeated)
     end
   end
   for _, item in ipairs(list) do
-    visit(M.of(item))
+    visit(M.of(item) --[[@as lunatile.Description]])
   end
   return kernels
 end

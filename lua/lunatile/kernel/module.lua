@@ -149,8 +149,9 @@ end
 ---@param kernel lunatile.Kernel
 ---@param outcome lunatile.Cubin|string
 local function load(kernel, outcome)
-  local device, request, module = kernel.device, kernel.request, nil
+  local device, request = kernel.device, kernel.request
   local cubin = accepted(request, outcome)
+  local module
   if device:info().kind == "emulator" then
     module = load_ptx(device, request, cubin.image)
   else

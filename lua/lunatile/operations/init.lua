@@ -69,7 +69,7 @@ end
 ---@class lunatile.Choice
 ---@field [1] lunatile.Plan|fun(given: table) It launches the call, as core.recall may too.
 ---@field [2] lunatile.Device
----@field slots table<string, lunatile.Slot> By name.
+---@field slots table<string, table> By name.
 ---@field subject any The key may have its address, which must not be reused.
 
 ---The plan of a request or, on the CPU, a reference in Lua if no family can run it.
@@ -187,6 +187,7 @@ end
 
 ---`operation(inputs..., options)` runs it, and returns its outputs.
 ---@param operation lunatile.Operation
+---@param ... any
 ---@return lunatile.Tensor ...
 function operations.metatable.__call(operation, ...)
   operation = operations.by_name[operation.name] -- It may have been declared again.

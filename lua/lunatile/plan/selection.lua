@@ -277,19 +277,6 @@ function M.require_candidate(problem, list)
   end
 end
 
----@type table<table, {family: lunatile.Family, candidate: lunatile.Candidate}>
-local pinned = setmetatable({}, { __mode = "k" })
-
----A request's `config` that gets exactly this candidate, and never one with further keys.
----@param family lunatile.Family
----@param candidate lunatile.Candidate
----@return table
-function M.pin(family, candidate)
-  local config = M.copy_config(candidate.config or {})
-  pinned[config] = { family = family, candidate = candidate }
-  return config
-end
-
 ---The store that selection reads, if any: this host's, unless the Lua state was told otherwise.
 ---@return string?
 function M.store_path()
@@ -339,13 +326,6 @@ end
 ---@return lunatile.Family
 ---@return lunatile.Candidates candidates The first is the choice.
 function M.choose(problem, name, config, select)
-  local pin = pinned[config]
-  if pin then
-    local choice = M.copy_config(pin.candidate)
-    choice.estimate_s, choice.chosen_by = pin.candidate.estimate_s, "script"
-    return pin.family, { choice, reasons = { "the tuner named it" } }
-  end
-
   local is_invariant = problem.batch_invariant
   local list, by_name = (is_invariant and invariant_candidates
     or (name or config) and M.candidates or M.shortlist)(problem, name, config)

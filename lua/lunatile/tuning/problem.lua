@@ -5,10 +5,10 @@ local data = require "lunatile.tuning.records.data"
 local keys = require "lunatile.tuning.records.key"
 local link = require "lunatile.kernel.link"
 local operations = require "lunatile.plan.operation"
-local plans = require "lunatile.plan"
 local references = require "lunatile.operations.reference"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
+local single = require "lunatile.plan.single"
 local spec = require("lunatile.tensor.device").spec
 
 local M = {}
@@ -29,14 +29,14 @@ local FEWEST_VALUES = 4
 ---@field reference (fun(): lunatile.Description)? If the reference is a plan.
 ---@field experiment fun(plan: lunatile.Plan): lunatile.Experiment Given any candidate's plan.
 
+---The request, held to one family.
 ---@param request table
 ---@param family string
----@param config table?
----@return lunatile.Description
-local function describe_with(request, family, config)
+---@return lunatile.Request
+local function naming(request, family)
   local copy = args.copy(request, 1)
-  copy.family, copy.config, copy.select = family, config, "model"
-  return plans.describe(copy)
+  copy.family, copy.config, copy.select = family, nil, "model"
+  return copy
 end
 
 ---Specs and scalars for a launch as the request describes it.
@@ -86,8 +86,8 @@ function M.subject(request)
   local scope = { family = request.family, config = selection.copy_config(request.config) }
   local families = {}
   local reference = type(operation.reference) == "table" and function()
-    return describe_with(request,
-      operation.reference[problem.device:info().kind == "cpu" and "cpu" or "gpu"])
+    return single.describe(
+      naming(request, operation.reference[problem.device:info().kind == "cpu" and "cpu" or "gpu"]))
   end or nil
   local result = arguments[operation.outputs[1]]
   return {
@@ -103,8 +103,11 @@ function M.subject(request)
       return list
     end,
     describe = function(candidate)
-      return describe_with(request, candidate.family,
-        selection.pin(families[candidate.family], candidate))
+      local named = requests.read(naming(request, candidate.family))
+      local choice = args.copy(candidate, 1)
+      choice.config, choice.chosen_by = selection.copy_config(candidate.config), "script"
+      return single.build(named, slots, families[candidate.family],
+        { choice, reasons = { "the tuner named it" } }, request)
     end,
     version = function(candidate, built)
       return keys.version(families[candidate.family].version, { built })

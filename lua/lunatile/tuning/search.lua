@@ -269,7 +269,7 @@ end
 
 ---Gives every entry a status. Once there is no time to compile, those that need not are tried.
 function Search:screen()
-  local pending, wave = {}, nil
+  local pending = {}
   for _, required in ipairs { true, false } do
     for _, entry in ipairs(self.entries) do
       if entry.row.status and required then
@@ -281,6 +281,7 @@ function Search:screen()
   end
   local workers = core.compile_workers()
   while #pending > 0 do
+    local wave
     pending, wave = self:advance(pending, workers)
     if #pending > 0 and self.best and not pending[1].required
       and self.longest_wave > self:left(COMPILING_SHARE) then

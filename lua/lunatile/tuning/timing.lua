@@ -1,10 +1,11 @@
 ---`plan:time()`: a quick measurement of one plan. bench/ has the slower, sustained method.
+local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
 local descriptions = require "lunatile.kernel.description"
 local devices = require "lunatile.tensor.device"
-local fixtures = require "lunatile.tuning.fixtures"
 local measure = require "lunatile.tuning.measure"
 local new_owner = require "lunatile.tensor.owner"
+local references = require "lunatile.operations.reference"
 
 local M = {}
 
@@ -17,6 +18,19 @@ local MOST_SETS = 32
 ---@field max_s number
 ---@field launches integer How many were timed.
 ---@field tflops number? From the median, for a contraction.
+
+---@param device lunatile.Device
+---@param slot table One of `plan:slots()`.
+---@param seed integer? Of its random values. Without one it is poisoned.
+---@return lunatile.Tensor
+function M.sample(device, slot, seed)
+  -- Through a flat span, because an input may repeat elements and could not be written.
+  local lowest, highest = slot.layout:range()
+  local before = (math.max(-lowest, 0) + 15) // 16 * 16 -- Offset 0 stays aligned.
+  local span <close> =
+    device:tensor(slot.type, algebra.layout(before + highest + 1), { zero = false })
+  return (seed and span:randn(seed) or references.poison(span)):view(slot.layout, before)
+end
 
 ---Random tensors for the slots, enough sets of them that launches do not find their data in L2.
 ---@param plan lunatile.Plan
@@ -33,7 +47,7 @@ local function scratch_arguments(plan, owned)
     sets[set] = {}
     for position, slot in ipairs(plan:slots()) do
       if slot.access then
-        owned[#owned + 1] = fixtures.tensor(device, slot, set * 8 + position)
+        owned[#owned + 1] = M.sample(device, slot, set * 8 + position)
         sets[set][slot.name] = owned[#owned]
       elseif slot.default == nil then
         sets[set][slot.name] = 1
