@@ -75,7 +75,7 @@ static int contraction_describe(lua_State *L) {
   lua_newtable(L);
   for (int group = 0; group < LNT_GROUP_COUNT; group++)
     lnt_lua_set_string(L, group_names[group], contraction->groups[group]);
-  for (int role = 0; role <= LNT_OPERAND_OUT; role++)
+  for (int role = 0; role < LNT_OPERAND_COUNT; role++)
     lnt_lua_set_string(L, lnt_operand_names[role], contraction->letters[role]);
   lua_setfield(L, -2, "indices");
 

@@ -60,7 +60,7 @@ typedef struct lnt_grouped {
 } lnt_grouped;
 
 struct lnt_contraction {
-  lnt_letters letters[LNT_OPERAND_OUT + 1], groups[LNT_GROUP_COUNT];
+  lnt_letters letters[LNT_OPERAND_COUNT], groups[LNT_GROUP_COUNT];
   int64_t extents['z' + 1]; /* By letter; -1 for one that is unused. */
   bool infers_type;         /* Of out. */
   lnt_composed layouts[LNT_OPERAND_COUNT];

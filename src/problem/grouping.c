@@ -218,6 +218,7 @@ lnt_status lnt_grouping_broadcast(lnt_contraction *contraction, int role, const 
   const int spare = (int)strlen(letters) - lnt_layout_rank(&layout->inner);
   const char *own = lnt_layout_size(&layout->inner) == 1 ? "" : letters + (spare > 0 ? spare : 0);
   LNT_TRY(check_extents(contraction, role, own, err));
+  memcpy(contraction->letters[role], own, strlen(own) + 1);
   return lnt_grouping_apply(&contraction->grouped.layouts[role], contraction, role, own, layout,
                             err);
 }

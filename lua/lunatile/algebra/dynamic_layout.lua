@@ -130,6 +130,16 @@ function M.substitute(layout, replace)
     or with_leaves(layout.nesting, map(layout.extents, change), map(layout.strides, change))
 end
 
+---Adds the variables that a layout has to a table, by name.
+---@param layout lunatile.SizedLayout
+---@param found table<string, lunatile.Extent>
+function M.variables(layout, found)
+  for _, size in ipairs(M.is(layout) and args.joined(layout.extents, layout.strides,
+    { layout.offset }) or {}) do
+    extent.variables(size, found)
+  end
+end
+
 -- Making.
 
 ---@param shape any
@@ -322,28 +332,62 @@ end
 
 -- Dividing by a fixed tile.
 
+---Removes the first `count` indices' worth of leaves from the lists, and returns them as a layout.
+---@param extents lunatile.Size[]
+---@param strides lunatile.Size[]
+---@param count lunatile.Size
+---@return lunatile.SizedLayout? taken Nil if they do not end evenly at every launch.
+local function take_front(extents, strides, count)
+  local front_extents, front_strides = {}, {}
+  while count ~= 1 do
+    local size, place = extents[1], #front_extents + 1
+    front_strides[place] = strides[1]
+    if #extents == 1 or size % count == 0 then -- Only the last leaf may overhang.
+      front_extents[place], extents[1], strides[1], count =
+        count, extent.ceil_div(size, count), strides[1] * count, 1
+    elseif count % size == 0 then
+      front_extents[place], count = table.remove(extents, 1), count // size
+      table.remove(strides, 1)
+    else
+      return nil
+    end
+  end
+  return flat(front_extents, front_strides):coalesce()
+end
+
+---The composition of a plain layout with a permutation of its indices.
+---@param layout lunatile.SizedLayout
+---@param order lunatile.SizedLayout Flat.
+---@return lunatile.SizedLayout? permuted Nil if a leaf of one would straddle those of the other.
+function M.permuted(layout, order)
+  if not (M.is(layout) or M.is(order)) then
+    local divides, permuted = args.try(algebra.composition, layout, order)
+    return divides and permuted or nil
+  end
+  local counts, steps = order:leaves()
+  local modes = {}
+  for i, count in ipairs(counts) do
+    local extents, strides = layout:coalesce():leaves()
+    modes[i] = count == 1 and algebra.layout(1)
+      or take_front(extents, strides, steps[i]) and take_front(extents, strides, count)
+    if not modes[i] then
+      return nil
+    end
+  end
+  return order:depth() == 0 and modes[1] or algebra.make_layout(table.unpack(modes))
+end
+
 function operations.logical_divide(layout, tile)
   if is_list(tile) and not M.is(tile) then
     return by_mode(layout, tile, algebra.logical_divide)
   end
-  local left = args.integer(tile, "a divide: over extents, each entry of the tile", 1)
   local extents, strides = layout:coalesce():leaves()
-  local tile_extents, tile_strides = {}, {}
-  while left > 1 do
-    local size, taken = extents[1], #tile_extents + 1
-    tile_strides[taken] = strides[1]
-    if #extents == 1 or size % left == 0 then -- Only the last leaf may overhang.
-      tile_extents[taken], extents[1], strides[1], left =
-        left, extent.ceil_div(size, left), strides[1] * left, 1
-    elseif left % size == 0 then
-      tile_extents[taken], left = table.remove(extents, 1), left // size
-      table.remove(strides, 1)
-    else
-      args.fail("a tile of %d does not divide %s evenly at every launch", tile, layout)
-    end
+  local front =
+    take_front(extents, strides, args.integer(tile, "a divide: over extents, each entry of the tile", 1))
+  if not front then
+    args.fail("a tile of %d does not divide %s evenly at every launch", tile, layout)
   end
-  return layout:with_inner(
-    algebra.make_layout(flat(tile_extents, tile_strides), flat(extents, strides):coalesce()))
+  return layout:with_inner(algebra.make_layout(front, flat(extents, strides):coalesce()))
 end
 
 function operations.zipped_divide(layout, tile)

@@ -16,6 +16,7 @@ local M = {}
 ---@class lunatile.Extent
 ---@field name string? Of a variable, as is `step`.
 ---@field step integer?
+---@field is_part boolean? Its range is one that a dynamic plan has cut from a larger one.
 ---@field low integer No launch gives it a lower value.
 ---@field high integer
 ---@field postfix (integer|string|lunatile.Extent)[] For C to evaluate.
@@ -411,6 +412,47 @@ function metatable.__tostring(size)
   return text
 end
 
+---Adds the variables that a size has to a table, by name.
+---@param size lunatile.Size
+---@param found table<string, lunatile.Extent>
+---@return table<string, lunatile.Extent> found
+function M.variables(size, found)
+  for _, item in ipairs(M.is(size) and size.postfix or {}) do
+    local known = M.is(item) and (found[item.name] or item)
+    if known and known ~= item then
+      args.fail("two extents are named %s: one from %d to %d, and another from %d to %d", item.name,
+        known.low, known.high, item.low, item.high)
+    elseif known then
+      found[item.name] = item
+    end
+  end
+  return found
+end
+
+---@param name string
+---@param lowest integer
+---@param highest integer
+---@param step integer
+---@param is_part boolean?
+---@return lunatile.Extent
+local function variable(name, lowest, highest, step, is_part)
+  return factor_of {
+    key = ("<%s %d %d %d %s>"):format(name, lowest, highest, step, is_part), name = name,
+    low = lowest, high = highest, step = step, is_part = is_part,
+    divisor = lowest == highest and lowest or step,
+  }
+end
+
+---The same variable, in a part of its range.
+---@param whole lunatile.Extent
+---@param lowest integer
+---@param highest integer
+---@param step integer
+---@return lunatile.Extent
+function M.part(whole, lowest, highest, step)
+  return variable(whole.name, lowest, highest, step, true)
+end
+
 local MOST_NAME_BYTES = 63
 local check_options = args.options("extent", { "step" })
 
@@ -429,10 +471,7 @@ function M.new(name, lowest, highest, options)
     args.fail("%s: the lowest and highest extents, %d and %d, must be multiples of the step, %d",
       name, lowest, highest, step)
   end
-  return factor_of {
-    key = ("<%s %d %d %d>"):format(name, lowest, highest, step), name = name, low = lowest,
-    high = highest, step = step, divisor = lowest == highest and lowest or step,
-  }
+  return variable(name, lowest, highest, step)
 end
 
 return M

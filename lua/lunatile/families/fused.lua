@@ -1,5 +1,6 @@
 ---The Lua side of kernels/lunatile/fused.cuh: a contraction's scales, bias and activation.
 local contraction = require "lunatile.plan.contraction"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 
 local M = {}
 
@@ -27,7 +28,7 @@ __device__ __forceinline__ Scalar activate(Scalar x) {
 local function varying_modes(layout)
   local bits = 0
   for mode = 0, 2 do
-    local lowest, highest = layout:inner():mode(mode):range()
+    local lowest, highest = over_extents.highest(layout):inner():mode(mode):range()
     bits = bits | (lowest ~= highest and 1 << mode or 0)
   end
   return bits

@@ -2,7 +2,10 @@
 local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
 local core = require "lunatile.core"
+local extent = require "lunatile.algebra.extent"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 local runtime_layout = require "lunatile.tiling.runtime_layout"
+local tensor_maps = require "lunatile.tiling.tma"
 
 local M = {}
 
@@ -30,11 +33,20 @@ local check_keys = {
 
 ---@param given table
 ---@param what string
+---@return lunatile.SizedLayout
+local function layout_of(given, what)
+  return over_extents.is(given.layout) and given.layout
+    or check.layout(given.layout, "the layout of " .. what)
+end
+
+---@param given table
+---@param what string
 ---@return lunatile.Param
 local function read_layout(given, what)
   check_keys.layout(given)
-  local cuda_type, bytes = runtime_layout.pack(check.layout(given.layout, "the layout of " .. what))
-  return { name = given.name, kind = "layout", type = cuda_type, argument = { bytes = bytes } }
+  local cuda_type, bytes, patches = runtime_layout.pack(layout_of(given, what))
+  return { name = given.name, kind = "layout", type = cuda_type,
+    argument = { bytes = bytes, patches = patches } }
 end
 
 ---@param given table
@@ -76,7 +88,7 @@ local function read_tensor(given, what)
     align = tma and 16,
   }
   if given.layout ~= nil then
-    slot.layout = check.layout(given.layout, "the layout of " .. what)
+    slot.layout = layout_of(given, what)
   end
   if given.align ~= nil then
     slot.align = args.integer(given.align, "the align of " .. what, 1, 256)
@@ -86,7 +98,7 @@ local function read_tensor(given, what)
     kind = tma and "tensor_map" or "pointer",
     type = given.type,
     access = slot.access,
-    argument = { slot = slot.name, tma = tma },
+    argument = tensor_maps.argument(slot.name, tma),
   }, slot
 end
 
@@ -174,8 +186,13 @@ function M.bind(params, fixed)
     arguments[i] = param.argument
     if param.kind == "scalar" then
       scalars[#scalars + 1] = param.name
-      if fixed[param.name] ~= nil then
-        arguments[i] = { bytes = core.encode(param.type, fixed[param.name], param.name) }
+      local value = fixed[param.name]
+      if value ~= nil then
+        local varies = extent.is(value)
+        arguments[i] = {
+          bytes = core.encode(param.type, varies and value.high or value, param.name),
+          patches = varies and { { 0, value, param.type } } or nil,
+        }
       end
     end
   end

@@ -2,7 +2,9 @@
 local accuracy = require "lunatile.plan.accuracy"
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
+local grouping = require "lunatile.plan.grouping"
 local operations = require "lunatile.plan.operation"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 local spec = require("lunatile.tensor.device").spec
 
 local M = {}
@@ -257,7 +259,14 @@ end
 ---@return table<string, lunatile.Spec> specs What a launch is given. There is no b if `unary`.
 function M.read(request, spec_of)
   local subject, specs = request[1], read_specs(request, spec_of)
-  local is_problem = M.is_problem(subject)
+  local is_problem, varying = M.is_problem(subject), nil
+  for name, given in pairs(specs) do
+    if over_extents.is(given:layout()) then
+      args.expect(not is_problem, given:layout(), "with a Tensile problem, " .. name, "of fixed size")
+      varying = varying or args.copy(specs, 1)
+      specs[name] = spec(given:type(), given:layout().highest, { align = given:align() })
+    end
+  end
   local plain, conv = plain_contraction(request, specs)
   local contraction, activation = add_epilogue(plain, request, specs)
   local problem, own = contraction:describe()
@@ -291,6 +300,12 @@ function M.read(request, spec_of)
     local align = given and given:align()
     problem.operands[name] = own[name] and spec(own[name].type, own[name].layout, { align = align })
     specs[name] = given or (name ~= "b" or not problem.unary) and problem.operands[name] or nil
+  end
+  if varying then
+    problem = grouping.over_extents(problem, varying)
+    for name in pairs(specs) do
+      specs[name] = problem.operands[name]
+    end
   end
   return problem, specs
 end

@@ -1,17 +1,16 @@
 ---The operations that move or set elements: copy and fill.
-local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local operations = require "lunatile.plan.operation"
 
 local M = {}
 
----Two layouts share their coordinates if one shape refines the other, or their modes match in size.
+---Two layouts share their coordinates if their modes match in size, or one has only an index.
 ---@param a lunatile.Layout|lunatile.Composed
 ---@param b lunatile.Layout|lunatile.Composed
 function M.check_same_coordinates(a, b)
-  if not (operations.same_extents(a, b) or algebra.compatible(a:shape(), b:shape())
-      or algebra.compatible(b:shape(), a:shape())) then
+  if not (operations.same_extents(a, b)
+      or a:size() == b:size() and (a:depth() == 0 or b:depth() == 0)) then
     args.fail("copy: the source %s and the destination %s have different extents", a, b)
   end
 end

@@ -1,11 +1,11 @@
 ---`lt.plan`: hands a request to the planner of its kind.
 local chain = require "lunatile.plan.chain"
-local descriptions = require "lunatile.kernel.description"
 local dynamic = require "lunatile.plan.dynamic"
 local link = require "lunatile.kernel.link"
+local padding = require "lunatile.plan.dynamic.padding"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
-local single = require "lunatile.plan.single"
+local shorthand = require "lunatile.plan.dynamic.shorthand"
 
 require "lunatile.plan.report" -- plan:info, plan:source and plan:explain
 
@@ -20,14 +20,15 @@ local M = {}
 ---@field dynamic table?
 
 ---@param request lunatile.Request
+---@return lunatile.Request
+local function expanded(request)
+  return type(request) == "table" and request.dynamic ~= nil and shorthand(request) or request
+end
+
+---@param request lunatile.Request
 ---@return lunatile.Description
 function M.describe(request)
-  if type(request) == "table" and request.dynamic ~= nil then
-    return descriptions.of(dynamic.plan(request))
-  elseif requests.is_chain(request) then
-    return chain.describe(request)
-  end
-  return single.describe(request)
+  return (requests.is_chain(request) and chain or dynamic).describe(expanded(request))
 end
 
 ---Decides how to run an operation. The plan holds no tensor: call it with any that match.
@@ -41,7 +42,7 @@ end
 ---@param request lunatile.Request
 ---@return lunatile.Candidate[]
 function M.candidates(request)
-  return (selection.candidates(requests.read(request), request.family, request.config))
+  return (selection.candidates(padding.read(expanded(request)), request.family, request.config))
 end
 
 return M

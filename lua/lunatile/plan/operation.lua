@@ -53,12 +53,15 @@ M.CHOICE = { "family", "config", "select", "workspace_limit" }
 
 ---Open to every operation. Selection has a rule of its own for batch invariance.
 ---@type table<string, lunatile.Feature>
-local COMMON_FEATURES = { batch_invariant = { needed = function() return false end } }
+local COMMON_FEATURES = {
+  batch_invariant = { needed = function() return false end },
+  extents = { needed = function(problem) return problem.highest end },
+}
 
 ---What any request, problem or launch may have.
 local RESERVED = {
   "device", "dynamic", "operation", "operands", "text", "explicit", "grouped", "note", "stream",
-  "workspace", "extents", table.unpack(M.CHOICE),
+  "workspace", "extents", "highest", "adapt", table.unpack(M.CHOICE),
 }
 
 ---@type table<string, lunatile.Operation>, table<string, lunatile.Operation>

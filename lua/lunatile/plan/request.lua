@@ -3,6 +3,7 @@ local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
 local devices = require "lunatile.tensor.device"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 local operations = require "lunatile.plan.operation"
 local selection = require "lunatile.plan.selection"
 
@@ -19,7 +20,8 @@ local M = {}
 ---@field explicit boolean? The request names a family or a config.
 ---@field workspace_limit integer?
 ---@field batch_invariant boolean?
----@field is_bound boolean? It stands for smaller extents too, in a dynamic plan.
+---@field highest lunatile.Problem? If it is over extents: the same at their upper bounds.
+---@field adapt (fun(family: lunatile.Family): lunatile.Family)? For those that know no extents.
 ---@field source_slot string? What a copy's launch calls `src`, if something else.
 
 ---No kernel makes a wider access, so a plan never asks for more alignment than this.
@@ -94,6 +96,34 @@ function M.map(request, replace)
     mapped[key] = value
   end
   return mapped
+end
+
+---The extents that a request's specs have, in the order of their names.
+---@param request lunatile.Request
+---@return lunatile.Extent[]
+function M.extents(request)
+  local found, list = {}, {}
+  for _, value in pairs(request) do
+    if args.class(value) == "Spec" then
+      over_extents.variables(value:layout(), found)
+    end
+  end
+  for i, name in ipairs(args.sorted_keys(found)) do
+    list[i] = found[name]
+  end
+  return list
+end
+
+---The same request, with a change to each layout that is over extents.
+---@param request lunatile.Request
+---@param change fun(layout: lunatile.DynamicLayout): lunatile.SizedLayout
+---@return lunatile.Request
+function M.resize(request, change)
+  return M.map(request, function(operand)
+    return args.class(operand) == "Spec" and over_extents.is(operand:layout())
+      and devices.spec(operand:type(), change(operand:layout()), { align = operand:align() })
+      or operand
+  end)
 end
 
 ---Gives the problem the outputs that its request lacks, and checks the extents of the others.
@@ -173,6 +203,13 @@ function M.read(request)
   problem.explicit = request.family ~= nil or request.config ~= nil
   if request.workspace_limit ~= nil then
     problem.workspace_limit = args.integer(request.workspace_limit, "workspace_limit", 0)
+  end
+  local highest = problem.highest
+  if highest then
+    highest.device, highest.explicit, highest.workspace_limit, highest.batch_invariant =
+      problem.device, problem.explicit, problem.workspace_limit, problem.batch_invariant
+  elseif M.extents(request)[1] then
+    problem.highest = M.read(M.resize(request, over_extents.highest))
   end
   local slots, has_slot = operations.slots(operation, problem, specs, request), {}
   for _, slot in ipairs(slots) do

@@ -204,9 +204,11 @@ function M.candidates(problem, name, config, wide, rival_s)
   local list, position, by_name = {}, {}, {}
   for _, family in ipairs(families()) do
     if family.operation == problem.operation then
-      by_name[family.name] = family
+      local asked = problem.adapt and not (family.handles or {}).extents and problem.adapt(family)
+        or family
+      by_name[family.name] = asked
       for _, candidate in ipairs((name == nil or name == family.name)
-        and candidates_of(family, problem, fixed, wide, rival_s) or {}) do
+        and candidates_of(asked, problem, fixed, wide, rival_s) or {}) do
         list[#list + 1] = candidate
         position[candidate] = #list
         rival_s = rival_s and math.min(rival_s, candidate.estimate_s or rival_s)
@@ -317,19 +319,20 @@ local function invariant_candidates(problem, name, config)
   return list, by_name
 end
 
----The script's choice if it made one, else a tuning record's, else the lowest estimate. Raises if
----nothing can run.
+---The script's choice if it made one, else a tuning record's, else the lowest estimate.
 ---@param problem lunatile.Problem
 ---@param name string?
 ---@param config table?
 ---@param select "model"? Skips the records.
----@return lunatile.Family
----@return lunatile.Candidates candidates The first is the choice.
+---@return lunatile.Candidates candidates The first is the choice, or a refusal if nothing can run.
+---@return table<string, lunatile.Family> by_name
 function M.choose(problem, name, config, select)
   local is_invariant = problem.batch_invariant
   local list, by_name = (is_invariant and invariant_candidates
     or (name or config) and M.candidates or M.shortlist)(problem, name, config)
-  M.require_candidate(problem, list)
+  if list[1].refusal then
+    return list, by_name
+  end
   list.reasons = {}
   local forced = (name or config) and not (list[2] and list[2].estimate_s)
   local whole = forced and config and M.honours(M.copy_config(config), list[1].config)
@@ -345,7 +348,7 @@ function M.choose(problem, name, config, select)
       forced and "the script named it" or "the cost model gives it the lowest estimate"
       .. (is_invariant and ", within the one family that batch invariance allows" or ""))
   end
-  return by_name[list[1].family], list
+  return list, by_name
 end
 
 return M

@@ -108,9 +108,10 @@ end
 ---@return lunatile.Description
 function M.describe(request)
   local problem, slots = requests.read(request)
-  local family, candidates =
+  local candidates, families =
     selection.choose(problem, request.family, request.config, request.select)
-  return M.build(problem, slots, family, candidates, request)
+  selection.require_candidate(problem, candidates)
+  return M.build(problem, slots, families[candidates[1].family], candidates, request)
 end
 
 return M

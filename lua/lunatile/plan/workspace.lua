@@ -23,7 +23,7 @@ local EXPLICIT_SLACK = 1 << 16
 function M.limit(problem)
   local total = problem.explicit and EXPLICIT_SLACK + 0.0 or 0.0
   for _, name in ipairs { "a", "b", "out" } do
-    local spec = problem.operands[name]
+    local spec = (problem.highest or problem).operands[name]
     total = total + (problem.explicit and packing.bytes(spec:type(), spec:layout():size() + 0.0)
       or packing.distinct_bytes(spec:type(), spec:layout()))
   end

@@ -5,10 +5,66 @@ local args = require "lunatile.support.args"
 local byte_swizzle = require "lunatile.algebra.byte_swizzle"
 local check = require "lunatile.support.check"
 local core = require "lunatile.core"
+local extent = require "lunatile.algebra.extent"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 
 local M = {}
 
 local MOST_BOXES = 64
+
+---The extents and strides of each map that is over extents, by dimension.
+---@type table<lunatile.Tma, {extents: lunatile.Size[], strides: lunatile.Size[]}>
+local varying = setmetatable({}, { __mode = "k" })
+
+---C has made the map for the highest extents. This holds it to TMA's rules at all the others.
+---@param element string
+---@param tensor lunatile.DynamicLayout
+---@param map lunatile.Tma
+---@param options lunatile.TmaOptions?
+---@return string? why_not
+local function follow_extents(element, tensor, map, options)
+  local bytes, extents, strides = core.types[element].bytes, {}, {}
+  for i, dimension in ipairs(map:info()) do
+    local run = tensor:mode(dimension.mode):coalesce()
+    if run:rank() > 1 then
+      return ("mode %d of the tensor is not one run: %s"):format(dimension.mode, run)
+    end
+    extents[i], strides[i] = run:size(), dimension.extent > 1 and run:stride() * bytes
+      or dimension.stride_bytes
+    if i == 1 and strides[i] ~= bytes then
+      return ("mode %d has stride %s, but is contiguous in the box"):format(dimension.mode, run:stride())
+    elseif i == 1 and options and options.store and extents[i] * bytes % 16 ~= 0 then
+      return ("mode %d spans %s bytes, not always a multiple of 16, so a store would write past "
+        .. "each row"):format(dimension.mode, extents[i] * bytes)
+    elseif i > 1 and (strides[i] % 16 ~= 0 or extent.low(strides[i]) < 0) then
+      return ("mode %d has a stride of %s bytes, not always a non-negative multiple of 16")
+        :format(dimension.mode, strides[i])
+    end
+  end
+  varying[map] = { extents = extents, strides = strides }
+  return nil
+end
+
+---@param element string
+---@param tensor lunatile.SizedLayout
+---@param box lunatile.Layout|lunatile.Composed
+---@param options lunatile.TmaOptions?
+---@return lunatile.Tma
+local function new_map(element, tensor, box, options)
+  local varies = over_extents.is(tensor)
+  local map = core.tma(element, varies and tensor.highest or tensor, box, options)
+  local why = varies and follow_extents(element, tensor, map, options)
+  return why and args.fail("tma: %s", why) or map
+end
+
+---How a kernel is given a tensor: as a pointer, or through this map.
+---@param slot string
+---@param map lunatile.Tma?
+---@return lunatile.KernelArgument
+function M.argument(slot, map)
+  local dimensions = varying[map] or {}
+  return { slot = slot, tma = map, extents = dimensions.extents, strides = dimensions.strides }
+end
 
 ---Pass it to `dev:kernel` under `atoms`, and its `map` as a parameter's `tma`.
 ---@class lunatile.TmaTile
@@ -86,7 +142,7 @@ local function cut(element, tensor, tile, options)
     box_shape[mode + 1] = inner:mode(mode):coalesce():leaves()[1]
     counts[mode + 1] = inner:mode(mode):size() // box_shape[mode + 1]
   end
-  local map = core.tma(element, tensor, algebra.composition(tile, box_shape), options)
+  local map = new_map(element, tensor, algebra.composition(tile, box_shape), options)
   local count = algebra.layout(counts):size()
   if count > MOST_BOXES then
     args.fail("tma_tile: %s takes %d boxes, and the limit is %d", tile, count, MOST_BOXES)
@@ -138,7 +194,7 @@ end
 ---@return lunatile.Tma
 function M.tma(element, tensor, box, options)
   return byte_swizzle.attempt(box, element,
-    function(layout) return core.tma(element, tensor, layout, options) end)
+    function(layout) return new_map(element, tensor, layout, options) end)
 end
 
 ---Whether there is such a map.
@@ -149,7 +205,14 @@ end
 ---@return boolean
 ---@return string? why_not
 function M.tma_fits(element, tensor, box, options)
-  local function fits(layout) return core.tma_fits(element, tensor, layout, options) end
+  local function fits(layout)
+    local varies = over_extents.is(tensor)
+    local ok, why = core.tma_fits(element, varies and tensor.highest or tensor, layout, options)
+    if ok and varies then
+      why = follow_extents(element, tensor, core.tma(element, tensor.highest, layout, options), options)
+    end
+    return not why, why
+  end
   local fitting, why = fits(box)
   if fitting then
     return true

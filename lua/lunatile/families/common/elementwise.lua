@@ -1,7 +1,7 @@
 ---What the families that copy and fill share: they visit the output in memory order.
 local algebra = require "lunatile.algebra"
-local args = require "lunatile.support.args"
 local core = require "lunatile.core"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 
 local M = {}
 
@@ -12,22 +12,26 @@ M.constants = { THREADS = THREADS, PER_THREAD = PER_THREAD }
 
 ---A permutation of the layout's 1-D indices that takes its leaves by rising stride.
 ---@param layout lunatile.Layout|lunatile.Composed
+---@param other lunatile.SizedLayout? If this is over extents and cannot follow, nothing is permuted.
 ---@return lunatile.Layout
-function M.memory_order(layout)
-  local extents, strides = layout:inner():leaves()
+function M.memory_order(layout, other)
+  local extents = layout:inner():leaves()
+  local _, strides = over_extents.highest(layout):inner():leaves()
   local leaves, step = {}, 1
   for i, extent in ipairs(extents) do
-    leaves[i] = { extent = extent, step = step, distance = math.abs(strides[i]) }
+    leaves[i] = { extent = extent, step = step, place = i, distance = math.abs(strides[i]) }
     step = step * extent
   end
   table.sort(leaves, function(a, b)
-    return a.distance < b.distance or a.distance == b.distance and a.step < b.step
+    return a.distance < b.distance or a.distance == b.distance and a.place < b.place
   end)
   local shape, stride = {}, {}
   for i, leaf in ipairs(leaves) do
     shape[i], stride[i] = leaf.extent, leaf.step
   end
-  return algebra.coalesce(algebra.layout(shape, stride))
+  local order = algebra.coalesce(algebra.layout(shape, stride))
+  return over_extents.is(other) and not over_extents.permuted(other:inner(), order)
+    and algebra.layout(step) or order
 end
 
 ---The function i -> layout(order(i)), with one mode.
@@ -35,8 +39,8 @@ end
 ---@param order lunatile.Layout
 ---@return lunatile.Layout|lunatile.Composed
 function M.reorder(layout, order)
-  local divides, inner = args.try(algebra.composition, layout:inner(), order)
-  if divides then
+  local inner = over_extents.permuted(layout:inner(), order)
+  if inner then
     return layout:with_inner(algebra.make_layout(algebra.coalesce(inner)))
   end
   return algebra.composed(layout, 0, algebra.make_layout(order))
@@ -67,7 +71,7 @@ end
 ---@param problem table
 ---@return number
 function M.cuda_cost(problem)
-  local out = problem.operands.out
+  local out = (problem.highest or problem).operands.out
   local bytes = has_neighbours(out:layout()) and 0 or core.types[out:type()].bytes
   for _, operand in pairs(problem.operands) do
     bytes = bytes + core.types[operand:type()].bytes

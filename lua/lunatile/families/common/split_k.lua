@@ -1,5 +1,6 @@
 ---The second half of a product whose K is split. A family's kernel writes the plain sum over each
 ---share of K to scratch, and the step made here adds the shares and applies the epilogue.
+local extent = require "lunatile.algebra.extent"
 local fallback = require "lunatile.families.common.fallback"
 local fused = require "lunatile.families.fused"
 local lt = require "lunatile.algebra"
@@ -20,7 +21,8 @@ M.MOST_SUMS = 1 << 30
 ---@return lunatile.Layout
 ---@return number bytes
 function M.layout(problem, element, shares)
-  return matrices.pitched(element, { problem.m, problem.n, problem.batch * shares },
+  local m, n, _, batch = matrices.sizes(problem)
+  return matrices.pitched(element, { m, n, batch * shares },
     (matrices.fastest_mode(problem.grouped.out)))
 end
 
@@ -66,7 +68,7 @@ function M.append(steps, problem, element, shares)
   fused.add(description, problem)
   local blocks = matrices.ceil_div(padded:size() // shares * lt.types[element].bytes, 16 * THREADS)
   local plan = problem.device:kernel(description):plan({
-    grid = math.min(blocks, MOST_BLOCKS), block = THREADS, programmatic = programmatic,
+    grid = extent.minimum(blocks, MOST_BLOCKS), block = THREADS, programmatic = programmatic,
   }, { shares = shares })
   table.insert(steps.scratch, { name = "partial", type = element, layout = padded })
   table.insert(steps, { plan })

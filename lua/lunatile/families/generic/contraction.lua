@@ -1,9 +1,11 @@
 ---Contracts any layouts and types on a CUDA device, without tensor cores.
 local algebra = require "lunatile.algebra"
 local core = require "lunatile.core"
+local extent = require "lunatile.algebra.extent"
 local fallback = require "lunatile.families.common.fallback"
 local fused = require "lunatile.families.fused"
 local long_sum = require "lunatile.families.common.long_sum"
+local matrices = require "lunatile.families.common.matrices"
 local rates = require "lunatile.families.common.rates"
 local workspace = require "lunatile.plan.workspace"
 
@@ -17,7 +19,7 @@ local BUSY_BLOCKS = 1024
 local LEAST_STEPS = 16 -- Of a block's loop over k, in a share.
 local RUN_BYTES = 32 -- Of the products that a thread holds at once, when nothing is summed.
 
-local function ceil_div(a, b) return (a - 1) // b + 1 end
+local ceil_div = matrices.ceil_div
 
 ---How far the first step along a mode moves in memory; infinite if it does not.
 local function step_along(layout, mode)
@@ -62,35 +64,47 @@ local function lanes_for(results, terms, along_k)
   return lanes
 end
 
----The mode along which out moves least, and its size.
+---The mode along which out moves least.
 local function run_of(out)
   local best = 0
   for mode = 1, 2 do
     best = step_along(out, mode) < step_along(out, best) and mode or best
   end
-  return best, out:inner():mode(best):size()
+  return best
+end
+
+---@return lunatile.Size
+local function blocks_of(plan, m, n, _, batch)
+  if plan.tiled then
+    return ceil_div(m, TILE) * ceil_div(n, TILE) * batch
+  elseif plan.run then
+    local sizes = { m, n, batch }
+    sizes[plan.run_mode + 1] = ceil_div(sizes[plan.run_mode + 1], THREADS * plan.run)
+    return sizes[1] * sizes[2] * sizes[3]
+  end
+  return ceil_div(m * n * batch, THREADS // plan.lanes)
 end
 
 ---How the work is spread: by tiles, runs or lanes, and in how many shares of K.
 local function schedule(problem)
-  local m, n, k, grouped = problem.m, problem.n, problem.k, problem.grouped
+  local m, n, k, grouped = problem.m, problem.n, problem.k, (problem.highest or problem).grouped
   local results = m * n * problem.batch
   local plan = {
     tiled = problem.batch_invariant or math.min(m, TILE) * math.min(n, TILE) > THREADS, lanes = 1,
     a_along_k = runs_along_mode_1(grouped.a), b_along_k = runs_along_mode_1(grouped.b),
     along_n = runs_along_mode_1(grouped.out),
   }
-  local run_mode, length = run_of(grouped.out)
+  local run_mode = run_of(grouped.out)
   if plan.tiled then
-    plan.blocks, plan.step = ceil_div(m, TILE) * ceil_div(n, TILE) * problem.batch, DEPTH
-  elseif k == 1 and length > THREADS then
+    plan.step = DEPTH
+  elseif k == 1 and select(run_mode + 1, m, n, problem.batch) > THREADS then
     plan.run, plan.run_mode, plan.step = RUN_BYTES // sum_bytes(problem), run_mode, 1
-    plan.blocks = ceil_div(length, THREADS * plan.run) * (results // length)
   else -- The larger input decides what is read side by side.
     plan.along_n, plan.a_along_k = n > m, plan[n > m and "b_along_k" or "a_along_k"]
     plan.lanes = lanes_for(results, k, plan.a_along_k)
-    plan.blocks, plan.step = ceil_div(results, THREADS // plan.lanes), plan.lanes
+    plan.step = plan.lanes
   end
+  plan.blocks = blocks_of(plan, m, n, k, problem.batch)
 
   local room = workspace.limit(problem) // workspace.ALIGN * workspace.ALIGN
   local shares = math.floor(math.min(BUSY_BLOCKS // math.max(plan.blocks, 1),
@@ -174,7 +188,8 @@ local function launch(problem, plan)
   add_padding(description, problem, fixed)
   fused.add(description, problem)
   return problem.device:kernel(description):plan({
-    grid = { math.min(plan.blocks, MOST_BLOCKS), plan.shares }, block = THREADS,
+    grid = { extent.minimum(blocks_of(plan, matrices.sizes(problem)), MOST_BLOCKS), plan.shares },
+    block = THREADS,
   }, fixed)
 end
 
@@ -184,10 +199,9 @@ local function build(problem)
     return launch(problem, plan)
   end
   local results = problem.m * problem.n * problem.batch
-  local lanes = lanes_for(results, plan.shares, false)
   local gather = {
-    tiled = false, gathered = plan.shares, lanes = lanes, along_n = plan.along_n, share = 0,
-    shares = 1, blocks = ceil_div(results, THREADS // lanes),
+    tiled = false, gathered = plan.shares, lanes = lanes_for(results, plan.shares, false),
+    along_n = plan.along_n, share = 0, shares = 1,
   }
   local bytes = results * plan.shares * sum_bytes(problem)
   return {

@@ -4,7 +4,7 @@ local fallback = require "lunatile.families.common.fallback"
 
 local function build(problem)
   local src, out = problem.operands.src, problem.operands.out
-  local order = elementwise.memory_order(out:layout())
+  local order = elementwise.memory_order(out:layout(), src:layout())
   local kernel = problem.device:kernel {
     name = "generic_copy",
     file = "lunatile:generic_copy.cu",

@@ -2,6 +2,7 @@
 local budget_of = require("lunatile.families.hopper.budget").of
 local compile = require "lunatile.families.hopper.kernel"
 local plans = require "lunatile.plan"
+local matrices = require "lunatile.families.common.matrices"
 local routes = require "lunatile.families.hopper.routes"
 local schedules = require "lunatile.families.hopper.schedule"
 local specs = require "lunatile.tensor.spec"
@@ -73,15 +74,15 @@ return function(problem, config)
     streamed[route.view.slots[name]] = true
   end
 
-  -- A persistent grid has as many clusters as are resident at once, each looping over tiles.
   local kernel = compile(config, route, budget, schedule.steps, streamed)
-  local cluster, tiles = schedule.cluster_size, schedule.tiles
+  local cluster, m, n, _, batch = schedule.cluster_size, matrices.sizes(route.view)
+  local blocks = matrices.ceil_div(m, config.tile[1] * config.cluster[1])
+    * matrices.ceil_div(n, config.tile[2] * config.cluster[2]) * batch * (config.split * cluster)
   local geometry = {
-    block = budget.threads, cluster = cluster > 1 and cluster or nil, smem = budget.shared_bytes,
+    grid = extent.minimum(blocks, 0x7fffffff // cluster * cluster), block = budget.threads,
+    cluster = cluster > 1 and cluster or nil, smem = budget.shared_bytes, programmatic = true,
+    persistent = config.persistent,
   }
-  local most = config.persistent and kernel:resident_clusters(geometry) or 0x7fffffff // cluster
-  geometry.grid = cluster * math.tointeger(math.min(tiles, most))
-  geometry.programmatic = true
   local fixed = {
     band = math.min(config.band, 0x7fffffff), shares = config.split, prefetch = config.prefetch,
     streamed = (streamed.a and 1 or 0) | (streamed.b and 2 or 0) | (streamed.out and 4 or 0),
@@ -90,8 +91,8 @@ return function(problem, config)
     fixed.alpha, fixed.beta, names.out, names.c = 1, 0, "partial", false
   end
   steps[#steps + 1] = { kernel:plan(geometry, fixed), names }
-  table.insert(steps.notes, ("%d blocks of %d threads, %d bytes of shared memory each, over %.0f "
-    .. "tiles"):format(geometry.grid, budget.threads, budget.shared_bytes, tiles * cluster))
+  table.insert(steps.notes, ("%s tiles, on %sblocks of %d threads and %d bytes of shared memory")
+    :format(blocks, config.persistent and "persistent " or "", budget.threads, budget.shared_bytes))
 
   if config.split > 1 then
     split_k.append(steps, route.view, route.inputs.sum, config.split)

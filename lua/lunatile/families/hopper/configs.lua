@@ -65,8 +65,7 @@ local function repackings(problem)
     local operand = routes.operand(view, name, false)
     local needed = operand.obstacle and name ~= "out"
     local in_short_runs = (operand.runs[1] | operand.runs[2]) % 32 ~= 0 and not operand.windows
-    -- A copy can keep a dynamic plan from running in place, which costs more than aligning gains.
-    local is_off_line = name ~= "out" and not problem.is_bound and operand.misaligned_to
+    local is_off_line = name ~= "out" and operand.misaligned_to
       and math.min(view.k, name == "a" and view.n or view.m) > REREAD_EXTENT
     for i = 1, (operand.obstacle or in_short_runs or is_off_line) and #lists or 0 do
       local longer = { table.unpack(lists[i]) }

@@ -156,7 +156,7 @@ function M.seconds(route, budget, config, schedule)
   local early = max(0, min(1, fitting / schedule.waves - 1))
   local prefetched = min(1, config.prefetch / steps) / ceil(schedule.waves / resident)
   local launch, hindrance =
-    filling_cost(schedule, config.split > 1 and route.out.memory:size() or 0)
+    filling_cost(schedule, config.split > 1 and route.partial_sums or 0)
   if config.split == 1 and config.prefetch > 0 then
     launch = launch - prefetched * RATES.all_prefetched - early * RATES.early_launch
   end

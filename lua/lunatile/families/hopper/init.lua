@@ -2,6 +2,7 @@
 local budgets = require "lunatile.families.hopper.budget"
 local costs = require "lunatile.families.hopper.cost"
 local inputs_of = require("lunatile.families.hopper.inputs").of
+local lt = require "lunatile.algebra"
 local routes = require "lunatile.families.hopper.routes"
 local schedules = require "lunatile.families.hopper.schedule"
 local termless = require "lunatile.families.common.termless"
@@ -17,6 +18,8 @@ local function accepts(problem)
     return false, ("it needs sm_90a, not %s"):format(problem.device)
   elseif problem.padding and not problem.conv then
     return false, "TMA pads only the images of a convolution"
+  elseif problem.conv and type(lt.size(problem.conv.window)) ~= "number" then
+    return false, "a tensor map's window is fixed, and this one varies"
   elseif problem.k == 0 then
     return false, "K is 0, so there is nothing to multiply"
   elseif math.max(problem.m, problem.n, problem.k, problem.batch) > MOST_EXTENT then

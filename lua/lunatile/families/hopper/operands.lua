@@ -1,6 +1,7 @@
 ---How TMA reaches one operand: where it lies, or in a packed copy.
 local lt = require "lunatile.algebra"
 local matrices = require "lunatile.families.common.matrices"
+local sizes = require "lunatile.algebra.extent"
 local tma = require "lunatile.tiling.tma"
 
 local M = {}
@@ -32,8 +33,8 @@ local function dimensions_of(layout)
     for i, extent in ipairs(extents) do
       if mode < 2 and i == 1 then
         shape[mode + 1], stride[mode + 1] = extent, strides[i]
-        runs[mode + 1] = #extents > 1 and extent or 0
-      elseif mode < 2 or extent > 1 or #shape < TMA_RANK then
+        runs[mode + 1] = #extents > 1 and sizes.divisor(extent) or 0
+      elseif mode < 2 or extent ~= 1 or #shape < TMA_RANK then
         shape[#shape + 1], stride[#stride + 1] = extent, strides[i]
       end
     end
@@ -85,7 +86,8 @@ function M.matrices(element, layout, contiguous)
     operand.dimensions, operand.runs = dimensions_of(layout:inner())
     local extents, strides = operand.dimensions:leaves()
     local across = 2 - contiguous
-    local pitch = (extents[across] > 1 and strides[across] or 0) * lt.types[element].bytes
+    local pitch = sizes.divisor(extents[across] ~= 1 and strides[across] or 0)
+      * lt.types[element].bytes
     operand.misaligned_to = pitch % 128 ~= 0 and pitch & -pitch or nil
   end
   return operand
@@ -102,7 +104,7 @@ function M.in_place(view, name, element)
   local _, strides = layout:inner():mode(fastest):leaves()
   local needs_k = (name == "a" or name == "b") and lt.types[element].bytes ~= 2
   local operand = M.matrices(element, layout, needs_k and 1 or fastest)
-  operand.strided = math.abs(strides[1]) > 1
+  operand.strided = strides[1] ~= 0 and strides[1] ~= 1 and strides[1] ~= -1
   operand.obstacle = unreadable(view.operands[name], element)
   if not operand.obstacle then
     operand.obstacle = obstacle_of(operand, name == "out")
@@ -131,7 +133,7 @@ function M.packed(view, name, element)
   if stride > 1 or name ~= "out" and lt.types[element].bytes ~= 2 then
     contiguous = 1
   end
-  if shape[contiguous + 1] < math.min(8, shape[2 - contiguous])
+  if sizes.high(shape[contiguous + 1]) < math.min(8, sizes.high(shape[2 - contiguous]))
     and (name == "out" or lt.types[element].bytes == 2) then
     contiguous = 1 - contiguous -- Padding a short mode would multiply the size.
   end
@@ -150,14 +152,14 @@ end
 function M.images(view, element, packed)
   local spec, conv = view.operands[view.images], assert(view.conv)
   local given, count = spec:layout(), #conv.window
-  local sizes = {}
+  local shape = {}
   for mode = 0, count + 1 do
-    sizes[mode + 1] = given:inner():mode(mode):size()
+    shape[mode + 1] = given:inner():mode(mode):size()
   end
-  local memory = packed and lt.row_major(sizes) or given
+  local memory = packed and lt.row_major(shape) or given
 
   -- Innermost first. The strides of `modes` count pixels.
-  local channels = sizes[count + 2]
+  local channels = shape[count + 2]
   local rows, row_steps, columns, column_steps = {}, {}, { channels }, { 1 }
   local dimensions, windows = { memory:inner():mode(count + 1) }, {}
   for i = 1, count do
@@ -170,15 +172,17 @@ function M.images(view, element, packed)
       span = (conv.window[at] - 1) * conv.dilation[at] + 1,
     }
   end
-  rows[count + 1], row_steps[count + 1] = sizes[1], 1
+  rows[count + 1], row_steps[count + 1] = shape[1], 1
   dimensions[count + 2] = memory:inner():mode(0)
 
   local operand = {
-    type = element, memory = memory, contiguous = 1, runs = { 0, channels }, windows = windows,
+    type = element, memory = memory, contiguous = 1, runs = { 0, sizes.divisor(channels) },
+    windows = windows,
     modes = lt.layout({ rows, columns, 1 }, { row_steps, column_steps, 0 }),
     dimensions = lt.make_layout(table.unpack(dimensions)),
     packing = packed and {
-      from = given, to = memory, bytes = (memory:size() + 0.0) * lt.types[element].bytes,
+      from = given, to = memory,
+      bytes = (sizes.high(memory:size()) + 0.0) * lt.types[element].bytes,
     } or nil,
   }
   operand.obstacle = memory ~= memory:inner() and "its layout is composed"

@@ -1,5 +1,6 @@
 ---The ways from a problem's tensors to the kernel and back: which operand takes which side of the
 ---MMA, what is repacked, and how the result is written.
+local extent = require "lunatile.algebra.extent"
 local inputs_of = require("lunatile.families.hopper.inputs").of
 local lt = require "lunatile.algebra"
 local matrices = require "lunatile.families.common.matrices"
@@ -19,6 +20,7 @@ local M = {}
 ---@field c lunatile.HopperOperand
 ---@field scalar_type string The kernel's.
 ---@field shares integer
+---@field partial_sums integer? The most that a split K writes.
 ---@field store "tma"|"realigned"|"scattered"
 ---@field slow_store string? Why it is not "tma".
 ---@field workspace_bytes number
@@ -113,6 +115,7 @@ local function make_route(view, repack, shares)
     local sum, contiguous = route.inputs.sum, matrices.fastest_mode(view.grouped.out)
     local layout, bytes = split_k.layout(view, sum, shares)
     route.out = operands.matrices(sum, matrices.padded(layout, contiguous), contiguous)
+    route.partial_sums = extent.high(route.out.memory:size())
     route.c, route.scalar_type = route.out, sum == "i32" and "i64" or "f32"
     route.workspace_bytes = route.workspace_bytes + workspace.rounded(bytes)
   end

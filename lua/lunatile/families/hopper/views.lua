@@ -2,6 +2,7 @@
 local args = require "lunatile.support.args"
 local fused = require "lunatile.families.fused"
 local lt = require "lunatile.algebra"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 
 local M = {}
 
@@ -46,7 +47,7 @@ local function contiguous_first(mode)
   local extents, strides = mode:coalesce():leaves()
   local before = 1
   for i, extent in ipairs(extents) do
-    if strides[i] == 1 and extent > 1 then
+    if strides[i] == 1 and extent ~= 1 then
       local after = mode:size() // (before * extent)
       return lt.layout({ extent, before, after }, { before, 1, before * extent }), before == 1
     end
@@ -72,8 +73,8 @@ local function reorder(grouped, modes, rivals)
   end
   local reordered = {}
   for name, mode in pairs(modes) do
-    local composes, walked = args.try(lt.composition, grouped[name]:inner():mode(mode), order)
-    if not composes then
+    local walked = over_extents.permuted(grouped[name]:inner():mode(mode), order)
+    if not walked then
       return
     end
     reordered[name] = with_modes(grouped[name], function(list) list[mode + 1] = walked end)
@@ -91,7 +92,7 @@ local function has_windows(problem)
     return false
   end
   for i, extent in ipairs(conv.window) do
-    if extent > 1 or conv.padding[i] > 0 then
+    if extent ~= 1 or conv.padding[i] > 0 then
       return true
     end
   end
@@ -106,7 +107,7 @@ function M.direct(problem)
   local grouped = shallow_copy(problem.grouped)
   view.grouped, view.slots = grouped, { a = "a", b = "b", out = "out" }
   view.machine, view.bytes = problem.device:info(), {}
-  for name, spec in pairs(problem.operands) do
+  for name, spec in pairs((problem.highest or problem).operands) do
     view.bytes[name] = (spec:layout():size() + 0.0) * lt.types[spec:type()].bytes
   end
   view.images = has_windows(problem) and "a" or nil
@@ -116,7 +117,7 @@ function M.direct(problem)
       for _, name in ipairs(LIKE_OUT) do
         modes[name] = grouped[name] and mode
       end
-      local larger = grouped[input]:size() > grouped.out:size()
+      local larger = problem.k > (input == "a" and problem.n or problem.m)
       reorder(grouped, modes, larger and { input, "out" } or { "out", input })
     end
     -- The order of K decides the bits of the result.

@@ -1,13 +1,14 @@
 ---Turns a config of the portable kernel into layouts, a kernel and a launch.
 local args = require "lunatile.support.args"
 local budget_of = require("lunatile.families.portable.budget").of
-local ceil_div = require("lunatile.families.common.matrices").ceil_div
 local fallback = require "lunatile.families.common.fallback"
 local fused = require "lunatile.families.fused"
 local long_sum = require "lunatile.families.common.long_sum"
 local lt = require "lunatile.algebra"
+local matrices = require "lunatile.families.common.matrices"
 local reach_of = require("lunatile.families.portable.reach").of
 local specs = require "lunatile.tensor.spec"
+local sizes = require "lunatile.algebra.extent"
 local split_k = require "lunatile.families.common.split_k"
 
 ---A struct for `dev:kernel`'s atoms. Strings become types, and layouts functions.
@@ -64,7 +65,7 @@ local function add_bounds(description, setting, fixed)
       table.insert(description.params, { name = name .. "_low", type = "i64" })
       table.insert(description.params, { name = name .. "_length", type = "i64" })
       fixed[name .. "_low"], fixed[name .. "_length"] =
-        bound.low, math.max(bound.high - bound.low, 0)
+        bound.low, sizes.maximum(bound.high - bound.low, 0)
       parameters[#parameters + 1] =
         (", const __grid_constant__ $_t $, long long $_low, long long $_length"):gsub("%$", name)
       list_type = ("Bounded<%s_t, %s>"):format(name, list_type)
@@ -110,7 +111,7 @@ local function add_operand(atoms, setting, config, name, gather)
     row = coordinates[1], depth = coordinates[2], ROWS = gather.counts[1],
     DEPTHS = gather.counts[2], ALONG = reach.along, VECTOR = gather.vector, ASYNC = gather.async,
     DENSE = gather.dense,
-    RAGGED = extent % gather.vector ~= 0, COMPOSED = args.class(reach.layout) == "Composed",
+    RAGGED = extent % gather.vector ~= 0, COMPOSED = reach.layout ~= reach.layout:inner(),
   })
   reading.members.row, reading.members.HELD = reading.rows, reading.rows:mode(1):size()
   atoms["Tile" .. name:upper()] = access(reading.pattern, reading.members)
@@ -173,7 +174,8 @@ return function(problem, setting, config)
   add_operand(atoms, setting, config, "b", budget.b)
   local shared_bytes
   atoms.Result, shared_bytes = result_of(engine, config, budget, reaches.out, reaches.c)
-  local share_depth = ceil_div(ceil_div(problem.k, k), config.split) * k
+  local rows, columns, depth, batch = matrices.sizes(problem)
+  local share_depth = matrices.ceil_div(depth, k * config.split) * k
   local description = {
     name = "portable_gemm", file = "lunatile:portable_gemm.cu", atoms = atoms, params = params,
     types = { Sum = engine.sum, Output = reaches.out.type, Addend = reaches.c.type },
@@ -181,7 +183,8 @@ return function(problem, setting, config)
       THREADS = budget.threads, TILE_M = m, TILE_N = n, TILE_K = k, STEPS = k // engine.depth,
       STAGES = config.stages, STAGE_BYTES = budget.stage_bytes, A_BYTES = budget.a_bytes,
       TENSOR_CORES = engine.instruction ~= nil,
-      CARRY_TERMS = long_sum.run(engine.instruction and "mma" or "fma", engine.sum, share_depth),
+      CARRY_TERMS = long_sum.run(engine.instruction and "mma" or "fma", engine.sum,
+        sizes.high(share_depth)),
     },
   }
   if engine.instruction then
@@ -191,8 +194,8 @@ return function(problem, setting, config)
 
   local names = { "a", "b", "out", "c" }
   local fixed = {
-    rows = ceil_div(problem.m, m), columns = ceil_div(problem.n, n), shares = config.split,
-    share_depth = share_depth,
+    rows = matrices.ceil_div(rows, m), columns = matrices.ceil_div(columns, n),
+    shares = config.split, share_depth = share_depth,
   }
   for i, name in ipairs(names) do
     params[i] = fallback.tensor(written, name)
@@ -214,7 +217,7 @@ return function(problem, setting, config)
   add_bounds(description, setting, fixed)
   fused.add(description, written)
 
-  local blocks = fixed.rows * fixed.columns * problem.batch * config.split
+  local blocks = fixed.rows * fixed.columns * batch * config.split
   local plan = problem.device:kernel(description)
     :plan({ grid = blocks, block = budget.threads, smem = shared_bytes }, fixed)
   local steps = { { plan }, scratch = {}, notes = {} }
@@ -225,7 +228,7 @@ return function(problem, setting, config)
       gather.async and "by cp.async" or "through registers",
       reach.type ~= engine.elements[name] and ", as " .. engine.elements[name] or "")
   end
-  table.insert(steps.notes, ("%d blocks of %d threads, %d bytes of shared memory each, with %s")
+  table.insert(steps.notes, ("%s blocks of %d threads, %d bytes of shared memory each, with %s")
     :format(blocks, budget.threads, shared_bytes, engine.name))
   if config.split > 1 then
     steps[1][2] = { out = "partial", c = false, alpha = 1, beta = 0 }

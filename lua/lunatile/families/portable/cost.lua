@@ -31,7 +31,7 @@ end
 local function with_memory(problem, rates, cycles)
   local traffic = 0
   for _, name in ipairs { "a", "b", "out" } do
-    local spec = problem.operands[name]
+    local spec = (problem.highest or problem).operands[name]
     traffic = traffic + (spec:layout():size() + 0.0) * lt.types[spec:type()].bytes
   end
   local compute, memory = cycles / rates.clock_hz, traffic / rates.memory_bytes_per_second

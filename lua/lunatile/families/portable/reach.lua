@@ -1,7 +1,9 @@
 ---How the portable kernel reaches a tensor in global memory: along which mode, and how many
 ---elements at a time.
 local args = require "lunatile.support.args"
+local extent = require "lunatile.algebra.extent"
 local lt = require "lunatile.algebra"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 local vectors = require "lunatile.algebra.vectors"
 
 local M = {}
@@ -28,7 +30,7 @@ local MOST_NARROW_OFFSET = 1 << 29 -- Three of these add up within 32 bits.
 ---@return lunatile.Layout|lunatile.Composed
 ---@return integer origin
 local function without_origin(layout)
-  if args.class(layout) == "Composed" then
+  if layout ~= layout:inner() then
     local outer, offset, inner = (layout --[[@as any]]):parts()
     local class = args.class(outer)
     if class == "Swizzle" and outer:parts() == 0
@@ -52,7 +54,7 @@ end
 ---@param mode integer
 ---@return number
 local function first_step(layout, mode)
-  local _, strides = leaves(layout, mode)
+  local _, strides = leaves(over_extents.highest(layout), mode)
   return strides[1] == 0 and math.huge or math.abs(strides[1])
 end
 
@@ -62,7 +64,7 @@ end
 local function reaches_far(layout, modes)
   for _, mode in ipairs(modes) do
     local lowest, highest = layout:inner():mode(mode):range()
-    if lowest < -MOST_NARROW_OFFSET or highest > MOST_NARROW_OFFSET then
+    if extent.low(lowest) < -MOST_NARROW_OFFSET or extent.high(highest) > MOST_NARROW_OFFSET then
       return true
     end
   end
@@ -73,7 +75,7 @@ end
 ---@param align integer
 local function find_vectors(reach, align)
   local extents, strides = leaves(reach.layout, reach.along)
-  reach.run = strides[1] == 1 and extents[1] or 1
+  reach.run = strides[1] == 1 and extent.divisor(extents[1]) or 1
   reach.whole = strides[1] == 1 and #extents == 1
   local most = math.max(math.min(align, vectors.WIDEST_BYTES) // reach.bytes, 1)
   for _, bound in ipairs(reach.bounds) do -- A vector lies wholly on one side of each bound.
@@ -84,7 +86,7 @@ local function find_vectors(reach, align)
     vectors.along(reach.layout, reach.along, vectors.dividing(most, reach.origin))
 
   local step = math.min(first_step(reach.layout, reach.along), SECTOR_BYTES) * reach.bytes
-  local used = math.max(reach.bytes, extents[1] * reach.bytes * reach.bytes / step)
+  local used = math.max(reach.bytes, extent.high(extents[1]) * reach.bytes * reach.bytes / step)
   reach.waste = math.max(math.min(step, SECTOR_BYTES) / reach.bytes, SECTOR_BYTES / used)
 end
 
@@ -102,7 +104,7 @@ function M.of(spec, grouped, options)
   }
   for _, bound in ipairs(reach.bounds) do
     reach.wide = reach.wide or reaches_far(bound.position, { 0, 1, 2 })
-      or math.max(math.abs(bound.low), math.abs(bound.high)) > MOST_NARROW_OFFSET
+      or math.max(math.abs(bound.low), math.abs(extent.high(bound.high))) > MOST_NARROW_OFFSET
   end
   find_vectors(reach, spec:align())
   return reach

@@ -4,7 +4,9 @@ local core = require "lunatile.core"
 local elementwise = require "lunatile.families.common.elementwise"
 local fallback = require "lunatile.families.common.fallback"
 
-local function elementwise_cost(problem) return 1e-8 * problem.operands.out:layout():size() end
+local function elementwise_cost(problem)
+  return 1e-8 * (problem.highest or problem).operands.out:layout():size()
+end
 
 local contraction = fallback.family("cpu", {
   name = "reference_contraction",
@@ -13,10 +15,12 @@ local contraction = fallback.family("cpu", {
     if problem.activation and problem.activation.cuda then
       return nil, "the activation is a CUDA expression, which the CPU cannot run"
     end
+    problem = problem.highest or problem
     return 1e-9 * problem.m * problem.n * problem.batch * (problem.k + 16.0)
   end,
   build = function(problem)
-    return core.reference_contraction(problem.device, fallback.slots(problem), problem.contraction)
+    return core.reference_contraction(problem.device, fallback.slots(problem), problem.contraction,
+      problem.highest and problem)
   end,
 })
 
@@ -26,7 +30,7 @@ local copy = fallback.family("cpu", {
   cost = elementwise_cost,
   build = function(problem)
     local src, out = fallback.tensor(problem, "src"), fallback.tensor(problem, "out")
-    local order = elementwise.memory_order(out.layout)
+    local order = elementwise.memory_order(out.layout, src.layout)
     return core.reference_copy(problem.device, { src, out },
       elementwise.reorder(out.layout, order), elementwise.reorder(src.layout, order))
   end,

@@ -4,11 +4,12 @@ local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
 local descriptions = require "lunatile.kernel.description"
+local dynamic = require "lunatile.plan.dynamic"
 local operations = require "lunatile.plan.operation"
 local order_of = require "lunatile.plan.chain.order"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 local refuse_saturated = require "lunatile.plan.chain.saturation"
 local requests = require "lunatile.plan.request"
-local single = require "lunatile.plan.single"
 local types = require "lunatile.plan.chain.types"
 
 local M = {}
@@ -36,7 +37,7 @@ local function read_inputs(request)
   for i = 1, math.max(#request - 1, 3) do
     local spec = requests.spec_of(request[i + 1], "einsum: " .. contraction.ordinal(i))
     inputs[i] = { name = ({ "a", "b" })[i] or ("operand" .. i), spec = spec }
-    keys[#keys + 1], layouts[i] = i + 1, spec:layout():inner()
+    keys[#keys + 1], layouts[i] = i + 1, over_extents.highest(spec:layout()):inner()
   end
   args.options("einsum of more than two operands", keys)(request)
   return inputs, core.einsum_terms(request[1], table.unpack(layouts))
@@ -51,7 +52,7 @@ end
 local function choose_order(request, inputs, einsum, precision)
   local terms = {}
   for i, letters in ipairs(einsum) do
-    local extents, layout = {}, inputs[i].spec:layout():inner()
+    local extents, layout = {}, over_extents.highest(inputs[i].spec:layout()):inner()
     for mode = 1, #letters do
       extents[letters:sub(mode, mode)] = layout:mode(mode - 1):size()
     end
@@ -95,7 +96,7 @@ local function lay_out(request, inputs, output, states, result_type)
     if buffer then
       local spec = contraction.new(text, a.spec, b.spec, nil, nil, joined.type).operands.out
       local name, earlier = "partial" .. buffer, scratch[buffer]
-      local size = math.max(spec:layout():size(), earlier and earlier.layout:size() or 0)
+      local size = math.max(over_extents.highest(spec:layout():size()), earlier and earlier.layout:size() or 0)
       scratch[buffer] = { name = name, type = joined.type, layout = algebra.layout(size) }
       pair.request.out, pair.names.out, left[state.i] = spec, name, { name = name, spec = spec }
     else
@@ -129,7 +130,7 @@ function M.describe(request)
   end
   for i, pair in ipairs(list) do
     pair.request.device, pair.request.workspace_limit = device, spare
-    local part = single.describe(pair.request)
+    local part = dynamic.describe(pair.request)
     for _, slot in ipairs(part.slots) do
       if i < #list and PLAIN_SUM[slot.name] ~= nil then
         pair.names[slot.name] = PLAIN_SUM[slot.name]

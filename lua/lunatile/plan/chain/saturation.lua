@@ -1,6 +1,7 @@
 ---The step that refuses a partial result of integers which has saturated.
 local algebra = require "lunatile.algebra"
 local descriptions = require "lunatile.kernel.description"
+local extent = require "lunatile.algebra.extent"
 local link = require "lunatile.kernel.link"
 
 local THREADS = 256
@@ -8,7 +9,7 @@ local MOST_BLOCKS = 4096 -- Each thread reads several elements beyond this.
 
 ---A plan whose one slot is `values`.
 ---@param device lunatile.Device
----@param count integer Of the partial result's elements, which are compact.
+---@param count lunatile.Size Of the partial result's elements, which are compact.
 ---@param message string
 ---@return lunatile.Description
 return function(device, count, message)
@@ -22,7 +23,7 @@ return function(device, count, message)
       file = "lunatile:find_saturated.cu",
       constants = { THREADS = THREADS },
       params = { slot, { name = "in_graph", type = "i32" }, { name = "count", type = "i64" } },
-    }:plan({ grid = math.min((count - 1) // THREADS + 1, MOST_BLOCKS), block = THREADS },
+    }:plan({ grid = extent.minimum((count - 1) // THREADS + 1, MOST_BLOCKS), block = THREADS },
       { count = count })
   end)
   return descriptions.step("refuse_saturated", device, { slot }, { message }, search)

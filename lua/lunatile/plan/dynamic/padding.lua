@@ -1,189 +1,181 @@
----Serves any smaller extents with any static plan, by padding the tensors with zeros in the
----workspace and cropping the result.
-local algebra = require "lunatile.algebra"
+---Lets a family that knows no extents serve a piece of a dynamic plan. It runs the problem of the
+---piece's bounds in the workspace, where each input is padded with zeros, and the result is cropped.
 local args = require "lunatile.support.args"
-local core = require "lunatile.core"
-local shapes_of = require "lunatile.plan.dynamic.shapes"
+local descriptions = require "lunatile.kernel.description"
+local extent = require "lunatile.algebra.extent"
+local lt = require "lunatile.algebra"
+local new_spec = require("lunatile.tensor.spec").new
+local operations = require "lunatile.plan.operation"
+local over_extents = require "lunatile.algebra.dynamic_layout"
+local requests = require "lunatile.plan.request"
+local single = require "lunatile.plan.single"
 
 local M = {}
 
-local THREADS, PER_THREAD = 256, 4
-local SCRATCH_ALIGN = 16
-
----The extents that the static plan is for: powers of two, and then multiples of 128, suit kernels.
----@param shapes lunatile.Shapes
----@param at integer[]
----@return integer[]
-local function rounded(shapes, at)
-  local padded = {}
-  for i, extent in ipairs(at) do
-    local unit = 1
-    while unit < math.min(extent, 128) and shapes.ranges[i].low < shapes.ranges[i].high do
-      unit = unit * 2
-    end
-    padded[i] = extent + -extent % unit
+---Powers of two, and then multiples of 128, suit kernels.
+---@param range lunatile.Extent
+---@return integer
+local function rounded(range)
+  local unit = 1
+  while unit < math.min(range.high, 128) and range.low < range.high do
+    unit = unit * 2
   end
-  return padded
+  return range.high + -range.high % unit
 end
 
----Whether a leaf takes memory in the workspace. A broadcast does not, unless zeros must end it.
----@param shapes lunatile.Shapes
----@param name string
----@param leaf integer
----@return boolean
-local function is_stored(shapes, name, leaf)
-  local varying = shapes.varying[name]
-  local _, strides = varying.spec:layout():inner():leaves()
-  local range = shapes.ranges[varying.ranges[leaf]]
-  return strides[leaf] ~= 0 or range ~= nil and range.summed == true
-end
-
----A tensor's layout in the workspace: without gaps, and with its leaves in the same order.
----@param shapes lunatile.Shapes
----@param name string
----@param at integer[]
+---The layout without gaps, broadcasts or extents whose leaves are in the same order in memory.
+---@param layout lunatile.SizedLayout
 ---@return lunatile.Layout
-local function scratch_layout(shapes, name, at)
-  local varying, padded = shapes.varying[name], rounded(shapes, at)
-  local given = varying.spec:layout():inner()
-  local extents, strides = given:leaves()
-  local step = 1
-  for _, leaf in ipairs(varying.order) do
-    extents[leaf] = padded[varying.ranges[leaf]] or extents[leaf]
-    if is_stored(shapes, name, leaf) then
-      strides[leaf], step = step, shapes_of.product(step, extents[leaf])
+local function dense(layout)
+  local padded = over_extents.substitute(layout:inner(), rounded)
+  local extents, strides = padded:leaves()
+  for i, stride in ipairs(strides) do
+    strides[i] = stride == 0 and math.maxinteger // 2 or math.abs(stride)
+  end
+  local _, ordered = lt.make_ordered_layout(extents, strides):leaves()
+  return over_extents.with_leaves(padded:shape(), extents, ordered) --[[@as lunatile.Layout]]
+end
+
+---A term that padding adds to a sum must be zero times zero, since zero times an infinity is NaN.
+---So each input gets every summed index that varies, as a broadcast if it had none.
+---@param request lunatile.Request
+---@param problem lunatile.Problem
+---@return lunatile.Request
+local function with_summed_indices(request, problem)
+  local stretched, subscripts = args.copy(request, 1), {}
+  for i, name in ipairs { "a", "b" } do
+    local spec, letters, modes = problem.operands[name], problem.indices[name], {}
+    local layout = spec:layout()
+    for mode = 1, #letters do
+      modes[mode] = layout:inner():mode(mode - 1)
     end
-  end
-  return shapes_of.with_leaves(given, extents, strides)
-end
-
----The static request that serves the extents up to these.
----@param shapes lunatile.Shapes
----@param at integer[]
----@return table
-function M.request(shapes, at)
-  return shapes:request_with(function(name) return scratch_layout(shapes, name, at) end,
-    SCRATCH_ALIGN)
-end
-
----A tensor's leaves as one mode, in memory order.
----@param shapes lunatile.Shapes
----@param name string
----@param layout lunatile.Layout
----@param written boolean Whether to visit each stored element only once.
----@return lunatile.Layout
-local function walk(shapes, name, layout, written)
-  local extents, strides = layout:leaves()
-  local shape, stride = {}, {}
-  for i, leaf in ipairs(shapes.varying[name].order) do
-    shape[i] = written and not is_stored(shapes, name, leaf) and 1 or extents[leaf]
-    stride[i] = strides[leaf]
-  end
-  return algebra.layout({ shape }, { stride })
-end
-
----@param device lunatile.Device
----@param element string
----@param from lunatile.Layout
----@param to lunatile.Layout
----@param optional boolean? Whether the source is. A launch without it runs the bare plan instead.
----@return lunatile.Plan
-local function window(device, element, from, to, optional)
-  local params = {
-    { name = "src", type = element, layout = from, access = "read", optional = optional },
-    { name = "out", type = element, layout = to, access = "write" },
-  }
-  if device:info().kind == "cpu" then
-    return core.window(device, params, from, to)
-  end
-  params[3] = { name = "src_layout", type = "layout", layout = from }
-  params[4] = { name = "out_layout", type = "layout", layout = to }
-  return device:kernel {
-    name = "window_copy", file = "lunatile:window_copy.cu", types = { Element = element },
-    constants = { THREADS = THREADS, PER_THREAD = PER_THREAD, LEAVES = #to:leaves() },
-    params = params,
-  }:plan { grid = (to:size() - 1) // (THREADS * PER_THREAD) + 1, block = THREADS, elastic = true }
-end
-
----The static plan that pads tensors of the extents `at` up to `bound`, for `inner`.
----@param shapes lunatile.Shapes
----@param inner lunatile.Plan
----@param bound integer[]
----@param at integer[]
----@param bare boolean Whether there is no c.
----@return lunatile.Plan
-local function wrap(shapes, inner, bound, at, bare)
-  local device, own, slots = inner:device(), {}, {}
-  for _, slot in ipairs(inner:slots()) do
-    own[slot.name] = slot
-  end
-  for _, slot in ipairs(shapes:slots(at)) do
-    slots[#slots + 1] = own[slot.name] and slot
-  end
-
-  ---@type table<string, string|number|false>
-  local names = bare and { c = false, beta = 0 } or {}
-  local steps, scratch, crop = {}, {}, nil
-  for _, name in ipairs(args.sorted_keys(shapes.varying)) do
-    local slot = own[name]
-    if slot and names[name] == nil then
-      local in_place = slot.same_as == "out" and slot.type == own.out.type
-        and slot.layout == own.out.layout
-      names[name] = "padded_" .. (in_place and "out" or name)
-      scratch[#scratch + 1] = not in_place
-        and { name = names[name], type = slot.type, layout = algebra.layout(slot.layout:cosize()) }
-        or nil
-      local given = walk(shapes, name, shapes:layout(name, at), name == "out")
-      local padded = walk(shapes, name, scratch_layout(shapes, name, bound), name ~= "out")
-      if name == "out" then
-        crop = { window(device, slot.type, padded, given), { src = names[name] } }
-      else
-        local pad = window(device, slot.type, given, padded, slot.optional)
-        steps[#steps + 1] = { pad, { src = name, out = names[name] } }
+    for letter in problem.indices.k:gmatch "." do
+      local size, mode = problem.extents[letter], letters:find(letter) or #letters + 1
+      if extent.is(size) and (not modes[mode] or modes[mode]:size() == 1) then
+        letters, modes[mode] = letters .. (modes[mode] and "" or letter), lt.layout(size, 0)
+        stretched[i + 1] = new_spec(spec:type(), layout:with_inner(lt.make_layout(table.unpack(modes))),
+          { align = spec:align() })
       end
     end
+    subscripts[i] = letters
   end
-  steps[#steps + 1] = { inner, names }
-  steps[#steps + 1] = crop
-
-  local plan = core.sequence(device, slots, scratch, steps)
-  core.notes(plan).steps = steps
-  return plan
+  if stretched[2] ~= request[2] or stretched[3] ~= request[3] then
+    stretched[1] = ("%s,%s->%s"):format(subscripts[1], subscripts[2], problem.indices.out)
+  end
+  return stretched
 end
 
----@param builder lunatile.Builder
----@param candidate lunatile.Candidate
----@param bound integer[]
----@return lunatile.Piece?
----@return string? why
-function M.piece(builder, candidate, bound)
-  local shapes = builder.shapes
-  local inner, why = builder:static(M.request(shapes, bound), candidate)
-  if not inner then
-    return nil, why
-  end
-  local optional_c = false
-  for _, slot in ipairs(inner:slots()) do
-    optional_c = optional_c or slot.name == "c" and shapes.varying.c ~= nil
-  end
+---@class lunatile.Padded
+---@field request lunatile.Request
+---@field problem lunatile.Problem
+---@field slots lunatile.Slot[]
+---@field given table<string, lunatile.Spec> The tensors that pass through the workspace, by slot.
 
-  local piece = { bound = bound, static = inner, padded = true }
-  for i = 1, optional_c and 2 or 1 do
-    piece[i], why = builder:generalize(bound, function(at)
-      local plan, failure =
-        builder:attempt(function() return wrap(shapes, inner, bound, at, i == 2) end)
-      piece.steps = piece.steps or plan and core.notes(plan).steps
-      return plan, failure
-    end)
-    if not piece[i] then
-      return nil, why
+---@param request lunatile.Request
+---@param problem lunatile.Problem
+---@return lunatile.Padded|string padded Or why it cannot be.
+local function pad(request, problem)
+  local sums = problem.operation == "contraction"
+  if not (sums or problem.operation == "copy" or problem.pattern == "constant")
+    or problem.conv and extent.is(lt.size { problem.conv.input, problem.conv.window }) then
+    return "its `handles` lacks extents, and padding would change this result"
+  elseif sums and not (problem.conv or problem.unary) then
+    request = with_summed_indices(request, problem)
+  end
+  local given = {}
+  request = requests.map(request, function(operand, slot)
+    given[slot] = over_extents.is(operand:layout()) and operand or nil
+    return given[slot] and new_spec(operand:type(), dense(operand:layout())) or operand
+  end)
+  local padded, slots = requests.read(request)
+  for _, slot in ipairs(slots) do -- A result that was inferred, and a c that is like it.
+    local own = problem.operands[slot.name]
+    given[slot.name] = given[slot.name] or own and over_extents.is(own:layout()) and own or nil
+  end
+  return { request = request, problem = padded, slots = slots, given = given }
+end
+
+---By the family that runs every problem, so that all pieces share one kernel.
+---@param device lunatile.Device
+---@param request table
+---@return lunatile.Description
+local function move(device, request)
+  request.device = device
+  request.family = operations.by_word[request[1]].reference[device:info().kind == "cpu" and "cpu" or "gpu"]
+  return single.describe(request)
+end
+
+---@param padded lunatile.Padded
+---@param inner lunatile.Description
+---@param absent string? An optional tensor that these launches lack.
+---@return lunatile.Description
+local function wrap(padded, inner, absent)
+  local device, slots, scratch, names, before, after = inner.device, {}, {}, {}, {}, {}
+  for _, slot in ipairs(inner.slots) do
+    local given, own = padded.given[slot.name], args.copy(slot, 1)
+    if absent and (slot.name == absent or slot.needs == absent) then
+      names[slot.name], own = slot.needs and 0 or false, nil
+    elseif given then
+      local name = "padded_" .. slot.name
+      local front = new_spec(slot.type, over_extents.with_leaves(slot.layout:shape(),
+        given:layout():leaves(), select(2, slot.layout:leaves())))
+      own.layout, own.align, own.optional, own.same_as = given:layout(), given:align(), nil, nil
+      names[slot.name], scratch[#scratch + 1] =
+        name, { name = name, type = slot.type, layout = slot.layout }
+      if slot.access == "write" then
+        after[#after + 1] =
+          { move(device, { "copy", front, out = given }), { src = name, out = slot.name } }
+      else
+        before[#before + 1] = {
+          move(device, { "fill", out = new_spec(slot.type, slot.layout) }), { out = name, value = 0 },
+        }
+        before[#before + 1] =
+          { move(device, { "copy", given, out = front }), { src = slot.name, out = name } }
+      end
     end
+    slots[#slots + 1] = own
   end
-  local limit, bytes = shapes.request.workspace_limit, piece[1]:workspace_bytes()
-  if limit and bytes > limit then
-    return nil, ("padding needs %d bytes of workspace, past the limit of %d"):format(bytes, limit)
+  return descriptions.sequence(device, slots, scratch, args.joined(before, { { inner, names } }, after))
+end
+
+---Reads a request. If it is over extents, its problem is also offered to families that know none.
+---@param request lunatile.Request
+---@return lunatile.Problem
+---@return lunatile.Slot[]
+function M.read(request)
+  local problem, own_slots = requests.read(request)
+  local padded
+  problem.adapt = problem.highest and function(family)
+    padded = padded or pad(request, problem)
+    local adapted = args.copy(family, 2)
+    adapted.handles, adapted.padded = adapted.handles or {}, true
+    adapted.handles.extents = true
+    function adapted.accepts()
+      if type(padded) == "string" then
+        return false, padded
+      end
+      return family.accepts(padded.problem)
+    end
+    function adapted.configs(_, fixed, wide) return family.configs(padded.problem, fixed, wide) end
+    function adapted.cost(_, config) return family.cost(padded.problem, config) end
+    function adapted.build(asked, config)
+      if asked ~= problem then -- The records ask for its version.
+        return family.build(padded.problem, config)
+      end
+      local inner =
+        single.build(padded.problem, padded.slots, family, { { config = config } }, padded.request)
+      local calls = { { wrap(padded, inner) } }
+      local slots = args.copy(calls[1][1].slots, 2)
+      for i, slot in ipairs(inner.slots) do
+        slots[i].optional, slots[i].same_as = slot.optional, slot.same_as
+        calls[#calls + 1] = slot.optional and padded.given[slot.name]
+          and { wrap(padded, inner, slot.name) } or nil
+      end
+      return { { descriptions.choice(inner.device, slots, calls) }, notes = inner.notes.lines }
+    end
+    return adapted
   end
-  return piece
+  return problem, own_slots
 end
 
 return M

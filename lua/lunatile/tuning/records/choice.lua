@@ -59,7 +59,7 @@ end
 ---@return string
 local function version_of(family, problem, config)
   local built = {}
-  for i, step in ipairs(single.steps(family, problem, config)) do
+  for i, step in ipairs(single.steps(family, problem.highest or problem, config)) do
     built[i] = step[1]
   end
   return keys.version(family.version, built)
@@ -187,7 +187,7 @@ end
 ---@param families table<string, lunatile.Family>
 ---@param scope lunatile.Scope What the script has fixed.
 function M.consult(path, problem, list, families, scope)
-  local key = keys.problem(problem)
+  local key = keys.problem(problem.highest or problem)
   local records, why = core.read_store(path, key)
   if not records or operations.is_empty(problem) then
     list.reasons[#list.reasons + 1] = why

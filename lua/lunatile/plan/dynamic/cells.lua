@@ -1,0 +1,107 @@
+---Cuts the ranges of a plan's extents into cells, each of which may get a kernel of its own.
+local extent = require "lunatile.algebra.extent"
+
+local M = {}
+
+M.MOST_CELLS = 36
+
+---@class lunatile.Cell
+---@field ranges table<string, lunatile.Extent> A part of each extent's range, by name.
+---@field aligned lunatile.Cell? Those of its launches whose strides are multiples of 16 bytes.
+
+---Powers of two, and between them multiples of 128, since a tile more can cost a whole wave more.
+---@param range lunatile.Extent
+---@param per_octave integer
+---@return integer[]
+local function ladder_of(range, per_octave)
+  local ladder = {}
+  for power = 2, math.floor(math.log(range.high, 2)) do
+    local octave = 1 << power
+    for cut = octave, 2 * octave - 1, math.max(octave // per_octave, 128) do
+      local bound = cut - cut % range.step
+      local is_new = bound >= range.low and bound < range.high and bound ~= ladder[#ladder]
+      ladder[#ladder + 1] = is_new and bound or nil
+    end
+  end
+  ladder[#ladder + 1] = range.high
+  return ladder
+end
+
+---The finest cut of a range into at most `most` parts.
+---@param range lunatile.Extent
+---@param most integer
+---@return lunatile.Extent[]
+local function parts_of(range, most)
+  local ladder
+  for _, per_octave in ipairs { 8, 4, 2, 1 } do
+    ladder = ladder and #ladder <= most and ladder or ladder_of(range, per_octave)
+  end
+  local parts, count = {}, range.is_part and 1 or math.min(#ladder, most)
+  for i = 1, count do
+    parts[i] = extent.part(range, i > 1 and parts[i - 1].high + range.step or range.low,
+      ladder[#ladder * i // count], range.step)
+  end
+  return parts
+end
+
+---@param ranges table<string, lunatile.Extent>
+---@param steps table<string, integer>
+---@return lunatile.Cell?
+local function aligned_part(ranges, steps)
+  local aligned, differs = {}, false
+  for name, range in pairs(ranges) do
+    local step = range.step * (steps[name] or 1) // extent.gcd(range.step, steps[name] or 1)
+    local low, high = extent.round_up(range.low, step), range.high - range.high % step
+    if low > high then
+      return nil
+    end
+    aligned[name] = extent.part(range, low, high, step)
+    differs = differs or step ~= range.step and range.low < range.high
+  end
+  return differs and { ranges = aligned } or nil
+end
+
+---@param extents lunatile.Extent[]
+---@param most integer
+---@param steps table<string, integer> For an extent that decides an alignment, what it takes.
+---@return lunatile.Cell[] cells Each comes after all those with lower bounds.
+function M.of(extents, most, steps)
+  local cells = { { ranges = {} } }
+  for i, range in ipairs(extents) do
+    local longer = {}
+    for _, part in ipairs(parts_of(range,
+      math.max(1, math.floor((most / #cells) ^ (1 / (#extents - i + 1)) + 1e-9)))) do
+      for _, cell in ipairs(cells) do
+        local ranges = { [range.name] = part }
+        for name, other in pairs(cell.ranges) do
+          ranges[name] = other
+        end
+        longer[#longer + 1] = { ranges = ranges }
+      end
+    end
+    cells = longer
+  end
+  for _, cell in ipairs(cells) do
+    cell.aligned = not extents[1].is_part and aligned_part(cell.ranges, steps) or nil
+  end
+  return cells
+end
+
+---Widens a cell to take in the launches of another, if that one's bounds are no higher.
+---@param cell lunatile.Cell
+---@param lower lunatile.Cell
+---@return boolean absorbed
+function M.absorb(cell, lower)
+  local wider = {}
+  for name, range in pairs(cell.ranges) do
+    if lower.ranges[name].high > range.high then
+      return false
+    end
+    wider[name] =
+      extent.part(range, math.min(range.low, lower.ranges[name].low), range.high, range.step)
+  end
+  cell.ranges = wider
+  return true
+end
+
+return M

@@ -1,0 +1,121 @@
+---Turns a request's `dynamic` into what it is short for: specs whose layouts are over extents.
+local args = require "lunatile.support.args"
+local contraction = require "lunatile.plan.contraction"
+local core = require "lunatile.core"
+local new_spec = require("lunatile.tensor.spec").new
+local over_extents = require "lunatile.algebra.dynamic_layout"
+local requests = require "lunatile.plan.request"
+
+local check_range = args.options("dynamic: a range", { 1, 2, "step", "strides" })
+
+---The letters that `dynamic` may name, where the request does not spell them.
+local LETTERS = { conv = "n", matmul = "mnk" }
+
+---The indices of each slot's modes and their extents. An einsum of a pair also gets its `out`.
+---@param request lunatile.Request
+---@return table<string, string> letters
+---@return table<string, integer> extents
+local function read_indices(request)
+  local operation = requests.operation_of(request)
+  if operation ~= contraction.operation or contraction.is_problem(request[1]) then
+    args.fail('dynamic: the request must be an einsum, "matmul" or "conv"; give any other '
+      .. "operation specs whose layouts have an lt.extent")
+  elseif not requests.is_chain(request) then
+    local problem = contraction.read(request, requests.spec_of)
+    request.out = request.out or problem.operands.out
+    return problem.indices, problem.extents
+  end
+  local layouts, letters = {}, {}
+  for i = 2, #request do
+    layouts[i - 1] = requests.spec_of(request[i], "einsum: " .. contraction.ordinal(i - 1)):layout()
+      :inner()
+  end
+  local einsum, place = core.einsum_terms(request[1], table.unpack(layouts)), 0
+  requests.map(request, function(operand, slot)
+    place = place + 1 -- The inputs come first. The others face the last modes of the result.
+    letters[slot] = operation.tensor_keys[slot] == slot
+      and einsum.output:sub(-operand:layout():rank())
+      or einsum[tonumber(slot:match "%d+") or slot == "a" and 1 or 2]
+  end)
+  return letters, einsum.extents
+end
+
+---A stride that just steps over the leaf below it goes on doing so; one that leaves a gap stays.
+---@param name string
+---@param layout lunatile.Layout
+---@param ranges table<integer, {extent: lunatile.Extent, fixed: boolean}> By mode, from 1.
+---@return lunatile.SizedLayout
+local function resized(name, layout, ranges)
+  args.expect(args.class(layout) == "Layout", layout, "dynamic: the layout of " .. name,
+    "a plain layout")
+  local extents, strides = layout:leaves()
+  local range_of, order = {}, {}
+  for mode = 1, layout:rank() do
+    local count = #layout:mode(mode - 1):leaves()
+    if ranges[mode] and count > 1 then
+      args.fail("dynamic: mode %d of %s, %s, must be a single extent and stride", mode - 1, name,
+        layout)
+    end
+    for _ = 1, count do
+      order[#order + 1] = #order + 1
+    end
+    range_of[#order] = ranges[mode]
+  end
+  table.sort(order, function(i, j)
+    local x, y = math.abs(strides[i]), math.abs(strides[j])
+    return x < y or x == y and (extents[i] < extents[j] or extents[i] == extents[j] and i < j)
+  end)
+
+  local span, new_span -- Of the last leaf that moves, as given and as resized.
+  for _, leaf in ipairs(order) do
+    local extent, distance, range = extents[leaf], math.abs(strides[leaf]), range_of[leaf]
+    local new_distance = distance == span and new_span or distance
+    extents[leaf] = range and range.extent or extent
+    strides[leaf] = strides[leaf] < 0 and -new_distance or new_distance
+    if distance ~= 0 and (extent > 1 or range) then
+      span, new_span = distance * extent, new_distance * (range and range.fixed and extent
+        or extents[leaf])
+    end
+  end
+  return over_extents.with_leaves(layout:shape(), extents, strides)
+end
+
+---@param given lunatile.Request
+---@return lunatile.Request
+return function(given)
+  args.expect(type(given.dynamic) == "table" and next(given.dynamic), given.dynamic, "dynamic",
+    "a table such as {m = {1, 4096}}")
+  local request, ranges = args.copy(given, 1), {}
+  request.dynamic, request.device = nil, requests.device_of(given)
+  if requests.extents(request)[1] then
+    args.fail "dynamic: the operands have extents already"
+  end
+  local letters, stated = read_indices(request)
+  for _, name in ipairs(args.sorted_keys(given.dynamic)) do
+    args.expect(type(name) == "string" and name:find "^[A-Za-z]$", name, "dynamic: a key",
+      "the letter of an index")
+    local range = given.dynamic[name]
+    args.expect(type(range) == "table", range, "dynamic: " .. name, "a range such as {1, 4096}")
+    args.expect(check_range(range).strides == nil or range.strides == "fixed", range.strides,
+      ("dynamic: %s: strides"):format(name), '"fixed"')
+    local extent = over_extents.extent(name, range[1], range[2], { step = range.step })
+    if not (stated[name] and (LETTERS[request[1]] or request[1]):find(name)) then
+      args.fail("dynamic: %s has no index %s", core.describe(request[1]), name)
+    elseif stated[name] < 2 and stated[name] ~= extent.high then
+      args.fail("dynamic: the operands have %s = %d, which does not show how their strides grow: "
+        .. "describe them for a larger extent, such as %d", name, stated[name], extent.high)
+    end
+    ranges[name] = { extent = extent, fixed = range.strides ~= nil }
+  end
+
+  return requests.map(request, function(operand, slot)
+    local layout, by_mode = operand:layout(), {}
+    for mode = 1, layout:rank() do
+      local letter = letters[slot]:sub(mode, mode)
+      by_mode[mode] = layout:inner():mode(mode - 1):size() == stated[letter] and ranges[letter] or nil
+    end
+    return next(by_mode)
+      and new_spec(operand:type(), resized(slot, layout, by_mode), { align = operand:align() })
+      or operand
+  end)
+end
