@@ -3,6 +3,7 @@ local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local descriptions = require "lunatile.kernel.description"
 local modules = require "lunatile.kernel.module"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 
 local M = {}
 
@@ -15,7 +16,11 @@ local function make(description, calls)
     return core.kernel_plan(description.kernel.module.loaded, description.geometry, slots,
       description.arguments)
   elseif kind == "sequence" then
-    return core.sequence(device, slots, description.scratch, calls)
+    local scratch = args.copy(description.scratch, 2)
+    for _, slot in ipairs(scratch) do
+      slot.layout = over_extents.is(slot.layout) and slot.layout.highest or slot.layout
+    end
+    return core.sequence(device, slots, scratch, calls)
   elseif kind == "choice" then
     return core.choice(device, slots, calls)
   end

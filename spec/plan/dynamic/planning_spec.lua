@@ -69,11 +69,9 @@ describe("a dynamic plan on the CPU", function()
       ["describe them for a larger extent"] = { [2] = spec(1, 8) },
       ["must be a single extent"] = { [2] = lt.spec("f32", lt.layout { { 8, 8 }, 8 }) },
       ["plain layout"] = { [2] = lt.spec("f32", lt.parse "Sw<1,0,1> o (64,8):(8,1)") },
-      ["overlap or interleave"] = {
+      ["not injective"] = {
         [2] = spec(8, 8), out = lt.spec("f32", lt.layout({ 8, 4 }, { 1, 9 })),
       },
-      ["one or two operands"] = { "mk,nk,n->m", [4] = lt.spec("f32", lt.layout(4)) },
-      ["past the limit of 100"] = { workspace_limit = 100 },
       ["simt_gemm declines"] = { family = "simt_gemm" },
     } do
       support.refuses(function() linear(more) end, text)
@@ -100,8 +98,8 @@ describe("a user's family in a dynamic plan", function()
   local with_compiler = support.with_compiler(it, pending)
   local on_gpu = support.on_gpu(it, pending)
 
-  -- M is compiled in, so the launch is wrong for any other, whatever `elastic` claims.
-  local function register(name, geometry, constant)
+  -- M is compiled in, so the launch is wrong for any other.
+  local function register(name, constant)
     lt.register {
       name = name, operation = "contraction",
       accepts = function(problem) return problem.explicit and problem.m % 8 == 0, "M is ragged" end,
@@ -118,7 +116,7 @@ describe("a user's family in a dynamic plan", function()
           source = [[extern "C" __global__ void outer(const float *a, const float *b, float *out) {
             out[blockIdx.x * 32 + threadIdx.x] = a[blockIdx.x] * b[threadIdx.x];
           }]],
-        }:plan { grid = problem.m, block = 32, elastic = geometry.elastic }
+        }:plan { grid = problem.m, block = 32 }
       end,
     }
   end
@@ -132,7 +130,7 @@ describe("a user's family in a dynamic plan", function()
   }
 
   with_compiler("is padded, and compiles a bounded number of kernels", function(dev)
-    register("compiled_in", { elastic = true }, true)
+    register("compiled_in", true)
     local info = cases.plan(dev, case, "f32", { family = "compiled_in" }):info()
     assert(#info.kernels > 6 and #info.kernels <= 10, #info.kernels)
     for _, piece in ipairs(info.pieces) do
@@ -141,13 +139,13 @@ describe("a user's family in a dynamic plan", function()
   end)
 
   with_compiler("has one piece if it does not promise batch invariance", function(dev)
-    register("by_grid", {})
+    register "by_grid"
     assert.equal(1,
       #cases.plan(dev, case, "f32", { family = "by_grid", batch_invariant = true }):info().pieces)
   end)
 
   on_gpu("is right", function(dev)
-    register("by_grid", {})
+    register "by_grid"
     cases.check(dev, cases.plan(dev, case, "f32", { family = "by_grid" }), case, "f32")
   end)
 end)

@@ -107,8 +107,10 @@ __attribute__((noinline)) static lnt_status check_varying_layout(const lnt_frame
                                                                  lnt_error *err) {
   lnt_composed storage;
   const lnt_composed *wanted = lnt_slot_layout(&storage, slot, frame->extents);
+  /* A stride that clears the modes below it at the highest extents may not do so at others. */
   if ((frame->stated && leads_with(layout, wanted, slot)) || lnt_same_indexing(layout, wanted))
-    return LNT_OK;
+    return slot->declared.kind == LNT_SLOT_WRITE ? lnt_check_writable(wanted, slot->name, err)
+                                                 : LNT_OK;
   return LNT_FAIL(err, LNT_EMISMATCH, "%s has layout %s, but%s the plan is for %s", slot->name,
                   lnt_composed_brief(layout).text, describe_extents(frame).text,
                   lnt_composed_brief(wanted).text);

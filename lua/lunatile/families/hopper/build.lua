@@ -3,6 +3,7 @@ local budget_of = require("lunatile.families.hopper.budget").of
 local compile = require "lunatile.families.hopper.kernel"
 local plans = require "lunatile.plan"
 local matrices = require "lunatile.families.common.matrices"
+local extent = require "lunatile.algebra.extent"
 local routes = require "lunatile.families.hopper.routes"
 local schedules = require "lunatile.families.hopper.schedule"
 local specs = require "lunatile.tensor.spec"
