@@ -19,7 +19,7 @@ describe("batch-invariant static plans", function()
     local problem = requests.read { "mk,nk->mn", lt.spec("bf16", lt.col_major { m, k }),
       lt.spec("bf16", lt.row_major { n, k }), device = lt.device { arch = "sm_90a" },
       batch_invariant = true, family = family }
-    return selection.choose(problem, family).name
+    return selection.choose(problem, family)[1].family
   end
 
   it("take one family at every M, even where another is estimated faster", function()
