@@ -64,7 +64,7 @@ describe("a dynamic plan on the CPU", function()
       ["a range such as"] = { dynamic = { m = 64 } },
       ["lowest extent must be an integer of at least 1"] = { dynamic = { m = { 0, 64 } } },
       ["highest extent must be an integer of at least 9"] = { dynamic = { m = { 9, 8 } } },
-      ['unknown key "step"'] = { dynamic = { m = { 1, 8, step = 2 } } },
+      ['unknown key "by"'] = { dynamic = { m = { 1, 8, by = 2 } } },
       ["overflows"] = { dynamic = { m = { 1, math.maxinteger } } },
       ["describe them for a larger extent"] = { [2] = spec(1, 8) },
       ["must be a single extent"] = { [2] = lt.spec("f32", lt.layout { { 8, 8 }, 8 }) },
