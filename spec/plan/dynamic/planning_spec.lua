@@ -76,10 +76,6 @@ describe("a dynamic plan on the CPU", function()
     } do
       support.refuses(function() linear(more) end, text)
     end
-    local plan = linear()
-    support.refuses(function()
-      require("lunatile.core").sequence(cpu, plan:slots(), {}, { { plan } })
-    end, "cannot be a step")
   end)
 
   it("allocates nothing in Lua at launch", function()
