@@ -1,12 +1,39 @@
 local compare = require "lunatile.tuning.compare"
 local families = require "spec.tuning.families"
+local kernels = require "lunatile.tuning.kernel"
 local lt = require "lunatile"
 local scale = require "spec.tuning.scale"
+local searches = require "lunatile.tuning.search"
 local support = require "spec.support"
 
 local on_devices = support.on_devices(it, pending)
 local on_hardware = support.on_hardware(it, pending, "tuning")
 local with_compiler = support.with_compiler(it, pending)
+
+describe("a search #threads", function()
+  with_compiler("builds each config once, and blames a kernel's error on its config", function(dev)
+    local builds = {}
+    local search <close> = searches.new(kernels.subject {
+      name = "waves", device = dev, space = { value = { 11, 12, 13, 14, 15 } }, arguments = {},
+      reference = function() end,
+      build = function(config)
+        table.insert(builds, config.value)
+        return dev:kernel {
+          name = "waves", constants = { VALUE = config.value }, params = {},
+          source = 'static_assert(VALUE != 13, "unlucky"); extern "C" __global__ void waves() {}',
+        }:plan { grid = 1, block = 1 }
+      end,
+    }, 1, math.huge)
+    function search.notify() end
+    function search.recall() return { status = "ok", median_s = 1 } end -- So nothing is timed.
+    search:screen()
+    assert.same({ 11, 12, 13, 14, 15 }, builds)
+    for i, entry in ipairs(search.entries) do
+      assert.equal(i == 3 and "failed" or "ok", entry.row.status, entry.row.reason)
+    end
+    assert.matches("does not compile.*unlucky", search.entries[3].row.reason)
+  end)
+end)
 
 describe("the tuner's comparison", function()
   with_compiler("compiles for every type", function(dev)
