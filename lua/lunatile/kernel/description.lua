@@ -1,4 +1,4 @@
----Descriptions: plans as data, whose kernels are not compiled yet. kernel/link.lua makes them plans.
+---Descriptions: plans as data, with nothing compiled yet. kernel/link.lua makes them plans.
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 
