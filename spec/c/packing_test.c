@@ -79,6 +79,30 @@ static const char script[] =
     "local spec = lt.spec('u8', lt.layout(5), { align = 1 })\n"
     "assert(lt.plan { 'copy', spec, out = spec, device = cpu }:info().bytes == 6, 'the info')\n";
 
+static const char plans[] =
+    "local core, cpu = require 'lunatile.core', lt.device 'cpu'\n"
+    "local function refuses(text, ...)\n"
+    "  local ok, why = pcall(...)\n"
+    "  assert(not ok and why:find(text), why)\n"
+    "end\n"
+    "local t = cpu:tensor('u8', lt.layout(16))\n"
+    "t:set(4, 9)\n"
+    "lt.copy(t:view(lt.layout(4)), t:view(lt.layout(4), 4))\n"
+    "lt.copy(t:view(lt.layout(2, 3), 8), t:view(lt.layout(2, -1), 10))\n"
+    "assert(t:get(0) == 9)\n"
+    "refuses('overlaps', lt.copy, t:view(lt.layout(5)), t:view(lt.layout(5), 4))\n"
+    "local function slot(name, size)\n"
+    "  return { name = name, type = 'u8', layout = lt.layout(size), access = 'write', align = 1 }\n"
+    "end\n"
+    "local function fill(size)\n"
+    "  local out = lt.spec('u8', lt.layout(size), { align = 1 })\n"
+    "  return { lt.plan { 'fill', out = out, device = cpu }, { out = 'x', value = 1 } }\n"
+    "end\n"
+    "local scratch = core.sequence(cpu, {}, { slot('x', 1023) }, { fill(1023) })\n"
+    "assert(scratch:workspace_bytes() == 512)\n"
+    "core.sequence(cpu, { slot('x', 5) }, {}, { fill(5) })\n"
+    "refuses('spans', core.sequence, cpu, { slot('x', 5) }, {}, { fill(6) })\n";
+
 int main(void) {
   OK(lnt_device_open(&cpu, "cpu", 0, &err));
   for (int bits = 1; bits <= 8 * LNT_MAX_TYPE_BYTES; bits *= 2)
@@ -90,6 +114,7 @@ int main(void) {
   check_views();
   check_transfers();
   lnt_context_destroy(context_with((lnt_context_options){0}, script));
+  lnt_context_destroy(context_with((lnt_context_options){0}, plans));
   lnt_device_release(cpu);
   layout_of(NULL);
   return report();

@@ -1,4 +1,4 @@
-/* Integer arithmetic that the algebra shares. */
+/* Integer arithmetic that every room shares. */
 #ifndef LNT_SUPPORT_INTEGER_H
 #define LNT_SUPPORT_INTEGER_H
 

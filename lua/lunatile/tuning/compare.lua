@@ -1,7 +1,7 @@
 ---Compares two whole flat tensors where they lie.
 local accuracy = require "lunatile.plan.accuracy"
 local algebra = require "lunatile.algebra"
-local core = require "lunatile.core"
+local packing = require "lunatile.support.packing"
 
 local M = {}
 
@@ -55,9 +55,10 @@ end
 ---@return integer?
 ---@return number?
 local function on_cpu(got, expected, tolerance)
-  local x, y, width, squares = got:bytes(), expected:bytes(), core.types[got:type()].bytes, 0
+  local x, y, width, squares = got:bytes(), expected:bytes(), packing.bytes(got:type(), 1), 0
   for index = 0, x == y and -1 or got:layout():size() - 1 do
-    local from, to = index * width + 1, (index + 1) * width
+    local to = packing.bytes(got:type(), index + 1)
+    local from = to - width + 1
     if x:sub(from, to) ~= y:sub(from, to) then
       local share = tolerance and accuracy.share(got:get(index), expected:get(index), tolerance)
       if not share or share > 1 then

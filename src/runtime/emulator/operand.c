@@ -28,7 +28,8 @@ static void view_flat(lnt_operand *out, lnt_span span) {
 }
 
 /* Scratch has the layout through which the kernel views it, if that is known. A tensor that is
- * longer than the stated extents has only the part that the plan uses. */
+ * longer than the stated extents has only the part that the plan uses. Kernels reach whole bytes,
+ * so a tensor of a narrower type is all the bytes of its span. */
 void lnt_operand_find(lnt_operand *out, const lnt_owned_slot *slot, int index,
                       const lnt_invocation *call) {
   const lnt_frame *frame = call->frame;
@@ -49,6 +50,9 @@ void lnt_operand_find(lnt_operand *out, const lnt_owned_slot *slot, int index,
     out->region.end = tensor->end;
     lnt_composed_copy(&out->layout, &tensor->layout);
   }
+  if (lnt_type_bits(slot->declared.type) < 8)
+    view_flat(out, (lnt_span){(int64_t)(out->region.begin - out->address),
+                              (int64_t)(out->region.end - out->address)});
 }
 
 /* The offset of the element that holds this byte. */

@@ -168,6 +168,16 @@ lnt_status lnt_tensor_check_mutable(const lnt_tensor *tensor, const char *name, 
   return LNT_OK;
 }
 
+/* lnt_overlap counts in any unit. This one divides a byte and both elements. */
+lnt_answer lnt_tensors_overlap(const lnt_tensor *a, const lnt_tensor *b) {
+  const int a_bits = lnt_type_bits(a->type), b_bits = lnt_type_bits(b->type);
+  const int unit = (int)lnt_int_min(8, lnt_int_min(a_bits, b_bits));
+  const lnt_wide apart = lnt_offset_of(unit, (int64_t)(b->address - a->address));
+  if (!lnt_int_fits(apart))
+    return LNT_UNKNOWN;
+  return lnt_overlap(&a->layout, 0, a_bits / unit, &b->layout, (int64_t)apart, b_bits / unit);
+}
+
 lnt_tensor *lnt_tensor_retain(const lnt_tensor *tensor) {
   return lnt_object_retain(&tensor->object);
 }

@@ -56,6 +56,9 @@ void lnt_buffer_take_over(lnt_buffer *buffer, void (*release)(void *user), void 
 /* Fails with LNT_EINVALID, calling the tensor `name`, if its memory may not be written. */
 lnt_status lnt_tensor_check_mutable(const lnt_tensor *tensor, const char *name, lnt_error *err);
 
+/* Whether two tensors of one device share a bit. */
+lnt_answer lnt_tensors_overlap(const lnt_tensor *a, const lnt_tensor *b);
+
 /* A buffer for a stream to keep. It does not hold its device, and may be made during a capture. */
 lnt_status lnt_buffer_create_scratch(lnt_buffer **out, lnt_device *device, size_t bytes,
                                      lnt_error *err);

@@ -40,8 +40,7 @@ lnt_status lnt_plan_host(lnt_plan **out, lnt_device *device, const lnt_signature
   if (device->info.kind != LNT_DEVICE_CPU)
     return LNT_FAIL(err, LNT_EMISMATCH, "a host step runs only on the CPU device");
   host_action *host = malloc(sizeof *host + state_bytes);
-  if (!host)
-    return lnt_plan_out_of_memory(err);
+  LNT_TRY(lnt_check_allocated(host, "a plan", err));
   *host = (host_action){.base.run = run, .body = body, .state_bytes = state_bytes};
   lnt_object_init(&host->base.object, destroy);
   memcpy(host->state, state, state_bytes);

@@ -170,8 +170,7 @@ static lnt_status keep_varying(lnt_parameter *parameter, lnt_kernel_action *kern
     return LNT_FAIL(err, LNT_ELIMIT, "the arguments that depend on extents have over %d bytes",
                     MAX_TEMPLATE_BYTES);
   char *template = realloc(kernel->template, parameter->place + size);
-  if (!template)
-    return lnt_plan_out_of_memory(err);
+  LNT_TRY(lnt_check_allocated(template, "a plan", err));
   memcpy(template + parameter->place, bytes, size);
   kernel->template = template;
   kernel->template_bytes = parameter->place + size;
@@ -267,8 +266,7 @@ lnt_status lnt_plan_kernel(lnt_plan **out, lnt_function *function, const lnt_ker
   if (shape->persistent)
     LNT_TRY(lnt_function_resident_clusters(&clusters, function, &shape->geometry, err));
   lnt_kernel_action *kernel = calloc(1, sizeof *kernel + argument_count * sizeof(lnt_parameter));
-  if (!kernel)
-    return lnt_plan_out_of_memory(err);
+  LNT_TRY(lnt_check_allocated(kernel, "a plan", err));
   lnt_object_init(&kernel->base.object, destroy);
   kernel->base.run = run;
   kernel->function = lnt_object_retain(&function->object);

@@ -168,9 +168,7 @@ static lnt_status check_apart(const lnt_plan *plan, const lnt_given *given, int 
       lnt_same_indexing(&written->layout, &other->layout))
     return LNT_OK;
 
-  const lnt_answer answer =
-      lnt_overlap(&written->layout, (int64_t)written->address, lnt_type_bytes(written->type),
-                  &other->layout, (int64_t)other->address, lnt_type_bytes(other->type));
+  const lnt_answer answer = lnt_tensors_overlap(written, other);
   if (answer == LNT_NO)
     return LNT_OK;
   return LNT_FAIL(err, LNT_EOVERLAP, "%s is written, and %s %s%s", plan->slots[i].name,

@@ -23,6 +23,16 @@ static lnt_status check_kind(const lnt_slot *inner, const lnt_slot *outer, lnt_e
   return LNT_OK;
 }
 
+/* Whether one slot's offsets pass the other's. Spans cannot tell, where elements share a byte. */
+static bool reaches_past(const lnt_owned_slot *inner, const int64_t *inside,
+                         const lnt_owned_slot *outer, const int64_t *outside) {
+  lnt_composed storage;
+  int64_t first = 0, last = -1, lowest = 0, highest = -1;
+  (void)lnt_composed_range(lnt_slot_layout(&storage, inner, inside), &first, &last, NULL);
+  (void)lnt_composed_range(lnt_slot_layout(&storage, outer, outside), &lowest, &highest, NULL);
+  return first <= last && (first < lowest || last > highest);
+}
+
 static lnt_status check_span(const lnt_link *link, const lnt_owned_slot *inner,
                              const lnt_owned_slot *outer, lnt_error *err) {
   if (!inner->layout || inner->span.begin == inner->span.end)
@@ -33,7 +43,7 @@ static lnt_status check_span(const lnt_link *link, const lnt_owned_slot *inner,
   int64_t outside[LNT_MAX_EXTENTS], inside[LNT_MAX_EXTENTS];
   for (int corner = 0; find_corner(outside, inside, link, corner); corner++) {
     const lnt_span used = lnt_slot_span(inner, inside), given = lnt_slot_span(outer, outside);
-    if (used.begin < used.end && (used.begin < given.begin || used.end > given.end))
+    if (reaches_past(inner, inside, outer, outside))
       return LNT_FAIL(err, LNT_EBOUNDS,
                       "%s spans bytes [%" PRId64 ", %" PRId64 "), but is given %s, which spans "
                       "[%" PRId64 ", %" PRId64 ")%s",
@@ -105,7 +115,7 @@ static lnt_status link_scalar(lnt_link *link, int i, lnt_error *err) {
 static bool may_share(const lnt_link *link, int i, int j, bool or_apart) {
   const lnt_owned_slot *slots = link->inner->slots;
   const bool may_coincide = lnt_slots_may_coincide(slots, i, j);
-  const int pair[] = {i, j}, bytes = lnt_type_bytes(slots[i].declared.type);
+  const int pair[] = {i, j};
   int64_t outside[LNT_MAX_EXTENTS], inside[LNT_MAX_EXTENTS];
   for (int corner = 0; find_corner(outside, inside, link, corner); corner++) {
     lnt_composed storage[2];
@@ -117,7 +127,7 @@ static bool may_share(const lnt_link *link, int i, int j, bool or_apart) {
     if (!views[0] || !views[1])
       return may_coincide && !slots[i].layout && !slots[j].layout;
     if (!(may_coincide && lnt_same_indexing(views[0], views[1])) &&
-        !(or_apart && lnt_overlap(views[0], 0, bytes, views[1], 0, bytes) == LNT_NO))
+        !(or_apart && lnt_overlap(views[0], 0, 1, views[1], 0, 1) == LNT_NO))
       return false;
   }
   return true;

@@ -41,8 +41,7 @@ lnt_status lnt_plan_append(lnt_plan *plan, const lnt_step *step, lnt_error *err)
   if (plan->step_count == plan->step_capacity) {
     const int capacity = 2 * plan->step_count + 1;
     lnt_step *steps = realloc(plan->steps, capacity * sizeof *steps);
-    if (!steps)
-      return lnt_plan_out_of_memory(err);
+    LNT_TRY(lnt_check_allocated(steps, "a plan", err));
     plan->steps = steps;
     plan->step_capacity = capacity;
   }

@@ -86,8 +86,7 @@ lnt_status lnt_plan_refuse_saturated(lnt_plan **out, lnt_device *device,
                                      const char *message, lnt_error *err) {
   const size_t message_bytes = strlen(message) + 1;
   guard *self = calloc(1, sizeof *self + message_bytes);
-  if (!self)
-    return lnt_plan_out_of_memory(err);
+  LNT_TRY(lnt_check_allocated(self, "a plan", err));
   lnt_object_init(&self->base.object, destroy);
   self->base.run = run;
   memcpy(self->message, message, message_bytes);

@@ -1,6 +1,7 @@
 #include "runtime/plan/slot.h"
 
 #include "algebra/layout.h"
+#include "problem/packing.h"
 #include "support/hash.h"
 
 #include <stdlib.h>
@@ -29,10 +30,11 @@ static lnt_status measure(lnt_span *out, const lnt_owned_slot *slot, const lnt_c
                           lnt_error *err) {
   int64_t lowest, highest;
   LNT_TRY(lnt_composed_range(layout, &lowest, &highest, err));
-  const int64_t bytes = lnt_type_bytes(slot->declared.type);
-  if (__builtin_mul_overflow(lowest, bytes, &out->begin) ||
-      __builtin_mul_overflow(highest, bytes, &out->end) ||
-      __builtin_add_overflow(out->end, bytes, &out->end))
+  const int bits = lnt_type_bits(slot->declared.type);
+  const lnt_wide begin = lnt_byte_of(bits, lowest),
+                 end = lnt_bytes_before(bits, (lnt_wide)highest + 1);
+  *out = (lnt_span){(int64_t)begin, (int64_t)end};
+  if (!lnt_int_fits(begin) || !lnt_int_fits(end))
     return LNT_FAIL(err, LNT_EOVERFLOW, "the size in bytes of %s, %s, overflows 64 bits",
                     slot->name, lnt_composed_brief(layout).text);
   return LNT_OK;
@@ -136,8 +138,7 @@ static lnt_status own_layout(lnt_owned_slot *slot, const lnt_composed *layout, l
     LNT_TRY(lnt_check_writable(layout, slot->name, err));
   LNT_TRY(measure(&slot->span, slot, layout, err));
   slot->layout = lnt_composed_new();
-  if (!slot->layout)
-    return lnt_plan_out_of_memory(err);
+  LNT_TRY(lnt_check_allocated(slot->layout, "a plan", err));
   lnt_composed_copy(slot->layout, layout);
   slot->declared.layout = slot->layout;
   return LNT_OK;
@@ -237,8 +238,7 @@ lnt_status lnt_slots_create(lnt_owned_slot **out, const lnt_signature *signature
   const int count = signature->count;
   const lnt_slot *slots = signature->slots;
   lnt_owned_slot *owned = calloc(count + (size_t)1, sizeof *owned);
-  if (!owned)
-    return lnt_plan_out_of_memory(err);
+  LNT_TRY(lnt_check_allocated(owned, "a plan", err));
 
   lnt_status status = LNT_OK;
   for (int i = 0; i < count && status == LNT_OK; i++)
