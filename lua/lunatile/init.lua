@@ -55,7 +55,7 @@ lt.candidates = plan.candidates
 local selection = require "lunatile.plan.selection"
 lt.register = selection.register
 selection.sources = {
-  families = lazy "lunatile.families",
+  families = lazy "lunatile.families" --[[@as function]],
   consult = lazy("lunatile.tuning.records.choice").consult,
 }
 

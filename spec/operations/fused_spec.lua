@@ -123,7 +123,12 @@ describe("a user's family", function()
       accepts = function(problem) return problem.text == "uv,vw", "it is for one spec" end,
       configs = function() return { {} } end,
       cost = function() return 0 end,
-      build = function(problem) return { { reference.build(problem, {}) }, scratch = scratch } end,
+      build = function(problem)
+        local steps = { { reference.build(problem, {}) }, scratch = { scratch } }
+        steps[2] = scratch and { lt.plan { "fill", out = lt.spec(scratch.type, scratch.layout),
+          device = cpu }, { out = scratch.name, value = 0 } }
+        return steps
+      end,
     }
   end
 
@@ -138,7 +143,7 @@ describe("a user's family", function()
   end)
 
   it("is held to workspace_limit", function()
-    register(nil, { { name = "spare", type = "u8", layout = L(256) } })
+    register(nil, { name = "spare", type = "u8", layout = L(256) })
     assert.equal(256, lt.plan { "uv,vw", a, b, workspace_limit = 256 }:workspace_bytes())
     support.refuses(function() lt.plan { "uv,vw", a, b, workspace_limit = 0 } end,
       "256 bytes of workspace", "limit of 0")

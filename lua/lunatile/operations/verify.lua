@@ -71,6 +71,7 @@ local function sample_contraction(options, host)
   if problem.activation and problem.activation.cuda then
     args.fail "verify: the activation is a CUDA expression, which the CPU cannot run"
   end
+  ---@type table
   local found = problem.contraction:verify(host, args.default(options.alpha, 1),
     args.default(options.beta, host.c and 1 or 0),
     args.default(options.samples, default_samples(problem)), args.default(options.seed, 0),
@@ -177,7 +178,7 @@ function M.verify(request)
       args.fail("verify: %s is %s itself, so its values are gone; pass a copy made before the "
         .. "launch", name, operation.same_as[name])
     end
-    host[name] = references.on_host(tensor)
+    host[name] = references.on_host(tensor --[[@as lunatile.Tensor]])
     return host[name]
   end)
   local found = operation == contraction.operation and sample_contraction(request, host)

@@ -91,7 +91,7 @@ function M.map(request, replace)
   for _, key in ipairs(args.sorted_keys(request)) do
     local value = request[key]
     if args.is_operand(value) then
-      value = replace(value, math.type(key) and (inputs[key - 1] or "operand" .. key - 1) or key)
+      value = replace(value, math.type(key) and (inputs[key - 1] or "operand" .. (key - 1)) or key)
     end
     mapped[key] = value
   end

@@ -195,7 +195,7 @@ function Scratch:check_draw(plan)
         or ", an input,", accuracy.show(got.whole:get(index), 9),
         accuracy.show(expected.whole:get(index), 9))
     elseif tolerance and tolerance.bounds_whole then
-      local share = accuracy.whole_share(squares, got.tensor:layout():size())
+      local share = accuracy.whole_share(squares or 0, got.tensor:layout():size())
       if share > 1 then
         return ("%s as a whole is %.3g times as far off as rounding explains"):format(name_of(key),
           share)

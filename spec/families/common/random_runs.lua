@@ -1,6 +1,8 @@
 ---Runs the random contractions of random_cases.lua on one family after another. Each output starts
 ---as NaN among guard bytes, and each input lies among NaN, so a stray read or write shows.
 local lt = require "lunatile"
+local requests = require "lunatile.plan.request"
+local workspace = require "lunatile.plan.workspace"
 local cases = require "spec.families.common.random_cases"
 local config_text = require("lunatile.plan.selection").config_text
 
@@ -154,6 +156,9 @@ local function run_template(dev, family, template, count, options, tally)
       end
       local ok, fault = pcall(function()
         local plan = lt.plan(specs)
+        local problem = requests.read(specs)
+        assert(not problem.grouped or plan:workspace_bytes() <= workspace.limit(problem),
+          "its workspace is larger than its tensors")
         for _, kernel in ipairs(plan:info().kernels) do
           tally.compiled = tally.compiled + (kernel.cached and 0 or 1)
           if options.inspect then

@@ -1,5 +1,6 @@
 ---The form of a family that runs every problem of one operation on one kind of device, and has
 ---nothing to configure.
+local args = require "lunatile.support.args"
 local operations = require "lunatile.plan.operation"
 
 local M = {}
@@ -27,9 +28,9 @@ end
 ---@param omitted string[]? Tensors to leave out.
 ---@return table[]
 function M.slots(problem, omitted)
-  local specs = setmetatable({}, { __index = problem.operands })
+  local specs = args.copy(problem.operands, 1)
   for _, name in ipairs(omitted or {}) do
-    specs[name] = false
+    specs[name] = nil
   end
   local slots = operations.slots(operations.of(problem), problem, specs, {})
   for _, slot in ipairs(slots) do
