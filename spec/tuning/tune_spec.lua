@@ -170,6 +170,8 @@ describe("lt.tune", function()
     refuses(misjudged(), { progress = true }, "progress must be a function")
     refuses(misjudged(), { records = 1 }, "records must be a path")
     refuses(misjudged { dynamic = { m = { 1, 8 } } }, nil, "dynamic")
+    local varying = lt.spec("f32", lt.layout(lt.extent("m", 1, 8)))
+    refuses({ "fill", out = varying, device = "cpu" }, nil, "tune its request at fixed sizes")
     refuses({ misjudged(), { "mk,nk->mn", device = "cpu" } }, nil, "first operand")
     local offline = misjudged()
     offline.device = lt.device { arch = "sm_90a" }

@@ -45,7 +45,7 @@ local M = {}
 
 M.metatable = {
   __name = "lunatile.Operation",
-  __tostring = function(operation) return "operation " .. operation.name end,
+  __tostring = function(operation) return operation.name end,
 }
 
 ---The keys of any request that say how to run it.
@@ -58,10 +58,11 @@ local COMMON_FEATURES = {
   extents = { needed = function(problem) return problem.highest end },
 }
 
----What any request, problem or launch may have.
+---What any request, problem, launch or tuning may have.
 local RESERVED = {
   "device", "dynamic", "operation", "operands", "text", "explicit", "grouped", "note", "stream",
-  "workspace", "extents", "highest", "adapt", table.unpack(M.CHOICE),
+  "workspace", "extents", "highest", "adapt", "source_slot", "budget", "progress", "records",
+  "reuse", table.unpack(M.CHOICE),
 }
 
 ---@type table<string, lunatile.Operation>, table<string, lunatile.Operation>
@@ -164,7 +165,7 @@ function M.declare(given)
   end
   for _, word in ipairs(new.words) do
     if (M.by_word[word] or new).name ~= new.name then
-      args.fail("operation: %s already asks for the %s", word, M.by_word[word])
+      args.fail("operation: %s already asks for the operation %s", word, M.by_word[word])
     end
   end
   for _, word in ipairs(new.words) do
