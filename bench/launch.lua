@@ -2,6 +2,7 @@
 ---driver calls on the same stream.
 local lt = require "lunatile"
 local cases = require "bench.cases"
+local core = require "lunatile.core"
 local peers = require "bench.peers"
 local report = require "bench.report"
 local timing = require "bench.timing"
@@ -19,7 +20,26 @@ local all = {
   -- These find their plan on each call, and the second also makes and frees its result.
   { name = "matmul", ours = "matmul", kernel = "three_pointers" },
   { name = "matmul_new_result", ours = "matmul_new_result", kernel = "three_pointers" },
+  -- The same GEMM in a plan of 4,096 slots, given at each launch or with the others bound.
+  { name = "slots_4096", ours = "slots_4096", kernel = "three_pointers", batch = 4 },
+  { name = "slots_4096_bound", ours = "slots_4096_bound", kernel = "three_pointers" },
 }
+
+---The plan with more tensor slots, of which every second one is written, and tensors for them.
+---@param plan lunatile.Plan
+---@param count integer Of the slots in all.
+---@return lunatile.Plan
+---@return table<string, lunatile.Tensor>
+local function widen(plan, count)
+  local slots, tensors, layout = plan:slots(), {}, lt.layout(64)
+  local pool = plan:device():tensor("f32", lt.layout(64 * count))
+  for i = #slots + 1, count do
+    local access = i % 2 == 0 and "write" or "read"
+    slots[i] = { name = "t" .. i, type = "f32", layout = layout, access = access }
+    tensors["t" .. i] = pool:view(layout, 64 * (i * 1543 % count)) -- In no order of address.
+  end
+  return core.sequence(plan:device(), slots, {}, { { plan } }), tensors
+end
 
 ---@param request bench.Request
 return function(request)
@@ -38,7 +58,21 @@ return function(request)
   load:check({ name = "lt.matmul", launch = function() lt.matmul(a, transposed, { out = d }) end },
     function(set) return workload.verify(EINSUM, set) end)
 
+  local wide, all_given = widen(plan, 4096)
+  local bound = wide:bind(all_given)
+  all_given.a, all_given.b, all_given.out = a, w, d
+
   local batches = {}
+  function batches.slots_4096(count)
+    for _ = 1, count do
+      wide(all_given)
+    end
+  end
+  function batches.slots_4096_bound()
+    for _ = 1, BATCH do
+      bound { a, w, out = d }
+    end
+  end
   function batches.plan()
     for _ = 1, BATCH do
       plan { a, w, out = d }
@@ -56,15 +90,16 @@ return function(request)
   end
 
   local stream, loops, named = dev:current_stream():handle(), {}, {}
-  local function enter(key, name, batch)
+  local function enter(key, name, batch, count)
     if not named[key] then
-      named[key] = { name = name, batch = batch }
+      named[key] = { name = name, batch = batch, count = count or BATCH }
       loops[#loops + 1] = named[key]
     end
   end
   for _, case in ipairs(selected) do
     local launch = bare.load(case.kernel, stream)
-    enter(case.ours, case.ours == "plan" and contender.name or case.ours, batches[case.ours])
+    enter(case.ours, case.ours == "plan" and contender.name or case.ours, batches[case.ours],
+      case.batch)
     enter(case.kernel, "cuLaunchKernelEx " .. case.kernel, function() launch(BATCH) end)
   end
 
@@ -73,8 +108,8 @@ return function(request)
       local loop = loops[(round + turn) % #loops + 1]
       dev:synchronize()
       local start = lt.now()
-      loop.batch()
-      local seconds = (lt.now() - start) / BATCH
+      loop.batch(loop.count)
+      local seconds = (lt.now() - start) / loop.count
       if round >= 1 then
         loop[round] = seconds
       end

@@ -91,6 +91,7 @@ Tensor.to_table = tables.write
 
 ---@class lunatile.Plan
 local Plan = core.classes.Plan
+Plan.bind = lazy("lunatile.plan.bind").bind
 Plan.time = lazy("lunatile.tuning.timing").time
 
 require "lunatile.kernel" -- dev:kernel

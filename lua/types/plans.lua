@@ -112,6 +112,12 @@ function core.choice(device, slots, calls) end
 ---@return integer shift ceil(log2(extent)).
 function core.reciprocal(extent) end
 
+---A plan that holds these arguments, given as to a launch, and whose slots are the rest.
+---@param plan lunatile.Plan
+---@param arguments table
+---@return lunatile.Plan
+function core.bind(plan, arguments) end
+
 ---A table kept with the plan, for the DSL's own use.
 ---@param plan lunatile.Plan
 ---@return table

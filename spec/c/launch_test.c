@@ -161,6 +161,33 @@ static void refuses_before_any_work(const lnt_plan *plan) {
   tear_down(&f);
 }
 
+static void binds_some_arguments(const lnt_plan *plan) {
+  fixture f;
+  set_up(&f, plan);
+  lnt_plan *bound = NULL;
+  lnt_error err;
+  const lnt_scalar two = {.real = 2};
+  const lnt_argument good = {"b", .tensor = f.operands[B]};
+  const lnt_argument bad[] = {good, {"x", .scalar = &two}, {"a", .scalar = &two}, {.name = "beta"}};
+  for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
+    CHECK(lnt_plan_bind(&bound, plan, (lnt_argument[]){good, bad[i]}, 2, &err) == LNT_EINVALID &&
+          strstr(err.message, bad[i].name) && !bound);
+  CHECK(lnt_plan_bind(&bound, plan, NULL, 1, NULL) == LNT_EINVALID);
+
+  require(lnt_plan_bind(&bound, plan, (lnt_argument[]){good, {"alpha", .scalar = &two}}, 2, &err),
+          &err);
+  CHECK(lnt_plan_slot_count(bound) == 4 && strcmp(lnt_plan_slot(bound, 1)->name, "out") == 0);
+  f.launch.operand_count = 2;
+  f.launch.operands = (const lnt_tensor *[]){f.operands[A], f.operands[B]};
+  CHECK(lnt_plan_launch(bound, &f.launch, &err) == LNT_EOVERLAP && strstr(err.message, "laps b"));
+  f.launch.operands = (const lnt_tensor *[]){f.operands[A], f.operands[OUT]};
+  const long before = allocations;
+  CHECK(lnt_plan_launch(bound, &f.launch, NULL) == LNT_OK);
+  CHECK(allocations == before && out_is(&f, 38, 44, 86, 100));
+  tear_down(&f);
+  lnt_plan_release(bound);
+}
+
 static void takes_a_later_versions_struct(const lnt_plan *plan) {
   fixture f;
   set_up(&f, plan);
@@ -197,6 +224,7 @@ int main(int argc, char **argv) {
   describes_itself(plan);
   runs_without_allocating(plan);
   refuses_before_any_work(plan);
+  binds_some_arguments(plan);
   takes_a_later_versions_struct(plan);
 
   /* Whichever thread finishes last frees the plan. */

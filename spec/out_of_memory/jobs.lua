@@ -40,6 +40,19 @@ function jobs.dynamic()
   assert(out:get(0) == 3)
 end
 
+function jobs.binding()
+  local core, cpu, layout = require "lunatile.core", lt.device "cpu", lt.layout(1)
+  local slots, given, pool = {}, {}, cpu:tensor("f32", lt.layout(70))
+  for i = 1, 70 do
+    slots[i] = { name = "t" .. i, type = "f32", layout = layout, access = "write" }
+    given[i] = pool:view(layout, i - 1)
+  end
+  local fill = lt.plan { "fill", out = given[1]:spec(), device = cpu }:bind { value = 3 }
+  local plan = core.choice(cpu, slots, { { fill, { out = "t1" } } })
+  plan:bind { table.remove(given, 1) }(given)
+  assert(pool:get(0) == 3)
+end
+
 function jobs.kernels()
   local layout = lt.row_major { 64, 64 }
   local kernel = lt.device { arch = "sm_90a" }:kernel {

@@ -10,8 +10,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Where __call keeps the memory for many slots, and the pair that lua_next yields. */
-enum { TABLE = 2, ROOM, KEY, VALUE };
+/* After the arguments: a bound plan, memory for many slots, and the pair that lua_next yields. */
+enum { TABLE = 2, BOUND, ROOM, KEY, VALUE };
 
 typedef struct call {
   const lnt_plan *plan;
@@ -21,6 +21,8 @@ typedef struct call {
   lnt_scalar *scalars;
   const int64_t *extents; /* NULL, or `stated`. */
   int64_t stated[LNT_MAX_EXTENTS];
+  lnt_given few_given[LNT_FEW_SLOTS];
+  lnt_scalar few_scalars[LNT_FEW_SLOTS];
 } call;
 
 lnt_plan **lnt_lua_new_plan(lua_State *L) { return lnt_lua_new_owner(L, LNT_LUA_PLAN, 1); }
@@ -120,6 +122,17 @@ static void read_pair(lua_State *L, call *c) {
     raise_unknown_key(L, plan);
 }
 
+static void make_room(lua_State *L, call *c) {
+  const size_t slots = c->plan->slot_count;
+  c->given = c->few_given;
+  c->scalars = c->few_scalars;
+  if (slots > LNT_FEW_SLOTS) {
+    lua_settop(L, BOUND);
+    c->scalars = lua_newuserdatauv(L, slots * (sizeof *c->scalars + sizeof *c->given), 0);
+    c->given = (lnt_given *)(c->scalars + slots);
+  }
+}
+
 static void read_arguments(lua_State *L, call *c) {
   c->stream = lnt_device_stream(c->plan->device);
   c->workspace = NULL;
@@ -183,15 +196,7 @@ static int plan_call(lua_State *L) {
     lnt_lua_expected(L, TABLE, "a plan's argument", "one table, as in plan{a, b, out = d}");
   if (count > TABLE)
     lnt_lua_raise(L, "a plan takes one table, as in plan{a, b, out = d}, and nothing after it");
-  lnt_given given[LNT_FEW_SLOTS];
-  lnt_scalar scalars[LNT_FEW_SLOTS];
-  c.given = given;
-  c.scalars = scalars;
-  const size_t slots = c.plan->slot_count;
-  if (slots > LNT_FEW_SLOTS) {
-    c.scalars = lua_newuserdatauv(L, slots * (sizeof *scalars + sizeof *given), 0);
-    c.given = (lnt_given *)(c.scalars + slots);
-  }
+  make_room(L, &c);
   read_arguments(L, &c);
 
   lnt_error err;
@@ -206,6 +211,26 @@ static int plan_call(lua_State *L) {
                     err.message);
   }
   return 0;
+}
+
+/* core.bind(plan, arguments) */
+static int bind(lua_State *L) {
+  lua_settop(L, TABLE);
+  call c = {.plan = lnt_lua_plan(L, 1, "self")};
+  if (!lua_istable(L, TABLE))
+    lnt_lua_expected(L, TABLE, "bind: the arguments", "a table, as in plan:bind{b = w}");
+  for (const char *const *key = (const char *[]){"stream", "workspace", "extents", NULL}; *key;
+       key++)
+    if (lnt_slots_find(c.plan->slots, c.plan->slot_count, *key) < 0 &&
+        lua_getfield(L, TABLE, *key) != LUA_TNIL)
+      lnt_lua_raise(L, "bind: %s is no slot, so each launch must give it", *key);
+  lua_settop(L, TABLE);
+  lnt_plan **bound = lnt_lua_new_plan(L);
+  make_room(L, &c);
+  read_arguments(L, &c);
+  LNT_LUA_CALL(L, lnt_plan_bind_given, bound, c.plan, c.given);
+  lua_settop(L, BOUND);
+  return 1;
 }
 
 static int plan_slots(lua_State *L) {
@@ -271,7 +296,7 @@ static int notes(lua_State *L) {
 }
 
 void lnt_lua_open_plan(lua_State *L) {
-  static const luaL_Reg functions[] = {{"notes", notes}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"bind", bind}, {"notes", notes}, {NULL, NULL}};
   static const lnt_lua_function methods[] = {{"slots", plan_slots, 0},
                                              {"workspace_bytes", plan_workspace_bytes, 0},
                                              {"device", plan_device, 0},

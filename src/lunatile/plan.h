@@ -1,8 +1,8 @@
 /* Plans: work that is decided once and launched many times.
  *
- * A plan is a list of steps over named slots. It is immutable and holds no tensor, so any number
- * of threads may launch it at once. It keeps its device and kernels alive, and outlives the Lua
- * state that made it. */
+ * A plan is a list of steps over named slots. It is immutable, so any number of threads may launch
+ * it at once. It keeps its device, its kernels and any tensors that it is bound to alive, and
+ * outlives the Lua state that made it. */
 #ifndef LUNATILE_PLAN_H
 #define LUNATILE_PLAN_H
 
@@ -71,8 +71,8 @@ typedef struct lnt_launch {
 enum { LNT_WORKSPACE_ALIGN = 256 };
 
 /* Queues the plan's steps on the stream; the CPU device runs them before returning. Runs no Lua,
- * and never compiles, allocates or synchronises, unless the stream is being captured by Lunatile,
- * which records what the graph must keep alive.
+ * and never compiles or synchronises. It allocates host memory only for a plan of more than 64
+ * slots, for a dynamic plan on the CPU, and to record what a capture's graph must keep alive.
  *
  * Every check comes before any work is queued. Fails with LNT_EMISMATCH if an operand's device,
  * type, layout or alignment is not its slot's, or the workspace is too small; with LNT_EOVERLAP if
@@ -82,6 +82,21 @@ enum { LNT_WORKSPACE_ALIGN = 256 };
  * The exception is an einsum of three or more integer operands whose partial results could pass 64
  * bits. It waits for them, and if one does, fails with LNT_EOVERFLOW before out is written. */
 LNT_API lnt_status lnt_plan_launch(const lnt_plan *plan, const lnt_launch *launch, lnt_error *err);
+
+/* What one slot is bound to: a tensor or a scalar, with the other NULL. */
+typedef struct lnt_argument {
+  const char *name;
+  const lnt_tensor *tensor;
+  const lnt_scalar *scalar;
+} lnt_argument;
+
+/* Makes a plan that does the same work with these arguments, and whose slots are the rest, in
+ * order. It retains the tensors, and checks them now as a launch would, and never again. A launch
+ * still fails with LNT_EOVERLAP if an operand overlaps a bound tensor and either is written.
+ *
+ * Fails with LNT_EINVALID for a slot whose layout depends on the plan's extents. */
+LNT_API lnt_status lnt_plan_bind(lnt_plan **out, const lnt_plan *plan,
+                                 const lnt_argument *arguments, int count, lnt_error *err);
 
 /* Counts one more owner, and returns the plan. */
 LNT_API lnt_plan *lnt_plan_retain(const lnt_plan *plan);

@@ -51,7 +51,7 @@ local function scratch_arguments(plan, owned)
         sets[set][slot.name] = owned[#owned]
       elseif slot.default == nil then
         sets[set][slot.name] = 1
-      elseif slot.name == "beta" and slot.default == 0 then
+      elseif slot.needs == "c" and slot.default == 0 then
         sets[set].c:free()
         sets[set].c = nil
       end

@@ -42,10 +42,12 @@ void lnt_operand_find(lnt_operand *out, const lnt_owned_slot *slot, int index,
     view_through(out, slot, call->extents);
   } else if (source->kind == LNT_FROM_WORKSPACE) {
     view_flat(out, source->span);
-  } else if (frame->stated && frame->plan->slots[source->place].patches.count > 0) {
+  } else if (source->kind == LNT_FROM_SLOT && frame->stated &&
+             frame->plan->slots[source->place].patches.count > 0) {
     view_through(out, &frame->plan->slots[source->place], frame->extents);
   } else {
-    const lnt_tensor *tensor = frame->given[source->place].tensor;
+    const lnt_tensor *tensor =
+        source->kind == LNT_FROM_SLOT ? frame->given[source->place].tensor : source->tensor;
     out->region.begin = tensor->begin;
     out->region.end = tensor->end;
     lnt_composed_copy(&out->layout, &tensor->layout);

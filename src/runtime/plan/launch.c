@@ -10,8 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool is_empty(const lnt_tensor *tensor) { return tensor->begin == tensor->end; }
-
 static lnt_status check_device(const lnt_plan *plan, const lnt_device *device, const char *what,
                                lnt_error *err) {
   if (lnt_device_same(device, plan->device))
@@ -126,8 +124,8 @@ static bool fits_layout(const lnt_tensor *tensor, const lnt_owned_slot *slot) {
   return true;
 }
 
-static lnt_status check_tensor(const lnt_frame *frame, const lnt_owned_slot *slot,
-                               const lnt_tensor *tensor, lnt_error *err) {
+lnt_status lnt_check_tensor(const lnt_frame *frame, const lnt_owned_slot *slot,
+                            const lnt_tensor *tensor, lnt_error *err) {
   const lnt_slot *wanted = &slot->declared;
   if (!tensor)
     return wanted->optional ? LNT_OK
@@ -148,48 +146,15 @@ static lnt_status check_tensor(const lnt_frame *frame, const lnt_owned_slot *slo
   if (!slot->layout && wanted->kind == LNT_SLOT_WRITE)
     LNT_TRY(lnt_check_writable(&tensor->layout, slot->name, err));
 
-  if (tensor->align < wanted->align && !is_empty(tensor))
+  if (tensor->align < wanted->align && tensor->begin != tensor->end)
     return LNT_FAIL(err, LNT_EMISMATCH,
                     "%s is aligned to %d bytes, but the plan needs an alignment of %d", slot->name,
                     tensor->align, wanted->align);
   return LNT_OK;
 }
 
-static bool spans_meet(const lnt_tensor *tensor, uintptr_t begin, uintptr_t end) {
-  return tensor->begin < end && begin < tensor->end && !is_empty(tensor) && begin != end;
-}
-
-/* For tensor slots i, which is written, and j, whose spans meet. */
-static lnt_status check_apart(const lnt_plan *plan, const lnt_given *given, int i, int j,
-                              lnt_error *err) {
-  const lnt_tensor *written = given[i].tensor, *other = given[j].tensor;
-  const bool may_coincide = lnt_slots_may_coincide(plan->slots, i, j);
-  if (may_coincide && written->address == other->address && written->type == other->type &&
-      lnt_same_indexing(&written->layout, &other->layout))
-    return LNT_OK;
-
-  const lnt_answer answer = lnt_tensors_overlap(written, other);
-  if (answer == LNT_NO)
-    return LNT_OK;
-  return LNT_FAIL(err, LNT_EOVERLAP, "%s is written, and %s %s%s", plan->slots[i].name,
-                  answer == LNT_YES ? "overlaps" : "cannot be shown not to overlap",
-                  plan->slots[j].name, may_coincide ? " without being the very same view" : "");
-}
-
-static lnt_status check_overlap(const lnt_plan *plan, const lnt_given *given, lnt_error *err) {
-  for (int i = 0; i < plan->slot_count; i++) {
-    if (plan->slots[i].declared.kind != LNT_SLOT_WRITE || !given[i].tensor)
-      continue;
-    for (int j = 0; j < plan->slot_count; j++)
-      if (j != i && lnt_slot_is_tensor(&plan->slots[j]) && given[j].tensor &&
-          spans_meet(given[j].tensor, given[i].tensor->begin, given[i].tensor->end))
-        LNT_TRY(check_apart(plan, given, i, j, err));
-  }
-  return LNT_OK;
-}
-
-static lnt_status check_workspace(const lnt_plan *plan, const lnt_given *given, uintptr_t address,
-                                  size_t bytes, lnt_error *err) {
+static lnt_status check_workspace(const lnt_plan *plan, uintptr_t address, size_t bytes,
+                                  lnt_error *err) {
   if (plan->workspace_bytes == 0)
     return LNT_OK;
   if (!address || bytes < plan->workspace_bytes)
@@ -198,10 +163,6 @@ static lnt_status check_workspace(const lnt_plan *plan, const lnt_given *given, 
   if (address % LNT_WORKSPACE_ALIGN != 0)
     return LNT_FAIL(err, LNT_EMISMATCH, "the workspace must be aligned to %d bytes",
                     LNT_WORKSPACE_ALIGN);
-  for (int i = 0; i < plan->slot_count; i++)
-    if (lnt_slot_is_tensor(&plan->slots[i]) && given[i].tensor &&
-        spans_meet(given[i].tensor, address, address + plan->workspace_bytes))
-      return LNT_FAIL(err, LNT_EOVERLAP, "the workspace overlaps %s", plan->slots[i].name);
   return LNT_OK;
 }
 
@@ -268,6 +229,8 @@ static void *argument_from(const lnt_frame *frame, const slot_value *values, lnt
     return lnt_pointer(frame->workspace + source->place);
   case LNT_FROM_CONSTANT:
     return source->constant.bytes;
+  case LNT_FROM_TENSOR:
+    return lnt_pointer(source->tensor->address);
   default:
     return NULL;
   }
@@ -296,7 +259,7 @@ static lnt_status run(const lnt_frame *frame, slot_value *values, size_t workspa
   for (int i = 0; i < plan->slot_count; i++) {
     const lnt_owned_slot *slot = &plan->slots[i];
     if (lnt_slot_is_tensor(slot)) {
-      LNT_TRY(check_tensor(frame, slot, given[i].tensor, err));
+      LNT_TRY(lnt_check_tensor(frame, slot, given[i].tensor, err));
       values[i].argument = given[i].tensor ? lnt_pointer(given[i].tensor->address) : NULL;
     } else {
       const bool needed_given = slot->needs >= 0 && given[slot->needs].tensor;
@@ -305,8 +268,8 @@ static lnt_status run(const lnt_frame *frame, slot_value *values, size_t workspa
     }
   }
   LNT_TRY(check_device(plan, stream->device, "the stream", err));
-  LNT_TRY(check_overlap(plan, given, err));
-  LNT_TRY(check_workspace(plan, given, frame->workspace, workspace_bytes, err));
+  LNT_TRY(check_workspace(plan, frame->workspace, workspace_bytes, err));
+  LNT_TRY(lnt_check_overlap(plan, given, plan->workspace_bytes > 0 ? frame->workspace : 0, err));
   if (plan->may_balk)
     LNT_TRY(check_steps(frame, err));
 

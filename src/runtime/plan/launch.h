@@ -1,4 +1,4 @@
-/* The launch with its arguments listed by slot, in which any scalar can take its default. */
+/* Launching and binding with the arguments listed by slot, so that any may be left out. */
 #ifndef LNT_RUNTIME_LAUNCH_H
 #define LNT_RUNTIME_LAUNCH_H
 
@@ -17,5 +17,9 @@ enum { LNT_FEW_SLOTS = 64 };
 lnt_status lnt_plan_run(const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
                         void *workspace, size_t workspace_bytes, const int64_t *extents,
                         lnt_error *err);
+
+/* Does what lnt_plan_bind does. */
+lnt_status lnt_plan_bind_given(lnt_plan **out, const lnt_plan *plan, const lnt_given *given,
+                               lnt_error *err);
 
 #endif

@@ -114,7 +114,7 @@ static lnt_status link_scalar(lnt_link *link, int i, lnt_error *err) {
  * the very same view, and may be, or with `or_apart` they share no element. */
 static bool may_share(const lnt_link *link, int i, int j, bool or_apart) {
   const lnt_owned_slot *slots = link->inner->slots;
-  const bool may_coincide = lnt_slots_may_coincide(slots, i, j);
+  const bool may_coincide = slots[i].same_as == j || slots[j].same_as == i;
   const int pair[] = {i, j};
   int64_t outside[LNT_MAX_EXTENTS], inside[LNT_MAX_EXTENTS];
   for (int corner = 0; find_corner(outside, inside, link, corner); corner++) {
@@ -152,6 +152,7 @@ static lnt_status check_aliasing(const lnt_link *link, int i, lnt_error *err) {
        j = targets[j].earlier_user - 1)
     if ((is_written(link, i) || is_written(link, j)) && !may_share(link, i, j, false)) {
       outer->same_as = -1;
+      outer->twin = 0;
       outer->declared.same_as = NULL;
     }
   return LNT_OK;

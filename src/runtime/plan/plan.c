@@ -1,8 +1,14 @@
 /* A plan's life. */
+#include "runtime/memory/tensor.h"
 #include "runtime/plan/step.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+static void let_go(const lnt_use *held) {
+  lnt_tensor_release((lnt_tensor *)held->tensor);
+  free((char *)held->name);
+}
 
 static void destroy_plan(lnt_object *object) {
   lnt_plan *plan = (lnt_plan *)object;
@@ -11,6 +17,9 @@ static void destroy_plan(lnt_object *object) {
     free(plan->steps[i].sources);
   }
   free(plan->steps);
+  for (int i = 0; i < plan->held_count; i++)
+    let_go(&plan->held[i]);
+  free(plan->held);
   lnt_slots_destroy(plan->slots, plan->slot_count);
   lnt_device_release(plan->device);
   free(plan);
@@ -35,16 +44,28 @@ lnt_status lnt_plan_create(lnt_plan **out, lnt_device *device, const lnt_signatu
   return LNT_OK;
 }
 
+/* The list with room for one more item, or NULL. It doubles when its count is a power of two. */
+static void *make_room(void *list, size_t count, size_t item_bytes) {
+  return count & (count - 1) ? list : realloc(list, (count > 0 ? 2 * count : 1) * item_bytes);
+}
+
+lnt_status lnt_plan_hold(lnt_plan *plan, lnt_use use, lnt_error *err) {
+  lnt_use *held = make_room(plan->held, plan->held_count, sizeof *held);
+  if (held)
+    plan->held = held;
+  if (!held || !(use.name = strdup(use.name)))
+    return lnt_plan_out_of_memory(err);
+  lnt_object_retain(&use.tensor->object);
+  held[plan->held_count++] = use;
+  return LNT_OK;
+}
+
 lnt_status lnt_plan_append(lnt_plan *plan, const lnt_step *step, lnt_error *err) {
   if (plan->step_count == LNT_MAX_STEPS)
     return LNT_FAIL(err, LNT_ELIMIT, "a plan has at most %d steps", LNT_MAX_STEPS);
-  if (plan->step_count == plan->step_capacity) {
-    const int capacity = 2 * plan->step_count + 1;
-    lnt_step *steps = realloc(plan->steps, capacity * sizeof *steps);
-    LNT_TRY(lnt_check_allocated(steps, "a plan", err));
-    plan->steps = steps;
-    plan->step_capacity = capacity;
-  }
+  lnt_step *steps = make_room(plan->steps, plan->step_count, sizeof *steps);
+  LNT_TRY(lnt_check_allocated(steps, "a plan", err));
+  plan->steps = steps;
 
   lnt_step copy = *step;
   if (step->source_count > 0 && !(copy.sources = malloc(step->source_count * sizeof(lnt_supply))))
@@ -70,6 +91,8 @@ lnt_status lnt_plan_append_action(lnt_plan *plan, lnt_action *action, lnt_error 
 lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_supply *sources,
                                const int *extents, size_t workspace, lnt_error *err) {
   plan->waits |= inner->waits;
+  for (int i = 0; i < inner->held_count; i++)
+    LNT_TRY(lnt_plan_hold(plan, inner->held[i], err));
   for (int n = 0; n < inner->step_count; n++) {
     LNT_TRY(lnt_plan_append(plan, &inner->steps[n], err));
     lnt_step *step = &plan->steps[plan->step_count - 1];
@@ -99,6 +122,20 @@ static void list_extent(lnt_plan *plan, int index) {
       listed->slot = i;
 }
 
+/* A bound plan that is called many times is held once. Sorting puts its repeats side by side. */
+static void index_held(lnt_plan *plan) {
+  lnt_use *held = plan->held;
+  lnt_uses_index(held, plan->held_count);
+  int kept = 0;
+  for (int i = 0; i < plan->held_count; i++)
+    if (kept > 0 && held[i].serial == held[kept - 1].serial &&
+        held[i].tensor == held[kept - 1].tensor)
+      let_go(&held[i]);
+    else
+      held[kept++] = held[i];
+  lnt_uses_index(held, plan->held_count = kept);
+}
+
 lnt_status lnt_plan_finish(lnt_plan **out, lnt_plan *plan, lnt_status status) {
   if (status != LNT_OK) {
     lnt_plan_release(plan);
@@ -106,6 +143,7 @@ lnt_status lnt_plan_finish(lnt_plan **out, lnt_plan *plan, lnt_status status) {
   }
   for (int i = 0; i < plan->extents.count; i++)
     list_extent(plan, i);
+  index_held(plan);
   *out = plan;
   return LNT_OK;
 }

@@ -109,10 +109,6 @@ lnt_status lnt_check_writable(const lnt_composed *layout, const char *name, lnt_
                                       : "cannot be shown to be injective");
 }
 
-static bool is_zero(const lnt_scalar *value) {
-  return value->is_integer ? value->integer == 0 : value->real == 0 && value->imaginary == 0;
-}
-
 lnt_status lnt_slot_encode(lnt_element *out, const lnt_owned_slot *slot, const lnt_scalar *value,
                            bool needed_given, lnt_error *err) {
   const lnt_slot *declared = &slot->declared;
@@ -120,7 +116,7 @@ lnt_status lnt_slot_encode(lnt_element *out, const lnt_owned_slot *slot, const l
   const lnt_default *fallback = with ? &slot->default_with : &slot->default_value;
   if (!value && !with && !declared->default_value)
     return LNT_FAIL(err, LNT_EINVALID, "scalar %s is missing", slot->name);
-  if (declared->needs && !needed_given && !is_zero(value ? value : &fallback->value))
+  if (declared->needs && !needed_given && !lnt_scalar_is_zero(value ? value : &fallback->value))
     return LNT_FAIL(err, LNT_EINVALID, "%s is not zero, so it needs %s, which is missing",
                     slot->name, declared->needs);
   if (!value) {
@@ -217,6 +213,7 @@ static lnt_status link_slot(lnt_owned_slot *slots, int count, int index, const l
     slot->declared.needs = slots[other].name;
   } else {
     slot->same_as = other;
+    slot->twin = slots[other].serial;
     slot->declared.same_as = slots[other].name;
   }
   return LNT_OK;

@@ -30,7 +30,8 @@ typedef struct lnt_default {
 /* Must not move, because `declared` points into it. */
 typedef struct lnt_owned_slot {
   lnt_slot declared;  /* Its align is never 0. */
-  uint64_t serial;    /* Not 0, and no other slot of the process ever has it. */
+  uint64_t serial;    /* Not 0. Only its copies in bound plans share it. */
+  uint64_t twin;      /* The serial of the slot, bound or not, that it may be the same as; or 0. */
   int same_as, needs; /* Indices of slots, or -1. */
 
   /* Set if there is a layout. One that has patches is at its highest. */
@@ -76,9 +77,8 @@ const lnt_instruction *lnt_slot_leaf_patch(const lnt_owned_slot *slot, int leaf)
 /* The first mode of the layout whose size is just the extent of that index, or -1. */
 int lnt_slot_mode_of(const lnt_owned_slot *slot, int extent);
 
-/* Whether tensor slots i and j may be given the very same view. */
-static inline bool lnt_slots_may_coincide(const lnt_owned_slot *slots, int i, int j) {
-  return slots[i].same_as == j || slots[j].same_as == i;
+static inline bool lnt_scalar_is_zero(const lnt_scalar *value) {
+  return value->is_integer ? value->integer == 0 : value->real == 0 && value->imaginary == 0;
 }
 
 /* Encodes the value of a scalar slot, or its default if `value` is NULL. `needed_given` says

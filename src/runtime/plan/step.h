@@ -3,18 +3,24 @@
 #define LNT_RUNTIME_STEP_H
 
 #include "runtime/device/device.h"
-#include "runtime/plan/launch.h"
-#include "runtime/plan/slot.h"
+#include "runtime/plan/overlap.h"
 
 enum { LNT_MAX_ARGUMENTS = 256 }; /* Of one step. */
 
 /* Where one argument of a step comes from. */
 typedef struct lnt_supply {
-  enum { LNT_FROM_NOWHERE, LNT_FROM_SLOT, LNT_FROM_WORKSPACE, LNT_FROM_CONSTANT } kind;
+  enum {
+    LNT_FROM_NOWHERE,
+    LNT_FROM_SLOT,
+    LNT_FROM_WORKSPACE,
+    LNT_FROM_CONSTANT,
+    LNT_FROM_TENSOR
+  } kind;
   size_t place; /* The slot's index, or the offset in bytes into the workspace. */
   union {
     lnt_element constant;
-    lnt_span span; /* Of a scratch tensor, from `place`. */
+    const lnt_tensor *tensor; /* One that the plan holds. */
+    lnt_span span;            /* Of a scratch tensor, from `place`. */
   };
 } lnt_supply;
 
@@ -77,9 +83,10 @@ struct lnt_plan {
   size_t workspace_bytes;
   bool waits;    /* A launch may take as long as its work does. */
   bool may_balk; /* Some step refuses, or has a check. */
-  int slot_count, step_count, step_capacity;
+  int slot_count, step_count, held_count;
   lnt_owned_slot *slots;
   lnt_step *steps;
+  lnt_use *held; /* An index of the tensors that are bound. It owns them and their names. */
   lnt_extents extents;
   lnt_listed_extent listed[LNT_MAX_EXTENTS]; /* In the order of their names. */
 };
@@ -94,12 +101,19 @@ lnt_status lnt_plan_append(lnt_plan *plan, const lnt_step *step, lnt_error *err)
 /* Appends a step that gives the action all of the plan's slots and extents, as they are. */
 lnt_status lnt_plan_append_action(lnt_plan *plan, lnt_action *action, lnt_error *err);
 
-/* Appends the steps of another plan. Its slot i comes from sources[i], its extent i is the plan's
- * extents[i], and its workspace starts at that offset. */
+/* Has the plan hold the tensor. */
+lnt_status lnt_plan_hold(lnt_plan *plan, lnt_use use, lnt_error *err);
+
+/* Appends the steps of another plan, and holds what it does. Its slot i comes from sources[i], its
+ * extent i is the plan's extents[i], and its workspace starts at that offset. */
 lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_supply *sources,
                                const int *extents, size_t workspace, lnt_error *err);
 
 /* Hands the plan out if `status` is LNT_OK, and otherwise releases it. Returns `status`. */
 lnt_status lnt_plan_finish(lnt_plan **out, lnt_plan *plan, lnt_status status);
+
+/* Checks what a launch gives one tensor slot, which may be NULL. */
+lnt_status lnt_check_tensor(const lnt_frame *frame, const lnt_owned_slot *slot,
+                            const lnt_tensor *tensor, lnt_error *err);
 
 #endif

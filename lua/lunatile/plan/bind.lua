@@ -1,0 +1,26 @@
+---`plan:bind`: a plan that holds some of its arguments.
+local core = require "lunatile.core"
+local descriptions = require "lunatile.kernel.description"
+
+local M = {}
+
+---A plan that does the same with these tensors and scalars, and whose slots are the rest.
+---@param plan lunatile.Plan
+---@param arguments table As a launch takes them.
+---@return lunatile.Plan
+function M.bind(plan, arguments)
+  local bound = core.bind(plan, arguments)
+  local whole, description, layouts = descriptions.of(plan), descriptions.of(bound), {}
+  for _, slot in ipairs(whole.slots) do -- As declared, so perhaps over extents.
+    layouts[slot.name] = slot.layout
+  end
+  for _, slot in ipairs(description.slots) do
+    slot.layout = layouts[slot.name]
+  end
+  -- Binding again and again must not keep each plan on the way.
+  description.calls = whole.kind == "linked" and whole.calls or { { whole } }
+  description.notes, core.notes(bound).description = whole.notes, description
+  return bound
+end
+
+return M

@@ -1,0 +1,128 @@
+/* Plans that hold some of their arguments, which are then checked once rather than at each launch.
+ */
+#include "runtime/memory/tensor.h"
+#include "runtime/plan/step.h"
+
+#include <stdlib.h>
+
+typedef struct binder {
+  const lnt_plan *inner;
+  const lnt_given *given;
+  lnt_supply *sources; /* For each of the inner plan's slots. */
+  lnt_signature rest;
+  lnt_plan *plan;
+} binder;
+
+static bool is_bound(const binder *b, int i) {
+  return lnt_slot_is_tensor(&b->inner->slots[i]) ? b->given[i].tensor != NULL
+                                                 : b->given[i].scalar != NULL;
+}
+
+/* Keeps slot i, without its references to tensors that are bound. */
+static void keep_slot(binder *b, int i) {
+  const lnt_owned_slot *slot = &b->inner->slots[i];
+  const int place = b->rest.count++;
+  lnt_slot *kept = &b->rest.slots[place];
+  *kept = slot->declared;
+  b->rest.patches[place] = slot->patches;
+  b->sources[i] = (lnt_supply){LNT_FROM_SLOT, .place = place};
+  if (slot->same_as >= 0 && is_bound(b, slot->same_as))
+    kept->same_as = NULL;
+  if (slot->needs >= 0 && is_bound(b, slot->needs)) {
+    kept->default_value = kept->default_with ? kept->default_with : kept->default_value;
+    kept->default_with = NULL;
+    kept->needs = NULL;
+  }
+}
+
+static lnt_status bind_tensor(binder *b, int i, lnt_error *err) {
+  const lnt_owned_slot *slot = &b->inner->slots[i];
+  const lnt_tensor *tensor = b->given[i].tensor;
+  if (slot->patches.count > 0)
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "%s cannot be bound, because its layout depends on a launch's extents",
+                    slot->name);
+  b->sources[i] = (lnt_supply){LNT_FROM_TENSOR, .tensor = tensor};
+  return lnt_check_tensor(&(lnt_frame){.plan = b->inner}, slot, tensor, err);
+}
+
+/* A tensor that the value needs, if it is not bound too, becomes required. */
+static lnt_status bind_scalar(binder *b, int i, lnt_error *err) {
+  const lnt_owned_slot *slot = &b->inner->slots[i];
+  if (slot->needs >= 0 && !is_bound(b, slot->needs) && !lnt_scalar_is_zero(b->given[i].scalar))
+    b->rest.slots[b->sources[slot->needs].place].optional = false;
+  b->sources[i].kind = LNT_FROM_CONSTANT;
+  return lnt_slot_encode(&b->sources[i].constant, slot, b->given[i].scalar, true, err);
+}
+
+static lnt_status build(binder *b, lnt_error *err) {
+  const lnt_plan *inner = b->inner;
+  for (int i = 0; i < inner->slot_count; i++)
+    if (!is_bound(b, i))
+      keep_slot(b, i);
+  for (int i = 0; i < inner->slot_count; i++)
+    if (is_bound(b, i))
+      LNT_TRY((lnt_slot_is_tensor(&inner->slots[i]) ? bind_tensor : bind_scalar)(b, i, err));
+  LNT_TRY(lnt_check_overlap(inner, b->given, 0, err));
+
+  LNT_TRY(lnt_plan_create(&b->plan, inner->device, &b->rest, err));
+  b->plan->workspace_bytes = inner->workspace_bytes;
+  for (int i = 0; i < inner->slot_count; i++) {
+    const lnt_owned_slot *slot = &inner->slots[i];
+    if (b->sources[i].kind == LNT_FROM_TENSOR) {
+      LNT_TRY(lnt_plan_hold(b->plan, lnt_use_of(slot, b->given[i].tensor), err));
+    } else if (b->sources[i].kind == LNT_FROM_SLOT) {
+      b->plan->slots[b->sources[i].place].serial = slot->serial;
+      b->plan->slots[b->sources[i].place].twin = slot->twin;
+    }
+  }
+  int extents[LNT_MAX_EXTENTS] = {0};
+  for (int i = 0; i < inner->extents.count; i++)
+    extents[i] = i;
+  return lnt_plan_append_all(b->plan, inner, b->sources, extents, 0, err);
+}
+
+lnt_status lnt_plan_bind_given(lnt_plan **out, const lnt_plan *plan, const lnt_given *given,
+                               lnt_error *err) {
+  const size_t room = plan->slot_count + (size_t)1;
+  binder b = {plan, given, calloc(room, sizeof *b.sources), .rest.extents = plan->extents};
+  b.rest.slots = calloc(room, sizeof *b.rest.slots);
+  b.rest.patches = calloc(room, sizeof *b.rest.patches);
+  const lnt_status status =
+      b.sources && b.rest.slots && b.rest.patches ? build(&b, err) : lnt_plan_out_of_memory(err);
+  free(b.sources);
+  free(b.rest.slots);
+  free(b.rest.patches);
+  return lnt_plan_finish(out, b.plan, status);
+}
+
+static lnt_status list_argument(lnt_given *given, const lnt_plan *plan,
+                                const lnt_argument *argument, lnt_error *err) {
+  const char *name = argument->name ? argument->name : "";
+  const int i = lnt_slots_find(plan->slots, plan->slot_count, name);
+  if (i < 0)
+    return LNT_FAIL(err, LNT_EINVALID, "the plan has no slot \"%.80s\"", name);
+  const bool is_tensor = lnt_slot_is_tensor(&plan->slots[i]);
+  if (is_tensor != (argument->tensor != NULL) || is_tensor == (argument->scalar != NULL))
+    return LNT_FAIL(err, LNT_EINVALID, "%s must be given just a %s", name,
+                    is_tensor ? "tensor" : "scalar");
+  if (given[i].tensor)
+    return LNT_FAIL(err, LNT_EINVALID, "%s is given twice", name);
+  given[i] =
+      is_tensor ? (lnt_given){.tensor = argument->tensor} : (lnt_given){.scalar = argument->scalar};
+  return LNT_OK;
+}
+
+lnt_status lnt_plan_bind(lnt_plan **out, const lnt_plan *plan, const lnt_argument *arguments,
+                         int count, lnt_error *err) {
+  if (count < 0 || (count > 0 && !arguments))
+    return LNT_FAIL(err, LNT_EINVALID, "a binding counts %d arguments, but lists none", count);
+  lnt_given *given = calloc(plan->slot_count + (size_t)1, sizeof *given);
+  lnt_status status = given ? LNT_OK : lnt_plan_out_of_memory(err);
+  for (int i = 0; i < count && status == LNT_OK; i++)
+    status = list_argument(given, plan, &arguments[i], err);
+  if (status == LNT_OK)
+    status = lnt_plan_bind_given(out, plan, given, err);
+  free(given);
+  return status;
+}
