@@ -18,8 +18,8 @@ local function starve(job)
 end
 
 describe("running out of host memory leaks nothing and breaks nothing in", function()
-  for _, job in ipairs { "algebra", "tensors", "plans", "dynamic", "npy", "configs", "records",
-    "long_strings" } do
+  for _, job in ipairs { "algebra", "tensors", "plans", "dynamic", "binding", "npy", "configs",
+    "records", "long_strings" } do
     it("the job " .. job, function() starve(job) end)
   end
 

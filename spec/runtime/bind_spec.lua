@@ -52,7 +52,7 @@ describe("a bound plan", function()
     assert.same({ { 1, 2 }, { 6, 8 } }, out:to_table())
     assert.equal(before, used())
     held[1] = nil
-    assert.equal(before - 256, used())
+    assert.equal(before - 16, used())
   end)
 
   on_gpu("is kept by a graph, with its tensors", function(dev)

@@ -130,6 +130,20 @@ template <class Kernel, int INDEX, bool READ>
 constexpr bool lnt_takes_constness =
     lnt_constness_fits<typename lnt::signature::Of<Kernel>::template parameter<INDEX>, READ>;]]
 
+---The compiler nests at most 200 templates, so signature.cuh needs this shortcut to reach further.
+local LONG_STRIDE = 128
+
+---@return string
+local function long_stride()
+  local types = {}
+  for i = 1, LONG_STRIDE do
+    types[i] = "T" .. i
+  end
+  return ("template <class %s, class... Rest>\n"
+    .. "struct lnt::signature::Nth<%d, %s, Rest...> : Nth<0, Rest...> {};")
+    :format(table.concat(types, ", class "), LONG_STRIDE, table.concat(types, ", "))
+end
+
 ---The further test of a pointer, for each access.
 ---@type table<string, {test: string, expected: string}>
 local ACCESSES = {
@@ -163,6 +177,7 @@ local function add_definitions(lines, description, params, partitions)
     kinds[param.kind] = true
   end
   lines[#lines + 1] = '#include "lunatile/signature.cuh"'
+  lines[#lines + 1] = #params > LONG_STRIDE and long_stride() or nil
   lines[#lines + 1] = kinds.pointer and CONSTNESS or nil
   lines[#lines + 1] = (kinds.layout or kinds.partition) and '#include "lunatile/layout.cuh"' or nil
   lines[#lines + 1] = next(partitions) and '#include "lunatile/tiling.cuh"' or nil
