@@ -20,6 +20,7 @@ usage: bench/run SUITE [CASE OR GROUP]... [OPTION]...
   startup   from process start to a first result, beside creating a CUDA context
   tiling    the transpose and sm_80 GEMM examples, beside a plain copy and cuBLASLt
   selection the cost model's choice beside our tuned best, on random GEMM shapes
+  dynamic   the time to make a dynamic plan, and its pieces beside static plans
   memory    what a million launches, or 100,000 dropped tensors, add to host and device memory
   emulator  the speed and memory of the emulator, with no GPU
   algebra   layout operations, on the CPU
@@ -36,11 +37,11 @@ local suites = { emulator = true,
                  algebra = true, contract = true, conv = true, copy = true, gemm = true,
                  launch = true, startup = true, attention = true, rmsnorm = true, tiling = true,
                  types = true, selection = true, memory = true, accuracy = true, tolerance = true,
-                 barriers = true }
+                 barriers = true, dynamic = true }
 
 ---The suites that take each option.
 local takers = {
-  ["--brief"] = "gemm, types, contract, conv, selection",
+  ["--brief"] = "gemm, types, contract, conv, selection, dynamic",
   ["--family"] = "gemm, types, contract, conv",
   ["--config"] = "gemm, types",
   ["--tuned"] = "gemm, types",
