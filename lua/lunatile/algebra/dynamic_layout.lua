@@ -4,7 +4,7 @@ local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local extent = require "lunatile.algebra.extent"
 
-local algebra = core.algebra
+local algebra, is_extent = core.algebra, extent.is
 
 local M = {}
 
@@ -13,11 +13,12 @@ local M = {}
 ---@field strides lunatile.Size[]
 ---@field offset lunatile.Size? If it is composed: what is added before its innermost stage.
 ---@field highest lunatile.Layout|lunatile.Composed With each leaf at its largest magnitude.
+---Most layouts are only steps towards another, so this is made when it is first read.
 ---@field package outer any If it is composed, it is outer(shift + under(c)).
 ---@field package shift lunatile.Size
 ---@field package under lunatile.SizedLayout
 ---@field package nesting lunatile.Shape Any tuple that is nested as it is.
----@field package modes table<integer, lunatile.SizedLayout>
+---@field package known table<integer|string, any> Its modes and its size, once they are asked for.
 
 ---@alias lunatile.SizedLayout lunatile.Layout|lunatile.Composed|lunatile.DynamicLayout
 
@@ -32,7 +33,7 @@ function M.is(value) return getmetatable(value) == metatable end
 
 ---@param tuple any
 ---@return boolean
-local function is_list(tuple) return type(tuple) == "table" and not extent.is(tuple) end
+local function is_list(tuple) return type(tuple) == "table" and not is_extent(tuple) end
 
 ---@param nesting any
 ---@param values any[]
@@ -40,10 +41,11 @@ local function is_list(tuple) return type(tuple) == "table" and not extent.is(tu
 ---@return any tuple Nested likewise, with the values for leaves.
 ---@return integer next
 local function nest(nesting, values, first)
-  local at, tuple = first or 1, {}
+  local at = first or 1
   if not is_list(nesting) then
     return values[at], at + 1
   end
+  local tuple = {}
   for i, part in ipairs(nesting) do
     tuple[i], at = nest(part, values, at)
   end
@@ -57,9 +59,10 @@ local function flatten(tuple, list)
   if M.is(tuple) then
     return flatten(tuple.extents, list)
   elseif not is_list(tuple) then
-    list[#list + 1] = extent.is(tuple) and tuple or args.integer(tuple, "a leaf over extents")
+    list[#list + 1] = is_extent(tuple) and tuple or args.integer(tuple, "a leaf over extents")
+    return list
   end
-  for _, part in ipairs(is_list(tuple) and tuple or {}) do
+  for _, part in ipairs(tuple) do
     flatten(part, list)
   end
   return list
@@ -68,7 +71,7 @@ end
 ---@param size lunatile.Size
 ---@return integer
 local function largest(size)
-  return -extent.low(size) > extent.high(size) and extent.low(size) or extent.high(size)
+  return type(size) == "number" and size or -size.low > size.high and size.low or size.high
 end
 
 ---@param list any[]
@@ -82,6 +85,14 @@ local function map(list, change)
   return changed
 end
 
+---@param nesting lunatile.Shape
+---@param extents lunatile.Size[]
+---@param strides lunatile.Size[]
+---@return lunatile.Layout
+local function at_largest(nesting, extents, strides)
+  return algebra.layout(nest(nesting, map(extents, largest)), (nest(nesting, map(strides, largest))))
+end
+
 ---A layout with these leaves, which is an ordinary one if they are all integers.
 ---@param nesting lunatile.Shape
 ---@param extents lunatile.Size[]
@@ -90,17 +101,14 @@ end
 function M.with_leaves(nesting, extents, strides)
   local varies = false
   for i, size in ipairs(extents) do
-    if extent.is(size) and size.low < 1 then
+    if type(size) == "table" and size.low < 1 then
       args.fail("a layout's extent must be at least 1 at every launch, but %s may be %d", size,
         size.low)
     end
-    varies = varies or extent.is(size) or extent.is(strides[i])
+    varies = varies or type(size) == "table" or type(strides[i]) == "table"
   end
-  local highest =
-    algebra.layout(nest(nesting, map(extents, largest)), (nest(nesting, map(strides, largest))))
-  return varies and setmetatable({
-    nesting = nesting, extents = extents, strides = strides, highest = highest, modes = {},
-  }, metatable) or highest
+  return varies and setmetatable({ nesting = nesting, extents = extents, strides = strides,
+    known = {} }, metatable) or algebra.layout(nest(nesting, extents), (nest(nesting, strides)))
 end
 
 local with_leaves = M.with_leaves
@@ -158,7 +166,9 @@ local function make(shape, stride, backwards)
     local i = backwards and #extents + 1 - place or place
     strides[i], step = extents[i] == 1 and 0 or step, step * extents[i]
   end
-  return with_leaves(nesting, extents, strides)
+  local layout = with_leaves(nesting, extents, strides)
+  M.highest(layout) -- It holds the layout to the algebra's limits.
+  return layout
 end
 
 function operations.layout(shape, stride) return make(shape, stride, false) end
@@ -175,7 +185,7 @@ function operations.composed(outer, shift, under)
   end
   local extents, strides = inner:leaves()
   return setmetatable({
-    nesting = M.highest(inner):shape(), extents = extents, strides = strides, modes = {},
+    nesting = M.highest(inner):shape(), extents = extents, strides = strides, known = {},
     offset = offset, outer = outer, shift = shift, under = under,
     highest = algebra.composed(outer, largest(shift), M.highest(under)),
   }, metatable)
@@ -206,18 +216,25 @@ end
 function operations.stride(layout) return (nest(layout.nesting, layout.strides)) end
 
 function operations.size(value)
-  local size = 1
-  for _, leaf in ipairs(flatten(value, {})) do
-    size = size * leaf
+  local known = M.is(value) and value.known or {}
+  if not known.size then
+    local size = 1
+    for _, leaf in ipairs(flatten(value, {})) do
+      size = size * leaf
+    end
+    known.size = size
   end
-  return size
+  return known.size
 end
 
-for _, name in ipairs { "rank", "depth" } do
-  operations[name] = function(value)
-    return algebra[name](M.is(value) and value.highest
-      or (nest(value, map(flatten(value, {}), largest))))
-  end
+function operations.rank(value)
+  local nesting = M.is(value) and value.nesting or value
+  return is_list(nesting) and #nesting or 1
+end
+
+function operations.depth(value)
+  return algebra.depth(M.is(value) and value.highest
+    or (nest(value, map(flatten(value, {}), largest))))
 end
 
 function operations.range(layout)
@@ -281,14 +298,41 @@ for _, name in ipairs {
   end
 end
 
-local pick_mode = operations.mode
+-- Planning mostly takes single modes apart and joins them again, so these cases skip the numbering.
+
+local pick_mode, join_modes = operations.mode, operations.make_layout
 
 function operations.mode(layout, index, ...)
-  if math.type(index) ~= "integer" or ... ~= nil then
+  if math.type(index) ~= "integer" or ... ~= nil or not M.is(layout) then
     return pick_mode(layout, index, ...)
+  elseif layout.known[index] then
+    return layout.known[index]
   end
-  layout.modes[index] = layout.modes[index] or pick_mode(layout, index)
-  return layout.modes[index]
+  local shape, stride = operations.shape(layout), operations.stride(layout)
+  if layout.outer or not is_list(shape) or not shape[index + 1] then
+    return index == 0 and not layout.outer and layout or pick_mode(layout, index)
+  end
+  for i, part in ipairs(shape) do
+    layout.known[i - 1] = with_leaves(part, flatten(part, {}), flatten(stride[i], {}))
+  end
+  return layout.known[index]
+end
+
+function operations.make_layout(...)
+  local modes, nesting, extents, strides = { ... }, {}, {}, {}
+  for i = 1, select("#", ...) do
+    local mode = modes[i]
+    if not (M.is(mode) and not mode.outer or args.class(mode) == "Layout") then
+      return join_modes(...)
+    end
+    local own_extents, own_strides = mode:leaves()
+    nesting[i] = M.is(mode) and mode.nesting or mode:shape()
+    table.move(own_extents, 1, #own_extents, #extents + 1, extents)
+    table.move(own_strides, 1, #own_strides, #strides + 1, strides)
+  end
+  local joined = with_leaves(nesting, extents, strides)
+  table.move(modes, 1, #modes, 0, M.is(joined) and joined.known or {})
+  return joined
 end
 
 ---@param extents lunatile.Size[]
@@ -317,6 +361,8 @@ end
 function operations.coalesce(layout, profile)
   if is_list(profile) then
     return by_mode(layout, profile, algebra.coalesce)
+  elseif not is_list(layout.nesting) and layout.extents[1] ~= 1 then
+    return layout
   end
   local extents, strides = {}, {}
   for i, size in ipairs(layout.extents) do
@@ -458,7 +504,12 @@ local function text_of(tuple)
   return is_list(tuple) and "(" .. table.concat(map(tuple, text_of), ",") .. ")" or tostring(tuple)
 end
 
-metatable.__index = methods
+function metatable.__index(layout, key)
+  if key == "highest" then
+    return rawset(layout, key, at_largest(layout.nesting, layout.extents, layout.strides)).highest
+  end
+  return methods[key]
+end
 
 function metatable.__call() dispatch "eval" end
 

@@ -202,9 +202,12 @@ function metatable.__add(a, b)
 end
 
 function metatable.__mul(a, b)
+  if operand(a) == 1 or operand(b) == 1 then
+    return a == 1 and b or a
+  end
   local terms = {}
-  for x, x_coefficient in pairs(terms_of(operand(a))) do
-    for y, y_coefficient in pairs(terms_of(operand(b))) do
+  for x, x_coefficient in pairs(terms_of(a)) do
+    for y, y_coefficient in pairs(terms_of(b)) do
       local product = x == ONE and y or y == ONE and x
         or product_of(table.move(x.factors, 1, #x.factors, #y.factors + 1,
           { table.unpack(y.factors) }))
@@ -256,9 +259,14 @@ function metatable.__idiv(a, b)
     math.max(high(left) // low(b), high(left) // high(b)))
 end
 
+---Whether b is a positive integer that is known to divide a.
+---@param b any
+---@param a lunatile.Size
+---@return boolean
+local function divides(b, a) return math.type(b) == "integer" and b > 0 and M.divisor(a) % b == 0 end
+
 function metatable.__mod(a, b)
-  local quotient = a // b
-  return not M.is(b) and M.divisor(a) % b == 0 and 0 or a - quotient * b
+  return divides(b, a) and 0 or a - a // b * b
 end
 
 function metatable.__div(a, b)
@@ -309,7 +317,9 @@ end
 ---@param a lunatile.Size
 ---@param b lunatile.Size
 ---@return lunatile.Size
-function M.ceil_div(a, b) return a % b == 0 and a // b or (a + b - 1) // b end
+function M.ceil_div(a, b)
+  return (divides(b, operand(a)) or M.is(b) and a % b == 0) and a // b or (a + (b - 1)) // b
+end
 
 ---@param a lunatile.Size
 ---@param b lunatile.Size

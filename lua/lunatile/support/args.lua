@@ -64,13 +64,18 @@ function M.try(action, ...)
   return ok, result
 end
 
+local classes = {} ---@type table<string, string|false> By the names of metatables.
+
 ---The class of one of Lunatile's values, such as "Layout" or "Tensor"; nil for other values.
 ---@param value any
 ---@return string?
 function M.class(value)
   local metatable = getmetatable(value)
   local name = type(metatable) == "table" and rawget(metatable, "__name")
-  return type(name) == "string" and name:match "^lunatile%.(%w+)$" or nil
+  if classes[name] == nil and type(name) == "string" then
+    classes[name] = name:match "^lunatile%.(%w+)$" or false
+  end
+  return classes[name] or nil
 end
 
 ---@param value any

@@ -3,11 +3,15 @@ local lt = require "lunatile"
 local support = require "spec.support"
 
 describe("one plan for every M up to 4096", function()
-  support.with_compiler(it, pending)("runs in place, with at most 12 kernels", function(dev)
+  support.with_compiler(it, pending)("runs in place, as static plans would", function(dev)
     local info = every_m.plan(dev):info()
-    assert(#info.kernels <= 12 and #info.pieces > 8, #info.kernels)
+    assert(#info.kernels <= 20 and #info.pieces > 8, #info.kernels)
     for _, piece in ipairs(info.pieces) do
       assert.is_false(piece.padded)
+      local x = lt.spec("bf16", lt.row_major { piece.up_to.m, 4096 })
+      local static = lt.candidates { "mk,nk->mn", x, lt.spec("bf16", every_m.square),
+        device = dev }[1]
+      assert.same(static.config, piece.config)
     end
   end)
 

@@ -1,4 +1,5 @@
----Cuts the ranges of a plan's extents into cells, each of which may get a kernel of its own.
+---Cuts the ranges of a plan's extents into cells, each of which may get a kernel of its own. A
+---launch takes the first that holds it, so a cell also serves those below it that get no piece.
 local extent = require "lunatile.algebra.extent"
 
 local M = {}
@@ -6,7 +7,7 @@ local M = {}
 M.MOST_CELLS = 36
 
 ---@class lunatile.Cell
----@field ranges table<string, lunatile.Extent> A part of each extent's range, by name.
+---@field ranges table<string, lunatile.Extent> The start of each extent's range, by name.
 ---@field aligned lunatile.Cell? Those of its launches whose strides are multiples of 16 bytes.
 
 ---Powers of two, and between them multiples of 128, since a tile more can cost a whole wave more.
@@ -38,8 +39,7 @@ local function parts_of(range, most)
   end
   local parts, count = {}, range.is_part and 1 or math.min(#ladder, most)
   for i = 1, count do
-    parts[i] = extent.part(range, i > 1 and parts[i - 1].high + range.step or range.low,
-      ladder[#ladder * i // count], range.step)
+    parts[i] = extent.part(range, range.low, ladder[#ladder * i // count], range.step)
   end
   return parts
 end
@@ -85,23 +85,6 @@ function M.of(extents, most, steps)
     cell.aligned = not extents[1].is_part and aligned_part(cell.ranges, steps) or nil
   end
   return cells
-end
-
----Widens a cell to take in the launches of another, if that one's bounds are no higher.
----@param cell lunatile.Cell
----@param lower lunatile.Cell
----@return boolean absorbed
-function M.absorb(cell, lower)
-  local wider = {}
-  for name, range in pairs(cell.ranges) do
-    if lower.ranges[name].high > range.high then
-      return false
-    end
-    wider[name] =
-      extent.part(range, math.min(range.low, lower.ranges[name].low), range.high, range.step)
-  end
-  cell.ranges = wider
-  return true
 end
 
 return M

@@ -12,6 +12,8 @@ local vectors = require "lunatile.algebra.vectors"
 
 local M = {}
 
+local MOST_KERNELS = 10 -- Of a plan with padded pieces.
+
 ---For each extent that decides whether lines start and end on whole vectors, the step that would
 ---make them.
 ---@param problem lunatile.Problem
@@ -78,7 +80,7 @@ function M.describe(request)
       padded = padded or piece.families[piece.description.notes.candidates[1].family].padded
     end
   until not padded or most == 0
-    or #descriptions.kernels { descriptions.choice(problem.device, {}, calls) } <= pieces_of.MOST_KERNELS
+    or #descriptions.kernels { descriptions.choice(problem.device, {}, calls) } <= MOST_KERNELS
 
   local honoured, kept = {}, {}
   for _, slot in ipairs(pieces[#pieces].description.slots) do
