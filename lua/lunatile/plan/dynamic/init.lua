@@ -57,8 +57,9 @@ local function notes_of(problem, pieces)
       selection.config_text(choice.config), choice.measured_s and ", by a tuning record" or "",
       list[i].padded and ", padded, as its `handles` lacks extents" or "")
   end
+  local candidates = pieces[#pieces].candidates
   return {
-    problem = problem.highest, candidates = pieces[#pieces].description.notes.candidates,
+    problem = problem.highest, candidates = { candidates[1], reasons = candidates.reasons },
     pieces = list, lines = lines,
   }
 end
