@@ -47,7 +47,7 @@ function jobs.binding()
     slots[i] = { name = "t" .. i, type = "f32", layout = layout, access = "write" }
     given[i] = pool:view(layout, i - 1)
   end
-  local fill = lt.plan { "fill", out = given[1]:spec(), device = cpu }:bind { value = 3 }
+  local fill = lt.plan { "fill", out = given[2]:spec(), device = cpu }:bind { value = 3 }
   local plan = core.choice(cpu, slots, { { fill, { out = "t1" } } })
   plan:bind { table.remove(given, 1) }(given)
   assert(pool:get(0) == 3)

@@ -113,7 +113,7 @@ static lnt_status run(const lnt_emulated_work *work, lnt_stream *stream, lnt_err
   self.earlier = calloc(count + 1, sizeof *self.earlier);
   const lnt_status status = self.regions && self.earlier
                                 ? run_and_note(&self, stream->handle, err)
-                                : LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a launch");
+                                : lnt_check_allocated(NULL, "a launch", err);
   for (int i = 0; self.regions && i < count; i++)
     free((void *)self.regions[i].present);
   free(self.regions);

@@ -88,8 +88,9 @@ lnt_status lnt_plan_bind_given(lnt_plan **out, const lnt_plan *plan, const lnt_g
   binder b = {plan, given, calloc(room, sizeof *b.sources), .rest.extents = plan->extents};
   b.rest.slots = calloc(room, sizeof *b.rest.slots);
   b.rest.patches = calloc(room, sizeof *b.rest.patches);
-  const lnt_status status =
-      b.sources && b.rest.slots && b.rest.patches ? build(&b, err) : lnt_plan_out_of_memory(err);
+  const lnt_status status = b.sources && b.rest.slots && b.rest.patches
+                                ? build(&b, err)
+                                : lnt_check_allocated(NULL, "a plan", err);
   free(b.sources);
   free(b.rest.slots);
   free(b.rest.patches);
@@ -118,7 +119,7 @@ lnt_status lnt_plan_bind(lnt_plan **out, const lnt_plan *plan, const lnt_argumen
   if (count < 0 || (count > 0 && !arguments))
     return LNT_FAIL(err, LNT_EINVALID, "a binding counts %d arguments, but lists none", count);
   lnt_given *given = calloc(plan->slot_count + (size_t)1, sizeof *given);
-  lnt_status status = given ? LNT_OK : lnt_plan_out_of_memory(err);
+  lnt_status status = lnt_check_allocated(given, "a plan", err);
   for (int i = 0; i < count && status == LNT_OK; i++)
     status = list_argument(given, plan, &arguments[i], err);
   if (status == LNT_OK)

@@ -17,8 +17,8 @@ static lnt_status run(const lnt_action *action, const lnt_invocation *call, lnt_
   const host_action *host = (const host_action *)action;
   void *patched = NULL; /* A contraction's state is too large for a small thread's stack. */
   if (host->patches.count > 0) {
-    if (!(patched = malloc(host->state_bytes)))
-      return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a launch");
+    patched = malloc(host->state_bytes);
+    LNT_TRY(lnt_check_allocated(patched, "a launch", err));
     memcpy(patched, host->state, host->state_bytes);
     lnt_patches_apply(patched, &host->patches, call->extents);
   }

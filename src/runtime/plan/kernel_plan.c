@@ -156,8 +156,8 @@ static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / un
 
 static lnt_status keep_fixed(lnt_parameter *parameter, const void *bytes, lnt_error *err) {
   const size_t unit = _Alignof(lnt_tensor_map);
-  if (!(parameter->data = aligned_alloc(unit, round_up(parameter->size, unit))))
-    return lnt_plan_out_of_memory(err);
+  parameter->data = aligned_alloc(unit, round_up(parameter->size, unit));
+  LNT_TRY(lnt_check_allocated(parameter->data, "a plan", err));
   memcpy(parameter->data, bytes, parameter->size);
   return LNT_OK;
 }

@@ -287,8 +287,8 @@ lnt_status lnt_plan_run(const lnt_plan *plan, lnt_stream *stream, const lnt_give
   lnt_frame frame = {plan, stream, given, (uintptr_t)workspace, .stated = extents != NULL};
   LNT_TRY(choose_extents(&frame, extents, err));
   slot_value few[LNT_FEW_SLOTS], *many = NULL;
-  if (plan->slot_count > LNT_FEW_SLOTS && !(many = malloc(plan->slot_count * sizeof *many)))
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a launch");
+  if (plan->slot_count > LNT_FEW_SLOTS)
+    LNT_TRY(lnt_check_allocated(many = malloc(plan->slot_count * sizeof *many), "a launch", err));
   const lnt_status status = run(&frame, many ? many : few, workspace_bytes, err);
   free(many);
   return status;
@@ -335,8 +335,8 @@ lnt_status lnt_plan_launch(const lnt_plan *plan, const lnt_launch *launch, lnt_e
   if (!launch->stream)
     return LNT_FAIL(err, LNT_EINVALID, "the launch has no stream");
   lnt_given few[LNT_FEW_SLOTS], *many = NULL;
-  if (plan->slot_count > LNT_FEW_SLOTS && !(many = malloc(plan->slot_count * sizeof *many)))
-    return LNT_FAIL(err, LNT_ENOMEM, "out of host memory for a launch");
+  if (plan->slot_count > LNT_FEW_SLOTS)
+    LNT_TRY(lnt_check_allocated(many = malloc(plan->slot_count * sizeof *many), "a launch", err));
   const lnt_status status = list_and_run(plan, launch, many ? many : few, err);
   free(many);
   return status;

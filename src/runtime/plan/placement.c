@@ -82,7 +82,8 @@ lnt_status lnt_place(size_t *out, lnt_tenant *tenants, int count, int call_count
   lnt_tenant **order = malloc((count + 1) * sizeof *order);
   lnt_tenant *placed = malloc((count + 1) * sizeof *placed);
   uint64_t *changes = calloc(call_count + 1, sizeof *changes);
-  const lnt_status status = order && placed && changes ? LNT_OK : lnt_plan_out_of_memory(err);
+  const lnt_status status =
+      order && placed && changes ? LNT_OK : lnt_check_allocated(NULL, "a plan", err);
   if (status == LNT_OK) {
     int used = 0;
     for (int i = 0; i < count; i++)

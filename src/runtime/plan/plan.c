@@ -32,7 +32,7 @@ lnt_status lnt_plan_create(lnt_plan **out, lnt_device *device, const lnt_signatu
   lnt_plan *plan = calloc(1, sizeof *plan);
   if (!plan) {
     lnt_slots_destroy(owned, signature->count);
-    return lnt_plan_out_of_memory(err);
+    return lnt_check_allocated(NULL, "a plan", err);
   }
   lnt_object_init(&plan->object, destroy_plan);
   plan->device = lnt_device_retain(device);
@@ -51,10 +51,9 @@ static void *make_room(void *list, size_t count, size_t item_bytes) {
 
 lnt_status lnt_plan_hold(lnt_plan *plan, lnt_use use, lnt_error *err) {
   lnt_use *held = make_room(plan->held, plan->held_count, sizeof *held);
-  if (held)
-    plan->held = held;
-  if (!held || !(use.name = strdup(use.name)))
-    return lnt_plan_out_of_memory(err);
+  LNT_TRY(lnt_check_allocated(held, "a plan", err));
+  plan->held = held;
+  LNT_TRY(lnt_check_allocated(use.name = strdup(use.name), "a plan", err));
   lnt_object_retain(&use.tensor->object);
   held[plan->held_count++] = use;
   return LNT_OK;
@@ -68,8 +67,10 @@ lnt_status lnt_plan_append(lnt_plan *plan, const lnt_step *step, lnt_error *err)
   plan->steps = steps;
 
   lnt_step copy = *step;
-  if (step->source_count > 0 && !(copy.sources = malloc(step->source_count * sizeof(lnt_supply))))
-    return lnt_plan_out_of_memory(err);
+  if (step->source_count > 0) {
+    copy.sources = malloc(step->source_count * sizeof *copy.sources);
+    LNT_TRY(lnt_check_allocated(copy.sources, "a plan", err));
+  }
   for (int i = 0; i < step->source_count; i++)
     copy.sources[i] = step->sources ? step->sources[i] : (lnt_supply){LNT_FROM_SLOT, .place = i};
   if (step->action)

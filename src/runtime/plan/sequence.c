@@ -195,7 +195,7 @@ static lnt_status build(builder *b, const lnt_signature *scratch, lnt_error *err
   link->targets = malloc(widest * sizeof *link->targets);
   link->sources = malloc(widest * sizeof *link->sources);
   if (!b->tenants || !link->targets || !link->sources)
-    return lnt_plan_out_of_memory(err);
+    return lnt_check_allocated(NULL, "a plan", err);
 
   LNT_TRY(for_each_call(b, survey, err));
   LNT_TRY(lnt_place(&plan->workspace_bytes, b->tenants, tenant_count, b->call_count, err));

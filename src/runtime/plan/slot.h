@@ -7,10 +7,6 @@
 
 #include <string.h>
 
-static inline lnt_status lnt_plan_out_of_memory(lnt_error *err) {
-  return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a plan");
-}
-
 /* The bytes [begin, end) from offset 0. */
 typedef struct lnt_span {
   int64_t begin, end;
