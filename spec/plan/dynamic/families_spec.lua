@@ -1,0 +1,130 @@
+---Scripts' own families in dynamic plans, and dynamic plans in theirs.
+local lt = require "lunatile"
+local support = require "spec.support"
+
+local rows = lt.row_major
+local on_devices = support.on_devices(it, pending)
+
+local function spec(shape) return lt.spec("f32", rows(shape)) end
+
+local function built_in(dev)
+  return dev:info().kind == "cpu" and "reference_contraction" or "generic_contraction"
+end
+
+local function register(name, fields)
+  local family = {
+    name = name, operation = "contraction", configs = function() return { {} } end,
+    accepts = function(problem) return problem.explicit, "it runs only by name" end,
+    cost = function() return 1 end,
+  }
+  for key, value in pairs(fields) do
+    family[key] = value
+  end
+  lt.register(family)
+end
+
+---Builds what a built-in family would.
+local function delegate(problem)
+  local operands = problem.operands
+  return lt.plan { problem.text, operands.a, operands.b, out = operands.out, c = operands.c,
+    device = problem.device, family = built_in(problem.device) }
+end
+
+describe("a family that knows no extents", function()
+  on_devices("keeps an infinity that meets the padding of a sum", function(dev)
+    register("static", { build = delegate })
+    for _, case in ipairs { { "mk,m->m", { 3 } }, { "mk,mk->m", { 3, 1 } } } do
+      local plan = lt.plan { case[1], spec { 3, 7 }, spec(case[2]), device = dev, family = "static",
+        dynamic = { k = { 1, 7 } } }
+      assert.is_true(plan:info().pieces[1].padded)
+      local out = dev:tensor("f32", rows { 3 })
+      plan { dev:tensor("f32", rows { 3, 5 }):fill(2), dev:tensor("f32", rows(case[2])):fill(math.huge),
+        out = out }
+      assert.equal(math.huge, out:get(2))
+    end
+  end)
+
+  on_devices("adds c only in the launches that have it, even in place", function(dev)
+    register("static", { build = delegate })
+    local plan = lt.plan { "mk,k->m", spec { 7, 2 }, spec { 2 }, device = dev, family = "static",
+      dynamic = { m = { 1, 7 } } }
+    local a, b = dev:tensor("f32", rows { 5, 2 }):fill(2), dev:tensor("f32", rows { 2 }):fill(3)
+    local out = dev:tensor("f32", rows { 5 }):fill(0 / 0)
+    plan { a, b, out = out }
+    plan { a, b, out = out, c = out, beta = 2 }
+    assert.equal(36, out:get(4))
+  end)
+
+  it("serves the sizes that it declines with its next larger piece", function()
+    register("large", {
+      accepts = function(problem) return problem.explicit and problem.m >= 32, "M is small" end,
+      build = delegate,
+    })
+    local cpu = lt.device "cpu"
+    local plan = lt.plan { "mk,k->m", spec { 100, 2 }, spec { 2 }, device = cpu, family = "large",
+      dynamic = { m = { 1, 100 } } }
+    assert.equal(32, plan:info().pieces[1].up_to.m)
+    local out = cpu:tensor("f32", rows { 1 })
+    plan { cpu:tensor("f32", rows { 1, 2 }):fill(2), cpu:tensor("f32", rows { 2 }):fill(3), out = out }
+    assert.equal(12, out:get(0))
+  end)
+
+  it("keeps to the workspace's limit, and is not padded where that would change the result", function()
+    register("static", { build = delegate })
+    local cpu, m = lt.device "cpu", lt.extent("m", 1, 64)
+    support.refuses(function()
+      lt.plan { "mk,k->m", spec { m, 8 }, spec { 8 }, device = cpu, family = "static", workspace_limit = 100 }
+    end, "past the limit of 100")
+    register("static", { operation = "fill", build = error })
+    support.refuses(function() lt.plan { "randn", out = spec { m, 2 }, device = cpu, family = "static" } end,
+      "its `handles` lacks extents")
+  end)
+end)
+
+describe("a dynamic plan as a step", function()
+  local function linear(dev, name)
+    local m = lt.extent(name, 1, 40)
+    return lt.plan { "mk,nk->mn", spec { m, 4 }, spec { 4, 4 }, device = dev, family = built_in(dev) }
+  end
+
+  ---A family that applies its weights twice, with a plan that was made beforehand.
+  local function register_twice(step)
+    register("twice", {
+      handles = { extents = true },
+      build = function(problem)
+        return {
+          { step, { out = "between", c = false, alpha = 1, beta = 0 } }, { step, { a = "between" } },
+          scratch = { { name = "between", type = "f32", layout = problem.operands.out:layout() } },
+        }
+      end,
+    })
+  end
+
+  local function check(dev, size, counts)
+    local plan = lt.plan { "mk,nk->mn", spec { size, 4 }, spec { 4, 4 }, device = dev, family = "twice" }
+    for _, count in ipairs(counts) do
+      local out = dev:tensor("f32", rows { count, 4 })
+      plan { dev:tensor("f32", rows { count, 4 }):fill(1), dev:tensor("f32", rows { 4, 4 }):fill(2), out = out }
+      assert.equal(64, out:get(count - 1, 3))
+    end
+    return plan
+  end
+
+  on_devices("follows the extents of its caller, whatever their names", function(dev)
+    register_twice(linear(dev, "m"))
+    check(dev, lt.extent("m", 1, 20), { 1, 7, 20 })
+    assert.same({ tokens = { 2, 20 } }, check(dev, lt.extent("tokens", 2, 20), { 2, 9 }):extents())
+  end)
+
+  on_devices("of a static plan takes the sizes of what it is given", function(dev)
+    register_twice(linear(dev, "m"))
+    assert.same({}, check(dev, 13, { 13 }):extents())
+  end)
+
+  it("must serve every launch of its caller", function()
+    local cpu = lt.device "cpu"
+    register_twice(linear(cpu, "m"))
+    support.refuses(function() check(cpu, lt.extent("m", 1, 50), {}) end, "takes m from 1 to 40")
+    support.refuses(function() check(cpu, 41, {}) end, "takes m from 1 to 40")
+  end)
+end)
