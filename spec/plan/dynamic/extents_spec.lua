@@ -138,11 +138,13 @@ describe("a plan over extents", function()
 
   it("refuses a launch at which the result would overlap itself", function()
     local cpu = lt.device "cpu"
-    local plan = lt.plan { "fill", out = lt.spec("f32", lt.layout({ 8, m }, { m, 8 * 24 })), device = cpu }
-    plan { out = cpu:tensor("f32", lt.layout({ 8, 2 }, { 2, 192 })), value = 1 }
-    plan = lt.plan { "fill", out = lt.spec("f32", lt.layout({ 8, m }, { 1, m })), device = cpu }
-    support.refuses(function() plan { out = cpu:tensor("f32", lt.layout({ 8, 2 }, { 1, 2 })), value = 1 } end,
-      "not injective")
+    local layout = lt.layout({ 2, m }, { m + 1, 2 })
+    local plan = lt.plan { "fill", out = lt.spec("f32", layout), device = cpu }
+    local function fill(rows_given)
+      plan { out = cpu:tensor("f32", layout:at { m = rows_given }), value = 1 }
+    end
+    fill(4)
+    support.refuses(function() fill(3) end, "not injective")
   end)
 end)
 

@@ -119,7 +119,7 @@ local function wrap(padded, inner, absent)
       local name = "padded_" .. slot.name
       local front = new_spec(slot.type, over_extents.with_leaves(slot.layout:shape(),
         given:layout():leaves(), select(2, slot.layout:leaves())))
-      own.layout, own.align, own.optional, own.same_as = given:layout(), given:align(), nil, nil
+      own.layout, own.align, own.optional = given:layout(), given:align(), nil
       names[slot.name], scratch[#scratch + 1] =
         name, { name = name, type = slot.type, layout = slot.layout }
       if slot.access == "write" then
@@ -167,7 +167,7 @@ function M.read(request)
       local calls = { { wrap(padded, inner) } }
       local slots = args.copy(calls[1][1].slots, 2)
       for i, slot in ipairs(inner.slots) do
-        slots[i].optional, slots[i].same_as = slot.optional, slot.same_as
+        slots[i].optional = slot.optional
         calls[#calls + 1] = slot.optional and padded.given[slot.name]
           and { wrap(padded, inner, slot.name) } or nil
       end
