@@ -37,6 +37,7 @@
 ---@class lunatile.Call
 ---@field [1] lunatile.Plan
 ---@field [2] table<string, string|number|number[]|false>? What each of its slots is given.
+---@field [3] table<string, string|integer>? For an extent, the caller's name for it, or its value.
 
 ---Launch it with one table: slots by position or name, and the options `stream`, `workspace` and
 ---`extents`.

@@ -31,10 +31,20 @@ static lnt_binding read_binding(const lnt_lua_reader *reader) {
 static lnt_call read_call(const lnt_lua_reader *reader) {
   lua_State *L = reader->L;
   const int table = lua_gettop(L), names = table + 1;
-  lnt_lua_list_length(L, table, "a call's plan and names", 2);
+  lnt_lua_list_length(L, table, "a call's plan and names", 3);
   lua_rawgeti(L, table, 1);
   lnt_call call = {.plan = lnt_lua_plan(L, -1, "the first item of a call")};
   lnt_lua_anchor(reader);
+  for (int i = 0; lua_rawgeti(L, table, 3) == LUA_TTABLE && lnt_plan_extent(call.plan, i); i++) {
+    const char *name = lnt_plan_extent(call.plan, i)->name;
+    if (lua_getfield(L, -1, name) == LUA_TSTRING)
+      call.extents[i].name = lua_tostring(L, -1);
+    else
+      call.extents[i].value = lua_tointeger(L, -1);
+    lnt_lua_anchor(reader);
+    lua_settop(L, table);
+  }
+  lua_settop(L, table);
   if (lua_rawgeti(L, table, 2) == LUA_TNIL)
     return call;
   if (!lua_istable(L, names))

@@ -2,6 +2,7 @@
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local descriptions = require "lunatile.kernel.description"
+local extent = require "lunatile.algebra.extent"
 local modules = require "lunatile.kernel.module"
 local over_extents = require "lunatile.algebra.dynamic_layout"
 
@@ -29,6 +30,41 @@ local function make(description, calls)
   return core[description.maker](device, slots, table.unpack(arguments))
 end
 
+---A step's extent is its caller's of the same name. If there is none, it is what the step's tensors
+---have in that mode, provided that this explains their layouts.
+---@param caller lunatile.Description
+---@param call lunatile.DescribedCall
+---@return table<string, string|integer>
+local function extents_given(caller, call)
+  local layouts, own, found = {}, {}, {}
+  for _, slot in ipairs(args.joined(caller.slots, caller.scratch or {})) do
+    layouts[slot.name] = slot.layout
+    over_extents.variables(slot.layout, own)
+  end
+  local is_foreign = false
+  for name in pairs(call[1].plan:extents()) do
+    is_foreign = is_foreign or not own[name]
+  end
+  for _, slot in ipairs(is_foreign and call[1].slots or {}) do
+    local wanted, given = slot.layout, layouts[(call[2] or {})[slot.name] or slot.name]
+    if over_extents.is(wanted) and given and given:rank() == wanted:rank() then
+      local sizes, by_mode = {}, {}
+      for mode = 0, wanted:rank() - 1 do
+        local size = wanted:inner():mode(mode):size()
+        sizes[size], by_mode[mode + 1] = given:inner():mode(mode):size(), 1
+      end
+      local function replace(variable) return sizes[variable] or variable end
+      local fits = over_extents.substitute(wanted, replace):coalesce(by_mode) == given:coalesce(by_mode)
+      for variable, size in pairs(fits and sizes or {}) do
+        if extent.is(variable) and variable.name and not own[variable.name] then
+          found[variable.name] = extent.is(size) and size.name or math.type(size) and size or nil
+        end
+      end
+    end
+  end
+  return found
+end
+
 ---@param description lunatile.Description
 ---@param failures table<lunatile.Kernel, any> Every other kernel is loaded.
 ---@return lunatile.Plan
@@ -42,6 +78,9 @@ local function link(description, failures)
   for i, call in ipairs(description.calls) do
     calls[i] = args.copy(call, 1)
     calls[i][1] = link(call[1], failures)
+    if description.kind == "sequence" and next(calls[i][1]:extents()) then
+      calls[i][2], calls[i][3] = call[2] or {}, extents_given(description, call)
+    end
   end
   local plan = make(description, calls)
   if limit and plan:workspace_bytes() > limit.bytes then

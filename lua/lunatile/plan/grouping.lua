@@ -163,6 +163,7 @@ function M.over_extents(highest, given)
   local out = given.out and given.out:layout() or indices.out == "" and lt.layout(1)
     or lt.row_major(M.sizes(indices.out, problem.extents))
   local defaults, of_inputs = { out = out, c = out }, args.copy(problem.extents, 1)
+  M.add_extents(problem.extents, indices.out, out, "out")
   for name, spec in pairs(highest.operands) do
     local layout = given[name] and given[name]:layout() or defaults[name] or spec:layout()
     problem.operands[name] = new_spec(spec:type(), layout, { align = spec:align() })

@@ -76,7 +76,7 @@ static lnt_status build(binder *b, lnt_error *err) {
       b->plan->slots[b->sources[i].place].twin = slot->twin;
     }
   }
-  int extents[LNT_MAX_EXTENTS] = {0};
+  lnt_extent_source extents[LNT_MAX_EXTENTS] = {0};
   for (int i = 0; i < inner->extents.count; i++)
     extents[i] = i;
   return lnt_plan_append_all(b->plan, inner, b->sources, extents, 0, err);

@@ -21,6 +21,13 @@ typedef struct lnt_extents {
   lnt_range ranges[LNT_MAX_EXTENTS];
 } lnt_extents;
 
+/* Where a step gets an extent: its index among the plan's, or else a fixed value, negated. */
+typedef int64_t lnt_extent_source;
+
+static inline int64_t lnt_extent_from(const int64_t *values, lnt_extent_source source) {
+  return source < 0 ? -source : values[source];
+}
+
 static inline bool lnt_range_holds(const lnt_range *range, int64_t value) {
   return value >= range->low && value <= range->high &&
          (range->step == 1 || value % range->step == 0);

@@ -184,7 +184,7 @@ typedef struct slot_value {
 
 static void gather_extents(int64_t *out, const lnt_frame *frame, const lnt_step *step) {
   for (int i = 0; i < LNT_MAX_EXTENTS; i++)
-    out[i] = frame->extents[step->extents[i]];
+    out[i] = lnt_extent_from(frame->extents, step->extents[i]);
 }
 
 static bool is_given(const lnt_frame *frame, const lnt_supply *source) {
@@ -200,7 +200,7 @@ static int next_step(const lnt_frame *frame, int n) {
       break;
     const bool goes_on =
         step->kind == LNT_STEP_SKIP_OUTSIDE
-            ? lnt_range_holds(&step->range, frame->extents[step->extents[0]])
+            ? lnt_range_holds(&step->range, lnt_extent_from(frame->extents, step->extents[0]))
             : step->kind == LNT_STEP_SKIP_WITHOUT && is_given(frame, step->sources);
     n += goes_on ? 0 : step->skipped;
   }

@@ -8,7 +8,7 @@
 static bool find_corner(int64_t *outer, int64_t *inner, const lnt_link *link, int corner) {
   const bool found = lnt_extents_corner(outer, &link->ranges, corner);
   for (int i = 0; i < LNT_MAX_EXTENTS; i++)
-    inner[i] = outer[link->extents[i]];
+    inner[i] = lnt_extent_from(outer, link->extents[i]);
   return found;
 }
 

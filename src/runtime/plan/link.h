@@ -17,10 +17,10 @@ typedef struct lnt_target {
 typedef struct lnt_link {
   lnt_plan *outer;
   const lnt_plan *inner;
-  bool chosen;                  /* It runs only if its required tensors are given. */
-  lnt_extents ranges;           /* The caller's extents, with the values at which it runs. */
-  int extents[LNT_MAX_EXTENTS]; /* The caller's index of each of the called plan's. */
-  lnt_target *targets;          /* These two have one item for each slot of the called plan. */
+  bool chosen;        /* It runs only if its required tensors are given. */
+  lnt_extents ranges; /* The caller's extents, with the values at which it runs. */
+  lnt_extent_source extents[LNT_MAX_EXTENTS]; /* Of each of the called plan's. */
+  lnt_target *targets; /* These two have one item for each slot of the called plan. */
   lnt_supply *sources;
 } lnt_link;
 

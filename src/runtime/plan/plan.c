@@ -85,12 +85,12 @@ lnt_status lnt_plan_append_action(lnt_plan *plan, lnt_action *action, lnt_error 
     return LNT_FAIL(err, LNT_ELIMIT, "one step has at most %d slots", LNT_MAX_ARGUMENTS);
   lnt_step step = {LNT_STEP_RUN, .source_count = plan->slot_count, .action = action};
   for (int i = 0; i < plan->extents.count; i++)
-    step.extents[i] = (uint8_t)i;
+    step.extents[i] = i;
   return lnt_plan_append(plan, &step, err);
 }
 
 lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_supply *sources,
-                               const int *extents, size_t workspace, lnt_error *err) {
+                               const lnt_extent_source *extents, size_t workspace, lnt_error *err) {
   plan->waits |= inner->waits;
   for (int i = 0; i < inner->held_count; i++)
     LNT_TRY(lnt_plan_hold(plan, inner->held[i], err));
@@ -98,7 +98,8 @@ lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_
     LNT_TRY(lnt_plan_append(plan, &inner->steps[n], err));
     lnt_step *step = &plan->steps[plan->step_count - 1];
     for (int i = 0; i < LNT_MAX_EXTENTS; i++)
-      step->extents[i] = (uint8_t)extents[step->extents[i]];
+      if (step->extents[i] >= 0)
+        step->extents[i] = extents[step->extents[i]];
     for (int i = 0; i < step->source_count; i++)
       if (step->sources[i].kind == LNT_FROM_SLOT)
         step->sources[i] = sources[step->sources[i].place];

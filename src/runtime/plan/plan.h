@@ -33,12 +33,18 @@ typedef struct lnt_binding {
   const lnt_scalar *constant;
 } lnt_binding;
 
-/* A slot that no binding mentions is given the caller's of the same name, if there is one. Extents
- * go by name too. */
+/* A slot that no binding mentions is given the caller's of the same name, if there is one. */
 typedef struct lnt_call {
   const lnt_plan *plan;
   const lnt_binding *bindings;
   int binding_count;
+
+  /* For each of lnt_plan_extent's: the caller's extent, or with no name a fixed value. With
+   * neither, it is the caller's of the same name. */
+  struct {
+    const char *name;
+    int64_t value;
+  } extents[LNT_MAX_EXTENTS];
 } lnt_call;
 
 /* A plan that runs the calls in order. A called plan may view an outer tensor through any layout

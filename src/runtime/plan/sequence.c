@@ -70,9 +70,16 @@ static lnt_status resolve(builder *b, const lnt_call *call, lnt_error *err) {
   const lnt_plan *inner = link->inner = call->plan;
   if (!lnt_device_same(inner->device, link->outer->device))
     return LNT_FAIL(err, LNT_EMISMATCH, "the plan is for another device");
-  for (int i = 0; i < inner->extents.count; i++)
-    LNT_TRY(lnt_extents_mention(&link->extents[i], &link->outer->extents, inner->extents.names[i],
-                                &inner->extents.ranges[i], err));
+  memset(link->extents, 0, sizeof link->extents);
+  for (int n = 0; n < inner->extents.count; n++) {
+    const int i = inner->listed[n].index;
+    const char *name = call->extents[n].name ? call->extents[n].name : inner->extents.names[i];
+    int index = 0;
+    if (call->extents[n].value < 1)
+      LNT_TRY(
+          lnt_extents_mention(&index, &link->outer->extents, name, &inner->extents.ranges[i], err));
+    link->extents[i] = call->extents[n].value < 1 ? index : -call->extents[n].value;
+  }
   for (int i = 0; i < inner->slot_count; i++)
     aim(b, i, inner->slots[i].name);
 
@@ -94,8 +101,10 @@ static lnt_status resolve(builder *b, const lnt_call *call, lnt_error *err) {
 static lnt_status merge_range(builder *b, int i, lnt_error *err) {
   const lnt_link *link = &b->link;
   const lnt_range *own = &link->inner->extents.ranges[i];
-  lnt_range *range = &link->outer->extents.ranges[link->extents[i]];
-  const bool given = link->extents[i] < b->given_extents;
+  const lnt_extent_source source = link->extents[i];
+  lnt_range fixed = {-source, -source, 1};
+  lnt_range *range = source < 0 ? &fixed : &link->outer->extents.ranges[source];
+  const bool given = source < b->given_extents;
   if (link->chosen && !given)
     *range = (lnt_range){lnt_int_min(range->low, own->low), lnt_int_max(range->high, own->high),
                          lnt_int_gcd(range->step, own->step)};
@@ -131,9 +140,10 @@ static lnt_status append_guards(const lnt_link *link, lnt_error *err) {
   lnt_plan *plan = link->outer;
   const lnt_plan *inner = link->inner;
   for (int i = 0; i < inner->extents.count; i++) {
-    const lnt_step step = {LNT_STEP_SKIP_OUTSIDE, .extents = {(uint8_t)link->extents[i]},
+    const lnt_step step = {LNT_STEP_SKIP_OUTSIDE, .extents = {link->extents[i]},
                            .range = inner->extents.ranges[i]};
-    if (!lnt_range_covers(&step.range, &plan->extents.ranges[link->extents[i]]))
+    if (link->extents[i] < 0 ||
+        !lnt_range_covers(&step.range, &plan->extents.ranges[link->extents[i]]))
       LNT_TRY(lnt_plan_append(plan, &step, err));
   }
   for (int i = 0; i < inner->slot_count; i++) {
@@ -152,7 +162,8 @@ static lnt_status append_call(builder *b, int n, lnt_error *err) {
   lnt_plan *plan = link->outer;
   link->ranges = plan->extents;
   for (int i = 0; i < link->inner->extents.count; i++)
-    if (!lnt_range_narrow(&link->ranges.ranges[link->extents[i]], &link->inner->extents.ranges[i]))
+    if (link->extents[i] >= 0 &&
+        !lnt_range_narrow(&link->ranges.ranges[link->extents[i]], &link->inner->extents.ranges[i]))
       return LNT_OK; /* A choice that is never taken. */
   LNT_TRY(lnt_link_check(link, err));
 

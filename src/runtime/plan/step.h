@@ -64,7 +64,7 @@ typedef struct lnt_step {
   } kind;
   int skipped; /* How many of the steps after it. */
   int source_count;
-  uint8_t extents[LNT_MAX_EXTENTS]; /* The plan's index of each of the step's own. */
+  lnt_extent_source extents[LNT_MAX_EXTENTS]; /* Of each of the step's own. */
   lnt_range range;
   lnt_action *action;
   lnt_supply *sources;
@@ -107,7 +107,7 @@ lnt_status lnt_plan_hold(lnt_plan *plan, lnt_use use, lnt_error *err);
 /* Appends the steps of another plan, and holds what it does. Its slot i comes from sources[i], its
  * extent i is the plan's extents[i], and its workspace starts at that offset. */
 lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_supply *sources,
-                               const int *extents, size_t workspace, lnt_error *err);
+                               const lnt_extent_source *extents, size_t workspace, lnt_error *err);
 
 /* Hands the plan out if `status` is LNT_OK, and otherwise releases it. Returns `status`. */
 lnt_status lnt_plan_finish(lnt_plan **out, lnt_plan *plan, lnt_status status);

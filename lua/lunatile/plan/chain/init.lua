@@ -1,5 +1,4 @@
 ---Einsums of three or more operands: a cheap order of pairs, as one plan.
-local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
@@ -60,10 +59,11 @@ local function choose_order(request, inputs, einsum, precision)
   end
   local limit = request.workspace_limit ~= nil
     and args.integer(request.workspace_limit, "workspace_limit", 0) or nil
-  local states, bytes = order_of(terms, {
+  local states = order_of(terms, {
     output = einsum.output, precision = precision, compute = request.compute,
     limit = limit or math.huge,
   })
+  local bytes = states[#states].bytes
   if limit and bytes > limit then
     args.fail("einsum: the partial results of %s need %.0f bytes of workspace, "
       .. "past the limit of %d", core.describe(request[1]), bytes, limit)
@@ -82,22 +82,21 @@ local function lay_out(request, inputs, output, states, result_type)
   local left, list, scratch = { table.unpack(inputs) }, {}, {}
   for place, state in ipairs(states) do
     local terms, joined = state.before.terms, state.terms[state.i]
-    local a, b, buffer = left[state.i], table.remove(left, state.j), joined.buffer
+    local a, b = left[state.i], table.remove(left, state.j)
     local text = ("%s,%s->%s"):format(terms[state.i].letters, terms[state.j].letters,
-      buffer and joined.letters or output)
+      joined.bytes and joined.letters or output)
     local pair = { request = { text, a.spec, b.spec }, names = { a = a.name, b = b.name },
       may_saturate = joined.may_saturate }
     for _, key in ipairs(SHARED) do
       pair.request[key] = request[key]
     end
-    if terms[state.i].buffer or terms[state.j].buffer then
+    if terms[state.i].bytes or terms[state.j].bytes then
       pair.request.compute = types.compute_for_partial(request.compute)
     end
-    if buffer then
+    if joined.bytes then
       local spec = contraction.new(text, a.spec, b.spec, nil, nil, joined.type).operands.out
-      local name, earlier = "partial" .. buffer, scratch[buffer]
-      local size = math.max(over_extents.highest(spec:layout():size()), earlier and earlier.layout:size() or 0)
-      scratch[buffer] = { name = name, type = joined.type, layout = algebra.layout(size) }
+      local name = "partial" .. place
+      scratch[place] = { name = name, type = joined.type, layout = spec:layout() }
       pair.request.out, pair.names.out, left[state.i] = spec, name, { name = name, spec = spec }
     else
       for _, key in ipairs(LAST) do
@@ -149,6 +148,7 @@ function M.describe(request)
     end
   end
   local description = descriptions.sequence(device, slots, scratch, calls)
+  description.workspace_limit = spare and { bytes = request.workspace_limit, family = "the chain" }
   description.notes = { text = request[1], parts = parts, lines = lines }
   return description
 end

@@ -1,4 +1,4 @@
----The order in which a chain's operands are paired, and the buffers that hold its partial results.
+---The order in which a chain's operands are paired.
 local core = require "lunatile.core"
 local packing = require "lunatile.support.packing"
 local types = require "lunatile.plan.chain.types"
@@ -15,14 +15,14 @@ local SURELY_I64 = 0x1.fffp62
 ---@field letters string
 ---@field extents table<string, integer> Of each letter. One that is stretched has 1.
 ---@field type string
----@field buffer integer? Which holds it, if it is a partial result.
+---@field bytes number? In the workspace, if it is a partial result.
 ---@field bound number? Of the magnitudes in a partial result of integers.
 ---@field may_saturate boolean? The types and extents alone do not show that it fits.
 
 ---What is left after some pairs. The last of them put the join of terms i and j in place of i.
 ---@class lunatile.ChainState
 ---@field terms lunatile.Term[]
----@field buffers {type: string, size: number}[]
+---@field bytes number The most that partial results have taken at once.
 ---@field multiplications number
 ---@field risks integer How many partial results may saturate.
 ---@field before lunatile.ChainState?
@@ -33,7 +33,7 @@ local SURELY_I64 = 0x1.fffp62
 ---@field output string
 ---@field precision string
 ---@field compute string?
----@field limit number The most bytes that the buffers may take.
+---@field limit number The most bytes that partial results may take at once.
 
 ---@param term lunatile.Term
 ---@param letters string?
@@ -86,24 +86,6 @@ local function join(terms, i, j, goal)
   return joined, size_of(joined) * count
 end
 
----Of the buffers that no term is in, the one nearest in size to a partial result; or a new one.
----@param state lunatile.ChainState
----@param partial lunatile.Term
----@return integer
-local function free_buffer(state, partial)
-  local held, nearest, least = {}, #state.buffers + 1, math.huge
-  for _, term in ipairs(state.terms) do
-    held[term.buffer or 0] = true
-  end
-  for place, buffer in ipairs(state.buffers) do
-    local gap = math.abs(buffer.size - size_of(partial))
-    if not held[place] and buffer.type == partial.type and gap < least then
-      nearest, least = place, gap
-    end
-  end
-  return nearest
-end
-
 ---@param state lunatile.ChainState
 ---@param i integer
 ---@param j integer Above i.
@@ -111,28 +93,20 @@ end
 ---@return lunatile.ChainState
 local function after_pair(state, i, j, goal)
   local joined, multiplications = join(state.terms, i, j, goal)
-  local terms, buffers = { table.unpack(state.terms) }, { table.unpack(state.buffers) }
+  local terms = { table.unpack(state.terms) }
   terms[i] = joined
   table.remove(terms, j)
   if #terms > 1 then
-    local place = free_buffer(state, joined)
-    local size = math.max(size_of(joined), buffers[place] and buffers[place].size or 0)
-    joined.buffer, buffers[place] = place, { type = joined.type, size = size }
+    joined.bytes = workspace.rounded(packing.bytes(joined.type, size_of(joined)))
     joined.may_saturate = (joined.bound or 0) > SURELY_I64 and size_of(joined) > 0
   end
-  return { terms = terms, buffers = buffers, before = state, i = i, j = j,
+  local live = joined.bytes or 0
+  for _, term in ipairs(state.terms) do
+    live = live + (term.bytes or 0)
+  end
+  return { terms = terms, bytes = math.max(state.bytes, live), before = state, i = i, j = j,
     multiplications = state.multiplications + multiplications,
     risks = state.risks + (joined.may_saturate and 1 or 0) }
-end
-
----@param state lunatile.ChainState
----@return number
-local function bytes_of(state)
-  local bytes = 0.0
-  for _, buffer in ipairs(state.buffers) do
-    bytes = bytes + workspace.rounded(packing.bytes(buffer.type, buffer.size))
-  end
-  return bytes
 end
 
 ---Takes the pair whose result shrinks the data most.
@@ -158,7 +132,7 @@ end
 ---@param limit number
 ---@return boolean
 local function is_better(state, rival, limit)
-  local bytes, rival_bytes = math.max(bytes_of(state), limit), math.max(bytes_of(rival), limit)
+  local bytes, rival_bytes = math.max(state.bytes, limit), math.max(rival.bytes, limit)
   if bytes ~= rival_bytes then
     return bytes < rival_bytes
   end
@@ -184,13 +158,12 @@ local function search(state, goal, best)
   return best
 end
 
----The order with the fewest multiplications whose buffers fit, or else the one with the smallest.
+---The order with the fewest multiplications that fits, or else the one that needs least room.
 ---@param terms lunatile.Term[]
 ---@param goal lunatile.ChainGoal
 ---@return lunatile.ChainState[] states After each pair.
----@return number bytes Of the buffers.
 return function(terms, goal)
-  local state, states = { terms = terms, buffers = {}, multiplications = 0, risks = 0 }, {}
+  local state, states = { terms = terms, bytes = 0, multiplications = 0, risks = 0 }, {}
   while #state.terms > MOST_SEARCHED do
     state = after_shrinking(state, goal)
   end
@@ -198,5 +171,5 @@ return function(terms, goal)
   for place = #terms - 1, 1, -1 do
     states[place], state = state, state.before
   end
-  return states, bytes_of(states[#states])
+  return states
 end
