@@ -105,7 +105,7 @@ lnt_status lnt_plan_append_action(lnt_plan *plan, lnt_action *action, lnt_error 
 lnt_status lnt_plan_hold(lnt_plan *plan, lnt_use use, lnt_error *err);
 
 /* Appends the steps of another plan, and holds what it does. Its slot i comes from sources[i], its
- * extent i is the plan's extents[i], and its workspace starts at that offset. */
+ * extent i from extents[i], and its workspace starts at that offset. */
 lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_supply *sources,
                                const lnt_extent_source *extents, size_t workspace, lnt_error *err);
 
