@@ -48,7 +48,7 @@ lt.tiled_copy = lazy("lunatile.tiling.copy").new
 lt.tiled_mma = lazy("lunatile.tiling.mma").new
 lt.check = lazy("lunatile.tiling.check").check
 
-local plan = require "lunatile.plan"
+local plan = lazy "lunatile.plan"
 lt.plan = plan.plan
 lt.candidates = plan.candidates
 
@@ -59,7 +59,7 @@ selection.sources = {
   consult = lazy("lunatile.tuning.records.choice").consult,
 }
 
-local operations = require "lunatile.operations"
+local operations = lazy "lunatile.operations"
 lt.operation = operations.operation
 lt.einsum = operations.einsum
 lt.matmul = operations.matmul
@@ -81,21 +81,28 @@ local tables = lazy "lunatile.operations.exchange.tables"
 
 ---@class lunatile.Device
 local Device = core.classes.Device
+Device.profile = lazy("lunatile.tensor.profile").profile
 Device.load_npy = npy.load
 Device.from_table = tables.read
 
 ---@class lunatile.Tensor
 local Tensor = core.classes.Tensor
+Tensor.fill = operations.fill
+Tensor.randn = operations.randn
 Tensor.save_npy = npy.save
 Tensor.to_table = tables.write
+
+local report = lazy "lunatile.plan.report"
 
 ---@class lunatile.Plan
 local Plan = core.classes.Plan
 Plan.bind = lazy("lunatile.plan.bind").bind
+Plan.info = report.info
+Plan.source = report.source
+Plan.explain = report.explain
 Plan.time = lazy("lunatile.tuning.timing").time
 
 require "lunatile.kernel" -- dev:kernel
-require "lunatile.tensor.profile" -- dev:profile
 
 -- The C API looks for it here, whatever name the host opened it under.
 package.loaded.lunatile = lt

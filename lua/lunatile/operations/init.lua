@@ -23,9 +23,6 @@ local UNINITIALISED = { zero = false }
 local CACHED_PLANS, MOST_CACHED_PLANS = 128, 2048
 local served = setmetatable({}, { __mode = "k" })
 
----@class lunatile.Tensor
-local Tensor = core.classes.Tensor
-
 ---@param value any
 ---@param what string
 local function check_tensor(value, what)
@@ -273,23 +270,25 @@ function M.copy(dst, src, options)
 end
 
 ---Sets every element to `value`: a number, or `{real, imaginary}`.
+---@param tensor lunatile.Tensor
 ---@param value number|number[]
----@return lunatile.Tensor self
-function Tensor:fill(value)
-  check_tensor(self, "fill: the receiver")
-  choice_for(elementwise.fill, "fill", "fill", { out = self })[1] { out = self, value = value }
-  return self
+---@return lunatile.Tensor tensor
+function M.fill(tensor, value)
+  check_tensor(tensor, "fill: the receiver")
+  choice_for(elementwise.fill, "fill", "fill", { out = tensor })[1] { out = tensor, value = value }
+  return tensor
 end
 
 ---Fills with standard normal values. They depend on the seed and the coordinate alone, so they are
 ---the same on every device and for every stride.
+---@param tensor lunatile.Tensor
 ---@param seed integer? Default 0.
----@return lunatile.Tensor self
-function Tensor:randn(seed)
-  check_tensor(self, "randn: the receiver")
+---@return lunatile.Tensor tensor
+function M.randn(tensor, seed)
+  check_tensor(tensor, "randn: the receiver")
   seed = args.integer(args.default(seed, 0), "randn: the seed")
-  choice_for(elementwise.fill, "randn", "randn", { out = self })[1] { out = self, seed = seed }
-  return self
+  choice_for(elementwise.fill, "randn", "randn", { out = tensor })[1] { out = tensor, seed = seed }
+  return tensor
 end
 
 return M

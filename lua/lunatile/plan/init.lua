@@ -7,8 +7,6 @@ local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
 local shorthand = require "lunatile.plan.dynamic.shorthand"
 
-require "lunatile.plan.report" -- plan:info, plan:source and plan:explain
-
 local M = {}
 
 ---@class lunatile.Request: lunatile.ContractionOptions

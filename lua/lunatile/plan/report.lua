@@ -1,5 +1,4 @@
 ---What people and scripts may ask of a plan: `info`, `source` and `explain`.
-local core = require "lunatile.core"
 local descriptions = require "lunatile.kernel.description"
 local operations = require "lunatile.plan.operation"
 local packing = require "lunatile.support.packing"
@@ -24,16 +23,16 @@ local function kernels_of(plan)
   return descriptions.kernels({ descriptions.of(plan) }, next(plan:extents()) == nil)
 end
 
----@class lunatile.Plan
-local Plan = core.classes.Plan
+local M = {}
 
 ---The plan as data.
+---@param plan lunatile.Plan
 ---@return lunatile.PlanInfo
-function Plan:info()
-  local info = { workspace_bytes = self:workspace_bytes(), kernels = {} }
-  local notes = descriptions.of(self).notes
+function M.info(plan)
+  local info = { workspace_bytes = plan:workspace_bytes(), kernels = {} }
+  local notes = descriptions.of(plan).notes
   info.pieces = notes.pieces
-  for i, kernel in ipairs(kernels_of(self)) do
+  for i, kernel in ipairs(kernels_of(plan)) do
     info.kernels[i] = kernel:info()
   end
   local problem = notes.problem
@@ -58,10 +57,11 @@ function Plan:info()
 end
 
 ---The CUDA source of the plan's kernels, as compiled. Empty on the CPU.
+---@param plan lunatile.Plan
 ---@return string
-function Plan:source()
+function M.source(plan)
   local sources = {}
-  for i, kernel in ipairs(kernels_of(self)) do
+  for i, kernel in ipairs(kernels_of(plan)) do
     sources[i] = kernel:source()
   end
   return table.concat(sources, "\n")
@@ -85,19 +85,20 @@ local function explain_choice(candidates, add)
 end
 
 ---The plan as text for people: its operands, the choice and the reasons, and its kernels.
+---@param plan lunatile.Plan
 ---@return string
-function Plan:explain()
-  local info, notes = self:info(), descriptions.of(self).notes
+function M.explain(plan)
+  local info, notes = plan:info(), descriptions.of(plan).notes
   local problem = notes.problem
   local lines = { ("%s on %s"):format(problem and problem.text or notes.text or "a plan",
-    self:device()) }
+    plan:device()) }
   ---@param format string
   ---@param ... any
   local function add(format, ...)
     lines[#lines + 1] = "  " .. format:format(...)
   end
 
-  for _, slot in ipairs(self:slots()) do
+  for _, slot in ipairs(plan:slots()) do
     if slot.access then
       add("%-8s %s %s%s", slot.name, slot.type, slot.layout or "of any layout",
         slot.optional and ", optional" or "")
@@ -129,3 +130,5 @@ function Plan:explain()
   end
   return table.concat(lines, "\n")
 end
+
+return M

@@ -70,14 +70,16 @@ end
 
 local metatable = { __name = "lunatile.Profile", __tostring = as_text }
 
----@class lunatile.Device
-local Device = core.classes.Device
+local M = {}
 
 ---Calls `body`, and counts the requests of every kernel that the emulator runs meanwhile.
+---@param device lunatile.Device
 ---@param body fun()
 ---@return lunatile.Profile
-function Device:profile(body)
-  local profile = core.profile(self, body)
+function M.profile(device, body)
+  local profile = core.profile(device, body)
   table.sort(profile, comes_first)
   return setmetatable(profile, metatable)
 end
+
+return M

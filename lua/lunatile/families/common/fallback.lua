@@ -3,6 +3,9 @@
 local args = require "lunatile.support.args"
 local operations = require "lunatile.plan.operation"
 
+require "lunatile.plan.contraction" -- These declare the operations that the families serve.
+require "lunatile.plan.elementwise"
+
 local M = {}
 
 ---@param problem lunatile.Problem

@@ -136,7 +136,7 @@ end
 ---@return lunatile.Atom
 function M.atom(text)
   local name, arguments = spelling.read(text)
-  local entry = entry_of(name) or refuse(text, name)
+  local entry = entry_of(name) or refuse(text, name) --[[@as table]]
   local given, full_name = templates.bind(name, entry.template, arguments)
   local atom = entry.build(given)
   atom.name, atom.kind = atom.name or full_name, entry.kind
