@@ -21,7 +21,7 @@ describe("an argument that means nothing", function()
 
   it("is refused among a family's features", function()
     support.refuses(function()
-      lt.register { name = "x", operation = "copy", options = {}, accepts = print, configs = print,
+      lt.register { name = "x", operation = "contraction", accepts = print, configs = print,
         cost = print, build = print, handles = { fuse = true } }
     end, 'unknown key "fuse"', "fused")
   end)
