@@ -167,5 +167,12 @@ describe("selection", function()
     require("lunatile.tuning.records").write(store():path(), {}, { record })
     local info = lt.plan(wanted):info()
     assert.same({ "record", second.config }, { info.chosen_by, info.config })
+
+    wanted.dynamic = { m = { 400, 600 } }
+    local pieces = lt.plan(wanted):info().pieces
+    assert.same({ 512, "record", second.config },
+      { pieces[1].up_to.m, pieces[1].chosen_by, pieces[1].config })
+    wanted.select = "model"
+    assert.equal("model", lt.plan(wanted):info().pieces[1].chosen_by)
   end)
 end)
