@@ -11,7 +11,8 @@ local SETTINGS = "LUNATILE_CACHE=. LUNATILE_EMULATOR_THREADS=1"
 local function starve(job)
   local folder = support.temp_dir()
   local output, ok = support.shell(("cd %s && %s %s %s %s %d %d"):format(quote(folder), SETTINGS,
-    quote(support.build .. "/spec/out_of_memory/starve"), quote(JOBS), job, 100 * ROUNDS, 25 * ROUNDS))
+    quote(support.build .. "/spec/out_of_memory/starve"), quote(JOBS), job, 100 * ROUNDS,
+      25 * ROUNDS))
   assert(ok, output)
   assert.matches("Lua: tried %d+ of %d+ allocations, with [1-9]%d* errors", output)
   return folder

@@ -88,7 +88,8 @@ function jobs.emulator()
   local x = dev:tensor("i32", layout)
   local profile = dev:profile(function() kernel:launch({ grid = 1, block = 64 }, x) end)
   assert(x:get(0) == 126 and x:get(127) == 64 and #profile > 0)
-  local ok, fault = require("lunatile.support.args").try(kernel.launch, kernel, { grid = 2, block = 64 }, x)
+  local ok, fault = require("lunatile.support.args").try(kernel.launch, kernel,
+    { grid = 2, block = 64 }, x)
   assert(not ok and fault:find "race: ", fault)
 end
 

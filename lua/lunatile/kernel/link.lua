@@ -53,8 +53,8 @@ local function extents_given(caller, call)
         local size = wanted:inner():mode(mode):size()
         sizes[size], by_mode[mode + 1] = given:inner():mode(mode):size(), 1
       end
-      local function replace(variable) return sizes[variable] or variable end
-      local fits = over_extents.substitute(wanted, replace):coalesce(by_mode) == given:coalesce(by_mode)
+      local view = over_extents.substitute(wanted, function(x) return sizes[x] or x end)
+      local fits = view:coalesce(by_mode) == given:coalesce(by_mode)
       for variable, size in pairs(fits and sizes or {}) do
         if extent.is(variable) and variable.name and not own[variable.name] then
           found[variable.name] = extent.is(size) and size.name or math.type(size) and size or nil

@@ -32,7 +32,8 @@ local function follow_extents(element, tensor, map, options)
     extents[i], strides[i] = run:size(), dimension.extent > 1 and run:stride() * bytes
       or dimension.stride_bytes
     if i == 1 and strides[i] ~= bytes then
-      return ("mode %d has stride %s, but is contiguous in the box"):format(dimension.mode, run:stride())
+      return ("mode %d has stride %s, but is contiguous in the box")
+        :format(dimension.mode, run:stride())
     elseif i == 1 and options and options.store and extents[i] * bytes % 16 ~= 0 then
       return ("mode %d spans %s bytes, not always a multiple of 16, so a store would write past "
         .. "each row"):format(dimension.mode, extents[i] * bytes)
@@ -155,8 +156,8 @@ local function cut(element, tensor, tile, options)
   local alignment = math.max(128, 8 * map:info().swizzle_bytes)
   for index = 0, count - 1 do
     local corner, offset, rest = {}, 0, index
-    for i, extent in ipairs(box_shape) do
-      corner[i], rest = rest % counts[i] * extent, rest // counts[i]
+    for i, length in ipairs(box_shape) do
+      corner[i], rest = rest % counts[i] * length, rest // counts[i]
       offset = offset + inner:mode(i - 1)(corner[i]) * element_bytes
     end
     if offset < 0 or offset % alignment ~= 0 then
@@ -209,7 +210,8 @@ function M.tma_fits(element, tensor, box, options)
     local varies = over_extents.is(tensor)
     local ok, why = core.tma_fits(element, varies and tensor.highest or tensor, layout, options)
     if ok and varies then
-      why = follow_extents(element, tensor, core.tma(element, tensor.highest, layout, options), options)
+      local map = core.tma(element, tensor.highest, layout, options)
+      why = follow_extents(element, tensor, map, options)
     end
     return not why, why
   end

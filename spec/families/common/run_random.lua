@@ -1,6 +1,7 @@
 ---Checks every contraction family on seeded random problems; by default 1,008 for each.
 ---
----    tools/run spec/families/common/run_random.lua [device=cuda] [family=NAME] [seed=1] [templates=24]
+---    tools/run spec/families/common/run_random.lua [device=cuda] [family=NAME] [seed=1]
+---      [templates=24]
 ---        [cases=42] [shard=1] [shards=1] [seconds=N] [trace=FILE]
 ---
 ---A device such as sm_90a only compiles. `trace` names the running case, in case the process dies.

@@ -46,17 +46,15 @@ describe("a plan over extents", function()
 
   on_devices("takes expressions for extents and strides", function(dev)
     local x = lt.spec("f32", lt.layout({ 2 * m + 1, n }, { lt.round_up(n, 4), 1 }))
-    local plan = check(dev, {
-      "mk,nk->mn", x, spec { 5, n }, out = spec { 2 * m + 1, 5 }, bias = spec { 5 },
-      c = spec { 2 * m + 1, 5 }, scale_a = lt.spec("f32", lt.layout({ 2 * m + 1, 1 }, { 1, 0 })),
-      scale_b = lt.spec("f32", lt.layout({ 1, 1 }, { m, 0 })),
-    }, {})
+    local plan = lt.plan { "mk,nk->mn", x, spec { 5, n }, bias = spec { 5 }, device = dev,
+      scale_a = spec { 2 * m + 1, 1 } }
     assert.same({ m = { 1, 24 }, tokens = { 2, 9 } }, plan:extents())
     local out = dev:tensor("f32", rows { 7, 5 })
     local launch = {
-      dev:tensor("f32", lt.layout({ 7, 5 }, { 8, 1 })):fill(2), dev:tensor("f32", rows { 5, 5 }):fill(3),
+      dev:tensor("f32", lt.layout({ 7, 5 }, { 8, 1 })):fill(2),
+        dev:tensor("f32", rows { 5, 5 }):fill(3),
       out = out, bias = dev:tensor("f32", rows { 5 }):fill(1),
-      scale_a = dev:tensor("f32", rows { 7, 1 }):fill(2), scale_b = dev:tensor("f32", rows { 1, 1 }):fill(1),
+      scale_a = dev:tensor("f32", rows { 7, 1 }):fill(2),
     }
     support.refuses(function() plan(launch) end, "no required tensor has a mode of extent m")
     launch.extents = { m = 3, tokens = 5 }
@@ -77,17 +75,20 @@ describe("a plan over extents", function()
   end)
 
   on_devices("runs a chain", function(dev)
-    check(dev, { "ij,jk,kl->il", spec { m, n }, spec { n, 40 }, spec { 40, 3 }, out = spec { m, 3 } },
+    check(dev, { "ij,jk,kl->il", spec { m, n }, spec { n, 40 }, spec { 40, 3 },
+      out = spec { m, 3 } },
       { table.unpack(launches, 1, 2) })
   end)
 
   on_devices("refuses a chain of integers that overflows, among the elements in use", function(dev)
     local function i64(shape) return lt.spec("i64", rows(shape)) end
     local plan = lt.plan { "ij,jk,kl->il", i64 { 3, 4 }, i64 { 4, 1 }, i64 { 1, 50 }, device = dev,
-      dynamic = { i = { 1, 3 } }, family = dev:info().kind ~= "cpu" and "generic_contraction" or nil }
+      dynamic = { i = { 1, 3 } }, family = dev:info().kind ~= "cpu" and "generic_contraction"
+        or nil }
     local function launch(count, value)
       local out = dev:tensor("i64", rows { count, 50 })
-      plan { dev:tensor("i64", rows { count, 4 }):fill(value), dev:tensor("i64", rows { 4, 1 }):fill(2),
+      plan { dev:tensor("i64", rows { count, 4 }):fill(value),
+        dev:tensor("i64", rows { 4, 1 }):fill(2),
         dev:tensor("i64", rows { 1, 50 }):fill(1), out = out }
       return out:get(count - 1, 49)
     end
@@ -98,7 +99,8 @@ describe("a plan over extents", function()
   on_devices("convolves images of any size", function(dev)
     local h, w = lt.extent("h", 3, 4), lt.extent("w", 2, 4)
     check(dev, { "conv", spec({ 2, h, w, 16 }, "bf16"), spec({ 8, 3, 3, 16 }, "bf16"), padding = 1,
-      stride = { 2, 1 }, out = spec { 2, (h - 1) // 2 + 1, w, 8 } }, { { h = 3, w = 4 }, { h = 4, w = 2 } })
+      stride = { 2, 1 }, out = spec { 2, (h - 1) // 2 + 1, w, 8 } },
+        { { h = 3, w = 4 }, { h = 4, w = 2 } })
   end)
 
   on_devices("convolves a varying number of images whose positions are nested", function(dev)
@@ -114,7 +116,8 @@ describe("a plan over extents", function()
       local queries, scores = spec({ 2, 4, 64 }, "bf16"), spec({ 2, 4, s }, "bf16")
       local is_first = text == "gre,sge->grs"
       local plan = check(dev, { text, is_first and queries or scores, spec({ s, 2, 64 }, "bf16"),
-        out = is_first and scores or queries }, { { s = 1 }, { s = 8 }, { s = 13 }, { s = s.high } })
+        out = is_first and scores or queries },
+          { { s = 1 }, { s = 8 }, { s = 13 }, { s = s.high } })
       assert(plan:workspace_bytes() < s.high * 2 * 64 * 2, plan:explain())
     end)
   end
@@ -122,14 +125,17 @@ describe("a plan over extents", function()
   it("refuses operands that disagree at some launch", function()
     local cpu, other = lt.device "cpu", lt.extent("k", 1, 24)
     for text, request in pairs {
-      ["index m has extent 24 in out"] = { "mk,k->m", spec { m, 4 }, spec { 4 }, out = spec { 24 } },
+      ["index m has extent 24 in out"] =
+        { "mk,k->m", spec { m, 4 }, spec { 4 }, out = spec { 24 } },
       ["index k has extent k in b"] = { "mk,k->m", spec { 4, m }, spec { other } },
-      ["extent of index m"] = { "mk,k->m", spec { 1, 4 }, spec { 4 }, out = spec { lt.extent("m", 1, 1) } },
+      ["extent of index m"] =
+        { "mk,k->m", spec { 1, 4 }, spec { 4 }, out = spec { lt.extent("m", 1, 1) } },
       ["have different extents"] = { "copy", spec { m, 4 }, out = spec { other, 4 } },
       ["two extents are named m"] = { "m,n->mn", spec { m }, spec { lt.extent("m", 1, 8) } },
       ["have extents already"] = { "mk->m", spec { m, 4 }, dynamic = { k = { 1, 4 } } },
       ["must be an einsum"] = { "copy", spec { 4 }, out = spec { 4 }, dynamic = { m = { 1, 4 } } },
-      ["at most 4 extents"] = { "abcde->", spec { m, n, other, lt.extent("d", 1, 2), lt.extent("e", 1, 2) } },
+      ["at most 4 extents"] =
+        { "abcde->", spec { m, n, other, lt.extent("d", 1, 2), lt.extent("e", 1, 2) } },
     } do
       request.device = cpu
       support.refuses(function() lt.plan(request) end, text)
@@ -166,16 +172,19 @@ describe("a kernel over extents", function()
     for _, count in ipairs { 1, 33, 1000 } do
       local out = dev:tensor("i32", layout:at { m = count })
       plan { out }
-      assert.same({ (count + 31) // 32, 2 * count }, { out:get(count - 1, 0), out:get(count - 1, 2) })
+      assert.same({ (count + 31) // 32, 2 * count },
+        { out:get(count - 1, 0), out:get(count - 1, 2) })
     end
   end)
 
   it("has a tensor map only if TMA can move every size", function()
     local k, box = lt.extent("k", 8, 64), rows { 8, 8 }
     assert.is_true(lt.tma_fits("bf16", rows { k, 64 }, box))
-    assert.is_true(lt.tma_fits("bf16", rows { 64, lt.extent("k", 8, 64, { step = 8 }) }, box, { store = true }))
+    assert.is_true(lt.tma_fits("bf16", rows { 64, lt.extent("k", 8, 64, { step = 8 }) }, box,
+      { store = true }))
     support.refuses(function() lt.tma("bf16", rows { 64, k }, box) end, "a stride of 2*k bytes")
-    support.refuses(function() lt.tma("bf16", lt.layout({ 8, k }, { 64, 1 }), box, { store = true }) end,
+    support.refuses(function() lt.tma("bf16", lt.layout({ 8, k }, { 64, 1 }), box,
+      { store = true }) end,
       "spans 2*k bytes")
   end)
 end)

@@ -38,7 +38,8 @@ describe("a family that knows no extents", function()
         dynamic = { k = { 1, 7 } } }
       assert.is_true(plan:info().pieces[1].padded)
       local out = dev:tensor("f32", rows { 3 })
-      plan { dev:tensor("f32", rows { 3, 5 }):fill(2), dev:tensor("f32", rows(case[2])):fill(math.huge),
+      plan { dev:tensor("f32", rows { 3, 5 }):fill(2),
+        dev:tensor("f32", rows(case[2])):fill(math.huge),
         out = out }
       assert.equal(math.huge, out:get(2))
     end
@@ -65,18 +66,22 @@ describe("a family that knows no extents", function()
       dynamic = { m = { 1, 100 } } }
     assert.equal(32, plan:info().pieces[1].up_to.m)
     local out = cpu:tensor("f32", rows { 1 })
-    plan { cpu:tensor("f32", rows { 1, 2 }):fill(2), cpu:tensor("f32", rows { 2 }):fill(3), out = out }
+    plan { cpu:tensor("f32", rows { 1, 2 }):fill(2), cpu:tensor("f32", rows { 2 }):fill(3),
+      out = out }
     assert.equal(12, out:get(0))
   end)
 
-  it("keeps to the workspace's limit, and is not padded where that would change the result", function()
+  it("keeps to the workspace's limit, and is not padded where that would change the result",
+    function()
     register("static", { build = delegate })
     local cpu, m = lt.device "cpu", lt.extent("m", 1, 64)
     support.refuses(function()
-      lt.plan { "mk,k->m", spec { m, 8 }, spec { 8 }, device = cpu, family = "static", workspace_limit = 100 }
+      lt.plan { "mk,k->m", spec { m, 8 }, spec { 8 }, device = cpu, family = "static",
+        workspace_limit = 100 }
     end, "past the limit of 100")
     register("static", { operation = "fill", build = error })
-    support.refuses(function() lt.plan { "randn", out = spec { m, 2 }, device = cpu, family = "static" } end,
+    support.refuses(function() lt.plan { "randn", out = spec { m, 2 }, device = cpu,
+      family = "static" } end,
       "its `handles` lacks extents")
   end)
 end)
@@ -84,7 +89,8 @@ end)
 describe("a dynamic plan as a step", function()
   local function linear(dev, name)
     local m = lt.extent(name, 1, 40)
-    return lt.plan { "mk,nk->mn", spec { m, 4 }, spec { 4, 4 }, device = dev, family = built_in(dev) }
+    return lt.plan { "mk,nk->mn", spec { m, 4 }, spec { 4, 4 }, device = dev,
+      family = built_in(dev) }
   end
 
   ---A family that applies its weights twice, with a plan that was made beforehand.
@@ -93,7 +99,8 @@ describe("a dynamic plan as a step", function()
       handles = { extents = true },
       build = function(problem)
         return {
-          { step, { out = "between", c = false, alpha = 1, beta = 0 } }, { step, { a = "between" } },
+          { step, { out = "between", c = false, alpha = 1, beta = 0 } },
+            { step, { a = "between" } },
           scratch = { { name = "between", type = "f32", layout = problem.operands.out:layout() } },
         }
       end,
@@ -101,10 +108,12 @@ describe("a dynamic plan as a step", function()
   end
 
   local function check(dev, size, counts)
-    local plan = lt.plan { "mk,nk->mn", spec { size, 4 }, spec { 4, 4 }, device = dev, family = "twice" }
+    local plan = lt.plan { "mk,nk->mn", spec { size, 4 }, spec { 4, 4 }, device = dev,
+      family = "twice" }
     for _, count in ipairs(counts) do
       local out = dev:tensor("f32", rows { count, 4 })
-      plan { dev:tensor("f32", rows { count, 4 }):fill(1), dev:tensor("f32", rows { 4, 4 }):fill(2), out = out }
+      plan { dev:tensor("f32", rows { count, 4 }):fill(1), dev:tensor("f32", rows { 4, 4 }):fill(2),
+        out = out }
       assert.equal(64, out:get(count - 1, 3))
     end
     return plan

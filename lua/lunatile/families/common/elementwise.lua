@@ -12,7 +12,7 @@ M.constants = { THREADS = THREADS, PER_THREAD = PER_THREAD }
 
 ---A permutation of the layout's 1-D indices that takes its leaves by rising stride.
 ---@param layout lunatile.Layout|lunatile.Composed
----@param other lunatile.SizedLayout? If this is over extents and cannot follow, nothing is permuted.
+---@param other lunatile.SizedLayout? If it is over extents and cannot follow, no index moves.
 ---@return lunatile.Layout
 function M.memory_order(layout, other)
   local extents = layout:inner():leaves()

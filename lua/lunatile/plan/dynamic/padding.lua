@@ -1,5 +1,5 @@
 ---Lets a family that knows no extents serve a piece of a dynamic plan. It runs the problem of the
----piece's bounds in the workspace, where each input is padded with zeros, and the result is cropped.
+---piece's bounds in the workspace. Each input is padded with zeros, and the result is cropped.
 local args = require "lunatile.support.args"
 local descriptions = require "lunatile.kernel.description"
 local extent = require "lunatile.algebra.extent"
@@ -53,8 +53,8 @@ local function with_summed_indices(request, problem)
       local size, mode = problem.extents[letter], letters:find(letter) or #letters + 1
       if extent.is(size) and (not modes[mode] or modes[mode]:size() == 1) then
         letters, modes[mode] = letters .. (modes[mode] and "" or letter), lt.layout(size, 0)
-        stretched[i + 1] = new_spec(spec:type(), layout:with_inner(lt.make_layout(table.unpack(modes))),
-          { align = spec:align() })
+        stretched[i + 1] = new_spec(spec:type(),
+          layout:with_inner(lt.make_layout(table.unpack(modes))), { align = spec:align() })
       end
     end
     subscripts[i] = letters
@@ -101,7 +101,8 @@ end
 ---@return lunatile.Description
 local function move(device, request)
   request.device = device
-  request.family = operations.by_word[request[1]].reference[device:info().kind == "cpu" and "cpu" or "gpu"]
+  local families = operations.by_word[request[1]].reference
+  request.family = device:info().kind == "cpu" and families.cpu or families.gpu
   return single.describe(request)
 end
 
@@ -126,16 +127,16 @@ local function wrap(padded, inner, absent)
         after[#after + 1] =
           { move(device, { "copy", front, out = given }), { src = name, out = slot.name } }
       else
-        before[#before + 1] = {
-          move(device, { "fill", out = new_spec(slot.type, slot.layout) }), { out = name, value = 0 },
-        }
+        local whole = new_spec(slot.type, slot.layout)
+        before[#before + 1] = { move(device, { "fill", out = whole }), { out = name, value = 0 } }
         before[#before + 1] =
           { move(device, { "copy", given, out = front }), { src = slot.name, out = name } }
       end
     end
     slots[#slots + 1] = own
   end
-  return descriptions.sequence(device, slots, scratch, args.joined(before, { { inner, names } }, after))
+  return descriptions.sequence(device, slots, scratch,
+    args.joined(before, { { inner, names } }, after))
 end
 
 ---Reads a request. If it is over extents, its problem is also offered to families that know none.

@@ -30,9 +30,9 @@ local function read_indices(request)
     layouts[i - 1] = requests.spec_of(request[i], "einsum: " .. contraction.ordinal(i - 1)):layout()
       :inner()
   end
-  local einsum, place = core.einsum_terms(request[1], table.unpack(layouts)), 0
+  local einsum = core.einsum_terms(request[1], table.unpack(layouts))
   requests.map(request, function(operand, slot)
-    place = place + 1 -- The inputs come first. The others face the last modes of the result.
+    -- A tensor that is given by name faces the last modes of the result.
     letters[slot] = operation.tensor_keys[slot] == slot
       and einsum.output:sub(-operand:layout():rank())
       or einsum[tonumber(slot:match "%d+") or slot == "a" and 1 or 2]
@@ -112,7 +112,8 @@ return function(given)
     local layout, by_mode = operand:layout(), {}
     for mode = 1, layout:rank() do
       local letter = letters[slot]:sub(mode, mode)
-      by_mode[mode] = layout:inner():mode(mode - 1):size() == stated[letter] and ranges[letter] or nil
+      by_mode[mode] = layout:inner():mode(mode - 1):size() == stated[letter] and ranges[letter]
+        or nil
     end
     return next(by_mode)
       and new_spec(operand:type(), resized(slot, layout, by_mode), { align = operand:align() })
