@@ -12,7 +12,7 @@ int __wrap_lnt_type_bits(lnt_type type) { return type == LNT_U8 ? 4 : __real_lnt
 static lnt_device *cpu;
 
 static void check_laws(int bits) {
-  for (int64_t offset = -40; offset <= 40; offset++) {
+  for (lnt_wide offset = -40; offset <= 40; offset++) {
     const lnt_wide byte = lnt_byte_of(bits, offset), end = lnt_bytes_before(bits, offset);
     const int bit = lnt_bit_of(bits, offset);
     CHECK(bit >= 0 && bit < 8 && 8 * byte + bit == offset * bits);
