@@ -160,11 +160,13 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   const unsigned phase = SRC_ALIGNED ? 0 : misalignment<CHUNK>(src, src_tile);
   for_each_item<SRC_ROWS * CHUNKS, 8>([&](unsigned item) {
     const unsigned row = item / CHUNKS;
+    if (!SrcRows::inside(src_rows, row))
+      return;
     const Index src_row = SrcRows::offset(src_rows, row);
     const unsigned row_start =
         StagedRow(row) + (DRIFTING ? (phase + unsigned(src_row)) % CHUNK : phase);
     const int position = item % CHUNKS * CHUNK - (SRC_ALIGNED ? 0 : row_start % CHUNK);
-    if (((SRC_ALIGNED && !CLIPPED) || position < src_run) && SrcRows::inside(src_rows, row))
+    if ((SRC_ALIGNED && !CLIPPED) || position < src_run)
       lnt::cp_async<16, false, PREFETCH>(shared_address(row_start + position),
                                          src + src_corners.outer(src_tile + src_row + position));
   });
@@ -193,10 +195,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   // Store the bodies. That of a clipped row may end before it starts.
   for_each_item<OUT_ROWS * VECTORS, UNROLL_STORES>([&](unsigned item) {
     const unsigned row = StoreRow(item);
+    if (!OutRows::inside(out_rows, row))
+      return;
     const Index out_row = out_tile + OutRows::offset(out_rows, row);
     const unsigned position = StorePosition(item) + (RAGGED ? body_begin(out_row) : 0);
-    if ((!(RAGGED || CLIPPED) || int(position) < int(body_end(out_row))) &&
-        OutRows::inside(out_rows, row))
+    if (!(RAGGED || CLIPPED) || int(position) < int(body_end(out_row)))
       lnt::store_vector(out + out_corners.outer(out_row + Index(position)),
                         lnt::convert<Target>(gather(start_of(row), position)));
   });
@@ -205,11 +208,13 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   if (RAGGED && (owns_head || owns_tail))
     for_each_item<OUT_ROWS * 2 * GRAIN, 1>([&](unsigned item) {
       const unsigned row = item / (2 * GRAIN), step = item % GRAIN;
+      if (!OutRows::inside(out_rows, row))
+        return;
       const bool is_tail = item / GRAIN % 2;
       const Index out_row = out_tile + OutRows::offset(out_rows, row);
       const unsigned position = is_tail ? body_end(out_row) + step : step;
       const bool is_owned = is_tail ? owns_tail : owns_head && position < body_begin(out_row);
-      if (is_owned && position < unsigned(out_run) && OutRows::inside(out_rows, row))
+      if (is_owned && position < unsigned(out_run))
         out[out_corners.outer(out_row + Index(position))] =
             lnt::convert<Target>(*shared_address(start_of(row)(position) + along_run(position)));
     });

@@ -8,6 +8,8 @@ local VECTOR_BYTES = require("lunatile.algebra.vectors").WIDEST_BYTES
 
 local layout_of = gathers.layout_of
 
+local MOST_NARROW_OFFSET = 2 ^ 31 - 2 ^ 24 -- 32 bits, with room to spare for a tile's runs.
+
 ---An atom that names the extents of a flat layout as a type.
 ---@param layout lunatile.Layout
 ---@return table
@@ -18,20 +20,6 @@ local function extents_of(layout)
         :format(name, table.concat(layout:leaves(), ", "))
     end,
   }
-end
-
----Whether 32 bits hold every offset that the kernel computes, with room to spare for a tile.
----@param pair lunatile.CopyPair
----@param box integer[]
----@return boolean
-local function is_narrow(pair, box)
-  local function magnitude(size) return math.max(extents.high(size), -extents.low(size)) + 0.0 end
-  local src, out = magnitude(pair.src.origin), magnitude(pair.out.origin)
-  for i, mode in ipairs(pair.modes) do
-    local last = math.max(mode.longest, box[i]) - 1
-    src, out = src + last * magnitude(mode.src), out + last * magnitude(mode.out)
-  end
-  return math.max(src, out) < 2 ^ 31 - 2 ^ 24
 end
 
 ---@param problem lunatile.Problem
@@ -48,11 +36,11 @@ return function(problem, config)
 
   -- `inside` is the part of the box that lies within the extents.
   local all, shape, inside, corners, counts, blocks = {}, {}, {}, {}, {}, 1
-  local clipped, out_run, halo_position = false, 1, -1
+  local from, to, clipped, out_run, halo_position = {}, {}, false, 1, -1
   for i, mode in ipairs(modes) do
     local last = mode.varies and extents.maximum(mode.extent - box[i], 0) or mode.extent - box[i]
     inside[i] = mode.varies and extents.minimum(mode.extent, box[i]) or box[i]
-    all[i], shape[i], corners[i] = i, mode.extent, last + 1
+    all[i], shape[i], corners[i], from[i], to[i] = i, mode.extent, last + 1, mode.src, mode.out
     counts[i] = extents.ceil_div(last, tile[i]) + 1
     blocks, clipped = blocks * counts[i], clipped or mode.varies and box[i] > 1
     out_run = i <= writes.modes and out_run * inside[i] or out_run
@@ -62,40 +50,31 @@ return function(problem, config)
   for position, i in ipairs(order) do
     halo_position = i == writes.halo_mode and position - 1 or halo_position
   end
-  local function src_stride(i) return modes[i].src end
-  local function out_stride(i) return modes[i].out end
-  ---@param side lunatile.CopySide
-  ---@param stride_of fun(mode: integer): lunatile.Size
-  ---@return lunatile.Layout
-  local function corners_of(side, stride_of)
-    local layout = layout_of(order, corners, stride_of)
+  local function corners_of(side, strides)
+    local layout = layout_of(order, corners, strides)
     return side.swizzle and lt.composed(side.swizzle, 0, layout) or layout
   end
-  local tiles = layout_of(order, counts, function(i) return tile[i] end)
-  local function staged_stride(i) return reads.strides[i] or 0 end
-  local src_rows = layout_of(reads.row_modes, inside, src_stride)
-  local out_rows = layout_of(gather.row_modes, inside, out_stride)
-  local staged_row = layout_of(reads.row_modes, box, staged_stride)
+  local tiles = layout_of(order, counts, tile)
+  local src_rows = layout_of(reads.row_modes, inside, from)
+  local out_rows = layout_of(gather.row_modes, inside, to)
+  local staged_row = layout_of(reads.row_modes, box, reads.strides)
   local src_box = { lt.layout(src_run, 1), src_rows }
   if reads.drifting then
     local drifts = {}
     for _, i in ipairs(reads.row_modes) do
-      drifts[i] = modes[i].src
+      drifts[i] = from[i]
     end
-    local function drift(i) return drifts[i] or 0 end
-    src_box[3] = layout_of(gather.run_modes, box, drift)
-    src_box[4] = layout_of(gather.row_modes, box, drift)
+    src_box[3] = layout_of(gather.run_modes, box, drifts)
+    src_box[4] = layout_of(gather.row_modes, box, drifts)
   end
 
+  local is_narrow = math.max(pair.src.furthest, pair.out.furthest) < MOST_NARROW_OFFSET
   -- Unrolling stops at about this many elements, beyond which it only slows the compiler.
   local unrolled = src:type() == out:type() and 32 * gather.common or 16
   local kernel = problem.device:kernel {
     name = "tiled_copy",
     file = "lunatile:tiled_copy.cu",
-    types = {
-      Source = src:type(), Target = out:type(),
-      Index = is_narrow(pair, box) and "i32" or "i64",
-    },
+    types = { Source = src:type(), Target = out:type(), Index = is_narrow and "i32" or "i64" },
     atoms = {
       SrcRows = extents_of(staged_row), OutRows = extents_of(gather.row),
       RunExtents = extents_of(gather.run),
@@ -124,8 +103,8 @@ return function(problem, config)
         access = "write",
       },
       { name = "tiles", type = "layout", layout = tiles },
-      { name = "src_corners", type = "layout", layout = corners_of(pair.src, src_stride) },
-      { name = "out_corners", type = "layout", layout = corners_of(pair.out, out_stride) },
+      { name = "src_corners", type = "layout", layout = corners_of(pair.src, from) },
+      { name = "out_corners", type = "layout", layout = corners_of(pair.out, to) },
       { name = "src_box", type = "layout", layout = lt.make_layout(table.unpack(src_box)) },
       { name = "out_box", type = "layout", layout = lt.make_layout(lt.layout(out_run), out_rows) },
       { name = "src_origin", type = "i64" },
@@ -137,20 +116,19 @@ return function(problem, config)
     { src_origin = reads.origin, out_origin = pair.out.origin, halo_mode = halo_position })
 
   local notes = {
-    ("coalesced together: %s to %s")
-      :format(layout_of(all, shape, src_stride), layout_of(all, shape, out_stride)),
-    ("tile: %s to %s%s"):format(layout_of(all, box, src_stride), layout_of(all, box, out_stride),
+    ("coalesced together: %s to %s"):format(lt.layout(shape, from), lt.layout(shape, to)),
+    ("tile: %s to %s%s"):format(lt.layout(box, from), lt.layout(box, to),
       writes.halo_mode and (", with a halo of %d in mode %d")
         :format(box[writes.halo_mode] - tile[writes.halo_mode], writes.halo_mode - 1) or ""),
     ("loads: runs of %d elements in %d chunks of 16 bytes, at rows %s")
       :format(reads.run, reads.chunks, src_rows),
-    ("shared memory: %s, %d bytes under %s"):format(layout_of(all, box, staged_stride),
+    ("shared memory: %s, %d bytes under %s"):format(layout_of(all, box, reads.strides),
       reads.shared_bytes, gather.swizzle),
     ("stores: %s runs of %d elements in vectors of %d, at rows %s; the common vector is %d")
       :format(writes.grain and "ragged" or "aligned", writes.step, writes.vector, out_rows,
         gather.common),
-    ("threads: %d take the stores in turn, at indices %s of (run, rows)")
-      :format(config.threads, lt.coalesce(gather.items)),
+    ("threads: %d take the stores in turn, at positions %s of rows %s")
+      :format(config.threads, gather.item_position, gather.item_row),
     ("blocks: %s, at coordinates %s"):format(blocks, tiles),
   }
   return { { plan }, notes = notes }

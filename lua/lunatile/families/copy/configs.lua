@@ -51,18 +51,6 @@ local function fault_of(pair, config)
   return nil
 end
 
----@param a integer[]
----@param b integer[]?
----@return boolean
-local function is_same_tile(a, b)
-  for i = 1, #a do
-    if not b or a[i] ~= b[i] then
-      return false
-    end
-  end
-  return true
-end
-
 ---The best tile of each of up to three sizes: the largest that gives every SM work, and half of
 ---that for as long as halving helps. If the script's values cannot run, they are returned as
 ---they are, for `cost` to say why.
@@ -83,20 +71,21 @@ function M.list(pair, device, fixed)
 
   local list, first_run, last_run = {}, 1, #RUN_BYTES
   for _, tile_bytes in ipairs { largest, largest // 2, largest // 4 } do
-    local least, best, previous = math.huge, nil, nil
+    local least, best, best_key, previous = math.huge, nil, nil, nil
     for run = first_run, last_run do
       local tile = fixed.tile or tiles.propose(pair, tile_bytes, RUN_BYTES[run])
-      if not is_same_tile(tile, previous) then
+      local key = table.concat(tile, " ")
+      if key ~= previous then
         local seconds, config = cost.estimate(pair, tile, device, fixed.order)
         if seconds and seconds < least then
-          least, best = seconds, config --[[@as table]]
+          least, best, best_key = seconds, config --[[@as table]], key
           -- A tile of half the size does best with the same run, or the next shorter.
           first_run, last_run = math.max(run - 1, 1), run
         end
-      elseif best and is_same_tile(tile, best.tile) then
+      elseif key == best_key then
         last_run = run
       end
-      previous = tile
+      previous = key
     end
     local larger = estimates[list[#list]] or math.huge
     if best and least ~= larger then

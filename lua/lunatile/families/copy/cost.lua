@@ -83,7 +83,11 @@ function M.estimate(pair, tile, device, order)
   end
   local writes = rows.writes(pair, tile)
   local reads = rows.reads(pair, tile, writes.box)
-  local counts, blocks = rows.counts(pair, tile, writes.box)
+  local counts, blocks = {}, 1
+  for i, mode in ipairs(pair.modes) do
+    counts[i] = (math.max(mode.longest - writes.box[i], 0) + tile[i] - 1) // tile[i] + 1
+    blocks = blocks * counts[i]
+  end
   if reads.shared_bytes > device.shared_bytes then
     return nil, ("the tile needs %d bytes of shared memory, but a block has %d")
       :format(reads.shared_bytes, device.shared_bytes)

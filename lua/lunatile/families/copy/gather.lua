@@ -1,5 +1,6 @@
 ---How threads collect the destination's vectors from shared memory, and the swizzle that keeps them
 ---out of each other's banks.
+local args = require "lunatile.support.args"
 local lt = require "lunatile.algebra"
 local SECTOR_BYTES = require("lunatile.families.copy.rows").SECTOR_BYTES
 local vectors = require "lunatile.algebra.vectors"
@@ -17,7 +18,6 @@ local WARP, WORD_BYTES = 32, 4
 ---@field vectors integer Stores in a row.
 ---@field item_row lunatile.Layout From a store's number to its row.
 ---@field item_position lunatile.Layout From a store's number to its position.
----@field items lunatile.Layout Both at once: position + row * the length of a run.
 ---@field separable boolean Whether run(p + i) == run(p) + run(i) within every vector.
 ---@field common integer Elements that one read of shared memory collects.
 ---@field sliding boolean Whether a vector is contiguous in shared memory, but not aligned to words.
@@ -26,29 +26,14 @@ local WARP, WORD_BYTES = 32, 4
 ---The layout of some modes, or 1:0 of none.
 ---@param modes integer[]
 ---@param extents lunatile.Size[]
----@param stride_of fun(mode: integer): lunatile.Size
+---@param strides table<integer, lunatile.Size> 0 where there is none.
 ---@return lunatile.Layout
-function M.layout_of(modes, extents, stride_of)
+function M.layout_of(modes, extents, strides)
   local shape, stride = { 1 }, { 0 }
   for position, i in ipairs(modes) do
-    shape[position], stride[position] = extents[i], stride_of(i)
+    shape[position], stride[position] = extents[i], strides[i] or 0
   end
   return lt.layout(shape, stride)
-end
-
----@param run lunatile.Layout
----@param vector integer
----@return boolean
-local function is_separable(run, vector)
-  for _, extent in ipairs((run:leaves())) do
-    if extent % vector == 0 then
-      return true
-    elseif vector % extent ~= 0 then
-      return false
-    end
-    vector = vector // extent
-  end
-  return true
 end
 
 ---The swizzle of whole chunks under which the first warp's first read has the fewest conflicts.
@@ -93,17 +78,16 @@ function M.of(pair, writes, reads)
       return a < b or a == b and i < j
     end)
   end
-  local function stride_of(i) return strides[i] end
-  local run = M.layout_of(run_modes, box, stride_of)
+  local run = M.layout_of(run_modes, box, strides)
   local gather = {
     run_modes = run_modes, row_modes = row_modes,
-    row = M.layout_of(row_modes, box, stride_of),
+    row = M.layout_of(row_modes, box, strides),
     run = reads.drifting and run or lt.coalesce(run), -- Each mode has its own drift.
     origin = origin,
     vectors = (writes.run - writes.run % (writes.grain or 1)) // writes.vector,
   }
   gather.separable = gather.run:rank() == 1
-    or not writes.grain and is_separable(gather.run, writes.vector)
+    or not writes.grain and args.try(lt.logical_divide, gather.run, writes.vector)
   gather.common = (writes.grain or not gather.separable) and 1
     or vectors.along(lt.make_layout(run, gather.row), 0,
       vectors.dividing(math.min(writes.vector, reads.aligned), origin))
@@ -121,15 +105,12 @@ function M.of(pair, writes, reads)
   gather.item_row = lt.coalesce(lt.layout(shape, { 0, 1, 0, together }))
   gather.item_position =
     lt.coalesce(lt.layout(shape, { writes.vector, 0, lanes * writes.vector, 0 }))
-  local function items(slide)
-    return lt.layout(shape,
-      { writes.vector, writes.run + slide, lanes * writes.vector, together * writes.run })
-  end
+
   -- Each ragged row's body starts a little later than the one before.
   local pitch = together > 1 and pair.modes[row_modes[1]].divisors.out or 0
-  gather.items = items(0)
-  gather.swizzle =
-    choose_swizzle(gather, bytes, reads.shared_bytes, items(-pitch % (writes.grain or 1)))
+  local next_row = writes.run + -pitch % (writes.grain or 1)
+  gather.swizzle = choose_swizzle(gather, bytes, reads.shared_bytes,
+    lt.layout(shape, { writes.vector, next_row, lanes * writes.vector, together * writes.run }))
   return gather
 end
 

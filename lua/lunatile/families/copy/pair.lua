@@ -27,6 +27,7 @@ local ANY_TILE = 1 << 20
 ---@field bytes integer Of an element.
 ---@field align integer Of the address of offset 0, in bytes.
 ---@field origin lunatile.Size The offset of the first element, before any swizzle.
+---@field furthest number No offset has a greater magnitude.
 ---@field swizzle lunatile.Swizzle?
 ---@field vector integer Elements in the widest access that the swizzle leaves whole.
 
@@ -38,6 +39,10 @@ local ANY_TILE = 1 << 20
 ---@field pitch integer About how many bytes of shared memory an element takes, gaps included.
 ---@field src lunatile.CopySide
 ---@field out lunatile.CopySide
+
+---@param size lunatile.Size
+---@return integer
+local function magnitude(size) return math.max(high(size), -low(size)) end
 
 ---@param spec lunatile.Spec
 ---@return lunatile.CopySide? side Nil if the layout's outer stages would misalign a vector.
@@ -75,7 +80,7 @@ local function refine(src, out)
     if not extent then
       return nil
     end
-    local place, distance = #modes + 1, math.max(high(to), -low(to))
+    local place, distance = #modes + 1, magnitude(to)
     while place > 1 and modes[place - 1].distance > distance do
       place = place - 1
     end
@@ -85,15 +90,6 @@ local function refine(src, out)
     i, j = a == extent and i + 1 or i, b == extent and j + 1 or j
   end
   return modes
-end
-
----@param mode lunatile.CopyMode
-local function add_integers(mode)
-  mode.varies, mode.longest = extents.is(mode.extent), high(mode.extent)
-  -- Clipping would move the start of a run that goes backwards.
-  mode.room = mode.varies and low(mode.src) >= 0 and ANY_TILE or low(mode.extent)
-  mode.distance = math.max(high(mode.src), -low(mode.src))
-  mode.divisors = { src = divisor(mode.src), out = divisor(mode.out) }
 end
 
 ---Small gaps are loaded with the elements around them, and a dense stretch takes whole vectors.
@@ -152,8 +148,15 @@ local function pair_of(problem)
   modes[1] = modes[1] or { extent = 1, src = 1, out = 1 }
 
   local by_source, size = {}, 1
+  src.furthest, out.furthest = magnitude(src.origin), magnitude(out.origin)
   for i, mode in ipairs(modes) do
-    add_integers(mode)
+    mode.varies, mode.longest = extents.is(mode.extent), high(mode.extent)
+    -- Clipping would move the start of a run that goes backwards.
+    mode.room = mode.varies and low(mode.src) >= 0 and ANY_TILE or low(mode.extent)
+    mode.distance = magnitude(mode.src)
+    mode.divisors = { src = divisor(mode.src), out = divisor(mode.out) }
+    src.furthest = src.furthest + (mode.longest - 1.0) * mode.distance
+    out.furthest = out.furthest + (mode.longest - 1.0) * high(mode.out)
     size = size * mode.longest
     by_source[#by_source + 1] = mode.src ~= 0 and i or nil
   end

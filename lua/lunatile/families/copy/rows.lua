@@ -146,21 +146,6 @@ function M.reads(pair, tile, box)
   }
 end
 
----How many tiles cover each mode, and all of them, at the highest extents.
----@param pair lunatile.CopyPair
----@param tile integer[]
----@param box integer[]
----@return integer[] counts
----@return integer blocks
-function M.counts(pair, tile, box)
-  local counts, blocks = {}, 1
-  for i, mode in ipairs(pair.modes) do
-    counts[i] = (math.max(mode.longest - box[i], 0) + tile[i] - 1) // tile[i] + 1
-    blocks = blocks * counts[i]
-  end
-  return counts, blocks
-end
-
 ---The modes along which a tile's corner moves, in the order in which consecutive blocks advance
 ---along them: the two sides take turns to give their nearest one.
 ---@param pair lunatile.CopyPair

@@ -3,6 +3,7 @@ local args = require "lunatile.support.args"
 local budget_of = require("lunatile.families.portable.budget").of
 local fallback = require "lunatile.families.common.fallback"
 local fused = require "lunatile.families.fused"
+local layouts = require "lunatile.tiling.layouts"
 local long_sum = require "lunatile.families.common.long_sum"
 local lt = require "lunatile.algebra"
 local matrices = require "lunatile.families.common.matrices"
@@ -10,6 +11,7 @@ local reach_of = require("lunatile.families.portable.reach").of
 local specs = require "lunatile.tensor.spec"
 local sizes = require "lunatile.algebra.extent"
 local split_k = require "lunatile.families.common.split_k"
+local tiled_copy = require("lunatile.tiling.copy").new
 
 ---A struct for `dev:kernel`'s atoms. Strings become types, and layouts functions.
 ---@param members table<string, any>
@@ -26,29 +28,6 @@ local function struct(members)
     return table.concat(lines, "\n") .. "\n};"
   end
   return { lower = lower }
-end
-
----(thread, index) -> a row or a k of the tile, for each of the two; and (thread, vector, value)
----to the tile's 1-D index. Neighbouring threads run along the operand's own contiguous mode.
----@param gather lunatile.PortableGather
----@param along integer
----@param rows integer
----@return lunatile.Layout[] coordinates
----@return lunatile.Layout pattern
-local function gathering(gather, along, rows)
-  local threads, values, units = {}, {}, { 1, rows }
-  local coordinates = {}
-  for i = 1, 2 do
-    local step, count = i == along + 1 and gather.vector or 1, gather.threads[i]
-    local spread = { lt.layout(gather.threads[1], 0), lt.layout(gather.threads[2], 0) }
-    spread[i] = lt.layout(count, step)
-    coordinates[i] = lt.make_layout(lt.make_layout(spread[along + 1], spread[2 - along]),
-      lt.layout(gather.counts[i], count * step))
-    threads[i] = lt.layout(count, step * units[i])
-    values[i] = lt.layout(gather.counts[i], count * step * units[i])
-  end
-  return coordinates, lt.make_layout(lt.make_layout(threads[along + 1], threads[2 - along]),
-    lt.layout(gather.vector, units[along + 1]), lt.make_layout(values[1], values[2]))
 end
 
 ---Adds a position, a start and a length for each bound, and the macros that name them.
@@ -88,7 +67,12 @@ local function add_operand(atoms, setting, config, name, gather)
   local element = engine.elements[name]
   local shape = { config.tile[name == "a" and 1 or 2], config.tile[3] }
   local reading = engine:reading(name, shape, gather.along, config.warps)
-  local coordinates, writing = gathering(gather, reach.along, shape[1])
+  -- Neighbouring threads run along the operand's own contiguous mode.
+  local places = tiled_copy {
+    threads = lt.make_ordered_layout(gather.threads, { reach.along, 1 - reach.along }),
+    values = reach.along == 0 and { gather.vector, 1 } or { 1, gather.vector },
+  }:pattern_D(shape)
+  local writing = places:group(2, 4)
 
   local tile, swizzled = reading.tile, 0
   if engine.instruction then
@@ -108,9 +92,9 @@ local function add_operand(atoms, setting, config, name, gather)
   local extent = reach.layout:inner():mode(reach.along):size()
   atoms["Input" .. name:upper()] = access(writing, {
     Stored = reach.type, Offset = reach.wide and "i64" or "i32",
-    row = coordinates[1], depth = coordinates[2], ROWS = gather.counts[1],
-    DEPTHS = gather.counts[2], ALONG = reach.along, VECTOR = gather.vector, ASYNC = gather.async,
-    DENSE = gather.dense,
+    row = layouts.along(places:select_modes { 0, 2 }, shape, 0), ROWS = gather.counts[1],
+    depth = layouts.along(places:select_modes { 0, 3 }, shape, 1), DEPTHS = gather.counts[2],
+    ALONG = reach.along, VECTOR = gather.vector, ASYNC = gather.async, DENSE = gather.dense,
     RAGGED = extent % gather.vector ~= 0, COMPOSED = reach.layout ~= reach.layout:inner(),
   })
   reading.members.row, reading.members.HELD = reading.rows, reading.rows:mode(1):size()
