@@ -8,6 +8,7 @@ return {
   name = "tiled_copy",
   operation = "copy",
   options = { "tile", "threads", "order", "prefetch" },
+  handles = { extents = true },
   accepts = function(problem)
     if problem.device:info().kind == "cpu" then
       return false, "it needs a CUDA device"
