@@ -1,5 +1,5 @@
----Permutations, beside a kernel that copies the same bytes in order; and transfers to and from the
----host, beside the driver's own.
+---Permutations, beside a kernel that copies the same bytes in order; the same in dynamic plans,
+---beside static ones; and transfers to and from the host, beside the driver's own.
 local lt = require "lunatile"
 local cases = require "bench.cases"
 local peers = require "bench.peers"
@@ -10,9 +10,20 @@ local timing = require "bench.timing"
 local workload = require "bench.workload"
 
 local RANDOM_CASES, RANDOM_SAMPLES = 100, 1024
-local ROUNDS = { listed = 41, random = 5, transfer = 9 }
+local ROUNDS = { listed = 41, random = 5, dynamic = 21, transfer = 9 }
 local PLANNING_ROUNDS = 21
 local TRANSFER_BYTES = 128 << 20
+
+---Each is timed at these extents of the source's `axis`, by a plan for 1 up to the last of them.
+local DYNAMIC_EXTENTS = { 1100, 3001, 4096 }
+local DYNAMIC_CASES = {
+  { name = "dynamic_rows", type = "bf16", shape = { 0, 32768 }, axis = 1, permutation = { 1, 0 } },
+  { name = "dynamic_columns", type = "bf16", shape = { 32768, 0 }, axis = 2,
+    permutation = { 1, 0 } },
+  { name = "dynamic_bytes", type = "u8", shape = { 65536, 0 }, axis = 2, permutation = { 1, 0 } },
+  { name = "dynamic_heads", type = "f32", shape = { 4, 0, 32, 128 }, axis = 2,
+    permutation = { 0, 2, 1, 3 } },
+}
 
 local columns = {
   { "name", cases.text }, { "type", cases.text },
@@ -59,6 +70,29 @@ local function run_permutation(dev, root, case)
   return { name = case.name, ratio = their.seconds / our.seconds, planning = planning }
 end
 
+local function run_dynamic(dev, _, case)
+  local function layouts_at(extent)
+    case.shape[case.axis] = extent
+    return permutations.layouts(case)
+  end
+  local src, out = layouts_at(lt.extent("m", 1, DYNAMIC_EXTENTS[#DYNAMIC_EXTENTS]))
+  local plan =
+    lt.plan { "copy", lt.spec(case.type, src), out = lt.spec(case.type, out), device = dev }
+  report.note("%s: %s %s, in %d kernels", case.name, case.type, src, #plan:info().kernels)
+  for _, extent in ipairs(DYNAMIC_EXTENTS) do
+    local source, destination = layouts_at(extent)
+    local load <close> = workload.new(dev, case.type, { source }, destination)
+    local first = load.sets[1]
+    local ours = load:contender(plan)
+    local static = load:contender(lt.plan { "copy", first[1], out = first.out })
+    ours.launch(1)
+    workload.verify_copy(first, RANDOM_SAMPLES)
+    local our, their =
+      table.unpack(timing.briefly(dev, #load.sets, { ours, static }, ROUNDS.dynamic))
+    report.row(case.name .. "_" .. extent, our.seconds, "static", their.seconds, 0)
+  end
+end
+
 local function run_transfer(dev, _, case)
   local bare = peers.module("bare_copy", "the CUDA driver's headers and stub library")
   local layout = lt.layout(TRANSFER_BYTES // 4)
@@ -89,6 +123,8 @@ local function run_transfer(dev, _, case)
   report.row(case.name, our, "cuMemcpyAsync", their, 0)
 end
 
+local RUNS = { transfer = run_transfer, dynamic = run_dynamic }
+
 local function summarise(group, results)
   local ratios, logarithms, worst, planning = {}, 0, results[1], 0
   for i, result in ipairs(results) do
@@ -110,6 +146,9 @@ return function(request)
   for _, name in ipairs { "to_device", "to_host" } do
     all[#all + 1] = { name = name, group = "transfer" }
   end
+  for _, case in ipairs(DYNAMIC_CASES) do
+    all[#all + 1], case.group = case, "dynamic"
+  end
   for seed = 1, RANDOM_CASES do
     all[#all + 1] = permutations.random(seed)
     all[#all].group = "random"
@@ -117,9 +156,9 @@ return function(request)
 
   local selected = cases.select(all, request.names)
   local dev = workload.gpu()
-  local results = { listed = {}, random = {}, transfer = {} }
+  local results = { listed = {}, random = {}, transfer = {}, dynamic = {} }
   for _, case in ipairs(selected) do
-    local run = case.group == "transfer" and run_transfer or run_permutation
+    local run = RUNS[case.group] or run_permutation
     local list = results[case.group]
     list[#list + 1] = report.attempt(case.name, run, dev, request.root, case)
   end

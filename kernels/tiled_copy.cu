@@ -166,7 +166,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const unsigned row_start =
         StagedRow(row) + (DRIFTING ? (phase + unsigned(src_row)) % CHUNK : phase);
     const int position = item % CHUNKS * CHUNK - (SRC_ALIGNED ? 0 : row_start % CHUNK);
-    if ((SRC_ALIGNED && !CLIPPED) || position < src_run)
+    // Clipping takes the end off a run, or the start if the run goes BACKWARDS.
+    const bool is_wanted = CLIPPED && BACKWARDS
+                               ? position < SRC_RUN && position + int(CHUNK) > SRC_RUN - src_run
+                               : position < src_run;
+    if ((SRC_ALIGNED && !CLIPPED) || is_wanted)
       lnt::cp_async<16, false, PREFETCH>(shared_address(row_start + position),
                                          src + src_corners.outer(src_tile + src_row + position));
   });

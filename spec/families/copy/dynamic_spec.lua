@@ -52,15 +52,25 @@ describe("tiled_copy over extents", function()
     check(dev, { type = "bf16", src = padded, out = compact, config = config, out_shift = 3 }, ms)
   end)
 
-  on_gpu("reverses a mode, whose tile then stays within its lowest extent", function(dev)
-    local n = lt.extent("n", 70, 128)
-    local case =
-      { type = "f16", src = lt.layout({ 40, n }, { -n, -1 }), out = lt.col_major { 40, n } }
-    check(dev, case, each("n", 70, 71, 128))
-    case.src, case.out = case.out, case.src
-    check(dev, case, each("n", 70, 71, 128))
-    case.config = { tile = { 71, 8 } }
-    support.refuses(function() lt.plan(cases.request(dev, case)) end, "{70, 40}")
+  on_gpu("reverses modes on either side", function(dev)
+    local reversed, plain = lt.layout({ 40, m }, { -m, -1 }), lt.col_major { 40, m }
+    check(dev, { type = "f16", src = reversed, out = plain, config = { tile = { 40, 96 } } }, ms)
+    check(dev, { type = "f16", src = plain, out = reversed, config = { tile = { 96, 16 } } }, ms)
+  end)
+
+  with_compiler("is chosen for the large pieces of a plan, which share few kernels", function(dev)
+    local s = lt.extent("s", 1, 2048)
+    local compact = lt.row_major { 8192, s }
+    for _, out in ipairs { lt.col_major { 8192, s }, lt.layout({ 8192, s }, { 2048, 1 }) } do
+      local request = cases.request(dev, { type = "bf16", src = compact, out = out })
+      request.family = nil
+      local info = lt.plan(request):info()
+      assert.is_true(#info.kernels <= 10 and #info.kernels < #info.pieces, #info.kernels)
+      for _, piece in ipairs(info.pieces) do
+        assert.is_false(piece.padded)
+        assert.is_true(piece.up_to.s < 64 or piece.family == "tiled_copy")
+      end
+    end
   end)
 
   for seed = 1, 12 do
@@ -71,8 +81,8 @@ describe("tiled_copy over extents", function()
           return extent
         end
         local name, low = "e" .. mode, math.random(2) == 1 and 1 or extent // 2 + 1
-        for i, value in ipairs { low, extent, math.random(low, extent), math.random(low, extent) } do
-          launches[i][name] = value
+        for i, values in ipairs(launches) do
+          values[name] = i == 1 and low or i == 2 and extent or math.random(low, extent)
         end
         return lt.extent(name, low, extent)
       end)

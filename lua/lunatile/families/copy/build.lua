@@ -88,6 +88,7 @@ return function(problem, config)
       THREADS = config.threads, GRID_MODES = #order, HALO = writes.halo_mode ~= nil,
       PREFETCH = config.prefetch, CLIPPED = clipped, DRIFTING = reads.drifting,
       SRC_ROWS = reads.rows, SRC_RUN = reads.run, CHUNKS = reads.chunks,
+      BACKWARDS = last ~= nil and from[last] < 0,
       SRC_ALIGNED = reads.aligned * pair.src.bytes == VECTOR_BYTES,
       OUT_ROWS = gather.row:size(), OUT_RUN = writes.run, OUT_STEP = writes.step,
       VECTORS = gather.vectors, VECTOR = writes.vector,

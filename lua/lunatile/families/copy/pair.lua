@@ -151,8 +151,7 @@ local function pair_of(problem)
   src.furthest, out.furthest = magnitude(src.origin), magnitude(out.origin)
   for i, mode in ipairs(modes) do
     mode.varies, mode.longest = extents.is(mode.extent), high(mode.extent)
-    -- Clipping would move the start of a run that goes backwards.
-    mode.room = mode.varies and low(mode.src) >= 0 and ANY_TILE or low(mode.extent)
+    mode.room = mode.varies and ANY_TILE or mode.longest
     mode.distance = magnitude(mode.src)
     mode.divisors = { src = divisor(mode.src), out = divisor(mode.out) }
     src.furthest = src.furthest + (mode.longest - 1.0) * mode.distance

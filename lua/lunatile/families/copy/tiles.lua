@@ -16,7 +16,7 @@ local MANY_TILES = 32
 ---@param room integer
 ---@return integer
 local function split(pair, mode, room)
-  local most, line = math.min(math.max(room, 1), mode.room), 2 * rows.SECTOR_BYTES
+  local most, line = math.max(room, 1), 2 * rows.SECTOR_BYTES
   local quantum =
     line // dividing(line, mode.divisors.src * pair.src.bytes | mode.divisors.out * pair.out.bytes)
   while quantum > 1 and quantum * 2 > most do
@@ -43,11 +43,13 @@ local function grow(pair, tile, size, volume, order)
   for position = 1, #(order or tile) do
     local i = order and order[position] or position
     local mode, others = pair.modes[i], size // tile[i]
-    if mode.longest > volume / others * STRETCH or mode.longest > mode.room then
+    -- Powers of two let the pieces of a dynamic plan share kernels.
+    local whole = mode.varies and 1 << math.ceil(math.log(mode.longest, 2)) or mode.longest
+    if whole > volume / others * STRETCH then
       tile[i] = math.max(tile[i], split(pair, mode, volume // others))
       return others * tile[i], false
     end
-    tile[i], size = mode.longest, others * mode.longest
+    tile[i], size = whole, others * whole
   end
   return size, true
 end
