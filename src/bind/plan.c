@@ -139,7 +139,8 @@ static void read_arguments(lua_State *L, call *c) {
   c->extents = NULL;
   for (int i = 0; i < c->plan->slot_count; i++)
     c->given[i].tensor = NULL;
-  lua_settop(L, KEY);
+  for (int top = lua_gettop(L); top < KEY; top++)
+    lua_pushnil(L);
   for (; lua_next(L, TABLE); lua_settop(L, KEY))
     read_pair(L, c);
 }

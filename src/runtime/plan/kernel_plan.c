@@ -24,6 +24,8 @@ static lnt_status check_cluster(const lnt_geometry *geometry, int axis, lnt_erro
 static void find_geometry(lnt_geometry *out, const lnt_kernel_action *kernel,
                           const int64_t *extents) {
   *out = kernel->shape.geometry;
+  if (kernel->shape.patches.count == 0)
+    return;
   lnt_patches_apply(out->grid, &kernel->shape.patches, extents);
   out->grid[0] = lnt_int_min(out->grid[0], kernel->resident_width);
 }

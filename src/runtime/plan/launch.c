@@ -193,7 +193,7 @@ static bool is_given(const lnt_frame *frame, const lnt_supply *source) {
 }
 
 /* The first step from n on that runs or refuses, or the number of steps. */
-static int next_step(const lnt_frame *frame, int n) {
+static inline int next_step(const lnt_frame *frame, int n) {
   for (; n < frame->plan->step_count; n++) {
     const lnt_step *step = &frame->plan->steps[n];
     if (step->kind == LNT_STEP_RUN || step->kind == LNT_STEP_REFUSE)

@@ -76,18 +76,25 @@ static const lnt_tensor *tensor_of(const lnt_plan *plan, const lnt_given *given,
   return lnt_slot_is_tensor(&plan->slots[i]) ? given[i].tensor : NULL;
 }
 
+/* Out of line, since spans seldom meet. */
+__attribute__((noinline)) static lnt_status check_slots_apart(const lnt_owned_slot *slots,
+                                                              const lnt_given *given, int i, int j,
+                                                              lnt_error *err) {
+  return check_apart(lnt_use_of(&slots[i], given[i].tensor), lnt_use_of(&slots[j], given[j].tensor),
+                     err);
+}
+
 /* For few slots, trying every pair is faster than sorting. */
 static lnt_status check_few(const lnt_plan *plan, const lnt_given *given, lnt_error *err) {
-  for (int i = 0; i < plan->slot_count; i++) {
+  const lnt_owned_slot *slots = plan->slots;
+  for (int i = 0, count = plan->slot_count; i < count; i++) {
     const lnt_tensor *written = given[i].tensor;
-    if (plan->slots[i].declared.kind != LNT_SLOT_WRITE || !written)
+    if (!written || slots[i].declared.kind != LNT_SLOT_WRITE)
       continue;
-    for (int j = 0; j < plan->slot_count; j++) {
-      const lnt_tensor *other = tensor_of(plan, given, j);
-      if (j != i && other && spans_meet(other, written->begin, written->end))
-        LNT_TRY(check_apart(lnt_use_of(&plan->slots[i], written),
-                            lnt_use_of(&plan->slots[j], other), err));
-    }
+    for (int j = 0; j < count; j++)
+      if (given[j].tensor && j != i && lnt_slot_is_tensor(&slots[j]) &&
+          spans_meet(given[j].tensor, written->begin, written->end))
+        LNT_TRY(check_slots_apart(slots, given, i, j, err));
   }
   return LNT_OK;
 }
@@ -110,7 +117,8 @@ static lnt_status check_many(const lnt_plan *plan, const lnt_given *given, lnt_e
 
 lnt_status lnt_check_overlap(const lnt_plan *plan, const lnt_given *given, uintptr_t workspace,
                              lnt_error *err) {
-  LNT_TRY((plan->slot_count <= LNT_FEW_SLOTS ? check_few : check_many)(plan, given, err));
+  LNT_TRY(plan->slot_count <= LNT_FEW_SLOTS ? check_few(plan, given, err)
+                                            : check_many(plan, given, err));
   if (!workspace && plan->held_count == 0)
     return LNT_OK;
   const lnt_use room = {.written = true,
