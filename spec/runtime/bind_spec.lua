@@ -135,6 +135,37 @@ describe("a bound plan", function()
       "the workspace overlaps a")
   end)
 
+  on_devices("runs a dynamic product over bound weights", function(dev)
+    local _, a, b = product(dev)
+    local layer = lt.plan { "mk,kn->mn", a, b, dynamic = { m = { 1, 2 } } }:bind { b = b }
+    local out = dev:tensor("f32", lt.row_major { 1, 2 })
+    layer { dev:from_table("f32", { { 1, 1 } }), out }
+    assert.same({ { 4, 6 } }, out:to_table())
+    assert.same({ m = { 1, 2 } }, layer:extents())
+    assert.truthy(layer:explain():find(layer:info().pieces[1].family, 1, true))
+  end)
+
+  it("may be a step of what a family builds", function()
+    local _, a, b, out = product(cpu)
+    local weights = cpu:from_table("f32", { { 0, 1 }, { 1, 0 } })
+    lt.register {
+      name = "swapped", operation = "contraction", options = {},
+      accepts = function(problem) return problem.text == "pq,qr->pr", "another einsum" end,
+      configs = function() return { {} } end,
+      cost = function() return 1 end,
+      build = function()
+        local plan = lt.plan { "mk,kn->mn", a, b, out = out }
+        return {
+          { plan:bind { b = weights, beta = 0 }, { out = "hidden", c = false } },
+          { plan, { a = "hidden" } },
+          scratch = { { name = "hidden", type = "f32", layout = SQUARE } },
+        }
+      end,
+    }
+    lt.plan { "pq,qr->pr", a, b, out = out, family = "swapped" } { a, b, out }
+    assert.same({ { 3, 4 }, { 2, 4 } }, out:to_table())
+  end)
+
   it("may be dynamic in all but what is bound", function()
     local m, two = lt.extent("m", 1, 2), lt.layout(2)
     local plan = core.reference_copy(cpu, {

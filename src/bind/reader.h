@@ -23,7 +23,7 @@ void lnt_lua_anchor(const lnt_lua_reader *reader);
 void *lnt_lua_anchored(const lnt_lua_reader *reader, size_t bytes);
 
 /* Reads the list of slots at index, all but their extents, into out. */
-void lnt_lua_slots(lnt_lua_reader *reader, int index, lnt_signature *out);
+void lnt_lua_slots(lnt_lua_reader *plan, int index, lnt_signature *out);
 
 /* A template that is being read. */
 typedef struct lnt_lua_template {

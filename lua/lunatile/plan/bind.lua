@@ -10,7 +10,9 @@ local M = {}
 ---@return lunatile.Plan
 function M.bind(plan, arguments)
   local bound = core.bind(plan, arguments)
-  local whole, description, layouts = descriptions.of(plan), descriptions.of(bound), {}
+  local whole = descriptions.of(plan) --[[@as lunatile.Description]]
+  local description = descriptions.of(bound) --[[@as lunatile.Description]]
+  local layouts = {}
   for _, slot in ipairs(whole.slots) do -- As declared, so perhaps over extents.
     layouts[slot.name] = slot.layout
   end

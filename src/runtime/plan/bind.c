@@ -65,21 +65,23 @@ static lnt_status build(binder *b, lnt_error *err) {
       LNT_TRY((lnt_slot_is_tensor(&inner->slots[i]) ? bind_tensor : bind_scalar)(b, i, err));
   LNT_TRY(lnt_check_overlap(inner, b->given, 0, err));
 
-  LNT_TRY(lnt_plan_create(&b->plan, inner->device, &b->rest, err));
-  b->plan->workspace_bytes = inner->workspace_bytes;
+  lnt_plan *plan;
+  LNT_TRY(lnt_plan_create(&plan, inner->device, &b->rest, err));
+  b->plan = plan;
+  plan->workspace_bytes = inner->workspace_bytes;
   for (int i = 0; i < inner->slot_count; i++) {
     const lnt_owned_slot *slot = &inner->slots[i];
     if (b->sources[i].kind == LNT_FROM_TENSOR) {
-      LNT_TRY(lnt_plan_hold(b->plan, lnt_use_of(slot, b->given[i].tensor), err));
+      LNT_TRY(lnt_plan_hold(plan, lnt_use_of(slot, b->given[i].tensor), err));
     } else if (b->sources[i].kind == LNT_FROM_SLOT) {
-      b->plan->slots[b->sources[i].place].serial = slot->serial;
-      b->plan->slots[b->sources[i].place].twin = slot->twin;
+      plan->slots[b->sources[i].place].serial = slot->serial;
+      plan->slots[b->sources[i].place].twin = slot->twin;
     }
   }
   lnt_extent_source extents[LNT_MAX_EXTENTS] = {0};
   for (int i = 0; i < inner->extents.count; i++)
     extents[i] = i;
-  return lnt_plan_append_all(b->plan, inner, b->sources, extents, 0, err);
+  return lnt_plan_append_all(plan, inner, b->sources, extents, 0, err);
 }
 
 lnt_status lnt_plan_bind_given(lnt_plan **out, const lnt_plan *plan, const lnt_given *given,

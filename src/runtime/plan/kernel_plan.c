@@ -172,7 +172,8 @@ static lnt_status keep_varying(lnt_parameter *parameter, lnt_kernel_action *kern
     return LNT_FAIL(err, LNT_ELIMIT, "the arguments that depend on extents have over %d bytes",
                     MAX_TEMPLATE_BYTES);
   char *template = realloc(kernel->template, parameter->place + size);
-  LNT_TRY(lnt_check_allocated(template, "a plan", err));
+  if (!template)
+    return lnt_check_allocated(NULL, "a plan", err);
   memcpy(template + parameter->place, bytes, size);
   kernel->template = template;
   kernel->template_bytes = parameter->place + size;

@@ -61,15 +61,15 @@ static uint64_t find_peak(lnt_tenant **order, int count, uint64_t *changes, int 
 
 /* Largest first usually reaches the peak. If not, the order of time may, as it does for a chain. */
 static uint64_t place_well(lnt_tenant **order, lnt_tenant *placed, int count, uint64_t peak) {
-  qsort(order, count, sizeof *order, by_size);
+  qsort(order, count, sizeof(lnt_tenant *), by_size);
   const uint64_t size = place(order, placed, count, 0);
   if (size == peak)
     return size;
-  qsort(order, count, sizeof *order, by_time);
+  qsort(order, count, sizeof(lnt_tenant *), by_time);
   const uint64_t other = place(order, placed, count, peak);
   if (other <= size)
     return other;
-  qsort(order, count, sizeof *order, by_size);
+  qsort(order, count, sizeof(lnt_tenant *), by_size);
   return place(order, placed, count, 0);
 }
 
@@ -79,7 +79,7 @@ lnt_status lnt_place(size_t *out, lnt_tenant *tenants, int count, int call_count
     if (__builtin_add_overflow(total, tenants[i].bytes, &total))
       return LNT_FAIL(err, LNT_EOVERFLOW, "the workspace's size overflows 64 bits");
 
-  lnt_tenant **order = malloc((count + 1) * sizeof *order);
+  lnt_tenant **order = malloc((count + 1) * sizeof(lnt_tenant *));
   lnt_tenant *placed = malloc((count + 1) * sizeof *placed);
   uint64_t *changes = calloc(call_count + 1, sizeof *changes);
   const lnt_status status =
