@@ -8,7 +8,7 @@ local algebra, is_extent = core.algebra, extent.is
 
 local M = {}
 
----@class lunatile.DynamicLayout
+---@class lunatile.DynamicLayout: lunatile.Layout, lunatile.Composed
 ---@field extents lunatile.Size[] Of each leaf.
 ---@field strides lunatile.Size[]
 ---@field offset lunatile.Size? If it is composed: what is added before its innermost stage.

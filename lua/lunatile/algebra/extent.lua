@@ -13,7 +13,7 @@ local M = {}
 ---@field key string
 ---@field factors lunatile.Extent[] Variables, quotients, minima and maxima, in the order of keys.
 
----@class lunatile.Extent
+---@class lunatile.Extent: integer
 ---@field name string? Of a variable, as is `step`.
 ---@field step integer?
 ---@field is_part boolean? Its range is one that a dynamic plan has cut from a larger one.
