@@ -389,7 +389,7 @@ local function append_postfix(size, list)
 end
 
 function metatable.__index(size, key)
-  return key == "postfix" and append_postfix(size, {}) or Extent[key]
+  return key == "postfix" and rawset(size, key, append_postfix(size, {})).postfix or Extent[key]
 end
 
 function metatable.__newindex() args.fail "an extent cannot be changed" end

@@ -1,6 +1,7 @@
 ---How TMA reaches one operand: where it lies, or in a packed copy.
 local lt = require "lunatile.algebra"
 local matrices = require "lunatile.families.common.matrices"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 local sizes = require "lunatile.algebra.extent"
 local tma = require "lunatile.tiling.tma"
 
@@ -39,7 +40,7 @@ local function dimensions_of(layout)
       end
     end
   end
-  return lt.layout(shape, stride), runs
+  return over_extents.with_leaves(shape, shape, stride), runs
 end
 
 ---@param operand lunatile.HopperOperand

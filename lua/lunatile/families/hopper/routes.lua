@@ -37,8 +37,8 @@ local known = setmetatable({}, { __mode = "k" })
 ---@param ... any
 ---@return any
 local function remembered(problem, key, make, ...)
-  known[problem] = known[problem] or {}
-  local memory = known[problem]
+  local memory = known[problem] or {}
+  known[problem] = memory
   memory[key] = memory[key] or make(...)
   return memory[key]
 end
@@ -56,6 +56,12 @@ end
 ---@param packed boolean
 ---@return lunatile.HopperOperand
 function M.operand(view, name, packed)
+  local direct, given = view.direct, view.operands
+  if direct and (name == "a" or name == "b") then -- An input is reached alike from either side.
+    return M.operand(direct, view.slots[name] --[[@as any]], packed)
+  elseif name == "c" and given.c == given.out and not M.operand(view, "out", false).obstacle then
+    return M.operand(view, "out", false)
+  end
   return remembered(view, name .. tostring(packed), function()
     local element = assert(inputs_of(view))[name] or view.operands[name]:type()
     if name == view.images then
@@ -119,7 +125,7 @@ local function make_route(view, repack, shares)
     route.c, route.scalar_type = route.out, sum == "i32" and "i64" or "f32"
     route.workspace_bytes = route.workspace_bytes + workspace.rounded(bytes)
   end
-  if route.workspace_bytes > workspace.limit(view) then
+  if route.workspace_bytes > 0 and route.workspace_bytes > workspace.limit(view) then
     return ("it needs %.0f bytes of workspace, and may have %.0f")
       :format(route.workspace_bytes, workspace.limit(view))
   end

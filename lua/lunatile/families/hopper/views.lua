@@ -11,6 +11,7 @@ local M = {}
 ---@field machine table The device's `info()`.
 ---@field bytes table<string, number> Of each operand.
 ---@field images "a"|"b"|nil The operand that is read through the windows of a convolution.
+---@field direct lunatile.HopperView? What this is the transpose of.
 
 local LIKE_OUT = { "out", "c", table.unpack(fused.SIDE_TENSORS) }
 
@@ -27,16 +28,6 @@ local function with_modes(layout, change)
   end
   local outer, offset = (layout --[[@as lunatile.Composed]]):parts()
   return lt.composed(outer, offset, changed)
-end
-
----@param source table
----@return table
-local function shallow_copy(source)
-  local copy = {}
-  for key, value in pairs(source) do
-    copy[key] = value
-  end
-  return copy
 end
 
 ---The order of a mode's indices that brings its leaf of stride 1 to the front.
@@ -103,8 +94,8 @@ end
 ---@param problem lunatile.Problem
 ---@return lunatile.HopperView
 function M.direct(problem)
-  local view = shallow_copy(problem)
-  local grouped = shallow_copy(problem.grouped)
+  local view = args.copy(problem, 1)
+  local grouped = args.copy(problem.grouped, 1)
   view.grouped, view.slots = grouped, { a = "a", b = "b", out = "out" }
   view.machine, view.bytes = problem.device:info(), {}
   for name, spec in pairs((problem.highest or problem).operands) do
@@ -138,10 +129,10 @@ end
 ---@param direct lunatile.HopperView
 ---@return lunatile.HopperView
 function M.swapped(direct)
-  local view = shallow_copy(direct)
-  view.m, view.n, view.images = direct.n, direct.m, direct.images and "b"
+  local view = args.copy(direct, 1)
+  view.m, view.n, view.images, view.direct = direct.n, direct.m, direct.images and "b", direct
   for _, key in ipairs { "operands", "grouped", "slots", "bytes" } do
-    view[key] = shallow_copy(direct[key])
+    view[key] = args.copy(direct[key], 1)
     view[key].a, view[key].b = direct[key].b, direct[key].a
   end
   for _, name in ipairs(LIKE_OUT) do
