@@ -7,7 +7,7 @@ local shell = require "bench.shell"
 local timing = require "bench.timing"
 local workload = require "bench.workload"
 
-local PROCESSES, ROUNDS, BRIEF_ROUNDS = 5, 21, 9
+local PROCESSES, ROUNDS, BRIEF_ROUNDS = 5, 41, 11
 local ROTATED_BYTES, MOST_SETS = 256 << 20, 64
 
 ---@return number first The median seconds of a new process's first plan,

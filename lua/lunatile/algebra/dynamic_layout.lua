@@ -45,9 +45,13 @@ local function nest(nesting, values, first)
   if not is_list(nesting) then
     return values[at], at + 1
   end
-  local tuple = {}
-  for i, part in ipairs(nesting) do
-    tuple[i], at = nest(part, values, at)
+  local tuple = { table.unpack(nesting) }
+  for i = 1, #tuple do
+    if type(tuple[i]) == "table" then
+      tuple[i], at = nest(tuple[i], values, at)
+    else
+      tuple[i], at = values[at], at + 1
+    end
   end
   return tuple, at
 end
@@ -56,11 +60,13 @@ end
 ---@param list lunatile.Size[]
 ---@return lunatile.Size[] list
 local function flatten(tuple, list)
-  if M.is(tuple) then
-    return flatten(tuple.extents, list)
-  elseif not is_list(tuple) then
-    list[#list + 1] = is_extent(tuple) and tuple or args.integer(tuple, "a leaf over extents")
+  if math.type(tuple) == "integer" or is_extent(tuple) then
+    list[#list + 1] = tuple
     return list
+  elseif M.is(tuple) then
+    return table.move(tuple.extents, 1, #tuple.extents, #list + 1, list)
+  elseif type(tuple) ~= "table" then
+    return flatten(args.integer(tuple, "a leaf over extents"), list)
   end
   for _, part in ipairs(tuple) do
     flatten(part, list)
@@ -78,9 +84,9 @@ end
 ---@param change fun(item: any): any
 ---@return any[]
 local function map(list, change)
-  local changed = {}
-  for i, item in ipairs(list) do
-    changed[i] = change(item)
+  local changed = { table.unpack(list) }
+  for i = 1, #changed do
+    changed[i] = change(changed[i])
   end
   return changed
 end
@@ -90,7 +96,8 @@ end
 ---@param strides lunatile.Size[]
 ---@return lunatile.Layout
 local function at_largest(nesting, extents, strides)
-  return algebra.layout(nest(nesting, map(extents, largest)), (nest(nesting, map(strides, largest))))
+  local shape, stride = map(extents, largest), map(strides, largest)
+  return algebra.layout(nest(nesting, shape), (nest(nesting, stride)))
 end
 
 ---A layout with these leaves, which is an ordinary one if they are all integers.

@@ -235,7 +235,8 @@ function M.assemble(description, main, params, partitions)
   lines[#lines + 1] = "" -- In case the text ends with a backslash.
   lines[#lines + 1] = "#line 1 " .. quote("params of " .. description.name)
   add_signature_checks(lines, description.name, params)
-  return table.concat(lines, "\n") .. "\n"
+  lines[#lines + 1] = ""
+  return table.concat(lines, "\n")
 end
 
 return M

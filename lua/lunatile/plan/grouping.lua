@@ -9,6 +9,7 @@ local M = {}
 
 local GROUPS = { a = { "m", "k", "batch" }, b = { "n", "k", "batch" } }
 local LIKE_OUT = { "m", "n", "batch" }
+local UNIT = lt.layout(1)
 
 ---@param layout lunatile.SizedLayout
 ---@param position integer From 1.
@@ -81,11 +82,11 @@ end
 local function regrouped(problem, name, moves)
   local modes = {}
   for i, group in ipairs(GROUPS[name] or LIKE_OUT) do
-    local parts = { lt.layout(1) }
+    local parts = {}
     for letter in problem.indices[group]:gmatch "." do
       parts[#parts + 1] = moves[letter] or lt.layout(problem.extents[letter], 0)
     end
-    modes[i] = lt.make_layout(table.unpack(parts)):coalesce()
+    modes[i] = (parts[2] and lt.make_layout(table.unpack(parts)) or parts[1] or UNIT):coalesce()
   end
   return lt.make_layout(table.unpack(modes))
 end

@@ -6,7 +6,6 @@ local descriptions = require "lunatile.kernel.description"
 local extent = require "lunatile.algebra.extent"
 local pieces_of = require "lunatile.plan.dynamic.pieces"
 local requests = require "lunatile.plan.request"
-local selection = require "lunatile.plan.selection"
 local single = require "lunatile.plan.single"
 local vectors = require "lunatile.algebra.vectors"
 
@@ -41,7 +40,7 @@ end
 local function notes_of(problem, pieces)
   local list, lines = {}, {}
   for i, piece in ipairs(pieces) do
-    local choice, bounds, steps, texts = piece.description.notes.candidates[1], {}, {}, {}
+    local choice, bounds, steps, texts = piece.candidates[1], {}, {}, {}
     for place, name in ipairs(args.sorted_keys(piece.ranges)) do
       local range = piece.ranges[name]
       bounds[name], steps[name] = range.high, range.step
@@ -53,8 +52,8 @@ local function notes_of(problem, pieces)
       estimate_s = choice.estimate_s, chosen_by = choice.chosen_by or "model",
       padded = piece.families[choice.family].padded == true,
     }
-    lines[i] = ("up to %s: %s %s%s%s"):format(table.concat(texts, ", "), choice.family,
-      selection.config_text(choice.config), choice.measured_s and ", by a tuning record" or "",
+    lines[i] = ("up to %s: %s%s%s"):format(table.concat(texts, ", "), piece.choice,
+      choice.measured_s and ", by a tuning record" or "",
       list[i].padded and ", padded, as its `handles` lacks extents" or "")
   end
   local candidates = pieces[#pieces].candidates
@@ -78,7 +77,7 @@ function M.describe(request)
     pieces, calls, most = pieces_of.of(request, cells), {}, #cells * 3 // 4
     for i, piece in ipairs(pieces) do
       calls[i] = { piece.description }
-      padded = padded or piece.families[piece.description.notes.candidates[1].family].padded
+      padded = padded or piece.families[piece.candidates[1].family].padded
     end
   until not padded or most == 0
     or #descriptions.kernels { descriptions.choice(problem.device, {}, calls) } <= MOST_KERNELS
