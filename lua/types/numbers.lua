@@ -34,20 +34,7 @@ function core.encode(type, value, what) end
 
 ---@alias lunatile.Operands table<string, {type: string, layout: any}> By role.
 
----A contraction as C holds it.
----@class lunatile.Contraction
-local Contraction = {}
-
----@return lunatile.Grouping
----@return lunatile.Operands
-function Contraction:describe() end
-
----The same with side tensors and an activation.
----@param operands lunatile.Operands
----@param activation string? "relu", "gelu", "gelu_tanh", "silu" or "cuda".
----@return lunatile.Contraction
-function Contraction:fuse(operands, activation) end
-
+---@param problem lunatile.ContractionProblem
 ---@param tensors table<string, lunatile.Tensor> By role, on the CPU.
 ---@param alpha lunatile.Scalar
 ---@param beta lunatile.Scalar
@@ -55,19 +42,18 @@ function Contraction:fuse(operands, activation) end
 ---@param seed integer
 ---@param edges boolean
 ---@param tiles boolean
----@param compute string?
 ---@return {checked: integer, wrong: integer, error: number, peak_share: number,
 ---  whole_share: number, first_wrong: table?}
-function Contraction:verify(tensors, alpha, beta, samples, seed, edges, tiles, compute) end
+function core.verify_contraction(problem, tensors, alpha, beta, samples, seed, edges, tiles) end
 
 ---How far a right kernel's sum of products may be from the exact one.
+---@param problem lunatile.ContractionProblem
 ---@param sum number Its modulus.
 ---@param norm number The L2 norm of the products.
 ---@param magnitude number The sum of their moduli.
----@param compute string?
 ---@return number likely As a root mean square, if rounding errors have no reason to agree.
 ---@return number worst
-function Contraction:sum_error(sum, norm, magnitude, compute) end
+function core.sum_error(problem, sum, norm, magnitude) end
 
 ---One element may be this many times as far off as the root mean square of many.
 core.peak_ratio = 0
@@ -78,16 +64,14 @@ core.peak_ratio = 0
 ---@return number largest The largest finite value.
 function core.precision(type) end
 
----Parses and groups an einsum of one or two operands. out may lack a layout.
----@param text string
----@param operands lunatile.Operands
----@return lunatile.Contraction
-function core.contraction(text, operands) end
-
----@param conv table<"stride"|"padding"|"dilation", integer[]>
----@param operands lunatile.Operands
----@return lunatile.Contraction
-function core.convolution(conv, operands) end
+---Checks and groups an einsum of one or two operands, or a Tensile problem.
+---@param subject string|lunatile.TensileProblem
+---@param operands lunatile.Operands out may lack a layout. A problem takes only side tensors.
+---@param activation string? "relu", "gelu", "gelu_tanh", "silu" or "cuda".
+---@param groups table<"m"|"n"|"k"|"batch", string>? A convolution's, which are fixed.
+---@return lunatile.Grouping
+---@return lunatile.Operands
+function core.contraction(subject, operands, activation, groups) end
 
 ---An einsum with a letter for every mode: a list of the inputs' letters.
 ---@param text string
@@ -121,11 +105,9 @@ function core.promote(a, b) end
 
 ---@param device lunatile.Device
 ---@param slots table[] a, b, out, c, alpha, beta, and any side tensors.
----@param contraction lunatile.Contraction
----@param problem table? Over extents. Its m, n, k, batch, grouped and padding replace those of
----the contraction, which is that of the highest.
+---@param problem lunatile.ContractionProblem
 ---@return lunatile.Plan
-function core.reference_contraction(device, slots, contraction, problem) end
+function core.reference_contraction(device, slots, problem) end
 
 ---@param device lunatile.Device
 ---@param slots table[] src, out.

@@ -49,11 +49,6 @@ function core.exact_dict(fields, problem_type) end
 ---@field entry integer? Its place in a config, from 0.
 ---@field group integer?
 ---@field line integer?
-local TensileProblem = {}
-
----The contraction that planning starts from. Refuses a problem that cannot run.
----@return lunatile.Contraction
-function TensileProblem:contraction() end
 
 ---The most bytes that a config may have.
 core.tensile_config_bytes = 0

@@ -48,9 +48,8 @@ end
 
 ---Classes that no script is given, and methods that only the DSL's modules call.
 local internal = {
-  Contraction = true, Draft = true, Function = true,
+  Draft = true, Function = true,
   ["Array:element"] = true, ["Array:outside"] = true, ["Array:sizes"] = true,
-  ["TensileProblem:contraction"] = true,
   ["Partition:keeps_whole"] = true, ["Partition:widest_vector"] = true,
 }
 

@@ -61,8 +61,9 @@ describe("grouping", function()
 
   it("orders M by out's strides and K by a's", function()
     local problem = group("pqxyb,yxb->bpq", L { 2, 3, 4, 5, 6 }, L { 5, 4, 6 })
-    assert.same({ m = "qp", n = "", k = "xy", batch = "b", a = "pqxyb", b = "yxb", out = "bpq" },
-      problem.indices)
+    assert.same({
+      m = "qp", n = "", k = "xy", batch = "b", a = "pqxyb", b = "yxb", out = "bpq", c = "bpq",
+    }, problem.indices)
     assert.equal(L "((3,2),20,6):((2,1),6,120)", problem.grouped.a)
     assert.equal(L "(1,(4,5),6):(0,(5,1),20)", problem.grouped.b)
   end)

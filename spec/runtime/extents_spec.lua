@@ -116,19 +116,16 @@ describe("a plan over extents", function()
   it("contracts on the CPU", function()
     local k = lt.extent("k", 1, 5)
     local a, b, out = lt.row_major { m, k }, lt.row_major { 2, k }, lt.row_major { m, 2 }
-    local highest = core.contraction("mk,nk->mn", {
-      a = { type = "i32", layout = a.highest }, b = { type = "i32", layout = b.highest },
-      out = { type = "i32", layout = out.highest },
-    })
     local function batched(layout) return layout:append(lt.layout(1)) end
-    local scalar = highest:describe().scalar_type
+    local scalar, spec = "i64", lt.spec("i32", lt.layout(1))
     local plan = core.reference_contraction(cpu, {
       tensor_slot("a", a), tensor_slot("b", b), tensor_slot("out", out, "write"),
       tensor_slot("c", out, "read", { optional = true }),
       { name = "alpha", type = scalar, default = 1 }, { name = "beta", type = scalar, default = 0 },
-    }, highest, {
-      m = m, n = 2, k = k, batch = 1,
-      grouped = { a = batched(a), b = batched(b), out = batched(out) },
+    }, {
+      m = m, n = 2, k = k, batch = 1, scalar_type = scalar,
+      operands = { a = spec, b = spec, out = spec, c = spec },
+      grouped = { a = batched(a), b = batched(b), out = batched(out), c = batched(out) },
       padding = {
         a = { { position = lt.layout({ m, k, 1 }, { 0, 1, 0 }), low = 0, high = k - 1 } },
       },

@@ -90,6 +90,7 @@ void lnt_lua_open_store(lua_State *L);
 void lnt_lua_open_draft(lua_State *L);
 void lnt_lua_open_tensile(lua_State *L);
 void lnt_lua_open_contraction(lua_State *L);
+void lnt_lua_open_recall(lua_State *L);
 void lnt_lua_open_reference(lua_State *L);
 void lnt_lua_open_plan(lua_State *L);
 void lnt_lua_open_kernel(lua_State *L);

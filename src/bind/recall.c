@@ -1,7 +1,6 @@
 /* How lt.einsum, lt.matmul and the like find the plan of a call that they have seen, without making
  * a string. Its key is a 64-bit hash of the subject, the options that choose the plan, and the
  * device, type, layout and alignment of each tensor. */
-#include "bind/contraction.h"
 #include "bind/plan.h"
 #include "bind/runtime.h"
 #include "bind/scalar.h"

@@ -1,10 +1,11 @@
-/* Plans of the CPU's reference operations. Each function takes a device, the slots in the order
- * that its operation expects, and then the layouts through which it walks those tensors. */
+/* The CPU's reference operations, and the checker that shares their arithmetic. A plan is made from
+ * a device, the slots in the order that its operation expects, and then what it walks them by. */
 #include "runtime/cpu/reference.h"
-#include "bind/contraction.h"
 #include "bind/plan.h"
 #include "bind/reader.h"
 #include "bind/runtime.h"
+#include "bind/scalar.h"
+#include "runtime/cpu/verify.h"
 
 #include <string.h>
 
@@ -19,13 +20,15 @@ typedef struct step {
 } step;
 
 /* Returns the state, zeroed. */
-static void *start(step *s, lua_State *L, int slot_count, size_t state_bytes) {
-  lua_settop(L, SECOND);
+static void *start(step *s, lua_State *L, size_t state_bytes) {
   *s = (step){lnt_lua_reader_new(L), .state.patches = &s->patches, .state_bytes = state_bytes};
-  lnt_lua_slots(&s->reader, SLOTS, &s->reader.signature);
-  if (s->reader.signature.count != slot_count)
-    lnt_lua_raise(L, "this reference operation takes %d slots", slot_count);
   return s->state.bytes = memset(lnt_lua_anchored(&s->reader, state_bytes), 0, state_bytes);
+}
+
+static void read_slots(step *s, int count) {
+  lnt_lua_slots(&s->reader, SLOTS, &s->reader.signature);
+  if (s->reader.signature.count != count)
+    lnt_lua_raise(s->reader.L, "this reference operation takes %d slots", count);
 }
 
 static int finish(const step *s, lnt_host_function *body) {
@@ -62,44 +65,58 @@ static void read_pads(step *s, lnt_input_rules *rules) {
   }
 }
 
-static void read_problem(step *s, lnt_grouped *grouped) {
-  lua_State *L = s->reader.L;
-  read_size(s, SECOND, "m", &grouped->m);
-  read_size(s, SECOND, "n", &grouped->n);
-  read_size(s, SECOND, "k", &grouped->k);
-  read_size(s, SECOND, "batch", &grouped->batch);
-  lua_getfield(L, SECOND, "grouped");
-  const int layouts = lua_gettop(L);
-  for (int role = 0; role < LNT_OPERAND_COUNT; role++, lua_settop(L, layouts))
-    if (lua_getfield(L, layouts, lnt_operand_names[role]) != LUA_TNIL ||
-        (role == LNT_OPERAND_C && lua_getfield(L, layouts, "out") != LUA_TNIL))
-      read_layout(s, 3, &grouped->layouts[role]);
-  for (int role = 0; role < 2; role++, lua_settop(L, layouts)) {
-    grouped->inputs[role].pad_count = 0;
-    if (lua_getfield(L, SECOND, "padding") != LUA_TNIL &&
-        lua_getfield(L, -1, lnt_operand_names[role]) != LUA_TNIL)
-      read_pads(s, &grouped->inputs[role]);
-  }
+/* Pushes problem[field][key], and returns whether it is there. */
+static bool push_part(lua_State *L, int problem, const char *field, const char *key) {
+  return lua_getfield(L, problem, field) != LUA_TNIL && lua_getfield(L, -1, key) != LUA_TNIL;
 }
 
-/* Takes a Contraction in place of the layouts, and then perhaps a problem over extents. */
+/* Starts a step whose state is the contraction at index. */
+static const lnt_grouped *read_problem(step *s, lua_State *L, int problem) {
+  lnt_grouped *grouped = start(s, L, sizeof *grouped);
+  const int top = lua_gettop(L);
+  read_size(s, problem, "m", &grouped->m);
+  read_size(s, problem, "n", &grouped->n);
+  read_size(s, problem, "k", &grouped->k);
+  read_size(s, problem, "batch", &grouped->batch);
+  lua_getfield(L, problem, "scalar_type");
+  grouped->scalar_type = lnt_lua_type(L, -1, "the scalar type");
+  if (push_part(L, problem, "activation", "name"))
+    grouped->activation = lnt_activation_named(lua_tostring(L, -1));
+  for (int role = 0; role < LNT_OPERAND_COUNT; role++, lua_settop(L, top)) {
+    const char *name = lnt_operand_names[role];
+    if (!push_part(L, problem, "grouped", name) && role > LNT_OPERAND_C)
+      continue;
+    read_layout(s, 3, &grouped->layouts[role]);
+    push_part(L, problem, "operands", name);
+    lua_getfield(L, -1, "type");
+    lua_insert(L, -2);
+    lua_call(L, 1, 1);
+    grouped->types[role] = lnt_lua_type(L, -1, name);
+    grouped->present[role] = role != LNT_OPERAND_B || lua_getfield(L, problem, "unary") == LUA_TNIL;
+    if (role <= LNT_OPERAND_B && push_part(L, problem, "conjugate", name))
+      grouped->inputs[role].conjugate = lua_toboolean(L, -1);
+    if (role <= LNT_OPERAND_B && push_part(L, problem, "padding", name))
+      read_pads(s, &grouped->inputs[role]);
+  }
+  return grouped;
+}
+
 static int reference_contraction(lua_State *L) {
-  const lnt_grouped *highest = &lnt_lua_contraction(L, FIRST)->grouped;
+  step s;
+  const lnt_grouped *grouped = read_problem(&s, L, FIRST);
   int count = 6;
   for (int role = LNT_OPERAND_SCALE_A; role < LNT_OPERAND_COUNT; role++)
-    count += highest->present[role];
-  step s;
-  lnt_grouped *grouped = start(&s, L, count, sizeof *grouped);
-  *grouped = *highest;
-  if (!lua_isnil(L, SECOND))
-    read_problem(&s, grouped);
+    count += grouped->present[role];
+  read_slots(&s, count);
   return finish(&s, lnt_reference_contraction);
 }
 
 /* There are two slots, of which the one at `out_slot` is written. */
 static int push_elementwise(lua_State *L, lnt_host_function *body, int out_slot, bool has_source) {
   step s;
-  lnt_elementwise *state = start(&s, L, 2, sizeof *state);
+  lua_settop(L, SECOND);
+  lnt_elementwise *state = start(&s, L, sizeof *state);
+  read_slots(&s, 2);
   for (int i = 0; i <= has_source; i++) {
     lua_pushvalue(L, FIRST + i);
     read_layout(&s, 1, i == 0 ? &state->out : &state->source);
@@ -119,11 +136,88 @@ static int reference_randn(lua_State *L) {
   return push_elementwise(L, lnt_reference_randn, 0, true);
 }
 
+/* ---- Verifying ---- */
+
+static void push_verdict(lua_State *L, const lnt_verdict *verdict, const lnt_grouped *grouped) {
+  lua_newtable(L);
+  lnt_lua_set_integer(L, "checked", verdict->checked);
+  lnt_lua_set_integer(L, "wrong", verdict->wrong);
+  lnt_lua_set_number(L, "error", verdict->error);
+  lnt_lua_set_number(L, "peak_share", verdict->peak_share);
+  lnt_lua_set_number(L, "whole_share", verdict->whole_share);
+  if (verdict->wrong == 0)
+    return;
+  lua_newtable(L);
+  lnt_lua_set_integer(L, "m", verdict->m);
+  lnt_lua_set_integer(L, "n", verdict->n);
+  lnt_lua_set_integer(L, "batch", verdict->batch);
+  lnt_lua_set_number(L, "tolerance", verdict->tolerance);
+  lnt_lua_push_scalar(L, grouped->types[LNT_OPERAND_OUT], verdict->got);
+  lua_setfield(L, -2, "got");
+  lnt_lua_push_scalar(L, grouped->scalar_type, verdict->expected);
+  lua_setfield(L, -2, "expected");
+  lua_setfield(L, -2, "first_wrong");
+}
+
+/* The value that a launch would pass: checked, and rounded to the scalar type. */
+static lnt_scalar scalar_argument(lua_State *L, int index, const char *what, lnt_type type) {
+  char element[LNT_MAX_TYPE_BYTES];
+  lnt_lua_encode(L, index, what, type, element);
+  return lnt_scalar_load(type, element);
+}
+
+static lnt_compute compute_of(lua_State *L, int problem) {
+  static const char *const computes[] = {"exact", "tf32", "bf16", "f16", NULL};
+  lua_getfield(L, problem, "compute");
+  return (lnt_compute)luaL_checkoption(L, -1, "exact", computes);
+}
+
+/* core.verify_contraction(problem, tensors, alpha, beta, samples, seed, edges, tiles). The caller
+ * has checked that the tensors, by role, are on the CPU and hold what the problem reaches. */
+static int verify_contraction(lua_State *L) {
+  step s;
+  const lnt_grouped *grouped = read_problem(&s, L, 1);
+  lnt_contraction_data data = {.grouped = grouped,
+                               .alpha =
+                                   scalar_argument(L, 3, "verify: alpha", grouped->scalar_type),
+                               .beta = scalar_argument(L, 4, "verify: beta", grouped->scalar_type)};
+  const lnt_verify_options options = {.samples = lnt_lua_integer(L, 5, "verify: samples"),
+                                      .seed = lnt_lua_integer(L, 6, "verify: seed"),
+                                      .edges = lua_toboolean(L, 7),
+                                      .tiles = lua_toboolean(L, 8),
+                                      .compute = compute_of(L, 1)};
+  if (options.samples < 0)
+    lnt_lua_expected(L, 5, "verify: samples", "an integer of at least 0");
+  for (int role = 0; role < LNT_OPERAND_COUNT; role++)
+    if (lua_getfield(L, 2, lnt_operand_names[role]) != LUA_TNIL)
+      data.tensors[role] = lnt_tensor_pointer(lnt_lua_tensor(L, -1, lnt_operand_names[role]));
+    else if (role == LNT_OPERAND_C && (data.beta.real != 0 || data.beta.imaginary != 0))
+      lnt_lua_raise(L, "verify: beta is not 0, so c is needed");
+
+  lnt_verdict verdict;
+  LNT_LUA_WAIT(L, lnt_verify, &verdict, &data, &options);
+  push_verdict(L, &verdict, grouped);
+  return 1;
+}
+
+/* core.sum_error(problem, sum, norm, magnitude) -> likely, worst */
+static int sum_error(lua_State *L) {
+  step s;
+  const lnt_grouped *grouped = read_problem(&s, L, 1);
+  const lnt_arithmetic arithmetic = lnt_arithmetic_of(grouped, compute_of(L, 1));
+  const lnt_sum_sizes sizes = {luaL_checknumber(L, 2), luaL_checknumber(L, 3),
+                               luaL_checknumber(L, 4)};
+  lua_pushnumber(L, lnt_likely_error(&arithmetic, sizes));
+  lua_pushnumber(L, lnt_worst_error(&arithmetic, sizes));
+  return 2;
+}
+
 void lnt_lua_open_reference(lua_State *L) {
-  static const luaL_Reg functions[] = {{"reference_contraction", reference_contraction},
-                                       {"reference_copy", reference_copy},
-                                       {"reference_fill", reference_fill},
-                                       {"reference_randn", reference_randn},
-                                       {NULL, NULL}};
-  luaL_setfuncs(L, functions, 0);
+  lnt_lua_set_function(L, "reference_contraction", reference_contraction);
+  lnt_lua_set_function(L, "reference_copy", reference_copy);
+  lnt_lua_set_function(L, "reference_fill", reference_fill);
+  lnt_lua_set_function(L, "reference_randn", reference_randn);
+  lnt_lua_set_function(L, "verify_contraction", verify_contraction);
+  lnt_lua_set_function(L, "sum_error", sum_error);
+  lnt_lua_set_integer(L, "peak_ratio", LNT_PEAK_RATIO);
 }

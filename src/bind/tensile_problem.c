@@ -1,7 +1,6 @@
 /* The TensileProblem class: one problem of a config, which it keeps alive. */
 #include "bind/tensile.h"
 
-#include "bind/contraction.h"
 #include "bind/runtime.h"
 #include "problem/tensile.h"
 #include "problem/tensile_text.h"
@@ -135,11 +134,9 @@ static int tensile_problems(lua_State *L) {
 
 /* ---- Asking one ---- */
 
-static const lnt_tensile_problem *check_problem(lua_State *L) {
-  const int *position = luaL_testudata(L, 1, PROBLEM);
-  if (!position)
-    lnt_lua_expected(L, 1, "self", "a Tensile problem");
-  lua_getiuservalue(L, 1, 1);
+const lnt_tensile_problem *lnt_lua_tensile_problem(lua_State *L, int index) {
+  const int *position = luaL_checkudata(L, index, PROBLEM);
+  lua_getiuservalue(L, index, 1);
   const lnt_tensile_config *config = *(lnt_tensile_config **)luaL_checkudata(L, -1, CONFIG);
   lua_pop(L, 1);
   if (!config) /* Only a finalizer can see this. */
@@ -166,7 +163,7 @@ static void push_types(lua_State *L, const lnt_tensile_problem_type *type) {
 
 /* Its upvalue is the table of methods. */
 static int problem_index(lua_State *L) {
-  const lnt_tensile_problem *problem = check_problem(L);
+  const lnt_tensile_problem *problem = lnt_lua_tensile_problem(L, 1);
   const lnt_tensile_problem_type *type = problem->type;
   const char *key = lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "";
   const int strided = tensor_named(key, "strides", 4), indexed = tensor_named(key, "indices", 4);
@@ -204,16 +201,10 @@ static int problem_index(lua_State *L) {
   return 1;
 }
 
-static int problem_contraction(lua_State *L) {
-  const lnt_tensile_problem *problem = check_problem(L);
-  LNT_LUA_CALL(L, lnt_tensile_contraction_init, lnt_lua_new_contraction(L), problem);
-  return 1;
-}
-
 static int problem_change(lua_State *L) { lnt_lua_raise(L, "a Tensile problem cannot be changed"); }
 
 static int problem_text(lua_State *L) {
-  const lnt_tensile_problem *problem = check_problem(L);
+  const lnt_tensile_problem *problem = lnt_lua_tensile_problem(L, 1);
   lua_pushfstring(L, "%s %s", problem->type->name, lnt_tensile_show_list(problem->sizes).text);
   return 1;
 }
@@ -226,9 +217,8 @@ static bool same_list(lnt_tensile_list a, lnt_tensile_list b) {
 static int problem_equal(lua_State *L) {
   bool same = luaL_testudata(L, 1, PROBLEM) && luaL_testudata(L, 2, PROBLEM);
   if (same) {
-    const lnt_tensile_problem *a = check_problem(L);
-    lua_rotate(L, 1, 1);
-    const lnt_tensile_problem *b = check_problem(L);
+    const lnt_tensile_problem *a = lnt_lua_tensile_problem(L, 1),
+                              *b = lnt_lua_tensile_problem(L, 2);
     same = strcmp(a->type->name, b->type->name) == 0 && a->type->dest == b->type->dest &&
            a->type->compute == b->type->compute && a->type->bias_stride == b->type->bias_stride &&
            !a->type->refusal == !b->type->refusal && same_list(a->sizes, b->sizes);
@@ -247,7 +237,6 @@ static int problem_equal(lua_State *L) {
 void lnt_lua_open_tensile_problem(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"tensile_problem", tensile_problem}, {"tensile_problems", tensile_problems}, {NULL, NULL}};
-  static const lnt_lua_function methods[] = {{"contraction", problem_contraction, 0}, {0}};
   static const luaL_Reg metamethods[] = {{"__newindex", problem_change},
                                          {"__tostring", problem_text},
                                          {"__eq", problem_equal},
@@ -255,7 +244,7 @@ void lnt_lua_open_tensile_problem(lua_State *L) {
   luaL_setfuncs(L, functions, 0);
   lnt_lua_set_integer(L, "tensile_config_bytes", LNT_TENSILE_MAX_CONFIG_BYTES);
 
-  lnt_lua_class(L, "TensileProblem", methods, metamethods);
+  lnt_lua_class(L, "TensileProblem", (const lnt_lua_function[]){{0}}, metamethods);
   luaL_getmetatable(L, PROBLEM);
   lua_getfield(L, -1, "__index");
   lua_pushcclosure(L, problem_index, 1);

@@ -1,7 +1,6 @@
-/* A contraction's types, its einsum form, its side tensors and its public handle. */
+/* A contraction's types, and its public handle. */
 #include "problem/contraction.h"
 
-#include "problem/grouping.h"
 #include "problem/types.h"
 #include "support/error.h"
 
@@ -68,7 +67,7 @@ static lnt_type scalar_type(const lnt_grouped *grouped) {
   return all_integers ? LNT_I64 : single ? LNT_F32 : LNT_F64;
 }
 
-lnt_status lnt_grouping_settle_types(lnt_contraction *contraction, lnt_error *err) {
+lnt_status lnt_contraction_settle_types(lnt_contraction *contraction, lnt_error *err) {
   lnt_grouped *grouped = &contraction->grouped;
   lnt_type *types = grouped->types;
   if (!grouped->present[LNT_OPERAND_B])
@@ -89,62 +88,10 @@ lnt_status lnt_grouping_settle_types(lnt_contraction *contraction, lnt_error *er
   return LNT_OK;
 }
 
-/* ---- Einsum ---- */
-
-static lnt_status analyse(lnt_contraction *contraction, const char *text,
-                          const lnt_operand *const operands[4], lnt_error *err) {
-  LNT_TRY(lnt_grouping_begin(contraction, operands, err));
-  const lnt_layout *const inputs[] = {&contraction->layouts[LNT_OPERAND_A].inner,
-                                      &contraction->layouts[LNT_OPERAND_B].inner};
-  lnt_einsum einsum = {0};
-  LNT_TRY(lnt_einsum_parse(&einsum, text, inputs, operands[LNT_OPERAND_B] ? 2 : 1, err));
-  memcpy(contraction->letters, einsum.inputs, 2 * sizeof(lnt_letters));
-  memcpy(contraction->letters[LNT_OPERAND_OUT], einsum.output, sizeof einsum.output);
-  memcpy(contraction->extents, einsum.extents, sizeof einsum.extents);
-  LNT_TRY(lnt_grouping_results(contraction, operands, err));
-  lnt_grouping_choose(contraction, contraction->layouts);
-  return lnt_grouping_finish(contraction, contraction->layouts, err);
-}
-
-lnt_status lnt_contraction_init(lnt_contraction *contraction, const char *einsum,
-                                const lnt_operand *const operands[4], lnt_error *err) {
-  return lnt_einsum_blame(analyse(contraction, einsum, operands, err), einsum, err);
-}
-
-/* ---- Side tensors ---- */
-
-/* The letters of out that a side tensor's modes face. */
-static void faced_letters(char *out, const lnt_contraction *contraction, int role) {
-  const char *all = contraction->letters[LNT_OPERAND_OUT];
-  const int input = role == LNT_OPERAND_SCALE_A ? LNT_OPERAND_A : LNT_OPERAND_B;
-  const bool faces_all = role == LNT_OPERAND_BIAS ||
-                         lnt_layout_rank(&contraction->layouts[role].inner) >= (int)strlen(all);
-  for (const char *letter = all; *letter; letter++)
-    if (faces_all || strchr(contraction->letters[input], *letter))
-      *out++ = *letter;
-  *out = '\0';
-}
-
-lnt_status lnt_contraction_fuse(lnt_contraction *contraction,
-                                const lnt_operand *const operands[LNT_OPERAND_COUNT],
-                                lnt_activation activation, lnt_error *err) {
-  for (int role = LNT_OPERAND_SCALE_A; role < LNT_OPERAND_COUNT; role++) {
-    if (!operands[role])
-      continue;
-    contraction->grouped.present[role] = true;
-    contraction->grouped.types[role] = operands[role]->type;
-    lnt_composed_copy(&contraction->layouts[role], operands[role]->layout);
-    lnt_letters letters;
-    faced_letters(letters, contraction, role);
-    LNT_TRY(lnt_grouping_broadcast(contraction, role, letters, err));
-  }
-  contraction->grouped.activation = activation;
-  return lnt_grouping_settle_types(contraction, err);
-}
-
 /* ---- The public handle ---- */
 
-static lnt_status hand_over(lnt_contraction **result, lnt_contraction *made, lnt_status status) {
+lnt_status lnt_contraction_hand_over(lnt_contraction **result, lnt_contraction *made,
+                                     lnt_status status) {
   if (status == LNT_OK)
     *result = made;
   else
@@ -157,8 +104,9 @@ lnt_status lnt_contraction_create(lnt_contraction **result, const char *einsum,
                                   const lnt_operand *out, const lnt_operand *c, lnt_error *err) {
   lnt_contraction *made = malloc(sizeof *made);
   LNT_TRY(lnt_check_allocated(made, "a contraction", err));
-  return hand_over(result, made,
-                   lnt_contraction_init(made, einsum, (const lnt_operand *[]){a, b, out, c}, err));
+  const lnt_status status =
+      lnt_contraction_init(made, einsum, (const lnt_operand *[]){a, b, out, c}, NULL, err);
+  return lnt_contraction_hand_over(result, made, lnt_einsum_blame(status, einsum, err));
 }
 
 lnt_status lnt_contraction_create_strided(lnt_contraction **result, int index_count,
@@ -166,8 +114,8 @@ lnt_status lnt_contraction_create_strided(lnt_contraction **result, int index_co
                                           const lnt_strided_operand operands[4], lnt_error *err) {
   lnt_contraction *made = malloc(sizeof *made);
   LNT_TRY(lnt_check_allocated(made, "a contraction", err));
-  return hand_over(result, made,
-                   lnt_contraction_init_strided(made, index_count, extents, operands, err));
+  return lnt_contraction_hand_over(
+      result, made, lnt_contraction_init_strided(made, index_count, extents, operands, err));
 }
 
 void lnt_contraction_destroy(lnt_contraction *contraction) { free(contraction); }

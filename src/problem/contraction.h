@@ -12,7 +12,7 @@
 
 enum { LNT_OPERAND_COUNT = LNT_OPERAND_BIAS + 1 };
 
-enum { LNT_GROUP_COUNT = LNT_GROUP_BATCH + 1, LNT_MAX_PADS = 8, LNT_MAX_CONV_RANK = 3 };
+enum { LNT_GROUP_COUNT = LNT_GROUP_BATCH + 1, LNT_MAX_PADS = 8 };
 
 typedef enum lnt_activation {
   LNT_ACTIVATION_NONE,
@@ -67,33 +67,36 @@ struct lnt_contraction {
   lnt_grouped grouped;
 };
 
-/* Lists of `rank` values, outermost first. */
-typedef struct lnt_convolution {
-  int rank;
-  int64_t stride[LNT_MAX_CONV_RANK], padding[LNT_MAX_CONV_RANK], dilation[LNT_MAX_CONV_RANK];
-} lnt_convolution;
-
 /* The roles' names: "a", "b", "out", "c", "scale_a", "scale_b" and "bias". */
 extern const char *const lnt_operand_names[LNT_OPERAND_COUNT];
 
-/* The operands are a, b, out and c, as for lnt_contraction_create. */
+/* As lnt_contraction_create, whose operands are a, b, out and c, but errors do not quote the text.
+ * `groups` has the letters of each group, or is NULL to have them chosen. */
 lnt_status lnt_contraction_init(lnt_contraction *contraction, const char *einsum,
-                                const lnt_operand *const operands[4], lnt_error *err);
+                                const lnt_operand *const operands[4], const char *const *groups,
+                                lnt_error *err);
 
 lnt_status lnt_contraction_init_strided(lnt_contraction *contraction, int index_count,
                                         const int64_t *extents,
                                         const lnt_strided_operand operands[4], lnt_error *err);
 
-/* a is (N, input..., C), b is (K, window..., C) and out is (N, output..., K). M is the output from
- * innermost to outermost and then N; K is C and then the window, likewise. */
-lnt_status lnt_contraction_init_conv(lnt_contraction *contraction, const lnt_convolution *conv,
-                                     const lnt_operand *const operands[4], lnt_error *err);
-
-/* Adds the side tensors that are not NULL, by role, and the activation, and settles the types anew.
+/* Adds the given side tensors that it lacks, by role, and the activation, and settles the types.
  * A side tensor broadcasts against out's last modes. A scale of lower rank than out does so against
  * only those modes that its input has. */
 lnt_status lnt_contraction_fuse(lnt_contraction *contraction,
                                 const lnt_operand *const operands[LNT_OPERAND_COUNT],
                                 lnt_activation activation, lnt_error *err);
+
+/* Infers out's type if need be, and sets the scalar type. */
+lnt_status lnt_contraction_settle_types(lnt_contraction *contraction, lnt_error *err);
+
+/* Regroups a layout that has a mode for each of an operand's letters into that operand's three. A
+ * mode's size is its letter's extent, or 1 to broadcast. */
+lnt_status lnt_contraction_regroup(lnt_composed *out, const lnt_contraction *contraction, int role,
+                                   const lnt_composed *view, lnt_error *err);
+
+/* Gives the caller a contraction from malloc if `status` is LNT_OK, and otherwise frees it. */
+lnt_status lnt_contraction_hand_over(lnt_contraction **result, lnt_contraction *made,
+                                     lnt_status status);
 
 #endif

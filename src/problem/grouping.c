@@ -1,8 +1,10 @@
-#include "problem/grouping.h"
+/* Sorts an einsum's indices into M, N, K and the batch, and regroups each operand by them. */
+#include "problem/contraction.h"
 
 #include "support/error.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,14 +12,13 @@ static int64_t extent_of(const lnt_contraction *contraction, char letter) {
   return contraction->extents[(unsigned char)letter];
 }
 
-lnt_status lnt_grouping_begin(lnt_contraction *contraction, const lnt_operand *const operands[4],
-                              lnt_error *err) {
+/* Clears the contraction, and takes the types and layouts of a, b, out and c. */
+static lnt_status take_operands(lnt_contraction *contraction, const lnt_operand *const operands[4],
+                                lnt_error *err) {
   /* The pads are half of its bytes, and touching a page costs more than all the rest. */
   memset(contraction, 0, offsetof(lnt_contraction, grouped.inputs));
   for (int role = LNT_OPERAND_A; role <= LNT_OPERAND_B; role++)
     memset(&contraction->grouped.inputs[role], 0, offsetof(lnt_input_rules, pads));
-  for (int letter = 0; letter <= 'z'; letter++)
-    contraction->extents[letter] = -1;
   lnt_layout one;
   LNT_TRY(lnt_layout_flat(&one, 0, NULL, NULL, err));
   for (int role = 0; role <= LNT_OPERAND_C; role++) {
@@ -74,8 +75,8 @@ static lnt_status infer_out_layout(lnt_contraction *contraction, lnt_error *err)
 }
 
 /* Only out must have every extent in full. */
-static lnt_status check_extents(const lnt_contraction *contraction, int role, const char *letters,
-                                lnt_error *err) {
+static lnt_status check_extents(const lnt_contraction *contraction, int role, lnt_error *err) {
+  const char *letters = contraction->letters[role];
   const lnt_layout *layout = &contraction->layouts[role].inner;
   LNT_TRY(lnt_check_rank(layout, letters, lnt_operand_names[role], err));
   for (int mode = 0; letters[mode]; mode++) {
@@ -91,19 +92,12 @@ static lnt_status check_extents(const lnt_contraction *contraction, int role, co
   return LNT_OK;
 }
 
-lnt_status lnt_grouping_results(lnt_contraction *contraction, const lnt_operand *const operands[4],
-                                lnt_error *err) {
-  if (!operands[LNT_OPERAND_OUT] || !operands[LNT_OPERAND_OUT]->layout)
-    LNT_TRY(infer_out_layout(contraction, err));
-  if (!operands[LNT_OPERAND_C])
-    lnt_composed_copy(&contraction->layouts[LNT_OPERAND_C], &contraction->layouts[LNT_OPERAND_OUT]);
-  return check_extents(contraction, LNT_OPERAND_OUT, contraction->letters[LNT_OPERAND_OUT], err);
-}
-
 /* ---- Choosing the groups ---- */
 
-/* How far the first step of an index moves in a view's inner layout. */
-static int64_t first_stride(const lnt_layout *layout, const char *letters, char letter) {
+/* How far the first step of an index moves in an operand's inner layout. */
+static int64_t first_stride(const lnt_contraction *contraction, int role, char letter) {
+  const lnt_layout *layout = &contraction->layouts[role].inner;
+  const char *letters = contraction->letters[role];
   lnt_modes modes;
   lnt_part_modes(&modes, lnt_nesting_whole(&layout->nesting, layout->leaves));
   const lnt_part mode = modes.at[strchr(letters, letter) - letters];
@@ -114,46 +108,34 @@ static int64_t first_stride(const lnt_layout *layout, const char *letters, char 
 }
 
 /* An operand that broadcasts along an index counts as lacking it. */
-static bool has(const lnt_contraction *contraction, const lnt_composed views[3], int role,
-                char letter) {
+static bool has(const lnt_contraction *contraction, int role, char letter) {
   const char *letters = contraction->letters[role], *at = strchr(letters, letter);
-  return at &&
-         lnt_mode_size(&views[role].inner, (int)(at - letters)) == extent_of(contraction, letter);
+  return at && lnt_mode_size(&contraction->layouts[role].inner, (int)(at - letters)) ==
+                   extent_of(contraction, letter);
 }
 
-static lnt_index_group group_of(const lnt_contraction *contraction, const lnt_composed views[3],
-                                char letter) {
-  if (!has(contraction, views, LNT_OPERAND_OUT, letter))
+static lnt_index_group group_of(const lnt_contraction *contraction, char letter) {
+  if (!has(contraction, LNT_OPERAND_OUT, letter))
     return LNT_GROUP_K;
-  if (!has(contraction, views, LNT_OPERAND_B, letter))
+  if (!has(contraction, LNT_OPERAND_B, letter))
     return LNT_GROUP_M;
-  return has(contraction, views, LNT_OPERAND_A, letter) ? LNT_GROUP_BATCH : LNT_GROUP_N;
+  return has(contraction, LNT_OPERAND_A, letter) ? LNT_GROUP_BATCH : LNT_GROUP_N;
 }
 
-/* Appends the group's indices that an operand has and the group still lacks, by rising stride. */
-static void gather_group(lnt_contraction *contraction, const lnt_composed views[3],
-                         lnt_index_group group, int role) {
-  char *members = contraction->groups[group];
-  const char *letters = contraction->letters[role];
-  const size_t first = strlen(members);
-  for (const char *letter = letters; *letter; letter++) {
-    if (strchr(members, *letter) || !has(contraction, views, role, *letter) ||
-        group_of(contraction, views, *letter) != group)
+/* Appends each index of an operand that no group has yet to its own, by rising stride. out
+ * goes first, and leaves only K to the inputs. */
+static void sort_into_groups(lnt_contraction *contraction, int role) {
+  const size_t summed = strlen(contraction->groups[LNT_GROUP_K]);
+  for (const char *letter = contraction->letters[role]; *letter; letter++) {
+    char *members = contraction->groups[group_of(contraction, *letter)];
+    if (strchr(members, *letter) || !has(contraction, role, *letter))
       continue;
-    const int64_t stride = first_stride(&views[role].inner, letters, *letter);
+    const int64_t stride = first_stride(contraction, role, *letter);
     size_t at = strlen(members);
-    for (; at > first && first_stride(&views[role].inner, letters, members[at - 1]) > stride; at--)
+    for (; at > summed && first_stride(contraction, role, members[at - 1]) > stride; at--)
       members[at] = members[at - 1];
     members[at] = *letter;
   }
-}
-
-void lnt_grouping_choose(lnt_contraction *contraction, const lnt_composed views[3]) {
-  gather_group(contraction, views, LNT_GROUP_M, LNT_OPERAND_OUT);
-  gather_group(contraction, views, LNT_GROUP_N, LNT_OPERAND_OUT);
-  gather_group(contraction, views, LNT_GROUP_BATCH, LNT_OPERAND_OUT);
-  gather_group(contraction, views, LNT_GROUP_K, LNT_OPERAND_A);
-  gather_group(contraction, views, LNT_GROUP_K, LNT_OPERAND_B);
 }
 
 /* ---- Regrouping ---- */
@@ -193,8 +175,9 @@ static lnt_status compose_modes(lnt_layout *out, const lnt_layout *view,
   return lnt_layout_concat(out, (const lnt_layout *[]){&modes[0], &modes[1], &modes[2]}, 3, NULL);
 }
 
-lnt_status lnt_grouping_apply(lnt_composed *out, const lnt_contraction *contraction, int role,
-                              const char *letters, const lnt_composed *view, lnt_error *err) {
+lnt_status lnt_contraction_regroup(lnt_composed *out, const lnt_contraction *contraction, int role,
+                                   const lnt_composed *view, lnt_error *err) {
+  const char *letters = contraction->letters[role];
   const lnt_index_group groups[3] = {role == LNT_OPERAND_B ? LNT_GROUP_N : LNT_GROUP_M,
                                      role >= LNT_OPERAND_OUT ? LNT_GROUP_N : LNT_GROUP_K,
                                      LNT_GROUP_BATCH};
@@ -212,69 +195,76 @@ lnt_status lnt_grouping_apply(lnt_composed *out, const lnt_contraction *contract
   return lnt_composed_make(out, view, 0, out, err);
 }
 
-lnt_status lnt_grouping_broadcast(lnt_contraction *contraction, int role, const char *letters,
-                                  lnt_error *err) {
-  const lnt_composed *layout = &contraction->layouts[role];
-  const int spare = (int)strlen(letters) - lnt_layout_rank(&layout->inner);
-  const char *own = lnt_layout_size(&layout->inner) == 1 ? "" : letters + (spare > 0 ? spare : 0);
-  LNT_TRY(check_extents(contraction, role, own, err));
-  memcpy(contraction->letters[role], own, strlen(own) + 1);
-  return lnt_grouping_apply(&contraction->grouped.layouts[role], contraction, role, own, layout,
-                            err);
+static lnt_status regroup_operand(lnt_contraction *contraction, int role, lnt_error *err) {
+  return lnt_contraction_regroup(&contraction->grouped.layouts[role], contraction, role,
+                                 &contraction->layouts[role], err);
 }
 
-lnt_status lnt_grouping_finish(lnt_contraction *contraction, const lnt_composed views[2],
-                               lnt_error *err) {
+/* Names, checks and regroups c or a side tensor. Its modes face the last of out's; those of a scale
+ * of lower rank face only the ones that its input has. */
+static lnt_status broadcast(lnt_contraction *contraction, int role, lnt_error *err) {
+  const lnt_layout *layout = &contraction->layouts[role].inner;
+  const char *all = contraction->letters[LNT_OPERAND_OUT];
+  const size_t rank = lnt_layout_size(layout) == 1 ? 0 : (size_t)lnt_layout_rank(layout);
+  const bool faces_all = role == LNT_OPERAND_C || role == LNT_OPERAND_BIAS || rank >= strlen(all);
+  const int input = role == LNT_OPERAND_SCALE_A ? LNT_OPERAND_A : LNT_OPERAND_B;
+  lnt_letters faced = {0};
+  size_t count = 0;
+  for (const char *letter = all; *letter; letter++)
+    if (faces_all || strchr(contraction->letters[input], *letter))
+      faced[count++] = *letter;
+  const size_t own = rank < count ? rank : count;
+  memcpy(contraction->letters[role], faced + count - own, own + 1);
+  LNT_TRY(check_extents(contraction, role, err));
+  return regroup_operand(contraction, role, err);
+}
+
+/* ---- The contraction ---- */
+
+lnt_status lnt_contraction_init(lnt_contraction *contraction, const char *text,
+                                const lnt_operand *const operands[4], const char *const *groups,
+                                lnt_error *err) {
+  LNT_TRY(take_operands(contraction, operands, err));
+  lnt_composed *layouts = contraction->layouts;
+  const lnt_layout *const inputs[] = {&layouts[LNT_OPERAND_A].inner, &layouts[LNT_OPERAND_B].inner};
+  lnt_einsum einsum = {0};
+  LNT_TRY(lnt_einsum_parse(&einsum, text, inputs, operands[LNT_OPERAND_B] ? 2 : 1, err));
+  memcpy(contraction->letters, einsum.inputs, 2 * sizeof(lnt_letters));
+  memcpy(contraction->letters[LNT_OPERAND_OUT], einsum.output, sizeof einsum.output);
+  memcpy(contraction->extents, einsum.extents, sizeof einsum.extents);
+  if (!operands[LNT_OPERAND_OUT] || !operands[LNT_OPERAND_OUT]->layout)
+    LNT_TRY(infer_out_layout(contraction, err));
+  if (!operands[LNT_OPERAND_C])
+    lnt_composed_copy(&layouts[LNT_OPERAND_C], &layouts[LNT_OPERAND_OUT]);
+  LNT_TRY(check_extents(contraction, LNT_OPERAND_OUT, err));
+
+  static const int roles[] = {LNT_OPERAND_OUT, LNT_OPERAND_A, LNT_OPERAND_B};
+  for (int i = 0; !groups && i < 3; i++)
+    sort_into_groups(contraction, roles[i]);
   lnt_grouped *grouped = &contraction->grouped;
-  LNT_TRY(size_of(&grouped->m, contraction, contraction->groups[LNT_GROUP_M], err));
-  LNT_TRY(size_of(&grouped->n, contraction, contraction->groups[LNT_GROUP_N], err));
-  LNT_TRY(size_of(&grouped->k, contraction, contraction->groups[LNT_GROUP_K], err));
-  LNT_TRY(size_of(&grouped->batch, contraction, contraction->groups[LNT_GROUP_BATCH], err));
+  int64_t *const sizes[] = {&grouped->m, &grouped->n, &grouped->k, &grouped->batch};
+  for (int group = 0; group < LNT_GROUP_COUNT; group++) {
+    if (groups)
+      snprintf(contraction->groups[group], sizeof(lnt_letters), "%s", groups[group]);
+    LNT_TRY(size_of(sizes[group], contraction, contraction->groups[group], err));
+  }
   for (int role = 0; role <= LNT_OPERAND_OUT; role++)
-    LNT_TRY(lnt_grouping_apply(
-        &grouped->layouts[role], contraction, role, contraction->letters[role],
-        role < LNT_OPERAND_OUT ? &views[role] : &contraction->layouts[role], err));
-  LNT_TRY(lnt_grouping_broadcast(contraction, LNT_OPERAND_C, contraction->letters[LNT_OPERAND_OUT],
-                                 err));
-  return lnt_grouping_settle_types(contraction, err);
+    LNT_TRY(regroup_operand(contraction, role, err));
+  LNT_TRY(broadcast(contraction, LNT_OPERAND_C, err));
+  return lnt_contraction_settle_types(contraction, err);
 }
 
-/* ---- Views by strides ---- */
-
-lnt_status lnt_grouping_view(lnt_composed *out, const lnt_contraction *contraction, int role,
-                             const int64_t *strides, lnt_error *err) {
-  int64_t extents[LNT_MAX_EINSUM_INDICES] = {0};
-  int rank = 0;
-  for (const char *letter = contraction->letters[role]; *letter; letter++)
-    extents[rank++] = extent_of(contraction, *letter);
-  out->stages = 0;
-  return lnt_layout_flat(&out->inner, rank, extents, strides, err);
-}
-
-static bool fits(__int128 value) { return value > INT64_MIN && value <= INT64_MAX; }
-
-lnt_status lnt_grouping_shift(lnt_composed *view, __int128 offset, lnt_error *err) {
-  if (!fits(offset))
-    return LNT_FAIL(err, LNT_EOVERFLOW, "an operand's first offset does not fit 64 bits");
-  return offset == 0 ? LNT_OK
-                     : lnt_composed_swizzled(view, (lnt_swizzle){0}, (int64_t)offset, view, err);
-}
-
-lnt_status lnt_grouping_pad(lnt_contraction *contraction, int role, const int64_t *strides,
-                            __int128 low, __int128 high, lnt_error *err) {
-  lnt_composed position;
-  int64_t lowest, highest;
-  LNT_TRY(lnt_grouping_view(&position, contraction, role, strides, err));
-  LNT_TRY(lnt_composed_range(&position, &lowest, &highest, err));
-  if (highest < lowest || (lowest >= low && highest < high))
-    return LNT_OK;
-  if (!fits(low) || !fits(high))
-    return LNT_FAIL(err, LNT_EOVERFLOW, "the padding of %s does not fit 64 bits",
-                    lnt_operand_names[role]);
-  lnt_input_rules *rules = &contraction->grouped.inputs[role];
-  lnt_padding *pad = &rules->pads[rules->pad_count++];
-  pad->low = (int64_t)low;
-  pad->high = (int64_t)(high > low ? high : low);
-  return lnt_grouping_apply(&pad->position, contraction, role, contraction->letters[role],
-                            &position, err);
+lnt_status lnt_contraction_fuse(lnt_contraction *contraction,
+                                const lnt_operand *const operands[LNT_OPERAND_COUNT],
+                                lnt_activation activation, lnt_error *err) {
+  for (int role = LNT_OPERAND_SCALE_A; role < LNT_OPERAND_COUNT; role++) {
+    if (!operands[role] || contraction->grouped.present[role])
+      continue;
+    contraction->grouped.present[role] = true;
+    contraction->grouped.types[role] = operands[role]->type;
+    lnt_composed_copy(&contraction->layouts[role], operands[role]->layout);
+    LNT_TRY(broadcast(contraction, role, err));
+  }
+  contraction->grouped.activation = activation;
+  return lnt_contraction_settle_types(contraction, err);
 }

@@ -1,6 +1,9 @@
 /* Contractions from lists of indices and strides, with mirrored indices and zero padding. */
-#include "problem/grouping.h"
+#include "problem/contraction.h"
 #include "support/error.h"
+#include "support/integer.h"
+
+#include <stdio.h>
 
 static const char LETTERS[] = "ijklmnopqrstuvwxyzabcdefghIJKLMNOPQRSTUVWXYZABCDEFGH";
 
@@ -125,86 +128,101 @@ static lnt_status shrink_to_reads(lnt_composed *layout, const lnt_strided_operan
   return lnt_layout_make(&layout->inner, &shape, NULL, err);
 }
 
-/* The strides with which the operand is walked; given a pad, they are 0 but for its two indices.
- * Returns the offset at which the walk starts. */
-static __int128 walk(int64_t *strides, const lnt_strided_operand *operand, const int64_t *extents,
-                     const lnt_zero_pad *pad) {
-  __int128 start = 0;
+/* ---- The contraction ---- */
+
+static lnt_status layout_of(lnt_composed *out, const lnt_strided_operand *operand,
+                            const int64_t *extents, const int64_t *strides, lnt_error *err) {
+  int64_t own[MOST_INDICES] = {0};
+  for (int mode = 0; mode < operand->rank; mode++)
+    own[mode] = extents[operand->indices[mode]];
+  out->stages = 0;
+  return lnt_layout_flat(&out->inner, operand->rank, own, strides, err);
+}
+
+/* The layout by which an operand is walked, and the offset at which the walk starts. Given a pad,
+ * it moves only along that pad's two indices. */
+static lnt_status walk(lnt_composed *out, __int128 *start, const lnt_strided_operand *operand,
+                       const int64_t *extents, const lnt_zero_pad *pad, lnt_error *err) {
+  int64_t strides[MOST_INDICES] = {0};
+  *start = 0;
   for (int mode = 0; mode < operand->rank; mode++) {
     const int index = operand->indices[mode];
     const bool moves = !pad || index == pad->anchor || index == pad->summation;
     strides[mode] = moves ? operand->strides[mode] : 0;
     if (operand->mirrored >> index & 1 && extents[index] > 0) {
-      start += (__int128)(extents[index] - 1) * strides[mode];
+      *start += (__int128)(extents[index] - 1) * strides[mode];
       strides[mode] = -strides[mode];
     }
   }
-  return start;
+  return layout_of(out, operand, extents, strides, err);
 }
 
-static lnt_status add_pads(lnt_contraction *contraction, int role,
-                           const lnt_strided_operand *operand, const int64_t *extents,
-                           lnt_error *err) {
-  for (int i = 0; i < operand->pad_count; i++) {
-    const lnt_zero_pad *pad = &operand->pads[i];
-    int64_t strides[MOST_INDICES];
-    const __int128 start = walk(strides, operand, extents, pad);
-    LNT_TRY(lnt_grouping_pad(contraction, role, strides, pad->start - start,
-                             edge_of(operand, extents, pad) - start, err));
-  }
-  return operand->pad_count > 0
-             ? shrink_to_reads(&contraction->layouts[role], operand, extents, err)
-             : LNT_OK;
+static lnt_status view_of(lnt_composed *out, const lnt_strided_operand *operand,
+                          const int64_t *extents, lnt_error *err) {
+  __int128 start;
+  LNT_TRY(walk(out, &start, operand, extents, NULL, err));
+  for (int i = 0; i < operand->pad_count; i++)
+    start -= operand->pads[i].start;
+  if (!lnt_int_fits(start))
+    return LNT_FAIL(err, LNT_EOVERFLOW, "an operand's first offset does not fit 64 bits");
+  return start == 0 ? LNT_OK
+                    : lnt_composed_swizzled(out, (lnt_swizzle){0}, (int64_t)start, out, err);
 }
 
-/* ---- The contraction ---- */
-
-static lnt_status begin(lnt_contraction *contraction, int index_count, const int64_t *extents,
-                        const lnt_strided_operand operands[4], lnt_error *err) {
-  if (index_count < 0 || index_count > MOST_INDICES)
-    return LNT_FAIL(err, LNT_ELIMIT, "%d indices pass the limit of %d", index_count, MOST_INDICES);
-  lnt_composed layouts[4];
-  lnt_operand plain[4];
-  for (int role = 0; role < 4; role++) {
-    const lnt_strided_operand *operand = &operands[role];
-    LNT_TRY(check_indices(operands, role, index_count, err));
-    int64_t own[MOST_INDICES] = {0};
-    for (int mode = 0; mode < operand->rank; mode++)
-      own[mode] = extents[operand->indices[mode]];
-    layouts[role].stages = 0;
-    LNT_TRY(lnt_layout_flat(&layouts[role].inner, operand->rank, own, operand->strides, err));
-    plain[role] = (lnt_operand){operand->type, &layouts[role]};
-  }
-  LNT_TRY(lnt_grouping_begin(
-      contraction, (const lnt_operand *[]){&plain[0], &plain[1], &plain[2], &plain[3]}, err));
-  for (int role = 0; role <= LNT_OPERAND_OUT; role++)
-    for (int mode = 0; mode < operands[role].rank; mode++) {
-      const int index = operands[role].indices[mode];
-      contraction->letters[role][mode] = LETTERS[index];
-      contraction->extents[(unsigned char)LETTERS[index]] = extents[index];
-    }
-  return LNT_OK;
+/* A pad that covers no element is left out. */
+static lnt_status add_pad(lnt_contraction *contraction, int role,
+                          const lnt_strided_operand *operand, const int64_t *extents,
+                          const lnt_zero_pad *pad, lnt_error *err) {
+  lnt_composed position;
+  __int128 start;
+  int64_t lowest, highest;
+  LNT_TRY(walk(&position, &start, operand, extents, pad, err));
+  LNT_TRY(lnt_composed_range(&position, &lowest, &highest, err));
+  const __int128 low = pad->start - start, high = edge_of(operand, extents, pad) - start;
+  if (highest < lowest || (lowest >= low && highest < high))
+    return LNT_OK;
+  if (!lnt_int_fits(low) || !lnt_int_fits(high))
+    return LNT_FAIL(err, LNT_EOVERFLOW, "the padding of %s does not fit 64 bits",
+                    lnt_operand_names[role]);
+  lnt_input_rules *rules = &contraction->grouped.inputs[role];
+  lnt_padding *added = &rules->pads[rules->pad_count++];
+  added->low = (int64_t)low;
+  added->high = (int64_t)(high > low ? high : low);
+  return lnt_contraction_regroup(&added->position, contraction, role, &position, err);
 }
 
+/* It is the einsum of the operands' views, with their own layouts put back afterwards. */
 lnt_status lnt_contraction_init_strided(lnt_contraction *contraction, int index_count,
                                         const int64_t *extents,
                                         const lnt_strided_operand operands[4], lnt_error *err) {
-  LNT_TRY(begin(contraction, index_count, extents, operands, err));
-  lnt_composed views[2];
-  for (int role = 0; role < 2; role++) {
+  if (index_count < 0 || index_count > MOST_INDICES)
+    return LNT_FAIL(err, LNT_ELIMIT, "%d indices pass the limit of %d", index_count, MOST_INDICES);
+  lnt_composed views[4];
+  lnt_operand viewed[4];
+  lnt_letters letters[4] = {0};
+  for (int role = 0; role < 4; role++) {
     const lnt_strided_operand *operand = &operands[role];
-    int64_t strides[MOST_INDICES];
-    __int128 start = walk(strides, operand, extents, NULL);
-    for (int i = 0; i < operand->pad_count; i++)
-      start -= operand->pads[i].start;
-    LNT_TRY(lnt_grouping_view(&views[role], contraction, role, strides, err));
-    LNT_TRY(lnt_grouping_shift(&views[role], start, err));
+    LNT_TRY(check_indices(operands, role, index_count, err));
+    LNT_TRY(layout_of(&views[role], operand, extents, operand->strides, err)); /* Checks them. */
+    LNT_TRY(view_of(&views[role], operand, extents, err));
+    viewed[role] = (lnt_operand){operand->type, &views[role]};
+    for (int mode = 0; mode < operand->rank; mode++)
+      letters[role][mode] = LETTERS[operand->indices[mode]];
+  }
+  char text[4 * sizeof(lnt_letters)];
+  snprintf(text, sizeof text, "%s,%s->%s", letters[0], letters[1], letters[2]);
+  const lnt_operand *const given[] = {&viewed[0], &viewed[1], &viewed[2], &viewed[3]};
+  LNT_TRY(lnt_contraction_init(contraction, text, given, NULL, err));
+
+  for (int role = LNT_OPERAND_A; role <= LNT_OPERAND_B; role++) {
+    const lnt_strided_operand *operand = &operands[role];
     contraction->grouped.inputs[role].conjugate =
         operand->conjugate && lnt_type_kind(operand->type) == LNT_KIND_COMPLEX;
+    LNT_TRY(layout_of(&contraction->layouts[role], operand, extents, operand->strides, err));
+    for (int i = 0; i < operand->pad_count; i++)
+      LNT_TRY(add_pad(contraction, role, operand, extents, &operand->pads[i], err));
+    if (operand->pad_count > 0)
+      LNT_TRY(shrink_to_reads(&contraction->layouts[role], operand, extents, err));
   }
-  lnt_grouping_choose(contraction, contraction->layouts);
-  LNT_TRY(lnt_grouping_finish(contraction, views, err));
-  for (int role = 0; role < 2; role++)
-    LNT_TRY(add_pads(contraction, role, &operands[role], extents, err));
   return LNT_OK;
 }

@@ -155,10 +155,6 @@ lnt_status lnt_tensile_contraction(lnt_contraction **out, const lnt_tensile_prob
                                    lnt_error *err) {
   lnt_contraction *contraction = malloc(sizeof *contraction);
   LNT_TRY(lnt_check_allocated(contraction, "a contraction", err));
-  const lnt_status status = lnt_tensile_contraction_init(contraction, problem, err);
-  if (status == LNT_OK)
-    *out = contraction;
-  else
-    free(contraction);
-  return status;
+  return lnt_contraction_hand_over(out, contraction,
+                                   lnt_tensile_contraction_init(contraction, problem, err));
 }

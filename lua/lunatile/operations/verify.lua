@@ -72,10 +72,10 @@ local function sample_contraction(options, host)
     args.fail "verify: the activation is a CUDA expression, which the CPU cannot run"
   end
   ---@type table
-  local found = problem.contraction:verify(host, args.default(options.alpha, 1),
+  local found = core.verify_contraction(problem, host, args.default(options.alpha, 1),
     args.default(options.beta, host.c and 1 or 0),
     args.default(options.samples, default_samples(problem)), args.default(options.seed, 0),
-    edges ~= false, options.samples == nil, problem.compute)
+    edges ~= false, options.samples == nil)
   found.place = found.first_wrong and ("out(%s)"):format(coordinates(problem, found.first_wrong))
   found.digits = (problem.scalar_type == "f32" or problem.scalar_type == "c64") and 9 or 17
   return found

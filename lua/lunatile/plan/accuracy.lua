@@ -81,11 +81,11 @@ function M.of_sums(problem, alpha, scales)
   if problem.scalar_type == "i64" then
     return M.equal_bits
   end
-  local contraction, peak = problem.contraction, SIDES * core.peak_ratio
+  local peak = SIDES * core.peak_ratio
   local term = core.types[problem.scalar_type].kind == "complex" and 2 or 1
   local norm = term * (math.sqrt(problem.k) + NORM_SPREAD)
-  local of_terms = contraction:sum_error(norm, norm, term * problem.k, problem.compute)
-  local likely, worst = contraction:sum_error(1, 1, 1, problem.compute)
+  local of_terms = core.sum_error(problem, norm, norm, term * problem.k)
+  local likely, worst = core.sum_error(problem, 1, 1, 1)
   local drift = repeats_terms(problem) and SIDES * worst or 0
   local of_typical = drift + EPILOGUE_ERROR * core.precision(problem.scalar_type)
   return function(type, typical, values_of)

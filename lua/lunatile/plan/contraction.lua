@@ -1,6 +1,7 @@
 ---The contraction: turns an einsum, a convolution or a Tensile problem into what families plan.
 local accuracy = require "lunatile.plan.accuracy"
 local args = require "lunatile.support.args"
+local convolution = require "lunatile.plan.convolution"
 local core = require "lunatile.core"
 local grouping = require "lunatile.plan.grouping"
 local operations = require "lunatile.plan.operation"
@@ -34,21 +35,19 @@ local M = {}
 ---@class lunatile.ContractionProblem: lunatile.Grouping
 ---@field text string
 ---@field note string? A Tensile problem's.
----@field contraction lunatile.Contraction The same problem in C.
 ---@field operands table<string, lunatile.Spec> a, b, out and c, and any side tensors.
 ---@field unary true? There is no b: it counts as 1.
 ---@field activation {name: string?, cuda: string?}?
 ---@field compute ("tf32"|"bf16"|"f16")?
----@field conv table<"input"|"window"|"output"|"stride"|"padding"|"dilation", integer[]>?
+---@field conv lunatile.Convolution?
 
 local SCALES = { "scale_a", "scale_b" }
-local SPATIAL_OPTIONS = { "stride", "padding", "dilation" }
 
 ---The optional tensors that have out's coordinates, in the order of a kernel's parameters.
 M.SIDE_TENSORS = args.joined(SCALES, { "bias" })
 
 ---The keys that an einsum of more than two operands cannot have.
-M.PAIR_KEYS = args.joined(SCALES, SPATIAL_OPTIONS, { "batch_invariant" })
+M.PAIR_KEYS = args.joined(SCALES, convolution.OPTIONS, { "batch_invariant" })
 
 ---The activations that the CPU has too.
 M.NAMED_ACTIVATIONS = { relu = true, gelu = true, gelu_tanh = true, silu = true }
@@ -86,25 +85,22 @@ function M.is_fused(problem)
   return found ~= nil
 end
 
----@param given any
+---A Tensile problem may have one of its own, which a request cannot change.
+---@param request table
 ---@return {name: string?, cuda: string?}?
-local function read_activation(given)
+local function read_activation(request)
+  local subject, given = request[1], request.activation
+  if M.is_problem(subject) and subject.activation then
+    args.expect(given == nil or given == subject.activation, given, subject.name .. ": activation",
+      "the problem's own, " .. subject.activation)
+    given = subject.activation
+  end
   if M.NAMED_ACTIVATIONS[given] then
     return { name = given }
   end
   args.expect(given == nil or type(given) == "string" and given:find "%f[%w_]x%f[^%w_]", given,
     "activation", '"relu", "gelu", "gelu_tanh", "silu" or a CUDA expression in x')
   return given and { cuda = given }
-end
-
----@param specs table<string, lunatile.Spec>
----@return table<string, {type: string, layout: any}>
-local function describe(specs)
-  local operands = {}
-  for name, own in pairs(specs) do
-    operands[name] = { type = own:type(), layout = own:layout() }
-  end
-  return operands
 end
 
 ---@param a lunatile.Spec
@@ -121,41 +117,6 @@ local function matmul_text(a, b)
   local batch = math.max(a:layout():rank(), b:layout():rank()) > 2 and "..." or ""
   return ("%s,%s->%s%s%s"):format(rows and batch .. "mk" or "k", columns and batch .. "kn" or "k",
     batch, rows and "m" or "", columns and "n" or "")
-end
-
----@param layout lunatile.Layout|lunatile.Composed
----@return integer[]
-local function spatial_sizes(layout)
-  local sizes = {}
-  for mode = 1, layout:rank() - 2 do
-    sizes[mode] = layout:inner():mode(mode):size()
-  end
-  return sizes
-end
-
----@param request table
----@param x lunatile.Layout|lunatile.Composed
----@param w lunatile.Layout|lunatile.Composed
----@return table
-local function read_conv(request, x, w)
-  local rank = x:rank() - 2
-  if rank < 1 or rank > 3 or w:rank() ~= x:rank() then
-    args.fail("conv: the input %s must be (N, input..., C) and the filter %s (K, window..., C), "
-      .. "with the same one to three spatial modes", x, w)
-  end
-  local conv = { input = spatial_sizes(x), window = spatial_sizes(w) }
-  for _, key in ipairs(SPATIAL_OPTIONS) do
-    local least = key == "padding" and 0 or 1
-    local given = args.default(request[key], least)
-    args.expect(type(given) ~= "table" or #args.sorted_keys(given) == rank, given, "conv: " .. key,
-      ("an integer or a list of %d"):format(rank))
-    conv[key] = {}
-    for i = 1, rank do
-      conv[key][i] = args.integer(type(given) ~= "table" and given or given and given[i],
-        "conv: " .. key, least)
-    end
-  end
-  return conv
 end
 
 ---A problem fixes its own strides, so a tensor only has to hold what those reach.
@@ -185,56 +146,41 @@ local function check_holds(name, given, own, problem)
   end
 end
 
----The contraction before any side tensor or activation that the request adds.
+---Has C check and group the contraction, at fixed sizes.
 ---@param request table
 ---@param specs table<string, lunatile.Spec>
----@return lunatile.Contraction
----@return table? conv
-local function plain_contraction(request, specs)
-  local subject = request[1]
-  for _, key in ipairs(subject ~= "conv" and SPATIAL_OPTIONS or {}) do
+---@return lunatile.Problem
+---@return lunatile.Operands own As given or inferred.
+local function group(request, specs)
+  local subject, operands, conv, groups = request[1], {}, nil, nil
+  for _, key in ipairs(subject ~= "conv" and convolution.OPTIONS or {}) do
     if request[key] ~= nil then
       args.fail("%s is an option of conv alone", key)
     end
   end
-  if M.is_problem(subject) then
-    local beta = args.default(request.beta, specs.c and 1 or 0)
-    if subject.use_beta == false and not M.is_zero(beta) then
-      args.fail("%s has UseBeta false, so beta must be 0", subject.name)
-    end
-    return subject:contraction()
+  for name, given in pairs(specs) do
+    operands[name] = { type = given:type(), layout = given:layout() }
   end
-  local operands = describe(specs)
   operands.out = operands.out or request.type ~= nil and { type = request.type } or nil
   if subject == "conv" then
-    local conv = read_conv(request, specs.a:layout(), specs.b:layout())
-    return core.convolution(conv, operands), conv
+    conv, operands.a.layout = convolution.unfold(request, specs.a:layout(), specs.b:layout())
+    subject, groups = convolution.notation(conv)
+  elseif subject == "matmul" then
+    subject = matmul_text(specs.a, specs.b)
+  elseif M.is_problem(subject) and not subject.use_beta
+    and not M.is_zero(args.default(request.beta, specs.c and 1 or 0)) then
+    args.fail("%s has UseBeta false, so beta must be 0", subject.name)
   end
-  local text = subject == "matmul" and matmul_text(specs.a, specs.b) or subject
-  return core.contraction(text, operands)
-end
-
----A problem may have an epilogue of its own, to which a request can only add.
----@param plain lunatile.Contraction
----@param request table
----@param specs table<string, lunatile.Spec>
----@return lunatile.Contraction
----@return {name: string?, cuda: string?}? activation
-local function add_epilogue(plain, request, specs)
-  local subject, given, added = request[1], request.activation, describe(specs)
-  if M.is_problem(subject) then
-    given = args.default(given, subject.activation)
-    args.expect(given == (subject.activation or given), given, subject.name .. ": activation",
-      ("the problem's own, %s"):format(subject.activation))
-    for name in pairs(select(2, plain:describe())) do
-      added[name] = nil
-    end
+  local activation = read_activation(request)
+  local problem, own =
+    core.contraction(subject, operands, activation and (activation.name or "cuda"), groups)
+  ---@cast problem lunatile.Problem
+  problem.operation, problem.activation = "contraction", activation
+  if conv then
+    own.a.layout = specs.a:layout()
+    convolution.describe(problem, conv)
   end
-  local activation = read_activation(given)
-  if M.is_fused { operands = added, activation = activation } then
-    return plain:fuse(added, activation and (activation.name or "cuda")), activation
-  end
-  return plain
+  return problem, own
 end
 
 ---@param request table
@@ -267,15 +213,10 @@ function M.read(request, spec_of)
       specs[name] = spec(given:type(), given:layout().highest, { align = given:align() })
     end
   end
-  local plain, conv = plain_contraction(request, specs)
-  local contraction, activation = add_epilogue(plain, request, specs)
-  local problem, own = contraction:describe()
-  ---@cast problem lunatile.Problem
-  problem.operation, problem.contraction = "contraction", contraction
+  local problem, own = group(request, specs)
   problem.text = is_problem and subject.name or subject
   problem.note = is_problem and subject.note or nil
   problem.unary = not (is_problem or specs.b) or nil
-  problem.activation, problem.conv = activation, conv
   problem.compute = args.default(request.compute, is_problem and subject.compute or nil)
   args.expect(problem.compute == nil or COMPUTE[problem.compute], problem.compute, "compute",
     '"tf32", "bf16" or "f16"')
@@ -283,9 +224,6 @@ function M.read(request, spec_of)
     args.fail "compute does not apply to integers, which are always exact"
   elseif request.type ~= nil and request.type ~= own.out.type then
     args.fail("einsum: type is %s, but out is %s", core.describe(request.type), own.out.type)
-  end
-  if conv then
-    conv.output = spatial_sizes(own.out.layout)
   end
 
   if not specs.c and own.c.layout == own.out.layout and own.c.type == own.out.type then
@@ -301,11 +239,15 @@ function M.read(request, spec_of)
     problem.operands[name] = own[name] and spec(own[name].type, own[name].layout, { align = align })
     specs[name] = given or (name ~= "b" or not problem.unary) and problem.operands[name] or nil
   end
-  if varying then
+  if varying and problem.conv then
+    local conv, view = convolution.unfold(request, varying.a:layout(), varying.b:layout())
+    problem = grouping.over_extents(problem, varying, view)
+    convolution.describe(problem, conv)
+  elseif varying then
     problem = grouping.over_extents(problem, varying)
-    for name in pairs(specs) do
-      specs[name] = problem.operands[name]
-    end
+  end
+  for name in pairs(varying and specs or {}) do
+    specs[name] = problem.operands[name]
   end
   return problem, specs
 end
@@ -347,7 +289,7 @@ M.operation = operations.declare {
     alpha = { type = scalar_type, default = 1 },
     beta = { type = scalar_type, default = 0, needs = "c", default_with = 1 },
   },
-  options = { "activation", "type", "compute", "batch_invariant", table.unpack(SPATIAL_OPTIONS) },
+  options = args.joined({ "activation", "type", "compute", "batch_invariant" }, convolution.OPTIONS),
   features = {
     padding = { words = "zero padding" },
     conjugate = { words = "conjugation" },

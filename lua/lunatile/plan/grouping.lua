@@ -21,7 +21,7 @@ local function mode_of(layout, position) return layout:inner():mode(position - 1
 ---@param letters string
 ---@param layout lunatile.SizedLayout
 ---@param name string
-function M.add_extents(extents, letters, layout, name)
+local function add_extents(extents, letters, layout, name)
   for position = 1, #letters do
     local letter, size = letters:sub(position, position), mode_of(layout, position):size()
     local known = extents[letter] or size
@@ -42,13 +42,6 @@ function M.sizes(letters, extents)
     sizes[#sizes + 1] = extents[letter]
   end
   return sizes
-end
-
----@param layout lunatile.SizedLayout
----@return lunatile.Size? stride If it has only one.
-local function single_stride(layout)
-  local _, strides = layout:coalesce():leaves()
-  return not strides[2] and strides[1] or nil
 end
 
 ---How a tensor moves along each of its indices. One that is repeated walks a diagonal.
@@ -75,11 +68,13 @@ local function moves_of(letters, layout)
   return moves
 end
 
+---A layout with a mode for each of an operand's indices, regrouped into that operand's three.
 ---@param problem lunatile.Problem
 ---@param name string
----@param moves table<string, lunatile.SizedLayout>
+---@param layout lunatile.SizedLayout
 ---@return lunatile.SizedLayout
-local function regrouped(problem, name, moves)
+function M.regroup(problem, name, layout)
+  local moves = moves_of(problem.indices[name], layout)
   local modes = {}
   for i, group in ipairs(GROUPS[name] or LIKE_OUT) do
     local parts = {}
@@ -88,93 +83,32 @@ local function regrouped(problem, name, moves)
     end
     modes[i] = (parts[2] and lt.make_layout(table.unpack(parts)) or parts[1] or UNIT):coalesce()
   end
-  return lt.make_layout(table.unpack(modes))
-end
-
----The input of a convolution has two indices for each position, whose strides overlap: the place in
----the output and the place in the window. Without plain strides, they give its 1-D index.
----@param problem lunatile.Problem
----@param x lunatile.SizedLayout
-local function view_images(problem, x)
-  local conv, letters = problem.conv, problem.indices.a --[[@as string]]
-  local rank, plain = #conv.window, x
-  for position = 2, rank + 1 do
-    if x ~= x:inner() or not single_stride(mode_of(x, position)) then
-      args.expect(x:with_inner(lt.layout(over_extents.highest(x):shape(), x:stride()))
-        == over_extents.highest(x), x, "conv: an input with nested positions", "of fixed strides")
-      plain = lt.layout(lt.product_each(over_extents.highest(x):shape()))
-    end
-  end
-  local function along(position, letter)
-    local stride = plain ~= x and single_stride(mode_of(plain, position))
-    return stride and lt.layout(problem.extents[letter], stride) or mode_of(x, position)
-  end
-  local moves, start, pads = { n = along(1, "n"), c = along(rank + 2, "c") }, 0, {}
-  for i = 1, rank do
-    local step, positions = single_stride(mode_of(plain, i + 1)), {}
-    for place, spacing in pairs { [1 + i] = conv.stride[i], [1 + rank + i] = conv.dilation[i] } do
-      local letter = letters:sub(place, place)
-      positions[letter] = lt.layout(problem.extents[letter], spacing)
-      moves[letter] = lt.layout(problem.extents[letter], spacing * step)
-    end
-    start = start - step * conv.padding[i]
-    pads[#pads + 1] = conv.padding[i] > 0 and {
-      position = regrouped(problem, "a", positions), low = conv.padding[i],
-      high = conv.padding[i] + conv.input[i],
-    } or nil
-  end
-  local view = regrouped(problem, "a", moves)
-  view = start ~= 0 and lt.composed(lt.swizzle(0, 0, 0), start, view) or view
-  problem.grouped.a = plain ~= x and lt.composed(over_extents.highest(x), 0, view) or view
-  problem.padding = pads[1] and { a = pads }
-end
-
----@param problem lunatile.Problem
----@param specs table<string, lunatile.Spec>
-local function measure_windows(problem, specs)
-  local conv, x, w = args.copy(problem.conv, 2), specs.a:layout(), specs.b:layout()
-  local rank, letters = #conv.window, problem.indices.out
-  M.add_extents(problem.extents, problem.indices.b, w, "the filter")
-  M.add_extents(problem.extents, "n", mode_of(x, 1), "the input")
-  M.add_extents(problem.extents, "c", lt.make_layout(mode_of(x, rank + 2)), "the input")
-  for i = 1, rank do
-    conv.input[i], conv.window[i] = mode_of(x, i + 1):size(), mode_of(w, i + 1):size()
-    conv.output[i] = (conv.input[i] + 2 * conv.padding[i] - (conv.window[i] - 1) * conv.dilation[i]
-      - 1) // conv.stride[i] + 1
-    problem.extents[letters:sub(i + 1, i + 1)] = conv.output[i]
-  end
-  problem.conv = conv
+  return layout:with_inner(lt.make_layout(table.unpack(modes)))
 end
 
 ---@param highest lunatile.Problem
 ---@param given table<string, lunatile.Spec> What the request has, over extents.
+---@param view lunatile.SizedLayout? Of a, if its indices are not its own modes.
 ---@return lunatile.Problem
-function M.over_extents(highest, given)
+function M.over_extents(highest, given, view)
   local problem, indices = args.copy(highest, 1), highest.indices
   problem.highest, problem.extents, problem.operands, problem.grouped = highest, {}, {}, {}
-  if problem.conv then
-    measure_windows(problem, given)
-  end
-  for _, name in ipairs(problem.conv and {} or { "a", given.b and "b" }) do
-    M.add_extents(problem.extents, indices[name], given[name]:layout(), name)
-  end
+  view = view or given.a:layout()
+  add_extents(problem.extents, indices.a, view, "a")
+  add_extents(problem.extents, indices.b, given.b and given.b:layout(), "b")
   for _, group in ipairs { "m", "n", "k", "batch" } do
     problem[group] = lt.size { 1, table.unpack(M.sizes(indices[group], problem.extents)) }
   end
   local out = given.out and given.out:layout() or indices.out == "" and lt.layout(1)
     or lt.row_major(M.sizes(indices.out, problem.extents))
   local defaults, of_inputs = { out = out, c = out }, args.copy(problem.extents, 1)
-  M.add_extents(problem.extents, indices.out, out, "out")
+  add_extents(problem.extents, indices.out, out, "out")
   for name, spec in pairs(highest.operands) do
     local layout = given[name] and given[name]:layout() or defaults[name] or spec:layout()
     problem.operands[name] = new_spec(spec:type(), layout, { align = spec:align() })
-    if name == "a" and problem.conv then
-      view_images(problem, layout)
-    else
-      M.add_extents(problem.extents, indices[name], layout, name)
-      problem.grouped[name] =
-        layout:with_inner(regrouped(problem, name, moves_of(indices[name], layout)))
-    end
+    layout = name == "a" and view or layout
+    add_extents(problem.extents, indices[name], layout, name)
+    problem.grouped[name] = M.regroup(problem, name, layout)
   end
   for letter, size in pairs(of_inputs) do
     args.expect(problem.extents[letter] == size, problem.extents[letter],

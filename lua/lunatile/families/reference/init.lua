@@ -19,8 +19,7 @@ local contraction = fallback.family("cpu", {
     return 1e-9 * problem.m * problem.n * problem.batch * (problem.k + 16.0)
   end,
   build = function(problem)
-    return core.reference_contraction(problem.device, fallback.slots(problem), problem.contraction,
-      problem.highest and problem)
+    return core.reference_contraction(problem.device, fallback.slots(problem), problem)
   end,
 })
 
