@@ -58,6 +58,13 @@ describe("tiled_copy over extents", function()
     check(dev, { type = "f16", src = plain, out = reversed, config = { tile = { 96, 16 } } }, ms)
   end)
 
+  on_gpu("copies into and out of swizzled rows", function(dev)
+    local swizzled = lt.composed(lt.swizzle(3, 3, 3), 0, lt.row_major { m, 64 })
+    local plain, config = lt.col_major { m, 64 }, { tile = { 64, 64 } }
+    check(dev, { type = "bf16", src = swizzled, out = plain, config = config }, ms)
+    check(dev, { type = "bf16", src = plain, out = swizzled, config = config }, ms)
+  end)
+
   with_compiler("is chosen for the large pieces of a plan, which share few kernels", function(dev)
     local s = lt.extent("s", 1, 2048)
     local compact = lt.row_major { 8192, s }

@@ -95,6 +95,11 @@ describe("planning a copy", function()
         type = "f32", src = lt.parse "((3001,4000)):((4000,1))",
         out = lt.parse "((4000,3001)):((3001,1))",
       },
+      ["source is composed with more than a swizzle"] = {
+        type = "f32", out = lt.layout(1 << 24),
+        src = lt.composed(lt.swizzle(2, 3, 3), 0,
+          lt.composed(lt.swizzle(2, 3, 6), 0, lt.layout(1 << 24))),
+      },
       ["swizzle breaks up loads"] = { type = "f32", src = swizzled, out = lt.layout(1 << 24) },
       ["composed with more than a swizzle over an address aligned"] =
         { type = "f32", src = lt.layout(1 << 24), out = swizzled, out_shift = 1 },

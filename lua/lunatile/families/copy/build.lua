@@ -2,7 +2,6 @@
 local extents = require "lunatile.algebra.extent"
 local gathers = require "lunatile.families.copy.gather"
 local lt = require "lunatile.algebra"
-local pairs_of = require "lunatile.families.copy.pair"
 local rows = require "lunatile.families.copy.rows"
 local VECTOR_BYTES = require("lunatile.algebra.vectors").WIDEST_BYTES
 
@@ -23,11 +22,11 @@ local function extents_of(layout)
 end
 
 ---@param problem lunatile.Problem
+---@param pair lunatile.CopyPair
 ---@param config lunatile.CopyConfig
 ---@return lunatile.Steps
-return function(problem, config)
-  local pair, tile = assert(pairs_of.of(problem)), config.tile
-  local modes, src, out = pair.modes, problem.operands.src, problem.operands.out
+return function(problem, pair, config)
+  local tile, modes, src, out = config.tile, pair.modes, problem.operands.src, problem.operands.out
   local writes = rows.writes(pair, tile)
   local box = writes.box
   local reads = rows.reads(pair, tile, box)

@@ -1,7 +1,12 @@
 ---Copies through shared memory, in tiles that are contiguous on both sides. See docs/copy.md.
 local build = require "lunatile.families.copy.build"
 local configs = require "lunatile.families.copy.configs"
-local pair_of = require("lunatile.families.copy.pair").of
+local pair_of = require "lunatile.families.copy.pair"
+
+---@type table<lunatile.Problem, lunatile.CopyPair>
+local known = setmetatable({}, { __mode = "k" })
+
+local function pair(problem) return known[problem] or assert(pair_of(problem)) end
 
 ---@type lunatile.Family
 return {
@@ -13,14 +18,15 @@ return {
     if problem.device:info().kind == "cpu" then
       return false, "it needs a CUDA device"
     end
-    local pair, why = pair_of(problem)
-    return pair ~= nil, why
+    local found, why = pair_of(problem)
+    known[problem] = found
+    return found ~= nil, why
   end,
   configs = function(problem, fixed)
-    return configs.list(assert(pair_of(problem)), problem.device:info(), fixed)
+    return configs.list(pair(problem), problem.device:info(), fixed)
   end,
   cost = function(problem, config)
-    return configs.cost(assert(pair_of(problem)), problem.device:info(), config)
+    return configs.cost(pair(problem), problem.device:info(), config)
   end,
-  build = build,
+  build = function(problem, config) return build(problem, pair(problem), config) end,
 }

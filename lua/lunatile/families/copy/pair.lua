@@ -4,8 +4,6 @@ local extents = require "lunatile.algebra.extent"
 local lt = require "lunatile.algebra"
 local vectors = require "lunatile.algebra.vectors"
 
-local M = {}
-
 local VECTOR_BYTES = vectors.WIDEST_BYTES
 local low, high, divisor = extents.low, extents.high, extents.divisor
 
@@ -107,27 +105,25 @@ local function density(modes, by_source, src)
     end
   end
   local nearest = by_source[1] and modes[by_source[1]].distance
-  if not nearest then
-    return dense, src.bytes
-  end
-  local room = math.max(nearest, (dense + -dense % src.vector) // elements)
+  local room = not nearest and 1 or math.max(nearest, (dense + -dense % src.vector) // elements)
   return dense, math.min(room, src.vector) * src.bytes
 end
 
 ---@param problem lunatile.Problem
----@return lunatile.CopyPair|string pair Or why there is none.
-local function pair_of(problem)
+---@return lunatile.CopyPair?
+---@return string? why
+return function(problem)
   local src_spec, out_spec = problem.operands.src, problem.operands.out
   local src, out = side_of(src_spec), side_of(out_spec)
   if not src or not out then
-    return ("the %s is composed with more than a swizzle over an address aligned to %d bytes")
+    return nil, ("the %s is composed with more than a swizzle over an address aligned to %d bytes")
       :format(src and "destination" or "source", VECTOR_BYTES)
   elseif src.vector * src.bytes < VECTOR_BYTES then
-    return ("the source's swizzle breaks up loads of %d bytes"):format(VECTOR_BYTES)
+    return nil, ("the source's swizzle breaks up loads of %d bytes"):format(VECTOR_BYTES)
   end
   local leaves = refine(src_spec:layout():inner(), out_spec:layout():inner())
   if not leaves then
-    return "the two layouts split a mode in ways that have no common refinement"
+    return nil, "the two layouts split a mode in ways that have no common refinement"
   end
 
   local modes = {}
@@ -138,7 +134,7 @@ local function pair_of(problem)
       from, to = -from, -to
     end
     if extent ~= 1 and low(to) <= 0 then
-      return "the destination reaches an element twice"
+      return nil, "the destination reaches an element twice"
     elseif last and from == last.extent * last.src and to == last.extent * last.out then
       last.extent = last.extent * extent
     elseif extent ~= 1 then
@@ -169,20 +165,3 @@ local function pair_of(problem)
     out = out,
   }
 end
-
----@type table<lunatile.Problem, lunatile.CopyPair|string>
-local known = setmetatable({}, { __mode = "k" })
-
----@param problem lunatile.Problem
----@return lunatile.CopyPair?
----@return string? why
-function M.of(problem)
-  local pair = known[problem] or pair_of(problem)
-  known[problem] = pair
-  if type(pair) == "string" then
-    return nil, pair
-  end
-  return pair
-end
-
-return M
