@@ -16,7 +16,7 @@ local M = {}
 ---@field access "read"|"write"|nil "read" by default.
 ---@field vector integer? Values that one instruction moves; by default the widest that is safe.
 ---@field offset integer? Elements from a 128-byte boundary to offset 0.
----@field along integer? For `widest_vector`: `layout` is a tensor's, and vectors run along this mode.
+---@field along integer? For `widest_vector`: the mode of a tensor's layout that vectors run along.
 
 ---@class lunatile.BankReport
 ---@field wavefronts integer
