@@ -19,7 +19,7 @@
 ---@field block integer|integer[]
 ---@field cluster (integer|integer[])?
 ---@field smem integer? Bytes of dynamic shared memory.
----@field programmatic boolean? The kernel may start before the previous one ends.
+---@field programmatic boolean? Programmatic dependent launch: it may overlap the kernel before.
 ---@field persistent boolean? The grid's x is cut to the clusters that are resident at once.
 
 ---A slot's address or value, a tensor map of a slot, or fixed bytes.

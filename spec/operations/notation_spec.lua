@@ -112,7 +112,7 @@ describe("a long sum", function()
         local request = { case[1], values(dev, case[2], case[3], 1),
           case[4] and values(dev, case[2], case[4], 2), family = "generic_contraction" }
         local plan = lt.plan(request)
-        assert.matches("K is split", plan:explain())
+        assert.matches("split%-K", plan:explain())
         local slot = plan:slots()[case[4] and 3 or 2]
         local first, second = dev:tensor(slot.type, slot.layout), dev:tensor(slot.type, slot.layout)
         plan { request[2], request[3], out = first }

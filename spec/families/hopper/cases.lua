@@ -104,7 +104,7 @@ M.tiles = each(product, {
   { tile = { 64, 8, 64 }, says = "the tile is too narrow" },
   { tile = { 64, 16, 64 }, swap = true, m = 5 },
   { tile = { 128, 64, 64 }, swap = true, a = "m", out = "m" },
-  { tile = { 128, 128, 64 }, split = 3, m = 100, n = 77, k = 3000, says = "3 shares" },
+  { tile = { 128, 128, 64 }, split = 3, m = 100, n = 77, k = 3000, says = "3 slices" },
   { tile = { 64, 32, 64 }, split = 4, swap = true, m = 9, n = 130, k = 520, bias = "f32" },
 })
 

@@ -1,5 +1,5 @@
----The second half of a product whose K is split. A family's kernel writes the plain sum over each
----share of K to scratch, and the step made here adds the shares and applies the epilogue.
+---The reduction of split-K. A family's kernel writes the plain sum over each
+---slice of K to scratch, and the step made here adds those and applies the epilogue.
 local extent = require "lunatile.algebra.extent"
 local fallback = require "lunatile.families.common.fallback"
 local fused = require "lunatile.families.fused"
@@ -72,7 +72,7 @@ function M.append(steps, problem, element, shares)
   }, { shares = shares })
   table.insert(steps.scratch, { name = "partial", type = element, layout = padded })
   table.insert(steps, { plan })
-  table.insert(steps.notes, ("K is split into %d shares, which are added in order"):format(shares))
+  table.insert(steps.notes, ("split-K: %d slices, whose sums are added in order"):format(shares))
 end
 
 return M

@@ -85,7 +85,7 @@ local function blocks_of(plan, m, n, _, batch)
   return ceil_div(m * n * batch, THREADS // plan.lanes)
 end
 
----How the work is spread: by tiles, runs or lanes, and in how many shares of K.
+---How the work is spread: by tiles, runs or lanes, and in how many slices of K.
 local function schedule(problem)
   local m, n, k, grouped = problem.m, problem.n, problem.k, (problem.highest or problem).grouped
   local results = m * n * problem.batch
@@ -207,7 +207,7 @@ local function build(problem)
   return {
     { launch(problem, plan) }, { launch(problem, gather) },
     scratch = { { name = "partial", type = "u8", layout = algebra.layout(bytes) } },
-    notes = { ("K is split into %d shares, which are added in a fixed order"):format(plan.shares) },
+    notes = { ("split-K: %d slices, whose sums are added in a fixed order"):format(plan.shares) },
   }
 end
 

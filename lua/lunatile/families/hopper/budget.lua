@@ -28,11 +28,11 @@ local REGISTERS = {
 ---@field tile integer[] M, N and K.
 ---@field stages integer
 ---@field cluster integer[] Blocks along M and along N.
----@field band integer Rows of clusters that run together.
+---@field band integer The rasterisation: rows of clusters that run together.
 ---@field swap boolean Whether the kernel computes the transposed product.
----@field split integer Shares of K.
+---@field split integer The slices of split-K.
 ---@field repack string[] Which of a, b and out pass through the workspace.
----@field stream string[] Which of them L2 evicts first.
+---@field stream string[] Which of them have the evict-first policy in L2.
 ---@field persistent boolean Whether a block takes many tiles, or only one.
 ---@field prefetch integer Stages of K that a block brings into L2 while the kernel before it ends.
 

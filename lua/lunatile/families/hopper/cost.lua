@@ -124,7 +124,7 @@ end
 
 ---What the way that the blocks fill the SMs costs, before any gain by prefetching.
 ---@param schedule lunatile.HopperSchedule
----@param partials number The partial sums of a split K, or 0.
+---@param partials number The partial sums of split-K, or 0.
 ---@return number launch Cycles.
 ---@return number hindrance The share more that reading takes.
 local function filling_cost(schedule, partials)

@@ -20,7 +20,7 @@ local M = {}
 ---@field c lunatile.HopperOperand
 ---@field scalar_type string The kernel's.
 ---@field shares integer
----@field partial_sums integer? The most that a split K writes.
+---@field partial_sums integer? The most that split-K writes.
 ---@field store "tma"|"realigned"|"scattered"
 ---@field slow_store string? Why it is not "tma".
 ---@field workspace_bytes number
@@ -114,9 +114,9 @@ local function make_route(view, repack, shares)
   end
   if shares > 1 then
     if packed.out then
-      return "a split K is added up straight into out, so out is not repacked"
+      return "split-K is added up straight into out, so out is not repacked"
     elseif (view.m + 0.0) * view.n * view.batch * shares > split_k.MOST_SUMS then
-      return ("a split K has at most %d partial sums"):format(split_k.MOST_SUMS)
+      return ("split-K has at most %d partial sums"):format(split_k.MOST_SUMS)
     end
     local sum, contiguous = route.inputs.sum, matrices.fastest_mode(view.grouped.out)
     local layout, bytes = split_k.layout(view, sum, shares)

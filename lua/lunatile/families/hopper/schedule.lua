@@ -5,7 +5,7 @@ local M = {}
 ---@field cluster_size integer Blocks.
 ---@field rows integer Of clusters, in one matrix of the result.
 ---@field columns integer
----@field tiles number How many the clusters take, counting each share of K.
+---@field tiles number How many the clusters take, counting each slice of K.
 ---@field waves number Tiles for each SM: below 1, the share of the SMs that have one.
 ---@field steps integer The stages of K in one tile.
 

@@ -16,7 +16,7 @@ local LINE_BYTES = 128
 ---@field tile integer[] M, N and K.
 ---@field warps integer[] Along M and N.
 ---@field stages integer
----@field split integer The shares of K.
+---@field split integer The slices of split-K.
 
 ---How a block's threads share the gathering of one operand's tile.
 ---@class lunatile.PortableGather

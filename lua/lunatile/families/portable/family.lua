@@ -86,17 +86,17 @@ local function cost(problem, setting, config)
   elseif config.split > 1 then
     local k_tiles = ceil_div(problem.k, config.tile[3])
     if problem.batch_invariant then
-      return nil, "splitting K would make the sums depend on the size of the problem"
+      return nil, "split-K would make the sums depend on the size of the problem"
     elseif config.split > k_tiles then
       return nil, ("K has fewer than %d tiles to split"):format(config.split)
     elseif ceil_div(k_tiles, config.split) * config.split * config.tile[3] > MOST_EXTENT then
-      return nil, ("the shares of K together may span at most %d"):format(MOST_EXTENT)
+      return nil, ("the slices of split-K together may span at most %d"):format(MOST_EXTENT)
     elseif (problem.m + 0.0) * problem.n * problem.batch * config.split > split_k.MOST_SUMS then
-      return nil, ("the shares of K may have at most %d sums"):format(split_k.MOST_SUMS)
+      return nil, ("split-K may have at most %d partial sums"):format(split_k.MOST_SUMS)
     end
     local _, bytes = split_k.layout(problem, setting.engine.sum, config.split)
     if workspace.rounded(bytes) > workspace.limit(problem) then
-      return nil, ("%d shares of K need %.0f bytes of workspace, and the limit is %.0f")
+      return nil, ("split-K in %d slices needs %.0f bytes of workspace, and the limit is %.0f")
         :format(config.split, workspace.rounded(bytes), workspace.limit(problem))
     end
     reducing = split_k.cost(bytes)
@@ -104,7 +104,7 @@ local function cost(problem, setting, config)
   return costs.seconds(problem, setting, config, budget, blocks) + reducing
 end
 
----As many shares of K as fill the GPU once and fit the workspace, with none of them empty.
+---As many slices of K as fill the GPU once and fit the workspace, with none of them empty.
 ---@param problem lunatile.Problem
 ---@param setting lunatile.PortableSetting
 ---@param config lunatile.PortableConfig
