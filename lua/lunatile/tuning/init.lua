@@ -7,6 +7,7 @@ local keys = require "lunatile.tuning.records.key"
 local problem_subjects = require "lunatile.tuning.problem"
 local records = require "lunatile.tuning.records"
 local searches = require "lunatile.tuning.search"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -49,11 +50,8 @@ local OPTIONS = {
 ---@return table
 ---@return lunatile.TuneOptions
 local function split_options(mode, given, more)
-  local rest, options = {}, {}
+  local rest, options = tables.merged(given), {}
   more = args.options(mode, OPTIONS[mode])(more)
-  for key, value in pairs(given) do
-    rest[key] = value
-  end
   for _, key in ipairs(OPTIONS[mode]) do
     options[key], rest[key] = args.default(rest[key], more[key]), nil
   end
@@ -96,10 +94,7 @@ local function is_tensile(value) return args.class(value) == "TensileProblem" en
 local function subject_of(item, options)
   item = is_tensile(item) and { item } or item
   args.expect(type(item) == "table", item, "tune: a problem", "a request, or a kernel to tune")
-  local given = { family = options.family, config = options.config }
-  for key, value in pairs(item) do
-    given[key] = value
-  end
+  local given = tables.merged({ family = options.family, config = options.config }, item)
   local is_kernel = given[1] == nil
   given.device = device_of(args.default(given.device, options.device),
     is_kernel and given.arguments or given)
@@ -124,51 +119,38 @@ end
 ---@return lunatile.Record
 local function record_of(search, entry, outcome)
   local won = outcome == "best" or outcome == "partial"
-  local record = {
+  return tables.merged(search.subject.key, {
     scope = won and search.subject.scope or "", family = entry.row.family, version = entry.version,
     config = entry.text, outcome = outcome, note = (entry.row.reason or ""):gsub("%z", " "),
     seconds = won and entry.seconds or 0,
-  }
-  for column, value in pairs(search.subject.key) do
-    record[column] = value
-  end
-  return record
+  })
 end
 
----A problem's records, by the entry that each is about.
----@alias lunatile.History table<lunatile.Entry, lunatile.Record[]>
-
----Earlier winners are tried whatever the budget, so that a new record is never worse.
+---Gives each entry its records. Earlier winners are tried whatever the budget, so that a new record
+---is never worse.
 ---@param search lunatile.Search
 ---@param path string|false
----@return lunatile.History
 local function read_history(search, path)
-  local history, by_config = {}, {}
-  for _, entry in ipairs(search.entries) do
-    history[entry], by_config[entry.row.family .. entry.text] = {}, entry
-  end
   for _, record in ipairs(records.read(path, search.subject.key)) do
     local entry = keys.matches(record, search.subject.key)
-      and by_config[record.family .. record.config]
+      and search.by_config[record.family .. record.config]
     if entry then
       entry.required = entry.required or record.seconds > 0
-      table.insert(history[entry], record)
+      table.insert(entry.history, record)
     end
   end
-  return history
 end
 
 ---Stores the failures and the winner, in place of the records that this search has outdated. The
 ---best of an unfinished search never displaces that of a finished one.
 ---@param search lunatile.Search
----@param history lunatile.History
 ---@param path string
 ---@param outcome "best"|"partial"
-local function save(search, history, path, outcome)
+local function save(search, path, outcome)
   local removed, added, outranked = {}, {}, false
   for _, entry in ipairs(search.entries) do
     local status = entry.row.status
-    for _, record in ipairs(history[entry]) do
+    for _, record in ipairs(entry.history) do
       local rival = record.seconds > 0 and record.scope == search.subject.scope
       if record.version == entry.version and (status == "ok" or status == "wrong")
         and (record.seconds == 0 or rival and (outcome == "best" or record.outcome == outcome)) then
@@ -189,46 +171,24 @@ local function save(search, history, path, outcome)
   end
 end
 
----Makes the fastest finished record that is still current the search's result, if there is one.
----@param search lunatile.Search
----@param history lunatile.History
----@return boolean
-local function reuse(search, history)
-  for _, entry in ipairs(search.entries) do
-    for _, record in ipairs(not entry.row.status and history[entry] or {}) do
-      if record.outcome == "best" and record.scope == search.subject.scope then
-        search:restore(entry, record)
-      end
-    end
-  end
-  return search.best ~= nil
-end
-
 ---@param search lunatile.Search
 ---@param position integer
 ---@return lunatile.Tuned
 local function result_of(search, position)
-  local result = { problem = search.subject.name, position = position, rows = {} }
-  local reasons, seen = {}, {}
+  local rows, reasons, seen = {}, {}, {}
   for _, entry in ipairs(search.entries) do
     local row = entry.row
-    result.rows[#result.rows + 1] = row.status and row or nil
+    rows[#rows + 1] = row.status and row or nil
     if row.reason and not seen[row.family] then
       seen[row.family] = true
       table.insert(reasons,
         ("%s %s (%s): %s"):format(row.family, entry.text, row.status, row.reason))
     end
   end
-  for key, value in pairs(search.best and search.best.row
-    or { status = "failed", reason = "no candidate is right: " .. table.concat(reasons, "; ") }) do
-    result[key] = value
-  end
-  result.plan = search.best and search.best.plan
-  return result
+  local best = search.best or { row = { problem = search.subject.name, position = position,
+    status = "failed", reason = "no candidate is right: " .. table.concat(reasons, "; ") } }
+  return tables.merged(best.row, { rows = rows, plan = best.plan })
 end
-
----What an earlier process found out about a candidate, given its row and its config's text.
----@alias lunatile.Recall fun(row: lunatile.Row, config: string): lunatile.Row?
 
 ---@param mode "tune"|"sweep"
 ---@param subject lunatile.Subject
@@ -241,8 +201,9 @@ local function run_one(mode, subject, options, position, problems, recall)
   local start, path, done = core.now(), options.records or false, 0
   local budget = mode == "tune" and (options.budget or DEFAULT_BUDGET) or math.huge
   local search <close> = searches.new(subject, position, budget)
-  local history = read_history(search, path)
-  local function notify(stage, row, result)
+  read_history(search, path)
+  search.recall = recall
+  function search.notify(stage, row, result)
     done = done + (stage == "tried" and 1 or 0)
     local fraction = math.max(done / (#search.entries + 1), (core.now() - start) / budget)
     if options.progress then
@@ -250,35 +211,26 @@ local function run_one(mode, subject, options, position, problems, recall)
         problems = problems, fraction = result and 1 or math.min(fraction, 1), result = result }
     end
   end
-  search.notify = notify
-  function search.recall(entry)
-    for _, record in ipairs(history[entry]) do
-      if record.outcome == "fault" and record.version == entry.version then
-        return { status = "fault", reason = record.note }
-      end
-    end
-    return recall and recall(entry.row, entry.text)
-  end
 
-  local reused = options.reuse and reuse(search, history)
+  local reused = options.reuse and search:reuse()
   local ok, failure = pcall(function()
     if not reused then
       search:screen()
     end
     if not reused and mode == "tune" then
       search:finish()
-      return path and save(search, history, path, "best")
+      return path and save(search, path, "best")
     end
   end)
   if not ok then
     if path then
-      save(search, history, path, "partial")
+      save(search, path, "partial")
     end
     error(failure, 0)
   end
   local result = result_of(search, position)
   result.reused, result.tuning_s = reused or nil, core.now() - start
-  notify("finished", nil, result)
+  search.notify("finished", nil, result)
   return result
 end
 

@@ -6,6 +6,7 @@ local descriptions = require "lunatile.kernel.description"
 local keys = require "lunatile.tuning.records.key"
 local link = require "lunatile.kernel.link"
 local selection = require "lunatile.plan.selection"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -56,24 +57,6 @@ local function check(given)
   return constraints
 end
 
----Every combination. Those of the values listed first come first.
----@param space table<string, any[]>
----@return table[]
-local function combinations(space)
-  local names, configs, count = args.sorted_keys(space), {}, 1
-  for _, name in ipairs(names) do
-    count = count * #space[name]
-  end
-  for i = 1, count do
-    local config, rest = {}, i - 1
-    for _, name in ipairs(names) do
-      config[name], rest = space[name][rest % #space[name] + 1], rest // #space[name]
-    end
-    configs[i] = selection.copy_config(config)
-  end
-  return configs
-end
-
 ---The space, with one value for each parameter that `config` fixes.
 ---@param given lunatile.TunedKernel
 ---@return table<string, any[]>
@@ -93,22 +76,31 @@ local function narrowed(given)
   return space
 end
 
+---One for each combination of values, the cheapest first. Of equals, the values listed first lead.
 ---@param given lunatile.TunedKernel
+---@param space table<string, any[]>
 ---@param constraints function[]
----@param config table
----@return lunatile.Candidate
-local function judge(given, constraints, config)
-  for i, constraint in ipairs(constraints) do
-    local ok, why = constraint(selection.copy_config(config))
-    if not ok then
-      return { family = given.name, config = config,
-        refusal = tostring(why or ("it breaks constraint %d"):format(i)) }
-    end
+---@return lunatile.Candidate[]
+local function candidates_of(given, space, constraints)
+  local configs = { {} }
+  for _, name in ipairs(args.sorted_keys(space)) do
+    configs = tables.crossed(configs, { name }, space[name])
   end
-  local seconds = given.cost and given.cost(selection.copy_config(config))
-  args.expect(not given.cost or type(seconds) == "number" and seconds == seconds, seconds,
-    "tune: the cost", "a number of seconds")
-  return { family = given.name, config = config, estimate_s = seconds }
+  local list = tables.map(tables.map(configs, selection.copy_config), function(config)
+    for i, constraint in ipairs(constraints) do
+      local ok, why = constraint(selection.copy_config(config))
+      if not ok then
+        return { family = given.name, config = config,
+          refusal = tostring(why or ("it breaks constraint %d"):format(i)) }
+      end
+    end
+    local seconds = given.cost and given.cost(selection.copy_config(config))
+    args.expect(not given.cost or type(seconds) == "number" and seconds == seconds, seconds,
+      "tune: the cost", "a number of seconds")
+    return { family = given.name, config = config, estimate_s = seconds }
+  end)
+  return tables.sorted_by(list,
+    function(candidate) return candidate.estimate_s or candidate.refusal and math.huge or 0 end)
 end
 
 ---@param given lunatile.TunedKernel
@@ -154,18 +146,7 @@ function M.subject(given)
     scope = next(given.config or {})
       and data.encode { config = selection.copy_config(given.config) } or "",
     arguments = given.arguments,
-    candidates = function()
-      local list, rank, position = {}, {}, {}
-      for i, config in ipairs(combinations(space)) do
-        local candidate = judge(given, constraints, config)
-        list[i], position[candidate] = candidate, i
-        rank[candidate] = candidate.estimate_s or candidate.refusal and math.huge or 0
-      end
-      table.sort(list, function(a, b)
-        return rank[a] < rank[b] or rank[a] == rank[b] and position[a] < position[b]
-      end)
-      return list
-    end,
+    candidates = function() return candidates_of(given, space, constraints) end,
     describe = function(candidate)
       local plan = link.deferring(given.build, selection.copy_config(candidate.config))
       args.expect(descriptions.of(plan), plan, "tune: what build returns", "a plan")

@@ -60,20 +60,6 @@ local function arguments_of(request, slots)
   return arguments
 end
 
----The model's own choice, and then the wider space that families offer for measuring.
----@param problem lunatile.Problem
----@param request table
----@return lunatile.Candidate[]
----@return table<string, lunatile.Family>
-local function candidates_of(problem, request)
-  local planned, families = selection.candidates(problem, request.family, request.config)
-  local list = selection.candidates(problem, request.family, request.config, true)
-  if planned[1].estimate_s then
-    table.insert(list, 1, planned[1])
-  end
-  return table.move(planned, 1, #planned, #list + 1, list), families
-end
-
 ---@param request lunatile.Request
 ---@return lunatile.Subject
 function M.subject(request)
@@ -91,7 +77,7 @@ function M.subject(request)
   local operation, key = operations.of(problem), keys.problem(problem)
   local arguments = arguments_of(request, slots)
   local scope = { family = request.family, config = selection.copy_config(request.config) }
-  local families = {}
+  local families
   local reference = type(operation.reference) == "table" and function()
     return single.describe(
       naming(request, operation.reference[problem.device:info().kind == "cpu" and "cpu" or "gpu"]))
@@ -104,10 +90,12 @@ function M.subject(request)
     key = key,
     scope = next(scope) and data.encode(scope) or "",
     arguments = arguments,
+    -- The model's own choice, and then the wider space that families offer for measuring.
     candidates = function()
-      local list
-      list, families = candidates_of(problem, request)
-      return list
+      local planned
+      planned, families = selection.candidates(problem, request.family, request.config)
+      return args.joined({ planned[1].estimate_s and planned[1] },
+        selection.candidates(problem, request.family, request.config, true), planned)
     end,
     describe = function(candidate)
       local named = requests.read(naming(request, candidate.family))

@@ -6,12 +6,12 @@ local compare = require "lunatile.tuning.compare"
 local core = require "lunatile.core"
 local descriptions = require "lunatile.kernel.description"
 local link = require "lunatile.kernel.link"
-local new_owner = require "lunatile.tensor.owner"
 local operations = require "lunatile.operations"
 local packing = require "lunatile.support.packing"
 local plans = require "lunatile.plan"
 local poison = require("lunatile.operations.reference").poison
 local spec = require("lunatile.tensor.device").spec
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -35,15 +35,15 @@ local L2_MULTIPLE, MOST_SETS = 4, 64
 
 ---@class lunatile.Scratch
 ---@field sets table[] Launch arguments: enough that a launch does not find its data in L2.
----@field private device lunatile.Device
----@field private experiment lunatile.Experiment
----@field private keys any[] Of the arguments that are tensors.
----@field private owned lunatile.Tensor[]
----@field private tried table<any, lunatile.Buffer> The first set.
----@field private expected table<any, lunatile.Buffer>
----@field private reference_set table Those as launch arguments.
----@field private draw integer The one that they hold.
----@field private tolerances table<any, lunatile.Tolerance>
+---@field package device lunatile.Device
+---@field package experiment lunatile.Experiment
+---@field package keys any[] Of the arguments that are tensors.
+---@field package owned lunatile.Tensor[]
+---@field package tried table<any, lunatile.Buffer> The first set.
+---@field package expected table<any, lunatile.Buffer>
+---@field package reference_set table Those as launch arguments.
+---@field package draw integer The one that they hold.
+---@field package tolerances table<any, lunatile.Tolerance>
 local Scratch = {}
 Scratch.__index = Scratch
 
@@ -66,16 +66,8 @@ function M.preparations(device, arguments)
   return list
 end
 
----@private
----@param tensor lunatile.Tensor
----@return lunatile.Tensor
-function Scratch:own(tensor)
-  table.insert(self.owned, tensor)
-  return tensor
-end
-
 ---A buffer that is as badly aligned as the operand may be.
----@private
+---@package
 ---@param operand lunatile.Tensor|lunatile.Spec
 ---@return lunatile.Buffer
 function Scratch:allocate(operand)
@@ -85,16 +77,16 @@ function Scratch:allocate(operand)
   end
   local origin = (math.max(-lowest, 0) + 2 * GUARD - 1) // GUARD * GUARD
     + (operand:align() < 16 and packing.count(type, operand:align()) or 0)
-  local whole = self:own(self.device:tensor(type,
-    algebra.layout(origin + math.max(highest, 0) + 1 + GUARD), { zero = false }))
-  return {
-    whole = whole, origin = origin, tensor = self:own(whole:view(layout, origin)),
-    inside = self:own(whole:view(algebra.layout(highest - lowest + 1), origin + lowest)),
-  }
+  local whole = self.device:tensor(type,
+    algebra.layout(origin + math.max(highest, 0) + 1 + GUARD), { zero = false })
+  local tensor = whole:view(layout, origin)
+  local inside = whole:view(algebra.layout(highest - lowest + 1), origin + lowest)
+  table.move({ whole, tensor, inside }, 1, 3, #self.owned + 1, self.owned)
+  return { whole = whole, origin = origin, tensor = tensor, inside = inside }
 end
 
 ---Gives the buffers the same contents every time, for the draw in hand.
----@private
+---@package
 ---@param buffers table<any, lunatile.Buffer>
 function Scratch:reset(buffers)
   for position, key in ipairs(self.keys) do
@@ -113,7 +105,7 @@ function Scratch:reset(buffers)
   end
 end
 
----@private
+---@package
 ---@return table arguments
 ---@return table<any, lunatile.Buffer>
 function Scratch:new_set()
@@ -133,7 +125,7 @@ local function name_of(key)
 end
 
 ---Runs the reference on the draw in hand, and finds its tolerances.
----@private
+---@package
 function Scratch:run_reference()
   local experiment = self.experiment
   experiment.reference(self.reference_set)
@@ -151,27 +143,30 @@ function Scratch:run_reference()
 end
 
 ---Allocates the tensors and runs the reference.
+---@param device lunatile.Device
 ---@param experiment lunatile.Experiment
-function Scratch:prepare(experiment)
-  self.experiment, self.draw = experiment, 1
-  local bytes = 1
-  for _, key in ipairs(args.sorted_keys(experiment.arguments)) do
-    self.keys[#self.keys + 1] = args.is_operand(experiment.arguments[key]) and key or nil
-  end
+---@param owned table Gets the tensors, to free.
+---@return lunatile.Scratch
+function M.new(device, experiment, owned)
+  local keys = tables.map(args.sorted_keys(experiment.arguments),
+    function(key) return args.is_operand(experiment.arguments[key]) and key end)
+  local self, bytes = setmetatable({ device = device, experiment = experiment, owned = owned,
+    keys = keys, sets = {}, tolerances = {}, draw = 1 }, Scratch), 1
   self.reference_set, self.expected = self:new_set()
   self:run_reference()
   for _, buffer in pairs(self.expected) do
     bytes = bytes + packing.bytes(buffer.whole:type(), buffer.whole:layout():size())
   end
   self.sets[1], self.tried = self:new_set()
-  for set = 2, math.min(MOST_SETS, L2_MULTIPLE * self.device:info().l2_bytes // bytes + 1) do
+  for set = 2, math.min(MOST_SETS, L2_MULTIPLE * device:info().l2_bytes // bytes + 1) do
     self.sets[set] = self:new_set()
   end
+  return self
 end
 
 ---Launches a plan on a poisoned output and workspace, and compares every tensor, with its guards
 ---and gaps, to what the reference left.
----@private
+---@package
 ---@param plan lunatile.Plan
 ---@return string? wrong The first difference.
 function Scratch:check_draw(plan)
@@ -179,9 +174,7 @@ function Scratch:check_draw(plan)
   local type = self.tried[self.keys[1]].whole:type()
   local workspace <close> = plan:workspace_bytes() > 0 and self.device:tensor(type,
     algebra.layout(packing.count(type, plan:workspace_bytes()) + 1), { zero = false }) or nil
-  local arguments = args.copy(self.sets[1], 1)
-  arguments.workspace = workspace and poison(workspace)
-  plan(arguments)
+  plan(tables.merged(self.sets[1], { workspace = workspace and poison(workspace) }))
 
   for _, key in ipairs(self.keys) do
     local got, expected = self.tried[key], self.expected[key]
@@ -220,18 +213,6 @@ function Scratch:check(plan)
     end
   end
   return nil
-end
-
-function Scratch:__close()
-  local _ <close> = self.owned
-end
-
----Scratch that holds nothing until `prepare`. Closing it frees all that it holds.
----@param device lunatile.Device
----@return lunatile.Scratch
-function M.new(device)
-  return setmetatable(
-    { device = device, sets = {}, keys = {}, owned = new_owner(), tolerances = {} }, Scratch)
 end
 
 return M

@@ -6,7 +6,9 @@ local descriptions = require "lunatile.kernel.description"
 local link = require "lunatile.kernel.link"
 local measure = require "lunatile.tuning.measure"
 local modules = require "lunatile.kernel.module"
+local new_owner = require "lunatile.tensor.owner"
 local scratches = require "lunatile.tuning.scratch"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -39,50 +41,55 @@ local LAUNCHES_IN_A_TRIAL = 2
 ---@field candidate lunatile.Candidate
 ---@field text string Its config, as records hold it.
 ---@field row lunatile.Row
+---@field history lunatile.Record[] What the store had about it.
 ---@field description lunatile.Description? Once it is built.
 ---@field version string? Once it is linked.
+
+---What an earlier process found out about a candidate, which is taken instead of a trial.
+---@alias lunatile.Recall fun(row: lunatile.Row): lunatile.Row?
 
 ---@class lunatile.Search
 ---@field subject lunatile.Subject
 ---@field entries lunatile.Entry[]
+---@field by_config table<string, lunatile.Entry> By family and text.
 ---@field best lunatile.Entry? So far.
 ---@field budget number Seconds; infinite for a sweep.
----@field notify fun(stage: string, row: lunatile.Row?)
----@field recall fun(entry: lunatile.Entry): lunatile.Row? An outcome to take instead of a trial.
+---@field notify fun(stage: string, row: lunatile.Row?, result: lunatile.Tuned?)
+---@field recall lunatile.Recall?
 ---@field private start number
 ---@field private longest_wave number Seconds.
 ---@field private grace_end number
----@field private scratch lunatile.Scratch
+---@field private scratch lunatile.Scratch? Once a candidate needs it.
+---@field private owned lunatile.Tensor[] Its tensors.
 local Search = {}
 Search.__index = Search
 
 ---@param subject lunatile.Subject
 ---@param position integer
 ---@param budget number
----@return lunatile.Search search Without its `notify` and `recall`.
+---@return lunatile.Search search Without its `notify`.
 function M.new(subject, position, budget)
   local self = setmetatable({ subject = subject, entries = {}, budget = budget, start = core.now(),
-    scratch = scratches.new(subject.device), longest_wave = 0, grace_end = 0 }, Search)
-  local seen = {}
+    by_config = {}, owned = new_owner(), longest_wave = 0, grace_end = 0 }, Search)
   for _, candidate in ipairs(subject.candidates()) do
     local text = candidate.config and data.encode(candidate.config) or ""
-    if not seen[candidate.family .. text] then
-      seen[candidate.family .. text] = true
+    if not self.by_config[candidate.family .. text] then
       table.insert(self.entries, {
-        candidate = candidate, text = text, required = #self.entries == 0,
+        candidate = candidate, text = text, required = #self.entries == 0, history = {},
         row = {
           problem = subject.name, position = position, family = candidate.family,
           config = candidate.config, estimate_s = candidate.estimate_s,
           status = candidate.refusal and "refused", reason = candidate.refusal,
         },
       })
+      self.by_config[candidate.family .. text] = self.entries[#self.entries]
     end
   end
   return self
 end
 
 function Search:__close()
-  local _ <close> = self.scratch
+  local _ <close> = self.owned
 end
 
 ---Seconds until that share of the budget is spent.
@@ -160,15 +167,18 @@ end
 ---Checks a built candidate, and times it if it is right.
 ---@param entry lunatile.Entry
 function Search:try(entry)
-  local plan, row, scratch = entry.plan, entry.row, self.scratch
-  local known = self.recall(entry)
+  for _, record in ipairs(entry.history) do
+    if record.outcome == "fault" and record.version == entry.version then
+      return self:settle(entry, "fault", record.note)
+    end
+  end
+  local plan, known = entry.plan, self.recall and self.recall(entry.row)
   if known then
     set_time(entry, known.median_s or 0)
-    self:settle(entry, known.status, known.reason)
-    return
+    return self:settle(entry, known.status, known.reason)
   end
-  self:prepare(plan)
-  self.notify("trying", row)
+  local scratch = self:prepare(plan)
+  self.notify("trying", entry.row)
   local ok, wrong = args.pcall(function()
     local hopeless = self.best and self.budget < math.huge and HOPELESS_MARGIN * self.best.seconds
     return scratch:check(plan)
@@ -181,25 +191,33 @@ function Search:try(entry)
   end
 end
 
----Takes a record's time for a candidate, unless its kernel has changed since.
----@param entry lunatile.Entry
----@param record lunatile.Record
-function Search:restore(entry, record)
-  local built, description = args.try(self.subject.describe, entry.candidate)
-  if built and self.subject.version(entry.candidate, description) == record.version
-    and not link.all { description }[1] then
-    self:adopt(entry, description)
-    set_time(entry, record.seconds)
-    self:settle(entry, "ok")
+---Takes the times of finished records whose kernels have not changed since.
+---@return boolean found
+function Search:reuse()
+  for _, entry in ipairs(self.entries) do
+    for _, record in ipairs(not entry.row.status and entry.history or {}) do
+      if record.outcome == "best" and record.scope == self.subject.scope then
+        local built, description = args.try(self.subject.describe, entry.candidate)
+        if built and self.subject.version(entry.candidate, description) == record.version
+          and not link.all { description }[1] then
+          self:adopt(entry, description)
+          set_time(entry, record.seconds)
+          self:settle(entry, "ok")
+        end
+      end
+    end
   end
+  return self.best ~= nil
 end
 
 ---@param plan lunatile.Plan Any candidate's.
+---@return lunatile.Scratch
 function Search:prepare(plan)
-  if #self.scratch.sets == 0 then
-    self.scratch:prepare(self.subject.experiment(plan))
+  if not self.scratch then
+    self.scratch = scratches.new(self.subject.device, self.subject.experiment(plan), self.owned)
     self.subject.device:synchronize() -- So that no fault of the reference's falls on a candidate.
   end
+  return self.scratch
 end
 
 ---Builds a candidate, and tries it unless it needs the compiler.
@@ -248,14 +266,11 @@ end
 ---@param wave lunatile.Entry[]
 function Search:compile(wave)
   self.notify "compiling"
-  local start, list, subject = core.now(), {}, self.subject
-  for i, entry in ipairs(wave) do
-    list[i] = entry.description
-  end
-  if #self.scratch.sets == 0 then
-    local own = scratches.preparations(subject.device, subject.arguments)
-    own[#own + 1] = subject.reference and subject.reference()
-    table.move(own, 1, #own, #list + 1, list)
+  local start, subject = core.now(), self.subject
+  local list = tables.map(wave, function(entry) return entry.description end)
+  if not self.scratch then
+    list = args.joined(list, scratches.preparations(subject.device, subject.arguments),
+      { subject.reference and subject.reference() })
   end
   local errors = link.all(list)
   self.longest_wave = math.max(self.longest_wave, core.now() - start)
@@ -269,16 +284,13 @@ end
 
 ---Gives every entry a status. Once there is no time to compile, those that need not are tried.
 function Search:screen()
-  local pending = {}
-  for _, required in ipairs { true, false } do
-    for _, entry in ipairs(self.entries) do
-      if entry.row.status and required then
-        self.notify("tried", entry.row)
-      elseif not entry.row.status and (entry.required or false) == required then
-        pending[#pending + 1] = entry
-      end
+  for _, entry in ipairs(self.entries) do
+    if entry.row.status then
+      self.notify("tried", entry.row)
     end
   end
+  local pending = tables.sorted_by(self.entries,
+    function(entry) return entry.required and 0 or 1 end)
   local workers = core.compile_workers()
   while #pending > 0 do
     local wave
@@ -306,10 +318,8 @@ end
 
 ---@private
 function Search:run_final()
-  local ranked, finalists, rest = {}, {}, {}
-  for _, entry in ipairs(self.entries) do
-    ranked[#ranked + 1] = entry.row.status == "ok" and entry or nil
-  end
+  local finalists, rest = {}, {}
+  local ranked = tables.map(self.entries, function(it) return it.row.status == "ok" and it end)
   table.sort(ranked, measure.faster)
   for place, entry in ipairs(ranked) do
     local close = entry.seconds <= FINALIST_MARGIN * ranked[1].seconds
@@ -319,17 +329,17 @@ function Search:run_final()
     return
   end
   self.notify "racing"
-  self:prepare(ranked[1].plan)
+  local scratch = self:prepare(ranked[1].plan)
   if #finalists > 1 then
-    measure.race(finalists, self.scratch.sets,
+    measure.race(finalists, scratch.sets,
       math.min(MOST_FINAL_SECONDS, math.max(self:left(1), GRACE_SHARE * self.longest_wave)))
     for _, entry in ipairs(finalists) do
       set_time(entry, entry.seconds)
     end
   end
-  for _, entry in ipairs(table.move(rest, 1, #rest, #finalists + 1, finalists)) do
+  for _, entry in ipairs(args.joined(finalists, rest)) do
     self.best = entry
-    local wrong = self.scratch:check(entry.plan)
+    local wrong = scratch:check(entry.plan)
     if not wrong then
       return
     end

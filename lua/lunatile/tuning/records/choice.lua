@@ -6,6 +6,7 @@ local keys = require "lunatile.tuning.records.key"
 local operations = require "lunatile.plan.operation"
 local selection = require "lunatile.plan.selection"
 local single = require "lunatile.plan.single"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -53,16 +54,18 @@ local function offered(problem, record)
   return nil
 end
 
+---Whether a config still builds the kernels that the record was made with.
+---@param record lunatile.Record
 ---@param family lunatile.Family
 ---@param problem lunatile.Problem
 ---@param config table
----@return string
-local function version_of(family, problem, config)
-  local built = {}
-  for i, step in ipairs(single.steps(family, problem.highest or problem, config)) do
-    built[i] = step[1]
-  end
-  return keys.version(family.version, built)
+---@return boolean?
+local function is_current(record, family, problem, config)
+  return guarded(function()
+    local steps = single.steps(family, problem.highest or problem, config)
+    return record.version
+      == keys.version(family.version, tables.map(steps, function(step) return step[1] end))
+  end)
 end
 
 ---@param record lunatile.Record
@@ -76,43 +79,36 @@ local function distance(record, key)
   return sum
 end
 
----@class lunatile.Consultation
----@field problem lunatile.Problem
----@field list lunatile.Candidates
----@field families table<string, lunatile.Family>
----@field scope lunatile.Scope
----@field failures lunatile.Record[] Of this very problem.
-local Consultation = {}
-Consultation.__index = Consultation
-
----@param record lunatile.Record
----@param candidate lunatile.Candidate
----@return boolean
-function Consultation:is_current(record, candidate)
-  return guarded(version_of, self.families[record.family], self.problem, candidate.config)
-    == record.version
-end
-
----@param candidate lunatile.Candidate
----@return lunatile.Record? failure
-function Consultation:failure_of(candidate)
-  for _, record in ipairs(self.failures) do
-    if record.family == candidate.family and record.config == guarded(data.encode, candidate.config)
-      and self:is_current(record, candidate) then
-      return record
+---This problem's winners, the fastest first, and then those of the nearest few sizes.
+---@param records lunatile.Record[]
+---@param key lunatile.RecordKey
+---@return lunatile.Record[] winners
+---@return lunatile.Record[] failures Of this very problem.
+local function rank(records, key)
+  local exact, nearby, failures = {}, {}, {}
+  for _, record in ipairs(records) do
+    local won = record.outcome == "best" or record.outcome == "partial"
+    if keys.matches(record, key) then
+      table.insert(won and exact or failures, record)
+    elseif won then
+      table.insert(nearby, record)
     end
   end
-  return nil
+  exact = tables.sorted_by(exact, function(record) return record.seconds end)
+  nearby = tables.sorted_by(nearby, function(record) return distance(record, key) end)
+  return table.move(nearby, 1, MOST_NEIGHBOURS, #exact + 1, exact), failures
 end
 
 ---Moves the model's choice to the refusals for as long as it is known to fail, and has a rival.
-function Consultation:drop_failures()
-  local list = self.list
-  for failure in function() return self:failure_of(list[1]) end do
+---@param problem lunatile.Problem
+---@param list lunatile.Candidates
+---@param failure_of fun(candidate: lunatile.Candidate): lunatile.Record?
+local function drop_failures(problem, list, failure_of)
+  for failure in function() return failure_of(list[1]) end do
     local why = ("%s %s %s when it was tuned: %s"):format(failure.family, failure.config,
       failure.outcome == "wrong" and "was wrong" or "faulted", failure.note)
     table.insert(list.reasons, why)
-    selection.complete(self.problem, list)
+    selection.complete(problem, list)
     if not (list[2] and list[2].estimate_s) then
       return
     end
@@ -121,62 +117,26 @@ function Consultation:drop_failures()
   end
 end
 
----A record overrules only a choice that it was free to be measured against.
----@param record lunatile.Record
----@param most_seconds number The highest estimate that is acceptable.
----@return lunatile.Candidate?
-function Consultation:usable(record, most_seconds)
-  local scope = record.scope == "" and {} or data.decode(record.scope)
-  local candidate = admits(scope, self.list[1]) and guarded(offered, self.problem, record)
-  return candidate and admits(self.scope, candidate) and candidate.estimate_s <= most_seconds
-    and not self:failure_of(candidate) and candidate or nil
-end
-
+---Puts a record's candidate first.
+---@param list lunatile.Candidates
 ---@param candidate lunatile.Candidate
----@param chosen_by "record"|"nearby"
----@param reason string
-function Consultation:choose(candidate, chosen_by, reason)
-  local list, text = self.list, selection.config_text(candidate.config)
+---@param record lunatile.Record
+---@param is_exact boolean Whether the record is of this very problem.
+local function choose(list, candidate, record, is_exact)
+  local text = selection.config_text(candidate.config)
   for i, other in ipairs(list) do
     if other.family == candidate.family and selection.config_text(other.config) == text then
       table.remove(list, i)
       break
     end
   end
-  candidate.chosen_by = chosen_by
+  candidate.chosen_by = is_exact and "record" or "nearby"
+  candidate.measured_s = is_exact and record.seconds or nil
   table.insert(list, 1, candidate)
-  table.insert(list.reasons, 1, reason)
-end
-
----@param records lunatile.Record[] This problem's winners.
----@return boolean chosen
-function Consultation:try_exact(records)
-  for _, record in ipairs(records) do
-    local candidate = self:usable(record, math.huge)
-    if candidate and self:is_current(record, candidate) then
-      candidate.measured_s = record.seconds
-      self:choose(candidate, "record",
-        ("a tuning record measured it fastest, at %.1f us"):format(record.seconds * 1e6))
-      return true
-    elseif candidate then
-      table.insert(self.list.reasons, ("the record of %s %s is stale: its kernel has changed")
-        :format(record.family, record.config))
-    end
-  end
-  return false
-end
-
----@param records lunatile.Record[] Other sizes' winners, the nearest first.
-function Consultation:try_nearby(records)
-  for _, record in ipairs { table.unpack(records, 1, MOST_NEIGHBOURS) } do
-    local candidate = self:usable(record, AGREEMENT * self.list[1].estimate_s)
-    if candidate and self:is_current(record, candidate) then
-      self:choose(candidate, "nearby", ("a tuning record has it fastest at the nearby size "
-        .. "M = %d, N = %d, K = %d, batch = %d, and the cost model agrees")
-        :format(record.m, record.n, record.k, record.batch))
-      return
-    end
-  end
+  table.insert(list.reasons, 1, is_exact
+    and ("a tuning record measured it fastest, at %.1f us"):format(record.seconds * 1e6)
+    or ("a tuning record has it fastest at the nearby size M = %d, N = %d, K = %d, batch = %d, "
+      .. "and the cost model agrees"):format(record.m, record.n, record.k, record.batch))
 end
 
 ---Reorders the model's list by what the store knows, and adds to its reasons. A store that cannot
@@ -193,28 +153,33 @@ function M.consult(path, problem, list, families, scope)
     list.reasons[#list.reasons + 1] = why
     return
   end
-  local exact, nearby, failures, rank, position = {}, {}, {}, {}, {}
-  for i, record in ipairs(records) do
-    local matches = keys.matches(record, key)
-    if record.outcome == "best" or record.outcome == "partial" then
-      table.insert(matches and exact or nearby, record)
-      rank[record], position[record] = matches and record.seconds or distance(record, key), i
-    elseif matches then
-      table.insert(failures, record)
+  local winners, failures = rank(records, key)
+  local function failure_of(candidate)
+    for _, record in ipairs(failures) do
+      if record.family == candidate.family
+        and record.config == guarded(data.encode, candidate.config)
+        and is_current(record, families[record.family], problem, candidate.config) then
+        return record
+      end
     end
   end
-  local function before(a, b)
-    return rank[a] < rank[b] or rank[a] == rank[b] and position[a] < position[b]
-  end
-  table.sort(exact, before)
-  table.sort(nearby, before)
+  drop_failures(problem, list, failure_of)
 
-  local consultation = setmetatable(
-    { problem = problem, list = list, families = families, scope = scope, failures = failures },
-    Consultation)
-  consultation:drop_failures()
-  if not consultation:try_exact(exact) then
-    consultation:try_nearby(nearby)
+  for _, record in ipairs(winners) do
+    local is_exact = keys.matches(record, key)
+    -- A record overrules only a choice that it was free to be measured against.
+    local candidate = admits(record.scope == "" and {} or data.decode(record.scope), list[1])
+      and guarded(offered, problem, record)
+    if candidate and admits(scope, candidate)
+      and (is_exact or candidate.estimate_s <= AGREEMENT * list[1].estimate_s)
+      and not failure_of(candidate) then
+      if is_current(record, families[record.family], problem, candidate.config) then
+        return choose(list, candidate, record, is_exact)
+      elseif is_exact then
+        table.insert(list.reasons, ("the record of %s %s is stale: its kernel has changed")
+          :format(record.family, record.config))
+      end
+    end
   end
 end
 

@@ -26,86 +26,71 @@ function M.encode(value)
   return serial.text(value, notation_text)
 end
 
----Each reader takes the text and a position, and gives a value and the position after it. If the
----text is not data it gives nil and the position of the fault.
----@alias lunatile.DataReader fun(text: string, at: integer, depth: integer): any, integer
-
----@type lunatile.DataReader
-local read_value
-
----@type lunatile.DataReader
-local function read_string(text, at)
-  local body, after = text:match('^"([^"]*)"()', at)
-  local valid = body ~= nil
-  body = body and body:gsub("\\(%d?%d?%d?)", function(digits)
+---@param body string What lies between the quotes.
+---@return string? text Nil if an escape is not three digits that give a byte.
+local function unescaped(body)
+  local valid = true
+  local text = body:gsub("\\(%d?%d?%d?)", function(digits)
     valid = valid and #digits == 3 and tonumber(digits) < 256
     return valid and string.char(tonumber(digits) --[[@as integer]]) or ""
   end)
-  return valid and body or nil, valid and after or at
+  return valid and text or nil
 end
 
----Gives false for an item that has no key.
----@type lunatile.DataReader
-local function read_key(text, at, depth)
-  local name, after = text:match("^([A-Za-z_][A-Za-z0-9_]*)%s*=()", at)
-  if name then
-    return name, after
-  elseif text:sub(at, at) ~= "[" then
-    return false, at
-  end
-  local key, closing = read_value(text, at + 1, depth)
-  after = key and text:match("^%s*%]%s*=()", closing)
-  return after and key, after or closing
-end
-
----@type lunatile.DataReader
-local function read_table(text, at, depth)
-  local result, listed = {}, 0
-  at = text:match("^{%s*()", at)
-  while text:sub(at, at) ~= "}" do
-    local key, after = read_key(text, at, depth)
-    if key == false then
-      listed = listed + 1
-      key = listed
-    end
-    if key == nil or result[key] ~= nil then
-      return nil, at
-    end
-    result[key], after = read_value(text, after, depth)
-    at = text:match("^%s*,%s*()", after) or text:match("^%s*()}", after)
-    if result[key] == nil or not at then
-      return nil, after
-    end
-  end
-  return result, at + 1
-end
-
-function read_value(text, at, depth)
-  at = text:match("^%s*()", at)
-  if text:sub(at, at) == '"' then
-    return read_string(text, at, depth)
-  elseif text:sub(at, at) == "{" and depth < MOST_DEPTH then
-    return read_table(text, at, depth + 1)
-  elseif text:find('^parse"', at) then
-    local notation, after = read_string(text, at + #"parse", depth)
-    local ok, value = args.try(algebra.parse, notation)
-    return ok and value or nil, ok and after or at
-  end
-  local word, after = text:match("^([%w.+-]*)()", at)
-  local value = args.default(WORDS[word], tonumber(word))
-  return value, value ~= nil and after or at
+---@param body string
+---@return any value
+local function parsed(body)
+  local ok, value = args.try(algebra.parse, unescaped(body))
+  return ok and value or nil
 end
 
 ---@param text string
 ---@return table? value Nil if the text is anything but one table.
 ---@return string? why
 function M.decode(text)
-  local value, after = read_value(text, 1, 0)
-  if type(value) == "table" and not text:find("%S", after) then
+  local at = text:match "^%s*()"
+
+  ---If the pattern matches here, and `convert` gives a value for its capture, passes both it and
+  ---the spaces that follow.
+  local function take(pattern, convert)
+    local _, last, capture = text:find(pattern, at)
+    local value = last and (not convert or convert(capture))
+    at = value ~= nil and text:match("^%s*()", last + 1) or at
     return value
   end
-  local rest = text:sub((value == nil or type(value) == "table") and after or 1)
-  return nil, rest == "" and "it ends too soon" or "it cannot be read from " .. core.describe(rest)
+
+  ---Gives nil, and stops at the fault, if what is here is not data.
+  local function read(depth)
+    if depth > MOST_DEPTH or not take "^{" then
+      return take('^"([^"]*)"', unescaped) or take('^parse"([^"]*)"', parsed)
+        or take("^([%w.+-]+)", function(word) return args.default(WORDS[word], tonumber(word)) end)
+    end
+    local result, listed = {}, 0
+    while not take "^}" do
+      local key = take("^([A-Za-z_][A-Za-z0-9_]*)%s*=", tostring)
+      if not key and take "^%[" then
+        key = read(depth + 1)
+        key = key and take "^%]%s*=" and key
+      elseif not key then
+        key, listed = listed + 1, listed + 1
+      end
+      if not key or result[key] ~= nil then
+        return nil
+      end
+      result[key] = read(depth + 1)
+      if result[key] == nil or not (take "^," or text:find("^}", at)) then
+        return nil
+      end
+    end
+    return result
+  end
+
+  local value = text:find("^{", at) and read(1)
+  if value and at > #text then
+    return value
+  end
+  return nil,
+    at > #text and "it ends too soon" or "it cannot be read from " .. core.describe(text:sub(at))
 end
 
 return M

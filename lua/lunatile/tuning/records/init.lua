@@ -3,6 +3,7 @@ local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local exchange = require "lunatile.tuning.records.exchange"
 local selection = require "lunatile.plan.selection"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -66,11 +67,7 @@ end
 ---Every record, as a table with the store's columns.
 ---@return table[]
 function Store:list()
-  local list = {}
-  for i, record in ipairs(M.read(self.file)) do
-    list[i] = exchange.expand(record)
-  end
-  return list
+  return tables.map(M.read(self.file), exchange.expand)
 end
 
 ---Every record, as text that `import` reads.
