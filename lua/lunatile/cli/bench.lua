@@ -11,6 +11,7 @@ local requests = require "lunatile.plan.request"
 local rows = require "lunatile.cli.common.rows"
 local selection = require "lunatile.plan.selection"
 local sources = require "lunatile.cli.common.sources"
+local tables = require "lunatile.support.tables"
 local timing = require "lunatile.tuning.timing"
 
 local M = {}
@@ -28,21 +29,12 @@ that says why. The status is 1 if a result is wrong, a launch fails or every pro
 
 local OPTIONS = { family = "text", select = { "model" } }
 
----@param cases lunatile.Case[]
----@return lunatile.Column[]
-local function columns(cases)
-  local function fitted(key) return sources.column(cases, key) end
-  return {
-    { key = "problem", format = "%d" }, fitted "name", fitted "types", fitted "sizes",
-    { key = "alpha", detail = true }, { key = "beta", detail = true },
-    { key = "status", width = 7 }, { key = "time_us", width = 10, format = "%.2f" },
-    { key = "tflops", width = 9, format = "%.4g" }, { key = "gb_s", width = 7, format = "%.1f" },
-    { key = "error", width = 7, format = "%.1e" }, { key = "family", width = 21 },
-    { key = "config", detail = true }, { key = "flops", detail = true },
-    { key = "bytes", detail = true }, { key = "device", detail = true }, { key = "reason" },
-    fitted "note",
-  }
-end
+local COLUMNS = {
+  { key = "alpha", detail = true }, { key = "beta", detail = true }, { key = "status", width = 7 },
+  { key = "time_us", width = 10, format = "%.2f" }, { key = "tflops", width = 9, format = "%.4g" },
+  { key = "gb_s", width = 7, format = "%.1f" }, { key = "error", width = 7, format = "%.1e" },
+  { key = "family", width = 21 }, { key = "config", detail = true },
+}
 
 ---@param value number|number[]
 ---@return number|string
@@ -84,9 +76,9 @@ local function measure(request, row)
   row.status = "refused"
   if request.space or request[4] or request.dynamic
     or requests.operation_of(request) ~= contraction.operation then
-    options.fail "bench can check only a contraction of one or two operands, of a fixed size"
+    args.fail "bench can check only a contraction of one or two operands, of a fixed size"
   elseif request.activation and not contraction.NAMED_ACTIVATIONS[request.activation] then
-    options.fail "bench can check only the activations relu, gelu, gelu_tanh and silu"
+    args.fail "bench can check only the activations relu, gelu, gelu_tanh and silu"
   end
   local plan = lt.plan(request)
   local info = plan:info()
@@ -112,15 +104,11 @@ end
 ---@param values table
 ---@return table row
 local function run_case(case, device, values)
-  local request = args.copy(case.request, 1)
-  request.device = device
-  request.family, request.select = request.family or values.family, request.select or values.select
+  local request = tables.merged({ family = values.family, select = values.select }, case.request,
+    { device = device })
   request.beta = request.beta or request.c and 1
-  local row = {
-    problem = case.position, name = case.name, types = case.types, sizes = case.sizes,
-    alpha = scalar_cell(request.alpha or 1), beta = scalar_cell(request.beta or 0),
-    device = device:info().name, note = case.note,
-  }
+  local row = tables.merged(case, { problem = case.position, device = device:info().name,
+    alpha = scalar_cell(request.alpha or 1), beta = scalar_cell(request.beta or 0) })
   local ok, why = pcall(measure, request, row)
   if not ok then
     if process.interrupted() then
@@ -143,19 +131,15 @@ function M.run(arguments)
   local title = ("%s on %s"):format(words[1], device:info().name)
   local drawing <close> = plot.open(values, title)
   rows.note(("%s\n%s"):format(title, table.concat(notes, "\n")))
-  local sink <close> = rows.open(columns(cases), values)
+  local sink <close> = rows.open(sources.columns(cases, COLUMNS), values)
 
   local counts = { ok = 0, wrong = 0, failed = 0, refused = 0 }
   for _, case in ipairs(cases) do
     local row = run_case(case, device, values)
     sink:add(row)
+    drawing:add(row)
     counts[row.status] = counts[row.status] + 1
-    if row.status == "ok" then
-      drawing:add {
-        series = ("%s %s"):format(row.name, row.types), label = row.name .. " " .. row.sizes,
-        flops = row.flops, bytes = row.bytes, seconds = row.time_us / 1e6,
-      }
-    elseif row.status == "failed" then
+    if row.status == "failed" then
       device:synchronize() -- After a fault this raises, since nothing more can run.
     end
   end

@@ -4,6 +4,7 @@ local core = require "lunatile.core"
 local display = require "lunatile.cli.prompt.display"
 local lt = require "lunatile"
 local manual = require "lunatile.cli.manual"
+local tables = require "lunatile.support.tables"
 
 local M = { summary = "give the law and an example of a function or method" }
 
@@ -48,15 +49,11 @@ local function prose(text)
   return table.concat(lines, "\n")
 end
 
----@param entries lunatile.ManualEntry[]
----@return string?
-local function describe(entries)
-  local texts = {}
-  for i, entry in ipairs(entries) do
-    texts[i] = ("%s\n\n%s\n\nExample:\n  %s"):format(table.concat(entry.signatures, "\n"),
-      prose(entry.law), entry.example:gsub("\n", "\n  "))
-  end
-  return texts[1] and table.concat(texts, "\n\n")
+---@param entry lunatile.ManualEntry
+---@return string
+local function describe(entry)
+  return ("%s\n\n%s\n\nExample:\n  %s"):format(table.concat(entry.signatures, "\n"),
+    prose(entry.law), entry.example:gsub("\n", "\n  "))
 end
 
 ---@return string
@@ -90,9 +87,9 @@ local function by_name(topic)
     function(name) return name:match ":(.*)" == short end,
     function(name) return name == "lt." .. short end,
   } do
-    local text = describe(select(2, search(wanted)))
-    if text then
-      return text
+    local _, entries = search(wanted)
+    if entries[1] then
+      return table.concat(tables.map(entries, describe), "\n\n")
     end
   end
   return methods_of(topic)

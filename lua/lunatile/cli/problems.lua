@@ -1,6 +1,8 @@
 ---`lunatile problems`: lists the problems of a Tensile config.
+local args = require "lunatile.support.args"
 local lt = require "lunatile"
 local options = require "lunatile.cli.common.options"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -22,44 +24,34 @@ local function listed(list) return table.concat(list, ",") end
 ---@param pads integer[][]
 ---@return string
 local function pads_text(pads)
-  local entries = {}
-  for i, pad in ipairs(pads) do
-    entries[i] = listed(pad)
-  end
-  return #entries > 0 and table.concat(entries, ";") or "-"
-end
-
----@param ok any
----@param why string?
-local function written(ok, why)
-  if not ok then
-    options.fail("cannot write the output: %s", why)
-  end
+  return #pads > 0 and table.concat(tables.map(pads, listed), ";") or "-"
 end
 
 ---@param arguments string[]
 function M.run(arguments)
   local _, words = options.parse(arguments)
   if #words ~= 1 then
-    options.fail("problems takes one Tensile config, as in: lunatile problems FILE.yaml")
+    args.fail("problems takes one Tensile config, as in: lunatile problems FILE.yaml")
   end
-  local problems = lt.problems(words[1])
-  written(io.stdout:write(HEADER, "\n"))
-  for _, it in ipairs(problems) do
-    written(io.stdout:write(table.concat({
+  local lines, refusals, named = { HEADER }, {}, {}
+  for _, it in ipairs(lt.problems(words[1])) do
+    lines[#lines + 1] = table.concat({
       it.entry, it.group, it.name, listed(it.types), listed(it.sizes), listed(it.stridesA),
       listed(it.stridesB), listed(it.stridesC), listed(it.stridesD), pads_text(it.zeroPadA),
       pads_text(it.zeroPadB),
-    }, "\t"), "\n"))
-  end
-  written(io.stdout:flush())
-  local named = {}
-  for _, it in ipairs(problems) do
+    }, "\t")
     if it.refusal and not named[it.name] then
       named[it.name] = true
-      io.stderr:write(("%s:%d: %s cannot run: %s\n"):format(words[1], it.line, it.name, it.refusal))
+      table.insert(refusals, ("%s:%d: %s cannot run: %s\n"):format(words[1], it.line, it.name,
+        it.refusal))
     end
   end
+  io.stdout:setvbuf "no" -- So that the rows come before the refusals.
+  local written, why = io.stdout:write(table.concat(lines, "\n"), "\n")
+  if not written then
+    args.fail("cannot write the output: %s", why)
+  end
+  io.stderr:write(table.concat(refusals))
 end
 
 return M

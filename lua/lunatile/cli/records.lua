@@ -1,4 +1,5 @@
 ---`lunatile records`: lists, exports, imports and merges tuning records.
+local args = require "lunatile.support.args"
 local data = require "lunatile.tuning.records.data"
 local files = require "lunatile.support.files"
 local lt = require "lunatile"
@@ -40,7 +41,7 @@ local COLUMNS = {
 local function read_file(path)
   local text = files.read(path == "-" and "/dev/stdin" or path, MOST_EXPORT_BYTES)
   if #text > MOST_EXPORT_BYTES then
-    options.fail("%s passes the limit of %d bytes for an export", path, MOST_EXPORT_BYTES)
+    args.fail("%s passes the limit of %d bytes for an export", path, MOST_EXPORT_BYTES)
   end
   return text
 end
@@ -58,7 +59,7 @@ local SHOW = {
     end
   end,
   path = function(store)
-    print(store:path() or options.fail "there is no cache folder: set LUNATILE_CACHE")
+    print(store:path() or args.fail "there is no cache folder: set LUNATILE_CACHE")
   end,
   export = function(store, values)
     if values.output then
@@ -81,16 +82,16 @@ function M.run(arguments)
   local values, words = options.parse(arguments, rows.OPTIONS, { records = "text" })
   local action, store = table.remove(words, 1) or "list", lt.records(values.records)
   if not (SHOW[action] or ADD[action]) then
-    options.fail("%q is not an action (known: list, path, export, import, merge)", action)
+    args.fail("%q is not an action (known: list, path, export, import, merge)", action)
   elseif action ~= "list" and (values.format or values.output and action ~= "export") then
-    options.fail("--format is for list, and --output for list and export, not for %s", action)
+    args.fail("--format is for list, and --output for list and export, not for %s", action)
   elseif SHOW[action] and #words > 0 then
-    options.fail("%s takes no file, but got %s; --records names a store", action, words[1])
+    args.fail("%s takes no file, but got %s; --records names a store", action, words[1])
   elseif ADD[action] and #words == 0 then
-    options.fail("%s needs at least one file", action)
+    args.fail("%s needs at least one file", action)
   elseif SHOW[action] and action ~= "path" and values.records
     and not process.file(values.records) then
-    options.fail("there is no store at %s", values.records)
+    args.fail("there is no store at %s", values.records)
   elseif SHOW[action] then
     outputs.check(values)
     SHOW[action](store, values)

@@ -70,13 +70,11 @@ function M.run(arguments)
   local subject = subject_of(pieces[1] and table.concat(pieces, " "), options)
   local file = options.svg
   options.svg = nil
-  if file == "-" then
-    io.stdout:write(lt.svg(subject, options))
-  elseif file then
+  if file and file ~= "-" then
     options.file = file
     lt.svg(subject, options)
   else
-    io.stdout:write(lt.show(subject, options), "\n")
+    io.stdout:write(file and lt.svg(subject, options) or lt.show(subject, options) .. "\n")
   end
   return 0
 end

@@ -1,15 +1,16 @@
 ---`lunatile tune`: finds each problem's fastest right kernel, in child processes, and shows it.
+local args = require "lunatile.support.args"
 local bar = require "lunatile.cli.tuning.bar"
 local children = require "lunatile.cli.tuning.children"
 local data = require "lunatile.tuning.records.data"
-local fail = require("lunatile.cli.common.options").fail
 local lt = require "lunatile"
-local options = require "lunatile.cli.tuning.options"
+local options = require "lunatile.cli.common.options"
 local outputs = require "lunatile.cli.common.outputs"
 local plot = require "lunatile.cli.common.plot"
 local process = require "lunatile.process"
 local rows = require "lunatile.cli.common.rows"
 local sources = require "lunatile.cli.common.sources"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -20,52 +21,50 @@ usage: lunatile tune PROBLEMS [OPTION]...
 Checks and times each problem's candidates, and records the fastest right one for later plans.
 One that faults or hangs is recorded too, and tuning goes on. Ctrl-C keeps what is finished.
 The status is 1 if a problem has no right candidate.
-]] .. options.USAGE
+]] .. sources.USAGE .. rows.USAGE .. plot.USAGE .. [[
+  --family NAME      try only this kernel family
+  --budget SECONDS   for each problem (default: 8)
+  --timeout SECONDS  a candidate that runs this long has hung (default: 60)
+  --records FILE     the store to write (default: this host's)
+  --reuse            skip problems that have a finished record
+  --sweep            time every config and write a row for each, with no budget and no records
+]]
+
+local OPTIONS = {
+  family = "text", budget = "number", timeout = "count", records = "text", reuse = "flag",
+  sweep = "flag",
+}
 
 local BAD = { wrong = true, fault = true, failed = true }
 
----@param cases lunatile.Case[]
 ---@param sweep boolean?
 ---@return lunatile.Column[]
-local function columns(cases, sweep)
-  local function fitted(key) return sources.column(cases, key) end
-  local list = {
-    { key = "problem", format = "%d" }, fitted "name", fitted "types", fitted "sizes",
-    { key = "status", width = 7 }, { key = "time_us", width = 10, format = "%.2f" },
-    { key = "estimate_us", format = "%.2f", detail = not sweep },
-    { key = "tflops", width = 9, format = "%.4g" }, { key = "family", width = 21 },
-    { key = "config" }, { key = "flops", detail = true }, { key = "bytes", detail = true },
-    { key = "device", detail = true }, { key = "reason" }, fitted "note",
-  }
-  if not sweep then
-    table.insert(list, 9, { key = "tried", width = 7 })
-    table.insert(list, 10, { key = "tuning_s", format = "%.1f" })
-  end
-  return list
-end
-
----@param case lunatile.Case
----@param row table A candidate's row, or a child's summary of a result.
----@param device string
----@return table
-local function cells(case, row, device)
-  return {
-    problem = case.position, name = case.name, types = case.types, sizes = case.sizes,
-    status = row.reused and "reused" or row.status, time_us = row.median_s and row.median_s * 1e6,
-    estimate_us = row.estimate_s and row.estimate_s * 1e6, tflops = row.tflops,
-    tried = row.tried and ("%d of %d"):format(row.tried, row.candidates), tuning_s = row.tuning_s,
-    family = row.family, config = row.config and data.encode(row.config), flops = row.flops,
-    bytes = row.bytes, device = device, reason = row.reason, note = case.note,
-  }
+local function columns(sweep)
+  return args.joined(
+    { { key = "status", width = 7 }, { key = "time_us", width = 10, format = "%.2f" },
+      { key = "estimate_us", format = "%.2f", detail = not sweep },
+      { key = "tflops", width = 9, format = "%.4g" } },
+    sweep and {} or { { key = "tried", width = 7 }, { key = "tuning_s", format = "%.1f" } },
+    { { key = "family", width = 21 }, { key = "config" } })
 end
 
 ---@param arguments string[]
 ---@return integer status
 function M.run(arguments)
-  local values, words = options.parse(arguments)
+  local values, words =
+    options.parse(arguments, sources.OPTIONS, rows.OPTIONS, plot.OPTIONS, OPTIONS)
+  for _, name in ipairs(values.sweep and { "budget", "records", "reuse" } or {}) do
+    if values[name] then
+      args.fail("--%s is not for --sweep, which times everything and records nothing", name)
+    end
+  end
+  if values.budget and values.budget <= 0 then
+    args.fail("--budget must be a positive number of seconds, got %s", values.budget)
+  end
+  values.timeout = values.timeout or 60
   outputs.check(values, words[1])
   if (words[1] and process.file(words[1]) or {}).is_stream then
-    fail("%s is a pipe or a device, but tune must read its problems again: name a file",
+    args.fail("%s is a pipe or a device, but tune must read its problems again: name a file",
       words[1])
   end
   local cases, notes = sources.load(words, values)
@@ -77,22 +76,22 @@ function M.run(arguments)
   end
   rows.note(table.concat(notes, "\n"))
 
-  local sink <close> = rows.open(columns(cases, values.sweep), values)
-  local _ <close> = setmetatable({}, { __close = function() bar.clear() end })
+  local sink <close> = rows.open(sources.columns(cases, columns(values.sweep)), values)
+  local _ <close> = setmetatable({}, { __close = bar.clear })
 
   local device, failures = "", 0
+  ---@param row table A candidate's row, or a child's summary of a result.
   local function add(case, row)
-    sink:add(cells(case, row, device))
-    if row.status == "ok" and row.bytes then
-      drawing:add {
-        series = values.sweep and ("%s %s"):format(row.family, data.encode(row.config))
-          or ("%s %s"):format(case.name, case.types),
-        label = case.name .. " " .. case.sizes, flops = row.flops, bytes = row.bytes,
-        seconds = row.median_s,
-      }
-    end
+    local cells = tables.merged(row, case, {
+      problem = case.position, device = device, status = row.reused and "reused",
+      time_us = row.median_s and row.median_s * 1e6,
+      estimate_us = row.estimate_s and row.estimate_s * 1e6,
+      config = row.config and data.encode(row.config),
+    })
+    sink:add(cells)
+    drawing:add(cells, values.sweep and ("%s %s"):format(row.family, cells.config))
   end
-  children.supervise(arguments, #cases, values.timeout, function(message)
+  children.supervise(values, words, #cases, function(message)
     local case, stage, row = cases[message.position], message.stage, message.row
     bar.clear()
     if stage == "started" then

@@ -1,10 +1,9 @@
 ---The process in which `lunatile tune` runs candidates. It reports in lines on standard output.
-local args = require "lunatile.support.args"
 local children = require "lunatile.cli.tuning.children"
 local data = require "lunatile.tuning.records.data"
-local options = require "lunatile.cli.tuning.options"
 local process = require "lunatile.process"
 local sources = require "lunatile.cli.common.sources"
+local tables = require "lunatile.support.tables"
 local tuning = require "lunatile.tuning"
 
 local M = { usage = "usage: `lunatile tune` starts this by itself" }
@@ -24,26 +23,23 @@ local function send(message)
   end
 end
 
----A result without what only this process can use.
+---A result without what only this process can use, and with how many candidates it tried.
 ---@param result lunatile.Tuned
 ---@return table
 local function summary(result)
-  local fields = { tried = 0, candidates = 0 }
-  for key, value in pairs(result) do
-    fields[key] = key ~= "plan" and key ~= "rows" and value or nil
-  end
+  local fields, tried, candidates = tables.merged(result), 0, 0
   for _, row in ipairs(result.rows) do
-    fields.candidates = fields.candidates + (row.status == "refused" and 0 or 1)
-    fields.tried = fields.tried + ((row.status == "refused" or row.status == "skipped") and 0 or 1)
+    candidates = candidates + (row.status == "refused" and 0 or 1)
+    tried = tried + ((row.status == "refused" or row.status == "skipped") and 0 or 1)
   end
+  fields.plan, fields.rows, fields.tried = nil, nil, ("%d of %d"):format(tried, candidates)
   return fields
 end
 
 ---@param handover lunatile.Handover
----@param arguments string[]
-local function work(handover, arguments)
-  local values, words = options.parse(arguments)
-  local cases, device = sources.load(words, values), sources.device(values)
+local function work(handover)
+  local values = handover.values
+  local cases, device = sources.load(handover.words, values), sources.device(values)
   local mode = values.sweep and "sweep" or "tune"
   local settings = {
     family = values.family, budget = values.budget, records = values.records, reuse = values.reuse,
@@ -53,8 +49,7 @@ local function work(handover, arguments)
 
   for position = handover.next, #cases do
     local known = position == handover.next and handover.known or {}
-    local request = args.copy(cases[position].request, 1)
-    request.device = sources.device_name(values)
+    local request = tables.merged(cases[position].request, { device = sources.device_name(values) })
     function settings.progress(event)
       process.alarm(math.min(values.timeout, 1 << 24) * (TIMEOUTS[event.stage] or 0))
       send { stage = event.stage, position = position, fraction = event.fraction, row = event.row,
@@ -76,10 +71,10 @@ local function work(handover, arguments)
   end
 end
 
----@param arguments string[] The handover's file, and then the command's arguments.
+---@param arguments string[] The handover's file.
 function M.run(arguments)
-  local file <close> = assert(io.open(table.remove(arguments, 1) or error(M.usage, 0), "rb"))
-  local ok, why = pcall(work, assert(data.decode(file:read "a")), arguments)
+  local file <close> = assert(io.open(arguments[1] or error(M.usage, 0), "rb"))
+  local ok, why = pcall(work, assert(data.decode(file:read "a")))
   if not ok then
     local interrupted = process.interrupted()
     pcall(send, { stage = interrupted and "interrupted" or "refused",

@@ -1,7 +1,7 @@
 ---Requests over row-major specs, from an einsum and the extents of its indices.
 local args = require "lunatile.support.args"
-local fail = require("lunatile.cli.common.options").fail
 local lt = require "lunatile"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -10,7 +10,7 @@ local MOST_PROBLEMS = 250000
 ---@param count number
 local function check_count(count)
   if count > MOST_PROBLEMS then
-    fail("the extents expand past the limit of %d problems", MOST_PROBLEMS)
+    args.fail("the extents expand past the limit of %d problems", MOST_PROBLEMS)
   end
 end
 
@@ -24,9 +24,9 @@ local function expand(values, item, word)
   local value, last, step = tonumber(from or ""), tonumber(to or ""), tonumber(by or "")
   if math.type(value) ~= "integer" or math.type(last) ~= "integer"
     or math.type(step) ~= "integer" then
-    fail("%s: %q is not an extent, FIRST:LAST:STEP or FIRST:LAST:xFACTOR", word, item)
+    args.fail("%s: %q is not an extent, FIRST:LAST:STEP or FIRST:LAST:xFACTOR", word, item)
   elseif value > last or step == 0 or times == "x" and (step == 1 or value == 0) then
-    fail("%s: %s does not rise from its first value to its last", word, item)
+    args.fail("%s: %s does not rise from its first value to its last", word, item)
   end
   while value do
     values[#values + 1] = value
@@ -44,32 +44,24 @@ end
 ---@param words string[]
 ---@return table<string, integer>[]
 function M.combinations(words)
-  local axes, total, seen = {}, 1, {}
-  for i, word in ipairs(words) do
+  local all = { {} }
+  for _, word in ipairs(words) do
     local names, list = word:match "^(.*=)(.*)$"
     if not names or names:gsub("%a=", "") ~= "" then
-      fail("%q does not give an index its extents, as m=128 or n=k=1024,2048 does", word)
+      args.fail("%q does not give an index its extents, as m=128 or n=k=1024,2048 does", word)
     end
+    local letters, values = {}, {}
     for letter in names:gmatch "%a" do
-      seen[letter] = seen[letter] and fail("the index %s is given extents twice", letter) or true
-    end
-    axes[i] = { names = names }
-    for item in (list .. ","):gmatch "(.-)," do
-      expand(axes[i], item, word)
-    end
-    total = total * #axes[i]
-    check_count(total)
-  end
-  local all = {}
-  for position = 1, total do
-    local extents, rest = {}, position - 1
-    for _, axis in ipairs(axes) do
-      for letter in axis.names:gmatch "%a" do
-        extents[letter] = axis[rest % #axis + 1]
+      if all[1][letter] or names:find(letter .. ".*" .. letter) then
+        args.fail("the index %s is given extents twice", letter)
       end
-      rest = rest // #axis
+      letters[#letters + 1] = letter
     end
-    all[position] = extents
+    for item in (list .. ","):gmatch "(.-)," do
+      expand(values, item, word)
+    end
+    check_count(#all * #values)
+    all = tables.crossed(all, letters, values)
   end
   return all
 end
@@ -81,11 +73,11 @@ end
 ---@return string sizes As in "m=1 k=64 n=8".
 function M.request(text, extents, type)
   if text == "conv" then
-    fail "extents cannot describe a convolution: give its request, with specs, in a Lua list"
+    args.fail "extents cannot describe a convolution: give its request, with specs, in a Lua list"
   end
   local inputs = text == "matmul" and "mk,kn" or text:gsub("%->.*", "")
   if inputs:find "[^%a, ]" then
-    fail("%s: with extents, an einsum's indices must all be letters", text)
+    args.fail("%s: with extents, an einsum's indices must all be letters", text)
   end
   local request = { text } ---@type any[]
   local sizes, used = {}, {}
@@ -93,7 +85,7 @@ function M.request(text, extents, type)
     local shape = {}
     for letter in operand:gmatch "%a" do
       if extents[letter] == nil then
-        fail("%s: the index %s has no extent; give one, as in %s=1024", text, letter, letter)
+        args.fail("%s: the index %s has no extent; give one, as in %s=1024", text, letter, letter)
       end
       shape[#shape + 1] = args.integer(extents[letter], "the extent of " .. letter, 0)
       sizes[#sizes + 1] = not used[letter] and ("%s=%d"):format(letter, shape[#shape]) or nil
@@ -103,7 +95,7 @@ function M.request(text, extents, type)
   end
   for _, letter in ipairs(args.sorted_keys(extents)) do
     if not used[letter] then
-      fail("%s has no index %s", text, letter)
+      args.fail("%s has no index %s", text, letter)
     end
   end
   return request, table.concat(sizes, " ")

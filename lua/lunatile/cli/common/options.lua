@@ -1,15 +1,11 @@
 ---Reads a subcommand's arguments.
+local args = require "lunatile.support.args"
+local tables = require "lunatile.support.tables"
+
 local M = {}
 
 ---"count" is an integer from 1. A list holds the words that the option may be.
 ---@alias lunatile.OptionKind "flag"|"text"|"number"|"count"|string[]
-
----Raises an error for the user of the command, so without a place in Lua source.
----@param format string
----@param ... any
-function M.fail(format, ...)
-  error(format:format(...), 0)
-end
 
 ---@param name string
 ---@param kind lunatile.OptionKind
@@ -37,7 +33,7 @@ local function convert(name, kind, text)
   elseif text ~= "" then
     return text
   end
-  M.fail("--%s must be %s, got %q", name, expected or "some text", text)
+  args.fail("--%s must be %s, got %q", name, expected or "some text", text)
 end
 
 ---Takes `--name value`, `--name=value` and `--flag` anywhere before a `--`.
@@ -46,32 +42,24 @@ end
 ---@return table<string, any> values
 ---@return string[] words The other arguments, in order.
 function M.parse(arguments, ...)
-  local kinds, names = {}, {}
-  for _, group in ipairs { ... } do
-    for name, kind in pairs(group) do
-      kinds[name], names[#names + 1] = kind, "--" .. name
-    end
-  end
-  table.sort(names)
-
-  local values, words, at = {}, {}, 1
+  local kinds, values, words, at = tables.merged(...), {}, {}, 1
   while arguments[at] and arguments[at] ~= "--" do
     local argument = arguments[at]
     local name, equals, text = argument:match "^%-%-([^=]*)(=?)(.*)$"
     if not argument:find "^%-." or argument:find "^%->" then
       words[#words + 1] = argument
     elseif not kinds[name] then
-      M.fail("%s is not an option (known: %s)", argument,
-        #names > 0 and table.concat(names, ", ") or "none")
+      args.fail("%s is not an option (known: %s)", argument,
+        next(kinds) and "--" .. table.concat(args.sorted_keys(kinds), ", --") or "none")
     elseif values[name] ~= nil then
-      M.fail("--%s is given twice", name)
+      args.fail("--%s is given twice", name)
     elseif kinds[name] == "flag" then
-      values[name] = equals == "" or M.fail("--%s takes no value", name)
+      values[name] = equals == "" or args.fail("--%s takes no value", name)
     else
       if equals == "" then
         at, text = at + 1, arguments[at + 1]
         if not text or text:find "^%-%-" then
-          M.fail("--%s needs a value after it", name)
+          args.fail("--%s needs a value after it", name)
         end
       end
       values[name] = convert(name, kinds[name], text)

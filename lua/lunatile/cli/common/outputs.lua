@@ -1,5 +1,5 @@
 ---Keeps a command from writing over a file that it needs.
-local fail = require("lunatile.cli.common.options").fail
+local args = require "lunatile.support.args"
 local lt = require "lunatile"
 local process = require "lunatile.process"
 
@@ -36,7 +36,7 @@ function M.check(values, input)
     local path = values[option]
     local other = path and taken[identity(path)]
     if other then
-      fail("--%s would overwrite %s", option, other)
+      args.fail("--%s would overwrite %s", option, other)
     end
     claim(path, "the rows in")
   end

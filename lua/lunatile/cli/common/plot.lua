@@ -1,5 +1,5 @@
 ---Plots measurements as SVG: speed against size, and beside it a roofline.
-local fail = require("lunatile.cli.common.options").fail
+local args = require "lunatile.support.args"
 local files = require "lunatile.support.files"
 local svg = require "lunatile.algebra.svg"
 local valid_text = require("lunatile.cli.common.rows").valid_text
@@ -180,7 +180,7 @@ function M.svg(title, measurements)
 end
 
 ---@class lunatile.Drawing
----@field add fun(self: lunatile.Drawing, point: lunatile.PlotPoint)
+---@field add fun(self: lunatile.Drawing, row: table, series: string?) If it was timed.
 
 ---Gathers points, and writes the file when closed, so an interrupted run keeps its plot. A path
 ---that cannot be written is refused now, rather than after the run.
@@ -191,11 +191,17 @@ function M.open(values, title)
   local path = values.plot
   local suffix = path and path:lower():match "%.(%a+)$"
   if OTHER_PICTURES[suffix] then
-    fail("--plot draws only SVG, so %s cannot be a %s file", path, suffix:upper())
+    args.fail("--plot draws only SVG, so %s cannot be a %s file", path, suffix:upper())
   end
-  local draft = path and files.draft(path)
-  return setmetatable({ add = table.insert }, {
-    __close = function(points, failure)
+  local draft, points = path and files.draft(path), {}
+  local function add(_, row, series)
+    points[#points + 1] = row.time_us and row.bytes and {
+      series = series or row.name .. " " .. row.types, label = row.name .. " " .. row.sizes,
+      flops = row.flops, bytes = row.bytes, seconds = row.time_us / 1e6,
+    } or nil
+  end
+  return setmetatable({ add = add }, {
+    __close = function(_, failure)
       local _ <close> = draft
       if path and (#points > 0 or not failure) then
         files.replace("plot", path, function(write) write(M.svg(title, points)) end, draft)

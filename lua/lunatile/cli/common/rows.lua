@@ -1,6 +1,8 @@
 ---Writes rows as they come: as a table for people, or as CSV, TSV or JSON.
-local fail = require("lunatile.cli.common.options").fail
+local args = require "lunatile.support.args"
+local data = require "lunatile.tuning.records.data"
 local files = require "lunatile.support.files"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -23,13 +25,9 @@ M.USAGE = [[
 ---@param value lunatile.RowValue
 ---@return string?
 local function literal(value)
-  if math.type(value) ~= "float" then
-    return value ~= nil and tostring(value) or nil
-  elseif value - value ~= 0 then
-    return nil
-  end
-  local short = ("%.15g"):format(value)
-  return tonumber(short) == value and short or ("%.17g"):format(value)
+  local is_finite = type(value) ~= "number" or value - value == 0
+  return type(value) == "string" and value or value ~= nil and is_finite and data.encode(value)
+    or nil
 end
 
 ---The text, with U+FFFD for each byte that is not UTF-8.
@@ -48,21 +46,15 @@ function M.valid_text(text)
 end
 
 ---A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
----@param value lunatile.RowValue
----@return string
-local function spreadsheet_cell(value)
-  if type(value) ~= "string" then
-    return literal(value) or ""
-  end
-  return (value:find "^%s*[=+@%-]" or value:find "^[\t\r]") and "'" .. value or value
-end
-
----@param separator string
+---@param separators string
 ---@return fun(value: lunatile.RowValue): string
-local function quoting(separator)
+local function quoting(separators)
   return function(value)
-    local text = spreadsheet_cell(value)
-    return text:find('["\r\n' .. separator .. "]") and '"' .. text:gsub('"', '""') .. '"' or text
+    local text = literal(value) or ""
+    if type(value) == "string" and (text:find "^%s*[=+@%-]" or text:find "^[\t\r]") then
+      text = "'" .. text
+    end
+    return text:find('["\r\n' .. separators .. "]") and '"' .. text:gsub('"', '""') .. '"' or text
   end
 end
 
@@ -102,79 +94,23 @@ local FORMATS = {
   },
 }
 
----@class lunatile.RowSink
----@field columns lunatile.Column[]
----@field format string
----@field draft lunatile.Draft? Of `path`; without one, rows go to standard output.
----@field broken boolean? Whether a write has failed.
----@field path string?
----@field echo lunatile.RowSink?
----@field count integer
-local Sink = {}
-Sink.__index = Sink
-
----@param sink lunatile.RowSink
----@param ok any
----@param why string?
-local function check(sink, ok, why)
-  if not ok then
-    sink.broken = true
-    fail("cannot write %s: %s", sink.path or "the output", why)
-  end
-end
-
----@param sink lunatile.RowSink
----@param text string
-local function write(sink, text)
-  check(sink, (sink.draft or io.stdout):write(text))
-  if not sink.draft then
-    check(sink, io.stdout:flush())
-  end
-end
-
----@param sink lunatile.RowSink
----@param row table<string, lunatile.RowValue>
+---@param format string
+---@param columns lunatile.Column[]
+---@param row table<string, lunatile.RowValue>? Nil for the header.
 ---@return string
-local function line(sink, row)
-  local format, cells = FORMATS[sink.format], {}
-  for _, column in ipairs(sink.columns) do
-    if not (column.detail and sink.format == "table") then
-      cells[#cells + 1] = format.cell(row[column.key], column)
-    end
-  end
-  local text = table.concat(cells, format.between)
-  return sink.format == "table" and text:match "^.*%S" or text
+local function line(format, columns, row)
+  local text = table.concat(tables.map(columns, function(column)
+    return not (column.detail and format == "table")
+      and FORMATS[format].cell((row or { [column.key] = column.key })[column.key], column)
+  end), FORMATS[format].between)
+  return format == "table" and text:match "^.*%S" or text
 end
 
----Writes one row, which has left the process when this returns.
----@param row table<string, lunatile.RowValue>
-function Sink:add(row)
-  if self.format == "json" then
-    write(self, (self.count > 0 and ",\n{" or "\n{") .. line(self, row) .. "}")
-  else
-    write(self, line(self, row) .. "\n")
-  end
-  self.count = self.count + 1
-  if self.echo then
-    self.echo:add(row)
-  end
-end
+---@class lunatile.RowSink
+---@field add fun(self: lunatile.RowSink, row: table<string, lunatile.RowValue>)
 
----A run that fails keeps the rows that it finished or, if there are none, the earlier file.
----@param failure any
-function Sink:__close(failure)
-  local draft <close> = self.draft
-  if self.broken or draft and failure and self.count == 0 then
-    return
-  elseif self.format == "json" then
-    write(self, "\n]\n")
-  end
-  if draft then
-    check(self, draft:publish())
-  end
-end
-
----Starts the output. Close the result, as with `<close>`, to end it.
+---Starts the output. Close the result, as with `<close>`, to end it. A run that fails keeps the
+---rows that it finished or, if there are none, the earlier file.
 ---@param columns lunatile.Column[]
 ---@param values {format: string?, output: string?}
 ---@return lunatile.RowSink
@@ -182,17 +118,36 @@ function M.open(columns, values)
   local path = values.output
   local suffix = path and path:lower():match "%.(%a+)$"
   local format = values.format or FORMATS[suffix] and suffix or "table"
-  local sink = setmetatable({
-    columns = columns, format = format, draft = path and files.draft(path), path = path,
-    count = 0,
-  }, Sink)
-  local header = {}
-  for _, column in ipairs(columns) do
-    header[column.key] = column.key
+  local draft, count, broken = path and files.draft(path), 0, false
+  local function check(ok, why)
+    if not ok then
+      broken = true
+      args.fail("cannot write %s: %s", path or "the output", why)
+    end
   end
-  write(sink, format == "json" and "[" or line(sink, header) .. "\n")
-  sink.echo = path and M.open(columns, {}) or nil
-  return sink
+  local function write(text)
+    check((draft or io.stdout):write(text))
+    return draft or check(io.stdout:flush())
+  end
+  write(format == "json" and "[" or line(format, columns) .. "\n")
+  local echo = path and M.open(columns, {})
+
+  local function add(_, row)
+    local text = line(format, columns, row)
+    write(format == "json" and (count > 0 and ",\n{" or "\n{") .. text .. "}" or text .. "\n")
+    count = count + 1
+    return echo and echo:add(row)
+  end
+  local function close(_, failure)
+    local _ <close> = draft
+    if broken or draft and failure and count == 0 then
+      return
+    elseif format == "json" then
+      write "\n]\n"
+    end
+    return draft and check(draft:publish())
+  end
+  return setmetatable({ add = add }, { __close = close })
 end
 
 ---Tells the user something, apart from the rows.

@@ -1,9 +1,9 @@
 ---Where a subcommand's problems come from: an einsum with extents, a Lua list or a Tensile config.
 local args = require "lunatile.support.args"
 local einsums = require "lunatile.cli.common.einsums"
-local fail = require("lunatile.cli.common.options").fail
 local devices = require "lunatile.tensor.device"
 local lt = require "lunatile"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -47,23 +47,30 @@ function M.device_name(values) return values.device or devices.preferred() or "c
 function M.device(values)
   local ok, device = pcall(lt.device, M.device_name(values))
   if not ok then
-    fail("%s%s", device, values.device and "" or "; --device cpu runs on the CPU instead")
+    args.fail("%s%s", device, values.device and "" or "; --device cpu runs on the CPU instead")
   elseif device:info().kind == "emulator" then
-    fail("nothing can be timed on %s: its speed is no GPU's", device)
+    args.fail("nothing can be timed on %s: its speed is no GPU's", device)
   end
   return device
 end
 
----A column of the cases' own text, as wide as the longest. A table leaves it out if none has any.
+---The columns of a measurement of each case. Those of the cases' own text are as wide as the
+---longest, and a table leaves one out if no case has any.
 ---@param cases lunatile.Case[]
----@param key "name"|"types"|"sizes"|"note"
----@return lunatile.Column
-function M.column(cases, key)
-  local width
-  for _, case in ipairs(cases) do
-    width = case[key] and math.max(width or 0, #case[key]) or width
+---@param own lunatile.Column[] The subcommand's.
+---@return lunatile.Column[]
+function M.columns(cases, own)
+  local function fitted(key)
+    local width
+    for _, case in ipairs(cases) do
+      width = case[key] and math.max(width or 0, #case[key]) or width
+    end
+    return { key = key, width = math.min(width or 0, 60), detail = #cases > 0 and not width }
   end
-  return { key = key, width = math.min(width or 0, 60), detail = #cases > 0 and not width }
+  return args.joined(
+    { { key = "problem", format = "%d" }, fitted "name", fitted "types", fitted "sizes" }, own,
+    { { key = "flops", detail = true }, { key = "bytes", detail = true },
+      { key = "device", detail = true }, { key = "reason" }, fitted "note" })
 end
 
 ---A request's tensors stand only for their specs.
@@ -127,56 +134,44 @@ local function to_case(item, values)
 end
 
 ---Standard output is for the rows, so what a list prints goes to standard error.
----@param ... any
-local function print_aside(...)
-  local texts = table.pack(...)
-  for i = 1, texts.n do
-    texts[i] = tostring(texts[i])
-  end
-  io.stderr:write(table.concat(texts, "\t"), "\n")
-end
-
 ---@param path string
 ---@return table[]
 local function run_list(path)
+  local function print_aside(...)
+    local texts = table.pack(...)
+    for i = 1, texts.n do
+      texts[i] = tostring(texts[i])
+    end
+    io.stderr:write(table.concat(texts, "\t"), "\n")
+  end
   local globals = setmetatable({ lt = lt, print = print_aside }, { __index = _G })
   local chunk, why = loadfile(path, "t", globals)
   io.output(io.stderr)
   local _ <close> = setmetatable({}, { __close = function() io.output(io.stdout) end })
-  local items = (chunk or fail("%s", why))()
+  local items = (chunk or args.fail("%s", why))()
   if type(items) ~= "table" or #args.sorted_keys(items) ~= #items or type(items[1]) == "string" then
-    fail("%s must return a list of problems, even for one: return {PROBLEM, ...}", path)
+    args.fail("%s must return a list of problems, even for one: return {PROBLEM, ...}", path)
   end
   return items
 end
 
 ---@param words string[]
----@return "einsum"|"list"|"config"
-local function kind_of(words)
+---@return table[] items
+---@return "einsum"|"list"|"config" kind
+local function read_items(words)
   local first = words[1]
-    or fail "name the problems: an einsum and its extents, FILE.lua or FILE.yaml"
+    or args.fail "name the problems: an einsum and its extents, FILE.lua or FILE.yaml"
   local suffix = first:lower():match "%.(%a+)$"
   local is_file = suffix == "lua" or suffix == "yaml" or suffix == "yml" or first:find "/"
   if not is_file and (#words > 1 or first:find "," or first:find "%->") then
-    return "einsum"
+    return tables.map(einsums.combinations(table.move(words, 2, #words, 1, {})),
+      function(extents) return { first, extents = extents } end), "einsum"
   elseif #words > 1 then
-    fail("only one file can be given, but %s follows %s", words[2], first)
+    args.fail("only one file can be given, but %s follows %s", words[2], first)
+  elseif suffix == "lua" then
+    return run_list(first), "list"
   end
-  return suffix == "lua" and "list" or "config"
-end
-
----@param kind string
----@param words string[]
----@return table[]
-local function read_items(kind, words)
-  if kind ~= "einsum" then
-    return (kind == "list" and run_list or lt.problems)(words[1])
-  end
-  local items = {}
-  for i, extents in ipairs(einsums.combinations(table.move(words, 2, #words, 1, {}))) do
-    items[i] = { words[1], extents = extents }
-  end
-  return items
+  return lt.problems(first), "config"
 end
 
 ---Shard N is shard 0, so ranks from 0 and job numbers from 1 both cover everything once.
@@ -187,7 +182,7 @@ local function read_shard(text)
   local shard, shards = (text or "0/1"):match "^(%d+)/(%d+)$"
   shard, shards = math.tointeger(tonumber(shard or "")), math.tointeger(tonumber(shards or ""))
   if not (shard and shards and shards >= 1 and shard <= shards) then
-    fail("--shard must be I/N, with N at least 1 and I from 0 to N, got %q", text)
+    args.fail("--shard must be I/N, with N at least 1 and I from 0 to N, got %q", text)
   end
   return shard % shards, shards --[[@as integer]]
 end
@@ -199,22 +194,24 @@ end
 ---@return string[] notes What the user should know about how they will run.
 function M.load(words, values)
   local shard, shards = read_shard(values.shard)
-  local kind = kind_of(words)
-  local items, cases, typed = read_items(kind, words), {}, false
+  local items, kind = read_items(words)
+  local cases, typed = {}, false
   for position, item in ipairs(items) do
     typed = typed or type(item) == "table" and item.extents ~= nil
     if position % shards == shard then
       local ok, case = pcall(to_case, item, values)
       if not ok then
-        fail("%s%s", kind == "list" and ("%s: problem %d: "):format(words[1], position) or "", case)
+        args.fail("%s%s", kind == "list" and ("%s: problem %d: "):format(words[1], position) or "",
+          case)
       end
       case.position, cases[#cases + 1] = position, case
     end
   end
   if #items == 0 then
-    fail("%s has no problems", words[1])
+    args.fail("%s has no problems", words[1])
   elseif not typed and (values.type or values["out-type"]) then
-    fail("--type and --out-type are for an einsum with extents; %s gives its own types", words[1])
+    args.fail("--type and --out-type are for an einsum with extents; %s gives its own types",
+      words[1])
   end
 
   local notes = {}

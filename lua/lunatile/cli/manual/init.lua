@@ -21,19 +21,6 @@ local M = {}
 local AREAS = { "layouts", "algebra", "analyses", "tensors", "operations", "plans", "kernels",
                 "tiling", "problems" }
 
----@param headings string
----@param law string
----@param example string
----@return lunatile.ManualEntry
-local function read_entry(headings, law, example)
-  local entry = { names = {}, signatures = {}, law = law, example = example }
-  for signature in headings:gmatch "## ([^\n]+)" do
-    table.insert(entry.signatures, signature)
-    table.insert(entry.names, signature:match "^[%w_.:]+")
-  end
-  return entry
-end
-
 ---@return lunatile.ManualArea[]
 function M.areas()
   local areas = {}
@@ -42,7 +29,12 @@ function M.areas()
     local title, introduction = text:match "^# (.-)\n\n(.-)\n\n## "
     areas[i] = { name = name, title = title, introduction = introduction, entries = {} }
     for headings, law, example in text:gmatch "\n(## .-\n)%f[^\n#](.-)\n```lua\n(.-)\n```" do
-      table.insert(areas[i].entries, read_entry(headings, law, example))
+      local entry = { names = {}, signatures = {}, law = law, example = example }
+      for signature in headings:gmatch "## ([^\n]+)" do
+        table.insert(entry.signatures, signature)
+        table.insert(entry.names, signature:match "^[%w_.:]+")
+      end
+      table.insert(areas[i].entries, entry)
     end
   end
   return areas

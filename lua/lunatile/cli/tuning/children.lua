@@ -1,7 +1,7 @@
 ---Tunes in child processes. A fault ends CUDA for its process, so the next child is told all that
 ---is known of the problem in hand, and takes it from there.
+local args = require "lunatile.support.args"
 local data = require "lunatile.tuning.records.data"
-local fail = require("lunatile.cli.common.options").fail
 local process = require "lunatile.process"
 
 local M = {}
@@ -20,6 +20,8 @@ local SIGINT, SIGALRM = 2, 14
 
 ---What a child starts from.
 ---@class lunatile.Handover
+---@field values table The command's options.
+---@field words string[] Its other arguments.
 ---@field next integer The first case that is not finished.
 ---@field known table<string, lunatile.Row> Its candidates that have been tried.
 
@@ -37,23 +39,19 @@ end
 
 ---Runs one child to its end. If this process is interrupted or killed, the child's next message
 ---fails, and it saves its work.
----@param arguments string[]
 ---@param handover lunatile.Handover
 ---@param receive fun(message: lunatile.Message)
 ---@return string? how "exit" or "signal".
 ---@return integer? code
-local function run_child(arguments, handover, receive)
+local function run_child(handover, receive)
   local path = os.tmpname()
   local _ <close> = setmetatable({}, { __close = function() os.remove(path) end })
   local file = assert(io.open(path, "wb"))
   assert(file:write(data.encode(handover)))
   assert(file:close())
 
-  local words = { "trap '' PIPE; exec", quote(process.path), "tune_child", quote(path) }
-  for _, word in ipairs(arguments) do
-    words[#words + 1] = quote(word)
-  end
-  local pipe <close> = assert(io.popen(table.concat(words, " ")))
+  local command = ("trap '' PIPE; exec %s tune_child %s"):format(quote(process.path), quote(path))
+  local pipe <close> = assert(io.popen(command))
   for line in function() return pipe:read "L" end do
     local from, to = line:find(M.MARK, 1, true)
     io.stderr:write(line:sub(1, (from or 0) - 1))
@@ -67,18 +65,18 @@ local function run_child(arguments, handover, receive)
 end
 
 ---Gives `report` each message, without those that a new child repeats, until all cases are done.
----@param arguments string[] The command's own.
+---@param values table
+---@param words string[]
 ---@param cases integer
----@param timeout integer
 ---@param report fun(message: lunatile.Message)
-function M.supervise(arguments, cases, timeout, report)
-  local handover = { next = 1, known = {} }
+function M.supervise(values, words, cases, report)
+  local handover = { values = values, words = words, next = 1, known = {} }
   local started, trying, faulted
 
   local function receive(message)
     local stage, row = message.stage, message.row
     if stage == "interrupted" or stage == "refused" then
-      fail("%s", message.reason)
+      args.fail("%s", message.reason)
     elseif stage == "failed" and faulted and message.fatal then
       return
     end
@@ -98,14 +96,14 @@ function M.supervise(arguments, cases, timeout, report)
   while handover.next <= cases do
     local first = handover.next
     started, trying, faulted = false, nil, false
-    local how, code = run_child(arguments, handover, receive)
+    local how, code = run_child(handover, receive)
     local ending = how == "signal" and code == SIGALRM
-      and ("it was still running after %d s"):format(timeout)
+      and ("it was still running after %d s"):format(values.timeout)
       or ("its process ended with %s %s"):format(how == "exit" and "status" or "signal", code)
     if process.interrupted() or how == "signal" and code == SIGINT then
-      fail "interrupted!"
+      args.fail "interrupted!"
     elseif not started then
-      fail("tuning did not start: %s", ending)
+      args.fail("tuning did not start: %s", ending)
     elseif trying then
       trying.status, trying.reason = "fault", ending
       receive { stage = "tried", position = handover.next, row = trying }
