@@ -53,10 +53,11 @@ local seeds = {
 }
 
 -- A row's seed takes the first alternative of each group, and guesses at the operands.
-local OPERANDS = { d = "r3", D = "r3", p = "r3|p1", a = "r0", A = "r0", m = "[r2]", M = "[r2]",
-  T = "[d2, {0, 0}]", l = "L" }
-for line in io.lines "src/ptx/table.c" do
-  local form, letters = line:match '^%s*{"([^"]*)".-"([%a/]*)", lnt_'
+local OPERANDS = { d = "r3", D = "r3", W = "r3", p = "r3|p1", a = "r0", A = "r0", V = "r0",
+  m = "[r2]", M = "[r2]", T = "[d2, {0, 0}]", l = "L" }
+local sources <close> = assert(io.popen "cat src/ptx/*/*.c")
+for line in sources:lines() do
+  local form, letters = line:match '^%s*{"([^"]*)".-"([%a/]*)", %.'
   if form then
     local spelling = form:gsub("%S*%?", ""):gsub("|%S*", ""):gsub("%s+$", ""):gsub("%s+", ".")
     local operands = letters:gsub("/", ""):gsub(".", "%0,"):gsub("%a", OPERANDS)

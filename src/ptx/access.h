@@ -59,36 +59,17 @@ lnt_ptx_access lnt_ptx_access_by_wgmma(lnt_ptx_step *step, int which);
  * its a. They may then not be touched until it has been waited for. */
 void lnt_ptx_begin_wgmma(lnt_ptx_step *step, int sums, int operands);
 
-/* Register `number` of one of a wgmma's four warps. */
-uint64_t *lnt_ptx_register_of(const lnt_ptx_step *step, int warp, uint32_t number);
-
 /* A shared address is an offset in its block, with the block's rank from this bit up. */
 enum { LNT_PTX_RANK_SHIFT = 24 };
 static inline uint64_t lnt_ptx_offset_in_block(uint64_t address) {
   return address % (UINT64_C(1) << LNT_PTX_RANK_SHIFT);
 }
-int lnt_ptx_block_rank(const lnt_ptx_step *step);
-int lnt_ptx_cluster_blocks(const lnt_ptx_step *step);
 
 /* These check the bounds and the order, and move any number of bytes. */
 void lnt_ptx_read(const lnt_ptx_access *access, lnt_ptx_space space, uint64_t address, void *to,
                   size_t bytes);
 void lnt_ptx_write(const lnt_ptx_access *access, lnt_ptx_space space, uint64_t address,
                    const void *from, size_t bytes);
-
-typedef enum lnt_ptx_reduction {
-  LNT_PTX_ADD,
-  LNT_PTX_MIN,
-  LNT_PTX_MAX,
-  LNT_PTX_INC,
-  LNT_PTX_DEC,
-  LNT_PTX_AND,
-  LNT_PTX_OR,
-  LNT_PTX_XOR,
-  LNT_PTX_EXCH,
-  LNT_PTX_CAS
-} lnt_ptx_reduction;
-#define LNT_PTX_REDUCTIONS "add|min|max|inc|dec|and|or|xor|exch|cas"
 
 /* Combines `bytes` of elements of that type into memory, each atomically. */
 void lnt_ptx_reduce(const lnt_ptx_access *access, lnt_ptx_space space, uint64_t address,

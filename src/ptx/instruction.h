@@ -11,45 +11,46 @@ enum { LNT_PTX_MAX_OPERANDS = 144, LNT_PTX_MAX_GROUPS = 12, LNT_PTX_MAX_TYPES = 
  * is 0 or 1. Constants, symbols and special registers are registers too. */
 typedef uint64_t lnt_ptx_register[LNT_PTX_LANES];
 
-/* X(NAME, "spelling", bits). The bits of a pair are those of both halves. */
+/* X(NAME, "spelling", bits, element). The bits of a pair are those of both halves, and its element
+ * is one half, as arithmetic/lanewise.c defines them. */
 #define LNT_PTX_TYPES(X)                                                                           \
-  X(PRED, "pred", 1)                                                                               \
-  X(B1, "b1", 1)                                                                                   \
-  X(B8, "b8", 8)                                                                                   \
-  X(B16, "b16", 16)                                                                                \
-  X(B32, "b32", 32)                                                                                \
-  X(B64, "b64", 64)                                                                                \
-  X(U4, "u4", 4)                                                                                   \
-  X(U8, "u8", 8)                                                                                   \
-  X(U16, "u16", 16)                                                                                \
-  X(U32, "u32", 32)                                                                                \
-  X(U64, "u64", 64)                                                                                \
-  X(U16X2, "u16x2", 32)                                                                            \
-  X(S4, "s4", 4)                                                                                   \
-  X(S8, "s8", 8)                                                                                   \
-  X(S16, "s16", 16)                                                                                \
-  X(S32, "s32", 32)                                                                                \
-  X(S64, "s64", 64)                                                                                \
-  X(S16X2, "s16x2", 32)                                                                            \
-  X(E4M3, "e4m3", 8)                                                                               \
-  X(E5M2, "e5m2", 8)                                                                               \
-  X(E4M3X2, "e4m3x2", 16)                                                                          \
-  X(E5M2X2, "e5m2x2", 16)                                                                          \
-  X(F16, "f16", 16)                                                                                \
-  X(BF16, "bf16", 16)                                                                              \
-  X(F16X2, "f16x2", 32)                                                                            \
-  X(BF16X2, "bf16x2", 32)                                                                          \
-  X(TF32, "tf32", 32)                                                                              \
-  X(F32, "f32", 32)                                                                                \
-  X(F32X2, "f32x2", 64)                                                                            \
-  X(F64, "f64", 64)
+  X(PRED, "pred", 1, UNSIGNED(1))                                                                  \
+  X(B1, "b1", 1, UNSIGNED(1))                                                                      \
+  X(B8, "b8", 8, UNSIGNED(8))                                                                      \
+  X(B16, "b16", 16, UNSIGNED(16))                                                                  \
+  X(B32, "b32", 32, UNSIGNED(32))                                                                  \
+  X(B64, "b64", 64, UNSIGNED(64))                                                                  \
+  X(U4, "u4", 4, UNSIGNED(4))                                                                      \
+  X(U8, "u8", 8, UNSIGNED(8))                                                                      \
+  X(U16, "u16", 16, UNSIGNED(16))                                                                  \
+  X(U32, "u32", 32, UNSIGNED(32))                                                                  \
+  X(U64, "u64", 64, UNSIGNED(64))                                                                  \
+  X(U16X2, "u16x2", 32, UNSIGNED(16))                                                              \
+  X(S4, "s4", 4, SIGNED(4))                                                                        \
+  X(S8, "s8", 8, SIGNED(8))                                                                        \
+  X(S16, "s16", 16, SIGNED(16))                                                                    \
+  X(S32, "s32", 32, SIGNED(32))                                                                    \
+  X(S64, "s64", 64, SIGNED(64))                                                                    \
+  X(S16X2, "s16x2", 32, SIGNED(16))                                                                \
+  X(E4M3, "e4m3", 8, FINITE_FLOAT(8, &lnt_e4m3_format))                                            \
+  X(E5M2, "e5m2", 8, FLOAT(8, 2, &lnt_e5m2_format))                                                \
+  X(E4M3X2, "e4m3x2", 16, FINITE_FLOAT(8, &lnt_e4m3_format))                                       \
+  X(E5M2X2, "e5m2x2", 16, FLOAT(8, 2, &lnt_e5m2_format))                                           \
+  X(F16, "f16", 16, FLOAT(16, 10, &lnt_f16_format))                                                \
+  X(BF16, "bf16", 16, FLOAT(16, 7, &lnt_bf16_format))                                              \
+  X(F16X2, "f16x2", 32, FLOAT(16, 10, &lnt_f16_format))                                            \
+  X(BF16X2, "bf16x2", 32, FLOAT(16, 7, &lnt_bf16_format))                                          \
+  X(TF32, "tf32", 32, FLOAT(32, 23, &f32_format))                                                  \
+  X(F32, "f32", 32, FLOAT(32, 23, &f32_format))                                                    \
+  X(F32X2, "f32x2", 64, FLOAT(32, 23, &f32_format))                                                \
+  X(F64, "f64", 64, FLOAT(64, 52, NULL))
 
-#define LNT_PTX_ENUMERATOR(name, spelling, bits) LNT_PTX_##name,
+#define LNT_PTX_ENUMERATOR(name, spelling, bits, element) LNT_PTX_##name,
 typedef enum lnt_ptx_type { LNT_PTX_NO_TYPE, LNT_PTX_TYPES(LNT_PTX_ENUMERATOR) } lnt_ptx_type;
 #undef LNT_PTX_ENUMERATOR
 
 static inline int lnt_ptx_bits(lnt_ptx_type type) {
-#define LNT_PTX_BITS(name, spelling, bits) bits,
+#define LNT_PTX_BITS(name, spelling, bits, element) bits,
   static const unsigned char widths[] = {0, LNT_PTX_TYPES(LNT_PTX_BITS)};
 #undef LNT_PTX_BITS
   return widths[type];
@@ -83,6 +84,16 @@ typedef enum lnt_ptx_meeting {
   LNT_PTX_WARPGROUP /* All of four warps. The step's warp is the first, and it has no `out`. */
 } lnt_ptx_meeting;
 
+typedef enum lnt_ptx_flow {
+  LNT_PTX_ONWARD,
+  LNT_PTX_COPY,   /* Onward, and its one out is its one in. */
+  LNT_PTX_LOAD,   /* Onward, and its outs come from memory. */
+  LNT_PTX_BRANCH, /* To `target`. */
+  LNT_PTX_CASE,   /* To `target`, if its in is its `offset`. */
+  LNT_PTX_CALL,
+  LNT_PTX_LEAVE /* Its lanes do not go on to the next instruction. */
+} lnt_ptx_flow;
+
 /* What a kernel that has an instruction must keep track of. */
 enum {
   LNT_PTX_USES_COPIES = 1,      /* cp.async. */
@@ -93,6 +104,70 @@ enum {
   LNT_PTX_USES_RELAXED_MBARRIERS = 64,
   LNT_PTX_USES_FENCES = 32 /* Anything that may release or acquire through memory. */
 };
+
+/* X(field, "a|b|c"): the field says which of these is spelled, from 1, and is 0 if none is. Those
+ * that a / joins count as one, and one that ends in * is a prefix. */
+#define LNT_PTX_MODIFIERS(X)                                                                       \
+  X(rounding, "rz/rzi|rm/rmi|rp/rpi")                                                              \
+  X(to_integral, "rni/rzi/rmi/rpi")                                                                \
+  X(ties_away, "rna")                                                                              \
+  X(ftz, "ftz")                                                                                    \
+  X(sat, "sat")                                                                                    \
+  X(satfinite, "satfinite")                                                                        \
+  X(relu, "relu")                                                                                  \
+  X(nan_wins, "NaN")                                                                               \
+  X(xorsign, "xorsign")                                                                            \
+  X(part, "lo|hi|wide")                                                                            \
+  X(gives_carry, "cc")                                                                             \
+  X(clamps, "clamp")                                                                               \
+  X(as_shift, "shiftamt")                                                                          \
+  X(permutation, "f4e|b4e|rc8|ecl|ecr|rc16")                                                       \
+  X(float_class, "finite|infinite|number|notanumber|normal|subnormal")                             \
+  X(outcomes, "lt/lo|eq|le/ls|gt/hi|ne|ge/hs|num|nan|ltu|equ|leu|gtu|neu|geu")                     \
+  X(reduction, "add|min|max|inc|dec|and|or|xor|exch|cas")                                          \
+  X(doublings, "v2/x2|v4/x4|v8")                                                                   \
+  X(strong, "volatile/relaxed/acquire/release/acq_rel")                                            \
+  X(relaxed, "relaxed")                                                                            \
+  X(acquires, "acquire/acq_rel")                                                                   \
+  X(releases, "release/acq_rel")                                                                   \
+  X(near, "cta/cluster")                                                                           \
+  X(direction, "up|down|bfly")                                                                     \
+  X(quorum, "all|any|uni")                                                                         \
+  X(arrives, "arrive|arrive_drop")                                                                 \
+  X(expects, "expect_tx")                                                                          \
+  X(noinc, "noinc")                                                                                \
+  X(suspends, "try_wait")                                                                          \
+  X(bulk, "bulk")                                                                                  \
+  X(only_reads, "read")                                                                            \
+  X(in_group, "bulk_group")                                                                        \
+  X(global, "global")                                                                              \
+  X(rank, "1d|2d|3d|4d|5d")                                                                        \
+  X(im2col, "im2col")                                                                              \
+  X(multicasts, "multicast::cluster")                                                              \
+  X(hinted, "L2::cache_hint")                                                                      \
+  X(transposes, "trans")                                                                           \
+  X(input, "a|b")                                                                                  \
+  X(by_column, "col")
+
+#define LNT_PTX_FIELD(field, alternatives) uint8_t field;
+typedef struct lnt_ptx_modifiers {
+  LNT_PTX_MODIFIERS(LNT_PTX_FIELD)
+  uint16_t m, n, k; /* Of a shape, such as m16n8k8. */
+} lnt_ptx_modifiers;
+#undef LNT_PTX_FIELD
+
+typedef enum lnt_ptx_reduction {
+  LNT_PTX_ADD = 1,
+  LNT_PTX_MIN,
+  LNT_PTX_MAX,
+  LNT_PTX_INC,
+  LNT_PTX_DEC,
+  LNT_PTX_AND,
+  LNT_PTX_OR,
+  LNT_PTX_XOR,
+  LNT_PTX_EXCH,
+  LNT_PTX_CAS
+} lnt_ptx_reduction;
 
 typedef struct lnt_ptx_instruction lnt_ptx_instruction;
 typedef struct lnt_ptx_warp lnt_ptx_warp;
@@ -109,16 +184,11 @@ typedef struct lnt_ptx_step {
 
 typedef void lnt_ptx_handler(lnt_ptx_step *step);
 
-/* The register of the carry flag. Write only the step's `lanes` of it. */
-uint64_t *lnt_ptx_carry(const lnt_ptx_step *step);
-
 struct lnt_ptx_instruction {
-  /* Set by its row's `prepare`, before which they are zeros. */
+  /* As its row has them, unless the row's `prepare` changes them. */
   lnt_ptx_handler *run;
-  const void *detail; /* Anything static that the handler needs. */
-  uint32_t variant;   /* Likewise. */
-  uint8_t meeting;    /* An lnt_ptx_meeting. */
-  uint8_t uses;
+  uint8_t meeting, flow, uses;
+  const void *detail; /* Anything else that the handler needs. */
 
   /* Set by the reader. */
   uint8_t type[LNT_PTX_MAX_TYPES]; /* In the order spelled. */
@@ -128,7 +198,6 @@ struct lnt_ptx_instruction {
   const char *spelling; /* Such as "ld.global.v4.f32". Equal spellings are one string. */
 
   /* The rest belongs to the reader and the scheduler. */
-  uint8_t flow;
   bool negated, aliased;
   bool addressed; /* Its first in is its only address. */
   bool watched;   /* It has a register that a wgmma may be using. */
@@ -137,6 +206,8 @@ struct lnt_ptx_instruction {
   int place;
   int64_t offset;   /* Of an operand `m`. */
   uint64_t origins; /* The params and variables that its addresses may derive from. */
+
+  lnt_ptx_modifiers says;
 };
 
 /* An instruction as it is read. Operand i has count[i] registers, which is 0 if it was left out.
@@ -146,17 +217,13 @@ typedef struct lnt_ptx_statement {
   int count[LNT_PTX_MAX_GROUPS];
   unsigned predicates; /* A bit for each operand that is a predicate register. */
   int capability;      /* Of the target: 90 for sm_90a. */
-  bool specific;       /* The target ends in an a. */
 } lnt_ptx_statement;
 
-/* Whether a modifier, such as "sat" or "shared::cta", is among those spelled. */
-bool lnt_ptx_has(const lnt_ptx_statement *statement, const char *modifier);
+/* Whether a modifier, such as "shared::cta" or any of "a|b", is among those spelled. */
+bool lnt_ptx_has(const lnt_ptx_statement *statement, const char *modifiers);
 
-/* Which of "a|b|c" is spelled, from 1; 0 if none is. */
-int lnt_ptx_which(const lnt_ptx_statement *statement, const char *modifiers);
-
-/* Chooses the handler. Returns false if the modifiers, or the numbers of registers, make no sense
- * together. Whatever it accepts must be safe to run. */
+/* Returns false if the modifiers, or the numbers of registers, make no sense together. Whatever it
+ * accepts must be safe to run. */
 typedef bool lnt_ptx_prepare(lnt_ptx_statement *statement);
 
 /* `form` is an opcode, which may hold dots, and then groups of modifiers with spaces between. A
@@ -166,14 +233,23 @@ typedef bool lnt_ptx_prepare(lnt_ptx_statement *statement);
  * `operands` has a letter for each, and those after a / may be left out:
  *   d  a destination, or _            a  a register, constant or symbol; perhaps negated by !
  *   D  d, or a list of them in { }    A  a, or a list of them in { }
+ *   W  D, as long as v2 or x2 says    V  A, likewise
  *   p  d, or d|d: two outs always     m  an address: one in, to which `offset` is to be added
  *   M  an address as one in           T  [map, {coordinates}]: one in, and one for each of those
  *   l  a label                        *  whatever a call takes */
 typedef struct lnt_ptx_row {
   const char *form, *operands;
-  lnt_ptx_prepare *prepare;
-  int capability; /* The first that has it; 0 for any. */
+  lnt_ptx_handler *run;     /* NULL for a branch, or if `prepare` chooses it. */
+  lnt_ptx_handler *run_ftz; /* In its place under ftz, if there is one. */
+  lnt_ptx_prepare *prepare; /* NULL stands for lnt_ptx_prepare_elementwise. */
+  uint8_t since;            /* The first capability that has it; 0 for any. */
+  uint8_t meeting;          /* To spell `aligned` makes it LNT_PTX_WARP. */
+  uint8_t flow, uses;
 } lnt_ptx_row;
+
+/* For a handler that computes one element, rounded as the host rounds. This adds whatever is
+ * spelled of the other half of a pair, directed rounding, and sat or relu. */
+lnt_ptx_prepare lnt_ptx_prepare_elementwise;
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name.
 #define LNT_PTX_EACH_LANE(lane) for (int lane = 0; (lane) < LNT_PTX_LANES; (lane)++)

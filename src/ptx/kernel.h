@@ -53,16 +53,6 @@ enum { LNT_PTX_FIRST_SHARED = 1024 };
 /* Functions have addresses from here on. */
 #define LNT_PTX_FIRST_FUNCTION UINT64_C(0x7f000000)
 
-typedef enum lnt_ptx_flow {
-  LNT_PTX_ONWARD,
-  LNT_PTX_COPY,   /* Onward, and its one out is its one in. */
-  LNT_PTX_LOAD,   /* Onward, and its outs come from memory. */
-  LNT_PTX_BRANCH, /* To `target`. */
-  LNT_PTX_CASE,   /* To `target`, if its in is its `variant`. */
-  LNT_PTX_CALL,
-  LNT_PTX_LEAVE /* Its lanes do not go on to the next instruction. */
-} lnt_ptx_flow;
-
 typedef struct lnt_ptx_variable {
   const char *name;
   uint64_t address, bytes; /* The bytes of dynamic shared memory are the launch's. */

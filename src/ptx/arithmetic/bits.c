@@ -13,12 +13,12 @@ static inline uint64_t look_up_two(uint64_t table, uint64_t b, uint64_t c) {
                blend(c, -(table >> 1 & 1), -(table & 1)));
 }
 
-LNT_PTX_COMMON(and, "", 2, (a & b) & t.mask)
-LNT_PTX_COMMON(or, "", 2, (a | b) & t.mask)
-LNT_PTX_COMMON(xor, "", 2, (a ^ b) & t.mask)
-LNT_PTX_COMMON(not, "", 1, ~a &t.mask)
-LNT_PTX_INSTRUCTION(cnot, "", 1, !(a & t.mask))
-LNT_PTX_COMMON(lop3, "", 4, blend(a, look_up_two(d >> 4, b, c), look_up_two(d, b, c)))
+LNT_PTX_VECTORISED(run_and, 2, (a & b) & t.mask)
+LNT_PTX_VECTORISED(run_or, 2, (a | b) & t.mask)
+LNT_PTX_VECTORISED(run_xor, 2, (a ^ b) & t.mask)
+LNT_PTX_VECTORISED(run_not, 1, ~a &t.mask)
+LNT_PTX_LANEWISE(run_cnot, 1, !(a & t.mask))
+LNT_PTX_VECTORISED(run_lop3, 4, blend(a, look_up_two(d >> 4, b, c), look_up_two(d, b, c)))
 
 /* Shifts. */
 
@@ -42,10 +42,10 @@ static inline uint64_t clamp_or_wrap(bool clamps, uint64_t count) {
 
 static inline uint64_t join(uint64_t low, uint64_t high) { return high << 32 | (low & UINT32_MAX); }
 
-LNT_PTX_COMMON(shl, "", 2, shift_left(a, b &UINT32_MAX))
-LNT_PTX_COMMON(shr, "", 2, shift_right(t, a, b &UINT32_MAX))
-LNT_PTX_COMMON(shf_left, "clamp", 3, join(a, b) << clamp_or_wrap(mode, c) >> 32)
-LNT_PTX_COMMON(shf_right, "clamp", 3, join(a, b) >> clamp_or_wrap(mode, c))
+LNT_PTX_VECTORISED(run_shl, 2, shift_left(a, b &UINT32_MAX))
+LNT_PTX_VECTORISED(run_shr, 2, shift_right(t, a, b &UINT32_MAX))
+LNT_PTX_VECTORISED(run_shf_left, 3, join(a, b) << clamp_or_wrap(says.clamps, c) >> 32)
+LNT_PTX_VECTORISED(run_shf_right, 3, join(a, b) >> clamp_or_wrap(says.clamps, c))
 
 /* Fields. */
 
@@ -64,10 +64,11 @@ static inline uint64_t insert_field(uint64_t field, uint64_t x, uint64_t positio
   return blend(shift_left(low_bits(length), position), shift_left(field, position), x);
 }
 
-LNT_PTX_COMMON(bfe, "", 3, extend_field(t, shift_right(t, a, bit_count(t, b)), bit_count(t, c)))
-LNT_PTX_COMMON(bfi, "", 4, insert_field(a, b, bit_count(t, c), bit_count(t, d)))
-LNT_PTX_INSTRUCTION(bmsk, "clamp", 2, low_bits(clamp_or_wrap(mode, b)) << clamp_or_wrap(mode, a))
-LNT_PTX_INSTRUCTION(szext, "clamp", 2, extend_field(t, a, clamp_or_wrap(mode, b)))
+LNT_PTX_VECTORISED(run_bfe, 3, extend_field(t, shift_right(t, a, bit_count(t, b)), bit_count(t, c)))
+LNT_PTX_VECTORISED(run_bfi, 4, insert_field(a, b, bit_count(t, c), bit_count(t, d)))
+LNT_PTX_LANEWISE(run_bmsk, 2,
+                 low_bits(clamp_or_wrap(says.clamps, b)) << clamp_or_wrap(says.clamps, a))
+LNT_PTX_LANEWISE(run_szext, 2, extend_field(t, a, clamp_or_wrap(says.clamps, b)))
 
 /* Counting and finding. */
 
@@ -95,11 +96,11 @@ static inline uint64_t reverse(uint64_t x) {
   return __builtin_bswap64(blend(0x0f0f0f0f0f0f0f0f, x >> 4, x << 4));
 }
 
-LNT_PTX_INSTRUCTION(popc, "", 1, __builtin_popcountll(a &t.mask))
-LNT_PTX_INSTRUCTION(clz, "", 1, t.bits - length_of(a & t.mask))
-LNT_PTX_INSTRUCTION(bfind, "shiftamt", 1, find_highest(t, mode, a))
-LNT_PTX_INSTRUCTION(fns, "", 3, find_nth((uint32_t)a, (uint32_t)b, (int32_t)c))
-LNT_PTX_INSTRUCTION(brev, "", 1, reverse(a) >> (64 - t.bits))
+LNT_PTX_LANEWISE(run_popc, 1, __builtin_popcountll(a &t.mask))
+LNT_PTX_LANEWISE(run_clz, 1, t.bits - length_of(a & t.mask))
+LNT_PTX_LANEWISE(run_bfind, 1, find_highest(t, says.as_shift, a))
+LNT_PTX_LANEWISE(run_fns, 3, find_nth((uint32_t)a, (uint32_t)b, (int32_t)c))
+LNT_PTX_LANEWISE(run_brev, 1, reverse(a) >> (64 - t.bits))
 
 /* Permuting bytes. A selector's low three bits name a byte, and the fourth spreads its sign. */
 
@@ -122,6 +123,30 @@ static const uint16_t selectors_of_mode[][4] = {
     {0x1010, 0x3232, 0x1010, 0x3232}, /* rc16 */
 };
 
-LNT_PTX_COMMON(prmt, "", 3, permute(join(a, b), c))
-LNT_PTX_INSTRUCTION(prmt_mode, "f4e|b4e|rc8|ecl|ecr|rc16", 3,
-                    permute(join(a, b), selectors_of_mode[mode - 1][c & 3]))
+LNT_PTX_VECTORISED(run_prmt, 3, permute(join(a, b), c))
+LNT_PTX_LANEWISE(run_prmt_mode, 3,
+                 permute(join(a, b), selectors_of_mode[says.permutation - 1][c & 3]))
+
+const lnt_ptx_row lnt_ptx_bit_rows[] = {
+    {"and pred|" BITS, "daa", .run = run_and},
+    {"or pred|" BITS, "daa", .run = run_or},
+    {"xor pred|" BITS, "daa", .run = run_xor},
+    {"not pred|" BITS, "da", .run = run_not},
+    {"cnot " BITS, "da", .run = run_cnot},
+    {"lop3 b32", "daaaa", .run = run_lop3},
+    {"shl " BITS, "daa", .run = run_shl},
+    {"shr " BITS "|" INTEGER, "daa", .run = run_shr},
+    {"shf l clamp|wrap b32", "daaa", .run = run_shf_left},
+    {"shf r clamp|wrap b32", "daaa", .run = run_shf_right},
+    {"bfe " WORD, "daaa", .run = run_bfe},
+    {"bfi b32|b64", "daaaa", .run = run_bfi},
+    {"bmsk clamp|wrap b32", "daa", .run = run_bmsk},
+    {"szext clamp|wrap u32|s32", "daa", .run = run_szext},
+    {"popc b32|b64", "da", .run = run_popc},
+    {"clz b32|b64", "da", .run = run_clz},
+    {"bfind shiftamt? " WORD, "da", .run = run_bfind},
+    {"fns b32", "daaa", .run = run_fns},
+    {"brev b32|b64", "da", .run = run_brev},
+    {"prmt b32", "daaa", .run = run_prmt},
+    {"prmt b32 f4e|b4e|rc8|ecl|ecr|rc16", "daaa", .run = run_prmt_mode},
+    {0}};

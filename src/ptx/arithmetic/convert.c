@@ -3,18 +3,17 @@
 
 #define SOURCE lnt_ptx_element_of(step, 1)
 
-enum { SATFINITE = 1, TO_INTEGRAL = 2, TIES_AWAY = 4 };
-
-static inline bool rounds_away(uint32_t variant, bool is_negative) {
-  return (variant & LNT_PTX_ROUNDING) == (is_negative ? LNT_PTX_DOWN : LNT_PTX_UP);
+static inline bool rounds_away(const lnt_ptx_modifiers *says, bool is_negative) {
+  return says->rounding == (is_negative ? LNT_PTX_DOWN : LNT_PTX_UP);
 }
 
 /* Rounds a magnitude to a multiple of 2^dropped, and gives how many of those it is. */
-static uint64_t round_off(uint32_t variant, bool is_negative, uint64_t magnitude, int dropped) {
+static uint64_t round_off(const lnt_ptx_modifiers *says, bool is_negative, uint64_t magnitude,
+                          int dropped) {
   const uint64_t kept = magnitude >> dropped, rest = magnitude - (kept << dropped);
-  if (variant & LNT_PTX_ROUNDING)
-    return kept + (rest && rounds_away(variant, is_negative));
-  const bool ties_up = kept & 1 || variant >> LNT_PTX_MODE_SHIFT & TIES_AWAY;
+  if (says->rounding)
+    return kept + (rest && rounds_away(says, is_negative));
+  const bool ties_up = kept & 1 || says->ties_away;
   return kept + (2 * rest + ties_up > UINT64_C(1) << dropped);
 }
 
@@ -27,22 +26,14 @@ static inline uint64_t saturate(lnt_ptx_element to, lnt_ptx_element from, uint64
   return value > most ? most : value;
 }
 
-static double integral(uint32_t variant, double x) {
-  switch (variant & LNT_PTX_ROUNDING) {
-  case LNT_PTX_NEAREST:
-    return rint(x);
-  case LNT_PTX_TO_ZERO:
-    return trunc(x);
-  case LNT_PTX_DOWN:
-    return floor(x);
-  default:
-    return ceil(x);
-  }
+static double integral(const lnt_ptx_modifiers *says, double x) {
+  static double (*const ways[])(double) = {rint, trunc, floor, ceil};
+  return ways[says->rounding](x);
 }
 
-static uint64_t float_to_integer(lnt_ptx_element to, lnt_ptx_element from, uint32_t variant,
-                                 uint64_t x) {
-  const double value = integral(variant, lnt_ptx_real(from, variant, x));
+static uint64_t float_to_integer(lnt_ptx_element to, lnt_ptx_element from,
+                                 const lnt_ptx_modifiers *says, uint64_t x) {
+  const double value = integral(says, lnt_ptx_real(from, says->ftz, x));
   const uint64_t most = to.mask - to.sign;
   if (isnan(value))
     return to.bits == 64 || from.bits == 64 ? lnt_ptx_widen(to, to.mask ^ to.mask >> 1) : 0;
@@ -53,41 +44,41 @@ static uint64_t float_to_integer(lnt_ptx_element to, lnt_ptx_element from, uint3
 
 LNT_PTX_VECTORISED(run_resize, 1, lnt_ptx_widen(t, lnt_ptx_widen(SOURCE, a)))
 LNT_PTX_LANEWISE(run_saturate, 1, saturate(t, SOURCE, a))
-LNT_PTX_LANEWISE(run_float_to_integer, 1, float_to_integer(t, SOURCE, variant, a))
+LNT_PTX_LANEWISE(run_float_to_integer, 1, float_to_integer(t, SOURCE, &says, a))
 
 static inline uint64_t pack(lnt_ptx_element to, lnt_ptx_element from, uint64_t a, uint64_t b) {
   return (saturate(to, from, a) & to.mask) << to.bits | (saturate(to, from, b) & to.mask);
 }
 
-LNT_PTX_INSTRUCTION(cvt_pack, "", 2, pack(t, SOURCE, a, b))
-LNT_PTX_INSTRUCTION(cvt_pack_onto, "", 3, pack(t, SOURCE, a, b) | c << 2 * t.bits)
+LNT_PTX_LANEWISE(run_cvt_pack, 2, pack(t, SOURCE, a, b))
+LNT_PTX_LANEWISE(run_cvt_pack_onto, 3, pack(t, SOURCE, a, b) | c << 2 * t.bits)
 
 /* To floats. */
 
 /* A directed rounding gives the nearest code or its neighbour. */
-static uint64_t encode(lnt_ptx_element to, uint32_t variant, double value) {
+static uint64_t encode(lnt_ptx_element to, const lnt_ptx_modifiers *says, double value) {
   if (to.bits == 64)
     return lnt_double_bits(value);
   uint32_t code = lnt_narrow_encode(*to.format, value);
-  if (variant & LNT_PTX_ROUNDING) {
+  if (says->rounding) {
     const double nearest = fabs(lnt_narrow_decode(*to.format, code));
-    if (rounds_away(variant, signbit(value)))
+    if (rounds_away(says, signbit(value)))
       code += nearest < fabs(value);
     else
       code -= nearest > fabs(value);
   }
-  return code - (variant >> LNT_PTX_MODE_SHIFT & SATFINITE && isinf(lnt_ptx_narrow(to, 0, code)));
+  return code - (says->satfinite && isinf(lnt_ptx_narrow(to, false, code)));
 }
 
-static uint64_t integer_to_float(lnt_ptx_element to, lnt_ptx_element from, uint32_t variant,
-                                 uint64_t x) {
+static uint64_t integer_to_float(lnt_ptx_element to, lnt_ptx_element from,
+                                 const lnt_ptx_modifiers *says, uint64_t x) {
   const bool is_negative = x & from.sign;
   const uint64_t magnitude = (is_negative ? -x : x) & from.mask;
   const int excess = 63 - __builtin_clzll(magnitude | 1) - __builtin_ctzll(to.least_normal);
   const int dropped = excess > 0 ? excess : 0;
   const double rounded =
-      (double)round_off(variant, is_negative, magnitude, dropped) * lnt_power_of_two(dropped);
-  return lnt_ptx_limit(to, variant, encode(to, variant, is_negative ? -rounded : rounded));
+      (double)round_off(says, is_negative, magnitude, dropped) * lnt_power_of_two(dropped);
+  return lnt_ptx_limit(to, says, encode(to, says, is_negative ? -rounded : rounded));
 }
 
 /* To or from f64, a NaN keeps its sign and the top of its payload. */
@@ -100,37 +91,35 @@ static uint64_t convert_nan(lnt_ptx_element to, lnt_ptx_element from, uint64_t x
 }
 
 /* ftz flushes an f32 operand, unless the result is an f16, and an f32 result. */
-static uint64_t float_to_float(lnt_ptx_element to, lnt_ptx_element from, uint32_t variant,
-                               uint64_t x) {
-  const bool ftz = variant & LNT_PTX_FTZ,
-             to_f16 = to.bits == 16 && to.format->bias == lnt_f16_format.bias;
-  double value = lnt_ptx_real(from, from.bits == 32 && !to_f16 ? variant : 0, x);
-  if (variant >> LNT_PTX_MODE_SHIFT & TO_INTEGRAL)
-    value = integral(variant, value);
+static uint64_t float_to_float(lnt_ptx_element to, lnt_ptx_element from,
+                               const lnt_ptx_modifiers *says, uint64_t x) {
+  const bool ftz = says->ftz, to_f16 = to.bits == 16 && to.format->bias == lnt_f16_format.bias;
+  double value = lnt_ptx_real(from, ftz && from.bits == 32 && !to_f16, x);
+  if (says->to_integral)
+    value = integral(says, value);
   if (isnan(value))
-    return lnt_ptx_limit(to, variant,
+    return lnt_ptx_limit(to, says,
                          convert_nan(to, from, ftz && from.bits == 32 ? from.sign - 1 : x));
   const bool is_tiny =
-      ftz && to.bits == 32 && encode(to, variant, 2 * value) % to.sign < 2 * to.least_normal;
-  return lnt_ptx_limit(to, variant, encode(to, variant, is_tiny ? copysign(0, value) : value));
+      ftz && to.bits == 32 && encode(to, says, 2 * value) % to.sign < 2 * to.least_normal;
+  return lnt_ptx_limit(to, says, encode(to, says, is_tiny ? copysign(0, value) : value));
 }
 
 /* A tf32 is an f32 whose low 13 bits are ignored. rna takes a NaN for a number that is too large to
  * round. */
-static uint64_t to_tf32(lnt_ptx_element t, uint32_t variant, uint64_t x) {
-  const uint32_t mode = variant >> LNT_PTX_MODE_SHIFT;
-  uint64_t code = round_off(variant, x & t.sign, lnt_ptx_magnitude(t, x), 13);
+static uint64_t to_tf32(lnt_ptx_element t, const lnt_ptx_modifiers *says, uint64_t x) {
+  uint64_t code = round_off(says, x & t.sign, lnt_ptx_magnitude(t, x), 13);
   if (lnt_ptx_is_nan(t, x)) {
-    x = mode & TIES_AWAY ? x : t.sign - 1;
+    x = says->ties_away ? x : t.sign - 1;
     code = lnt_ptx_magnitude(t, x) >> 13;
   }
-  code -= mode & SATFINITE && code << 13 >= t.infinity;
-  return lnt_ptx_limit(t, variant, (x & t.sign) | code << 13);
+  code -= says->satfinite && code << 13 >= t.infinity;
+  return lnt_ptx_limit(t, says, (x & t.sign) | code << 13);
 }
 
-LNT_PTX_LANEWISE(run_integer_to_float, 1, integer_to_float(t, SOURCE, variant, a))
-LNT_PTX_LANEWISE(run_float_to_float, 1, float_to_float(t, SOURCE, variant, a))
-LNT_PTX_LANEWISE(run_to_tf32, 1, to_tf32(t, variant, a))
+LNT_PTX_LANEWISE(run_integer_to_float, 1, integer_to_float(t, SOURCE, &says, a))
+LNT_PTX_LANEWISE(run_float_to_float, 1, float_to_float(t, SOURCE, &says, a))
+LNT_PTX_LANEWISE(run_to_tf32, 1, to_tf32(t, &says, a))
 
 /* The common ones have loops of their own. */
 
@@ -176,21 +165,17 @@ static void run_to_pair(lnt_ptx_step *step) {
   const uint64_t bits = lnt_ptx_element_of(step, 0).bits;
   const int ins = step->instruction->ins;
   lnt_ptx_register lower;
-  lnt_ptx_step half;
-  half.instruction = step->instruction;
-  half.in[0] = step->in[ins - 1];
-  half.out[0] = lower;
-  convert(&half);
+  lnt_ptx_run_on(step, convert, lower, step->in[ins - 1], NULL, NULL);
   lnt_ptx_run_on_upper_halves(step, convert, 1, ins == 2 ? 0 : SOURCE.bits, step->out[0]);
   LNT_PTX_EACH_LANE(lane)
     step->out[0][lane] = step->out[0][lane] << bits | lower[lane];
 }
 
-bool lnt_ptx_prepare_cvt(lnt_ptx_statement *statement) {
+static bool prepare_cvt(lnt_ptx_statement *statement) {
   lnt_ptx_instruction *instruction = statement->instruction;
   const lnt_ptx_type to = instruction->type[0];
   const bool from_float = lnt_ptx_elements[instruction->type[1]].infinity;
-  lnt_ptx_handler *run = lnt_ptx_has(statement, "sat") ? run_saturate : run_resize;
+  lnt_ptx_handler *run = instruction->says.sat ? run_saturate : run_resize;
   if (to == LNT_PTX_TF32)
     run = run_to_tf32;
   else if (lnt_ptx_elements[to].infinity)
@@ -199,8 +184,44 @@ bool lnt_ptx_prepare_cvt(lnt_ptx_statement *statement) {
     run = run_float_to_integer;
   run = quickest(instruction->spelling, run);
   instruction->detail = (const void *)run;
-  return lnt_ptx_choose(statement, lnt_ptx_is_pair(to) ? run_to_pair : run,
-                        (lnt_ptx_has(statement, "satfinite") ? SATFINITE : 0) |
-                            (lnt_ptx_which(statement, "rni|rzi|rmi|rpi") ? TO_INTEGRAL : 0) |
-                            (lnt_ptx_has(statement, "rna") ? TIES_AWAY : 0));
+  instruction->run = lnt_ptx_is_pair(to) ? run_to_pair : run;
+  return true;
 }
+
+#define ANY_INTEGER "u8|s8|" INTEGER
+#define INTEGRAL "rni|rzi|rmi|rpi"
+
+const lnt_ptx_row lnt_ptx_convert_rows[] = {
+    {"cvt sat? " ANY_INTEGER " " ANY_INTEGER, "da", .prepare = prepare_cvt},
+    {"cvt " INTEGRAL " ftz? sat? " ANY_INTEGER " f32", "da", .prepare = prepare_cvt},
+    {"cvt " INTEGRAL " sat? " ANY_INTEGER " f16|f64", "da", .prepare = prepare_cvt},
+    {"cvt " INTEGRAL " " ANY_INTEGER " bf16", "da", .prepare = prepare_cvt, .since = 90},
+    {"cvt.pack sat u16|s16 s32", "daa", .run = run_cvt_pack},
+    {"cvt.pack sat u4|s4|u8|s8 s32 b32", "daaa", .run = run_cvt_pack_onto},
+    {"cvt " ROUND " ftz? sat? f32 " ANY_INTEGER "|f64", "da", .prepare = prepare_cvt},
+    {"cvt " ROUND " sat? f16|f64 " ANY_INTEGER, "da", .prepare = prepare_cvt},
+    {"cvt " ROUND " bf16 " INTEGER "|f64", "da", .prepare = prepare_cvt, .since = 90},
+    {"cvt " INTEGRAL "? ftz? sat? f32 f32", "da", .prepare = prepare_cvt},
+    {"cvt " INTEGRAL "? sat? f64 f64", "da", .prepare = prepare_cvt},
+    {"cvt " INTEGRAL "? sat? f16 f16", "da", .prepare = prepare_cvt},
+    {"cvt " INTEGRAL "? bf16 bf16", "da", .prepare = prepare_cvt, .since = 90},
+    {"cvt ftz? sat? f32 f16", "da", .prepare = prepare_cvt},
+    {"cvt ftz? sat? f64 f32", "da", .prepare = prepare_cvt},
+    {"cvt sat? f64 f16", "da", .prepare = prepare_cvt},
+    {"cvt f32 bf16", "da", .prepare = prepare_cvt},
+    {"cvt ftz f32 bf16", "da", .prepare = prepare_cvt, .since = 90},
+    {"cvt f64 bf16", "da", .prepare = prepare_cvt, .since = 90},
+    {"cvt " ROUND "? f16 bf16", "da", .prepare = prepare_cvt, .since = 90},
+    {"cvt " ROUND "? bf16 f16", "da", .prepare = prepare_cvt, .since = 90},
+    {"cvt " ROUND " sat? f16 f64", "da", .prepare = prepare_cvt},
+    {"cvt rn|rz relu? satfinite? f16|bf16 f32", "da", .prepare = prepare_cvt},
+    {"cvt rm|rp f16|bf16 f32", "da", .prepare = prepare_cvt},
+    {"cvt " ROUND " ftz f16|bf16 f32", "da", .prepare = prepare_cvt},
+    {"cvt " ROUND " ftz? sat f16 f32", "da", .prepare = prepare_cvt},
+    {"cvt rn|rz relu? satfinite? f16x2|bf16x2 f32", "daa", .prepare = prepare_cvt},
+    {"cvt rna satfinite? tf32 f32", "da", .prepare = prepare_cvt},
+    {"cvt rn|rz relu? tf32 f32", "da", .prepare = prepare_cvt, .since = 90},
+    {"cvt rn satfinite relu? e4m3x2|e5m2x2 f32", "daa", .prepare = prepare_cvt, .since = 89},
+    {"cvt rn satfinite relu? e4m3x2|e5m2x2 f16x2", "da", .prepare = prepare_cvt, .since = 89},
+    {"cvt rn relu? f16x2 e4m3x2|e5m2x2", "da", .prepare = prepare_cvt, .since = 89},
+    {0}};

@@ -60,23 +60,17 @@ static inline double sum_to_odd(double x, double y) {
   return fabs(error) > 0 ? lnt_double_from_bits(truncated | 1) : sum;
 }
 
-#define NARROW(x) lnt_ptx_narrow(t, variant, x)
+#define NARROW(x) lnt_ptx_narrow(t, says.ftz, x)
 
 LNT_PTX_VECTORISED(fma_narrow, 3,
-                   lnt_ptx_nearest(t, variant, sum_to_odd(NARROW(a) * NARROW(b), NARROW(c))))
+                   lnt_ptx_nearest(t, says.ftz, sum_to_odd(NARROW(a) * NARROW(b), NARROW(c))))
 
 /* Runs a * b + c, where each of b and c is an operand or a constant. */
 static void fma_with(const lnt_ptx_step *step, const uint64_t *a, const uint64_t *b,
                      const uint64_t *c, uint64_t constant) {
   lnt_ptx_register constants;
   lnt_ptx_fill(constants, constant);
-  lnt_ptx_step fused;
-  fused.instruction = step->instruction;
-  fused.out[0] = step->out[0];
-  fused.in[0] = a;
-  fused.in[1] = b ? b : constants;
-  fused.in[2] = c ? c : constants;
-  fma_narrow(&fused);
+  lnt_ptx_run_on(step, fma_narrow, step->out[0], a, b ? b : constants, c ? c : constants);
 }
 
 static void add_narrow(lnt_ptx_step *step) {
@@ -92,25 +86,6 @@ static void mul_narrow(lnt_ptx_step *step) {
   fma_with(step, step->in[0], step->in[1], NULL, lnt_ptx_element_of(step, 0).sign);
 }
 
-#define BY_WIDTH(name, narrow)                                                                     \
-  bool lnt_ptx_prepare_float_##name(lnt_ptx_statement *statement) {                                \
-    const uint64_t bits = lnt_ptx_elements[statement->instruction->type[0]].bits;                  \
-    lnt_ptx_handler *single = lnt_ptx_has(statement, "ftz") ? name##_ftz : name##_f32;             \
-    return lnt_ptx_choose_elementwise(statement,                                                   \
-                                      bits == 64   ? name##_f64                                    \
-                                      : bits == 32 ? single                                        \
-                                                   : (narrow),                                     \
-                                      0);                                                          \
-  }
-
-BY_WIDTH(add, add_narrow)
-BY_WIDTH(sub, sub_narrow)
-BY_WIDTH(mul, mul_narrow)
-BY_WIDTH(fma, fma_narrow)
-BY_WIDTH(div, NULL)
-BY_WIDTH(rcp, NULL)
-BY_WIDTH(sqrt, NULL)
-
 /* Signs and extremes, which are the same work on the bits of any format. */
 
 /* What an operand that is a NaN becomes. */
@@ -119,16 +94,14 @@ static inline uint64_t passed_nan(lnt_ptx_element t, uint64_t x) {
   return ((x | LNT_PTX_F64_QUIET) & kept) | ((t.sign - 1) & ~kept);
 }
 
-static inline uint64_t with_sign(lnt_ptx_element t, uint32_t variant, uint64_t x, uint64_t sign) {
-  const uint64_t number = lnt_ptx_magnitude(t, lnt_ptx_flush(t, variant, x)) | (sign & t.sign);
+static inline uint64_t with_sign(lnt_ptx_element t, bool ftz, uint64_t x, uint64_t sign) {
+  const uint64_t number = lnt_ptx_magnitude(t, lnt_ptx_flush(t, ftz, x)) | (sign & t.sign);
   return lnt_ptx_is_nan(t, x) ? passed_nan(t, x) : number;
 }
 
-LNT_PTX_COMMON(float_abs, "", 1, with_sign(t, variant, a, 0))
-LNT_PTX_COMMON(float_neg, "", 1, with_sign(t, variant, a, ~a))
-LNT_PTX_INSTRUCTION(copysign, "", 2, (a & t.sign) | lnt_ptx_magnitude(t, b))
-
-enum { MAXIMUM = 1, NAN_WINS = 2, XORSIGN = 4 };
+LNT_PTX_VECTORISED(run_float_abs, 1, with_sign(t, says.ftz, a, 0))
+LNT_PTX_VECTORISED(run_float_neg, 1, with_sign(t, says.ftz, a, ~a))
+LNT_PTX_LANEWISE(run_copysign, 2, (a & t.sign) | lnt_ptx_magnitude(t, b))
 
 /* Here -0 is below +0. */
 static inline int64_t total_rank(lnt_ptx_element t, uint64_t x) {
@@ -138,12 +111,13 @@ static inline int64_t total_rank(lnt_ptx_element t, uint64_t x) {
 
 static inline uint64_t mask_if(uint64_t flag) { return -(uint64_t)(flag != 0); }
 
-static inline uint64_t extreme(lnt_ptx_element t, uint32_t variant, uint64_t a, uint64_t b) {
-  const uint64_t mode = variant >> LNT_PTX_MODE_SHIFT, xorsign = mask_if(mode & XORSIGN) & t.sign;
-  const int64_t reversal = (int64_t)mask_if(mode & MAXIMUM),
-                nan_rank = INT64_MAX ^ (int64_t)mask_if(mode & NAN_WINS);
-  const uint64_t x = lnt_ptx_flush(t, variant, a) & ~xorsign,
-                 y = lnt_ptx_flush(t, variant, b) & ~xorsign;
+static inline uint64_t extreme(lnt_ptx_element t, const lnt_ptx_modifiers *says, bool is_max,
+                               uint64_t a, uint64_t b) {
+  const uint64_t xorsign = mask_if(says->xorsign) & t.sign;
+  const int64_t reversal = (int64_t)mask_if(is_max),
+                nan_rank = INT64_MAX ^ (int64_t)mask_if(says->nan_wins);
+  const uint64_t x = lnt_ptx_flush(t, says->ftz, a) & ~xorsign,
+                 y = lnt_ptx_flush(t, says->ftz, b) & ~xorsign;
   const int64_t x_rank = lnt_ptx_is_nan(t, a) ? nan_rank : total_rank(t, x) ^ reversal;
   const int64_t y_rank = lnt_ptx_is_nan(t, b) ? nan_rank : total_rank(t, y) ^ reversal;
   const uint64_t winner = x_rank <= y_rank ? x : y;
@@ -151,20 +125,67 @@ static inline uint64_t extreme(lnt_ptx_element t, uint32_t variant, uint64_t a, 
                                                          : winner | ((a ^ b) & xorsign);
 }
 
-LNT_PTX_VECTORISED(extreme_of_two, 2, extreme(t, variant, a, b))
-LNT_PTX_LANEWISE(extreme_of_three, 3, extreme(t, variant, extreme(t, variant, a, b), c))
+LNT_PTX_VECTORISED(run_min, 2, extreme(t, &says, false, a, b))
+LNT_PTX_VECTORISED(run_max, 2, extreme(t, &says, true, a, b))
 
-static bool choose_extreme(lnt_ptx_statement *statement, uint32_t mode) {
-  const bool of_three = statement->instruction->ins == 3;
-  mode |= (lnt_ptx_has(statement, "NaN") ? NAN_WINS : 0) |
-          (lnt_ptx_has(statement, "xorsign") ? XORSIGN : 0);
-  return (!of_three || statement->capability >= 100) &&
-         lnt_ptx_choose_elementwise(statement, of_three ? extreme_of_three : extreme_of_two, mode);
+static void run_on_three(lnt_ptx_step *step) {
+  lnt_ptx_handler *of_two = (lnt_ptx_handler *)step->instruction->detail;
+  lnt_ptx_register first;
+  lnt_ptx_run_on(step, of_two, first, step->in[0], step->in[1], NULL);
+  lnt_ptx_run_on(step, of_two, step->out[0], first, step->in[2], NULL);
 }
 
-bool lnt_ptx_prepare_float_min(lnt_ptx_statement *statement) {
-  return choose_extreme(statement, 0);
+static bool prepare_extreme(lnt_ptx_statement *statement) {
+  lnt_ptx_instruction *instruction = statement->instruction;
+  instruction->detail = (const void *)instruction->run;
+  instruction->run = instruction->ins == 3 ? run_on_three : instruction->run;
+  return instruction->ins == 2 || statement->capability >= 100;
 }
-bool lnt_ptx_prepare_float_max(lnt_ptx_statement *statement) {
-  return choose_extreme(statement, MAXIMUM);
-}
+
+const lnt_ptx_row lnt_ptx_float_rows[] = {
+    {"add " ROUND "? ftz? sat? f32", "daa", .run = add_f32, .run_ftz = add_ftz},
+    {"add " ROUND "? ftz? f32x2", "daa", .run = add_f32, .run_ftz = add_ftz, .since = 100},
+    {"add " ROUND "? f64", "daa", .run = add_f64},
+    {"add rn? ftz? sat? f16|f16x2", "daa", .run = add_narrow},
+    {"add rn? bf16|bf16x2", "daa", .run = add_narrow, .since = 90},
+    {"sub " ROUND "? ftz? sat? f32", "daa", .run = sub_f32, .run_ftz = sub_ftz},
+    {"sub " ROUND "? ftz? f32x2", "daa", .run = sub_f32, .run_ftz = sub_ftz, .since = 100},
+    {"sub " ROUND "? f64", "daa", .run = sub_f64},
+    {"sub rn? ftz? sat? f16|f16x2", "daa", .run = sub_narrow},
+    {"sub rn? bf16|bf16x2", "daa", .run = sub_narrow, .since = 90},
+    {"mul " ROUND "? ftz? sat? f32", "daa", .run = mul_f32, .run_ftz = mul_ftz},
+    {"mul " ROUND "? ftz? f32x2", "daa", .run = mul_f32, .run_ftz = mul_ftz, .since = 100},
+    {"mul " ROUND "? f64", "daa", .run = mul_f64},
+    {"mul rn? ftz? sat? f16|f16x2", "daa", .run = mul_narrow},
+    {"mul rn? bf16|bf16x2", "daa", .run = mul_narrow, .since = 90},
+    {"fma " ROUND " ftz? sat? f32", "daaa", .run = fma_f32, .run_ftz = fma_ftz},
+    {"fma " ROUND " ftz? f32x2", "daaa", .run = fma_f32, .run_ftz = fma_ftz, .since = 100},
+    {"fma " ROUND " f64", "daaa", .run = fma_f64},
+    {"fma rn ftz? sat|relu? f16|f16x2", "daaa", .run = fma_narrow},
+    {"fma rn relu? bf16|bf16x2", "daaa", .run = fma_narrow},
+    {"mad " ROUND " ftz? sat? f32", "daaa", .run = fma_f32, .run_ftz = fma_ftz},
+    {"mad " ROUND " f64", "daaa", .run = fma_f64},
+    {"div " ROUND "|full ftz? f32", "daa", .run = div_f32, .run_ftz = div_ftz},
+    {"div " ROUND " f64", "daa", .run = div_f64},
+    {"rcp " ROUND "|approx ftz? f32", "da", .run = rcp_f32, .run_ftz = rcp_ftz},
+    {"rcp " ROUND " f64", "da", .run = rcp_f64},
+    {"sqrt " ROUND "|approx ftz? f32", "da", .run = sqrt_f32, .run_ftz = sqrt_ftz},
+    {"sqrt " ROUND " f64", "da", .run = sqrt_f64},
+    {"abs ftz? f16|f16x2|f32", "da", .run = run_float_abs},
+    {"abs bf16|bf16x2|f64", "da", .run = run_float_abs},
+    {"neg ftz? f16|f16x2|f32", "da", .run = run_float_neg},
+    {"neg bf16|bf16x2|f64", "da", .run = run_float_neg},
+    {"copysign f32|f64", "daa", .run = run_copysign},
+    {"min ftz? NaN? f32", "daa/a", .run = run_min, .prepare = prepare_extreme},
+    {"min f64", "daa", .run = run_min},
+    {"min ftz? NaN? f16|f16x2", "daa", .run = run_min},
+    {"min NaN? bf16|bf16x2", "daa", .run = run_min},
+    {"min ftz? NaN? xorsign abs f16|f16x2|f32", "daa", .run = run_min, .since = 86},
+    {"min NaN? xorsign abs bf16|bf16x2", "daa", .run = run_min, .since = 86},
+    {"max ftz? NaN? f32", "daa/a", .run = run_max, .prepare = prepare_extreme},
+    {"max f64", "daa", .run = run_max},
+    {"max ftz? NaN? f16|f16x2", "daa", .run = run_max},
+    {"max NaN? bf16|bf16x2", "daa", .run = run_max},
+    {"max ftz? NaN? xorsign abs f16|f16x2|f32", "daa", .run = run_max, .since = 86},
+    {"max NaN? xorsign abs bf16|bf16x2", "daa", .run = run_max, .since = 86},
+    {0}};

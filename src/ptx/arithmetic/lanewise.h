@@ -1,10 +1,13 @@
-/* What the arithmetic instructions share. Registers have 64 bits whatever they hold, so one loop
+/* What the arithmetic instructions share. Their results have the bits that an H100 gives, but for
+ * the approximate ones, which keep to the bounds that PTX states.
+ *
+ * Registers have 64 bits whatever they hold, so one loop
  * serves every type of an operation, and reads the type's masks from a table. */
 #ifndef LNT_PTX_ARITHMETIC_LANEWISE_H
 #define LNT_PTX_ARITHMETIC_LANEWISE_H
 
 #include "problem/narrow.h"
-#include "ptx/arithmetic/arithmetic.h"
+#include "ptx/table.h"
 
 /* A type, or one half of a pair. */
 typedef struct lnt_ptx_element {
@@ -27,28 +30,11 @@ static inline bool lnt_ptx_is_pair(lnt_ptx_type type) {
   return (uint64_t)lnt_ptx_bits(type) > lnt_ptx_elements[type].bits;
 }
 
-/* An instruction's variant holds its rounding, these flags, and from bit LNT_PTX_MODE_SHIFT up
- * whatever its own `prepare` adds. */
-typedef enum lnt_ptx_rounding {
-  LNT_PTX_NEAREST,
-  LNT_PTX_TO_ZERO,
-  LNT_PTX_DOWN,
-  LNT_PTX_UP
-} lnt_ptx_rounding;
-enum {
-  LNT_PTX_ROUNDING = 3,
-  LNT_PTX_FTZ = 1 << 2,
-  LNT_PTX_SAT = 1 << 3,
-  LNT_PTX_RELU = 1 << 4,
-  LNT_PTX_MODE_SHIFT = 5
-};
+enum { LNT_PTX_NEAREST, LNT_PTX_TO_ZERO, LNT_PTX_DOWN, LNT_PTX_UP };
 
-/* Sets the variant and the handler, and returns true. */
-bool lnt_ptx_choose(lnt_ptx_statement *statement, lnt_ptx_handler *run, uint32_t mode);
-
-/* Likewise, for a handler that computes one element, rounded as the host rounds. This adds the
- * other half of a pair, directed rounding, and sat or relu. */
-bool lnt_ptx_choose_elementwise(lnt_ptx_statement *statement, lnt_ptx_handler *run, uint32_t mode);
+/* Runs a handler of up to three operands on other registers than the step's. */
+void lnt_ptx_run_on(const lnt_ptx_step *step, lnt_ptx_handler *run, uint64_t *out,
+                    const uint64_t *a, const uint64_t *b, const uint64_t *c);
 
 /* Runs a handler on the upper halves of the step's first `ins` operands, which are pairs of `bits`
  * each. */
@@ -56,17 +42,17 @@ void lnt_ptx_run_on_upper_halves(const lnt_ptx_step *step, lnt_ptx_handler *run,
                                  uint64_t bits, uint64_t *out);
 
 /* Defines a handler whose result is an expression of the operands a, b, c and d, of which there are
- * `ins`, of the element t of the first type, and of `variant` and `mode`. */
+ * `ins`, of the element t of the first type, and of what the instruction `says`. */
 #define LNT_PTX_LANEWISE(name, ins, expression)                                                    \
   static void name(lnt_ptx_step *step) {                                                           \
     const lnt_ptx_element t = lnt_ptx_element_of(step, 0);                                         \
-    const uint32_t variant = step->instruction->variant, mode = variant >> LNT_PTX_MODE_SHIFT;     \
+    const lnt_ptx_modifiers says = step->instruction->says;                                        \
     const uint64_t *const *in = step->in;                                                          \
     uint64_t *out = step->out[0];                                                                  \
     LNT_PTX_INDEPENDENT LNT_PTX_EACH_LANE(lane) {                                                  \
       const uint64_t a = in[0][lane], b = (ins) > 1 ? in[1][lane] : 0;                             \
       const uint64_t c = (ins) > 2 ? in[2][lane] : 0, d = (ins) > 3 ? in[3][lane] : 0;             \
-      (void)t, (void)mode, (void)b, (void)c, (void)d;                                              \
+      (void)t, (void)says, (void)b, (void)c, (void)d;                                              \
       out[lane] = (uint64_t)(expression);                                                          \
     }                                                                                              \
   }
@@ -81,17 +67,6 @@ void lnt_ptx_run_on_upper_halves(const lnt_ptx_step *step, lnt_ptx_handler *run,
 #else
 #define LNT_PTX_INDEPENDENT _Pragma("GCC ivdep")
 #endif
-
-/* Each defines an instruction that has one such handler, and its lnt_ptx_prepare_NAME. Its mode is
- * which of `modes` is spelled. The second is vectorised. */
-#define LNT_PTX_INSTRUCTION(name, modes, ins, expression)                                          \
-  LNT_PTX_LANEWISE(run_##name, ins, expression)                                                    \
-  bool lnt_ptx_prepare_##name(lnt_ptx_statement *statement) {                                      \
-    return lnt_ptx_choose_elementwise(statement, run_##name,                                       \
-                                      (uint32_t)lnt_ptx_which(statement, modes));                  \
-  }
-#define LNT_PTX_COMMON(name, modes, ins, expression)                                               \
-  LNT_PTX_WIDE __attribute__((flatten)) LNT_PTX_INSTRUCTION(name, modes, ins, expression)
 
 /* An integer's value, in 64 bits. */
 static inline uint64_t lnt_ptx_widen(lnt_ptx_element t, uint64_t x) {
@@ -110,17 +85,17 @@ static inline bool lnt_ptx_is_nan(lnt_ptx_element t, uint64_t x) {
 }
 
 /* Under ftz, a subnormal becomes a zero of its sign. */
-static inline uint64_t lnt_ptx_flush(lnt_ptx_element t, uint32_t variant, uint64_t x) {
-  const int64_t least = variant & LNT_PTX_FTZ ? (int64_t)t.least_normal : 0;
+static inline uint64_t lnt_ptx_flush(lnt_ptx_element t, bool ftz, uint64_t x) {
+  const int64_t least = ftz ? (int64_t)t.least_normal : 0;
   return x & ((int64_t)lnt_ptx_magnitude(t, x) < least ? t.sign : t.mask);
 }
 
 /* Applies relu, or a float's sat. */
-static inline uint64_t lnt_ptx_limit(lnt_ptx_element t, uint32_t variant, uint64_t x) {
+static inline uint64_t lnt_ptx_limit(lnt_ptx_element t, const lnt_ptx_modifiers *says, uint64_t x) {
   const bool is_nan = t.infinity && lnt_ptx_is_nan(t, x);
-  if (variant & LNT_PTX_RELU)
+  if (says->relu)
     return x & t.sign && !is_nan ? 0 : x;
-  if (variant & LNT_PTX_SAT && t.infinity)
+  if (says->sat && t.infinity)
     return x & t.sign || is_nan ? 0 : (x & t.mask) > t.one ? t.one : x;
   return x;
 }
@@ -151,22 +126,21 @@ static inline uint64_t lnt_ptx_f64_result(double value, uint64_t first, uint64_t
   return isnan(value) ? nan | LNT_PTX_F64_QUIET : lnt_double_bits(value);
 }
 
-/* The value of any float but an f64, under ftz if the variant has it. */
-static inline double lnt_ptx_narrow(lnt_ptx_element t, uint32_t variant, uint64_t x) {
-  return lnt_narrow_decode(*t.format, (uint32_t)lnt_ptx_flush(t, variant, x));
+/* The value of any float but an f64. */
+static inline double lnt_ptx_narrow(lnt_ptx_element t, bool ftz, uint64_t x) {
+  return lnt_narrow_decode(*t.format, (uint32_t)lnt_ptx_flush(t, ftz, x));
 }
 
 /* Rounds to any float but an f64. Under ftz, a result is flushed if it would be subnormal after
  * rounding to the full precision. */
-static inline uint64_t lnt_ptx_nearest(lnt_ptx_element t, uint32_t variant, double value) {
+static inline uint64_t lnt_ptx_nearest(lnt_ptx_element t, bool ftz, double value) {
   const double quarter_step = lnt_power_of_two(-2 - t.format->fraction_bits);
-  const double least =
-      variant & LNT_PTX_FTZ ? lnt_power_of_two(1 - t.format->bias) * (1 - quarter_step) : 0;
+  const double least = ftz ? lnt_power_of_two(1 - t.format->bias) * (1 - quarter_step) : 0;
   return lnt_narrow_encode(*t.format, value) & (fabs(value) < least ? t.sign : t.mask);
 }
 
-static inline double lnt_ptx_real(lnt_ptx_element t, uint32_t variant, uint64_t x) {
-  return t.bits == 64 ? lnt_double_from_bits(x) : lnt_ptx_narrow(t, variant, x);
+static inline double lnt_ptx_real(lnt_ptx_element t, bool ftz, uint64_t x) {
+  return t.bits == 64 ? lnt_double_from_bits(x) : lnt_ptx_narrow(t, ftz, x);
 }
 
 #endif

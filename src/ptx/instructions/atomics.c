@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-enum { REDUCTION_SHIFT = LNT_PTX_ORDER_BITS, COUNT_SHIFT = REDUCTION_SHIFT + 4 };
-
 /* One element's change. `old` is what it held. */
 typedef struct change {
   lnt_ptx_reduction reduction;
@@ -26,69 +24,46 @@ static double combine_numbers(lnt_ptx_reduction reduction, double a, double b) {
 }
 
 /* A sum of two narrow floats, rounded to a double first, rounds as the exact one would. */
-static uint64_t combine_halves(const change *c, lnt_narrow_format format, int halves) {
+static uint64_t combine_halves(const change *c, lnt_ptx_element t) {
   uint64_t result = 0;
-  for (int shift = 0; shift < 16 * halves; shift += 16) {
-    const double a = lnt_narrow_decode(format, c->old >> shift & 0xffff);
-    const double b = lnt_narrow_decode(format, c->operand >> shift & 0xffff);
-    result |= (uint64_t)lnt_narrow_encode(format, combine_numbers(c->reduction, a, b)) << shift;
+  for (int shift = 0; shift < lnt_ptx_bits(c->type); shift += 16) {
+    const double a = lnt_ptx_narrow(t, false, c->old >> shift);
+    const double b = lnt_ptx_narrow(t, false, c->operand >> shift);
+    result |= lnt_ptx_nearest(t, false, combine_numbers(c->reduction, a, b)) << shift;
   }
   return result;
 }
 
-static float single_of(uint64_t bits, bool flushes) {
-  const float value = lnt_ptx_f32(bits);
-  return flushes && fpclassify(value) == FP_SUBNORMAL ? copysignf(0, value) : value;
-}
-
-static uint64_t combine_integers(const change *c) {
-  const uint64_t a = lnt_ptx_extend(c->type, c->old), b = lnt_ptx_extend(c->type, c->operand);
-  const bool is_less = lnt_ptx_is_signed(c->type) ? (int64_t)a < (int64_t)b : a < b;
-  switch (c->reduction) {
-  case LNT_PTX_ADD:
-    return a + b;
-  case LNT_PTX_MIN:
-    return is_less ? a : b;
-  case LNT_PTX_MAX:
-    return is_less ? b : a;
-  case LNT_PTX_INC:
-    return a >= b ? 0 : a + 1;
-  case LNT_PTX_DEC:
-    return a == 0 || a > b ? b : a - 1;
-  case LNT_PTX_AND:
-    return a & b;
-  case LNT_PTX_OR:
-    return a | b;
-  case LNT_PTX_XOR:
-    return a ^ b;
-  case LNT_PTX_EXCH:
-    return b;
-  default:
-    return a == b ? c->replacement : a;
-  }
+static uint64_t combine_integers(const change *c, lnt_ptx_element t) {
+  const uint64_t a = lnt_ptx_widen(t, c->old), b = lnt_ptx_widen(t, c->operand);
+  const bool is_less = lnt_ptx_integer_rank(t, a) < lnt_ptx_integer_rank(t, b);
+  const uint64_t results[] = {[LNT_PTX_ADD] = a + b,
+                              [LNT_PTX_MIN] = is_less ? a : b,
+                              [LNT_PTX_MAX] = is_less ? b : a,
+                              [LNT_PTX_INC] = a >= b ? 0 : a + 1,
+                              [LNT_PTX_DEC] = a == 0 || a > b ? b : a - 1,
+                              [LNT_PTX_AND] = a & b,
+                              [LNT_PTX_OR] = a | b,
+                              [LNT_PTX_XOR] = a ^ b,
+                              [LNT_PTX_EXCH] = b,
+                              [LNT_PTX_CAS] = a == b ? c->replacement : a};
+  return results[c->reduction];
 }
 
 static uint64_t combine(const change *c) {
-  switch (c->type) {
-  case LNT_PTX_F64: {
+  const lnt_ptx_element t = lnt_ptx_elements[c->type];
+  if (c->type == LNT_PTX_F64) {
     const double old = lnt_double_from_bits(c->old), operand = lnt_double_from_bits(c->operand);
     if (!c->quiets && (isnan(operand) || isnan(old)))
       return isnan(operand) ? c->operand : c->old;
     return lnt_ptx_f64_result(old + operand, c->operand, c->old, 0);
   }
-  case LNT_PTX_F32: {
-    const float sum = single_of(c->old, c->flushes) + single_of(c->operand, c->flushes);
-    return lnt_ptx_f32_bits(single_of(lnt_ptx_f32_bits(sum), c->flushes));
+  if (c->type == LNT_PTX_F32) {
+    const float old = lnt_ptx_f32(lnt_ptx_flush(t, c->flushes, c->old));
+    const float operand = lnt_ptx_f32(lnt_ptx_flush(t, c->flushes, c->operand));
+    return lnt_ptx_flush(t, c->flushes, lnt_ptx_f32_bits(old + operand));
   }
-  case LNT_PTX_F16:
-  case LNT_PTX_F16X2:
-    return combine_halves(c, lnt_f16_format, lnt_ptx_bits(c->type) / 16);
-  case LNT_PTX_BF16:
-  case LNT_PTX_BF16X2:
-    return combine_halves(c, lnt_bf16_format, lnt_ptx_bits(c->type) / 16);
-  default:
-    return combine_integers(c);
-  }
+  return t.infinity ? combine_halves(c, t) : combine_integers(c, t);
 }
 
 uint64_t lnt_ptx_combine(lnt_ptx_reduction reduction, lnt_ptx_type type, uint64_t a, uint64_t b) {
@@ -116,13 +91,12 @@ void lnt_ptx_reduce(const lnt_ptx_access *access, lnt_ptx_space space, uint64_t 
 
 static void run_atomic(lnt_ptx_step *step) {
   const lnt_ptx_instruction *instruction = step->instruction;
-  const int count = (int)(instruction->variant >> COUNT_SHIFT);
+  const int count = 1 << instruction->says.doublings;
   const unsigned width = (unsigned)lnt_ptx_bits(instruction->type[0]) / 8;
-  change c = {.reduction = instruction->variant >> REDUCTION_SHIFT & 0xf,
-              .type = instruction->type[0]};
-  lnt_ptx_before_strong(step, true);
+  change c = {.reduction = instruction->says.reduction, .type = instruction->type[0]};
+  lnt_ptx_before_strong(step);
   lnt_ptx_access access = lnt_ptx_access_by(step, LNT_PTX_BY_THREAD, 0);
-  access.stamp.is_near = !(instruction->variant & LNT_PTX_FAR);
+  access.stamp.is_near = instruction->says.near;
   uint64_t addresses[LNT_PTX_LANES];
   uint32_t lanes_in[LNT_PTX_PARAM + 1] = {0};
   LNT_PTX_EACH_OF(lane, step->lanes) {
@@ -147,15 +121,23 @@ static void run_atomic(lnt_ptx_step *step) {
     lnt_ptx_after_strong(step);
 }
 
-bool lnt_ptx_prepare_atom(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
-  const int reduction = lnt_ptx_which(statement, LNT_PTX_REDUCTIONS) - 1;
-  const int count = 1 << lnt_ptx_which(statement, "v2|v4|v8");
-  instruction->run = run_atomic;
-  instruction->flow = LNT_PTX_LOAD;
-  instruction->variant = (uint32_t)(count << COUNT_SHIFT | reduction << REDUCTION_SHIFT);
-  lnt_ptx_read_order(statement);
-  return count * lnt_ptx_bits(instruction->type[0]) <= 128 &&
-         (instruction->outs == 0 || instruction->outs == count) &&
-         statement->count[1 + (instruction->outs > 0)] == count;
+static bool prepare(lnt_ptx_statement *statement) {
+  statement->instruction->run = run_atomic;
+  statement->instruction->flow = LNT_PTX_LOAD;
+  return lnt_ptx_prepare_access(statement) && lnt_ptx_vector_bits(statement->instruction) <= 128;
 }
+
+#define ATOMIC " relaxed|acquire|release|acq_rel? " SCOPES "? global|" SHARED "? L2::cache_hint? "
+#define HALVES "noftz f16|f16x2|bf16|bf16x2"
+
+const lnt_ptx_row lnt_ptx_atomic_rows[] = {
+    {"atom" ATOMIC "cas b16|b32|b64", "dmaa", .prepare = prepare},
+    {"atom" ATOMIC "and|or|xor|exch b32|b64", "dma/a", .prepare = prepare},
+    {"atom" ATOMIC "add|min|max|inc|dec u32|u64|s32|s64", "dma/a", .prepare = prepare},
+    {"atom" ATOMIC "add v2|v4? f32|f64", "WmV/a", .prepare = prepare},
+    {"atom" ATOMIC "add|min|max v2|v4|v8? " HALVES, "WmV/a", .prepare = prepare},
+    {"red" ATOMIC "and|or|xor b32|b64", "ma/a", .prepare = prepare},
+    {"red" ATOMIC "add|min|max|inc|dec u32|u64|s32|s64", "ma/a", .prepare = prepare},
+    {"red" ATOMIC "add v2|v4? f32|f64", "mV/a", .prepare = prepare},
+    {"red" ATOMIC "add|min|max v2|v4|v8? " HALVES, "mV/a", .prepare = prepare},
+    {0}};

@@ -2,10 +2,6 @@
 #include "ptx/instructions/instructions.h"
 #include "ptx/machine/order.h"
 
-/* Above the bits of order. */
-enum { COUNTED = 1 << 4, ONLY_ARRIVES = 1 << 5, REDUCTION_SHIFT = 6 };
-enum { POPULATION = 1, EVERY, SOME };
-
 static void sync_warp(lnt_ptx_step *step) {
   lnt_ptx_warp *warp = step->warp;
   lnt_ptx_clock *all = NULL;
@@ -14,19 +10,12 @@ static void sync_warp(lnt_ptx_step *step) {
   lnt_ptx_hold(warp->worker, &all, NULL);
 }
 
-bool lnt_ptx_prepare_bar_warp(lnt_ptx_statement *statement) {
-  statement->instruction->run = sync_warp;
-  statement->instruction->meeting = LNT_PTX_MEMBERS;
-  return true;
-}
-
 /* ---- A block's ---- */
 
 static uint64_t verdict(const lnt_ptx_barrier *barrier, const lnt_ptx_instruction *instruction) {
-  const uint32_t reduction = instruction->variant >> REDUCTION_SHIFT;
-  if (reduction == POPULATION)
-    return (uint64_t)barrier->ayes;
-  return reduction == EVERY ? barrier->ayes == barrier->voters : barrier->ayes > 0;
+  if (instruction->says.reduction == LNT_PTX_AND)
+    return barrier->ayes == barrier->voters;
+  return instruction->says.reduction == LNT_PTX_OR ? barrier->ayes > 0 : (uint64_t)barrier->ayes;
 }
 
 static bool is_full(const lnt_ptx_barrier *barrier, int live_warps) {
@@ -82,13 +71,14 @@ static void count_once(const lnt_ptx_step *step, lnt_ptx_barrier *barrier, uint3
     lnt_ptx_fault(step, __builtin_ctz(step->lanes), "race",
                   "comes to barrier %u again, which may not have opened since it last arrived",
                   number);
-  barrier->passing |= step->instruction->variant & ONLY_ARRIVES ? own : 0;
+  barrier->passing |= step->instruction->says.arrives ? own : 0;
 }
 
 static lnt_ptx_barrier *arrive(lnt_ptx_step *step, uint32_t number) {
   const lnt_ptx_instruction *instruction = step->instruction;
   const int first = __builtin_ctz(step->lanes);
-  const uint32_t threads = instruction->variant & COUNTED ? (uint32_t)step->in[1][first] : 0;
+  const uint32_t threads =
+      instruction->ins - instruction->outs > 1 ? (uint32_t)step->in[1][first] : 0;
   if (number >= LNT_PTX_BARRIERS || threads % LNT_PTX_LANES != 0)
     lnt_ptx_fault(step, first, "illegal instruction",
                   "names barrier %u and %u threads, but there are %d barriers, of whole warps",
@@ -115,7 +105,7 @@ static void sync_block(lnt_ptx_step *step) {
   lnt_ptx_warp *warp = step->warp;
   const uint32_t number = (uint32_t)step->in[0][__builtin_ctz(step->lanes)];
   const lnt_ptx_barrier *barrier = arrive(step, number);
-  const bool waits = !(step->instruction->variant & ONLY_ARRIVES);
+  const bool waits = !step->instruction->says.arrives;
   if (is_full(barrier, warp->block->live_warps)) {
     if (waits)
       pass(warp, step->lanes, barrier);
@@ -127,21 +117,6 @@ static void sync_block(lnt_ptx_step *step) {
       warp->awaited[lane] = number;
     lnt_ptx_park(warp, step->lanes, LNT_PTX_FOR_BARRIER);
   }
-}
-
-static lnt_ptx_meeting meeting_of(const lnt_ptx_statement *statement) {
-  const bool is_short = statement->instruction->spelling[3] == '.'; /* bar is always aligned. */
-  return is_short || lnt_ptx_has(statement, "aligned") ? LNT_PTX_WARP : LNT_PTX_LIVE;
-}
-
-bool lnt_ptx_prepare_bar(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
-  instruction->run = sync_block;
-  instruction->meeting = meeting_of(statement);
-  instruction->variant = (instruction->ins - instruction->outs > 1 ? COUNTED : 0) |
-                         (lnt_ptx_has(statement, "arrive") ? ONLY_ARRIVES : 0) |
-                         (uint32_t)lnt_ptx_which(statement, "popc|and|or") << REDUCTION_SHIFT;
-  return true;
 }
 
 /* ---- A cluster's ---- */
@@ -173,7 +148,7 @@ static void arrive_at_cluster(lnt_ptx_step *step) {
   if (warp->cluster_phase)
     lnt_ptx_fault(step, __builtin_ctz(step->lanes), "illegal instruction",
                   "arrives again, but has not waited since it last did");
-  if (step->instruction->variant)
+  if (step->instruction->says.relaxed)
     lnt_ptx_join(warp->worker, &cluster->barrier.pending, warp->fences.released);
   else
     lnt_ptx_release(warp, step->lanes, &cluster->barrier.pending);
@@ -191,14 +166,6 @@ static void wait_for_cluster(lnt_ptx_step *step) {
     lnt_ptx_park(warp, step->lanes, LNT_PTX_FOR_CLUSTER);
 }
 
-bool lnt_ptx_prepare_cluster_barrier(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
-  instruction->run = lnt_ptx_has(statement, "wait") ? wait_for_cluster : arrive_at_cluster;
-  instruction->meeting = meeting_of(statement);
-  instruction->variant = lnt_ptx_has(statement, "relaxed");
-  return true;
-}
-
 void lnt_ptx_leave_barriers(lnt_ptx_warp *warp) {
   lnt_ptx_cluster *cluster = warp->cluster;
   for (uint64_t number = 0; number < LNT_PTX_BARRIERS; number++)
@@ -211,22 +178,10 @@ void lnt_ptx_leave_barriers(lnt_ptx_warp *warp) {
 /* ---- Fences ---- */
 
 static void fence(lnt_ptx_step *step) {
-  lnt_ptx_fence(step->warp, step->lanes, step->instruction->variant & LNT_PTX_FAR);
-}
-
-bool lnt_ptx_prepare_membar(lnt_ptx_statement *statement) {
-  statement->instruction->run = fence;
-  statement->instruction->uses = LNT_PTX_USES_FENCES;
-  lnt_ptx_read_order(statement);
-  return true;
+  lnt_ptx_fence(step->warp, step->lanes, !step->instruction->says.near);
 }
 
 static void fence_proxy(lnt_ptx_step *step) { lnt_ptx_fence_proxy(step->warp, step->lanes); }
-
-bool lnt_ptx_prepare_proxy_fence(lnt_ptx_statement *statement) {
-  statement->instruction->run = fence_proxy;
-  return true;
-}
 
 /* It releases the warp's mbarrier.init, and nothing else. */
 static void fence_inits(lnt_ptx_step *step) {
@@ -236,8 +191,22 @@ static void fence_inits(lnt_ptx_step *step) {
                  row)[lnt_ptx_index_in_block(warp)] = warp->epoch++;
 }
 
-bool lnt_ptx_prepare_init_fence(lnt_ptx_statement *statement) {
-  statement->instruction->run = fence_inits;
-  statement->instruction->uses = LNT_PTX_USES_MBARRIERS;
-  return true;
-}
+const lnt_ptx_row lnt_ptx_barrier_rows[] = {
+    {"bar.warp.sync", "a", .run = sync_warp, .meeting = LNT_PTX_MEMBERS},
+    {"bar cta? sync|arrive", "a/a", .run = sync_block, .meeting = LNT_PTX_WARP},
+    {"bar cta? red popc|and|or u32|pred", "daa/a", .run = sync_block, .meeting = LNT_PTX_WARP},
+    {"barrier cta? sync|arrive aligned?", "a/a", .run = sync_block, .meeting = LNT_PTX_LIVE},
+    {"barrier cta? red popc|and|or aligned? u32|pred", "daa/a", .run = sync_block,
+     .meeting = LNT_PTX_LIVE},
+    {"barrier.cluster.arrive release|relaxed? aligned?", "", .run = arrive_at_cluster,
+     .meeting = LNT_PTX_LIVE, .since = 90},
+    {"barrier.cluster.wait acquire? aligned?", "", .run = wait_for_cluster, .meeting = LNT_PTX_LIVE,
+     .since = 90},
+    {"membar cta|gl|sys", "", .run = fence, .uses = LNT_PTX_USES_FENCES},
+    {"fence sc|acq_rel|acquire|release? " SCOPES, "", .run = fence, .uses = LNT_PTX_USES_FENCES},
+    {"fence.proxy.async global|shared::cta|shared::cluster?", "", .run = fence_proxy, .since = 90},
+    {"fence.proxy.tensormap::generic release cta|cluster|gpu|sys", "", .run = fence_proxy,
+     .since = 90},
+    {"fence.mbarrier_init.release.cluster", "", .run = fence_inits, .uses = LNT_PTX_USES_MBARRIERS,
+     .since = 90},
+    {0}};

@@ -11,23 +11,6 @@ typedef struct record {
   uint32_t call, function, frame, saved_bytes;
 } record;
 
-/* The scheduler takes branches itself. */
-bool lnt_ptx_prepare_bra(lnt_ptx_statement *statement) {
-  statement->instruction->flow = LNT_PTX_BRANCH;
-  return true;
-}
-
-bool lnt_ptx_prepare_brx(lnt_ptx_statement *statement) {
-  statement->instruction->flow = LNT_PTX_CASE;
-  return true;
-}
-
-static bool choose(lnt_ptx_statement *statement, lnt_ptx_handler *run, lnt_ptx_flow flow) {
-  statement->instruction->run = run;
-  statement->instruction->flow = flow;
-  return true;
-}
-
 static unsigned char *latest_record(const lnt_ptx_warp *warp, unsigned lane) {
   return lnt_ptx_stack_of(warp, lane + 1) - warp->records[lane];
 }
@@ -82,10 +65,6 @@ static void call(lnt_ptx_step *step) {
     else
       enter(step, lane, (uint32_t)index);
   }
-}
-
-bool lnt_ptx_prepare_call(lnt_ptx_statement *statement) {
-  return choose(statement, call, LNT_PTX_CALL);
 }
 
 static void return_to_caller(lnt_ptx_warp *warp, unsigned lane) {
@@ -148,20 +127,8 @@ void lnt_ptx_return(lnt_ptx_step *step) {
       return_to_caller(step->warp, lane);
 }
 
-bool lnt_ptx_prepare_ret(lnt_ptx_statement *statement) {
-  return choose(statement, lnt_ptx_return, LNT_PTX_LEAVE);
-}
-
-bool lnt_ptx_prepare_exit(lnt_ptx_statement *statement) {
-  return choose(statement, leave, LNT_PTX_LEAVE);
-}
-
 static void trap(lnt_ptx_step *step) {
   lnt_ptx_fault(step, __builtin_ctz(step->lanes), "trap", "stops the kernel");
-}
-
-bool lnt_ptx_prepare_trap(lnt_ptx_statement *statement) {
-  return choose(statement, trap, LNT_PTX_LEAVE);
 }
 
 /* A warp starts with as many as its block could have, so only a sure overspending is caught. */
@@ -180,17 +147,20 @@ static void set_registers(lnt_ptx_step *step) {
     lnt_ptx_wake(&block->warps[i], UINT32_MAX, LNT_PTX_FOR_REGISTERS);
 }
 
-bool lnt_ptx_prepare_setmaxnreg(lnt_ptx_statement *statement) {
-  statement->instruction->meeting = LNT_PTX_WARP;
-  return choose(statement, set_registers, LNT_PTX_ONWARD);
-}
-
 static void wait_for_earlier_kernels(lnt_ptx_step *step) {
   lnt_ptx_learn(step->warp, step->lanes, LNT_PTX_EARLIER_KERNELS_ENDED);
 }
 
-bool lnt_ptx_prepare_griddepcontrol(lnt_ptx_statement *statement) {
-  const bool waits = lnt_ptx_has(statement, "wait");
-  return choose(statement, waits ? wait_for_earlier_kernels : let_later_kernels_start,
-                LNT_PTX_ONWARD);
-}
+const lnt_ptx_row lnt_ptx_control_rows[] = {
+    /* The scheduler takes branches itself. */
+    {"bra uni?", "l", .flow = LNT_PTX_BRANCH},
+    {"brx.idx uni?", "al", .flow = LNT_PTX_CASE},
+    {"call uni?", "*", .run = call, .flow = LNT_PTX_CALL},
+    {"ret uni?", "", .run = lnt_ptx_return, .flow = LNT_PTX_LEAVE},
+    {"exit", "", .run = leave, .flow = LNT_PTX_LEAVE},
+    {"trap", "", .run = trap, .flow = LNT_PTX_LEAVE},
+    {"brkpt", "", .run = trap, .flow = LNT_PTX_LEAVE},
+    {"setmaxnreg inc|dec sync aligned u32", "a", .run = set_registers, .since = 90},
+    {"griddepcontrol.wait", "", .run = wait_for_earlier_kernels, .since = 90},
+    {"griddepcontrol.launch_dependents", "", .run = let_later_kernels_start, .since = 90},
+    {0}};

@@ -2,10 +2,9 @@
 #include "ptx/instructions/instructions.h"
 #include "ptx/machine/faults.h"
 
-/* The variant is the agent. Waiting for a bulk copy's writes waits for its reads too. */
 static lnt_ptx_groups *groups_of(const lnt_ptx_step *step, unsigned lane) {
   lnt_ptx_warp *warp = step->warp;
-  return &(step->instruction->variant == LNT_PTX_BY_COPY ? warp->copies : warp->bulks)[lane];
+  return &(step->instruction->says.bulk ? warp->bulks : warp->copies)[lane];
 }
 
 static void add_group(lnt_ptx_groups *groups, uint32_t epoch) {
@@ -25,9 +24,13 @@ static void commit_copies(lnt_ptx_step *step) {
   step->warp->epoch++;
 }
 
-/* With no operand it is cp.async.wait_all, which commits first. */
+/* With no operand it is cp.async.wait_all, which commits first. Waiting for a bulk copy's writes
+ * waits for its reads too. */
 static void wait_for_copies(lnt_ptx_step *step) {
-  const uint32_t agent = step->instruction->variant;
+  const lnt_ptx_modifiers *says = &step->instruction->says;
+  const lnt_ptx_agent agent = !says->bulk        ? LNT_PTX_BY_COPY
+                              : says->only_reads ? LNT_PTX_BY_BULK_READ
+                                                 : LNT_PTX_BY_BULK_WRITE;
   if (step->instruction->ins == 0)
     commit_copies(step);
   LNT_PTX_EACH_OF(lane, step->lanes) {
@@ -50,38 +53,9 @@ static void wait_for_wgmmas(lnt_ptx_step *step) {
   lnt_ptx_raise(&warp->wgmmas_done, epoch);
 }
 
-static bool choose(lnt_ptx_statement *statement, lnt_ptx_handler *for_copies,
-                   lnt_ptx_handler *for_wgmmas) {
-  lnt_ptx_instruction *instruction = statement->instruction;
-  if (!lnt_ptx_has(statement, "async")) {
-    instruction->run = for_wgmmas;
-    instruction->meeting = LNT_PTX_WARP;
-    return statement->capability == 90 && statement->specific;
-  }
-  const bool is_bulk = lnt_ptx_has(statement, "bulk");
-  instruction->run = for_copies;
-  instruction->uses = is_bulk ? LNT_PTX_USES_BULK_GROUPS : LNT_PTX_USES_COPIES;
-  instruction->variant = !is_bulk                         ? LNT_PTX_BY_COPY
-                         : lnt_ptx_has(statement, "read") ? LNT_PTX_BY_BULK_READ
-                                                          : LNT_PTX_BY_BULK_WRITE;
-  return true;
-}
-
-bool lnt_ptx_prepare_commit_group(lnt_ptx_statement *statement) {
-  return choose(statement, commit_copies, commit_wgmmas);
-}
-
-bool lnt_ptx_prepare_wait_group(lnt_ptx_statement *statement) {
-  return choose(statement, wait_for_copies, wait_for_wgmmas);
-}
-
 /* ---- A wgmma's registers ---- */
 
 static void fence_registers(lnt_ptx_step *step) { step->warp->wgmma_fenced = true; }
-
-bool lnt_ptx_prepare_wgmma_fence(lnt_ptx_statement *statement) {
-  return choose(statement, NULL, fence_registers);
-}
 
 /* The compiler may move arithmetic on its registers past a wgmma.fence, so all that can be asked is
  * that there was one since they were last free to be used. */
@@ -124,3 +98,19 @@ void lnt_ptx_watch_registers(lnt_ptx_step *step) {
   for (int i = 0; i < instruction->outs; i++)
     check_free(step, &uses[instruction->out[i]], true);
 }
+
+const lnt_ptx_row lnt_ptx_group_rows[] = {
+    {"cp.async.commit_group", "", .run = commit_copies, .uses = LNT_PTX_USES_COPIES},
+    {"cp.async.wait_group", "a", .run = wait_for_copies, .uses = LNT_PTX_USES_COPIES},
+    {"cp.async.wait_all", "", .run = wait_for_copies, .uses = LNT_PTX_USES_COPIES},
+    {"cp.async.bulk.commit_group", "", .run = commit_copies, .uses = LNT_PTX_USES_BULK_GROUPS,
+     .since = 90},
+    {"cp.async.bulk.wait_group read?", "a", .run = wait_for_copies,
+     .uses = LNT_PTX_USES_BULK_GROUPS, .since = 90},
+    {"wgmma.fence.sync.aligned", "", .run = fence_registers, .uses = LNT_PTX_USES_WGMMA,
+     .since = 90},
+    {"wgmma.commit_group.sync.aligned", "", .run = commit_wgmmas, .uses = LNT_PTX_USES_WGMMA,
+     .since = 90},
+    {"wgmma.wait_group.sync.aligned", "a", .run = wait_for_wgmmas, .uses = LNT_PTX_USES_WGMMA,
+     .since = 90},
+    {0}};

@@ -6,16 +6,9 @@
 enum { UP = 1, DOWN, BUTTERFLY };
 enum { ALL = 1, ANY, UNIFORM };
 
-static bool meets(lnt_ptx_statement *statement, lnt_ptx_handler *run, const char *modes) {
-  statement->instruction->run = run;
-  statement->instruction->meeting = LNT_PTX_MEMBERS;
-  statement->instruction->variant = (uint32_t)lnt_ptx_which(statement, modes);
-  return true;
-}
-
 /* What a lane that takes no part would give is undefined, so it is all ones: NaN, in a float. */
 static void shuffle(lnt_ptx_step *step) {
-  const uint32_t mode = step->instruction->variant;
+  const uint32_t mode = step->instruction->says.direction;
   lnt_ptx_pool(step->warp, step->lanes);
   LNT_PTX_EACH_LANE(lane) {
     const int b = (int)(step->in[1][lane] & 31), c = (int)(step->in[2][lane] & 0xffff);
@@ -31,10 +24,6 @@ static void shuffle(lnt_ptx_step *step) {
   }
 }
 
-bool lnt_ptx_prepare_shfl(lnt_ptx_statement *statement) {
-  return meets(statement, shuffle, "up|down|bfly");
-}
-
 static void vote(lnt_ptx_step *step) {
   lnt_ptx_pool(step->warp, step->lanes);
   uint32_t ayes = 0;
@@ -42,11 +31,7 @@ static void vote(lnt_ptx_step *step) {
     ayes |= (uint32_t)(step->in[0][lane] & 1) << lane;
   const uint64_t results[] = {ayes, [ALL] = ayes == step->lanes, [ANY] = ayes != 0,
                               [UNIFORM] = ayes == 0 || ayes == step->lanes};
-  lnt_ptx_fill(step->out[0], results[step->instruction->variant]);
-}
-
-bool lnt_ptx_prepare_vote(lnt_ptx_statement *statement) {
-  return meets(statement, vote, "all|any|uni");
+  lnt_ptx_fill(step->out[0], results[step->instruction->says.quorum]);
 }
 
 static void match(lnt_ptx_step *step) {
@@ -56,22 +41,16 @@ static void match(lnt_ptx_step *step) {
     LNT_PTX_EACH_OF(other, step->lanes)
       alike |= (uint32_t)!lnt_ptx_extend(type, step->in[0][lane] ^ step->in[0][other]) << other;
     step->out[1][lane] = alike == step->lanes;
-    step->out[0][lane] = step->instruction->variant != ALL || alike == step->lanes ? alike : 0;
+    step->out[0][lane] = step->instruction->says.quorum != ALL || alike == step->lanes ? alike : 0;
   }
 }
-
-bool lnt_ptx_prepare_match(lnt_ptx_statement *statement) { return meets(statement, match, "all"); }
 
 static void reduce(lnt_ptx_step *step) {
   uint64_t total = step->in[0][__builtin_ctz(step->lanes)];
   LNT_PTX_EACH_OF(lane, step->lanes & (step->lanes - 1))
-    total = lnt_ptx_combine(step->instruction->variant - 1, step->instruction->type[0], total,
+    total = lnt_ptx_combine(step->instruction->says.reduction, step->instruction->type[0], total,
                             step->in[0][lane]);
   lnt_ptx_fill(step->out[0], total);
-}
-
-bool lnt_ptx_prepare_redux(lnt_ptx_statement *statement) {
-  return meets(statement, reduce, LNT_PTX_REDUCTIONS);
 }
 
 static void elect(lnt_ptx_step *step) {
@@ -81,11 +60,15 @@ static void elect(lnt_ptx_step *step) {
     step->out[1][lane] = lane == leader;
 }
 
-bool lnt_ptx_prepare_elect(lnt_ptx_statement *statement) { return meets(statement, elect, "sync"); }
-
 static void active_lanes(lnt_ptx_step *step) { lnt_ptx_fill(step->out[0], step->lanes); }
 
-bool lnt_ptx_prepare_activemask(lnt_ptx_statement *statement) {
-  statement->instruction->run = active_lanes;
-  return true;
-}
+const lnt_ptx_row lnt_ptx_lane_rows[] = {
+    {"shfl.sync up|down|bfly|idx b32", "paaaa", .run = shuffle, .meeting = LNT_PTX_MEMBERS},
+    {"vote.sync all|any|uni pred", "daa", .run = vote, .meeting = LNT_PTX_MEMBERS},
+    {"vote.sync ballot b32", "daa", .run = vote, .meeting = LNT_PTX_MEMBERS},
+    {"match any|all sync b32|b64", "paa", .run = match, .meeting = LNT_PTX_MEMBERS},
+    {"redux.sync add|min|max u32|s32", "daa", .run = reduce, .meeting = LNT_PTX_MEMBERS},
+    {"redux.sync and|or|xor b32", "daa", .run = reduce, .meeting = LNT_PTX_MEMBERS},
+    {"elect.sync", "pa", .run = elect, .meeting = LNT_PTX_MEMBERS, .since = 90},
+    {"activemask b32", "d", .run = active_lanes},
+    {0}};

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { WIDEST = 32, READ_SIZE = 1 << 8, IGNORES = 1 << 9 };
+enum { WIDEST = 32 };
 
 /* What the lanes move, each lane's `bytes` after the last's. */
 typedef struct transfer {
@@ -13,17 +13,6 @@ typedef struct transfer {
   int count, element_bytes;
   size_t bytes;
 } transfer;
-
-void lnt_ptx_read_order(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
-  instruction->variant |= (lnt_ptx_has(statement, "acquire|acq_rel") ? LNT_PTX_ACQUIRES : 0) |
-                          (lnt_ptx_has(statement, "release|acq_rel") ? LNT_PTX_RELEASES : 0) |
-                          (lnt_ptx_has(statement, "cta|cluster") ? 0 : LNT_PTX_FAR);
-  if (lnt_ptx_has(statement, "volatile|relaxed|acquire|release|acq_rel"))
-    instruction->variant |= LNT_PTX_STRONG;
-  if (instruction->variant & (LNT_PTX_ACQUIRES | LNT_PTX_RELEASES))
-    instruction->uses |= LNT_PTX_USES_FENCES;
-}
 
 /* Calls `visit` for each address of the step that is not the same as the one before. */
 static void visit_flags(lnt_ptx_step *step,
@@ -38,18 +27,17 @@ static void visit_flags(lnt_ptx_step *step,
   }
 }
 
-void lnt_ptx_before_strong(lnt_ptx_step *step, bool writes) {
-  const uint32_t order = step->instruction->variant;
-  if (order & LNT_PTX_RELEASES)
-    lnt_ptx_fence(step->warp, step->lanes, order & LNT_PTX_FAR);
-  if (writes && step->warp->fences.released)
+void lnt_ptx_before_strong(lnt_ptx_step *step) {
+  if (step->instruction->says.releases)
+    lnt_ptx_fence(step->warp, step->lanes, !step->instruction->says.near);
+  if (step->warp->fences.released)
     visit_flags(step, lnt_ptx_publish);
 }
 
 void lnt_ptx_after_strong(lnt_ptx_step *step) {
   visit_flags(step, lnt_ptx_notice);
-  if (step->instruction->variant & LNT_PTX_ACQUIRES)
-    lnt_ptx_acquire_observed(step->warp, step->lanes, step->instruction->variant & LNT_PTX_FAR);
+  if (step->instruction->says.acquires)
+    lnt_ptx_acquire_observed(step->warp, step->lanes, !step->instruction->says.near);
   lnt_ptx_poll(step);
 }
 
@@ -67,8 +55,8 @@ static inline __attribute__((always_inline)) void start(transfer *t, const lnt_p
 /* Checks and moves each lane's bytes. A generic instruction may reach several spaces. */
 static void move_each(lnt_ptx_step *step, transfer *t, bool writes) {
   lnt_ptx_access access = lnt_ptx_access_by(step, LNT_PTX_BY_THREAD, 0);
-  access.is_strong = step->instruction->variant & LNT_PTX_STRONG;
-  access.stamp.is_near = access.is_strong && !(step->instruction->variant & LNT_PTX_FAR);
+  access.is_strong = step->instruction->says.strong;
+  access.stamp.is_near = access.is_strong && step->instruction->says.near;
   uint32_t lanes_in[LNT_PTX_PARAM + 1] = {0};
   lanes_in[step->instruction->space] = step->lanes;
   LNT_PTX_EACH_OF(lane, lanes_in[LNT_PTX_GENERIC])
@@ -130,13 +118,13 @@ LNT_PTX_WIDE static void load(lnt_ptx_step *step) {
     else
       to_register(step->out[i], &t, t.data + (ptrdiff_t)i * t.element_bytes, t.bytes, is_signed);
 
-  if (instruction->variant & LNT_PTX_STRONG)
+  if (instruction->says.strong)
     lnt_ptx_after_strong(step);
 }
 
 LNT_PTX_WIDE static void store(lnt_ptx_step *step) {
   transfer t;
-  start(&t, step, (int)(step->instruction->variant >> LNT_PTX_ORDER_BITS));
+  start(&t, step, 1 << step->instruction->says.doublings);
   for (int i = 0; i < t.count; i++) {
     const uint64_t *restrict in = step->in[1 + i];
 #define NARROW(signed_type, unsigned_type)                                                         \
@@ -147,33 +135,21 @@ LNT_PTX_WIDE static void store(lnt_ptx_step *step) {
     EACH_WIDTH(&t, NARROW)
 #undef NARROW
   }
-  if (step->instruction->variant & LNT_PTX_STRONG)
-    lnt_ptx_before_strong(step, true);
+  if (step->instruction->says.strong)
+    lnt_ptx_before_strong(step);
   move_each(step, &t, true);
 }
 
-static bool is_vector_of(const lnt_ptx_statement *statement, int count) {
-  return count == 1 << lnt_ptx_which(statement, "v2|v4|v8") &&
-         count * lnt_ptx_bits(statement->instruction->type[0]) <= 8 * WIDEST;
-}
-
-bool lnt_ptx_prepare_ld(lnt_ptx_statement *statement) {
-  statement->instruction->run = load;
-  statement->instruction->flow = LNT_PTX_LOAD;
-  lnt_ptx_read_order(statement);
-  return is_vector_of(statement, statement->count[0]);
-}
-
-bool lnt_ptx_prepare_st(lnt_ptx_statement *statement) {
-  statement->instruction->run = store;
-  statement->instruction->variant = (uint32_t)statement->count[1] << LNT_PTX_ORDER_BITS;
-  lnt_ptx_read_order(statement);
-  return is_vector_of(statement, statement->count[1]);
+bool lnt_ptx_prepare_access(lnt_ptx_statement *statement) {
+  lnt_ptx_instruction *instruction = statement->instruction;
+  if (instruction->says.acquires || instruction->says.releases)
+    instruction->uses |= LNT_PTX_USES_FENCES;
+  return lnt_ptx_vector_bits(instruction) <= 8 * WIDEST;
 }
 
 /* The data moves at once. Whatever could tell that it had not is a race. */
-static void copy_async(lnt_ptx_step *step) {
-  const uint32_t variant = step->instruction->variant;
+static void copy_async(lnt_ptx_step *step, bool has_predicate) {
+  const bool has_extra = step->instruction->ins - step->instruction->says.hinted > 3;
   const uint32_t bytes = (uint32_t)step->in[2][__builtin_ctz(step->lanes)];
   if (bytes != 4 && bytes != 8 && bytes != 16)
     lnt_ptx_fault(step, __builtin_ctz(step->lanes), "illegal instruction",
@@ -184,8 +160,8 @@ static void copy_async(lnt_ptx_step *step) {
   uint32_t whole = 0, partial = 0;
   LNT_PTX_EACH_OF(lane, step->lanes) {
     destinations[lane] = (uint32_t)step->in[0][lane];
-    const uint32_t given = variant ? (uint32_t)step->in[3][lane] : bytes;
-    const uint32_t read = variant == IGNORES ? (given & 1 ? 0 : bytes) : given;
+    const uint32_t given = has_extra ? (uint32_t)step->in[3][lane] : bytes;
+    const uint32_t read = has_predicate ? (given & 1 ? 0 : bytes) : given;
     if (read > bytes)
       lnt_ptx_fault(step, (int)lane, "illegal instruction", "reads %u bytes of %u", read, bytes);
     whole |= (uint32_t)(read == bytes) << lane;
@@ -202,12 +178,31 @@ static void copy_async(lnt_ptx_step *step) {
   lnt_ptx_observe(step, LNT_PTX_SHARED, step->lanes, destinations, (int)bytes, true);
 }
 
+static void copy_some(lnt_ptx_step *step) { copy_async(step, false); }
+static void copy_unless(lnt_ptx_step *step) { copy_async(step, true); }
+
 /* After the size may come how many bytes to read, or a predicate that says to read none. */
-bool lnt_ptx_prepare_cp_async(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
-  const int extras = instruction->ins - 3 - lnt_ptx_has(statement, "L2::cache_hint");
-  instruction->run = copy_async;
-  instruction->uses = LNT_PTX_USES_COPIES;
-  instruction->variant = extras == 0 ? 0 : statement->predicates >> 3 & 1 ? IGNORES : READ_SIZE;
+static bool prepare_copy(lnt_ptx_statement *statement) {
+  const int extras = statement->instruction->ins - 3 - statement->instruction->says.hinted;
+  statement->instruction->run =
+      extras > 0 && statement->predicates >> 3 & 1 ? copy_unless : copy_some;
   return extras == 0 || extras == 1;
 }
+
+#define ELEMENT "b8|b16|b32|b64|u8|u16|u32|u64|s8|s16|s32|s64|f32|f64"
+#define SPACES "const|global|local|param|param::entry|" SHARED
+#define CACHING "L1::*? L2::evict_*? L2::cache_hint? "
+#define PREFETCHING "L2::64B|L2::128B|L2::256B?"
+
+const lnt_ptx_row lnt_ptx_load_rows[] = {
+    {"ld weak|volatile|relaxed|acquire? " SCOPES "? param::func|" SPACES
+     "? ca|cg|cs|lu|cv? nc? " CACHING PREFETCHING " v2|v4|v8? " ELEMENT,
+     "Wm/a", .run = load, .prepare = lnt_ptx_prepare_access, .flow = LNT_PTX_LOAD},
+    {"ldu global? v2|v4? " ELEMENT, "Wm", .run = load, .prepare = lnt_ptx_prepare_access,
+     .flow = LNT_PTX_LOAD},
+    {"st weak|volatile|relaxed|release? " SCOPES "? global|local|param|param::func|" SHARED
+     "? wb|cg|cs|wt? " CACHING "v2|v4|v8? " ELEMENT,
+     "mV/a", .run = store, .prepare = lnt_ptx_prepare_access},
+    {"cp.async ca|cg " OWN_SHARED " global L2::cache_hint? " PREFETCHING, "MMa/aa",
+     .prepare = prepare_copy, .uses = LNT_PTX_USES_COPIES},
+    {0}};

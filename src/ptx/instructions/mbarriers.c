@@ -8,8 +8,7 @@
 
 enum { BYTES = 8, MARK = 0x7261626d, MOST = (1 << 20) - 1 };
 
-/* The bits of a variant. */
-enum { RELAXED = 1, EXPECTS = 2, DROPS = 4, SUSPENDS = 8, INCREMENTS = 16 };
+enum { ARRIVE_AND_DROP = 2 };
 
 typedef struct handle {
   uint32_t mark, index;
@@ -107,15 +106,6 @@ static int32_t count_of(const target *t, uint64_t operand) {
   return (int32_t)operand;
 }
 
-static bool choose(lnt_ptx_statement *statement, lnt_ptx_handler *run, uint32_t variant) {
-  statement->instruction->run = run;
-  statement->instruction->uses |= LNT_PTX_USES_MBARRIERS;
-  statement->instruction->variant = variant | (lnt_ptx_has(statement, "relaxed") ? RELAXED : 0);
-  if (statement->instruction->variant & RELAXED && statement->instruction->outs > 0)
-    statement->instruction->uses |= LNT_PTX_USES_RELAXED_MBARRIERS;
-  return true;
-}
-
 /* ---- Beginning and ending ---- */
 
 static lnt_ptx_mbarrier *entry_for(const target *t, uint64_t address) {
@@ -155,19 +145,11 @@ static void init(lnt_ptx_step *step) {
   }
 }
 
-bool lnt_ptx_prepare_mbarrier_init(lnt_ptx_statement *statement) {
-  return choose(statement, init, 0);
-}
-
 static void invalidate(lnt_ptx_step *step) {
   LNT_PTX_EACH_OF(lane, step->lanes) {
     const lnt_ptx_access access = lnt_ptx_access_by(step, LNT_PTX_BY_THREAD, (int)lane);
     lnt_ptx_write(&access, LNT_PTX_SHARED, address_of(step, lane), &(handle){0}, BYTES);
   }
-}
-
-bool lnt_ptx_prepare_mbarrier_inval(lnt_ptx_statement *statement) {
-  return choose(statement, invalidate, 0);
 }
 
 /* ---- Arriving ---- */
@@ -214,7 +196,7 @@ static void arrive(lnt_ptx_step *step) {
     if (!t.barrier)
       continue;
     lnt_ptx_clock *released = NULL;
-    if (instruction->variant & RELAXED) {
+    if (instruction->says.relaxed) {
       lnt_ptx_hold(warp->worker, &released, warp->fences.released);
     } else {
       note_use(&t, some);
@@ -223,15 +205,15 @@ static void arrive(lnt_ptx_step *step) {
     uint32_t joined = 0;
     LNT_PTX_EACH_OF(lane, some) {
       const int32_t given = instruction->ins > 1 ? count_of(&t, step->in[1][lane]) : 1;
-      const int32_t arrivals = instruction->variant & EXPECTS ? 1 : given;
+      const int32_t arrivals = instruction->says.expects ? 1 : given;
       t.lane = (int)lane;
       check_phase(&t);
       if (joined != t.barrier->epoch)
         lnt_ptx_join(warp->worker, &t.barrier->arrivals, released);
       joined = t.barrier->epoch;
       step->out[0][lane] = t.barrier->phase;
-      t.barrier->bytes += instruction->variant & EXPECTS ? given : 0;
-      t.barrier->count -= instruction->variant & DROPS ? arrivals : 0;
+      t.barrier->bytes += instruction->says.expects ? given : 0;
+      t.barrier->count -= instruction->says.arrives == ARRIVE_AND_DROP ? arrivals : 0;
       t.barrier->pending -= arrivals;
       end_phase_if_done(&t);
     }
@@ -239,26 +221,15 @@ static void arrive(lnt_ptx_step *step) {
   }
 }
 
-bool lnt_ptx_prepare_mbarrier_arrive(lnt_ptx_statement *statement) {
-  const bool expects = lnt_ptx_has(statement, "expect_tx");
-  return (!expects || statement->instruction->ins > 1) &&
-         choose(statement, arrive,
-                (expects ? EXPECTS : 0) | (lnt_ptx_has(statement, "arrive_drop") ? DROPS : 0));
-}
-
 static void count_bytes(lnt_ptx_step *step) {
   LNT_PTX_EACH_OF(lane, step->lanes) {
     const target t = find(step, lane, address_of(step, lane));
     if (t.barrier) {
       const int32_t bytes = count_of(&t, step->in[1][lane]);
-      t.barrier->bytes += step->instruction->variant & EXPECTS ? bytes : -bytes;
+      t.barrier->bytes += step->instruction->says.expects ? bytes : -bytes;
       end_phase_if_done(&t);
     }
   }
-}
-
-bool lnt_ptx_prepare_mbarrier_bytes(lnt_ptx_statement *statement) {
-  return choose(statement, count_bytes, lnt_ptx_has(statement, "expect_tx") ? EXPECTS : 0);
 }
 
 /* A copy passes on which phases its thread knew to have ended, and none of its accesses. */
@@ -280,16 +251,11 @@ static void arrive_for_copies(lnt_ptx_step *step) {
     if (t.barrier) {
       lnt_ptx_row_of(lnt_ptx_own(warp->worker, &t.barrier->arrivals), row)[lane] = warp->epoch;
       pass_on_phases(&t);
-      t.barrier->pending -= !(step->instruction->variant & INCREMENTS);
+      t.barrier->pending -= step->instruction->says.noinc;
       end_phase_if_done(&t);
     }
   }
   warp->epoch++;
-}
-
-bool lnt_ptx_prepare_copies_arrive(lnt_ptx_statement *statement) {
-  statement->instruction->uses = LNT_PTX_USES_COPIES;
-  return choose(statement, arrive_for_copies, lnt_ptx_has(statement, "noinc") ? 0 : INCREMENTS);
 }
 
 /* ---- Bulk copies ---- */
@@ -337,18 +303,12 @@ static void store_async(lnt_ptx_step *step) {
   }
 }
 
-bool lnt_ptx_prepare_st_async(lnt_ptx_statement *statement) {
-  const int count = statement->count[1];
-  return count == 1 << lnt_ptx_which(statement, "v2|v4") &&
-         count * lnt_ptx_bits(statement->instruction->type[0]) <= 128 &&
-         choose(statement, store_async, 0);
-}
-
 /* ---- Waiting ---- */
 
-/* A try_wait fails only when nothing else in the cluster can run. */
+/* A try_wait fails only when nothing else in the cluster can run. The state that an arrival gave is
+ * its phase, so either operand tells a parity. */
 static void try_phase(lnt_ptx_step *step) {
-  const uint32_t variant = step->instruction->variant;
+  const lnt_ptx_modifiers *says = &step->instruction->says;
   lnt_ptx_warp *warp = step->warp;
   uint32_t failed = 0;
   for (uint32_t left = step->lanes, some; left; left &= ~some) {
@@ -365,23 +325,46 @@ static void try_phase(lnt_ptx_step *step) {
     }
     if (passed)
       note_use(&t, passed);
-    if (passed && variant & RELAXED)
+    if (passed && says->relaxed)
       lnt_ptx_join(warp->worker, &warp->fences.observed, t.barrier->completed);
     else if (passed)
       lnt_ptx_acquire(warp, passed, t.barrier->completed);
     failed |= some & ~passed;
   }
-  const uint32_t suspended = variant & SUSPENDS ? failed & ~warp->impatient : 0;
+  const uint32_t suspended = says->suspends ? failed & ~warp->impatient : 0;
   warp->impatient &= ~step->lanes;
   if (suspended) {
     lnt_ptx_divert(warp, suspended, lnt_ptx_index_of(step));
     lnt_ptx_park(warp, suspended, LNT_PTX_FOR_MBARRIER);
-  } else if (!(variant & SUSPENDS)) {
+  } else if (!says->suspends) {
     lnt_ptx_park(warp, failed, LNT_PTX_FOR_CHANGE);
   }
 }
 
-/* The state that an arrival gave is its phase, so either operand tells a parity. */
-bool lnt_ptx_prepare_mbarrier_wait(lnt_ptx_statement *statement) {
-  return choose(statement, try_phase, lnt_ptx_has(statement, "try_wait") ? SUSPENDS : 0);
+static bool prepare(lnt_ptx_statement *statement) {
+  lnt_ptx_instruction *instruction = statement->instruction;
+  instruction->uses |= LNT_PTX_USES_MBARRIERS;
+  if (instruction->says.relaxed && instruction->outs > 0)
+    instruction->uses |= LNT_PTX_USES_RELAXED_MBARRIERS;
+  return lnt_ptx_vector_bits(instruction) <= 128;
 }
+
+#define ARRIVAL " release|relaxed? cta|cluster? " SHARED "? b64"
+#define WAITING " parity? acquire|relaxed? cta|cluster? " OWN_SHARED "? b64"
+
+const lnt_ptx_row lnt_ptx_mbarrier_rows[] = {
+    {"mbarrier.init " OWN_SHARED "? b64", "ma", .run = init, .prepare = prepare},
+    {"mbarrier.inval " OWN_SHARED "? b64", "m", .run = invalidate, .prepare = prepare},
+    {"mbarrier arrive|arrive_drop noComplete?" ARRIVAL, "dm/a", .run = arrive, .prepare = prepare},
+    {"mbarrier arrive|arrive_drop expect_tx" ARRIVAL, "dma", .run = arrive, .prepare = prepare,
+     .since = 90},
+    {"mbarrier expect_tx|complete_tx" ARRIVAL, "ma", .run = count_bytes, .prepare = prepare,
+     .since = 90},
+    {"mbarrier.test_wait" WAITING, "dma", .run = try_phase, .prepare = prepare},
+    {"mbarrier.try_wait" WAITING, "dma/a", .run = try_phase, .prepare = prepare, .since = 90},
+    {"st.async weak? shared::cluster mbarrier::complete_tx::bytes v2|v4? "
+     "b32|b64|u32|u64|s32|s64|f32|f64",
+     "mVM", .run = store_async, .prepare = prepare, .since = 90},
+    {"cp.async.mbarrier.arrive noinc? " OWN_SHARED "? b64", "m", .run = arrive_for_copies,
+     .prepare = prepare, .uses = LNT_PTX_USES_COPIES},
+    {0}};

@@ -1,13 +1,9 @@
 /* Moving bits between registers, and addresses between spaces. */
+#include "ptx/arithmetic/lanewise.h"
 #include "ptx/instructions/instructions.h"
 #include "ptx/machine/machine.h"
 
-LNT_PTX_WIDE static void copy(lnt_ptx_step *step) {
-  uint64_t *restrict out = step->out[0];
-  const uint64_t *restrict in = step->in[0];
-  LNT_PTX_EACH_LANE(lane)
-    out[lane] = in[lane];
-}
+LNT_PTX_VECTORISED(copy, 1, a)
 
 LNT_PTX_WIDE static void pack(lnt_ptx_step *step) {
   const int count = step->instruction->ins;
@@ -32,7 +28,7 @@ LNT_PTX_WIDE static void unpack(lnt_ptx_step *step) {
   }
 }
 
-bool lnt_ptx_prepare_mov(lnt_ptx_statement *statement) {
+static bool prepare_mov(lnt_ptx_statement *statement) {
   lnt_ptx_instruction *instruction = statement->instruction;
   const int outs = instruction->outs, ins = instruction->ins, parts = outs * ins;
   instruction->run = ins > 1 ? pack : outs > 1 ? unpack : copy;
@@ -58,14 +54,9 @@ void lnt_ptx_read_clock(lnt_ptx_step *step) {
 }
 
 /* An offset in a window has 32 bits, and one just below 0 stays near the window. */
-LNT_PTX_WIDE static void to_generic(lnt_ptx_step *step) {
-  uint64_t *restrict out = step->out[0];
-  const uint64_t *restrict in = step->in[0], window = LNT_PTX_WINDOW(step->instruction->space);
-  LNT_PTX_EACH_LANE(lane)
-    out[lane] = window + (uint64_t)(int32_t)in[lane];
-}
+LNT_PTX_VECTORISED(to_generic, 1, LNT_PTX_WINDOW(step->instruction->space) + (uint64_t)(int32_t)a)
 
-bool lnt_ptx_prepare_cvta(lnt_ptx_statement *statement) {
+static bool prepare_cvta(lnt_ptx_statement *statement) {
   lnt_ptx_instruction *instruction = statement->instruction;
   if (instruction->space == LNT_PTX_GLOBAL) {
     instruction->run = copy;
@@ -78,49 +69,33 @@ bool lnt_ptx_prepare_cvta(lnt_ptx_statement *statement) {
   return true;
 }
 
-/* The variant says that shared memory must be the block's own. */
+/* Only shared::cluster takes in the shared memory of other blocks. */
 static void is_in_space(lnt_ptx_step *step) {
+  const lnt_ptx_space space = step->instruction->space;
+  const bool is_own = space == LNT_PTX_SHARED && !strstr(step->instruction->spelling, "::cluster");
   LNT_PTX_EACH_LANE(lane) {
     uint64_t address = step->in[0][lane];
-    step->out[0][lane] = lnt_ptx_space_of(&address) == step->instruction->space &&
-                         (!step->instruction->variant ||
-                          address >> LNT_PTX_RANK_SHIFT == (uint64_t)lnt_ptx_block_rank(step));
+    step->out[0][lane] =
+        lnt_ptx_space_of(&address) == space &&
+        (!is_own || address >> LNT_PTX_RANK_SHIFT == (uint64_t)step->warp->block->rank);
   }
-}
-
-bool lnt_ptx_prepare_isspacep(lnt_ptx_statement *statement) {
-  statement->instruction->run = is_in_space;
-  statement->instruction->variant = lnt_ptx_has(statement, "shared|shared::cta");
-  return true;
 }
 
 /* The rank is in the same bits of a shared address and of a generic one. */
 static const uint64_t rank_bits = UINT64_C(0xff) << LNT_PTX_RANK_SHIFT;
 
 static void map_to_block(lnt_ptx_step *step) {
+  const int blocks = step->warp->worker->grid->blocks;
   LNT_PTX_EACH_OF(lane, step->lanes) {
     const uint32_t rank = (uint32_t)step->in[1][lane];
-    if (rank >= (uint32_t)lnt_ptx_cluster_blocks(step))
+    if (rank >= (uint32_t)blocks)
       lnt_ptx_fault(step, (int)lane, "out of bounds", "names block %d of a cluster of %d",
-                    (int)rank, lnt_ptx_cluster_blocks(step));
+                    (int)rank, blocks);
     step->out[0][lane] = (step->in[0][lane] & ~rank_bits) | (uint64_t)rank << LNT_PTX_RANK_SHIFT;
   }
 }
 
-bool lnt_ptx_prepare_mapa(lnt_ptx_statement *statement) {
-  statement->instruction->run = map_to_block;
-  return true;
-}
-
-static void rank_of(lnt_ptx_step *step) {
-  LNT_PTX_EACH_LANE(lane)
-    step->out[0][lane] = (step->in[0][lane] & rank_bits) >> LNT_PTX_RANK_SHIFT;
-}
-
-bool lnt_ptx_prepare_getctarank(lnt_ptx_statement *statement) {
-  statement->instruction->run = rank_of;
-  return true;
-}
+LNT_PTX_LANEWISE(rank_of, 1, (a & rank_bits) >> LNT_PTX_RANK_SHIFT)
 
 /* A cache policy is the only result that any of these has. */
 static void do_nothing(lnt_ptx_step *step) {
@@ -128,7 +103,21 @@ static void do_nothing(lnt_ptx_step *step) {
     lnt_ptx_fill(step->out[i], 0);
 }
 
-bool lnt_ptx_prepare_no_effect(lnt_ptx_statement *statement) {
-  statement->instruction->run = do_nothing;
-  return true;
-}
+#define SPACES "const|global|local|param|param::entry|" SHARED
+
+const lnt_ptx_row lnt_ptx_move_rows[] = {
+    {"mov pred|b16|b32|b64|u16|u32|u64|s16|s32|s64|f32|f64", "DA", .prepare = prepare_mov},
+    {"cvta to? " SPACES " u64", "da", .prepare = prepare_cvta},
+    {"isspacep global|local|param|param::entry|" SHARED, "da", .run = is_in_space},
+    {"mapa shared::cluster? u32|u64", "daa", .run = map_to_block, .since = 90},
+    {"getctarank shared::cluster? u32|u64", "da", .run = rank_of, .since = 90},
+    {"prefetch global|local? L1|L2|L2::evict_*", "m", .run = do_nothing},
+    {"prefetch.tensormap const|param?", "m", .run = do_nothing, .since = 90},
+    {"createpolicy.fractional L2::evict_* L2::evict_*? b64", "d/a", .run = do_nothing},
+    {"nanosleep u32", "a", .run = do_nothing},
+    {"fence.proxy.tensormap::generic acquire cta|cluster|gpu|sys", "ma", .run = do_nothing,
+     .since = 90},
+    {"cp.async.bulk.prefetch L2 global L2::cache_hint?", "Ma/a", .run = do_nothing, .since = 90},
+    {"cp.async.bulk.prefetch.tensor 1d|2d|3d|4d|5d L2 global tile|im2col? L2::cache_hint?", "T/Aa",
+     .run = do_nothing, .since = 90},
+    {0}};

@@ -190,21 +190,9 @@ lnt_ptx_cluster *lnt_ptx_start_cluster(lnt_ptx_worker *worker, uint32_t number) 
   return cluster;
 }
 
-/* ---- For handlers ---- */
-
-int lnt_ptx_block_rank(const lnt_ptx_step *step) { return step->warp->block->rank; }
-
-int lnt_ptx_cluster_blocks(const lnt_ptx_step *step) { return step->warp->worker->grid->blocks; }
-
 void *lnt_ptx_scratch(const lnt_ptx_step *step) {
   lnt_ptx_worker *worker = step->warp->worker;
   if (!worker->scratch)
     worker->scratch = lnt_ptx_allocate(worker, LNT_PTX_SCRATCH_BYTES);
   return worker->scratch;
 }
-
-uint64_t *lnt_ptx_register_of(const lnt_ptx_step *step, int warp, uint32_t number) {
-  return step->warp[warp].registers[number];
-}
-
-uint64_t *lnt_ptx_carry(const lnt_ptx_step *step) { return step->warp->registers[LNT_PTX_CARRY]; }

@@ -174,7 +174,8 @@ LNT_PTX_WIDE static void run_lanes(lnt_ptx_warp *warp, uint32_t together, uint32
     if (instruction->guard)
       lanes &= lanes_where(warp->registers[instruction->guard]) ^ -(uint32_t)instruction->negated;
     if (instruction->flow == LNT_PTX_CASE)
-      lanes &= lanes_equal(warp->registers[instruction->in[0]], instruction->variant, UINT32_MAX);
+      lanes &= lanes_equal(warp->registers[instruction->in[0]], (uint32_t)instruction->offset,
+                           UINT32_MAX);
     if (!lanes)
       continue;
 

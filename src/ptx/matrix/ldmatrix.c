@@ -1,9 +1,9 @@
 /* ldmatrix, stmatrix and movmatrix. Lane 8i + r gives the address of row r of matrix i. A register
  * holds a whole matrix, two elements in each lane, row by row. */
-#include "ptx/matrix/matrix.h"
 #include "ptx/matrix/product.h"
+#include "ptx/table.h"
 
-enum { TRANSPOSES = 1, MAX_MATRICES = 4, ROW_BYTES = 16 };
+enum { MAX_MATRICES = 4, ROW_BYTES = 16 };
 
 typedef union matrix {
   uint16_t element[8][8];
@@ -41,7 +41,7 @@ LNT_PTX_WIDE static void ldmatrix(lnt_ptx_step *step) {
   matrix matrices[MAX_MATRICES];
   move_rows(step, matrices, step->instruction->outs, false);
   for (int i = 0; i < step->instruction->outs; i++) {
-    if (step->instruction->variant & TRANSPOSES)
+    if (step->instruction->says.transposes)
       transpose(&matrices[i]);
     uint64_t *out = step->out[i];
     LNT_PTX_EACH_LANE(lane)
@@ -55,7 +55,7 @@ LNT_PTX_WIDE static void stmatrix(lnt_ptx_step *step) {
   for (int i = 0; i < count; i++) {
     LNT_PTX_EACH_LANE(lane)
       matrices[i].word[lane] = (uint32_t)step->in[1 + i][lane];
-    if (step->instruction->variant & TRANSPOSES)
+    if (step->instruction->says.transposes)
       transpose(&matrices[i]);
   }
   move_rows(step, matrices, count, true);
@@ -71,22 +71,9 @@ static void movmatrix(lnt_ptx_step *step) {
     step->out[0][lane] = moved.word[lane];
 }
 
-static bool prepare(lnt_ptx_statement *statement, lnt_ptx_handler *run, int registers) {
-  const int spelled = lnt_ptx_which(statement, "x2|x4");
-  statement->instruction->run = run;
-  statement->instruction->meeting = LNT_PTX_WARP;
-  statement->instruction->variant = lnt_ptx_has(statement, "trans") ? TRANSPOSES : 0;
-  return registers == 1 << spelled;
-}
-
-bool lnt_ptx_prepare_ldmatrix(lnt_ptx_statement *statement) {
-  return prepare(statement, ldmatrix, statement->count[0]);
-}
-
-bool lnt_ptx_prepare_stmatrix(lnt_ptx_statement *statement) {
-  return prepare(statement, stmatrix, statement->count[1]);
-}
-
-bool lnt_ptx_prepare_movmatrix(lnt_ptx_statement *statement) {
-  return prepare(statement, movmatrix, 1);
-}
+const lnt_ptx_row lnt_ptx_ldmatrix_rows[] = {
+    {"ldmatrix sync aligned m8n8 x1|x2|x4 trans? shared|shared::cta? b16", "Wm", .run = ldmatrix},
+    {"stmatrix sync aligned m8n8 x1|x2|x4 trans? shared|shared::cta? b16", "mV", .run = stmatrix,
+     .since = 90},
+    {"movmatrix sync aligned m8n8 trans b16", "da", .run = movmatrix},
+    {0}};

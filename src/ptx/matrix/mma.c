@@ -1,6 +1,5 @@
 /* mma.sync. Its ins are the registers of a, of b and of c, and c is as large as d. */
 #include "ptx/arithmetic/lanewise.h"
-#include "ptx/matrix/matrix.h"
 #include "ptx/matrix/product.h"
 
 /* How an instruction's registers divide. */
@@ -55,26 +54,21 @@ LNT_PTX_WIDE __attribute__((flatten)) static void mma_f64(lnt_ptx_step *step) {
   }
 }
 
-bool lnt_ptx_prepare_mma(lnt_ptx_statement *statement) {
+static bool prepare_mma(lnt_ptx_statement *statement) {
   lnt_ptx_instruction *instruction = statement->instruction;
-  const lnt_ptx_shape shape = lnt_ptx_prepare_product(statement);
+  const lnt_ptx_modifiers shape = instruction->says;
   const bool is_f64 = instruction->type[0] == LNT_PTX_F64;
   const int warp_bits = LNT_PTX_LANES * (is_f64 ? 64 : 32);
   const int row_bits = shape.k * lnt_ptx_bits(instruction->type[1]);
   const int sums = shape.m * shape.n * lnt_ptx_bits(instruction->type[0]) / warp_bits;
-  instruction->run = mma;
-  if (is_f64)
-    lnt_ptx_choose_elementwise(statement, mma_f64, 0);
-  instruction->meeting = LNT_PTX_WARP;
-  return instruction->type[3] == instruction->type[0] && statement->count[0] == sums &&
-         statement->count[1] == shape.m * row_bits / warp_bits &&
+  instruction->run = is_f64 ? mma_f64 : mma;
+  return lnt_ptx_prepare_elementwise(statement) && instruction->type[3] == instruction->type[0] &&
+         statement->count[0] == sums && statement->count[1] == shape.m * row_bits / warp_bits &&
          statement->count[2] == shape.n * row_bits / warp_bits && statement->count[3] == sums;
 }
 
 /* Volta's m8n8k4 is four products. Each belongs to a quad of lanes and the quad 16 above it, whose
  * members are numbered 0 to 7. */
-enum { A_BY_COLUMN = 1, B_BY_ROW = 2 };
-
 static int lane_of_member(int lane, int member) {
   return (lane & 12) + member % 4 + member / 4 * 16;
 }
@@ -90,6 +84,9 @@ static float quad_pair_input(const uint64_t *const *registers, bool is_k_major, 
 static void quad_pair_mma(lnt_ptx_step *step) {
   const lnt_ptx_instruction *instruction = step->instruction;
   const uint64_t *const *a = step->in, *const *b = a + 2, *const *c = b + 2;
+  const bool crosses = strstr(instruction->spelling, ".col.row");
+  const bool a_by_row = !crosses && strstr(instruction->spelling, ".row");
+  const bool b_by_column = !crosses && instruction->says.by_column;
   const bool gives_f32 = instruction->type[0] == LNT_PTX_F32;
   lnt_ptx_require_whole_warp(step);
   LNT_PTX_EACH_LANE(lane) {
@@ -102,8 +99,8 @@ static void quad_pair_mma(lnt_ptx_step *step) {
                               : (float)lnt_ptx_half_at(c, column, lane_of_member(lane, row));
       float sum = gives_f32 ? 0 : -0.0F; /* On an H100, only a sum in f16 can be -0. */
       for (int k = 0; k < 4; k++)
-        sum += quad_pair_input(a, !(instruction->variant & A_BY_COLUMN), lane, row, k) *
-               quad_pair_input(b, !(instruction->variant & B_BY_ROW), lane, column, k);
+        sum += quad_pair_input(a, a_by_row, lane, row, k) *
+               quad_pair_input(b, b_by_column, lane, column, k);
       sum += given;
       if (gives_f32)
         step->out[i][lane] = lnt_ptx_f32_bits(sum);
@@ -115,16 +112,32 @@ static void quad_pair_mma(lnt_ptx_step *step) {
   }
 }
 
-bool lnt_ptx_prepare_quad_pair_mma(lnt_ptx_statement *statement) {
+static bool prepare_quad_pair(lnt_ptx_statement *statement) {
   lnt_ptx_instruction *instruction = statement->instruction;
-  const char *spelling = instruction->spelling;
-  const bool crosses = strstr(spelling, ".col.row");
-  instruction->variant = (crosses || !lnt_ptx_has(statement, "row") ? A_BY_COLUMN : 0) |
-                         (crosses || !lnt_ptx_has(statement, "col") ? B_BY_ROW : 0);
-  instruction->run = quad_pair_mma;
-  instruction->meeting = LNT_PTX_WARP;
   return statement->count[0] == lnt_ptx_bits(instruction->type[0]) / 4 &&
          statement->count[1] == 2 && statement->count[2] == 2 &&
          statement->count[3] == lnt_ptx_bits(instruction->type[3]) / 4 &&
          statement->count[3] <= statement->count[0];
 }
+
+#define MMA "mma sync aligned row col "
+
+const lnt_ptx_row lnt_ptx_mma_rows[] = {
+    {"mma sync aligned m8n8k4 row|col row|col f16|f32 f16 f16 f16|f32", "DAAA",
+     .run = quad_pair_mma, .prepare = prepare_quad_pair},
+    {MMA "m16n8k8|m16n8k16 f16|f32 f16 f16 f16|f32", "DAAA", .prepare = prepare_mma},
+    {MMA "m16n8k8|m16n8k16 f32 bf16 bf16 f32", "DAAA", .prepare = prepare_mma},
+    {MMA "m16n8k4|m16n8k8 f32 tf32 tf32 f32", "DAAA", .prepare = prepare_mma},
+    {MMA "m16n8k16|m16n8k32 f16|f32 e4m3|e5m2 e4m3|e5m2 f16|f32", "DAAA", .prepare = prepare_mma,
+     .since = 89},
+    {MMA "m8n8k4 rn|rz|rm|rp? f64 f64 f64 f64", "DAAA", .prepare = prepare_mma},
+    {MMA "m16n8k4|m16n8k8|m16n8k16 rn|rz|rm|rp? f64 f64 f64 f64", "DAAA", .prepare = prepare_mma,
+     .since = 90},
+    {MMA "m8n8k16|m16n8k16|m16n8k32 satfinite? s32 s8|u8 s8|u8 s32", "DAAA",
+     .prepare = prepare_mma},
+    {MMA "m8n8k32|m16n8k32|m16n8k64 satfinite? s32 s4|u4 s4|u4 s32", "DAAA",
+     .prepare = prepare_mma},
+    {MMA "m8n8k128|m16n8k128|m16n8k256 s32 b1 b1 s32 and|xor popc", "DAAA", .prepare = prepare_mma},
+    {"wmma.mma sync aligned row|col row|col m8n8k4 rn|rz|rm|rp? f64 f64 f64 f64", "DAAA",
+     .prepare = prepare_mma},
+    {0}};

@@ -2,8 +2,6 @@
 
 #include "ptx/arithmetic/lanewise.h"
 
-#include <stdlib.h>
-
 /* A function is compiled for wide vectors only as part of one that is. */
 #define INLINED static inline __attribute__((always_inline))
 
@@ -11,29 +9,6 @@
 #define EACH_ROW _Pragma("GCC unroll 1") for (int row = 0; row < ROWS; row++)
 
 enum { ROWS = LNT_PTX_PANEL_ROWS, COLUMNS = 8 };
-
-lnt_ptx_shape lnt_ptx_prepare_product(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
-  instruction->variant = (lnt_ptx_has(statement, "satfinite") ? LNT_PTX_SATURATES : 0) |
-                         (lnt_ptx_has(statement, "xor") ? LNT_PTX_COUNTS_XOR : 0);
-
-  const char *at = instruction->spelling;
-  do
-    at = strstr(at + 1, ".m");
-  while (at && (at[2] < '0' || at[2] > '9'));
-  if (!at++)
-    return (lnt_ptx_shape){0};
-  int extent[3];
-  for (int i = 0; i < 3; i++) {
-    char *end = NULL;
-    const long value = *at == "mnk"[i] ? strtol(at + 1, &end, 10) : 0;
-    if (value < 1 || value > 256)
-      return (lnt_ptx_shape){0};
-    extent[i] = (int)value;
-    at = end;
-  }
-  return *at == '.' || !*at ? (lnt_ptx_shape){extent[0], extent[1], extent[2]} : (lnt_ptx_shape){0};
-}
 
 void lnt_ptx_require_whole_warp(const lnt_ptx_step *step) {
   if (step->lanes != UINT32_MAX)
@@ -46,8 +21,9 @@ double lnt_ptx_half_at(const uint64_t *const *registers, int index, int lane) {
   return lnt_narrow_decode(lnt_f16_format, registers[index / 2][lane] >> index % 2 * 16 & 0xffff);
 }
 
-LNT_PTX_WIDE static void gather(lnt_ptx_panel *panel, const uint64_t *const *registers, int count,
-                                int halves) {
+LNT_PTX_WIDE void lnt_ptx_gather(lnt_ptx_panel *panel, const uint64_t *const *registers, int count,
+                                 int rows) {
+  const int halves = rows / 8;
   for (int i = 0; i < count; i += halves) {
     uint32_t both[2 * LNT_PTX_LANES];
     const uint64_t *upper = registers[i], *lower = registers[i + halves - 1];
@@ -61,10 +37,6 @@ LNT_PTX_WIDE static void gather(lnt_ptx_panel *panel, const uint64_t *const *reg
         word[t][row] = both[4 * row + t];
     }
   }
-}
-
-void lnt_ptx_gather(lnt_ptx_panel *panel, const uint64_t *const *registers, int count, int rows) {
-  gather(panel, registers, count, rows / 8);
 }
 
 /* lnt_narrow_decode with no branch. It ignores the bits above the sign. */
@@ -105,10 +77,10 @@ INLINED void decode_as(lnt_ptx_panel *panel, int words, lnt_ptx_type type, float
   }
 }
 
-LNT_PTX_WIDE static void decode(lnt_ptx_panel *panel, int words, lnt_ptx_type type, float sign) {
+LNT_PTX_WIDE void lnt_ptx_decode(lnt_ptx_panel *panel, int words, lnt_ptx_type type, bool negates) {
 #define DECODE(TYPE)                                                                               \
   case LNT_PTX_##TYPE:                                                                             \
-    decode_as(panel, words, LNT_PTX_##TYPE, sign);                                                 \
+    decode_as(panel, words, LNT_PTX_##TYPE, negates ? -1.0F : 1.0F);                               \
     break;
   switch (type) {
     DECODE(TF32)
@@ -124,10 +96,6 @@ LNT_PTX_WIDE static void decode(lnt_ptx_panel *panel, int words, lnt_ptx_type ty
     break;
   }
 #undef DECODE
-}
-
-void lnt_ptx_decode(lnt_ptx_panel *panel, int words, lnt_ptx_type type, bool negates) {
-  decode(panel, words, type, negates ? -1.0F : 1.0F);
 }
 
 INLINED int depth_of(const lnt_ptx_product *product) {
@@ -157,7 +125,7 @@ INLINED void multiply(float sum[COLUMNS][ROWS], const lnt_ptx_product *product) 
 }
 
 INLINED void count_bits(float sum[COLUMNS][ROWS], const lnt_ptx_product *product) {
-  const bool differing = product->instruction->variant & LNT_PTX_COUNTS_XOR;
+  const bool differing = product->instruction->says.reduction == LNT_PTX_XOR;
   for (int column = 0; column < COLUMNS; column++)
     EACH_ROW {
       int count = 0;
@@ -199,7 +167,9 @@ INLINED void add_f32(const lnt_ptx_product *product, uint64_t *const *d, const u
       largest = magnitude > largest ? magnitude : largest;
     }
   }
-  const uint32_t kept = product->instruction->variant & LNT_PTX_SHORT_SUMS ? ~0x3ffU : ~0U;
+  const bool is_short = product->instruction->meeting == LNT_PTX_WARPGROUP &&
+                        lnt_ptx_bits(product->instruction->type[1]) == 8;
+  const uint32_t kept = is_short ? ~0x3ffU : ~0U;
   for (int i = 0; i < 4; i++) {
     uint64_t *out = d[i];
     if (largest >= 0xff000000)
@@ -231,8 +201,8 @@ INLINED void add_s32(bool saturates, uint64_t *d, const uint64_t *c, const float
   }
 }
 
-LNT_PTX_WIDE static void multiply_add(const lnt_ptx_product *product, uint64_t *const *d,
-                                      const uint64_t *const *c) {
+LNT_PTX_WIDE void lnt_ptx_multiply_add(const lnt_ptx_product *product, uint64_t *const *d,
+                                       const uint64_t *const *c) {
   const lnt_ptx_instruction *instruction = product->instruction;
   _Alignas(64) float sum[COLUMNS][ROWS];
   if (instruction->type[1] == LNT_PTX_B1)
@@ -252,10 +222,5 @@ LNT_PTX_WIDE static void multiply_add(const lnt_ptx_product *product, uint64_t *
       add_f16(d[i], c[i], held_in(&sums, 2 * i), held_in(&sums, 2 * i + 1));
   else
     for (int i = 0; i < product->rows / 4; i++)
-      add_s32(instruction->variant & LNT_PTX_SATURATES, d[i], c[i], held_in(&sums, i));
-}
-
-void lnt_ptx_multiply_add(const lnt_ptx_product *product, uint64_t *const *d,
-                          const uint64_t *const *c) {
-  multiply_add(product, d, c);
+      add_s32(instruction->says.satfinite, d[i], c[i], held_in(&sums, i));
 }

@@ -16,16 +16,6 @@ typedef struct lnt_ptx_panel {
   float value[LNT_PTX_MAX_DEPTH][LNT_PTX_PANEL_ROWS];
 } lnt_ptx_panel;
 
-/* An instruction's `variant`. Its first three types are those of the sums, a and b. */
-enum { LNT_PTX_SATURATES = 1, LNT_PTX_COUNTS_XOR = 2, LNT_PTX_SHORT_SUMS = 4 };
-
-typedef struct lnt_ptx_shape {
-  int m, n, k;
-} lnt_ptx_shape;
-
-/* Sets the variant, and returns the shape that is spelled: zeros if it is malformed. */
-lnt_ptx_shape lnt_ptx_prepare_product(lnt_ptx_statement *statement);
-
 /* Faults unless all of the warp's lanes take part. */
 void lnt_ptx_require_whole_warp(const lnt_ptx_step *step);
 
@@ -39,7 +29,7 @@ void lnt_ptx_gather(lnt_ptx_panel *panel, const uint64_t *const *registers, int 
 void lnt_ptx_decode(lnt_ptx_panel *panel, int words, lnt_ptx_type type, bool negates);
 
 typedef struct lnt_ptx_product {
-  const lnt_ptx_instruction *instruction;
+  const lnt_ptx_instruction *instruction; /* Its first types are those of the sums, a and b. */
   const lnt_ptx_panel *a, *b;
   int rows;      /* Of a: 8 or 16. */
   int first_row; /* Of b: 0 or 8. */
@@ -47,7 +37,7 @@ typedef struct lnt_ptx_product {
 } lnt_ptx_product;
 
 /* d = c + a * b, where d may be c. The products are exact, and are summed in f32 before c is added,
- * in the same order on every host. Integers are therefore exact. With LNT_PTX_SHORT_SUMS, a total
+ * in the same order on every host. Integers are therefore exact. An fp8 wgmma's total
  * in f32 is cut to 14 significant bits. */
 void lnt_ptx_multiply_add(const lnt_ptx_product *product, uint64_t *const *d,
                           const uint64_t *const *c);

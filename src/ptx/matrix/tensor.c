@@ -2,7 +2,6 @@
  * follow each other in shared memory. */
 #include "ptx/kernel.h"
 #include "ptx/matrix/bulk.h"
-#include "ptx/matrix/matrix.h"
 #include "ptx/matrix/swizzle.h"
 
 #include <inttypes.h>
@@ -45,8 +44,8 @@ static bool is_well_formed(const lnt_ptx_tensor_map *map) {
 
 static void read_map(box *self, uint64_t address) {
   lnt_ptx_transfer *transfer = &self->transfer;
-  const int rank = lnt_ptx_bulk(transfer->step->instruction, LNT_PTX_BULK_RANK);
-  const bool im2col = lnt_ptx_bulk(transfer->step->instruction, LNT_PTX_BULK_IM2COL);
+  const int rank = transfer->step->instruction->says.rank;
+  const bool im2col = transfer->step->instruction->says.im2col;
   const lnt_ptx_space space = lnt_ptx_resolve(transfer->step, &address);
   if (space != LNT_PTX_GLOBAL && space != LNT_PTX_PARAM)
     REFUSE(self,
@@ -178,7 +177,7 @@ static void round_to_tf32(uint32_t *words, uint32_t count) {
   }
 }
 
-static uint32_t load(const lnt_ptx_transfer *transfer) {
+uint32_t lnt_ptx_load_box(const lnt_ptx_transfer *transfer) {
   box self;
   open_box(&self, transfer, 1, (uint32_t)transfer->to);
   if (self.map.im2col)
@@ -212,9 +211,9 @@ static lnt_ptx_type element_type(const lnt_ptx_tensor_map *map) {
 }
 
 /* A row that ends inside a chunk is stored to the end of that chunk. */
-static uint32_t store(const lnt_ptx_transfer *transfer) {
+uint32_t lnt_ptx_store_box(const lnt_ptx_transfer *transfer) {
   const lnt_ptx_step *step = transfer->step;
-  const int rank = lnt_ptx_bulk(step->instruction, LNT_PTX_BULK_RANK);
+  const int rank = step->instruction->says.rank;
   box self;
   open_box(&self, transfer, 0, (uint32_t)step->in[1 + rank][transfer->lane]);
   for (int i = 0; i < self.map.rank; i++)
@@ -238,14 +237,4 @@ static uint32_t store(const lnt_ptx_transfer *transfer) {
     }
   }
   return 0;
-}
-
-bool lnt_ptx_prepare_tensor_load(lnt_ptx_statement *statement) {
-  static const lnt_ptx_mover mover = {load};
-  return lnt_ptx_prepare_transfer(statement, &mover);
-}
-
-bool lnt_ptx_prepare_tensor_store(lnt_ptx_statement *statement) {
-  static const lnt_ptx_mover mover = {store};
-  return lnt_ptx_prepare_transfer(statement, &mover);
 }

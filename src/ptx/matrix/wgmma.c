@@ -1,16 +1,14 @@
 /* wgmma.mma_async. Its ins are the accumulators; a's descriptor or its four registers; b's
  * descriptor; whether to accumulate; and, as far as the types have them, the signs of a and b and
  * whether each that has a descriptor is MN-major. */
-#include "ptx/matrix/matrix.h"
+#include "ptx/machine/machine.h"
 #include "ptx/matrix/product.h"
 #include "ptx/matrix/swizzle.h"
+#include "ptx/table.h"
 
 #include <inttypes.h>
 
 enum { WARPS = 4, ROWS = LNT_PTX_PANEL_ROWS, WORDS = LNT_PTX_PANEL_WORDS, MAX_N = 256 };
-
-/* Beside the product's bits, the variant has these, and N above them. */
-enum { A_IN_REGISTERS = 1 << 7, N_SHIFT = 8 };
 
 typedef struct panels {
   lnt_ptx_panel a[WARPS], b[MAX_N / ROWS];
@@ -27,8 +25,8 @@ typedef struct tile {
   bool is_mn_major;
 } tile;
 
-static const uint64_t *in_of(const lnt_ptx_step *step, int warp, int index) {
-  return lnt_ptx_register_of(step, warp, step->instruction->in[index]);
+static uint64_t *in_of(const lnt_ptx_step *step, int warp, int index) {
+  return step->warp[warp].registers[step->instruction->in[index]];
 }
 
 static uint64_t uniform(const lnt_ptx_step *step, int index, uint64_t mask, const char *what) {
@@ -57,7 +55,7 @@ static tile tile_of(const lnt_ptx_step *step, int index, bool is_mn_major, const
   const uint32_t leading = (descriptor >> 16 & 0x3fff) * LNT_PTX_CHUNK;
   const uint32_t stride = (descriptor >> 32 & 0x3fff) * LNT_PTX_CHUNK;
   const lnt_ptx_swizzle swizzle = {spans[descriptor >> 62], descriptor >> 49 & 7};
-  tile found = {start + ((uint32_t)lnt_ptx_block_rank(step) << LNT_PTX_RANK_SHIFT), stride, leading,
+  tile found = {start + ((uint32_t)step->warp->block->rank << LNT_PTX_RANK_SHIFT), stride, leading,
                 swizzle, is_mn_major};
   if (is_mn_major && swizzle.span == LNT_PTX_CHUNK) {
     found.next_lines = leading;
@@ -103,8 +101,8 @@ static void read_rows(const lnt_ptx_access *access, const tile *from, int first,
   }
 }
 
-static void read_a(lnt_ptx_step *step, int index, lnt_ptx_panel *a) {
-  if (step->instruction->variant & A_IN_REGISTERS) {
+static void read_a(lnt_ptx_step *step, int index, bool in_registers, lnt_ptx_panel *a) {
+  if (in_registers) {
     for (int warp = 0; warp < WARPS; warp++) {
       const uint64_t *registers[4];
       for (int i = 0; i < 4; i++)
@@ -124,17 +122,16 @@ static int sums_per_product(const lnt_ptx_instruction *instruction) {
   return lnt_ptx_bits(instruction->type[0]) / 8;
 }
 
-static void wgmma(lnt_ptx_step *step) {
+static void wgmma(lnt_ptx_step *step, bool in_registers) {
   static const lnt_ptx_register zeros;
   const lnt_ptx_instruction *instruction = step->instruction;
-  const bool in_registers = instruction->variant & A_IN_REGISTERS;
-  const int n = (int)(instruction->variant >> N_SHIFT), each = sums_per_product(instruction);
+  const int n = instruction->says.n, each = sums_per_product(instruction);
   const int sums = n / 8 * each, b_index = sums + (in_registers ? 4 : 1);
   lnt_ptx_require_whole_warp(step);
   lnt_ptx_begin_wgmma(step, sums, in_registers ? 4 : 0);
 
   panels *in = lnt_ptx_scratch(step);
-  read_a(step, sums, in->a);
+  read_a(step, sums, in_registers, in->a);
   const tile b =
       tile_of(step, b_index, immediate(step, b_index + (in_registers ? 4 : 5)), "b's descriptor");
   const lnt_ptx_access access = lnt_ptx_access_by_wgmma(step, LNT_PTX_ALL_WARPS);
@@ -153,7 +150,7 @@ static void wgmma(lnt_ptx_step *step) {
       uint64_t *d[4];
       const uint64_t *c[4];
       for (int i = 0; i < each; i++) {
-        d[i] = lnt_ptx_register_of(step, warp, instruction->in[row / 8 * each + i]);
+        d[i] = in_of(step, warp, row / 8 * each + i);
         c[i] = accumulates ? d[i] : zeros;
       }
       lnt_ptx_multiply_add(&product, d, c);
@@ -161,20 +158,31 @@ static void wgmma(lnt_ptx_step *step) {
   }
 }
 
-bool lnt_ptx_prepare_wgmma(lnt_ptx_statement *statement) {
+static void from_registers(lnt_ptx_step *step) { wgmma(step, true); }
+static void from_shared(lnt_ptx_step *step) { wgmma(step, false); }
+
+static bool prepare(lnt_ptx_statement *statement) {
   lnt_ptx_instruction *instruction = statement->instruction;
-  const lnt_ptx_shape shape = lnt_ptx_prepare_product(statement);
+  const lnt_ptx_modifiers shape = instruction->says;
   const int width = lnt_ptx_bits(instruction->type[1]);
   const bool in_registers = statement->count[1] == 4;
   const int n_step = instruction->type[0] == LNT_PTX_S32 && shape.n > 32 ? 16 : 8;
-  instruction->variant |= (uint32_t)shape.n << N_SHIFT | (in_registers ? A_IN_REGISTERS : 0) |
-                          (width == 8 ? LNT_PTX_SHORT_SUMS : 0);
-  instruction->run = wgmma;
+  instruction->run = in_registers ? from_registers : from_shared;
   instruction->meeting = LNT_PTX_WARPGROUP;
   instruction->uses = LNT_PTX_USES_WGMMA | LNT_PTX_USES_ASYNC_PROXY;
-  return statement->capability == 90 && statement->specific && shape.k * width == WORDS * 32 &&
-         shape.n % n_step == 0 &&
+  return shape.k * width == WORDS * 32 && shape.n % n_step == 0 &&
          statement->count[0] == shape.n / 8 * sums_per_product(instruction) &&
          (in_registers || statement->count[1] == 1) &&
          statement->count[7] == (width == 16 && !in_registers);
 }
+
+#define WGMMA "wgmma.mma_async sync aligned m64n* "
+
+const lnt_ptx_row lnt_ptx_wgmma_rows[] = {
+    {WGMMA "f16|f32 f16 f16", "AAaaaaa/a", .prepare = prepare, .since = 90},
+    {WGMMA "f32 bf16 bf16", "AAaaaaa/a", .prepare = prepare, .since = 90},
+    {WGMMA "f32 tf32 tf32", "AAaaaa", .prepare = prepare, .since = 90},
+    {WGMMA "f16|f32 e4m3|e5m2 e4m3|e5m2", "AAaaaa", .prepare = prepare, .since = 90},
+    {WGMMA "satfinite? s32 s8|u8 s8|u8", "AAaa", .prepare = prepare, .since = 90},
+    {WGMMA "s32 b1 b1 and popc", "AAaa", .prepare = prepare, .since = 90},
+    {0}};

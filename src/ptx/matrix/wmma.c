@@ -2,17 +2,10 @@
  * of 16 rows of the tall input by 8 rows of the other. The tall one is a, except that m8n32k16 is
  * done as its transpose. An input of f16 is repeated to fill eight registers. */
 #include "ptx/arithmetic/lanewise.h"
-#include "ptx/matrix/matrix.h"
 #include "ptx/matrix/product.h"
 
-/* Beside the product's bits, the variant has these, and M, N and K in the bytes above them. */
-enum { IS_A = 1 << 3, IS_B = 1 << 4, BY_COLUMN = 1 << 5, HAS_STRIDE = 1 << 6 };
+enum { SUMS, A, B };
 enum { MAX_BYTES = 1024, MAX_STRIDE_ALIGN = 16 };
-
-static lnt_ptx_shape shape_of(uint32_t variant) {
-  return (lnt_ptx_shape){(int)(variant >> 8 & 255), (int)(variant >> 16 & 255),
-                         (int)(variant >> 24)};
-}
 
 /* A matrix as its fragment sees it: an input's columns run along K, and the sums' rows are those of
  * the tall input. In memory it is lines, which are its rows or its columns. */
@@ -24,9 +17,9 @@ typedef struct matrix {
   bool is_input, has_column_lines;
 } matrix;
 
-static matrix matrix_of(uint32_t variant, lnt_ptx_type type) {
-  const lnt_ptx_shape shape = shape_of(variant);
-  const bool is_input = variant & (IS_A | IS_B), is_b = variant & IS_B, swaps = shape.m < shape.n;
+static matrix matrix_of(const lnt_ptx_instruction *instruction, int which, lnt_ptx_type type) {
+  const lnt_ptx_modifiers shape = instruction->says;
+  const bool is_input = which != SUMS, is_b = which == B, swaps = shape.m < shape.n;
   const bool is_transposed = is_input ? is_b : swaps;
   const int rows = is_transposed ? shape.n : shape.m, other = is_transposed ? shape.m : shape.n;
   matrix made = {.rows = rows,
@@ -35,10 +28,14 @@ static matrix matrix_of(uint32_t variant, lnt_ptx_type type) {
                  .run = type == LNT_PTX_F64 ? 1 : 32 / lnt_ptx_bits(type),
                  .halves = rows > 8 && (!is_input || is_b == swaps) ? 2 : 1,
                  .is_input = is_input,
-                 .has_column_lines = is_transposed != ((variant & BY_COLUMN) != 0)};
+                 .has_column_lines = is_transposed != instruction->says.by_column};
   made.distinct = rows * made.columns / made.run / LNT_PTX_LANES;
   made.registers = is_input && type == LNT_PTX_F16 ? 8 : made.distinct;
   return made;
+}
+
+static matrix moved_by(const lnt_ptx_instruction *instruction) {
+  return matrix_of(instruction, instruction->says.input, instruction->type[0]);
 }
 
 /* Where a lane's element is among the matrix's lines, when they lie together. */
@@ -72,7 +69,7 @@ static void move_lines(lnt_ptx_step *step, const matrix *of, unsigned char *line
     lnt_ptx_fault(step, 0, "out of bounds", "gives a matrix in neither global nor shared memory");
 
   const int length = of->has_column_lines ? of->rows : of->columns;
-  const int stride = instruction->variant & HAS_STRIDE
+  const int stride = instruction->ins > 1 + (is_write ? of->registers : 0)
                          ? (int32_t)uniform(step, instruction->ins - 1, UINT32_MAX, "stride")
                          : length;
   const int align = of->registers * of->run * of->bytes;
@@ -93,7 +90,7 @@ static void move_lines(lnt_ptx_step *step, const matrix *of, unsigned char *line
 }
 
 static void load(lnt_ptx_step *step) {
-  const matrix of = matrix_of(step->instruction->variant, step->instruction->type[0]);
+  const matrix of = moved_by(step->instruction);
   unsigned char lines[MAX_BYTES];
   move_lines(step, &of, lines, false);
   for (int i = 0; i < of.registers * of.run; i++)
@@ -105,7 +102,7 @@ static void load(lnt_ptx_step *step) {
 }
 
 static void store(lnt_ptx_step *step) {
-  const matrix of = matrix_of(step->instruction->variant, step->instruction->type[0]);
+  const matrix of = moved_by(step->instruction);
   unsigned char lines[MAX_BYTES];
   for (int i = 0; i < of.registers * of.run; i++)
     LNT_PTX_EACH_LANE(lane) {
@@ -142,8 +139,8 @@ static void add_mixed(lnt_ptx_product product, uint64_t *const *d, const uint64_
 static void multiply(lnt_ptx_step *step) {
   const lnt_ptx_instruction *instruction = step->instruction;
   const uint8_t *type = instruction->type;
-  const matrix a = matrix_of(instruction->variant | IS_A, type[1]);
-  const matrix b = matrix_of(instruction->variant | IS_B, type[1]);
+  const matrix a = matrix_of(instruction, A, type[1]);
+  const matrix b = matrix_of(instruction, B, type[1]);
   const uint64_t *const *const in[] = {step->in, step->in + a.registers};
   const uint64_t *const *tall = in[a.rows < b.rows], *const *other = in[a.rows >= b.rows];
   const uint64_t *const *c = in[1] + b.registers;
@@ -166,34 +163,40 @@ static void multiply(lnt_ptx_step *step) {
   }
 }
 
-static uint32_t prepare(lnt_ptx_statement *statement, lnt_ptx_handler *run) {
-  const lnt_ptx_shape shape = lnt_ptx_prepare_product(statement);
-  statement->instruction->run = run;
-  statement->instruction->meeting = LNT_PTX_WARP;
-  return statement->instruction->variant |=
-         (uint32_t)(shape.m << 8 | shape.n << 16 | shape.k << 24);
+static bool prepare_move(lnt_ptx_statement *statement) {
+  return statement->count[statement->instruction->run == store] ==
+         moved_by(statement->instruction).registers;
 }
 
-bool lnt_ptx_prepare_wmma_move(lnt_ptx_statement *statement) {
+static bool prepare_product(lnt_ptx_statement *statement) {
   lnt_ptx_instruction *instruction = statement->instruction;
-  const bool stores = lnt_ptx_has(statement, "store");
-  prepare(statement, stores ? store : load);
-  instruction->variant |=
-      (lnt_ptx_has(statement, "a") ? IS_A : 0) | (lnt_ptx_has(statement, "b") ? IS_B : 0) |
-      (lnt_ptx_has(statement, "col") ? BY_COLUMN : 0) | (statement->count[2] ? HAS_STRIDE : 0);
-  return statement->count[stores] ==
-         matrix_of(instruction->variant, instruction->type[0]).registers;
-}
-
-bool lnt_ptx_prepare_wmma(lnt_ptx_statement *statement) {
-  uint8_t *type = statement->instruction->type;
+  uint8_t *type = instruction->type;
   if (type[2] == LNT_PTX_NO_TYPE) { /* Inputs of f16 are not spelled. */
     type[3] = type[1];
     type[1] = type[2] = LNT_PTX_F16;
   }
-  const uint32_t variant = prepare(statement, multiply);
-  return statement->count[0] == matrix_of(variant, type[0]).registers &&
-         statement->count[1] == matrix_of(variant | IS_A, type[1]).registers &&
-         statement->count[2] == matrix_of(variant | IS_B, type[2]).registers &&
-         statement->count[3] == matrix_of(variant, type[3]).registers;
+  return statement->count[0] == matrix_of(instruction, SUMS, type[0]).registers &&
+         statement->count[1] == matrix_of(instruction, A, type[1]).registers &&
+         statement->count[2] == matrix_of(instruction, B, type[2]).registers &&
+         statement->count[3] == matrix_of(instruction, SUMS, type[3]).registers;
 }
+
+#define WMMA "wmma.mma sync aligned row|col row|col "
+#define FRAGMENT " sync aligned row|col global|" OWN_SHARED "? "
+#define K16 "m16n16k16|m32n8k16|m8n32k16 "
+
+const lnt_ptx_row lnt_ptx_wmma_rows[] = {
+    {"wmma.load a|b" FRAGMENT K16 "f16|bf16|s8|u8", "Dm/a", .run = load, .prepare = prepare_move},
+    {"wmma.load a|b" FRAGMENT "m16n16k8 tf32", "Dm/a", .run = load, .prepare = prepare_move},
+    {"wmma.load.c" FRAGMENT K16 "f16|f32|s32", "Dm/a", .run = load, .prepare = prepare_move},
+    {"wmma.load.c" FRAGMENT "m16n16k8 f32", "Dm/a", .run = load, .prepare = prepare_move},
+    {"wmma.load a|b|c" FRAGMENT "m8n8k4 f64", "Dm/a", .run = load, .prepare = prepare_move},
+    {"wmma.store.d" FRAGMENT K16 "f16|f32|s32", "mA/a", .run = store, .prepare = prepare_move},
+    {"wmma.store.d" FRAGMENT "m16n16k8 f32", "mA/a", .run = store, .prepare = prepare_move},
+    {"wmma.store.d" FRAGMENT "m8n8k4 f64", "mA/a", .run = store, .prepare = prepare_move},
+    {WMMA K16 "f16|f32 f16|f32", "DAAA", .run = multiply, .prepare = prepare_product},
+    {WMMA K16 "f32 bf16 bf16 f32", "DAAA", .run = multiply, .prepare = prepare_product},
+    {WMMA K16 "s32 s8 s8 s32 satfinite?", "DAAA", .run = multiply, .prepare = prepare_product},
+    {WMMA K16 "s32 u8 u8 s32 satfinite?", "DAAA", .run = multiply, .prepare = prepare_product},
+    {WMMA "m16n16k8 f32 tf32 tf32 f32", "DAAA", .run = multiply, .prepare = prepare_product},
+    {0}};

@@ -322,8 +322,7 @@ lnt_status lnt_ptx_load(lnt_ptx_kernel **out, const char *text, size_t length, c
     lnt_error_set(err, status, "%s", r->error.message);
     lnt_ptx_free(kernel);
   }
-  void *const lists[] = {r->names.at, r->wanted.at,    r->initial_values.at,
-                         r->jumps.at, r->spellings.at, r->files.at};
+  void *const lists[] = {r->names.at, r->wanted.at, r->initial_values.at, r->jumps.at};
   for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
     free(lists[i]);
   lnt_arena_clear(&r->arena);

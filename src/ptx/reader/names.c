@@ -7,11 +7,14 @@
 
 enum { MAX_LIST = 1 << 22 };
 
-void *lnt_ptx_keep(lnt_ptx_reader *r, lnt_arena *arena, const void *source, size_t bytes) {
-  void *kept = lnt_arena_copy(arena, source, bytes, NULL);
-  if (!kept)
+static void *obtained(lnt_ptx_reader *r, void *memory) {
+  if (!memory)
     lnt_ptx_refuse(r, LNT_ENOMEM, "out of memory for PTX");
-  return kept;
+  return memory;
+}
+
+void *lnt_ptx_keep(lnt_ptx_reader *r, lnt_arena *arena, const void *source, size_t bytes) {
+  return obtained(r, lnt_arena_copy(arena, source, bytes, NULL));
 }
 
 char *lnt_ptx_keep_text(lnt_ptx_reader *r, const char *text, size_t length) {
@@ -25,20 +28,16 @@ void *lnt_ptx_grow(lnt_ptx_reader *r, void *at, uint32_t *count, uint32_t *capac
     if (*count >= MAX_LIST)
       lnt_ptx_refuse(r, LNT_ELIMIT, "the instructions or names pass the limit of %d", MAX_LIST);
     const uint32_t larger = *capacity ? 2 * *capacity : 16;
-    elements = realloc(elements, larger * size);
-    if (!elements)
-      lnt_ptx_refuse(r, LNT_ENOMEM, "out of memory for PTX");
+    elements = obtained(r, realloc(elements, larger * size));
     memcpy(at, &elements, sizeof elements);
     *capacity = larger;
   }
   return memset(elements + (*count)++ * size, 0, size);
 }
 
-uint32_t *lnt_ptx_number_of(lnt_ptx_reader *r, lnt_ptx_map *map, const void *key, size_t length) {
-  uint32_t *number = lnt_ptx_map_add(map, &r->arena, key, length, sizeof *number);
-  if (!number)
-    lnt_ptx_refuse(r, LNT_ENOMEM, "out of memory for PTX");
-  return number;
+void *lnt_ptx_value_of(lnt_ptx_reader *r, lnt_ptx_map *map, const void *key, size_t length,
+                       size_t bytes) {
+  return obtained(r, lnt_ptx_map_add(map, &r->arena, key, length, bytes));
 }
 
 static uint32_t *bucket_of(lnt_ptx_reader *r, lnt_ptx_token token) {
@@ -108,7 +107,7 @@ uint32_t lnt_ptx_new_constant(lnt_ptx_reader *r, uint64_t value, uint64_t origin
 }
 
 uint32_t lnt_ptx_literal_register(lnt_ptx_reader *r, uint64_t value) {
-  uint32_t *number = lnt_ptx_number_of(r, &r->literals, &value, sizeof value);
+  uint32_t *number = lnt_ptx_value_of(r, &r->literals, &value, sizeof value, sizeof *number);
   if (!*number)
     *number = lnt_ptx_new_constant(r, value, 0);
   return *number;

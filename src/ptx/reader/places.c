@@ -19,6 +19,15 @@ static char *unquote(lnt_ptx_reader *r, lnt_ptx_token string) {
   return text;
 }
 
+static lnt_ptx_source_line *file_numbered(lnt_ptx_reader *r, uint32_t number) {
+  return lnt_ptx_value_of(r, &r->files, &number, sizeof number, sizeof(lnt_ptx_source_line));
+}
+
+/* A place, from 1; 0 if the key is new. */
+static uint32_t *place_at(lnt_ptx_reader *r, lnt_ptx_map *map, const uint32_t key[3]) {
+  return lnt_ptx_value_of(r, map, key, 3 * sizeof *key, sizeof(uint32_t));
+}
+
 void lnt_ptx_read_file(lnt_ptx_reader *r) {
   const uint32_t number = lnt_ptx_read_count(r, INT_MAX, "a file's number");
   if (r->token.kind != LNT_PTX_STRING)
@@ -26,21 +35,17 @@ void lnt_ptx_read_file(lnt_ptx_reader *r) {
   const char *file = unquote(r, lnt_ptx_take(r));
   while (lnt_ptx_accept(r, ","))
     lnt_ptx_take(r);
-  *LNT_PTX_APPEND(r, r->files) =
+  *file_numbered(r, number) =
       (lnt_ptx_source_line){.file = file, .is_library = r->is_library && r->is_library(file)};
-  *lnt_ptx_number_of(r, &r->file_numbers, &number, sizeof number) = r->files.count;
 }
 
 /* File 0 is the PTX itself. */
 static int place_of(lnt_ptx_reader *r, uint32_t file_number, uint32_t line, int caller) {
-  const uint32_t key[] = {file_number, line, (uint32_t)caller};
-  const uint32_t file = *lnt_ptx_number_of(r, &r->file_numbers, &file_number, sizeof file_number);
-  uint32_t *position = lnt_ptx_number_of(r, &r->places, key, sizeof key);
+  uint32_t *position = place_at(r, &r->places, (uint32_t[]){file_number, line, (uint32_t)caller});
   if (!*position) {
-    lnt_ptx_source_line *place = LNT_PTX_APPEND(r, r->kernel->places);
-    *place = file ? r->files.at[file - 1] : (lnt_ptx_source_line){.file = "PTX"};
-    place->line = (int)line;
-    place->caller = caller;
+    const lnt_ptx_source_line *file = file_numbered(r, file_number);
+    *LNT_PTX_APPEND(r, r->kernel->places) =
+        (lnt_ptx_source_line){file->file ? file->file : "PTX", file->is_library, (int)line, caller};
     *position = r->kernel->places.count;
   }
   return (int)*position - 1;
@@ -65,11 +70,11 @@ void lnt_ptx_read_location(lnt_ptx_reader *r) {
     }
     lnt_ptx_expect(r, "inlined_at");
     read_position(r, call);
-    caller = (int)*lnt_ptx_number_of(r, &r->latest_places, call, sizeof call) - 1;
+    caller = (int)*place_at(r, &r->latest_places, call) - 1;
     caller = caller >= 0 ? caller : place_of(r, call[0], call[1], -1);
   }
   const int place = place_of(r, position[0], position[1], caller);
-  *lnt_ptx_number_of(r, &r->latest_places, position, sizeof position) = (uint32_t)place + 1;
+  *place_at(r, &r->latest_places, position) = (uint32_t)place + 1;
   if (position[1] > 0) /* Line 0 marks code that belongs to no one line. */
     r->place = place;
 }

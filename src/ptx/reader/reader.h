@@ -69,9 +69,7 @@ typedef struct lnt_ptx_reader {
   LNT_PTX_LIST(uint32_t) wanted; /* The name of each of the kernel's functions. */
   LNT_PTX_LIST(lnt_ptx_initial_value) initial_values; /* Of each of its globals. */
   LNT_PTX_LIST(lnt_ptx_jump) jumps;
-  LNT_PTX_LIST(lnt_ptx_spelling) spellings;
-  LNT_PTX_LIST(lnt_ptx_source_line) files;
-  lnt_ptx_map literals, spelled, file_numbers, places, latest_places;
+  lnt_ptx_map literals, spellings, files, places, latest_places;
 
   uint32_t frame_top, frame_bytes; /* Of the function being read. */
   int place;                       /* Of its latest .loc, or -1. */
@@ -119,8 +117,9 @@ void *lnt_ptx_grow(lnt_ptx_reader *r, void *at, uint32_t *count, uint32_t *capac
   ((__typeof__((list).at))lnt_ptx_grow(r, &(list).at, &(list).count, &(list).capacity,             \
                                        sizeof *(list).at))
 
-/* What a key maps to: 0 if it is new. */
-uint32_t *lnt_ptx_number_of(lnt_ptx_reader *r, lnt_ptx_map *map, const void *key, size_t length);
+/* What a key maps to: zeros if it is new. */
+void *lnt_ptx_value_of(lnt_ptx_reader *r, lnt_ptx_map *map, const void *key, size_t length,
+                       size_t bytes);
 
 /* The result lasts until the next declaration. Finding gives the innermost, or NULL. */
 lnt_ptx_name *lnt_ptx_declare(lnt_ptx_reader *r, lnt_ptx_token token, lnt_ptx_sort sort);
@@ -140,7 +139,7 @@ uint32_t lnt_ptx_literal_register(lnt_ptx_reader *r, uint64_t value);
 lnt_ptx_type lnt_ptx_type_named(const char *text, size_t length);
 
 /* Refuses one that no row has. */
-lnt_ptx_spelling lnt_ptx_spelling_of(lnt_ptx_reader *r, lnt_ptx_token opcode);
+const lnt_ptx_spelling *lnt_ptx_spelling_of(lnt_ptx_reader *r, lnt_ptx_token opcode);
 _Noreturn void lnt_ptx_not_emulated(lnt_ptx_reader *r, lnt_ptx_token what, const char *why);
 
 /* ---- variables.c ---- */

@@ -129,8 +129,8 @@ static void read_operand(lnt_ptx_reader *r, draft *d, char letter) {
     lnt_ptx_expect(r, "[");
   if (letter == 'd' || letter == 'p') {
     read_destination(r, d);
-  } else if (letter == 'D' || letter == 'A') {
-    read_list(r, d, letter == 'D' ? read_destination : read_source);
+  } else if (strchr("DWAV", letter)) {
+    read_list(r, d, strchr("DW", letter) ? read_destination : read_source);
   } else if (letter == 'l') {
     d->label = lnt_ptx_take_name(r);
   } else if (letter == 'm') {
@@ -155,7 +155,8 @@ static void read_operand(lnt_ptx_reader *r, draft *d, char letter) {
     lnt_ptx_expect(r, "]");
 }
 
-static void read_operands(lnt_ptx_reader *r, draft *d, const char *letters,
+/* Gives whether each vector is as long as is spelled. */
+static bool read_operands(lnt_ptx_reader *r, draft *d, const char *letters,
                           lnt_ptx_statement *statement) {
   int operand = 0;
   bool optional = false;
@@ -164,16 +165,20 @@ static void read_operands(lnt_ptx_reader *r, draft *d, const char *letters,
     if (*letter == '/')
       continue;
     if (optional && lnt_ptx_spells(r->token, ";"))
-      return;
-    if (letter > letters + (letters[0] == '/'))
+      break;
+    if (operand > 0)
       lnt_ptx_expect(r, ",");
     const int before = d->instruction.outs + d->instruction.ins;
     bool is_predicate = lnt_ptx_spells(r->token, "!");
     lnt_ptx_find_register(r, r->token, &is_predicate);
     statement->predicates |= (unsigned)is_predicate << operand;
     read_operand(r, d, *letter);
-    statement->count[operand++] = d->instruction.outs + d->instruction.ins - before;
+    const int count = statement->count[operand++] =
+        d->instruction.outs + d->instruction.ins - before;
+    if (strchr("WV", *letter) && count != 1 << d->instruction.says.doublings)
+      return false;
   }
+  return true;
 }
 
 static void jump_to(lnt_ptx_reader *r, lnt_ptx_token label) {
@@ -221,7 +226,7 @@ static void append_cases(lnt_ptx_reader *r, draft *d) {
   do {
     append(r, &d->instruction, d->out, d->in);
     jump_to(r, lnt_ptx_take_name(r));
-    d->instruction.variant++;
+    d->instruction.offset++;
   } while (lnt_ptx_accept(r, ","));
   r->token = resume;
 }
@@ -230,24 +235,25 @@ void lnt_ptx_read_statement(lnt_ptx_reader *r) {
   const bool guarded = lnt_ptx_accept(r, "@"), negated = guarded && lnt_ptx_accept(r, "!");
   const uint32_t guard = guarded ? read_register(r) : LNT_PTX_SINK;
   const lnt_ptx_token opcode = lnt_ptx_take_name(r);
-  const lnt_ptx_spelling spelling = lnt_ptx_spelling_of(r, opcode);
+  const lnt_ptx_spelling *spelling = lnt_ptx_spelling_of(r, opcode);
   draft d;
-  d.instruction = spelling.start;
+  d.instruction = spelling->start;
   d.instruction.guard = guard;
   d.instruction.negated = negated;
   d.instruction.out = d.out;
   d.instruction.in = d.in;
   d.label = (lnt_ptx_token){0};
 
-  lnt_ptx_statement statement = {
-      .instruction = &d.instruction, .capability = r->capability, .specific = r->specific};
-  if (spelling.row->operands[0] == '*')
-    read_call(r, &d);
-  else
-    read_operands(r, &d, spelling.row->operands, &statement);
-  const char *address = strpbrk(spelling.row->operands, "aAmMT");
+  const lnt_ptx_row *row = spelling->row;
+  lnt_ptx_statement statement = {.instruction = &d.instruction, .capability = r->capability};
+  const char *address = strpbrk(row->operands, "aAVmMT");
   d.instruction.addressed = address && *address == 'm' && !strpbrk(address + 1, "MT");
-  if (!lnt_ptx_spells(r->token, ";") || !spelling.row->prepare(&statement))
+  if (row->operands[0] == '*')
+    read_call(r, &d);
+  if ((row->operands[0] != '*' && !read_operands(r, &d, row->operands, &statement)) ||
+      !lnt_ptx_spells(r->token, ";") ||
+      !(row->prepare ? row->prepare : lnt_ptx_prepare_elementwise)(&statement) ||
+      (d.instruction.uses & LNT_PTX_USES_WGMMA && !(r->capability == 90 && r->specific)))
     lnt_ptx_not_emulated(r, opcode, "is not emulated with these operands on this architecture");
   r->kernel->uses |= d.instruction.uses;
   if (d.instruction.flow == LNT_PTX_CASE) {
