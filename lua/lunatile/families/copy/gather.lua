@@ -54,7 +54,7 @@ local function choose_swizzle(gather, bytes, shared_bytes, items)
     write = lt.layout({ 1, chunk }, { 0, 1 }),
     read = lt.composed(tile, gather.origin, lt.composed(staged, 0, warp)),
   }
-  return (lt.composed(swizzle, 0, tile):downcast(bytes):parts())
+  return ((lt.composed(swizzle, 0, tile):downcast(bytes) --[[@as any]]):parts())
 end
 
 ---@param pair lunatile.CopyPair

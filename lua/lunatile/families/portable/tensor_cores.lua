@@ -92,7 +92,7 @@ local function block_of(engine, operand, read)
     local held = lt.composition(order, lt.composition(of_sum, mma:tiled_copy_C().tv))
     known_blocks[key] = { loads, lt.make_layout(held:mode(0), held:mode(1):filter()) }
   end
-  return table.unpack(known_blocks[key])
+  return known_blocks[key][1], known_blocks[key][2]
 end
 
 ---@param engine lunatile.PortableEngine
