@@ -5,7 +5,7 @@ local support = require "spec.support"
 describe("one plan for every M up to 4096", function()
   support.with_compiler(it, pending)("runs in place, as static plans would", function(dev)
     local info = every_m.plan(dev):info()
-    assert(#info.kernels <= 20 and #info.pieces > 8, #info.kernels)
+    assert(#info.kernels <= 16 and #info.pieces > 8, #info.kernels)
     for _, piece in ipairs(info.pieces) do
       assert.is_false(piece.padded)
       local x = lt.spec("bf16", lt.row_major { piece.up_to.m, 4096 })

@@ -139,7 +139,8 @@ end
 ---@return lunatile.HopperRoute?
 ---@return string? why
 function M.of(view, repack, split)
-  local route = remembered(view, table.concat(repack, " ") .. split, make_route, view, repack, split)
+  local route =
+    remembered(view, table.concat(repack, " ") .. split, make_route, view, repack, split)
   if type(route) == "string" then
     return nil, route
   end

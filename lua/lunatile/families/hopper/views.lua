@@ -116,11 +116,7 @@ function M.direct(problem)
     reorder(grouped, { a = 1, b = 1 }, a_leads and { "a", "b" } or { "b", "a" })
   end
   for name, layout in pairs(grouped) do
-    grouped[name] = with_modes(layout, function(modes)
-      for i, mode in ipairs(modes) do
-        modes[i] = mode:coalesce()
-      end
-    end)
+    grouped[name] = layout:coalesce { 1, 1, 1 }
   end
   return view
 end

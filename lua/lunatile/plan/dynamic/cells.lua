@@ -34,7 +34,7 @@ end
 ---@return lunatile.Extent[]
 local function parts_of(range, most)
   local ladder
-  for _, per_octave in ipairs { 8, 4, 2, 1 } do
+  for _, per_octave in ipairs { 4, 2, 1 } do
     ladder = ladder and #ladder <= most and ladder or ladder_of(range, per_octave)
   end
   local parts, count = {}, range.is_part and 1 or math.min(#ladder, most)
