@@ -5,9 +5,9 @@ package.path = root .. "/?.lua"
 local lt = require "lunatile"
 local cases = require "bench.dynamic_cases"
 
-local dev, plans = lt.device "cuda", {}
-for i = 1, 2 do
+local dev = lt.device "cuda"
+for _ = 1, 2 do
   local start = lt.now()
-  plans[i] = cases.plan(cases[tonumber(number)], dev, tonumber(extent))
+  cases.plan(cases[tonumber(number)], dev, tonumber(extent))
   print(lt.now() - start)
 end

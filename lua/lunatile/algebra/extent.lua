@@ -263,7 +263,9 @@ end
 ---@param b any
 ---@param a lunatile.Size
 ---@return boolean
-local function divides(b, a) return math.type(b) == "integer" and b > 0 and M.divisor(a) % b == 0 end
+local function divides(b, a)
+  return math.type(b) == "integer" and b > 0 and M.divisor(a) % b == 0
+end
 
 function metatable.__mod(a, b)
   return divides(b, a) and 0 or a - a // b * b

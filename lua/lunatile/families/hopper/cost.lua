@@ -96,7 +96,7 @@ end
 ---@param prefetched number The share of a block's loads.
 ---@return number
 local function reading_cycles(route, band, schedule, hindrance, prefetched)
-  local traffic, a_merged, b_merged = route.traffic, 1, 1
+  local traffic, a_merged, b_merged = assert(route.traffic), 1, 1
   if schedule.cluster_size == 1 then
     a_merged, b_merged = step_cost.neighbours(band, schedule)
   end
@@ -192,7 +192,8 @@ function M.floor(route, draft, schedule)
     launch = launch - min(1, prefetch / schedule.steps) * RATES.all_prefetched - RATES.early_launch
   end
   local waves = ceil(schedule.waves)
-  local tiles = waves * schedule.steps * step_cost.floor(route, tile, draft.cluster, schedule, waves)
+  local tiles = waves * schedule.steps
+    * step_cost.floor(route, tile, draft.cluster, schedule, waves)
   local read = traffic.a * (schedule.columns > 1 and 1 + RATES.reread or 1)
     + traffic.b * (schedule.rows > 1 and 1 + RATES.reread or 1)
   local memory = read * (1 + hindrance) * RATES.read_byte + traffic.out * RATES.written_byte

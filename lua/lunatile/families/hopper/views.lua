@@ -94,7 +94,7 @@ end
 ---@param problem lunatile.Problem
 ---@return lunatile.HopperView
 function M.direct(problem)
-  local view = args.copy(problem, 1)
+  local view = args.copy(problem, 1) --[[@as lunatile.HopperView]]
   local grouped = args.copy(problem.grouped, 1)
   view.grouped, view.slots = grouped, { a = "a", b = "b", out = "out" }
   view.machine, view.bytes = problem.device:info(), {}

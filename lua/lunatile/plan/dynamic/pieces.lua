@@ -71,7 +71,7 @@ local function add(pieces, piece)
   for _, larger in ipairs(pieces) do
     if serves(larger, piece) then
       family = args.copy(family, 1)
-      family.build = function() return larger.description end
+      family.build = function() return larger.description --[[@as lunatile.Plan]] end
     end
   end
   piece.description =
