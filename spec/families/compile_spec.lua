@@ -67,7 +67,9 @@ describe("with no spill, stack frame or warning, NVRTC compiles", function()
   with_compiler("what dynamic plans and tuning add", function(dev)
     local plan = lt.plan { "mk,nk->mn", matrix("bf16", 64), matrix("bf16", 64), device = dev,
       dynamic = { k = { 1, 64 } } }
-    assert.matches("padded", plan:explain())
+    for _, kernel in ipairs(plan:info().kernels) do
+      assert_clean(kernel)
+    end
     assert_clean(compare.kernel(dev, "bf16"):info())
   end)
 end)
