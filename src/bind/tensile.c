@@ -2,13 +2,10 @@
 #include "bind/tensile.h"
 
 #include "bind/plan.h"
-#include "bind/runtime.h"
 #include "problem/tensile.h"
 
 #include <stdio.h>
 #include <string.h>
-
-#define OWNER "lunatile.ExactOwner"
 
 /* Each reader leaves on the stack the userdata that its result points into. */
 enum { STACK_ROOM = 64 };
@@ -89,13 +86,6 @@ static void check_field_names(lua_State *L, int table) {
   }
 }
 
-static void read_fields(lua_State *L, int table, lnt_tensile_fields *fields) {
-  check_field_names(L, table);
-  *fields = (lnt_tensile_fields){.size = sizeof *fields};
-  for (int i = 0; i < LNT_TENSILE_FIELDS; i++)
-    *lnt_tensile_field(fields, i) = read_list_field(L, table, lnt_tensile_field_keys[i]);
-}
-
 static void set_list(lua_State *L, const char *key, lnt_tensile_list list) {
   if (list.values) {
     lnt_lua_push_integers(L, list.values, list.count);
@@ -112,57 +102,40 @@ void lnt_lua_push_tensile_pads(lua_State *L, lnt_tensile_pads pads) {
   }
 }
 
-static void push_exact(lua_State *L, const lnt_tensile_exact *exact) {
+/* The fields are read, and the ProblemType is the second argument. */
+static int push_resolved(lua_State *L, const lnt_tensile_fields *fields, bool is_map) {
+  const bool is_typed = !is_map || !lua_isnil(L, 2);
+  lnt_tensile_type type;
+  if (is_typed)
+    read_type(L, 2, &type);
+  lnt_tensile_entry entry;
+  LNT_LUA_CALL(L, lnt_tensile_resolve, &entry, fields, is_typed ? &type : NULL, is_map);
   lua_newtable(L);
-  set_list(L, "sizes", exact->sizes);
+  set_list(L, "sizes", entry.exact.sizes);
   for (int tensor = LNT_TENSILE_A; tensor <= LNT_TENSILE_D; tensor++)
-    set_list(L, lnt_tensile_field_keys[tensor], exact->strides[tensor]);
-  lnt_lua_push_tensile_pads(L, exact->zero_pad[LNT_TENSILE_A]);
-  lua_setfield(L, -2, "zeroPadA");
-  lnt_lua_push_tensile_pads(L, exact->zero_pad[LNT_TENSILE_B]);
-  lua_setfield(L, -2, "zeroPadB");
-}
-
-static int owner_release(lua_State *L) {
-  lnt_tensile_exact **exact = lua_touserdata(L, 1);
-  lnt_tensile_exact_free(*exact);
-  *exact = NULL;
-  return 0;
-}
-
-/* Pushes an owner, which frees its entry when the calling function ends. */
-static lnt_tensile_exact **new_owner(lua_State *L) {
-  lnt_tensile_exact **exact = lnt_lua_new_owner(L, OWNER, 0);
-  lua_toclose(L, -1);
-  return exact;
+    set_list(L, lnt_tensile_field_keys[tensor], entry.exact.strides[tensor]);
+  for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++) {
+    lnt_lua_push_tensile_pads(L, entry.exact.zero_pad[input]);
+    lua_setfield(L, -2, input == LNT_TENSILE_A ? "zeroPadA" : "zeroPadB");
+  }
+  return 1;
 }
 
 static int tensile_exact_list(lua_State *L) {
   lua_settop(L, 2);
   luaL_checkstack(L, STACK_ROOM, NULL);
-  const lnt_tensile_list sizes = read_list(L, 1, "sizes");
-  lnt_tensile_type type;
-  read_type(L, 2, &type);
-
-  lnt_tensile_exact **exact = new_owner(L);
-  LNT_LUA_CALL(L, lnt_tensile_exact_list, exact, sizes, &type);
-  push_exact(L, *exact);
-  return 1;
+  const lnt_tensile_fields fields = {.size = sizeof fields, .sizes = read_list(L, 1, "sizes")};
+  return push_resolved(L, &fields, false);
 }
 
 static int tensile_exact_dict(lua_State *L) {
   lua_settop(L, 2);
   luaL_checkstack(L, STACK_ROOM, NULL);
-  lnt_tensile_fields fields;
-  read_fields(L, 1, &fields);
-  const bool typed = !lua_isnil(L, 2);
-  lnt_tensile_type type;
-  if (typed)
-    read_type(L, 2, &type);
-
-  lnt_tensile_exact **exact = new_owner(L);
-  LNT_LUA_CALL(L, lnt_tensile_exact_dict, exact, &fields, typed ? &type : NULL);
-  push_exact(L, *exact);
+  check_field_names(L, 1);
+  lnt_tensile_fields fields = {.size = sizeof fields};
+  for (int i = 0; i < LNT_TENSILE_FIELDS; i++)
+    *lnt_tensile_field(&fields, i) = read_list_field(L, 1, lnt_tensile_field_keys[i]);
+  push_resolved(L, &fields, true);
   lua_getfield(L, 1, "count"); /* Only an annotation, so any value passes through. */
   lua_setfield(L, -2, "count");
   return 1;
@@ -172,6 +145,5 @@ void lnt_lua_open_tensile(lua_State *L) {
   static const lnt_lua_function functions[] = {
       {"exact_list", tensile_exact_list, 2}, {"exact_dict", tensile_exact_dict, 2}, {0}};
   lnt_lua_set_guarded(L, functions, NULL);
-  lnt_lua_owner_class(L, OWNER, owner_release);
   lnt_lua_open_tensile_problem(L);
 }

@@ -3,7 +3,6 @@
 
 #include "bind/runtime.h"
 #include "problem/tensile.h"
-#include "problem/tensile_text.h"
 
 #include <string.h>
 
@@ -21,6 +20,7 @@ typedef struct converter {
   int anchors; /* A table that keeps the nodes and their texts alive. */
   lua_Integer anchored;
   int values;
+  lnt_reading reading;
 } converter;
 
 static void anchor_top(converter *c) { lua_rawseti(c->L, c->anchors, ++c->anchored); }
@@ -67,6 +67,7 @@ static const lnt_node *to_node(converter *c, int index, int depth) {
   lua_State *L = c->L;
   luaL_checkstack(L, 8, NULL);
   lnt_node *node = allocate(c, sizeof *node);
+  node->reading = &c->reading;
   const int type = lua_type(L, index);
   if (type == LUA_TTABLE && depth <= DEEPEST_TABLE) {
     convert_table(c, node, index, depth);
@@ -113,7 +114,7 @@ static int tensile_problem(lua_State *L) {
   lua_newtable(L);
   converter c = {.L = L, .anchors = 3};
   const lnt_node *type = to_node(&c, 1, 0), *exact = to_node(&c, 2, 0);
-  LNT_LUA_CALL(L, lnt_tensile_config_single, new_config(L), type, exact);
+  LNT_LUA_CALL(L, lnt_tensile_config_read, new_config(L), type, exact);
   push_problem(L, lua_gettop(L), 0);
   return 1;
 }

@@ -5,7 +5,6 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <yaml.h>
 
 enum { MAX_DEPTH = 64, MAX_ANCHORS = 1 << 16, MAX_NODES = 1 << 21 };
@@ -24,19 +23,13 @@ typedef struct anchor {
 typedef struct reader {
   yaml_parser_t parser;
   yaml_event_t event;
-  const char *text, *file;
-  lnt_arena *arena;
+  const char *text;
+  lnt_node here; /* Stands for the current event. */
   void *anchors; /* A tsearch tree. */
   int anchor_count, nodes;
-  const lnt_node **pending; /* The items of the lists and maps that are open. */
-  int pending_count, pending_capacity;
-  lnt_error *err;
 } reader;
 
 /* ---- Events ---- */
-
-/* Stands for the current event in errors. */
-#define HERE(r) (&(lnt_node){.file = (r)->file, .line = (int)(r)->event.start_mark.line + 1})
 
 /* An encoding error carries only a byte offset. */
 static int line_at(const reader *r, size_t offset) {
@@ -56,10 +49,7 @@ static int line_at(const reader *r, size_t offset) {
  */
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-static lnt_status refuse_no_break_space(reader *r, int line) {
-  const lnt_node place = {.file = r->file, .line = line};
-  return LNT_NODE_FAIL(&place, r->err, LNT_EPARSE, "a no-break space (U+00A0) stands for a space");
-}
+static const char PASTED[] = "a no-break space (U+00A0) stands for a space";
 
 /* Of the first outside a comment in what the parser has read, or 0. */
 static int line_of_no_break_space(const reader *r) {
@@ -72,42 +62,46 @@ static int line_of_no_break_space(const reader *r) {
   return 0;
 }
 
-static lnt_status advance(reader *r) {
-  yaml_event_delete(&r->event);
+static _Noreturn void refuse_text(reader *r) {
   const yaml_parser_t *parser = &r->parser;
-  if (yaml_parser_parse(&r->parser, &r->event))
-    return LNT_OK;
+  lnt_node *place = &r->here;
   if (parser->error == YAML_MEMORY_ERROR)
-    return LNT_FAIL(r->err, LNT_ENOMEM, "out of memory for %s", r->file);
-  lnt_node place = {.file = r->file, .line = (int)parser->problem_mark.line + 1};
+    lnt_node_refuse(place, LNT_ENOMEM, "out of memory");
   if (parser->error == YAML_READER_ERROR) {
-    place.line = line_at(r, parser->problem_offset);
-    return LNT_NODE_FAIL(&place, r->err, LNT_EPARSE,
-                         "%s: the file must be UTF-8, or UTF-16 with a byte-order mark",
-                         parser->problem);
+    place->line = line_at(r, parser->problem_offset);
+    lnt_node_refuse(place, LNT_EPARSE,
+                    "%s: the file must be UTF-8, or UTF-16 with a byte-order mark",
+                    parser->problem);
   }
-  const int pasted = line_of_no_break_space(r);
-  if (pasted > 0 && pasted <= place.line)
-    return refuse_no_break_space(r, pasted);
+  const int pasted = line_of_no_break_space(r), line = (int)parser->problem_mark.line + 1;
+  place->line = pasted > 0 && pasted <= line ? pasted : line;
+  if (place->line == pasted)
+    lnt_node_refuse(place, LNT_EPARSE, PASTED);
   if (parser->error == YAML_SCANNER_ERROR && parser->unread > 0 && *parser->buffer.pointer == '\t')
-    return LNT_NODE_FAIL(&place, r->err, LNT_EPARSE, "YAML allows no tab here: use spaces");
+    lnt_node_refuse(place, LNT_EPARSE, "YAML allows no tab here: use spaces");
   if (!parser->context)
-    return LNT_NODE_FAIL(&place, r->err, LNT_EPARSE, "%s", parser->problem);
-  return LNT_NODE_FAIL(&place, r->err, LNT_EPARSE, "%s in column %zu, %s that starts on line %zu",
-                       parser->problem, parser->problem_mark.column + 1, parser->context,
-                       parser->context_mark.line + 1);
+    lnt_node_refuse(place, LNT_EPARSE, "%s", parser->problem);
+  lnt_node_refuse(place, LNT_EPARSE, "%s in column %zu, %s that starts on line %zu",
+                  parser->problem, parser->problem_mark.column + 1, parser->context,
+                  parser->context_mark.line + 1);
 }
 
-static lnt_status count_nodes(reader *r, int nodes, int depth) {
+static yaml_event_type_t advance(reader *r) {
+  yaml_event_delete(&r->event);
+  if (!yaml_parser_parse(&r->parser, &r->event))
+    refuse_text(r);
+  r->here.line = (int)r->event.start_mark.line + 1;
+  return r->event.type;
+}
+
+static void count_nodes(reader *r, int nodes, int depth) {
   if (depth > MAX_DEPTH)
-    return LNT_NODE_FAIL(HERE(r), r->err, LNT_ELIMIT,
-                         "lists and maps nest past the limit of %d levels", MAX_DEPTH);
+    lnt_node_refuse(&r->here, LNT_ELIMIT, "lists and maps nest past the limit of %d levels",
+                    MAX_DEPTH);
   r->nodes += nodes;
   if (r->nodes > MAX_NODES)
-    return LNT_NODE_FAIL(HERE(r), r->err, LNT_ELIMIT,
-                         "with its aliases expanded, the file passes the limit of %d values",
-                         MAX_NODES);
-  return LNT_OK;
+    lnt_node_refuse(&r->here, LNT_ELIMIT,
+                    "with its aliases expanded, the file passes the limit of %d values", MAX_NODES);
 }
 
 /* ---- Anchors ---- */
@@ -117,36 +111,28 @@ static int compare_anchors(const void *a, const void *b) {
 }
 
 /* A name that is defined again means the newer node from there on. */
-static lnt_status define_anchor(anchor **out, reader *r, const char *name) {
+static anchor *define_anchor(reader *r, const char *name) {
   if (++r->anchor_count > MAX_ANCHORS)
-    return LNT_NODE_FAIL(HERE(r), r->err, LNT_ELIMIT, "the file passes the limit of %d anchors",
-                         MAX_ANCHORS);
-  const anchor fresh = {.name = lnt_arena_copy(r->arena, name, strlen(name) + 1, r->err)};
-  *out = fresh.name ? lnt_arena_copy(r->arena, &fresh, sizeof fresh, r->err) : NULL;
-  anchor **slot = *out ? tsearch(*out, &r->anchors, compare_anchors) : NULL;
+    lnt_node_refuse(&r->here, LNT_ELIMIT, "the file passes the limit of %d anchors", MAX_ANCHORS);
+  anchor *fresh = lnt_node_keep(&r->here, NULL, sizeof *fresh);
+  fresh->name = lnt_node_keep(&r->here, name, strlen(name) + 1);
+  anchor **slot = tsearch(fresh, &r->anchors, compare_anchors);
   if (!slot)
-    return LNT_FAIL(r->err, LNT_ENOMEM, "out of memory for %s", r->file);
-  *slot = *out;
-  return LNT_OK;
+    lnt_node_refuse(&r->here, LNT_ENOMEM, "out of memory");
+  return *slot = fresh;
 }
 
-static lnt_status read_alias(subtree *out, reader *r, int depth) {
+static subtree read_alias(reader *r, int depth) {
   const anchor key = {.name = (const char *)r->event.data.alias.anchor};
   anchor **found = tfind(&key, &r->anchors, compare_anchors);
   if (!found || !(*found)->tree.node)
-    return LNT_NODE_FAIL(HERE(r), r->err, LNT_EPARSE, "the alias *%.60s %s", key.name,
-                         found ? "is inside its own anchor" : "has no anchor before it");
-  *out = (*found)->tree;
-  return count_nodes(r, out->nodes, depth + out->height);
+    lnt_node_refuse(&r->here, LNT_EPARSE, "the alias *%.60s %s", key.name,
+                    found ? "is inside its own anchor" : "has no anchor before it");
+  count_nodes(r, (*found)->tree.nodes, depth + (*found)->tree.height);
+  return (*found)->tree;
 }
 
 /* ---- Scalars, as YAML 1.1 reads them ---- */
-
-static bool is_among(const char *text, const char *const *words) {
-  while (*words && strcasecmp(text, *words) != 0)
-    words++;
-  return *words;
-}
 
 /* 010 is left as text: it is 8 in one version of YAML and 10 in the next. */
 static bool read_integer(int64_t *out, const char *text) {
@@ -167,163 +153,129 @@ static bool read_integer(int64_t *out, const char *text) {
   return true;
 }
 
-static lnt_status read_scalar(lnt_node *node, reader *r) {
-  static const char *const empty[] = {"", "~", "null", NULL};
-  static const char *const yes[] = {"true", "yes", "on", NULL};
-  static const char *const no[] = {"false", "no", "off", NULL};
-  const char *text = (const char *)r->event.data.scalar.value;
-  if (strlen(text) != r->event.data.scalar.length)
-    return LNT_NODE_FAIL(node, r->err, LNT_EPARSE, "a value holds a NUL character");
-  node->text = lnt_arena_copy(r->arena, text, strlen(text) + 1, r->err);
+static void read_scalar(lnt_node *node, const yaml_event_t *event) {
+  const char *text = (const char *)event->data.scalar.value;
+  if (strlen(text) != event->data.scalar.length)
+    lnt_node_refuse(node, LNT_EPARSE, "a value holds a NUL character");
+  node->text = lnt_node_keep(node, text, strlen(text) + 1);
   node->kind = LNT_NODE_TEXT;
-  if (r->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE) {
-    if (strstr(text, NO_BREAK_SPACE))
-      return refuse_no_break_space(r, node->line);
-    if (read_integer(&node->integer, text))
-      node->kind = LNT_NODE_INTEGER;
-    else if (is_among(text, empty))
-      node->kind = LNT_NODE_EMPTY;
-    else if (is_among(text, yes) || is_among(text, no))
-      node->kind = LNT_NODE_FLAG, node->integer = is_among(text, yes);
-  }
-  return node->text ? LNT_OK : LNT_ENOMEM;
+  if (event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+    return;
+  if (strstr(text, NO_BREAK_SPACE))
+    lnt_node_refuse(node, LNT_EPARSE, PASTED);
+  node->integer = lnt_node_is(node, "true") || lnt_node_is(node, "yes") || lnt_node_is(node, "on");
+  if (node->integer || lnt_node_is(node, "false") || lnt_node_is(node, "no") ||
+      lnt_node_is(node, "off"))
+    node->kind = LNT_NODE_FLAG;
+  else if (!*text || lnt_node_is(node, "~") || lnt_node_is(node, "null"))
+    node->kind = LNT_NODE_EMPTY;
+  else if (read_integer(&node->integer, text))
+    node->kind = LNT_NODE_INTEGER;
 }
 
 /* ---- Lists and maps ---- */
 
-static lnt_status add_pending(reader *r, const lnt_node *item) {
-  if (r->pending_count == r->pending_capacity) {
-    const int capacity = 2 * r->pending_capacity + 64;
-    const lnt_node **grown = realloc(r->pending, (size_t)capacity * sizeof(void *));
-    if (!grown)
-      return LNT_FAIL(r->err, LNT_ENOMEM, "out of memory for %s", r->file);
-    r->pending = grown, r->pending_capacity = capacity;
-  }
-  r->pending[r->pending_count++] = item;
-  return LNT_OK;
+static void add_item(lnt_node *node, const lnt_node *item) {
+  node->items = lnt_node_grow(node, node->items, node->count, sizeof(void *));
+  node->items[node->count++] = item;
 }
 
-static bool is_merge_key(const lnt_node *key) {
-  return key->kind == LNT_NODE_TEXT && strcmp(key->text, "<<") == 0;
-}
+static bool is_merge_key(const lnt_node *key) { return lnt_node_is(key, "<<"); }
 
 /* Appends the pairs of a map, or of each map in a list. The first of those wins, so it goes last.
  */
-static lnt_status merge(reader *r, const lnt_node *value) {
+static void merge(lnt_node *into, reader *r, const lnt_node *value) {
   const bool is_list = value->kind == LNT_NODE_LIST;
   for (int i = is_list ? value->count - 1 : 0; i >= 0; i--) {
-    const lnt_node *map = is_list ? value->items[i] : value;
-    LNT_TRY(lnt_node_check_map(map, "what << merges", r->err));
-    LNT_TRY(count_nodes(r, map->count, 0));
+    const lnt_node *map = lnt_node_map(is_list ? value->items[i] : value, "what << merges");
+    count_nodes(r, map->count, 0);
     for (int item = 0; item < map->count; item++)
-      LNT_TRY(add_pending(r, map->items[item]));
+      add_item(into, map->items[item]);
   }
-  return LNT_OK;
 }
 
-/* Replaces the `<<` pairs among the pending items from `first` on with what they merge. That goes
- * before the map's own pairs, which so win. */
-static lnt_status resolve_merges(reader *r, int first) {
-  const int end = r->pending_count;
-  for (int at = first; at < end; at += 2)
-    if (is_merge_key(r->pending[at]))
-      LNT_TRY(merge(r, r->pending[at + 1]));
-  for (int at = first; at < end; at += 2)
-    if (!is_merge_key(r->pending[at])) {
-      LNT_TRY(add_pending(r, r->pending[at]));
-      LNT_TRY(add_pending(r, r->pending[at + 1]));
-    }
-  for (int at = end; at < r->pending_count; at++)
-    r->pending[first + at - end] = r->pending[at];
-  r->pending_count -= end - first;
-  return LNT_OK;
-}
-
-static lnt_status read_node(subtree *out, reader *r, int depth);
-
-static lnt_status read_items(lnt_node *node, int *height, reader *r, int depth) {
-  node->kind = r->event.type == YAML_MAPPING_START_EVENT ? LNT_NODE_MAP : LNT_NODE_LIST;
-  const int first = r->pending_count;
-  for (;;) {
-    LNT_TRY(advance(r));
-    if (r->event.type == YAML_MAPPING_END_EVENT || r->event.type == YAML_SEQUENCE_END_EVENT)
-      break;
-    subtree item;
-    LNT_TRY(read_node(&item, r, depth + 1));
-    LNT_TRY(add_pending(r, item.node));
-    *height = item.height < *height ? *height : item.height + 1;
-  }
-  if (node->kind == LNT_NODE_MAP)
-    LNT_TRY(resolve_merges(r, first));
-  node->count = r->pending_count - first;
-  r->pending_count = first;
-  if (node->count == 0)
-    return LNT_OK;
-  node->items =
-      lnt_arena_copy(r->arena, r->pending + first, (size_t)node->count * sizeof(void *), r->err);
-  return node->items ? LNT_OK : LNT_ENOMEM;
+/* Replaces the `<<` pairs with what they merge. That goes before the map's own pairs, which so win.
+ */
+static void resolve_merges(lnt_node *map, reader *r) {
+  const lnt_node written = *map;
+  map->count = 0;
+  for (int at = 0; at < written.count; at += 2)
+    if (is_merge_key(written.items[at]))
+      merge(map, r, written.items[at + 1]);
+  for (int at = 0; at < written.count; at++)
+    if (!is_merge_key(written.items[at - at % 2]))
+      add_item(map, written.items[at]);
 }
 
 /* Reads from the current event to the node's last. */
-static lnt_status read_node(subtree *out, reader *r, int depth) {
+static subtree read_node(reader *r, int depth) {
   const yaml_event_t *event = &r->event;
   if (event->type == YAML_ALIAS_EVENT)
-    return read_alias(out, r, depth);
+    return read_alias(r, depth);
   const int before = r->nodes;
-  LNT_TRY(count_nodes(r, 1, depth));
-  lnt_node *node = lnt_arena_copy(r->arena, HERE(r), sizeof *node, r->err);
-  if (!node)
-    return LNT_ENOMEM;
-  const bool scalar = event->type == YAML_SCALAR_EVENT;
+  count_nodes(r, 1, depth);
+  lnt_node *node = lnt_node_keep(&r->here, &r->here, sizeof *node);
+  const bool scalar = event->type == YAML_SCALAR_EVENT,
+             map = event->type == YAML_MAPPING_START_EVENT;
   const yaml_char_t *name = scalar ? event->data.scalar.anchor
-                            : event->type == YAML_MAPPING_START_EVENT
-                                ? event->data.mapping_start.anchor
-                                : event->data.sequence_start.anchor;
-  anchor *defined = NULL;
-  if (name)
-    LNT_TRY(define_anchor(&defined, r, (const char *)name));
+                            : map  ? event->data.mapping_start.anchor
+                                   : event->data.sequence_start.anchor;
+  anchor *defined = name ? define_anchor(r, (const char *)name) : NULL;
+  node->kind = map ? LNT_NODE_MAP : LNT_NODE_LIST;
+  if (scalar)
+    read_scalar(node, event);
   int height = 0;
-  LNT_TRY(scalar ? read_scalar(node, r) : read_items(node, &height, r, depth));
-  *out = (subtree){node, r->nodes - before, height};
+  while (!scalar && advance(r) != (map ? YAML_MAPPING_END_EVENT : YAML_SEQUENCE_END_EVENT)) {
+    const subtree item = read_node(r, depth + 1);
+    add_item(node, item.node);
+    height = item.height < height ? height : item.height + 1;
+  }
+  if (map)
+    resolve_merges(node, r);
+  const subtree tree = {node, r->nodes - before, height};
   if (defined)
-    defined->tree = *out;
-  return LNT_OK;
+    defined->tree = tree;
+  return tree;
 }
 
 /* Empty documents, as after a last `---`, are skipped. */
-static lnt_status read_stream(const lnt_node **out, reader *r) {
+static const lnt_node *read_stream(reader *r) {
   const lnt_node *root = NULL;
-  do {
-    LNT_TRY(advance(r));
+  while (advance(r) != YAML_STREAM_END_EVENT) {
     if (r->event.type != YAML_DOCUMENT_START_EVENT)
       continue;
-    subtree document;
-    LNT_TRY(advance(r));
-    LNT_TRY(read_node(&document, r, 0));
-    if (document.node->kind == LNT_NODE_EMPTY)
+    advance(r);
+    const lnt_node *document = read_node(r, 0).node;
+    if (document->kind == LNT_NODE_EMPTY)
       continue;
     if (root)
-      return LNT_NODE_FAIL(document.node, r->err, LNT_EPARSE, "a second YAML document starts here");
-    root = document.node;
-  } while (r->event.type != YAML_STREAM_END_EVENT);
+      lnt_node_refuse(document, LNT_EPARSE, "a second YAML document starts here");
+    root = document;
+  }
   if (!root)
-    return LNT_FAIL(r->err, LNT_EPARSE, "%s:1: the file is empty", r->file);
-  *out = root;
+    lnt_node_refuse(&(lnt_node){.line = 1, .reading = r->here.reading}, LNT_EPARSE,
+                    "the file is empty");
+  return root;
+}
+
+static lnt_status try_stream(const lnt_node **out, reader *r) {
+  if (setjmp(r->here.reading->refusal))
+    return r->here.reading->status;
+  *out = read_stream(r);
   return LNT_OK;
 }
 
 static void left_to_the_arena(void *item) { (void)item; }
 
-lnt_status lnt_node_read_yaml(const lnt_node **out, lnt_arena *arena, const char *text,
-                              size_t bytes, const char *file, lnt_error *err) {
-  reader r = {.text = text, .file = file, .arena = arena, .err = err};
+lnt_status lnt_node_read_yaml(const lnt_node **out, lnt_reading *reading, const char *text,
+                              size_t bytes) {
+  reader r = {.text = text, .here = {.line = 1, .reading = reading}};
   if (!yaml_parser_initialize(&r.parser))
-    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for %s", file);
+    return LNT_FAIL(reading->err, LNT_ENOMEM, "out of memory for %s", reading->file);
   yaml_parser_set_input_string(&r.parser, (const unsigned char *)text, bytes);
-  const lnt_status status = read_stream(out, &r);
+  const lnt_status status = try_stream(out, &r);
   yaml_event_delete(&r.event);
   yaml_parser_delete(&r.parser);
   tdestroy(r.anchors, left_to_the_arena);
-  free(r.pending);
   return status;
 }

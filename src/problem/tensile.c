@@ -1,9 +1,6 @@
 /* Resolves Exact entries. Both forms go the same way: a list is a map that has only sizes. */
 #include "problem/tensile.h"
 
-#include "problem/tensile_text.h"
-#include "support/error.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,13 +11,6 @@ const char *const lnt_tensile_field_keys[] = {"stridesA", "stridesB",  "stridesC
                                               "stridesD", "padStartA", "padStartB",
                                               "padEndA",  "padEndB",   "sizes"};
 enum { PAD_START = 4, PAD_END = 6, SIZES = 8 }; /* Places in that list. */
-
-/* An entry and the storage that it points into. */
-typedef struct owned_exact {
-  lnt_tensile_exact exact;
-  int64_t sizes[LNT_TENSILE_MAX_LIST + LEADING], strides[4][LNT_TENSILE_MAX_LIST];
-  lnt_tensile_pad pads[2][LNT_TENSILE_MAX_LIST];
-} owned_exact;
 
 /* ---- What is given ---- */
 
@@ -80,14 +70,22 @@ static lnt_status check_type(const lnt_tensile_type *type, lnt_error *err) {
   return check_lists(&type->assignments_ld, 1, "IndexAssignmentsLD", err);
 }
 
-/* Whether there is a size for each index, then either nothing or a GEMM's leading dimensions. */
-static bool count_suits(const lnt_tensile_type *type, int count) {
-  return count == type->total_indices || (type->is_gemm && count - LEADING == type->total_indices);
-}
-
-static lnt_status check_no_negative_size(lnt_tensile_list sizes, const lnt_tensile_type *type,
-                                         lnt_error *err) {
-  for (int index = 0; index < type->total_indices; index++)
+/* There is a size for each index, then either nothing or a GEMM's leading dimensions. */
+static lnt_status check_sizes(lnt_tensile_list sizes, const lnt_tensile_type *type, bool is_map,
+                              lnt_error *err) {
+  const int64_t total = type->total_indices;
+  const bool suits = sizes.count == total || (type->is_gemm && sizes.count - LEADING == total);
+  if (!suits && is_map)
+    return LNT_FAIL(err, LNT_EMISMATCH,
+                    "specified size=%s does not have enough indices for problem "
+                    "(expected %" PRId64 ", got %d)",
+                    lnt_tensile_show_list(sizes).text, total, sizes.count);
+  if (!suits)
+    return LNT_FAIL(err, LNT_EMISMATCH,
+                    "ExactSize %s doesn't match indices of ProblemType %s, totalIndices=%" PRId64,
+                    lnt_tensile_show_list(sizes).text,
+                    type->name ? type->name : lnt_tensile_show_type(type, NULL).text, total);
+  for (int index = 0; index < total; index++)
     if (sizes.values[index] < 0)
       return LNT_FAIL(err, LNT_EINVALID, "ExactSize %s contains %" PRId64,
                       lnt_tensile_show_list(sizes).text, sizes.values[index]);
@@ -136,7 +134,7 @@ static lnt_status leading_dimension(int64_t *out, const lnt_tensile_exact *exact
 
 /* Keeps C's sizes and one more, then appends the leading dimensions. A consistent type has just
  * that many indices; an inconsistent one loses the others, as it does in Tensile. */
-static lnt_status append_leading_dimensions(owned_exact *owned, const lnt_tensile_type *type,
+static lnt_status append_leading_dimensions(lnt_tensile_entry *entry, const lnt_tensile_type *type,
                                             lnt_error *err) {
   if (type->indices_c < 0)
     return LNT_FAIL(err, LNT_EINVALID, "the GEMM ProblemType has no NumIndicesC");
@@ -145,14 +143,14 @@ static lnt_status append_leading_dimensions(owned_exact *owned, const lnt_tensil
                     "a GEMM's NumIndicesC, %" PRId64 ", must be below its TotalIndices, %" PRId64,
                     type->indices_c, type->total_indices);
 
-  lnt_tensile_list *sizes = &owned->exact.sizes;
+  lnt_tensile_list *sizes = &entry->exact.sizes;
   while (sizes->count < type->total_indices + LEADING)
-    owned->sizes[sizes->count++] = UNSET;
+    entry->sizes[sizes->count++] = UNSET;
   int64_t leading[LEADING];
   for (int which = 0; which < LEADING; which++)
-    LNT_TRY(leading_dimension(&leading[which], &owned->exact, type, which, err));
+    LNT_TRY(leading_dimension(&leading[which], &entry->exact, type, which, err));
   const int kept = (int)type->indices_c + 1;
-  memcpy(owned->sizes + kept, leading, sizeof leading);
+  memcpy(entry->sizes + kept, leading, sizeof leading);
   sizes->count = kept + LEADING;
   return LNT_OK;
 }
@@ -190,16 +188,6 @@ lnt_status lnt_tensile_check_pads_given(const lnt_tensile_pads pads[2], lnt_erro
   return LNT_OK;
 }
 
-static lnt_status settle_pads(owned_exact *owned, const lnt_tensile_fields *fields,
-                              lnt_error *err) {
-  for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++) {
-    const int count = owned->exact.zero_pad[input].count;
-    LNT_TRY(fill_pads(owned->pads[input], count, fields->pad_start[input], false, input, err));
-    LNT_TRY(fill_pads(owned->pads[input], count, fields->pad_end[input], true, input, err));
-  }
-  return lnt_tensile_check_pads_given(owned->exact.zero_pad, err);
-}
-
 /* ---- Entries ---- */
 
 static lnt_tensile_list copy_list(int64_t *storage, lnt_tensile_list list) {
@@ -209,67 +197,52 @@ static lnt_tensile_list copy_list(int64_t *storage, lnt_tensile_list list) {
   return (lnt_tensile_list){storage, list.count};
 }
 
-static lnt_status fill(owned_exact *owned, const lnt_tensile_fields *fields,
-                       const lnt_tensile_type *type, bool is_map, lnt_error *err) {
-  owned->exact.sizes = copy_list(owned->sizes, fields->sizes);
+lnt_status lnt_tensile_resolve(lnt_tensile_entry *entry, const lnt_tensile_fields *fields,
+                               const lnt_tensile_type *type, bool is_map, lnt_error *err) {
+  LNT_TRY(check_fields(fields, err));
+  entry->exact = (lnt_tensile_exact){.sizes = copy_list(entry->sizes, fields->sizes)};
   for (int tensor = LNT_TENSILE_A; tensor <= LNT_TENSILE_D; tensor++)
-    owned->exact.strides[tensor] = copy_list(owned->strides[tensor], fields->strides[tensor]);
+    entry->exact.strides[tensor] = copy_list(entry->strides[tensor], fields->strides[tensor]);
   if (!type)
-    return LNT_OK;
+    return is_map ? LNT_OK : LNT_FAIL(err, LNT_EINVALID, "an Exact list needs a ProblemType");
 
-  LNT_TRY(check_no_negative_size(fields->sizes, type, err));
+  LNT_TRY(check_type(type, err));
+  LNT_TRY(check_sizes(fields->sizes, type, is_map, err));
   if (type->is_gemm)
-    LNT_TRY(append_leading_dimensions(owned, type, err));
+    LNT_TRY(append_leading_dimensions(entry, type, err));
   for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++) {
-    const lnt_tensile_pads pads = type->zero_pad[input];
-    for (int i = 0; i < pads.count; i++)
-      owned->pads[input][i] = pads.entries[i];
-    owned->exact.zero_pad[input] = (lnt_tensile_pads){owned->pads[input], pads.count};
+    lnt_tensile_pad *pads = entry->pads[input];
+    const int count = type->zero_pad[input].count;
+    for (int i = 0; i < count; i++)
+      pads[i] = type->zero_pad[input].entries[i];
+    entry->exact.zero_pad[input] = (lnt_tensile_pads){pads, count};
+    LNT_TRY(fill_pads(pads, count, fields->pad_start[input], false, input, err));
+    LNT_TRY(fill_pads(pads, count, fields->pad_end[input], true, input, err));
   }
-  return is_map ? settle_pads(owned, fields, err) : LNT_OK;
+  return is_map ? lnt_tensile_check_pads_given(entry->exact.zero_pad, err) : LNT_OK;
 }
 
-static lnt_status resolve(lnt_tensile_exact **out, const lnt_tensile_fields *fields,
-                          const lnt_tensile_type *type, bool is_map, lnt_error *err) {
-  owned_exact *owned = calloc(1, sizeof *owned);
-  LNT_TRY(lnt_check_allocated(owned, "an Exact entry", err));
-  const lnt_status status = fill(owned, fields, type, is_map, err);
+static lnt_status create(lnt_tensile_exact **out, const lnt_tensile_fields *fields,
+                         const lnt_tensile_type *type, bool is_map, lnt_error *err) {
+  lnt_tensile_entry *entry = malloc(sizeof *entry);
+  LNT_TRY(lnt_check_allocated(entry, "an Exact entry", err));
+  const lnt_status status = lnt_tensile_resolve(entry, fields, type, is_map, err);
   if (status == LNT_OK)
-    *out = &owned->exact;
+    *out = &entry->exact;
   else
-    free(owned);
+    free(entry);
   return status;
 }
 
 lnt_status lnt_tensile_exact_list(lnt_tensile_exact **out, lnt_tensile_list sizes,
                                   const lnt_tensile_type *type, lnt_error *err) {
   const lnt_tensile_fields fields = {.size = sizeof fields, .sizes = sizes};
-  LNT_TRY(check_fields(&fields, err));
-  if (!type)
-    return LNT_FAIL(err, LNT_EINVALID, "an Exact list needs a ProblemType");
-  LNT_TRY(check_type(type, err));
-  if (!count_suits(type, sizes.count))
-    return LNT_FAIL(err, LNT_EMISMATCH,
-                    "ExactSize %s doesn't match indices of ProblemType %s, totalIndices=%" PRId64,
-                    lnt_tensile_show_list(sizes).text,
-                    type->name ? type->name : lnt_tensile_show_type(type).text,
-                    type->total_indices);
-  return resolve(out, &fields, type, false, err);
+  return create(out, &fields, type, false, err);
 }
 
 lnt_status lnt_tensile_exact_dict(lnt_tensile_exact **out, const lnt_tensile_fields *fields,
                                   const lnt_tensile_type *type, lnt_error *err) {
-  LNT_TRY(check_fields(fields, err));
-  if (type) {
-    LNT_TRY(check_type(type, err));
-    if (!count_suits(type, fields->sizes.count))
-      return LNT_FAIL(err, LNT_EMISMATCH,
-                      "specified size=%s does not have enough indices for problem "
-                      "(expected %" PRId64 ", got %d)",
-                      lnt_tensile_show_list(fields->sizes).text, type->total_indices,
-                      fields->sizes.count);
-  }
-  return resolve(out, fields, type, true, err);
+  return create(out, fields, type, true, err);
 }
 
 void lnt_tensile_exact_free(lnt_tensile_exact *exact) { free(exact); }

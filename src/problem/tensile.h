@@ -4,7 +4,6 @@
 
 #include "lunatile/tensile.h"
 #include "problem/node.h"
-#include "support/text.h"
 
 /* The most entries in any one list of a type or of an Exact entry. */
 enum { LNT_TENSILE_MAX_LIST = 64 };
@@ -15,8 +14,6 @@ enum { LNT_TENSILE_LEADING_DIMENSIONS = 4 };
 /* Indices are named i to z. */
 enum { LNT_TENSILE_MAX_INDICES = 18 };
 
-static inline char lnt_tensile_index_letter(int64_t index) { return (char)('i' + index); }
-
 /* Where the list holds the value, or -1. */
 static inline int lnt_tensile_find(lnt_tensile_list list, int64_t value) {
   for (int i = 0; i < list.count; i++)
@@ -25,14 +22,21 @@ static inline int lnt_tensile_find(lnt_tensile_list list, int64_t value) {
   return -1;
 }
 
-/* The room for a type's name, its refusal or its note. A longer refusal is cut short. */
-enum { LNT_TENSILE_MAX_TEXT = 640 };
+/* ---- tensile_text.c: values as Tensile's messages show them ---- */
 
-/* Parts a clause that is about to be added from any before it. */
-static inline lnt_text *lnt_tensile_clause(lnt_text *text) {
-  lnt_text_add(text, "%s", text->length > 0 ? "; " : "");
-  return text;
-}
+/* Two fit in one message with room to spare. A longer text ends with "...". */
+typedef struct lnt_tensile_text {
+  char text[400];
+} lnt_tensile_text;
+
+/* "[1, 2]", and "[[0, 2, 1, 1], [1, 3, 0, 0]]". */
+lnt_tensile_text lnt_tensile_show_list(lnt_tensile_list list);
+lnt_tensile_text lnt_tensile_show_pads(lnt_tensile_pads pads);
+
+/* The index part of a type's name, "Cij_Aik_Bkj"; "(unnamed)" if `raw` does not give it. `type`
+ * adds what is mirrored or conjugated. */
+lnt_tensile_text lnt_tensile_show_type(const lnt_tensile_type *raw,
+                                       const lnt_tensile_problem_type *type);
 
 /* ---- tensile.c: Exact entries ---- */
 
@@ -48,23 +52,37 @@ lnt_status lnt_tensile_check_field_name(const char *name, lnt_error *err);
 /* Fails if a pad of A or B is still -1. */
 lnt_status lnt_tensile_check_pads_given(const lnt_tensile_pads pads[2], lnt_error *err);
 
-/* ---- tensile_data.c, tensile_type.c: ProblemTypes ---- */
+/* An entry and the storage that it points into. */
+typedef struct lnt_tensile_entry {
+  lnt_tensile_exact exact;
+  int64_t sizes[LNT_TENSILE_MAX_LIST + LNT_TENSILE_LEADING_DIMENSIONS];
+  int64_t strides[4][LNT_TENSILE_MAX_LIST];
+  lnt_tensile_pad pads[2][LNT_TENSILE_MAX_LIST];
+} lnt_tensile_entry;
 
-typedef struct lnt_tensile_word {
-  char text[24];
-} lnt_tensile_word;
+/* lnt_tensile_exact_dict or lnt_tensile_exact_list, into the caller's storage. */
+lnt_status lnt_tensile_resolve(lnt_tensile_entry *entry, const lnt_tensile_fields *fields,
+                               const lnt_tensile_type *type, bool is_map, lnt_error *err);
+
+/* ---- tensile_data.c, tensile_type.c: ProblemTypes ---- */
 
 /* A type before a group's choices, and what it takes to resolve those and sizes against it. */
 typedef struct lnt_tensile_model {
-  lnt_tensile_problem_type type; /* Its refusal may be empty, but is not NULL. */
+  const lnt_node *map; /* The ProblemType. */
+  lnt_tensile_problem_type type;
   lnt_tensile_type raw;
-  bool batched;
+  bool batched, transposed[2], high_precision;
   int64_t constant_strides[2][LNT_TENSILE_MAX_INDICES]; /* By dimension; -1 where there is none. */
   lnt_tensile_data math;                                /* F32XdlMathOp. */
   int bias_direction, alpha_direction;                  /* UseBias and UseScaleAlphaVec. */
   bool activates;
-  lnt_tensile_word activation; /* Empty if groups choose it. */
+  const char *activation; /* In capitals; NULL if groups choose it. */
 } lnt_tensile_model;
+
+/* Each adds a formatted part to one of the type's texts. */
+#define LNT_TENSILE_SUFFIX(m, ...) lnt_node_join((m)->map, &(m)->type.name, "_", __VA_ARGS__)
+#define LNT_TENSILE_REFUSAL(m, ...) lnt_node_join((m)->map, &(m)->type.refusal, "; ", __VA_ARGS__)
+#define LNT_TENSILE_NOTE(m, ...) lnt_node_join((m)->map, &(m)->type.note, "; ", __VA_ARGS__)
 
 bool lnt_tensile_is_fnuz(lnt_tensile_data data);
 
@@ -76,24 +94,20 @@ lnt_tensile_data lnt_tensile_half(lnt_tensile_data data, int input);
 lnt_type lnt_tensile_element(lnt_tensile_data data);
 
 /* Returns whether Lunatile lacks the key's type, and if so adds that to the refusal. */
-bool lnt_tensile_refuse_lacking(lnt_text *refusal, const char *key, lnt_tensile_data data);
+bool lnt_tensile_refuse_lacking(lnt_tensile_model *model, const char *key, lnt_tensile_data data);
 
-lnt_status lnt_tensile_read_data(lnt_tensile_data *out, const lnt_node *node, const char *key,
-                                 bool is_lite, lnt_error *err);
+lnt_tensile_data lnt_tensile_read_data(const lnt_node *node, const char *key, bool is_lite);
 
-/* Sets all the data types but the bias's, and the rounding. is_gemm is already set. */
-lnt_status lnt_tensile_read_data_types(lnt_tensile_model *model, const lnt_node *map,
-                                       bool high_precision, lnt_text *refusal, lnt_error *err);
+/* Sets all the data types but the bias's, and the rounding. The flags are already set. */
+void lnt_tensile_read_data_types(lnt_tensile_model *model);
 
 /* Whether the name spells out all three data types. */
 bool lnt_tensile_is_mixed(const lnt_tensile_problem_type *type);
 
 /* Reads an [index, stride] entry of the list `key`. */
-lnt_status lnt_tensile_read_constant_stride(int64_t pair[2], const lnt_node *entry, const char *key,
-                                            lnt_error *err);
+const int64_t *lnt_tensile_read_constant_stride(const lnt_node *entry, const char *key);
 
-lnt_status lnt_tensile_read_type(const lnt_tensile_model **out, lnt_arena *arena,
-                                 const lnt_node *map, lnt_error *err);
+lnt_tensile_model lnt_tensile_read_type(const lnt_node *map);
 
 /* ---- tensile_sizes.c: ProblemSizes ---- */
 
@@ -105,31 +119,30 @@ typedef struct lnt_tensile_listed {
 struct lnt_tensile_config {
   lnt_arena arena;
   lnt_tensile_listed *problems;
-  int count, capacity;
+  int count;
 };
 
-lnt_status lnt_tensile_append(lnt_tensile_config *config, const lnt_tensile_problem *problem,
-                              lnt_error *err);
+/* Refuses at `cause` if there are too many. */
+void lnt_tensile_append(lnt_tensile_config *config, lnt_tensile_problem problem,
+                        const lnt_node *cause);
 
-/* Each appends the problems of one item's value. */
-lnt_status lnt_tensile_add_exact(lnt_tensile_config *config, const lnt_tensile_model *model,
-                                 const lnt_node *exact, lnt_error *err);
-lnt_status lnt_tensile_add_range(lnt_tensile_config *config, const lnt_tensile_model *model,
-                                 const lnt_node *range, lnt_error *err);
+/* Each appends the problems of one item's value, or those of a group that gives no sizes. */
+void lnt_tensile_add_exact(lnt_tensile_config *config, const lnt_tensile_model *model,
+                           const lnt_node *exact);
+void lnt_tensile_add_range(lnt_tensile_config *config, const lnt_tensile_model *model,
+                           const lnt_node *range);
+void lnt_tensile_add_default(lnt_tensile_config *config, const lnt_tensile_model *model,
+                             const lnt_node *group);
 
 /* ---- tensile_lite.c ---- */
 
-/* Whether the ProblemType has a key that only TensileLite has. */
-lnt_status lnt_tensile_is_lite(bool *out, const lnt_node *map, lnt_error *err);
-
 /* Reads TensileLite's keys, other than data types. Adds to the name and to the refusal. */
-lnt_status lnt_tensile_read_lite(lnt_tensile_model *model, const lnt_node *map, lnt_text *name,
-                                 lnt_text *refusal, lnt_error *err);
+void lnt_tensile_read_lite(lnt_tensile_model *model);
 
 /* Gives the problems from `first` on their final types, and repeats them for each further choice
  * of the arguments in `final`, which is BenchmarkFinalParameters or NULL. */
-lnt_status lnt_tensile_vary(lnt_tensile_config *config, int first, const lnt_tensile_model *model,
-                            const lnt_node *final, lnt_error *err);
+void lnt_tensile_vary(lnt_tensile_config *config, int first, const lnt_tensile_model *model,
+                      const lnt_node *final);
 
 /* ---- tensile_contraction.c ---- */
 
@@ -139,8 +152,9 @@ lnt_status lnt_tensile_contraction_init(lnt_contraction *contraction,
 
 /* ---- tensile_config.c ---- */
 
-/* A config of one problem, from a ProblemType and the value of an Exact item. */
-lnt_status lnt_tensile_config_single(lnt_tensile_config **out, const lnt_node *type,
-                                     const lnt_node *exact, lnt_error *err);
+/* The config of a file's root. With `exact`, the value of an Exact item, the root is instead the
+ * ProblemType of its one problem. */
+lnt_status lnt_tensile_config_read(lnt_tensile_config **out, const lnt_node *root,
+                                   const lnt_node *exact, lnt_error *err);
 
 #endif

@@ -3,7 +3,6 @@
 #include "problem/types.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 enum {
   S = LNT_TENSILE_SINGLE,
@@ -70,33 +69,28 @@ lnt_type lnt_tensile_element(lnt_tensile_data data) {
 static bool spells(const lnt_node *node, int data) {
   if (node->kind != LNT_NODE_TEXT)
     return node->kind == LNT_NODE_INTEGER && node->integer == data && data < F8N;
-  return strcasecmp(node->text, spellings[data].letter) == 0 ||
-         strcasecmp(node->text, spellings[data].name) == 0 ||
-         (spellings[data].other_name && strcasecmp(node->text, spellings[data].other_name) == 0);
+  return lnt_node_is(node, spellings[data].letter) || lnt_node_is(node, spellings[data].name) ||
+         (spellings[data].other_name && lnt_node_is(node, spellings[data].other_name));
 }
 
-lnt_status lnt_tensile_read_data(lnt_tensile_data *out, const lnt_node *node, const char *key,
-                                 bool is_lite, lnt_error *err) {
+lnt_tensile_data lnt_tensile_read_data(const lnt_node *node, const char *key, bool is_lite) {
   if (is_lite && node->kind == LNT_NODE_INTEGER && node->integer >= X)
-    return LNT_NODE_FAIL(node, err, LNT_EINVALID,
-                         "%s %" PRId64 " is ambiguous, since TensileLite's versions number the "
-                         "types from 9 on differently: write its letter",
-                         key, node->integer);
+    lnt_node_refuse(node, LNT_EINVALID,
+                    "%s %" PRId64 " is ambiguous, since TensileLite's versions number the "
+                    "types from 9 on differently: write its letter",
+                    key, node->integer);
   for (int data = 0; data < DATA_TYPES; data++)
-    if (spells(node, data)) {
-      *out = (lnt_tensile_data)data;
-      return LNT_OK;
-    }
-  return LNT_NODE_EXPECTED(node, key,
-                           "one of S, D, C, Z, H, 4xi8, I, B, I8, X, F8, B8, F8B8, B8F8, F8N, B8N, "
-                           "F8B8N and B8F8N, or its name or position",
-                           err);
+    if (spells(node, data))
+      return (lnt_tensile_data)data;
+  lnt_node_expected(node, key,
+                    "one of S, D, C, Z, H, 4xi8, I, B, I8, X, F8, B8, F8B8, B8F8, F8N, B8N, "
+                    "F8B8N and B8F8N, or its name or position");
 }
 
-bool lnt_tensile_refuse_lacking(lnt_text *refusal, const char *key, lnt_tensile_data data) {
+bool lnt_tensile_refuse_lacking(lnt_tensile_model *model, const char *key, lnt_tensile_data data) {
   if (data >= LNT_TENSILE_FLOAT6)
-    lnt_text_add(lnt_tensile_clause(refusal), "%s %s is not supported: no type has under 8 bits",
-                 key, lnt_tensile_letter(data));
+    LNT_TENSILE_REFUSAL(model, "%s %s is not supported: no type has under 8 bits", key,
+                        lnt_tensile_letter(data));
   return data >= LNT_TENSILE_FLOAT6;
 }
 
@@ -125,22 +119,24 @@ static bool is_plain(const lnt_tensile_problem_type *type) {
 
 /* ---- A ProblemType's ---- */
 
-typedef struct reader {
-  const lnt_node *map;
-  bool is_lite, lacks_one;
-  lnt_text *refusal;
-  lnt_error *err;
-} reader;
+/* Whether it has a key that only TensileLite has. */
+static bool is_lite(const lnt_node *map) {
+  static const char *const keys[] = {"UseBias",   "Activation",   "UseScaleAB",  "DataTypeA",
+                                     "DataTypeB", "MacDataTypeA", "MacDataTypeB"};
+  for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+    if (lnt_node_find(map, keys[i]))
+      return true;
+  return false;
+}
 
-/* Leaves *out as it is if the key is absent. */
-static lnt_status find_data(lnt_tensile_data *out, reader *r, const char *key) {
-  const lnt_node *node;
-  LNT_TRY(lnt_node_find(&node, r->map, key, r->err));
+static lnt_tensile_data find_data(lnt_tensile_model *model, const char *key,
+                                  lnt_tensile_data by_default) {
+  const lnt_node *node = lnt_node_find(model->map, key);
   if (!node)
-    return LNT_OK;
-  LNT_TRY(lnt_tensile_read_data(out, node, key, r->is_lite, r->err));
-  r->lacks_one |= lnt_tensile_refuse_lacking(r->refusal, key, *out);
-  return LNT_OK;
+    return by_default;
+  const lnt_tensile_data data = lnt_tensile_read_data(node, key, is_lite(model->map));
+  lnt_tensile_refuse_lacking(model, key, data);
+  return data;
 }
 
 static const char *rounding_to(int data) {
@@ -148,89 +144,76 @@ static const char *rounding_to(int data) {
 }
 
 /* An input lies in memory as `stored`, and is converted to `product` to be multiplied. */
-static void convert_input(lnt_tensile_problem_type *type, reader *r, int input,
-                          lnt_tensile_data product) {
-  const lnt_tensile_data stored = type->stored[input];
+static void convert_input(lnt_tensile_model *model, int input, lnt_tensile_data product) {
+  const lnt_tensile_data stored = model->type.stored[input];
   const lnt_type from = lnt_tensile_element(stored), to = lnt_tensile_element(product);
   const bool packed = stored == LNT_TENSILE_INT8X4 || product == LNT_TENSILE_INT8X4;
   if (stored == product || (!packed && (from == to || lnt_type_promote(from, to) == to)))
     return;
   if (rounding_to(product) && lnt_type_kind(from) == LNT_KIND_FLOAT)
-    type->rounding = rounding_to(product);
+    model->type.rounding = rounding_to(product);
   else
-    lnt_text_add(lnt_tensile_clause(r->refusal),
-                 "DataType%c %s is not supported: inputs cannot be rounded to %s", 'A' + input,
-                 lnt_tensile_letter(stored), lnt_tensile_letter(product));
+    LNT_TENSILE_REFUSAL(model, "DataType%c %s is not supported: inputs cannot be rounded to %s",
+                        'A' + input, lnt_tensile_letter(stored), lnt_tensile_letter(product));
 }
 
 /* MacDataTypeA and B replace the halves of DataType, and DataTypeA and B default to them. */
-static lnt_status read_inputs(lnt_tensile_problem_type *type, reader *r) {
+static void read_inputs(lnt_tensile_model *model) {
   static const char *const product_keys[] = {"MacDataTypeA", "MacDataTypeB"};
   static const char *const stored_keys[] = {"DataTypeA", "DataTypeB"};
-  lnt_tensile_data products[2] = {type->input, type->input};
+  lnt_tensile_problem_type *type = &model->type;
+  lnt_tensile_data products[2];
   for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++) {
-    LNT_TRY(find_data(&products[input], r, product_keys[input]));
-    type->stored[input] = products[input] = lnt_tensile_half(products[input], input);
-    LNT_TRY(find_data(&type->stored[input], r, stored_keys[input]));
-    type->stored[input] = lnt_tensile_half(type->stored[input], input);
+    products[input] = lnt_tensile_half(find_data(model, product_keys[input], type->input), input);
+    type->stored[input] =
+        lnt_tensile_half(find_data(model, stored_keys[input], products[input]), input);
   }
   const int a = products[LNT_TENSILE_A], b = products[LNT_TENSILE_B];
-  const bool is_pair = a != b && run_of(a) && run_of(a) == run_of(b);
+  const bool is_pair = a != b && run_of(a) && run_of(a) == run_of(b), lacks_one = type->refusal;
   type->input = (lnt_tensile_data)(is_pair ? a + 2 : a);
   type->rounding = a == X ? rounding_to(X) : NULL;
-  if (a != b && !is_pair && !r->lacks_one)
-    lnt_text_add(lnt_tensile_clause(r->refusal),
-                 "MacDataTypeA %s with MacDataTypeB %s is not supported", spellings[a].letter,
-                 spellings[b].letter);
+  if (a != b && !is_pair && !lacks_one)
+    LNT_TENSILE_REFUSAL(model, "MacDataTypeA %s with MacDataTypeB %s is not supported",
+                        spellings[a].letter, spellings[b].letter);
   for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++) {
     type->converts |= type->stored[input] != lnt_tensile_half(type->input, input);
-    if (!r->lacks_one)
-      convert_input(type, r, input, products[input]);
+    if (!lacks_one)
+      convert_input(model, input, products[input]);
   }
-  return LNT_OK;
 }
 
 /* It applies only to single precision. Whichever of 9 and 10 a version calls X, it means X here. */
-static lnt_status read_math(lnt_tensile_model *model, reader *r) {
-  const lnt_node *node;
-  LNT_TRY(lnt_node_find(&node, r->map, "F32XdlMathOp", r->err));
+static void read_math(lnt_tensile_model *model) {
+  const lnt_node *node = lnt_node_find(model->map, "F32XdlMathOp");
   if (!node || model->type.input != LNT_TENSILE_SINGLE)
-    return LNT_OK;
-  model->math = LNT_TENSILE_XFLOAT32;
-  if (node->kind != LNT_NODE_INTEGER || (node->integer != X && node->integer != X + 1))
-    LNT_TRY(lnt_tensile_read_data(&model->math, node, "F32XdlMathOp", true, r->err));
+    return;
+  const bool is_x =
+      node->kind == LNT_NODE_INTEGER && (node->integer == X || node->integer == X + 1);
+  model->math = is_x ? LNT_TENSILE_XFLOAT32 : lnt_tensile_read_data(node, "F32XdlMathOp", true);
   model->type.rounding = rounding_to(model->math);
   if (model->math != LNT_TENSILE_SINGLE && !model->type.rounding)
-    lnt_text_add(lnt_tensile_clause(r->refusal), "F32XdlMathOp %s is not supported",
-                 lnt_tensile_letter(model->math));
-  return LNT_OK;
+    LNT_TENSILE_REFUSAL(model, "F32XdlMathOp %s is not supported", lnt_tensile_letter(model->math));
 }
 
-lnt_status lnt_tensile_read_data_types(lnt_tensile_model *model, const lnt_node *map,
-                                       bool high_precision, lnt_text *refusal, lnt_error *err) {
+void lnt_tensile_read_data_types(lnt_tensile_model *model) {
   lnt_tensile_problem_type *type = &model->type;
-  reader r = {.map = map, .refusal = refusal, .err = err};
-  LNT_TRY(lnt_tensile_is_lite(&r.is_lite, map, err));
-  const lnt_node *given;
-  LNT_TRY(lnt_node_find(&given, map, "DataType", err));
+  const lnt_node *given = lnt_node_find(model->map, "DataType");
   if (!given)
-    return LNT_NODE_FAIL(map, err, LNT_EINVALID, "the ProblemType has no DataType");
-  LNT_TRY(find_data(&type->input, &r, "DataType"));
-  type->dest = type->input;
-  LNT_TRY(find_data(&type->dest, &r, "DestDataType"));
-  type->compute = type->dest;
-  LNT_TRY(find_data(&type->compute, &r, "ComputeDataType"));
-  LNT_TRY(read_inputs(type, &r));
-  LNT_TRY(read_math(model, &r));
+    lnt_node_refuse(model->map, LNT_EINVALID, "the ProblemType has no DataType");
+  type->input = find_data(model, "DataType", LNT_TENSILE_SINGLE);
+  type->dest = find_data(model, "DestDataType", type->input);
+  type->compute = find_data(model, "ComputeDataType", type->dest);
+  read_inputs(model);
+  read_math(model);
   const int input = type->input;
-  if (high_precision && (input == H || input == B || input == I8) && type->compute == type->input)
+  if (model->high_precision && (input == H || input == B || input == I8) &&
+      type->compute == type->input)
     type->compute = input == I8 ? LNT_TENSILE_INT32 : LNT_TENSILE_SINGLE;
 
-  if (type->is_gemm && refusal->length == 0 && !is_plain(type) && !lnt_tensile_is_mixed(type))
-    return LNT_NODE_FAIL(given, err, LNT_EINVALID,
-                         "a GEMM cannot have DataType %s, DestDataType %s and ComputeDataType %s%s",
-                         lnt_tensile_letter(type->input), lnt_tensile_letter(type->dest),
-                         lnt_tensile_letter(type->compute),
-                         input == B && !high_precision ? "; set HighPrecisionAccumulate" : "");
-  return LNT_OK;
+  if (type->is_gemm && !type->refusal && !is_plain(type) && !lnt_tensile_is_mixed(type))
+    lnt_node_refuse(given, LNT_EINVALID,
+                    "a GEMM cannot have DataType %s, DestDataType %s and ComputeDataType %s%s",
+                    lnt_tensile_letter(type->input), lnt_tensile_letter(type->dest),
+                    lnt_tensile_letter(type->compute),
+                    input == B && !model->high_precision ? "; set HighPrecisionAccumulate" : "");
 }

@@ -1,9 +1,6 @@
 /* Turns Exact and Range items into problems whose strides are all resolved. */
 #include "problem/tensile.h"
-#include "problem/tensile_text.h"
 #include "support/integer.h"
-
-#include <stdlib.h>
 
 enum {
   UNSET = -1,
@@ -14,151 +11,107 @@ enum {
 /* ---- Problems ---- */
 
 /* The stride that the entry and the type give a dimension, or UNSET. */
-static lnt_status given_stride(int64_t *out, const lnt_tensile_model *model,
-                               const lnt_tensile_exact *exact, int tensor, int dimension,
-                               lnt_error *err) {
+static int64_t given_stride(const lnt_tensile_model *model, const lnt_tensile_exact *exact,
+                            int tensor, int dimension, const lnt_node *item) {
   static const int leading_position[] = {2, 3, 1, 0};
   const lnt_tensile_list strides = exact->strides[tensor];
-  *out = dimension < strides.count ? strides.values[dimension] : UNSET;
-  if (*out < UNSET)
-    return LNT_FAIL(err, LNT_EINVALID, "%s %s has a negative stride",
+  int64_t stride = dimension < strides.count ? strides.values[dimension] : UNSET;
+  if (stride < UNSET)
+    lnt_node_refuse(item, LNT_EINVALID, "%s %s has a negative stride",
                     lnt_tensile_field_keys[tensor], lnt_tensile_show_list(strides).text);
   const bool is_leading = model->type.is_gemm && dimension == 1;
   if (is_leading)
-    *out = exact->sizes.values[model->type.total_indices + leading_position[tensor]];
+    stride = exact->sizes.values[model->type.total_indices + leading_position[tensor]];
   const int64_t constant =
       tensor <= LNT_TENSILE_B ? model->constant_strides[tensor][dimension] : UNSET;
-  if (constant == UNSET)
-    return LNT_OK;
-  if (is_leading && *out != constant)
-    return LNT_FAIL(err, LNT_EMISMATCH,
+  if (constant != UNSET && is_leading && stride != constant)
+    lnt_node_refuse(item, LNT_EMISMATCH,
                     "problem-specified ld%c(%" PRId64 ") conflicts with setConstStride%c(%" PRId64
                     ")",
-                    'a' + tensor, *out, 'A' + tensor, constant);
-  *out = constant;
-  return LNT_OK;
+                    'a' + tensor, stride, 'A' + tensor, constant);
+  return constant != UNSET ? constant : stride;
 }
 
-static lnt_status resolve_strides(int64_t *strides, const lnt_tensile_model *model,
-                                  const lnt_tensile_exact *exact, int tensor, lnt_error *err) {
+static lnt_tensile_list resolve_strides(const lnt_tensile_model *model,
+                                        const lnt_tensile_exact *exact, int tensor,
+                                        const lnt_node *item) {
   const lnt_tensile_list indices = model->type.indices[tensor];
+  int64_t *strides = lnt_node_keep(item, NULL, (size_t)indices.count * sizeof *strides);
   lnt_wide packed = 1;
   for (int dimension = 0; dimension < indices.count; dimension++) {
-    int64_t *stride = &strides[dimension];
-    LNT_TRY(given_stride(stride, model, exact, tensor, dimension, err));
-    if (*stride == UNSET && !lnt_int_fits(packed))
-      return LNT_FAIL(err, LNT_EOVERFLOW, "with the sizes %s, %s overflows 64 bits",
+    const int64_t given = given_stride(model, exact, tensor, dimension, item);
+    if (given == UNSET && !lnt_int_fits(packed))
+      lnt_node_refuse(item, LNT_EOVERFLOW, "with the sizes %s, %s overflows 64 bits",
                       lnt_tensile_show_list(exact->sizes).text, lnt_tensile_field_keys[tensor]);
-    *stride = *stride == UNSET ? (int64_t)packed : *stride;
-    packed = (lnt_wide)*stride * exact->sizes.values[indices.values[dimension]];
+    strides[dimension] = given == UNSET ? (int64_t)packed : given;
+    packed = (lnt_wide)strides[dimension] * exact->sizes.values[indices.values[dimension]];
   }
-  return LNT_OK;
+  return (lnt_tensile_list){strides, indices.count};
 }
 
-static lnt_status keep_pads(lnt_tensile_pads *out, lnt_arena *arena, lnt_tensile_pads pads,
-                            lnt_error *err) {
+static lnt_tensile_pads keep_pads(lnt_tensile_pads pads, const lnt_node *item) {
   for (int i = 0; i < pads.count; i++)
     if (pads.entries[i].start < UNSET || pads.entries[i].end < UNSET)
-      return LNT_FAIL(err, LNT_EINVALID, "a pad of %s is negative",
+      lnt_node_refuse(item, LNT_EINVALID, "a pad of %s is negative",
                       lnt_tensile_show_pads(pads).text);
-  out->entries =
-      lnt_arena_copy(arena, pads.entries, (size_t)pads.count * sizeof *pads.entries, err);
-  out->count = pads.count;
-  return out->entries ? LNT_OK : LNT_ENOMEM;
+  pads.entries = lnt_node_keep(item, pads.entries, (size_t)pads.count * sizeof *pads.entries);
+  return pads;
 }
 
-static lnt_status keep_list(lnt_tensile_list *out, lnt_arena *arena, const int64_t *values,
-                            int count, lnt_error *err) {
-  out->values = lnt_arena_copy(arena, values, (size_t)count * sizeof *values, err);
-  out->count = count;
-  return out->values ? LNT_OK : LNT_ENOMEM;
-}
-
-static lnt_status check_room(const lnt_tensile_config *config, int64_t more, lnt_error *err) {
+static void check_room(const lnt_tensile_config *config, int64_t more, const lnt_node *cause) {
   if (more > LNT_TENSILE_MAX_PROBLEMS - config->count)
-    return LNT_FAIL(err, LNT_ELIMIT, "the sizes expand past the limit of %d problems in a config",
+    lnt_node_refuse(cause, LNT_ELIMIT, "the sizes expand past the limit of %d problems in a config",
                     LNT_TENSILE_MAX_PROBLEMS);
-  return LNT_OK;
 }
 
-lnt_status lnt_tensile_append(lnt_tensile_config *config, const lnt_tensile_problem *problem,
-                              lnt_error *err) {
-  LNT_TRY(check_room(config, 1, err));
-  if (config->count == config->capacity) {
-    const int capacity = 2 * config->capacity + 1;
-    lnt_tensile_listed *grown = realloc(config->problems, (size_t)capacity * sizeof *grown);
-    if (!grown)
-      return LNT_FAIL(err, LNT_ENOMEM, "out of memory for %d problems", capacity);
-    config->problems = grown, config->capacity = capacity;
-  }
-  config->problems[config->count] = (lnt_tensile_listed){*problem, config->count};
+void lnt_tensile_append(lnt_tensile_config *config, lnt_tensile_problem problem,
+                        const lnt_node *cause) {
+  check_room(config, 1, cause);
+  config->problems =
+      lnt_node_grow(cause, config->problems, config->count, sizeof *config->problems);
+  config->problems[config->count] = (lnt_tensile_listed){problem, config->count};
   config->count++;
-  return LNT_OK;
 }
 
-static lnt_status append(lnt_tensile_config *config, const lnt_tensile_model *model,
-                         const lnt_tensile_exact *exact, int line, lnt_error *err) {
-  lnt_arena *arena = &config->arena;
-  lnt_tensile_problem problem = {.type = &model->type, .line = line};
-  LNT_TRY(keep_list(&problem.sizes, arena, exact->sizes.values, model->type.total_indices, err));
-  for (int tensor = LNT_TENSILE_A; tensor <= LNT_TENSILE_D; tensor++) {
-    int64_t strides[LNT_TENSILE_MAX_INDICES] = {0};
-    LNT_TRY(resolve_strides(strides, model, exact, tensor, err));
-    LNT_TRY(keep_list(&problem.strides[tensor], arena, strides, model->type.indices[tensor].count,
-                      err));
-  }
+static void add(lnt_tensile_config *config, const lnt_tensile_model *model, const lnt_node *item,
+                lnt_tensile_fields fields, bool is_map) {
+  lnt_tensile_entry entry;
+  fields.size = sizeof fields;
+  lnt_node_check(item,
+                 lnt_tensile_resolve(&entry, &fields, &model->raw, is_map, item->reading->err));
+  lnt_tensile_problem problem = {.line = item->line, .sizes.count = model->type.total_indices};
+  problem.sizes.values =
+      lnt_node_keep(item, entry.sizes, (size_t)problem.sizes.count * sizeof(int64_t));
+  for (int tensor = LNT_TENSILE_A; tensor <= LNT_TENSILE_D; tensor++)
+    problem.strides[tensor] = resolve_strides(model, &entry.exact, tensor, item);
   for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++)
-    LNT_TRY(keep_pads(&problem.zero_pad[input], arena, exact->zero_pad[input], err));
-  return lnt_tensile_append(config, &problem, err);
-}
-
-/* The entry is the map `fields` if there is one, and otherwise the list `sizes`. */
-static lnt_status add(lnt_tensile_config *config, const lnt_tensile_model *model,
-                      const lnt_node *item, lnt_tensile_list sizes,
-                      const lnt_tensile_fields *fields, lnt_error *err) {
-  lnt_tensile_exact *exact = NULL;
-  lnt_status status = fields ? lnt_tensile_exact_dict(&exact, fields, &model->raw, err)
-                             : lnt_tensile_exact_list(&exact, sizes, &model->raw, err);
-  if (status == LNT_OK)
-    status = append(config, model, exact, item->line, err);
-  lnt_tensile_exact_free(exact);
-  if (status != LNT_OK)
-    lnt_node_blame(item, err);
-  return status;
+    problem.zero_pad[input] = keep_pads(entry.exact.zero_pad[input], item);
+  problem.type = &model->type; /* Until lnt_tensile_vary. */
+  lnt_tensile_append(config, problem, item);
 }
 
 /* ---- Exact ---- */
 
-static lnt_status add_exact_map(lnt_tensile_config *config, const lnt_tensile_model *model,
-                                const lnt_node *map, lnt_error *err) {
-  for (int i = 0; i < map->count; i += 2) {
-    const lnt_node *key = map->items[i];
-    LNT_NODE_TRY(key, lnt_tensile_check_field_name(key->text ? key->text : "[...]", err), err);
+void lnt_tensile_add_exact(lnt_tensile_config *config, const lnt_tensile_model *model,
+                           const lnt_node *exact) {
+  const bool is_map = exact->kind == LNT_NODE_MAP;
+  if (!is_map && exact->kind != LNT_NODE_LIST)
+    lnt_node_expected(exact, "Exact sizes", "a list or a map");
+  lnt_tensile_fields fields = {0};
+  if (!is_map)
+    fields.sizes = lnt_node_integers(exact, "Exact", LNT_TENSILE_MAX_LIST);
+  for (int i = 0; is_map && i < exact->count; i += 2) {
+    const lnt_node *key = exact->items[i];
+    lnt_node_check(
+        key, lnt_tensile_check_field_name(key->text ? key->text : "[...]", key->reading->err));
   }
-  lnt_tensile_fields fields = {.size = sizeof fields};
-  int64_t storage[LNT_TENSILE_FIELDS][LNT_TENSILE_MAX_LIST];
   for (int i = 0; i < LNT_TENSILE_FIELDS; i++) {
     const char *key = lnt_tensile_field_keys[i];
-    lnt_tensile_list *list = lnt_tensile_field(&fields, i);
-    const lnt_node *node;
-    LNT_TRY(lnt_node_find(&node, map, key, err));
-    list->values = node ? storage[i] : NULL;
-    if (node)
-      LNT_TRY(lnt_node_integers(storage[i], &list->count, LNT_TENSILE_MAX_LIST, node, key, err));
+    const lnt_node *list = lnt_node_find(exact, key);
+    if (list)
+      *lnt_tensile_field(&fields, i) = lnt_node_integers(list, key, LNT_TENSILE_MAX_LIST);
   }
-  return add(config, model, map, fields.sizes, &fields, err);
-}
-
-lnt_status lnt_tensile_add_exact(lnt_tensile_config *config, const lnt_tensile_model *model,
-                                 const lnt_node *exact, lnt_error *err) {
-  if (exact->kind == LNT_NODE_MAP)
-    return add_exact_map(config, model, exact, err);
-  if (exact->kind != LNT_NODE_LIST)
-    return LNT_NODE_EXPECTED(exact, "Exact sizes", "a list or a map", err);
-  int64_t values[LNT_TENSILE_MAX_LIST];
-  lnt_tensile_list sizes = {values, 0};
-  LNT_TRY(lnt_node_integers(values, &sizes.count, LNT_TENSILE_MAX_LIST, exact, "Exact", err));
-  return add(config, model, exact, sizes, NULL, err);
+  add(config, model, exact, fields, is_map);
 }
 
 /* ---- Range ---- */
@@ -182,70 +135,82 @@ static bool step_on(progression *it) {
   return false;
 }
 
-/* A NULL item is a missing one: a size is then index 0's, and a leading dimension is 0. */
-static lnt_status read_progression(progression *out, const lnt_node *item, int index, bool is_size,
-                                   lnt_error *err) {
-  *out = (progression){.same_as = !item && is_size ? 0 : UNSET, .first_step = 1};
-  if (item && item->kind == LNT_NODE_INTEGER) {
+static progression read_progression(const lnt_node *item, int index) {
+  if (item->kind == LNT_NODE_INTEGER) {
     if (item->integer < 0 || item->integer >= index)
-      return LNT_NODE_FAIL(item, err, LNT_EINVALID,
-                           "dimension[%d] is a bare %" PRId64 ", which is not an earlier index; "
-                           "a fixed size is written [%" PRId64 "]",
-                           index, item->integer, item->integer);
-    out->same_as = (int)item->integer;
-  } else if (item) {
-    int64_t values[LNT_TENSILE_MAX_LIST];
-    int count;
-    LNT_TRY(lnt_node_integers(values, &count, LNT_TENSILE_MAX_LIST, item, "a Range's item", err));
-    if (count < 1 || count > 4)
-      return LNT_NODE_FAIL(item, err, LNT_EINVALID,
-                           "dimension[%d] config (%s) has %d descriptors rather than 1-4.", index,
-                           lnt_tensile_show_list((lnt_tensile_list){values, count}).text, count);
-    out->first = values[0];
-    out->first_step = count == 1 ? 1 : values[count > 2];
-    out->growth = count == 4 ? values[2] : 0;
-    out->last = values[count - 1];
+      lnt_node_refuse(item, LNT_EINVALID,
+                      "dimension[%d] is a bare %" PRId64 ", which is not an earlier index; "
+                      "a fixed size is written [%" PRId64 "]",
+                      index, item->integer, item->integer);
+    return (progression){.same_as = (int)item->integer, .first_step = 1};
   }
-  restart(out);
-  return LNT_OK;
+  const lnt_tensile_list list = lnt_node_integers(item, "a Range's item", LNT_TENSILE_MAX_LIST);
+  if (list.count < 1 || list.count > 4)
+    lnt_node_refuse(item, LNT_EINVALID,
+                    "dimension[%d] config (%s) has %d descriptors rather than 1-4.", index,
+                    lnt_tensile_show_list(list).text, list.count);
+  return (progression){.same_as = UNSET,
+                       .first = list.values[0],
+                       .first_step = list.count == 1 ? 1 : list.values[list.count > 2],
+                       .growth = list.count == 4 ? list.values[2] : 0,
+                       .last = list.values[list.count - 1]};
 }
 
-/* Multiplies *total by the number of values, giving up as soon as the config would be too long. */
-static lnt_status count_values(int64_t *total, const lnt_tensile_config *config, progression *it,
-                               int index, lnt_error *err) {
+/* `total` times the number of values. It gives up as soon as the config would be too long. */
+static int64_t times_values(int64_t total, const lnt_tensile_config *config, progression *it,
+                            int index, const lnt_node *range) {
   int64_t count = 0;
+  restart(it);
   do {
     if (it->step <= 0 && it->first <= it->last)
-      return LNT_FAIL(err, LNT_EINVALID,
+      lnt_node_refuse(range, LNT_EINVALID,
                       "dimension[%d] never passes %" PRId64 ": its step must stay above 0", index,
                       it->last);
-    LNT_TRY(check_room(config, *total * ++count, err));
+    check_room(config, total * ++count, range);
   } while (step_on(it));
-  *total *= count;
-  return LNT_OK;
+  return total * count;
 }
 
-lnt_status lnt_tensile_add_range(lnt_tensile_config *config, const lnt_tensile_model *model,
-                                 const lnt_node *range, lnt_error *err) {
-  if (range->kind != LNT_NODE_LIST || range->count == 0)
-    return LNT_NODE_EXPECTED(range, "Range", "a list with an item for each index", err);
-  const int indices = model->type.total_indices;
-  const int count = indices + (model->type.is_gemm ? LEADING : 0);
-  progression items[MOST_SIZES];
-  int64_t total = 1;
-  for (int i = 0; i < count; i++) {
-    const lnt_node *item = i < range->count ? range->items[i] : NULL;
-    LNT_TRY(read_progression(&items[i], item, i, i < indices, err));
-    LNT_NODE_TRY(range, count_values(&total, config, &items[i], i, err), err);
-  }
+static int sizes_of(const lnt_tensile_model *model) {
+  return model->type.total_indices + (model->type.is_gemm ? LEADING : 0);
+}
 
-  int64_t sizes[MOST_SIZES] = {0};
+/* Past the first `given` items, a size is index 0's and a leading dimension is 0. */
+static void expand(lnt_tensile_config *config, const lnt_tensile_model *model,
+                   progression items[MOST_SIZES], int given, const lnt_node *range) {
+  const int count = sizes_of(model);
+  int64_t total = 1, sizes[MOST_SIZES] = {0};
+  for (int i = 0; i < count; i++) {
+    if (i >= given)
+      items[i] =
+          (progression){.same_as = i < model->type.total_indices ? 0 : UNSET, .first_step = 1};
+    total = times_values(total, config, &items[i], i, range);
+  }
   for (; total > 0; total--) {
     for (int i = 0; i < count; i++)
       sizes[i] = items[i].same_as == UNSET ? (int64_t)items[i].value : sizes[items[i].same_as];
-    LNT_TRY(add(config, model, range, (lnt_tensile_list){sizes, count}, NULL, err));
+    add(config, model, range, (lnt_tensile_fields){.sizes = {sizes, count}}, false);
     for (int i = 0; i < count && !step_on(&items[i]);)
       i++;
   }
-  return LNT_OK;
+}
+
+void lnt_tensile_add_range(lnt_tensile_config *config, const lnt_tensile_model *model,
+                           const lnt_node *range) {
+  if (range->kind != LNT_NODE_LIST || range->count == 0)
+    lnt_node_expected(range, "Range", "a list with an item for each index");
+  progression items[MOST_SIZES] = {0};
+  for (int i = 0; i < range->count && i < sizes_of(model); i++)
+    items[i] = read_progression(range->items[i], i);
+  expand(config, model, items, range->count, range);
+}
+
+/* [[64, 64, 64, 512], 0, 0], or with a batch [[64, 64, 64, 512], 0, [1], 0]. */
+void lnt_tensile_add_default(lnt_tensile_config *config, const lnt_tensile_model *model,
+                             const lnt_node *group) {
+  progression items[MOST_SIZES] = {
+      {.same_as = UNSET, .first = 64, .first_step = 64, .growth = 64, .last = 512},
+      {.same_as = 0, .first_step = 1},
+      {.same_as = UNSET, .first = 1, .first_step = 1, .last = 1}};
+  expand(config, model, items, model->batched ? 3 : 1, group);
 }

@@ -1,5 +1,3 @@
-#include "problem/tensile_text.h"
-
 #include "problem/tensile.h"
 
 #include <inttypes.h>
@@ -36,24 +34,27 @@ lnt_tensile_text lnt_tensile_show_pads(lnt_tensile_pads pads) {
 }
 
 /* Returns whether the index has a letter. */
-static bool append_index(lnt_tensile_text *out, int64_t index) {
+static bool append_index(lnt_tensile_text *out, int64_t index, bool is_mirrored) {
   if (index < 0 || index >= LNT_TENSILE_MAX_INDICES)
     return false;
-  append(out, (char[]){lnt_tensile_index_letter(index), '\0'});
+  append(out, (char[]){(char)((is_mirrored ? 'I' : 'i') + index), '\0'});
   return true;
 }
 
-lnt_tensile_text lnt_tensile_show_type(const lnt_tensile_type *type) {
+lnt_tensile_text lnt_tensile_show_type(const lnt_tensile_type *raw,
+                                       const lnt_tensile_problem_type *type) {
   lnt_tensile_text out = {"C"};
-  bool named = type->indices_c >= 0;
-  for (int64_t index = 0; named && index < type->indices_c; index++)
-    named = append_index(&out, index);
+  bool named = raw->indices_c >= 0;
+  for (int64_t index = 0; named && index < raw->indices_c; index++)
+    named = append_index(&out, index, false);
   for (int input = LNT_TENSILE_A; input <= LNT_TENSILE_B; input++) {
-    const lnt_tensile_list indices = type->assignments[input];
+    const lnt_tensile_list indices = raw->assignments[input];
     append(&out, input == LNT_TENSILE_A ? "_A" : "_B");
     named = named && indices.values;
     for (int i = 0; named && i < indices.count; i++)
-      named = append_index(&out, indices.values[i]);
+      named = append_index(&out, indices.values[i],
+                           type && lnt_tensile_find(type->mirrored[input], indices.values[i]) >= 0);
+    append(&out, type && type->conjugate[input] ? "C" : "");
   }
   return named ? out : (lnt_tensile_text){"(unnamed)"};
 }
