@@ -250,8 +250,8 @@ static int op_block_with_layout(lua_State *L) {
   lnt_layout b;
   arg_block_of_product(L, &a);
   lnt_lua_arg_layout(L, 2, &b);
-  LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.binary, &a.inner, &a.inner, &b);
-  return lnt_lua_push_with_inner(L, &a, &a.inner);
+  LNT_LUA_CALL(L, lnt_lua_this_op(L)->calls.binary, &b, &a.inner, &b);
+  return lnt_lua_push_with_inner(L, &a, &b);
 }
 
 static int op_tile_to_shape(lua_State *L) {
