@@ -24,14 +24,6 @@ local core = {}
 ---@param tensor lunatile.Layout|lunatile.Composed
 ---@param box lunatile.Layout|lunatile.Composed
 ---@param options lunatile.TmaOptions?
----@return lunatile.Tma
+---@return lunatile.Tma?
+---@return string? why_not
 function core.tma(type, tensor, box, options) end
-
----Whether `tma` would succeed, and if not, why.
----@param type string
----@param tensor lunatile.Layout|lunatile.Composed
----@param box lunatile.Layout|lunatile.Composed
----@param options lunatile.TmaOptions?
----@return boolean
----@return string? why
-function core.tma_fits(type, tensor, box, options) end

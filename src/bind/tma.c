@@ -1,4 +1,4 @@
-/* lt.tma and lt.tma_fits. */
+/* The class Tma. lunatile.tiling.tma gives it its public form. */
 #include "lunatile/tma.h"
 
 #include "bind/bind.h"
@@ -39,8 +39,9 @@ static int read_windows(lua_State *L, lnt_tma_window *windows) {
   return (int)count;
 }
 
-/* Reads (type, tensor layout, box layout, options). Raises only for arguments of the wrong kind. */
-static lnt_status describe(lua_State *L, lnt_tma *out, lnt_error *err) {
+/* core.tma(type, tensor layout, box layout, options) gives the map, or nil and why there is none.
+ * It raises only for arguments of the wrong kind. */
+static int tma_new(lua_State *L) {
   static const char *const keys[] = {"store", "long_fetch", "tf32", "im2col", NULL};
   const lnt_type type = lnt_lua_type(L, 1, "tma: the type");
   lnt_composed tensor, box;
@@ -60,33 +61,15 @@ static lnt_status describe(lua_State *L, lnt_tma *out, lnt_error *err) {
     lnt_lua_raise(L, "tma: tf32 is for f32, not %s", lnt_type_name(type));
   if (store && (tf32 || window_count > 0))
     lnt_lua_raise(L, "tma: %s is for loads, not stores", tf32 ? "tf32" : "im2col");
-  const lnt_status status =
-      lnt_tma_describe(out, &tensor, &box, (int)lnt_type_bytes(type), store, err);
-  out->long_fetch = long_fetch;
-  out->tf32 = tf32;
-  return status == LNT_OK && window_count > 0 ? lnt_tma_slide(out, windows, window_count, err)
-                                              : status;
-}
-
-static int tma_new(lua_State *L) {
-  lnt_tma map;
+  lnt_tma *map = lua_newuserdatauv(L, sizeof *map, 0);
   lnt_error err;
-  if (describe(L, &map, &err) != LNT_OK)
-    lnt_lua_raise(L, "tma: %s", err.message);
-  *(lnt_tma *)lua_newuserdatauv(L, sizeof map, 0) = map;
+  if (lnt_tma_describe(map, &tensor, &box, (int)lnt_type_bytes(type), store, &err) != LNT_OK ||
+      (window_count > 0 && lnt_tma_slide(map, windows, window_count, &err) != LNT_OK))
+    return lnt_lua_push_failure(L, err.message);
+  map->long_fetch = long_fetch;
+  map->tf32 = tf32;
   luaL_setmetatable(L, tma_class);
   return 1;
-}
-
-static int tma_fits(lua_State *L) {
-  lnt_tma map;
-  lnt_error err;
-  const bool fits = describe(L, &map, &err) == LNT_OK;
-  lua_pushboolean(L, fits);
-  if (fits)
-    return 1;
-  lua_pushstring(L, err.message);
-  return 2;
 }
 
 static int tma_info(lua_State *L) {
@@ -105,9 +88,8 @@ static int tma_info(lua_State *L) {
 }
 
 void lnt_lua_open_tma(lua_State *L) {
-  static const luaL_Reg functions[] = {{"tma", tma_new}, {"tma_fits", tma_fits}, {NULL, NULL}};
   static const lnt_lua_function methods[] = {{"info", tma_info, 0}, {0}};
   static const luaL_Reg metamethods[] = {{NULL, NULL}};
-  luaL_setfuncs(L, functions, 0);
+  lnt_lua_set_function(L, "tma", tma_new);
   lnt_lua_class(L, "Tma", methods, metamethods);
 }

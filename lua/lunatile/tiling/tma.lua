@@ -50,12 +50,20 @@ end
 ---@param tensor lunatile.SizedLayout
 ---@param box lunatile.Layout|lunatile.Composed
 ---@param options lunatile.TmaOptions?
----@return lunatile.Tma
-local function new_map(element, tensor, box, options)
+---@return lunatile.Tma?
+---@return string? why_not
+local function try_map(element, tensor, box, options)
   local varies = over_extents.is(tensor)
-  local map = core.tma(element, varies and tensor.highest or tensor, box, options)
-  local why = varies and follow_extents(element, tensor, map, options)
-  return why and args.fail("tma: %s", why) or map
+  local map, why = core.tma(element, varies and tensor.highest or tensor, box, options)
+  why = why or varies and follow_extents(element, tensor, map --[[@as any]], options) or nil
+  return not why and map or nil, why
+end
+
+---@param ... any As for try_map.
+---@return lunatile.Tma
+local function new_map(...)
+  local map, why = try_map(...)
+  return map or args.fail("tma: %s", why)
 end
 
 ---How a kernel is given a tensor: as a pointer, or through this map.
@@ -206,15 +214,7 @@ end
 ---@return boolean
 ---@return string? why_not
 function M.tma_fits(element, tensor, box, options)
-  local function fits(layout)
-    local varies = over_extents.is(tensor)
-    local ok, why = core.tma_fits(element, varies and tensor.highest or tensor, layout, options)
-    if ok and varies then
-      local map = core.tma(element, tensor.highest, layout, options)
-      why = follow_extents(element, tensor, map, options)
-    end
-    return not why, why
-  end
+  local function fits(layout) return try_map(element, tensor, layout, options) end
   local fitting, why = fits(box)
   if fitting then
     return true
