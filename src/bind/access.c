@@ -47,7 +47,10 @@ static int access_banks(lua_State *L) {
     lnt_lua_set_integer(L, "thread", report.first_thread + lane);
     lnt_lua_set_integer(L, "bank", report.bank[lane]);
     lnt_lua_set_integer(L, "wavefront", report.wavefront[lane]);
-    lnt_lua_set_integer(L, "rivals", report.rivals[lane]);
+    /* Lanes that share a word are not rivals, so a conflict is a lane's rivals and theirs. */
+    const uint32_t rivals = report.rivals[lane];
+    if (rivals != 0)
+      lnt_lua_set_integer(L, "conflict", rivals | report.rivals[__builtin_ctz(rivals)]);
     lua_rawseti(L, -2, lane + 1);
   }
   lua_setfield(L, -2, "lanes");

@@ -182,24 +182,14 @@ local function count_banks(access)
   report.bytes = report.vector * access[2]
   report.access = access[4] and "write" or "read"
   report.conflicts = {}
-  -- Lanes that share a word are not each other's rivals, so a conflict is a lane's rivals and
-  -- theirs.
-  local listed = 0
-  for place, lane in ipairs(report.lanes) do
-    if lane.rivals ~= 0 and listed >> (place - 1) & 1 == 0 then
-      local members, threads = lane.rivals, {}
-      for other, rival in ipairs(report.lanes) do
-        members = members | (lane.rivals >> (other - 1) & 1 == 1 and rival.rivals or 0)
-      end
-      for other, member in ipairs(report.lanes) do
-        threads[#threads + 1] = members >> (other - 1) & 1 == 1 and member.thread or nil
-      end
-      listed = listed | members
-      table.insert(report.conflicts, { bank = lane.bank, threads = threads })
-    end
-  end
+  local conflicts = {}
   for _, lane in ipairs(report.lanes) do
-    lane.rivals = nil
+    if lane.conflict then
+      local conflict = conflicts[lane.conflict] or { bank = lane.bank, threads = {} }
+      report.conflicts[#report.conflicts + 1] = #conflict.threads == 0 and conflict or nil
+      table.insert(conflict.threads, lane.thread)
+      conflicts[lane.conflict], lane.conflict = conflict, nil
+    end
   end
   return setmetatable(report, BankReport)
 end
