@@ -71,7 +71,7 @@ static const void *to_instance(lua_State *L, int index, const char *class) {
 }
 
 static void *push_instance(lua_State *L, size_t bytes, const char *class) {
-  void *memory = lua_newuserdatauv(L, bytes, 1);
+  void *memory = lua_newuserdatauv(L, bytes, 0);
   lua_rawgetp(L, LUA_REGISTRYINDEX, class);
   lua_setmetatable(L, -2);
   return memory;
@@ -147,22 +147,11 @@ static void need_offsets(lua_State *L, const lnt_layout *layout, const char *wha
     lnt_lua_raise(L, "%s: %s", what, err.message);
 }
 
-/* The unpacked form is made on first use, and the userdata keeps it alive. */
-const lnt_layout *lnt_lua_layout(lua_State *L, int index, const char *what) {
-  index = lua_absindex(L, index);
-  luaL_checkstack(L, 4, what);
-  if (!to_instance(L, index, &layout_class))
+lnt_layout *lnt_lua_layout(lua_State *L, int index, const char *what, lnt_layout *out) {
+  if (!lnt_lua_to_layout(L, index, out))
     lnt_lua_expected(L, index, what, "a Layout");
-  lua_getiuservalue(L, index, 1);
-  lnt_layout *layout = lua_touserdata(L, -1);
-  lua_pop(L, 1);
-  if (!layout) {
-    layout = lua_newuserdatauv(L, sizeof *layout, 0);
-    lnt_lua_to_layout(L, index, layout);
-    lua_setiuservalue(L, index, 1);
-  }
-  need_offsets(L, layout, what);
-  return layout;
+  need_offsets(L, out, what);
+  return out;
 }
 
 void lnt_lua_composed(lua_State *L, int index, const char *what, lnt_composed *out) {
