@@ -146,9 +146,8 @@ static lnt_status widest_vector(int *out, const lnt_access *access, lnt_error *e
 }
 
 lnt_status lnt_widest_vector(int *out, const lnt_access *access, lnt_error *err) {
-  LNT_TRY_IN(widest_vector(out, access, err), err, "widest_vector(%s)",
-             lnt_composed_brief(access->layout).text);
-  return LNT_OK;
+  return LNT_IN(widest_vector(out, access, err), err, "widest_vector(%s)",
+                lnt_composed_brief(access->layout).text);
 }
 
 static lnt_status check_pattern(pattern *p, const lnt_access *access, lnt_error *err) {
@@ -300,7 +299,6 @@ static lnt_status find_swizzle(lnt_swizzle *out, const lnt_composed *tile,
 
 lnt_status lnt_find_swizzle(lnt_swizzle *out, const lnt_composed *tile, const lnt_access *accesses,
                             int count, lnt_error *err) {
-  LNT_TRY_IN(find_swizzle(out, tile, accesses, count, err), err, "find_swizzle(%s)",
-             lnt_composed_brief(tile).text);
-  return LNT_OK;
+  return LNT_IN(find_swizzle(out, tile, accesses, count, err), err, "find_swizzle(%s)",
+                lnt_composed_brief(tile).text);
 }

@@ -27,15 +27,14 @@ lnt_status lnt_complement_to(lnt_layout *out, int64_t *gap, const lnt_layout *la
                     lnt_layout_brief(layout).text, target);
 
   int order[LNT_MAX_LEAVES];
-  int64_t lowest, highest, first_hole = INT64_MAX;
+  int64_t first_hole = INT64_MAX;
   lnt_layout_sort(order, &filtered);
-  lnt_layout_bounds(&filtered, &lowest, &highest);
   draft.leaves = 0;
   int64_t span = 1;   /* Of the leaves so far and their copies; INT64_MAX if it is any more. */
   int64_t placed = 1; /* How many offsets those have. */
   int64_t below = 0;  /* How far below 0 they start. */
   bool span_overflows = false;
-  lnt_wide reached = highest;
+  lnt_wide reached = lnt_layout_bounds(&filtered).highest;
   for (int place = 0; place < filtered.leaves && filtered.extent[0] > 1; place++) {
     const int leaf = order[place];
     const int64_t extent = filtered.extent[leaf], stride = lnt_int_abs(filtered.stride[leaf]);
@@ -81,7 +80,6 @@ lnt_status lnt_complement(lnt_layout *out, const lnt_layout *layout, const lnt_t
     target = &cosize;
   }
   LNT_TRY(lnt_shape_check(target, err));
-  LNT_TRY_IN(lnt_complement_to(out, NULL, layout, target->value, target->leaves, err), err,
-             "complement(%s, %s)", lnt_layout_brief(layout).text, lnt_tuple_brief(target).text);
-  return LNT_OK;
+  return LNT_IN(lnt_complement_to(out, NULL, layout, target->value, target->leaves, err), err,
+                "complement(%s, %s)", lnt_layout_brief(layout).text, lnt_tuple_brief(target).text);
 }

@@ -96,9 +96,10 @@ static bool may_move(lnt_swizzle swizzle, int64_t first, int64_t last) {
                               lnt_swizzle_apply(swizzle, first) != first);
 }
 
-lnt_status lnt_stage_bounds(const lnt_stage *stage, int64_t *lowest, int64_t *highest,
-                            lnt_error *err) {
-  lnt_wide low = (lnt_wide)*lowest + stage->offset, high = (lnt_wide)*highest + stage->offset;
+/* Turns bounds on a stage's inputs into bounds on its outputs, unless those overflow. */
+static bool pass_bounds(const lnt_stage *stage, lnt_bounds *bounds) {
+  lnt_wide low = (lnt_wide)bounds->lowest + stage->offset;
+  lnt_wide high = (lnt_wide)bounds->highest + stage->offset;
   if (lnt_int_fits(low) && lnt_int_fits(high)) {
     const int64_t first = (int64_t)low, last = (int64_t)high;
     if (!stage->is_swizzle) {
@@ -117,23 +118,29 @@ lnt_status lnt_stage_bounds(const lnt_stage *stage, int64_t *lowest, int64_t *hi
     }
   }
   if (!lnt_int_fits(low) || !lnt_int_fits(high))
-    return LNT_FAIL(err, LNT_EOVERFLOW, "an offset overflows 64 bits");
-  *lowest = (int64_t)low;
-  *highest = (int64_t)high;
-  return LNT_OK;
+    return false;
+  *bounds = (lnt_bounds){(int64_t)low, (int64_t)high};
+  return true;
+}
+
+lnt_bounds lnt_composed_bounds(const lnt_composed *composed, int stages) {
+  lnt_bounds bounds = lnt_layout_bounds(&composed->inner);
+  for (int i = 0; i < stages; i++)
+    (void)pass_bounds(&composed->stage[i], &bounds); /* It passed when the value was made. */
+  return bounds;
 }
 
 /* With index 0 among the inputs, every digit's range holds 0, so the bounds on the whole sum also
  * bound each partial sum. */
-bool lnt_stage_stays_within(const lnt_stage *stage, int64_t lowest, int64_t highest,
-                            int64_t limit) {
-  if (stage->offset < -limit || stage->offset > limit ||
-      (lnt_wide)lowest + stage->offset < -limit || (lnt_wide)highest + stage->offset > limit)
+bool lnt_stage_stays_within(const lnt_composed *composed, int stage, int64_t limit) {
+  const int64_t offset = composed->stage[stage].offset;
+  lnt_bounds bounds = lnt_composed_bounds(composed, stage);
+  if (offset < -limit || offset > limit || (lnt_wide)bounds.lowest + offset < -limit ||
+      (lnt_wide)bounds.highest + offset > limit)
     return false;
-  lowest = lnt_int_min(lowest, -stage->offset);
-  highest = lnt_int_max(highest, -stage->offset);
-  return lnt_stage_bounds(stage, &lowest, &highest, NULL) == LNT_OK && lowest >= -limit &&
-         highest <= limit;
+  bounds = (lnt_bounds){lnt_int_min(bounds.lowest, -offset), lnt_int_max(bounds.highest, -offset)};
+  return pass_bounds(&composed->stage[stage], &bounds) && bounds.lowest >= -limit &&
+         bounds.highest <= limit;
 }
 
 static bool is_defined_everywhere(const lnt_layout *layout) {
@@ -144,8 +151,6 @@ static bool is_defined_everywhere(const lnt_layout *layout) {
 }
 
 static lnt_status check_stages(const lnt_composed *draft, lnt_error *err) {
-  int64_t lowest, highest;
-  lnt_layout_bounds(&draft->inner, &lowest, &highest);
   for (int i = 0; i < draft->stages; i++) {
     const lnt_stage *stage = &draft->stage[i];
     if (!stage->is_swizzle)
@@ -154,9 +159,8 @@ static lnt_status check_stages(const lnt_composed *draft, lnt_error *err) {
       continue;
     if (!stage->is_swizzle && !is_defined_everywhere(&stage->layout))
       return LNT_FAIL(err, LNT_EBOUNDS, "an outer layout is empty");
-    if (!lnt_stage_stays_within(stage, lowest, highest, INT64_MAX))
+    if (!lnt_stage_stays_within(draft, i, INT64_MAX))
       return LNT_FAIL(err, LNT_EOVERFLOW, "an offset overflows 64 bits");
-    LNT_TRY(lnt_stage_bounds(stage, &lowest, &highest, err));
   }
   return LNT_OK;
 }

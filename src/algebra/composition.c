@@ -330,42 +330,23 @@ static lnt_status mode_at(lnt_layout *out, const lnt_layout *a, lnt_basis basis,
   return LNT_OK;
 }
 
-/* For a coordinate layout B. A adds up its modes, so each composes with its own axis of B. */
+/* For a coordinate layout B. A adds up its modes, so each composes with its own axis of B, and a
+ * leaf of B becomes what it does along its axis. */
 static lnt_status add_by_axis(lnt_layout *draft, const lnt_layout *a, const lnt_layout *b,
                               lnt_error *err) {
-  lnt_layout pieces, mode, along, result;
-  lnt_part piece[LNT_MAX_LEAVES] = {{0}}; /* The part of `pieces` that each leaf of B becomes. */
-  pieces.leaves = 0;
-  for (int axis = 0; axis < b->axes; axis++) {
-    bool moves = false;
-    for (int leaf = 0; leaf < b->leaves; leaf++)
-      moves |= b->basis[leaf] == b->axis[axis];
-    if (!moves)
-      continue;
-    LNT_TRY(lnt_layout_axis(&along, b, axis, err));
-    LNT_TRY_IN(mode_at(&mode, a, b->axis[axis], err), err, "axis %d", axis);
-    result.leaves = 0;
-    result.nesting = (lnt_nesting){{0}, {0}};
-    LNT_TRY_IN(add_by_index(&result, &mode, &along, err), err, "axis %d", axis);
-    lnt_modes faced;
-    lnt_part_face(&faced, lnt_layout_whole(b), lnt_layout_whole(&result));
-    for (int leaf = 0; leaf < b->leaves; leaf++) {
-      if (b->basis[leaf] != b->axis[axis])
-        continue;
-      const lnt_part part = faced.at[leaf];
-      const int first = pieces.leaves;
-      lnt_draft_add_part(&pieces, &result, part);
-      if (pieces.leaves > LNT_MAX_LEAVES)
-        return lnt_nesting_check(&pieces.nesting, pieces.leaves, "result", err);
-      piece[leaf] = (lnt_part){&pieces.nesting, first, pieces.leaves, part.opens, part.closes};
-    }
-  }
   for (int leaf = 0; leaf < b->leaves; leaf++) {
-    const int first = draft->leaves;
-    if (piece[leaf].nesting)
-      lnt_draft_add_part(draft, &pieces, piece[leaf]);
-    else
+    const int first = draft->leaves, axis = lnt_layout_find_axis(b, b->basis[leaf]);
+    if (axis < 0) {
       lnt_draft_push(draft, b->extent[leaf], 0, 0);
+    } else {
+      lnt_layout mode, along, result = {.leaves = 0};
+      lnt_modes faced;
+      LNT_TRY(lnt_layout_axis(&along, b, axis, err));
+      LNT_TRY_IN(mode_at(&mode, a, b->axis[axis], err), err, "axis %d", axis);
+      LNT_TRY_IN(add_by_index(&result, &mode, &along, err), err, "axis %d", axis);
+      lnt_part_face(&faced, lnt_layout_whole(b), lnt_layout_whole(&result));
+      lnt_draft_add_part(draft, &result, faced.at[leaf]);
+    }
     LNT_TRY(nest_like_leaf(draft, first, b, leaf, err));
   }
   return LNT_OK;

@@ -131,11 +131,7 @@ lnt_status lnt_dice(lnt_layout *out, const lnt_tuple *coordinate, const lnt_layo
 
 lnt_status lnt_index_layout(lnt_layout *out, const lnt_tuple *shape, lnt_error *err) {
   LNT_TRY(lnt_layout_make(out, shape, NULL, err));
-  int64_t weight = 1;
-  for (int leaf = 0; leaf < out->leaves; leaf++) {
-    out->stride[leaf] = weight;
-    weight *= lnt_int_max(out->extent[leaf], 1);
-  }
+  lnt_part_weights(out->stride, lnt_layout_whole(out), out->extent);
   return LNT_OK;
 }
 

@@ -37,12 +37,8 @@ void lnt_draft_add(lnt_layout *draft, const lnt_layout *layout) {
   lnt_draft_add_part(draft, layout, lnt_layout_whole(layout));
 }
 
-void lnt_draft_add_modes(lnt_layout *draft, const lnt_layout *layout, lnt_part part) {
-  if (lnt_part_is_tuple(part)) {
-    part.opens--;
-    part.closes--;
-  }
-  lnt_draft_add_part(draft, layout, part);
+void lnt_draft_add_modes(lnt_layout *draft, const lnt_layout *layout) {
+  lnt_draft_add_part(draft, layout, lnt_part_inside(lnt_layout_whole(layout)));
 }
 
 static lnt_status check_axes(const lnt_layout *draft, lnt_error *err) {

@@ -57,8 +57,8 @@ void lnt_draft_merge(lnt_layout *draft, int first, int64_t extent, int64_t strid
 void lnt_draft_add_part(lnt_layout *draft, const lnt_layout *layout, lnt_part part);
 void lnt_draft_add(lnt_layout *draft, const lnt_layout *layout);
 
-/* Adds each mode of a part, rather than the part itself. */
-void lnt_draft_add_modes(lnt_layout *draft, const lnt_layout *layout, lnt_part part);
+/* Adds each mode of a layout, rather than the layout itself. */
+void lnt_draft_add_modes(lnt_layout *draft, const lnt_layout *layout);
 
 /* Checks the limits and a layout's invariants; then copies the draft, unless out is the draft. */
 lnt_status lnt_draft_finish(lnt_layout *out, const lnt_layout *draft, lnt_error *err);

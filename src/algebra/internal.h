@@ -21,6 +21,12 @@ static inline int64_t lnt_part_size(lnt_part part, const int64_t *extents) {
   return size;
 }
 
+/* Writes, for each leaf, the part's 1-D index of one step along it. An extent of 0 counts as 1. */
+static inline void lnt_part_weights(int64_t *weights, lnt_part part, const int64_t *extents) {
+  for (int leaf = part.first; leaf < part.end; leaf++)
+    weights[leaf] = leaf == part.first ? 1 : weights[leaf - 1] * lnt_int_max(extents[leaf - 1], 1);
+}
+
 /* The size of lnt_ceil_div(shape, divisor) as CuTe forms it, which may be too small to cover. */
 int64_t lnt_ceil_div_size(const int64_t *extents, int count, int64_t divisor);
 
@@ -45,8 +51,15 @@ lnt_status lnt_index_layout(lnt_layout *out, const lnt_tuple *shape, lnt_error *
 /* Refuses a coordinate layout. */
 lnt_status lnt_layout_need_offsets(const lnt_layout *layout, lnt_error *err);
 
+typedef struct lnt_bounds {
+  int64_t lowest, highest;
+} lnt_bounds;
+
 /* The lowest and highest offset, counting extents of 0 as 1. */
-void lnt_layout_bounds(const lnt_layout *layout, int64_t *lowest, int64_t *highest);
+lnt_bounds lnt_layout_bounds(const lnt_layout *layout);
+
+/* Bounds, found without a search, on the values after that many of the stages. */
+lnt_bounds lnt_composed_bounds(const lnt_composed *composed, int stages);
 
 /* The value at any 1-D index of a part in which only the last extent may be 0. */
 lnt_wide lnt_part_at(const lnt_layout *layout, lnt_part part, int64_t index);
@@ -93,12 +106,8 @@ lnt_status lnt_composed_stack(lnt_composed *out, const lnt_composed *outer,
 
 void lnt_text_add_composed(lnt_text *text, const lnt_composed *composed);
 
-/* Bounds on what a stage gives for inputs within the bounds passed in. */
-lnt_status lnt_stage_bounds(const lnt_stage *stage, int64_t *lowest, int64_t *highest,
-                            lnt_error *err);
-
-/* Whether no value on the way through a stage passes the limit, for inputs within the bounds. */
-bool lnt_stage_stays_within(const lnt_stage *stage, int64_t lowest, int64_t highest, int64_t limit);
+/* Whether no value on the way through one stage passes the limit. */
+bool lnt_stage_stays_within(const lnt_composed *composed, int stage, int64_t limit);
 
 static inline bool lnt_swizzle_equal(lnt_swizzle a, lnt_swizzle b) {
   return a.bits == b.bits && a.base == b.base && a.shift == b.shift;

@@ -12,11 +12,7 @@ static lnt_status sort_layout(sorted_layout *out, const lnt_layout *layout, lnt_
   LNT_TRY(lnt_layout_need_offsets(layout, err));
   LNT_TRY(lnt_layout_coalesce(&out->flat, layout, err));
   lnt_layout_sort(out->order, &out->flat);
-  int64_t weight = 1;
-  for (int leaf = 0; leaf < out->flat.leaves; leaf++) {
-    out->weight[leaf] = weight;
-    weight *= out->flat.extent[leaf];
-  }
+  lnt_part_weights(out->weight, lnt_layout_whole(&out->flat), out->flat.extent);
   return LNT_OK;
 }
 
@@ -95,9 +91,8 @@ static lnt_status left_inverse(lnt_layout *out, const lnt_layout *layout, lnt_er
 }
 
 lnt_status lnt_left_inverse(lnt_layout *out, const lnt_layout *layout, lnt_error *err) {
-  LNT_TRY_IN(left_inverse(out, layout, err), err, "left_inverse(%s)",
-             lnt_layout_brief(layout).text);
-  return LNT_OK;
+  return LNT_IN(left_inverse(out, layout, err), err, "left_inverse(%s)",
+                lnt_layout_brief(layout).text);
 }
 
 /* How many multiples of `step`, up to `most` and counting 0, fit in the room that each digit of

@@ -154,12 +154,9 @@ lnt_status lnt_make_identity_layout(lnt_layout *out, const lnt_tuple *shape, lnt
                     lnt_tuple_brief(shape).text, LNT_MAX_AXES);
   /* Leaves of extent 1 keep their stride, so that a tile that overhangs them shows it. */
   for (int mode = 0; mode < modes.count; mode++) {
-    int64_t weight = 1;
-    for (int leaf = modes.at[mode].first; leaf < modes.at[mode].end; leaf++) {
-      draft.stride[leaf] = weight;
+    lnt_part_weights(draft.stride, modes.at[mode], shape->value);
+    for (int leaf = modes.at[mode].first; leaf < modes.at[mode].end; leaf++)
       draft.basis[leaf] = lnt_basis_entry(0, mode);
-      weight *= lnt_int_max(shape->value[leaf], 1);
-    }
   }
   lnt_draft_imply_axes(&draft);
   return lnt_draft_finish(out, &draft, err);
@@ -252,18 +249,19 @@ lnt_status lnt_layout_stride(lnt_tuple *out, const lnt_layout *layout, lnt_error
   return LNT_OK;
 }
 
-void lnt_layout_bounds(const lnt_layout *layout, int64_t *lowest, int64_t *highest) {
-  *lowest = *highest = 0;
+lnt_bounds lnt_layout_bounds(const lnt_layout *layout) {
+  lnt_bounds bounds = {0, 0};
   for (int leaf = 0; leaf < layout->leaves; leaf++)
-    *(layout->stride[leaf] < 0 ? lowest : highest) +=
+    *(layout->stride[leaf] < 0 ? &bounds.lowest : &bounds.highest) +=
         lnt_int_max(layout->extent[leaf] - 1, 0) * layout->stride[leaf];
+  return bounds;
 }
 
 lnt_status lnt_layout_cosize(int64_t *out, const lnt_layout *layout, lnt_error *err) {
   LNT_TRY(lnt_layout_need_offsets(layout, err));
-  int64_t lowest, highest;
-  lnt_layout_bounds(layout, &lowest, &highest);
-  const lnt_wide cosize = lnt_layout_size(layout) == 0 ? 0 : (lnt_wide)highest - lowest + 1;
+  const lnt_bounds bounds = lnt_layout_bounds(layout);
+  const lnt_wide cosize =
+      lnt_layout_size(layout) == 0 ? 0 : (lnt_wide)bounds.highest - bounds.lowest + 1;
   if (!lnt_int_fits(cosize))
     return LNT_FAIL(err, LNT_EOVERFLOW, "the cosize of %s overflows 64 bits",
                     lnt_layout_brief(layout).text);

@@ -18,24 +18,21 @@ static const types wide = {"long long", "unsigned long long", "ll", "ull",
                            "static_cast<long long>"};
 
 static bool literals_fit_32(const lnt_layout *layout) {
-  int64_t lowest, highest, size = 1;
-  lnt_layout_bounds(layout, &lowest, &highest);
+  const lnt_bounds bounds = lnt_layout_bounds(layout);
+  int64_t size = 1;
   for (int leaf = 0; leaf < layout->leaves; leaf++)
     size *= lnt_int_max(layout->extent[leaf], 1);
-  return lowest >= -INT32_MAX && highest <= INT32_MAX && size <= INT32_MAX;
+  return bounds.lowest >= -INT32_MAX && bounds.highest <= INT32_MAX && size <= INT32_MAX;
 }
 
 static const types *choose_types(const lnt_composed *composed) {
-  int64_t lowest, highest;
-  lnt_layout_bounds(&composed->inner, &lowest, &highest);
   bool fits = literals_fit_32(&composed->inner);
   for (int i = 0; fits && i < composed->stages; i++) {
     const lnt_stage *stage = &composed->stage[i];
     const lnt_swizzle *swizzle = &stage->swizzle;
     fits = (stage->is_swizzle ? swizzle->bits + swizzle->base + lnt_int_abs(swizzle->shift) < 32
                               : literals_fit_32(&stage->layout)) &&
-           lnt_stage_stays_within(stage, lowest, highest, INT32_MAX);
-    (void)lnt_stage_bounds(stage, &lowest, &highest, NULL);
+           lnt_stage_stays_within(composed, i, INT32_MAX);
   }
   return fits ? &narrow : &wide;
 }
@@ -80,19 +77,17 @@ static void radix_of(lnt_layout *radix, const lnt_layout *layout, lnt_part part)
 }
 
 static void add_stages(lnt_text *text, const lnt_composed *composed, const types *type) {
-  int64_t lowest, highest;
-  lnt_layout_bounds(&composed->inner, &lowest, &highest);
   for (int i = 0; i < composed->stages; i++) {
     const lnt_stage *stage = &composed->stage[i];
     if (stage->offset != 0)
       lnt_text_add(text, "  offset += %" PRId64 "%s;\n", stage->offset, type->signed_suffix);
     if (!stage->is_swizzle) {
       /* Signed division rounds towards zero, which gives A(-i) == -A(i). */
-      const bool is_signed = (lnt_wide)lowest + stage->offset < 0;
+      const bool is_signed = (lnt_wide)lnt_composed_bounds(composed, i).lowest + stage->offset < 0;
       char index[48];
       snprintf(index, sizeof index, is_signed ? "offset" : "static_cast<%s>(offset)", type->index);
       lnt_layout radix;
-      radix_of(&radix, &stage->layout, lnt_layout_whole(&stage->layout));
+      lnt_layout_radix(&radix, &stage->layout);
       lnt_text_add(text, "  offset = ");
       lnt_text_add(text, add_terms(text, 0, &radix, index, is_signed, type) ? ";\n" : "0;\n");
     } else if (stage->swizzle.bits > 0) {
@@ -103,7 +98,6 @@ static void add_stages(lnt_text *text, const lnt_composed *composed, const types
                    type->signed_suffix, swizzle.shift < 0 ? "<<" : ">>",
                    lnt_int_abs(swizzle.shift));
     }
-    (void)lnt_stage_bounds(stage, &lowest, &highest, NULL);
   }
 }
 

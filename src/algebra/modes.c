@@ -61,7 +61,7 @@ lnt_status lnt_append(lnt_layout *out, const lnt_layout *layout, const lnt_layou
                       lnt_error *err) {
   lnt_layout draft;
   draft.leaves = 0;
-  lnt_draft_add_modes(&draft, layout, lnt_layout_whole(layout));
+  lnt_draft_add_modes(&draft, layout);
   lnt_draft_add(&draft, mode);
   lnt_draft_wrap(&draft, 0);
   return lnt_draft_finish(out, &draft, err);
@@ -72,7 +72,7 @@ lnt_status lnt_prepend(lnt_layout *out, const lnt_layout *layout, const lnt_layo
   lnt_layout draft;
   draft.leaves = 0;
   lnt_draft_add(&draft, mode);
-  lnt_draft_add_modes(&draft, layout, lnt_layout_whole(layout));
+  lnt_draft_add_modes(&draft, layout);
   lnt_draft_wrap(&draft, 0);
   return lnt_draft_finish(out, &draft, err);
 }

@@ -4,12 +4,7 @@
 
 void lnt_part_modes(lnt_modes *out, lnt_part part) {
   out->count = 0;
-  if (!lnt_part_is_tuple(part)) {
-    out->at[out->count++] = part;
-    return;
-  }
-  part.opens--;
-  part.closes--;
+  part = lnt_part_inside(part);
   for (int leaf = part.first, first = leaf, depth = 0; leaf < part.end; leaf++) {
     const int closes = lnt_part_closes(part, leaf);
     depth += lnt_part_opens(part, leaf) - closes;

@@ -37,6 +37,12 @@ static inline lnt_part lnt_nesting_whole(const lnt_nesting *nesting, int leaves)
 
 static inline bool lnt_part_is_tuple(lnt_part part) { return part.opens > 0; }
 
+/* The modes side by side, without the parentheses of their tuple. */
+static inline lnt_part lnt_part_inside(lnt_part part) {
+  const int own = lnt_part_is_tuple(part);
+  return (lnt_part){part.nesting, part.first, part.end, part.opens - own, part.closes - own};
+}
+
 /* The part's own parentheses at one of its leaves. */
 static inline int lnt_part_opens(lnt_part part, int leaf) {
   return leaf == part.first ? part.opens : part.nesting->opens[leaf];

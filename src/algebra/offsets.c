@@ -3,30 +3,18 @@
 
 #include "algebra/sum.h"
 
-static void sift_down(int64_t *heap, int64_t count, int64_t parent) {
-  for (int64_t child; (child = 2 * parent + 1) < count; parent = child) {
-    child += child + 1 < count && heap[child + 1] > heap[child];
-    if (heap[parent] >= heap[child])
-      return;
-    const int64_t larger = heap[child];
-    heap[child] = heap[parent];
-    heap[parent] = larger;
-  }
-}
-
-/* A heapsort, because qsort may allocate. */
+/* Shell's sort, because qsort may allocate. */
 void lnt_composed_list_sorted(int64_t *offsets, int64_t count, const lnt_composed *composed) {
   for (int64_t i = 0; i < count; i++)
     offsets[i] = lnt_composed_at(composed, i);
-  for (int64_t i = count / 2 - 1; i >= 0; i--)
-    sift_down(offsets, count, i);
-  while (count > 1) {
-    count--;
-    const int64_t largest = offsets[0];
-    offsets[0] = offsets[count];
-    offsets[count] = largest;
-    sift_down(offsets, count, 0);
-  }
+  for (int64_t gap = 1093; gap > 0; gap /= 3)
+    for (int64_t i = gap; i < count; i++) {
+      const int64_t offset = offsets[i];
+      int64_t place = i;
+      for (; place >= gap && offsets[place - gap] > offset; place -= gap)
+        offsets[place] = offsets[place - gap];
+      offsets[place] = offset;
+    }
 }
 
 void lnt_composed_evaluate_stages(lnt_composed *out, const lnt_composed *composed) {
@@ -46,10 +34,12 @@ void lnt_composed_evaluate_stages(lnt_composed *out, const lnt_composed *compose
   }
 }
 
-bool lnt_layout_enclose_indices(lnt_layout *box, lnt_wide *base, const lnt_layout *layout,
-                                int64_t first, int64_t last) {
+bool lnt_stage_enclose(lnt_layout *box, lnt_wide *base, const lnt_composed *composed, int stage) {
   lnt_layout radix;
-  lnt_layout_radix(&radix, layout);
+  lnt_layout_radix(&radix, &composed->stage[stage].layout);
+  const lnt_bounds inputs = lnt_composed_bounds(composed, stage);
+  int64_t first = inputs.lowest + composed->stage[stage].offset;
+  int64_t last = inputs.highest + composed->stage[stage].offset;
   if (first < 0 || last == INT64_MAX)
     return false;
   box->leaves = 0;
@@ -66,12 +56,6 @@ bool lnt_layout_enclose_indices(lnt_layout *box, lnt_wide *base, const lnt_layou
   lnt_draft_pack(box, 0);
   *base = lnt_part_at(&radix, lnt_layout_whole(&radix), first * weight);
   return lnt_draft_finish(box, box, NULL) == LNT_OK;
-}
-
-void lnt_composed_quick_bounds(const lnt_composed *composed, int64_t *lowest, int64_t *highest) {
-  lnt_layout_bounds(&composed->inner, lowest, highest);
-  for (int i = 0; i < composed->stages; i++)
-    (void)lnt_stage_bounds(&composed->stage[i], lowest, highest, NULL);
 }
 
 /* Moves a bound inwards until it is an offset, for stages that are all swizzles: they undo
@@ -92,19 +76,24 @@ static bool tighten(int64_t *bound, int direction, const lnt_composed *composed)
   return false;
 }
 
-/* Bounds for a layout that is not empty. Returns whether both are offsets. */
-static bool find_range(const lnt_composed *original, int64_t *lowest, int64_t *highest) {
+/* Returns whether both bounds are offsets. Those of an empty layout are 0 and -1. */
+static bool find_range(lnt_bounds *out, const lnt_composed *original) {
+  const bool is_empty = lnt_layout_size(&original->inner) == 0;
+  if (is_empty || original->stages == 0) {
+    *out = is_empty ? (lnt_bounds){0, -1} : lnt_layout_bounds(&original->inner);
+    return true;
+  }
   lnt_composed composed;
   lnt_composed_evaluate_stages(&composed, original);
-  lnt_composed_quick_bounds(&composed, lowest, highest);
+  *out = lnt_composed_bounds(&composed, composed.stages);
   if (composed.stages == 0)
     return true;
   bool all_swizzles = true;
   for (int i = 0; i < composed.stages; i++)
     all_swizzles &= composed.stage[i].is_swizzle;
   if (all_swizzles) {
-    const bool found_lowest = tighten(lowest, 1, &composed);
-    if (tighten(highest, -1, &composed) && found_lowest)
+    const bool found_lowest = tighten(&out->lowest, 1, &composed);
+    if (tighten(&out->highest, -1, &composed) && found_lowest)
       return true;
   }
 
@@ -118,42 +107,35 @@ static bool find_range(const lnt_composed *original, int64_t *lowest, int64_t *h
     const int64_t offset = lnt_composed_at(&composed, i % 2 == 0 ? i / 2 : size - 1 - i / 2);
     low = lnt_int_min(low, offset);
     high = lnt_int_max(high, offset);
-    if (low == *lowest && high == *highest)
+    if (low == out->lowest && high == out->highest)
       break;
   }
-  *lowest = low;
-  *highest = high;
+  *out = (lnt_bounds){low, high};
   return true;
 }
 
 lnt_status lnt_composed_range(const lnt_composed *composed, int64_t *lowest, int64_t *highest,
                               lnt_error *err) {
   LNT_TRY(lnt_layout_need_offsets(&composed->inner, err));
-  if (lnt_layout_size(&composed->inner) == 0) {
-    *lowest = 0;
-    *highest = -1;
-  } else if (composed->stages == 0) {
-    lnt_layout_bounds(&composed->inner, lowest, highest);
-  } else {
-    (void)find_range(composed, lowest, highest);
-  }
+  lnt_bounds bounds;
+  (void)find_range(&bounds, composed);
+  *lowest = bounds.lowest;
+  *highest = bounds.highest;
   return LNT_OK;
 }
 
 lnt_status lnt_composed_cosize(int64_t *out, const lnt_composed *composed, lnt_error *err) {
   LNT_TRY(lnt_layout_need_offsets(&composed->inner, err));
-  if (composed->stages == 0 || lnt_layout_size(&composed->inner) == 0)
-    return lnt_layout_cosize(out, &composed->inner, err);
-  int64_t lowest, highest;
-  if (!find_range(composed, &lowest, &highest))
+  lnt_bounds bounds;
+  if (!find_range(&bounds, composed))
     return LNT_FAIL(err, LNT_ELIMIT,
                     "the cosize of %s is undecided within the enumeration limit of %d offsets; its "
                     "range gives safe bounds",
                     lnt_composed_brief(composed).text, LNT_ENUMERATION_BUDGET);
-  if (!lnt_int_fits((lnt_wide)highest - lowest + 1))
+  if (!lnt_int_fits((lnt_wide)bounds.highest - bounds.lowest + 1))
     return LNT_FAIL(err, LNT_EOVERFLOW, "the cosize of %s overflows 64 bits",
                     lnt_composed_brief(composed).text);
-  *out = highest - lowest + 1;
+  *out = bounds.highest - bounds.lowest + 1;
   return LNT_OK;
 }
 
@@ -202,18 +184,12 @@ lnt_answer lnt_layout_injective(const lnt_layout *layout) {
 
 /* Whether every stage is known to keep apart the offsets that reach it. A swizzle always does. */
 static bool stages_are_injective(const lnt_composed *composed) {
-  int64_t lowest, highest;
-  lnt_layout_bounds(&composed->inner, &lowest, &highest);
   for (int i = 0; i < composed->stages; i++) {
-    const lnt_stage *stage = &composed->stage[i];
     lnt_layout box;
     lnt_wide base;
-    if (!stage->is_swizzle &&
-        !(lnt_layout_enclose_indices(&box, &base, &stage->layout, lowest + stage->offset,
-                                     highest + stage->offset) &&
-          lnt_layout_injective(&box) == LNT_YES))
+    if (!composed->stage[i].is_swizzle &&
+        !(lnt_stage_enclose(&box, &base, composed, i) && lnt_layout_injective(&box) == LNT_YES))
       return false;
-    (void)lnt_stage_bounds(stage, &lowest, &highest, NULL);
   }
   return true;
 }
@@ -242,11 +218,9 @@ lnt_answer lnt_composed_contiguous(const lnt_composed *composed) {
   const int64_t size = lnt_layout_size(&composed->inner);
   if (lnt_layout_axes(&composed->inner) > 0)
     return LNT_NO;
-  if (size == 0)
-    return LNT_YES;
-  int64_t lowest, highest;
-  const bool is_exact = find_range(composed, &lowest, &highest);
-  if (lowest == 0 && highest == size - 1)
+  lnt_bounds bounds;
+  const bool is_exact = find_range(&bounds, composed);
+  if (bounds.lowest == 0 && bounds.highest == size - 1)
     return lnt_composed_injective(composed);
-  return is_exact || lowest > 0 || highest < size - 1 ? LNT_NO : LNT_UNKNOWN;
+  return is_exact || bounds.lowest > 0 || bounds.highest < size - 1 ? LNT_NO : LNT_UNKNOWN;
 }

@@ -18,12 +18,11 @@ void lnt_composed_list_sorted(int64_t *offsets, int64_t count, const lnt_compose
 /* The same offsets with as few stages as composition can leave. */
 void lnt_composed_evaluate_stages(lnt_composed *out, const lnt_composed *composed);
 
-/* The indices first..last of a layout, widened to whole steps of the highest leaf in which they
+/* The indices that reach a stage's layout, widened to whole steps of the highest leaf in which they
  * differ: a layout `box` and the offset `base` at which it starts. */
-bool lnt_layout_enclose_indices(lnt_layout *box, lnt_wide *base, const lnt_layout *layout,
-                                int64_t first, int64_t last);
+bool lnt_stage_enclose(lnt_layout *box, lnt_wide *base, const lnt_composed *composed, int stage);
 
-/* Bounds that hold every offset, found without a search. */
-void lnt_composed_quick_bounds(const lnt_composed *composed, int64_t *lowest, int64_t *highest);
+/* Whether both are pieces of one swizzled layout: the same swizzles, but for the first offset. */
+bool lnt_composed_share_swizzles(const lnt_composed *a, const lnt_composed *b);
 
 #endif

@@ -15,15 +15,11 @@ static bool has_whole_blocks(const lnt_sum *set, lnt_swizzle swizzle) {
 /* A set that holds all offsets of a layout that is not empty. Returns whether it holds no others.
  */
 static bool enclose(lnt_sum *set, const lnt_composed *composed) {
-  int64_t lowest, highest;
   bool is_exact = true;
-  lnt_layout_bounds(&composed->inner, &lowest, &highest);
   lnt_sum_start(set, 0);
   lnt_sum_add_layout(set, &composed->inner, 1);
   for (int i = 0; i < composed->stages; i++) {
     const lnt_stage *stage = &composed->stage[i];
-    const int64_t first = lowest + stage->offset, last = highest + stage->offset;
-    (void)lnt_stage_bounds(stage, &lowest, &highest, NULL); /* It passed when the value was made. */
     set->base += stage->offset;
     if (stage->is_swizzle && has_whole_blocks(set, stage->swizzle))
       continue;
@@ -33,12 +29,13 @@ static bool enclose(lnt_sum *set, const lnt_composed *composed) {
     if (stage->is_swizzle) {
       const int64_t field = (INT64_C(1) << stage->swizzle.bits) - 1;
       lnt_sum_add(set, INT64_C(1) << lnt_swizzle_target(stage->swizzle), -field, field);
-    } else if (lnt_layout_enclose_indices(&box, &base, &stage->layout, first, last)) {
+    } else if (lnt_stage_enclose(&box, &base, composed, i)) {
       lnt_sum_start(set, base);
       lnt_sum_add_layout(set, &box, 1);
     } else {
+      const lnt_bounds outputs = lnt_composed_bounds(composed, i + 1);
       lnt_sum_start(set, 0);
-      lnt_sum_add(set, 1, lowest, highest);
+      lnt_sum_add(set, 1, outputs.lowest, outputs.highest);
     }
   }
   return is_exact;
@@ -107,14 +104,11 @@ static lnt_answer overlap_by_listing(const tensor *listed, const tensor *walked)
 }
 
 static bool ends_before(const tensor *a, const tensor *b) {
-  int64_t a_lowest, a_highest, b_lowest, b_highest;
-  lnt_composed_quick_bounds(a->layout, &a_lowest, &a_highest);
-  lnt_composed_quick_bounds(b->layout, &b_lowest, &b_highest);
-  return address_of(a, a_highest) + a->bytes <= address_of(b, b_lowest);
+  return address_of(a, lnt_composed_bounds(a->layout, a->layout->stages).highest) + a->bytes <=
+         address_of(b, lnt_composed_bounds(b->layout, b->layout->stages).lowest);
 }
 
-/* Whether both are pieces of one swizzled layout: the same swizzles, but for the first offset. */
-static bool share_swizzles(const lnt_composed *a, const lnt_composed *b) {
+bool lnt_composed_share_swizzles(const lnt_composed *a, const lnt_composed *b) {
   bool shared = a->stages > 0 && a->stages == b->stages;
   for (int i = 0; shared && i < a->stages; i++) {
     const lnt_stage *s = &a->stage[i], *t = &b->stage[i];
@@ -134,7 +128,8 @@ lnt_answer lnt_overlap(const lnt_composed *a, int64_t a_address, int a_element_b
 
   lnt_sum differences;
   int budget = LNT_SEARCH_BUDGET;
-  if (a_address == b_address && a_element_bytes == b_element_bytes && share_swizzles(a, b)) {
+  if (a_address == b_address && a_element_bytes == b_element_bytes &&
+      lnt_composed_share_swizzles(a, b)) {
     lnt_sum_start(&differences, (lnt_wide)a->stage[0].offset - b->stage[0].offset);
     lnt_sum_add_layout(&differences, &a->inner, 1);
     lnt_sum_add_layout(&differences, &b->inner, -1);

@@ -355,8 +355,7 @@ lnt_status lnt_parse(lnt_parsed *out, const char *text, lnt_error *err) {
   if (length > LNT_MAX_TEXT)
     return LNT_FAIL(err, LNT_ELIMIT, "the text passes the length limit of %d bytes", LNT_MAX_TEXT);
   lnt_scan s = {text, text, err};
-  LNT_TRY_IN(read_value(&s, out), err, "cannot parse \"%s\"", lnt_scan_quote(text).text);
-  return LNT_OK;
+  return LNT_IN(read_value(&s, out), err, "cannot parse \"%s\"", lnt_scan_quote(text).text);
 }
 
 static lnt_status wrong_kind(const char *text, const char *wanted, lnt_error *err) {

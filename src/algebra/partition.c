@@ -35,14 +35,11 @@ static lnt_status project(lnt_tiler *tiler, lnt_tuple *coordinate, const lnt_tup
  * mode that is left. */
 static void add_coordinate(lnt_tuple *draft, const lnt_tuple *given, lnt_part half) {
   const int first = draft->leaves;
-  lnt_modes modes = {.count = 0};
   if (given)
-    lnt_part_modes(&modes, lnt_tuple_whole(given));
-  for (int mode = 0; mode < modes.count; mode++)
-    lnt_tuple_add_part(draft, given, modes.at[mode]);
+    lnt_tuple_add_part(draft, given, lnt_part_inside(lnt_tuple_whole(given)));
   if (given && !lnt_part_is_tuple(lnt_tuple_whole(given)))
     return;
-  for (int mode = modes.count; mode < lnt_part_rank(half); mode++)
+  for (int mode = given ? lnt_tuple_rank(given) : 0; mode < lnt_part_rank(half); mode++)
     lnt_tuple_push(draft, 0, true);
   if (lnt_part_is_tuple(half))
     lnt_nesting_wrap(&draft->nesting, first, draft->leaves);
@@ -57,7 +54,7 @@ static lnt_status divide_and_fix(lnt_composed *out, lnt_tuple *origin, const lnt
     LNT_TRY(project(&tiler, &coordinate, projection, err));
   lnt_layout zipped;
   LNT_TRY(lnt_zipped_divide(&zipped, &layout->inner, &tiler, err));
-  lnt_modes halves, faced;
+  lnt_modes halves;
   lnt_part_modes(&halves, lnt_layout_whole(&zipped));
   lnt_tuple both;
   both.leaves = 0;
@@ -65,6 +62,7 @@ static lnt_status divide_and_fix(lnt_composed *out, lnt_tuple *origin, const lnt
     add_coordinate(&both, half == fixed_half ? &coordinate : NULL, halves.at[half]);
   lnt_nesting_wrap(&both.nesting, 0, both.leaves);
   LNT_TRY(lnt_tuple_finish(&both, &both, err));
+  lnt_modes faced;
   LNT_TRY(lnt_layout_face(&faced, &zipped, &both, err));
   for (int entry = 0; entry < both.leaves; entry++) {
     const int64_t count = lnt_part_size(faced.at[entry], zipped.extent);
@@ -81,9 +79,8 @@ static lnt_status divide_and_fix(lnt_composed *out, lnt_tuple *origin, const lnt
 lnt_status lnt_local_tile(lnt_composed *out, lnt_tuple *origin, const lnt_composed *layout,
                           const lnt_tiler *tiler, const lnt_tuple *coordinate,
                           const lnt_tuple *projection, lnt_error *err) {
-  LNT_TRY_IN(divide_and_fix(out, origin, layout, *tiler, *coordinate, projection, 1, err), err,
-             "local_tile(%s, %s)", lnt_composed_brief(layout).text, lnt_tiler_brief(tiler).text);
-  return LNT_OK;
+  return LNT_IN(divide_and_fix(out, origin, layout, *tiler, *coordinate, projection, 1, err), err,
+                "local_tile(%s, %s)", lnt_composed_brief(layout).text, lnt_tiler_brief(tiler).text);
 }
 
 static lnt_status mode_sizes(lnt_tuple *out, const lnt_layout *layout, lnt_error *err) {
@@ -122,10 +119,9 @@ static lnt_status local_partition(lnt_composed *out, lnt_tuple *origin, const ln
 lnt_status lnt_local_partition(lnt_composed *out, lnt_tuple *origin, const lnt_composed *layout,
                                const lnt_layout *threads, int64_t thread,
                                const lnt_tuple *projection, lnt_error *err) {
-  LNT_TRY_IN(local_partition(out, origin, layout, threads, thread, projection, err), err,
-             "local_partition(%s, %s)", lnt_composed_brief(layout).text,
-             lnt_layout_brief(threads).text);
-  return LNT_OK;
+  return LNT_IN(local_partition(out, origin, layout, threads, thread, projection, err), err,
+                "local_partition(%s, %s)", lnt_composed_brief(layout).text,
+                lnt_layout_brief(threads).text);
 }
 
 /* The raked product sends a place in the tile to thread + threads * value; this is its inverse. */
@@ -145,7 +141,6 @@ static lnt_status make_layout_tv(lnt_tuple *tile, lnt_layout *tv, const lnt_layo
 
 lnt_status lnt_make_layout_tv(lnt_tuple *tile, lnt_layout *tv, const lnt_layout *threads,
                               const lnt_layout *values, lnt_error *err) {
-  LNT_TRY_IN(make_layout_tv(tile, tv, threads, values, err), err, "make_layout_tv(%s, %s)",
-             lnt_layout_brief(threads).text, lnt_layout_brief(values).text);
-  return LNT_OK;
+  return LNT_IN(make_layout_tv(tile, tv, threads, values, err), err, "make_layout_tv(%s, %s)",
+                lnt_layout_brief(threads).text, lnt_layout_brief(values).text);
 }

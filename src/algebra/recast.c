@@ -61,15 +61,13 @@ static lnt_status downcast(lnt_layout *out, const lnt_layout *layout, int64_t fa
 }
 
 lnt_status lnt_upcast(lnt_layout *out, const lnt_layout *layout, int64_t factor, lnt_error *err) {
-  LNT_TRY_IN(upcast(out, layout, factor, err), err, "upcast(%s, %" PRId64 ")",
-             lnt_layout_brief(layout).text, factor);
-  return LNT_OK;
+  return LNT_IN(upcast(out, layout, factor, err), err, "upcast(%s, %" PRId64 ")",
+                lnt_layout_brief(layout).text, factor);
 }
 
 lnt_status lnt_downcast(lnt_layout *out, const lnt_layout *layout, int64_t factor, lnt_error *err) {
-  LNT_TRY_IN(downcast(out, layout, factor, err), err, "downcast(%s, %" PRId64 ")",
-             lnt_layout_brief(layout).text, factor);
-  return LNT_OK;
+  return LNT_IN(downcast(out, layout, factor, err), err, "downcast(%s, %" PRId64 ")",
+                lnt_layout_brief(layout).text, factor);
 }
 
 lnt_status lnt_swizzle_recast(lnt_swizzle *out, lnt_swizzle swizzle, int64_t old_width,
@@ -122,10 +120,9 @@ static lnt_status recast(lnt_composed *out, const lnt_composed *layout, int64_t 
 
 lnt_status lnt_recast(lnt_composed *out, const lnt_composed *layout, int64_t old_width,
                       int64_t new_width, lnt_error *err) {
-  LNT_TRY_IN(recast(out, layout, old_width, new_width, err), err,
-             "recast(%s, %" PRId64 ", %" PRId64 ")", lnt_composed_brief(layout).text, old_width,
-             new_width);
-  return LNT_OK;
+  return LNT_IN(recast(out, layout, old_width, new_width, err), err,
+                "recast(%s, %" PRId64 ", %" PRId64 ")", lnt_composed_brief(layout).text, old_width,
+                new_width);
 }
 
 static lnt_status swizzle_in_bytes(lnt_composed *out, const lnt_composed *layout,
@@ -145,8 +142,7 @@ static lnt_status swizzle_in_bytes(lnt_composed *out, const lnt_composed *layout
 
 lnt_status lnt_swizzle_in_bytes(lnt_composed *out, const lnt_composed *layout, int64_t element_bits,
                                 lnt_error *err) {
-  LNT_TRY_IN(swizzle_in_bytes(out, layout, element_bits, err), err,
-             "swizzle_in_bytes(%s) for elements of %" PRId64 " bits",
-             lnt_composed_brief(layout).text, element_bits);
-  return LNT_OK;
+  return LNT_IN(swizzle_in_bytes(out, layout, element_bits, err), err,
+                "swizzle_in_bytes(%s) for elements of %" PRId64 " bits",
+                lnt_composed_brief(layout).text, element_bits);
 }

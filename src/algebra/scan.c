@@ -1,7 +1,6 @@
 #include "algebra/scan.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -36,23 +35,16 @@ bool lnt_scan_accept(lnt_scan *s, const char *token) {
 
 static bool continues_character(char c) { return ((unsigned char)c & 0xC0) == 0x80; }
 
-void lnt_scan_error(const lnt_scan *s, lnt_status status, const char *format, ...) {
-  if (!s->err)
-    return;
-  char fault[sizeof s->err->message];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(fault, sizeof fault, format, arguments);
-  va_end(arguments);
+void lnt_scan_locate(const lnt_scan *s) {
   int line = 1, column = 1;
-  for (const char *c = s->text; c < s->at; c++) {
+  for (const char *c = s->text; s->err && c < s->at; c++) {
     line += *c == '\n';
     column = *c == '\n' ? 1 : column + !continues_character(*c);
   }
   if (line > 1)
-    lnt_error_set(s->err, status, "line %d, column %d: %s", line, column, fault);
+    lnt_error_context(s->err, "line %d, column %d", line, column);
   else
-    lnt_error_set(s->err, status, "column %d: %s", column, fault);
+    lnt_error_context(s->err, "column %d", column);
 }
 
 lnt_status lnt_scan_expected(lnt_scan *s, const char *what) {

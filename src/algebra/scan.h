@@ -24,18 +24,18 @@ lnt_status lnt_scan_swizzle(lnt_scan *s, lnt_swizzle *out);
  */
 const char *lnt_scan_find(const lnt_scan *s, const char *stops);
 
-/* Each fails at the scanner's place. */
-lnt_status lnt_scan_expected(lnt_scan *s, const char *what);
-void lnt_scan_error(const lnt_scan *s, lnt_status status, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-#define LNT_SCAN_FAIL(s, status, ...) (lnt_scan_error(s, status, __VA_ARGS__), status)
-
-/* Gives a column to the failure of a call that made a value of the text from `start` on. */
+/* Gives the scanner's place to a failure, such as that of a call that made a value of the text from
+ * there on. */
+void lnt_scan_locate(const lnt_scan *s);
 static inline lnt_status lnt_scan_made(const lnt_scan *start, lnt_status status) {
-  if (status != LNT_OK && start->err)
-    lnt_scan_error(start, status, "%s", start->err->message);
+  if (status != LNT_OK)
+    lnt_scan_locate(start);
   return status;
 }
+
+/* Each fails at the scanner's place. */
+lnt_status lnt_scan_expected(lnt_scan *s, const char *what);
+#define LNT_SCAN_FAIL(s, status, ...) lnt_scan_made(s, LNT_FAIL((s)->err, status, __VA_ARGS__))
 
 /* The start of a text, as one line of printable ASCII with a character for each of the text's. */
 lnt_brief lnt_scan_quote(const char *text);

@@ -84,9 +84,8 @@ static lnt_status compose_with_swizzle(lnt_composed *out, const lnt_composed *a,
 
 lnt_status lnt_compose_with_swizzle(lnt_composed *out, const lnt_composed *a, lnt_swizzle swizzle,
                                     lnt_error *err) {
-  LNT_TRY_IN(compose_with_swizzle(out, a, swizzle, err), err, "composition(%s, Sw<%d,%d,%d>)",
-             lnt_composed_brief(a).text, swizzle.bits, swizzle.base, swizzle.shift);
-  return LNT_OK;
+  return LNT_IN(compose_with_swizzle(out, a, swizzle, err), err, "composition(%s, Sw<%d,%d,%d>)",
+                lnt_composed_brief(a).text, swizzle.bits, swizzle.base, swizzle.shift);
 }
 
 /* From (place, index in the block) to an offset, for whole periods of the swizzle. */
@@ -103,10 +102,9 @@ static lnt_status number_places(lnt_layout *out, const lnt_layout *block, int64_
 
 lnt_status lnt_swizzle_copies(lnt_composed *out, const lnt_composed *block,
                               const lnt_composed *copies, lnt_error *err) {
-  int64_t lowest, highest;
-  lnt_layout_bounds(&copies->inner, &lowest, &highest);
+  const lnt_bounds bounds = lnt_layout_bounds(&copies->inner);
   const lnt_stage *stage = &copies->stage[0];
-  if (copies->stages > 1 || !stage->is_swizzle || stage->offset != 0 || lowest < 0 ||
+  if (copies->stages > 1 || !stage->is_swizzle || stage->offset != 0 || bounds.lowest < 0 ||
       copies->inner.axes > 0)
     return LNT_FAIL(err, LNT_EINVALID,
                     "%s must be one swizzle, with no offset, over a layout with no negative stride",
@@ -114,7 +112,7 @@ lnt_status lnt_swizzle_copies(lnt_composed *out, const lnt_composed *block,
   lnt_layout places;
   lnt_swizzle moved = stage->swizzle;
   if (moved.bits > 0 &&
-      (number_places(&places, &block->inner, highest, stage->swizzle, NULL) != LNT_OK ||
+      (number_places(&places, &block->inner, bounds.highest, stage->swizzle, NULL) != LNT_OK ||
        !pass_through(&moved, &places, stage->swizzle)))
     return LNT_FAIL(err, LNT_EDIVIDE,
                     "no swizzle arranges copies of %s as %s does: their offsets do not keep its "
@@ -193,9 +191,8 @@ static lnt_status count_through_swizzles(lnt_composed *out, const lnt_layout *fo
   }
   if (size > 0)
     return undo_swizzles(out, found, layout, size, true, err);
-  LNT_TRY(lnt_layout_leaf(&out->inner, 0, 0, err));
   out->stages = 0;
-  return LNT_OK;
+  return lnt_layout_leaf(&out->inner, 0, 0, err);
 }
 
 static lnt_status right_inverse(lnt_composed *out, const lnt_composed *layout, lnt_error *err) {
@@ -211,9 +208,8 @@ static lnt_status right_inverse(lnt_composed *out, const lnt_composed *layout, l
 
 lnt_status lnt_composed_right_inverse(lnt_composed *out, const lnt_composed *layout,
                                       lnt_error *err) {
-  LNT_TRY_IN(right_inverse(out, layout, err), err, "right_inverse(%s)",
-             lnt_composed_brief(layout).text);
-  return LNT_OK;
+  return LNT_IN(right_inverse(out, layout, err), err, "right_inverse(%s)",
+                lnt_composed_brief(layout).text);
 }
 
 lnt_status lnt_composed_left_inverse(lnt_composed *out, const lnt_composed *layout,
@@ -230,9 +226,8 @@ lnt_status lnt_composed_left_inverse(lnt_composed *out, const lnt_composed *layo
   int64_t lowest, highest;
   LNT_TRY(lnt_composed_range(&a, &lowest, &highest, err));
   const int64_t size = lnt_int_max(lnt_layout_size(&inverse), highest + (highest < INT64_MAX));
-  LNT_TRY_IN(undo_swizzles(out, &inverse, &a, size, lowest >= 0, err), err, "left_inverse(%s)",
-             lnt_composed_brief(layout).text);
-  return LNT_OK;
+  return LNT_IN(undo_swizzles(out, &inverse, &a, size, lowest >= 0, err), err, "left_inverse(%s)",
+                lnt_composed_brief(layout).text);
 }
 
 /* Lowers *most to the run of offsets that no swizzle of the layout ever splits. */
@@ -249,13 +244,6 @@ static lnt_status limit_to_pieces(int64_t *most, const lnt_composed *layout, lnt
   return LNT_OK;
 }
 
-static bool have_same_swizzles(const lnt_composed *a, const lnt_composed *b) {
-  bool same = a->stages == b->stages;
-  for (int i = 0; same && i < a->stages; i++)
-    same = lnt_swizzle_equal(a->stage[i].swizzle, b->stage[i].swizzle);
-  return same;
-}
-
 static lnt_status max_common_layout(lnt_composed *out, const lnt_composed *first,
                                     const lnt_composed *second, lnt_error *err) {
   lnt_composed a, b, common, indices;
@@ -270,7 +258,7 @@ static lnt_status max_common_layout(lnt_composed *out, const lnt_composed *first
     lnt_composed_copy(out, &common);
     return LNT_OK;
   }
-  if (have_same_swizzles(&a, &b))
+  if (lnt_composed_share_swizzles(&a, &b))
     return count_through_swizzles(out, &common.inner, &a, err);
   LNT_TRY(lnt_layout_leaf(&indices.inner, most, 1, err));
   LNT_TRY(lnt_composed_make(&common, &common, 0, &indices, err));
@@ -280,7 +268,6 @@ static lnt_status max_common_layout(lnt_composed *out, const lnt_composed *first
 
 lnt_status lnt_composed_max_common_layout(lnt_composed *out, const lnt_composed *a,
                                           const lnt_composed *b, lnt_error *err) {
-  LNT_TRY_IN(max_common_layout(out, a, b, err), err, "max_common_layout(%s, %s)",
-             lnt_composed_brief(a).text, lnt_composed_brief(b).text);
-  return LNT_OK;
+  return LNT_IN(max_common_layout(out, a, b, err), err, "max_common_layout(%s, %s)",
+                lnt_composed_brief(a).text, lnt_composed_brief(b).text);
 }

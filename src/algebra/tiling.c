@@ -63,9 +63,8 @@ static lnt_status add_divide(lnt_layout *draft, const lnt_layout *a, const lnt_l
     LNT_TRY(lnt_draft_finish(&rest, &rest, err));
   }
   LNT_TRY(lnt_layout_concat(&both, (const lnt_layout *[]){b, &rest}, 2, err));
-  const lnt_status status = lnt_draft_composition(draft, a, &both, err);
-  if (status != LNT_OK)
-    lnt_error_context(err, "composing with (tile,rest) = %s", lnt_layout_brief(&both).text);
+  const lnt_status status = LNT_IN(lnt_draft_composition(draft, a, &both, err), err,
+                                   "composing with (tile,rest) = %s", lnt_layout_brief(&both).text);
   if (status == LNT_EDIVIDE && err && b->axes == 0)
     lnt_error_set(err, status,
                   "%s; a by-mode tiler such as {m, n} divides each mode on its own, and lets each "
@@ -78,9 +77,8 @@ static lnt_status add_divide(lnt_layout *draft, const lnt_layout *a, const lnt_l
  * differences of those, which are only as safe if it has a single stride. */
 static lnt_status check_copies(const lnt_layout *a, const lnt_layout *b, const lnt_layout *rest,
                                const lnt_layout *places, lnt_error *err) {
-  int64_t lowest, highest;
-  lnt_layout_bounds(b, &lowest, &highest);
-  if (lowest == 0 || highest == 0 || rest->leaves == 1)
+  const lnt_bounds bounds = lnt_layout_bounds(b);
+  if (bounds.lowest == 0 || bounds.highest == 0 || rest->leaves == 1)
     return LNT_OK;
   lnt_layout copies;
   LNT_TRY(lnt_layout_concat(&copies, (const lnt_layout *[]){a, places}, 2, err));
@@ -198,7 +196,7 @@ static lnt_status apply(lnt_layout *out, const operation *op, grouping form, con
     add_halves(&half, second, op, &logical, lnt_layout_whole(&logical), tiler, entry);
     LNT_TRY(lnt_draft_finish(&half, &half, err));
     if (form >= (second ? TILED : FLAT) && lnt_layout_rank(&half) > 1)
-      lnt_draft_add_modes(&draft, &half, lnt_layout_whole(&half));
+      lnt_draft_add_modes(&draft, &half);
     else
       lnt_draft_add(&draft, &half);
   }
@@ -208,9 +206,8 @@ static lnt_status apply(lnt_layout *out, const operation *op, grouping form, con
 
 static lnt_status apply_named(const char *name, lnt_layout *out, const operation *op, grouping form,
                               const lnt_layout *a, const lnt_tiler *b, lnt_error *err) {
-  LNT_TRY_IN(apply(out, op, form, a, b, err), err, "%s(%s, %s)", name, lnt_layout_brief(a).text,
-             lnt_tiler_brief(b).text);
-  return LNT_OK;
+  return LNT_IN(apply(out, op, form, a, b, err), err, "%s(%s, %s)", name, lnt_layout_brief(a).text,
+                lnt_tiler_brief(b).text);
 }
 
 lnt_status lnt_composition(lnt_layout *out, const lnt_layout *a, const lnt_tiler *b,
@@ -224,9 +221,8 @@ lnt_status lnt_with_shape(lnt_layout *out, const lnt_layout *layout, const lnt_t
   lnt_tiler tiler;
   LNT_TRY(lnt_layout_make(&indices, shape, NULL, err));
   lnt_tiler_from_layout(&tiler, &indices);
-  LNT_TRY_IN(apply(out, &compose, LOGICAL, layout, &tiler, err), err, "with_shape(%s, %s)",
-             lnt_layout_brief(layout).text, lnt_tuple_brief(shape).text);
-  return LNT_OK;
+  return LNT_IN(apply(out, &compose, LOGICAL, layout, &tiler, err), err, "with_shape(%s, %s)",
+                lnt_layout_brief(layout).text, lnt_tuple_brief(shape).text);
 }
 
 lnt_status lnt_logical_divide(lnt_layout *out, const lnt_layout *a, const lnt_tiler *b,
@@ -272,7 +268,7 @@ lnt_status lnt_flat_product(lnt_layout *out, const lnt_layout *a, const lnt_tile
 /* The layout as a tuple of `rank` modes, the added ones being 1:0. */
 static lnt_status pad_to_rank(lnt_layout *out, const lnt_layout *layout, int rank, lnt_error *err) {
   out->leaves = 0;
-  lnt_draft_add_modes(out, layout, lnt_layout_whole(layout));
+  lnt_draft_add_modes(out, layout);
   for (int mode = lnt_layout_rank(layout); mode < rank; mode++)
     lnt_draft_push(out, 1, 0, 0);
   lnt_draft_wrap(out, 0);
@@ -303,16 +299,14 @@ static lnt_status zip_product(lnt_layout *out, const lnt_layout *a, const lnt_la
 
 lnt_status lnt_blocked_product(lnt_layout *out, const lnt_layout *a, const lnt_layout *b,
                                lnt_error *err) {
-  LNT_TRY_IN(zip_product(out, a, b, false, err), err, "blocked_product(%s, %s)",
-             lnt_layout_brief(a).text, lnt_layout_brief(b).text);
-  return LNT_OK;
+  return LNT_IN(zip_product(out, a, b, false, err), err, "blocked_product(%s, %s)",
+                lnt_layout_brief(a).text, lnt_layout_brief(b).text);
 }
 
 lnt_status lnt_raked_product(lnt_layout *out, const lnt_layout *a, const lnt_layout *b,
                              lnt_error *err) {
-  LNT_TRY_IN(zip_product(out, a, b, true, err), err, "raked_product(%s, %s)",
-             lnt_layout_brief(a).text, lnt_layout_brief(b).text);
-  return LNT_OK;
+  return LNT_IN(zip_product(out, a, b, true, err), err, "raked_product(%s, %s)",
+                lnt_layout_brief(a).text, lnt_layout_brief(b).text);
 }
 
 static lnt_status tile_to_shape(lnt_layout *out, const lnt_layout *block, const lnt_tuple *shape,
@@ -344,9 +338,8 @@ static lnt_status tile_to_shape(lnt_layout *out, const lnt_layout *block, const 
 
 lnt_status lnt_tile_to_shape(lnt_layout *out, const lnt_layout *block, const lnt_tuple *shape,
                              const lnt_tuple *order, lnt_error *err) {
-  LNT_TRY_IN(tile_to_shape(out, block, shape, order, err), err, "tile_to_shape(%s, %s)",
-             lnt_layout_brief(block).text, lnt_tuple_brief(shape).text);
-  return LNT_OK;
+  return LNT_IN(tile_to_shape(out, block, shape, order, err), err, "tile_to_shape(%s, %s)",
+                lnt_layout_brief(block).text, lnt_tuple_brief(shape).text);
 }
 
 static bool divides_part(const lnt_tuple *shape, lnt_part part, const lnt_tiler *tiler,
@@ -369,11 +362,11 @@ static bool divides_part(const lnt_tuple *shape, lnt_part part, const lnt_tiler 
     return divisor > 0 && (lnt_wide)divisor * lnt_ceil_div_size(extents, count, divisor) == size;
   }
   lnt_layout tile, rest;
-  int64_t gap, lowest, highest;
+  int64_t gap;
   lnt_tiler_entry(&tile, tiler, entry);
-  lnt_layout_bounds(&tile, &lowest, &highest);
-  return lnt_complement_to(&rest, &gap, &tile, extents, count, NULL) == LNT_OK && lowest == 0 &&
-         gap >= size && (lnt_wide)lnt_layout_size(&tile) * lnt_layout_size(&rest) == size;
+  return lnt_complement_to(&rest, &gap, &tile, extents, count, NULL) == LNT_OK &&
+         lnt_layout_bounds(&tile).lowest == 0 && gap >= size &&
+         (lnt_wide)lnt_layout_size(&tile) * lnt_layout_size(&rest) == size;
 }
 
 lnt_status lnt_evenly_divides(bool *out, const lnt_tuple *shape, const lnt_tiler *tiler,

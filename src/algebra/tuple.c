@@ -74,8 +74,8 @@ lnt_status lnt_tuple_size(int64_t *out, const lnt_tuple *shape, lnt_error *err) 
 lnt_status lnt_product_each(lnt_tuple *out, const lnt_tuple *shape, lnt_error *err) {
   LNT_TRY(lnt_shape_check(shape, err));
   lnt_modes modes;
-  int64_t sizes[LNT_MAX_LEAVES];
   lnt_part_modes(&modes, lnt_tuple_whole(shape));
+  int64_t sizes[LNT_MAX_LEAVES];
   for (int mode = 0; mode < modes.count; mode++)
     sizes[mode] = lnt_part_size(modes.at[mode], shape->value);
   return lnt_tuple_flat(out, modes.count, sizes, err);
@@ -197,15 +197,13 @@ static lnt_status divide_shape(lnt_tuple *out, const lnt_tuple *a, const lnt_tup
 }
 
 lnt_status lnt_ceil_div(lnt_tuple *out, const lnt_tuple *a, const lnt_tuple *b, lnt_error *err) {
-  LNT_TRY_IN(divide_shape(out, a, b, false, err), err, "ceil_div(%s, %s)", lnt_tuple_brief(a).text,
-             lnt_tuple_brief(b).text);
-  return LNT_OK;
+  return LNT_IN(divide_shape(out, a, b, false, err), err, "ceil_div(%s, %s)",
+                lnt_tuple_brief(a).text, lnt_tuple_brief(b).text);
 }
 
 lnt_status lnt_shape_div(lnt_tuple *out, const lnt_tuple *a, const lnt_tuple *b, lnt_error *err) {
-  LNT_TRY_IN(divide_shape(out, a, b, true, err), err, "shape_div(%s, %s)", lnt_tuple_brief(a).text,
-             lnt_tuple_brief(b).text);
-  return LNT_OK;
+  return LNT_IN(divide_shape(out, a, b, true, err), err, "shape_div(%s, %s)",
+                lnt_tuple_brief(a).text, lnt_tuple_brief(b).text);
 }
 
 /* Rounds a part of `rounded` up, in place, to multiples of a part of b. */

@@ -18,14 +18,16 @@ void lnt_text_add(lnt_text *text, const char *format, ...) __attribute__((format
 void lnt_error_context(lnt_error *err, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* LNT_TRY with context. The arguments after `err` are evaluated only on failure. */
-#define LNT_TRY_IN(call, err, ...)                                                                 \
-  do {                                                                                             \
-    const lnt_status lnt_tried = (call);                                                           \
-    if (lnt_tried != LNT_OK) {                                                                     \
+/* The status of a call, whose error gains a context. The arguments after `err` are evaluated only
+ * on failure. */
+#define LNT_IN(call, err, ...)                                                                     \
+  __extension__({                                                                                  \
+    const lnt_status lnt_called = (call);                                                          \
+    if (lnt_called != LNT_OK)                                                                      \
       lnt_error_context(err, __VA_ARGS__);                                                         \
-      return lnt_tried;                                                                            \
-    }                                                                                              \
-  } while (0)
+    lnt_called;                                                                                    \
+  })
+
+#define LNT_TRY_IN(...) LNT_TRY(LNT_IN(__VA_ARGS__))
 
 #endif

@@ -110,9 +110,8 @@ bool lnt_operands_overlap(const lnt_operand *a, const lnt_operand *b) {
 static bool divide_by_strides(int64_t *digits, const lnt_layout *layout, int64_t offset) {
   int order[LNT_MAX_LEAVES];
   lnt_layout_sort(order, layout);
-  int64_t lowest, highest;
-  lnt_layout_bounds(layout, &lowest, &highest);
-  int64_t rest = offset - lowest, inner_reach = highest - lowest;
+  const lnt_bounds bounds = lnt_layout_bounds(layout);
+  int64_t rest = offset - bounds.lowest, inner_reach = bounds.highest - bounds.lowest;
   for (int i = layout->leaves - 1; i >= 0; i--) {
     const int leaf = order[i];
     const int64_t stride = layout->stride[leaf], step = stride < 0 ? -stride : stride;
