@@ -1,3 +1,4 @@
+local arrays = require "lunatile.tiling.array"
 local kernels = require "spec.tiling.kernels"
 local lt = require "lunatile"
 local support = require "spec.support"
@@ -114,7 +115,7 @@ describe("a kernel with partitions", function()
   it("gives every block the only tile of an array passed at launch", function()
     local tile = lt.global("w", "f32", 32):local_tile({ 32 }, { lt.block_coordinates { 1 } })
     -- A run-time layout multiplies the block's number by its last stride, without wrapping it.
-    assert.same({ 0 }, select(2, tile.corners[1]:leaves()))
+    assert.same({ 0 }, select(2, arrays.corner(tile, 1):leaves()))
   end)
 
   for _, case in ipairs {

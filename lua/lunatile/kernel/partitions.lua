@@ -1,12 +1,12 @@
 ---A kernel's `partitions`: their code, and what they require of its params and its launches.
 local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
-local layouts = require "lunatile.tiling.layouts"
 local lower = require "lunatile.tiling.lower"
 local members = require "lunatile.tiling.members"
 local packing = require "lunatile.support.packing"
 local pairing = require "lunatile.tiling.pairing"
 local soundness = require "lunatile.tiling.check"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -39,18 +39,14 @@ end
 ---@param need table
 ---@return table param
 local function complete(given, need)
-  local param = {}
-  for key, value in pairs(given) do
-    param[key] = value
-  end
+  local param = tables.merged(need, given)
   for _, key in ipairs { "type", "layout", "access" } do
-    if param[key] ~= nil and param[key] ~= need[key] and param[key] ~= "write" then
+    if param[key] ~= need[key] and param[key] ~= "write" then
       args.fail("kernel: the %s of param %s is %s, but its partitions need %s", key, param.name,
         param[key], need[key])
     end
-    param[key] = param[key] or need[key]
   end
-  param.align = math.max(args.integer(param.align or 1, "the align of param " .. param.name, 1),
+  param.align = math.max(args.integer(given.align or 1, "the align of param " .. param.name, 1),
     need.align)
   return param
 end
@@ -100,18 +96,6 @@ local function bind(all, given)
   return params, at_launch
 end
 
----@param all lunatile.Members
----@param array lunatile.Array
----@return string[]
-local function unlike(all, array)
-  local names = {}
-  for _, name in ipairs(args.sorted_keys(all.arrays)) do
-    local other = all.arrays[name]
-    names[#names + 1] = other.memory == "global" and other.layout ~= array.layout and name or nil
-  end
-  return names
-end
-
 ---@param description lunatile.KernelDescription
 ---@param device lunatile.Device
 ---@return lunatile.KernelTiling
@@ -121,7 +105,7 @@ function M.read(description, device)
   local errors = soundness.errors(all, device)
   if #errors > 0 then
     args.fail("kernel %s has an unsound tiling: %s", description.name,
-      table.concat(layouts.map(errors, function(fault) return fault.message end), "; "))
+      table.concat(tables.map(errors, function(fault) return fault.message end), "; "))
   end
 
   local params, at_launch = bind(all, description.params)
@@ -131,7 +115,11 @@ function M.read(description, device)
     local partition = all.named[name] --[[@as lunatile.Partition]]
     local fragment, array = all.named[name] --[[@as lunatile.Fragment]], partition.array
     local picks = picks_of(array or fragment.over)
-    foreign[name] = array and array.memory == "global" and unlike(all, array) or nil
+    if array and array.memory == "global" then
+      foreign[name] = tables.map(args.sorted_keys(all.arrays), function(key)
+        return all.arrays[key].memory == "global" and all.arrays[key].layout ~= array.layout and key
+      end)
+    end
     if at_launch[name] then
       code[name], arguments[name] = lower.at_launch(name, partition, picks)
     else

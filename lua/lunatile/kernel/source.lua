@@ -98,7 +98,7 @@ local DEFINITIONS = {
   },
 }
 
----For each kind of param: the test of lunatile/signature.cuh, and what the kernel should take.
+---For each kind of param, and a pointer's access: the test, and what the kernel should take.
 ---@type table<string, {test: string, expected: string}>
 local SIGNATURES = {
   scalar = {
@@ -116,6 +116,14 @@ local SIGNATURES = {
   layout = {
     test = "lnt_takes_exactly<lnt_kernel, $index, $name_t>",
     expected = "$name_t by value",
+  },
+  read = {
+    test = "lnt_takes_constness<lnt_kernel, $index, true>",
+    expected = "a pointer to const, unless the param has access = 'write' or is out of order",
+  },
+  write = {
+    test = "lnt_takes_constness<lnt_kernel, $index, false>",
+    expected = "a pointer to what is not const, as the param is written or out of order",
   },
 }
 SIGNATURES.partition = SIGNATURES.layout
@@ -143,19 +151,6 @@ local function long_stride()
     .. "struct lnt::signature::Nth<%d, %s, Rest...> : Nth<0, Rest...> {};")
     :format(table.concat(types, ", class "), LONG_STRIDE, table.concat(types, ", "))
 end
-
----The further test of a pointer, for each access.
----@type table<string, {test: string, expected: string}>
-local ACCESSES = {
-  read = {
-    test = "lnt_takes_constness<lnt_kernel, $index, true>",
-    expected = "a pointer to const, unless the param has access = 'write' or is out of order",
-  },
-  write = {
-    test = "lnt_takes_constness<lnt_kernel, $index, false>",
-    expected = "a pointer to what is not const, as the param is written or out of order",
-  },
-}
 
 ---@param lines string[]
 ---@param description lunatile.KernelDescription
@@ -211,7 +206,7 @@ local function add_signature_checks(lines, name, params)
     .. '"params lists %d, but %s takes another number of parameters");')
     :format(#params, #params, name)
   for i, param in ipairs(params) do
-    local access = param.kind == "pointer" and ACCESSES[param.access] or nil
+    local access = param.kind == "pointer" and SIGNATURES[param.access] or nil
     for _, rule in ipairs { SIGNATURES[param.kind], access } do
       local assertion =
         ('static_assert(%s,\n  "to match param $name, parameter %d of %s must be %s");')

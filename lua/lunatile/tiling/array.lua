@@ -5,6 +5,7 @@ local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local layouts = require "lunatile.tiling.layouts"
 local packing = require "lunatile.support.packing"
+local tables = require "lunatile.support.tables"
 
 local lt = core.algebra
 local M = {}
@@ -20,10 +21,9 @@ local M = {}
 ---@field modes lunatile.Layout[] From each mode of the view to an index.
 ---@field loops integer How many of those, the last, count tiles.
 ---@field block lunatile.Layout From a block to the index of its corner.
----@field corners lunatile.Layout[] For each axis, from (loops..., block) to where that tile starts.
 ---@field overhang integer[] The axes along which a tile passes the array's end.
----@field tilings {count: integer, pick: lunatile.Layout?}[]? After local_tile, for each axis: how
----many tiles it has, and which is each block's, unless it has them all.
+---@field tilings {step: integer, count: integer, pick: lunatile.Layout?}[]? After local_tile, for
+---each axis: the size and number of its tiles, and which is each block's, unless it has them all.
 local Array = {}
 local metatable = { __name = "lunatile.Array", __index = Array }
 
@@ -58,7 +58,6 @@ function M.new(memory, name, type, layout, options)
   return setmetatable({
     name = name, memory = memory, type = type, layout = layout, align = align, padded = layout,
     modes = layouts.modes(lt.col_major(layouts.sizes(layout))), loops = 0, block = lt.layout(1, 0),
-    corners = layouts.map(layouts.sizes(layout), function() return lt.layout({ 1 }, { 0 }) end),
     overhang = {},
   }, metatable)
 end
@@ -83,7 +82,7 @@ function M.shared(name, type, layout) return M.new("shared", name, type, layout)
 ---The size of each mode of the view.
 ---@return integer[]
 function Array:sizes()
-  return layouts.map(self.modes, lt.size)
+  return tables.map(self.modes, lt.size)
 end
 
 ---The coordinate of the element with this index.
@@ -128,16 +127,21 @@ local function read_coordinate(coordinate, rank)
   return picks, block or lt.layout(1, 0)
 end
 
----@param step integer The tile's size along one axis.
----@param own lunatile.Layout? The loop that runs along it.
----@param loops lunatile.Layout[]
----@param pick lunatile.Layout From a block to a tile along it.
+---From (loops..., block) to where that tile starts along one mode.
+---@param array lunatile.Array
+---@param mode integer From 1.
 ---@return lunatile.Layout
-local function corner_along(step, own, loops, pick)
-  local modes = layouts.map(loops,
-    function(loop) return lt.layout(loop:size(), rawequal(loop, own) and step or 0) end)
+function M.corner(array, mode)
+  if not array.tilings then
+    return lt.layout({ 1 }, { 0 })
+  end
+  local own = array.tilings[mode]
+  local modes = tables.map(array.tilings, function(tiling)
+    return not tiling.pick and lt.layout(tiling.count, tiling == own and own.step or 0)
+  end)
   -- An array that has one block is seen by every block of a larger grid, whatever its number.
-  table.insert(modes, layouts.scaled(pick, pick:size() > 1 and step or 0))
+  local moves = own.pick and own.pick:size() > 1
+  table.insert(modes, layouts.scaled(own.pick or array.block, moves and own.step or 0))
   return layouts.join(modes)
 end
 
@@ -153,14 +157,13 @@ function Array:local_tile(tile, coordinate)
   if #tile > #sizes then
     args.fail("local_tile: the tile %s has more modes than %s", lt.shape(tile), self)
   end
-  local picks, still = read_coordinate(coordinate, #sizes)
+  local picks, block = read_coordinate(coordinate, #sizes)
 
-  local padded, modes, loops, overhang, weight = {}, {}, {}, {}, 1
-  local block, loop_along, corners, tilings = still, {}, {}, {}
+  local padded, modes, loops, overhang, tilings, weight = {}, {}, {}, {}, {}, 1
   for mode, size in ipairs(sizes) do
     local step, pick = tile[mode] or 1, picks[mode]
     local count = (size - 1) // step + 1
-    tilings[mode] = { count = count, pick = pick }
+    tilings[mode] = { step = step, count = count, pick = pick }
     local covered = lt.size { step, math.max(count, pick and pick:cosize() or 0) }
     overhang[#overhang + 1] = covered > size and mode - 1 or nil
     padded[mode] = layouts.continued(self.layout:inner():mode(mode - 1), covered)
@@ -168,20 +171,14 @@ function Array:local_tile(tile, coordinate)
     if pick then
       block = layouts.sum(block, layouts.scaled(pick, lt.size { step, weight }))
     else
-      loop_along[mode] = lt.layout(count, lt.size { step, weight })
-      table.insert(loops, loop_along[mode])
+      table.insert(loops, lt.layout(count, lt.size { step, weight }))
     end
     weight = lt.size { weight, padded[mode]:size() }
   end
-  for mode = 1, #sizes do
-    corners[mode] = corner_along(tile[mode] or 1, loop_along[mode], loops, picks[mode] or still)
-  end
-  return setmetatable({
-    name = self.name, memory = self.memory, type = self.type, layout = self.layout,
-    align = self.align, padded = self.layout:with_inner(layouts.join(padded)),
-    modes = table.move(loops, 1, #loops, #modes + 1, modes), loops = #loops, block = block,
-    corners = corners, overhang = overhang, tilings = tilings,
-  }, metatable)
+  return setmetatable(tables.merged(self, {
+    padded = self.layout:with_inner(layouts.join(padded)), modes = args.joined(modes, loops),
+    loops = #loops, block = block, overhang = overhang, tilings = tilings,
+  }), metatable)
 end
 
 ---For each mode of a grid that numbers the blocks, the layout from a block to its place there.
@@ -205,8 +202,8 @@ function M.block_coordinates(numbering)
   table.sort(leaves, function(a, b) return a.stride < b.stride end)
   local coordinates = {}
   for mode = 1, grid:rank() do
-    coordinates[mode] = lt.layout(layouts.map(leaves, function(leaf) return leaf.extent end),
-      layouts.map(leaves, function(leaf) return leaf.mode == mode and leaf.weight or 0 end))
+    coordinates[mode] = lt.layout(tables.map(leaves, function(leaf) return leaf.extent end),
+      tables.map(leaves, function(leaf) return leaf.mode == mode and leaf.weight or 0 end))
   end
   return table.unpack(coordinates)
 end

@@ -9,6 +9,7 @@ local layouts = require "lunatile.tiling.layouts"
 local members = require "lunatile.tiling.members"
 local packing = require "lunatile.support.packing"
 local partitions = require "lunatile.tiling.partition"
+local tables = require "lunatile.support.tables"
 
 local lt = core.algebra
 local M = {}
@@ -73,31 +74,16 @@ local function by_hand(name, given)
   args.expect(vector & (vector - 1) == 0, vector, what .. ": vector", "a power of two")
   local values = layouts.join { lt.layout(1, 0), table.unpack(layouts.modes(pattern), 2) }
   pattern = lt.make_layout(pattern:mode(0), values:coalesce())
-  local index = lt.append(pattern, array.block)
-  return partitions.from_index(array, { access = access, pattern = pattern, vector = vector },
-    index, index)
+  return partitions.new { array = array, access = access, pattern = pattern, vector = vector,
+    index = lt.append(pattern, array.block) }
 end
 
 ---@param name string
----@param fault lunatile.Fault
----@return lunatile.Fault
+---@param fault lunatile.Fault?
+---@return lunatile.Fault?
 local function blamed(name, fault)
-  fault.partition, fault.message = name, name .. ": " .. fault.message
   return fault
-end
-
----What would make a partition's code fault or give wrong results.
----@param partition lunatile.Partition
----@param blocks integer
----@return lunatile.Fault[]
-local function errors_of(partition, blocks)
-  local errors = { faults.bounds(partition) }
-  if #errors == 0 then
-    errors[1] = faults.vector(partition)
-    errors[#errors + 1] = partition.access == "write" and faults.written_once(partition, blocks)
-      or nil
-  end
-  return errors
+    and tables.merged(fault, { partition = name, message = name .. ": " .. fault.message })
 end
 
 ---What would give a wrong result on the device, or not run.
@@ -108,8 +94,12 @@ function M.errors(all, device)
   local errors, threads, blocks = {}, all.threads or 1, all.blocks or 1
   for _, name in ipairs(all.names) do
     local member = all.named[name] --[[@as lunatile.Partition]]
-    for _, fault in ipairs(member.array and errors_of(member, blocks) or {}) do
-      errors[#errors + 1] = blamed(name, fault)
+    local stray = member.array and faults.bounds(member)
+    if stray then
+      errors[#errors + 1] = blamed(name, stray)
+    elseif member.array then
+      errors[#errors + 1] = blamed(name, faults.vector(member))
+      errors[#errors + 1] = blamed(name, faults.written_once(member, blocks))
     end
   end
   if threads > MOST_THREADS or blocks > MOST_BLOCKS then
@@ -152,9 +142,9 @@ local function examine(report, name, partition)
     access.sectors, slow = faults.sectors(partition)
     line = ("%s: %d sectors, ideally %d"):format(line, access.sectors.sectors, access.sectors.ideal)
   end
-  report.warnings[#report.warnings + 1] = slow and blamed(name, slow)
+  report.warnings[#report.warnings + 1] = blamed(name, slow)
   report.accesses[name] = access
-  table.insert(report.lines, #partition.guarded > 0 and line .. ", guarded at the edges" or line)
+  table.insert(report.lines, #array.overhang > 0 and line .. ", guarded at the edges" or line)
 end
 
 local check_options = args.options("check", { "device" })

@@ -17,7 +17,9 @@ local M = {}
 ---@field tile integer[]? With `tv`, instead of `threads` and `values`.
 ---@field tv lunatile.AnyLayout? From (thread, value) to a 1-D index of the tile.
 
+---For each side X, the source S and the destination D, it has partition_X, retile_X and pattern_X.
 ---@class lunatile.TiledCopy
+---@field [string] function
 ---@field atom lunatile.Atom?
 ---@field type string?
 ---@field tile integer[]
@@ -196,68 +198,47 @@ local function check_side(self, side, memory, type, what)
   end
 end
 
----@param self lunatile.TiledCopy
----@param side "S"|"D"
----@param array lunatile.Array
----@return lunatile.Partition
-local function partition(self, side, array)
-  local what = "partition_" .. side
-  args.expect(args.class(array) == "Array", array, what .. ": the argument",
-    "an array from lt.global or lt.shared")
-  local addressed = pattern(self, side, array, what)
-  check_side(self, side, array.memory, array.type, what)
-  return partitions.new(array, {
-    access = side == "S" and "read" or "write", pattern = addressed,
-    held = pattern(self, nil, array, what), vector = self.sides[side].vector,
-    instruction = self.instruction, atom = self.atom,
-  })
+for side, access in pairs { S = "read", D = "write" } do
+  ---What each thread addresses: (values, repeats of the tile..., the array's other modes...).
+  ---@param self lunatile.TiledCopy
+  ---@param array lunatile.Array
+  ---@return lunatile.Partition
+  TiledCopy["partition_" .. side] = function(self, array)
+    local what = "partition_" .. side
+    args.expect(args.class(array) == "Array", array, what .. ": the argument",
+      "an array from lt.global or lt.shared")
+    local addressed = pattern(self, side, array, what)
+    check_side(self, side, array.memory, array.type, what)
+    return partitions.new {
+      array = array, access = access, pattern = addressed, held = pattern(self, nil, array, what),
+      vector = self.sides[side].vector, instruction = self.instruction, atom = self.atom,
+    }
+  end
+
+  ---A fragment's registers, in the order in which the copy reads or writes them.
+  ---@param self lunatile.TiledCopy
+  ---@param fragment lunatile.Fragment
+  ---@return lunatile.Fragment
+  TiledCopy["retile_" .. side] = function(self, fragment)
+    local what = "retile_" .. side
+    args.expect(args.class(fragment) == "Fragment" and not fragment.retiled, fragment,
+      what .. ": the argument", "a fragment that is not itself retiled")
+    local held = pattern(self, nil, fragment.tile, what)
+    -- A copy between registers and memory converts, so the fragment may be of any type.
+    check_side(self, side, "registers", self.type, what)
+    local retiled = partitions.retile(fragment, held, what)
+    retiled.atom = self.atom
+    return retiled
+  end
+
+  ---From (thread, value, repeats...) to the 1-D index addressed, as lt.find_swizzle takes it.
+  ---@param self lunatile.TiledCopy
+  ---@param shape lunatile.Shape
+  ---@return lunatile.Layout
+  TiledCopy["pattern_" .. side] = function(self, shape)
+    return pattern(self, side, shape, "pattern_" .. side)
+  end
 end
-
----@param self lunatile.TiledCopy
----@param side "S"|"D"
----@param fragment lunatile.Fragment
----@return lunatile.Fragment
-local function retile(self, side, fragment)
-  local what = "retile_" .. side
-  args.expect(args.class(fragment) == "Fragment" and not fragment.retiled, fragment,
-    what .. ": the argument", "a fragment that is not itself retiled")
-  local held = pattern(self, nil, fragment.tile, what)
-  -- A copy between registers and memory converts, so the fragment may be of any type.
-  check_side(self, side, "registers", self.type, what)
-  local retiled = partitions.retile(fragment, held, what)
-  retiled.atom = self.atom
-  return retiled
-end
-
----What each thread reads of an array: (values, repeats of the tile..., the array's other modes...).
----@param array lunatile.Array
----@return lunatile.Partition
-function TiledCopy:partition_S(array) return partition(self, "S", array) end
-
----What each thread writes.
----@param array lunatile.Array
----@return lunatile.Partition
-function TiledCopy:partition_D(array) return partition(self, "D", array) end
-
----A fragment's registers, in the order in which the copy reads them.
----@param fragment lunatile.Fragment
----@return lunatile.Fragment
-function TiledCopy:retile_S(fragment) return retile(self, "S", fragment) end
-
----The same, for a copy that writes them.
----@param fragment lunatile.Fragment
----@return lunatile.Fragment
-function TiledCopy:retile_D(fragment) return retile(self, "D", fragment) end
-
----From (thread, value, repeats...) to the 1-D index that is read, as lt.find_swizzle takes it.
----@param shape lunatile.Shape
----@return lunatile.Layout
-function TiledCopy:pattern_S(shape) return pattern(self, "S", shape, "pattern_S") end
-
----The same for the index that is written.
----@param shape lunatile.Shape
----@return lunatile.Layout
-function TiledCopy:pattern_D(shape) return pattern(self, "D", shape, "pattern_D") end
 
 core.guard(TiledCopy, "TiledCopy")
 

@@ -3,6 +3,7 @@ local byte_swizzle = require "lunatile.algebra.byte_swizzle"
 local core = require "lunatile.core"
 local layouts = require "lunatile.tiling.layouts"
 local lt = require "lunatile.algebra"
+local tables = require "lunatile.support.tables"
 local M = {}
 
 local WARP, SECTOR_BYTES = 32, 32
@@ -50,11 +51,7 @@ end
 ---@param index lunatile.Layout
 ---@return {extent: integer, stride: integer, weight: integer}[]
 local function leaves_by_stride(index)
-  local leaves = layouts.leaves(index)
-  table.sort(leaves, function(a, b)
-    return a.stride < b.stride or a.stride == b.stride and a.weight < b.weight
-  end)
-  return leaves
+  return tables.sorted_by(layouts.leaves(index), function(leaf) return leaf.stride end)
 end
 
 ---The position at which leaves that do not overlap, in order of stride, give this index.
@@ -121,7 +118,9 @@ end
 ---@return lunatile.Fault?
 function M.written_once(partition, blocks)
   local array, taken, reach = partition.array, {}, 1
-  if array.memory == "global" and array.block:size() < blocks then
+  if partition.access ~= "write" then
+    return nil
+  elseif array.memory == "global" and array.block:size() < blocks then
     return fault_at(partition, "overlap", 0, ("in every one of %d blocks"):format(blocks))
   end
   local sizes, leaves = layouts.sizes(array.padded), leaves_by_stride(partition.owners)
@@ -188,7 +187,7 @@ function M.vector(partition)
   for _, leaf in ipairs(layouts.leaves(partition.layout:inner())) do
     suspects[#suspects + 1] = leaf.weight
   end
-  for _, axis in ipairs(partition.guarded) do
+  for _, axis in ipairs(array.overhang) do
     suspects[#suspects + 1] = position_of(leaves_by_stride(partition.index),
       layouts.sizes(array.layout)[axis + 1] * lt.size { 1, table.unpack(sizes, 1, axis) })
   end

@@ -2,20 +2,9 @@
 local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
 local lt = require("lunatile.core").algebra
+local tables = require "lunatile.support.tables"
 
 local M = {}
-
----@generic T, U
----@param list T[]
----@param transform fun(item: T): U
----@return U[]
-function M.map(list, transform)
-  local mapped = {}
-  for i, item in ipairs(list) do
-    mapped[i] = transform(item)
-  end
-  return mapped
-end
 
 ---A layout of offsets, from itself, its text or a shape.
 ---@param value any
@@ -33,7 +22,7 @@ end
 ---@return integer[]
 function M.extents(value, what)
   args.expect(type(value) == "table" and #value > 0, value, what, "a list of sizes")
-  return M.map(check.list(value, what),
+  return tables.map(check.list(value, what),
     function(size) return args.integer(size, what .. "'s size", 1) end)
 end
 
@@ -118,7 +107,7 @@ end
 ---@return lunatile.Layout
 function M.scaled(layout, factor)
   local extents, strides = layout:leaves()
-  return lt.layout(extents, M.map(strides, function(stride) return lt.size { stride, factor } end))
+  return lt.layout(extents, tables.map(strides, function(step) return lt.size { step, factor } end))
 end
 
 ---out(i) == a(i) + b(i), for flat layouts of one shape.
@@ -170,7 +159,7 @@ end
 ---@param layout lunatile.Layout
 ---@return lunatile.Layout
 function M.tidy(layout)
-  return M.join(M.map(M.modes(layout), lt.coalesce))
+  return M.join(tables.map(M.modes(layout), lt.coalesce))
 end
 
 ---out(c) == tile(pattern(c)), which has to be a plain layout.
@@ -184,14 +173,6 @@ function M.within(tile, pattern)
       .. "so it overlaps itself or splits a mode unevenly", pattern, tile:shape())
   end
   return placed
-end
-
----out(i) == a(b(i)), as one mode even if a splits b.
----@param a lunatile.Layout
----@param b lunatile.Layout
----@return lunatile.Layout
-function M.compose_mode(a, b)
-  return lt.composition(a, lt.make_layout(b)):coalesce()
 end
 
 return M

@@ -1,5 +1,6 @@
 ---Writes partitions and fragments as types of kernels/lunatile/view.cuh.
 local args = require "lunatile.support.args"
+local arrays = require "lunatile.tiling.array"
 local layouts = require "lunatile.tiling.layouts"
 local lt = require("lunatile.core").algebra
 local pairing = require "lunatile.tiling.pairing"
@@ -50,49 +51,29 @@ local OPEN = {
 ]],
 }
 
----Collects the functions and members of one type.
----@class lunatile.TypeWriter
----@field name string
----@field functions string[]
----@field members string[]
-local Writer = {}
-Writer.__index = Writer
-
----Lowers a layout, and gives the expression that calls it.
+---Lowers a layout into a type's `functions`, and gives the expression that calls it.
+---@param parts table What fills in TYPE.
 ---@param label string
 ---@param layout lunatile.Layout
 ---@return fun(indices: string[]): string
-function Writer:layout(label, layout)
-  table.insert(self.functions, lt.lower(layout, label))
+local function lowered(parts, label, layout)
+  parts.functions = (parts.functions or "") .. lt.lower(layout, label)
   return function(indices)
-    return ("lnt_%s_layouts::%s(%s)"):format(self.name, label, table.concat(indices, ", "))
+    return ("lnt_%s_layouts::%s(%s)"):format(parts.name, label, table.concat(indices, ", "))
   end
 end
 
----@param format string
----@param ... any
-function Writer:member(format, ...)
-  table.insert(self.members, format:format(...))
-end
-
+---@param parts table With the name and the summary, and the sizes if they are not the subject's.
 ---@param subject lunatile.Partition|lunatile.Fragment
----@param summary string
----@param type string
----@param vector integer
----@param sizes integer[]
+---@param members string[]
 ---@return string
-function Writer:finish(subject, summary, type, vector, sizes)
-  return (TYPE:gsub("%$(%a+)", {
-    name = self.name, summary = summary, type = type, instruction = subject.instruction or "Plain",
-    numbers = table.concat({ subject.threads, vector, table.unpack(sizes) }, ", "),
-    functions = table.concat(self.functions), members = table.concat(self.members),
-  }))
-end
-
----@param name string
----@return lunatile.TypeWriter
-local function new_writer(name)
-  return setmetatable({ name = name, functions = {}, members = {} }, Writer)
+local function write_type(parts, subject, members)
+  parts.type, parts.instruction = (subject.array or subject).type, subject.instruction or "Plain"
+  local vector = subject.vector or partitions.register_run(subject --[[@as lunatile.Fragment]])
+  parts.numbers =
+    table.concat({ subject.threads, vector, table.unpack(parts.sizes or subject.sizes) }, ", ")
+  parts.members = table.concat(members)
+  return (TYPE:gsub("%$(%a+)", parts))
 end
 
 ---The indices of (thread, modes..., block).
@@ -138,31 +119,24 @@ local function split(layout)
   return layouts.join(plain), layout:with_inner(layouts.join(staged))
 end
 
----@param writer lunatile.TypeWriter
+---The members that say where an element lies, whether it is inside, and whether it may be written.
+---lt.check judges the writes of a partition that is declared to write. One that is not may still be
+---written if it lies in shared memory, where no two elements may then share an offset.
+---@param partition lunatile.Partition
 ---@param along string[] The index along each axis.
 ---@param limits table<integer, string|integer> By axis, counting from 1, for those to be tested.
-local function add_bounds(writer, along, limits)
-  local cases, tests = {}, {}
+---@return string
+local function guards(partition, along, limits)
+  local array, cases, tests = partition.array, {}, {}
   for i, expression in ipairs(along) do
     cases[i] = ("    if constexpr (AXIS == %d) return %s;\n"):format(i - 1, expression)
     tests[#tests + 1] = limits[i] and ("coordinate<%d>(p) < %s"):format(i - 1, limits[i])
   end
-  writer:member(COORDINATE, #along, table.concat(cases))
-  if #tests > 0 then
-    writer:member(INSIDE, table.concat(tests, " && "))
-  end
-end
-
----lt.check judges the writes of a partition that is declared to write. One that is not may still be
----written if it lies in shared memory, where no two elements may then share an offset.
----@param writer lunatile.TypeWriter
----@param partition lunatile.Partition
-local function add_access(writer, partition)
-  local array = partition.array
-  if partition.access == "read"
-    and (array.memory == "global" or array.layout:is_injective() == false) then
-    writer:member "  static constexpr bool writable = false;\n"
-  end
+  local is_read_only = partition.access == "read"
+    and (array.memory == "global" or array.layout:is_injective() == false)
+  return COORDINATE:format(#along, table.concat(cases))
+    .. (#tests > 0 and INSIDE:format(table.concat(tests, " && ")) or "")
+    .. (is_read_only and "  static constexpr bool writable = false;\n" or "")
 end
 
 ---@param name string
@@ -171,34 +145,31 @@ end
 ---@param shared_offset integer? Where its array starts in shared memory, in bytes.
 ---@return string
 function M.partition(name, partition, picks, shared_offset)
-  local writer, array, all = new_writer(name), partition.array, place(#partition.sizes)
+  local parts, all = { name = name, summary = tostring(partition) }, place(#partition.sizes)
   local plain, staged = split(partition.layout)
-  local terms = { staged and writer:layout("staged", staged)(all) }
+  local terms = { staged and lowered(parts, "staged", staged)(all) }
   if plain then
     -- What depends on the thread and the block is added first, and so only once.
-    local corner, step, offset = {}, {}, writer:layout("offset", plain)
+    local corner, step, offset = {}, {}, lowered(parts, "offset", plain)
     for i, index in ipairs(all) do
       local is_corner = i == 1 or i == #all
       corner[i], step[i] = is_corner and index or "0", is_corner and "0" or index
     end
-    table.insert(terms, 1, offset(corner))
-    table.insert(terms, offset(step))
+    terms = args.joined({ offset(corner) }, terms, { offset(step) })
   end
-  writer:member(ADDRESS, table.concat(terms, "\n        + "))
 
-  local sizes, along, limits = layouts.sizes(array.layout), {}, {}
+  local sizes, along, limits = layouts.sizes(partition.array.layout), {}, {}
   for mode = 1, #sizes do
-    along[mode] = writer:layout("axis" .. mode - 1, partition:coordinate(mode - 1))(all)
+    along[mode] = lowered(parts, "axis" .. mode - 1, partition:coordinate(mode - 1))(all)
   end
-  for _, axis in ipairs(partition.guarded) do
+  for _, axis in ipairs(partition.array.overhang) do
     limits[axis + 1] = sizes[axis + 1]
   end
-  add_bounds(writer, along, limits)
-  add_access(writer, partition)
-  writer:member("%s", pairing.of_partition(partition, picks, false))
-  writer:member(OPEN[shared_offset and "shared" or partition.access], shared_offset)
-  return writer:finish(partition, tostring(partition), array.type, partition.vector,
-    partition.sizes)
+  return write_type(parts, partition, {
+    ADDRESS:format(table.concat(terms, "\n        + ")), guards(partition, along, limits),
+    pairing.of_partition(partition, picks, false),
+    OPEN[shared_offset and "shared" or partition.access]:format(shared_offset),
+  })
 end
 
 ---A partition whose array's layout and tile counts are data, so that its type serves every size.
@@ -208,38 +179,34 @@ end
 ---@return string code
 ---@return string bytes The argument.
 function M.at_launch(name, partition, picks)
-  local writer, array, all = new_writer(name), partition.array, place(#partition.sizes)
+  local array, all = partition.array, place(#partition.sizes)
   local fixed = #all - 1 - array.loops -- The thread, and the modes within a tile.
-  local whole_type, bytes = runtime_layout.pack(array.layout)
-  writer:member("  %s whole;\n", whole_type)
+  local parts = { name = name, sizes = {},
+    summary = ("%ss %s, whose layout arrives at launch"):format(partition.access, array.name) }
+  for mode, size in ipairs(partition.sizes) do
+    parts.sizes[mode] = mode < fixed and size or 0
+  end
 
-  local along, limits, coordinates = {}, {}, {}
+  local whole_type, bytes = runtime_layout.pack(array.layout)
+  local data, along, limits, coordinates = ("  %s whole;\n"):format(whole_type), {}, {}, {}
   for mode = 1, array.layout:rank() do
     local axis = mode - 1
-    local corner_type, corner = runtime_layout.pack(array.corners[mode])
-    writer:member("  %s corner%d;\n", corner_type, axis)
-    bytes = bytes .. corner
-    local within = writer:layout("axis" .. axis,
-      layouts.along(partition.index:take(0, fixed), layouts.sizes(partition.array.padded), axis))
+    local corner_type, corner = runtime_layout.pack(arrays.corner(array, mode))
+    data, bytes = ("%s  %s corner%d;\n"):format(data, corner_type, axis), bytes .. corner
+    local within = lowered(parts, "axis" .. axis,
+      layouts.along(partition.index:take(0, fixed), layouts.sizes(array.padded), axis))
     along[mode] = ("corner%d(%s) + %s"):format(axis, table.concat(all, ", ", fixed + 1),
       within { table.unpack(all, 1, fixed) })
     limits[mode] = ("whole.size<%d>()"):format(axis)
     coordinates[mode] = ("coordinate<%d>(p)"):format(axis)
   end
-  add_bounds(writer, along, limits)
-  add_access(writer, partition)
-  writer:member(ADDRESS, ("whole(%s)"):format(table.concat(coordinates, ", ")))
-  writer:member("  template <int MODE>\n"
-    .. "  __device__ int size() const { return corner0.size<MODE - %d>(); }\n", fixed - 1)
-  writer:member("%s", pairing.of_partition(partition, picks, true))
-  writer:member(OPEN[partition.access])
-
-  local sizes = {}
-  for mode, size in ipairs(partition.sizes) do
-    sizes[mode] = mode < fixed and size or 0
-  end
-  local summary = ("%ss %s, whose layout arrives at launch"):format(partition.access, array.name)
-  return writer:finish(partition, summary, array.type, partition.vector, sizes), bytes
+  return write_type(parts, partition, {
+    data, guards(partition, along, limits),
+    ADDRESS:format(("whole(%s)"):format(table.concat(coordinates, ", "))),
+    "  template <int MODE>\n",
+    ("  __device__ int size() const { return corner0.size<MODE - %d>(); }\n"):format(fixed - 1),
+    pairing.of_partition(partition, picks, true), OPEN[partition.access],
+  }), bytes
 end
 
 ---A type that fragments share if each of their registers holds the same element.
@@ -255,18 +222,14 @@ end
 ---@param picks integer[]
 ---@return string
 function M.fragment(name, fragment, picks)
-  local writer, rank = new_writer(name), #fragment.sizes
-  local register = writer:layout("offset", fragment.layout:take(1, rank + 1))
-  writer:member(ADDRESS, register { table.unpack(place(rank), 2, rank + 1) })
-  writer:member("%s", pairing.of_fragment(fragment, picks))
-  if fragment.retiled then
-    writer:member(OPEN.retiled, holding(fragment.retiled))
-  else
-    writer:member("  using Holding = %s;\n", holding(fragment))
-    writer:member(OPEN.registers, name)
-  end
-  return writer:finish(fragment, "is " .. tostring(fragment), fragment.type,
-    partitions.register_run(fragment), fragment.sizes)
+  local parts, rank = { name = name, summary = "is " .. tostring(fragment) }, #fragment.sizes
+  local register = lowered(parts, "offset", fragment.layout:take(1, rank + 1))
+  return write_type(parts, fragment, {
+    ADDRESS:format(register { table.unpack(place(rank), 2, rank + 1) }),
+    pairing.of_fragment(fragment, picks),
+    fragment.retiled and OPEN.retiled:format(holding(fragment.retiled))
+      or ("  using Holding = %s;\n"):format(holding(fragment)) .. OPEN.registers:format(name),
+  })
 end
 
 return M

@@ -15,7 +15,9 @@ local M = {}
 ---@field tile lunatile.Tiler? For M, N and K: a size, a permutation of one, or lt.all.
 ---@field type string? For UniversalFMA, whose name gives none.
 
+---For each operand X of A, B and C, it has partition_X, partition_fragment_X and tiled_copy_X.
 ---@class lunatile.TiledMma
+---@field [string] function
 ---@field atom lunatile.Atom
 ---@field tile integer[] M, N and K.
 ---@field threads integer
@@ -111,103 +113,59 @@ local function pattern(self, operand, subject, what)
       lt.composition(permuted, lt.col_major { extent, groups, tile[i] // (extent * groups) })))
   end
   local tv = lt.composition(layouts.join(within), self.atom[operand])
-  local threads =
-    layouts.compose_mode(lt.make_layout(tv:mode(0), table.unpack(across)), self.places)
+  local threads = -- One mode, even if the groups split it.
+    lt.composition(lt.make_layout(tv:mode(0), table.unpack(across)), lt.make_layout(self.places))
   return layouts.tidy(lt.make_layout(threads, tv:mode(1), repeats[1], repeats[2])), tile
 end
 
----@param self lunatile.TiledMma
----@param operand "A"|"B"|"C"
----@param array lunatile.Array
----@param access "read"|"write"
----@return lunatile.Partition
-local function partition(self, operand, array, access)
-  local what = "partition_" .. operand
-  args.expect(args.class(array) == "Array", array, what .. ": the argument",
-    "an array from lt.global or lt.shared")
-  args.expect(access == "read" or access == "write", access, what .. ": the access",
-    '"read" or "write"')
-  local atom = self.atom
-  local ptx = atom.instruction --[[@as string]]
-  return partitions.new(array, {
-    access = access, atom = atom, pattern = pattern(self, operand, array, what),
-    by_tensor_core = ptx:find "^tcgen05" ~= nil
-      or ptx:find "^wgmma" ~= nil and atom[operand]:mode(0):cosize() == 1,
-  })
+for operand in pairs(AXES) do
+  ---What each thread has of an array: (values, repeats along each axis, its other modes...).
+  ---@param self lunatile.TiledMma
+  ---@param array lunatile.Array
+  ---@param access "read"|"write"|nil Of C, which is written by default. A and B are read.
+  ---@return lunatile.Partition
+  TiledMma["partition_" .. operand] = function(self, array, access)
+    local what, atom = "partition_" .. operand, self.atom
+    args.expect(args.class(array) == "Array", array, what .. ": the argument",
+      "an array from lt.global or lt.shared")
+    access = operand == "C" and (access or "write") or "read"
+    args.expect(access == "read" or access == "write", access, what .. ": the access",
+      '"read" or "write"')
+    local ptx = atom.instruction --[[@as string]]
+    return partitions.new {
+      array = array, access = access, atom = atom, pattern = pattern(self, operand, array, what),
+      by_tensor_core = ptx:find "^tcgen05" ~= nil
+        or ptx:find "^wgmma" ~= nil and atom[operand]:mode(0):cosize() == 1,
+    }
+  end
+
+  ---Registers for a thread's values of a tile.
+  ---@param self lunatile.TiledMma
+  ---@param subject lunatile.Array|lunatile.Shape
+  ---@return lunatile.Fragment
+  TiledMma["partition_fragment_" .. operand] = function(self, subject)
+    local held, tile = pattern(self, operand, subject, "partition_fragment_" .. operand)
+    local ptx = self.atom.instruction --[[@as string]]
+    return partitions.fragment {
+      type = self.types[operand], tile = tile, pattern = held, atom = self.atom,
+      instruction = ptx:find "^fma" and ("mma::UniversalFMA<lnt::%s>"):format(self.types.C)
+        or ptx:find "^mma" and "mma::" .. self.atom.name or nil,
+      accumulates = operand == "C" and self or nil,
+      over = args.class(subject) == "Array" and subject or nil,
+    }
+  end
+
+  ---The copy in which each thread holds what it holds of the operand.
+  ---@param self lunatile.TiledMma
+  ---@param atom string|lunatile.Atom|nil
+  ---@param type string? The type in memory; by default the operand's.
+  ---@return lunatile.TiledCopy
+  TiledMma["tiled_copy_" .. operand] = function(self, atom, type)
+    local held, tile = pattern(self, operand, nil, "tiled_copy_" .. operand)
+    return copies.new { atom = atom, type = type or atom and self.types[operand], tile = tile,
+      tv = layouts.tidy(held:group(1, 4)) }
+  end
 end
-
----@param self lunatile.TiledMma
----@param operand "A"|"B"|"C"
----@param subject lunatile.Array|lunatile.Shape
----@return lunatile.Fragment
-local function fragment(self, operand, subject)
-  local held, tile = pattern(self, operand, subject, "partition_fragment_" .. operand)
-  local ptx = self.atom.instruction --[[@as string]]
-  local instruction = ptx:find "^fma" and ("mma::UniversalFMA<lnt::%s>"):format(self.types.C)
-    or ptx:find "^mma" and "mma::" .. self.atom.name or nil
-  local registers = partitions.fragment(self.types[operand], tile, held, instruction)
-  registers.atom, registers.accumulates = self.atom, operand == "C" and self or nil
-  registers.over = args.class(subject) == "Array" and subject --[[@as lunatile.Array]] or nil
-  return registers
-end
-
----@param self lunatile.TiledMma
----@param operand "A"|"B"|"C"
----@param atom string|lunatile.Atom|nil
----@param type string?
----@return lunatile.TiledCopy
-local function tiled_copy(self, operand, atom, type)
-  local held, tile = pattern(self, operand, nil, "tiled_copy_" .. operand)
-  return copies.new { atom = atom, type = type or atom and self.types[operand], tile = tile,
-    tv = layouts.tidy(held:group(1, 4)) }
-end
-
----What each thread reads of an (M, K) array: (values, repeats in M, in K, its other modes...).
----@param array lunatile.Array
----@return lunatile.Partition
-function TiledMma:partition_A(array) return partition(self, "A", array, "read") end
-
----The same of an (N, K) array.
----@param array lunatile.Array
----@return lunatile.Partition
-function TiledMma:partition_B(array) return partition(self, "B", array, "read") end
-
----The same of an (M, N) array.
----@param array lunatile.Array
----@param access "read"|"write"|nil "write" by default.
----@return lunatile.Partition
-function TiledMma:partition_C(array, access)
-  return partition(self, "C", array, access or "write")
-end
-
----Registers for a thread's values of an (M, K) tile.
----@param tile lunatile.Array|lunatile.Shape
----@return lunatile.Fragment
-function TiledMma:partition_fragment_A(tile) return fragment(self, "A", tile) end
-
----@param tile lunatile.Array|lunatile.Shape
----@return lunatile.Fragment
-function TiledMma:partition_fragment_B(tile) return fragment(self, "B", tile) end
-
----@param tile lunatile.Array|lunatile.Shape
----@return lunatile.Fragment
-function TiledMma:partition_fragment_C(tile) return fragment(self, "C", tile) end
-
----The copy in which each thread holds what it holds of A.
----@param atom string|lunatile.Atom|nil
----@param type string? The type in memory; by default the operand's.
----@return lunatile.TiledCopy
-function TiledMma:tiled_copy_A(atom, type) return tiled_copy(self, "A", atom, type) end
-
----@param atom string|lunatile.Atom|nil
----@param type string?
----@return lunatile.TiledCopy
-function TiledMma:tiled_copy_B(atom, type) return tiled_copy(self, "B", atom, type) end
-
----@param atom string|lunatile.Atom|nil
----@param type string?
----@return lunatile.TiledCopy
-function TiledMma:tiled_copy_C(atom, type) return tiled_copy(self, "C", atom, type) end
 
 core.guard(TiledMma, "TiledMma")
 

@@ -9,29 +9,24 @@ local M = {}
 
 ---How the threads move their values.
 ---@class lunatile.Movement
+---@field array lunatile.Array
 ---@field access "read"|"write"
 ---@field pattern lunatile.Layout The elements that each thread addresses.
 ---@field held lunatile.Layout? Those that it has in registers, where they differ.
+---@field index lunatile.Layout? By default the pattern, repeated over the array's tiles.
 ---@field vector integer? Values that one instruction addresses; by default the most that is safe.
 ---@field instruction string? A type of the device headers; by default plain loads and stores.
 ---@field atom lunatile.Atom? That of the tiled copy or MMA.
 ---@field by_tensor_core boolean? Whether the MMA addresses the operand, so that no thread does.
 
----@class lunatile.Partition
----@field array lunatile.Array
----@field access "read"|"write"
+---@class lunatile.Partition: lunatile.Movement
 ---@field threads integer
 ---@field sizes integer[] Of the modes that a thread sees: values, repeats, then the array's others.
 ---@field layout lunatile.Layout From (thread, those modes..., block) to an offset.
 ---@field index lunatile.Layout From the same to an element's index.
----@field pattern lunatile.Layout The same within one tile.
 ---@field owners lunatile.Layout The index, by the thread that holds each element.
 ---@field held lunatile.Layout The pattern of those threads.
 ---@field vector integer
----@field instruction string?
----@field atom lunatile.Atom?
----@field by_tensor_core boolean?
----@field guarded integer[] The axes along which accesses are tested against the array's end.
 local Partition = {}
 local partition_metatable = { __name = "lunatile.Partition", __index = Partition }
 
@@ -123,7 +118,7 @@ end
 function Partition:widest_vector()
   local bytes = core.types[self.array.type].bytes
   local vector = math.min(widest_run(self.layout, bytes), self.array.align // bytes)
-  for _, axis in ipairs(self.guarded) do
+  for _, axis in ipairs(self.array.overhang) do
     while not self:keeps_whole(axis, vector) do
       vector = vector // 2
     end
@@ -136,32 +131,14 @@ end
 ---@return lunatile.Fragment
 function Partition:fragment(type)
   local tile = { table.unpack(self.array:sizes(), 1, self.held:rank() - 2) }
-  return M.fragment(check.element_type(type or self.array.type, "fragment: the type"), tile,
-    self.held)
+  return M.fragment { type = check.element_type(type or self.array.type, "fragment: the type"),
+    tile = tile, pattern = self.held }
 end
 
----@param array lunatile.Array
----@param movement lunatile.Movement
----@param index lunatile.Layout
----@param owners lunatile.Layout
+---@param movement lunatile.Movement Which becomes the partition.
 ---@return lunatile.Partition
-function M.from_index(array, movement, index, owners)
-  local sizes = layouts.sizes(index)
-  local self = setmetatable({
-    array = array, access = movement.access, threads = sizes[1], index = index, owners = owners,
-    sizes = { table.unpack(sizes, 2, #sizes - 1) }, layout = layouts.through(array.padded, index),
-    held = movement.held or movement.pattern, instruction = movement.instruction,
-    pattern = movement.pattern, atom = movement.atom, guarded = array.overhang,
-    by_tensor_core = movement.by_tensor_core,
-  }, partition_metatable)
-  self.vector = movement.vector or self:widest_vector()
-  return self
-end
-
----@param array lunatile.Array
----@param movement lunatile.Movement
----@return lunatile.Partition
-function M.new(array, movement)
+function M.new(movement)
+  local self, array = setmetatable(movement, partition_metatable) --[[@as table]], movement.array
   local function index_of(pattern)
     local rank = pattern:rank() - 2
     local tile = layouts.join { table.unpack(array.modes, 1, rank) }
@@ -169,29 +146,25 @@ function M.new(array, movement)
     table.move(array.modes, rank + 1, #array.modes, #modes + 1, modes)
     return lt.append(layouts.tidy(layouts.join(modes)), array.block)
   end
-  local index = index_of(movement.pattern)
-  return M.from_index(array, movement, index, movement.held and index_of(movement.held) or index)
+  self.index = self.index or index_of(self.pattern)
+  self.owners = self.held and index_of(self.held) or self.index
+  self.held = self.held or self.pattern
+  local sizes = layouts.sizes(self.index)
+  self.threads, self.sizes = sizes[1], { table.unpack(sizes, 2, #sizes - 1) }
+  self.layout = layouts.through(array.padded, self.index)
+  self.vector = self.vector or self:widest_vector()
+  return self
 end
 
----@param pattern lunatile.Layout
----@param registers lunatile.Layout From (value, repeats...) to a register.
----@param fields table
+---@param fields table A fragment's, but for those that follow from its pattern and its registers.
+---@param registers lunatile.Layout? From (value, repeats...) to a register; by default in order.
 ---@return lunatile.Fragment
-local function new_fragment(pattern, registers, fields)
-  fields.pattern, fields.threads = pattern, pattern:mode(0):size()
-  fields.sizes = layouts.sizes(registers)
+function M.fragment(fields, registers)
+  local sizes = layouts.sizes(fields.pattern)
+  registers = registers or lt.col_major { table.unpack(sizes, 2) }
+  fields.threads, fields.sizes = sizes[1], layouts.sizes(registers)
   fields.layout = lt.prepend(registers, lt.layout(fields.threads, 0))
   return setmetatable(fields, fragment_metatable)
-end
-
----@param type string
----@param tile integer[]
----@param pattern lunatile.Layout
----@param instruction string?
----@return lunatile.Fragment
-function M.fragment(type, tile, pattern, instruction)
-  local registers = lt.col_major { table.unpack(layouts.sizes(pattern), 2) }
-  return new_fragment(pattern, registers, { type = type, tile = tile, instruction = instruction })
 end
 
 ---How many of a fragment's values at a time are in neighbouring registers.
@@ -226,8 +199,8 @@ function M.retile(fragment, pattern, what)
       end
     end
   end
-  return new_fragment(pattern, registers,
-    { type = fragment.type, tile = fragment.tile, over = fragment.over, retiled = fragment })
+  return M.fragment({ type = fragment.type, tile = fragment.tile, pattern = pattern,
+    over = fragment.over, retiled = fragment }, registers)
 end
 
 core.guard(Partition, "Partition")

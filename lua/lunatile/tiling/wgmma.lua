@@ -11,11 +11,11 @@ local M = {}
 local ROWS, DEPTH_BYTES = 64, 32 -- One instruction takes 64 rows of a, and 32 bytes of k.
 local CHUNK_BYTES = 16 -- The unit that swizzles move, and that descriptors count in.
 
----Each swizzle width in bytes: how many address bits it mixes, and its code in a descriptor.
+---Each swizzle's width in bytes, what it does to a byte's address, and its code in a descriptor.
 local SWIZZLES = {
-  { bytes = 128, bits = 3, code = 1 },
-  { bytes = 64, bits = 2, code = 2 },
-  { bytes = 32, bits = 1, code = 3 },
+  { bytes = 128, of_bytes = algebra.swizzle(3, 4, 3), code = 1 },
+  { bytes = 64, of_bytes = algebra.swizzle(2, 4, 3), code = 2 },
+  { bytes = 32, of_bytes = algebra.swizzle(1, 4, 3), code = 3 },
 }
 
 ---Each input type: its name in PTX, and its kind. The two operands' kinds must be the same.
@@ -25,14 +25,6 @@ local INPUTS = {
   i8 = { ptx = "s8", kind = "integer" }, u8 = { ptx = "u8", kind = "integer" },
   f32 = { ptx = "tf32", kind = "tf32" },
 }
-
----@param swizzle table
----@param element_bytes integer
----@return lunatile.Swizzle
-local function on_elements(swizzle, element_bytes)
-  local base = math.floor(math.log(CHUNK_BYTES // element_bytes, 2) + 0.5)
-  return algebra.swizzle(swizzle.bits, base, 3)
-end
 
 ---A shared-memory tile that TMA can fill and wgmma can read: strips as wide as the widest swizzle
 ---that divides the contiguous mode, one after another.
@@ -63,20 +55,12 @@ function M.swizzled_tile(element, shape, contiguous, run)
         :coalesce()
       modes[2 - contiguous] = algebra.layout(across, width)
       local strips = algebra.make_layout(modes[1], modes[2])
-      return algebra.composed(on_elements(swizzle, bytes), 0, strips), width
+      return algebra.composed(algebra.swizzle_in_bytes(swizzle.of_bytes, bytes), 0, strips), width
     end
   end
   args.fail("swizzled_tile: mode %d spans %d bytes, which is not a multiple of 32", contiguous,
     (along * bytes % 32 == 0 and run or along) * bytes)
   error "unreachable"
-end
-
----@param a lunatile.Layout
----@param b lunatile.Layout
----@return boolean
-local function same_offsets(a, b)
-  return a:mode(0):coalesce() == b:mode(0):coalesce()
-    and a:mode(1):coalesce() == b:mode(1):coalesce()
 end
 
 ---The descriptor, less its address, of the first instruction's block of a (row, k) tile. The fields
@@ -90,7 +74,8 @@ local function find_descriptor(tile, rows, bytes)
   local outer, offset, inner = tile:parts()
   local depth, chunk = DEPTH_BYTES // bytes, CHUNK_BYTES // bytes
   for _, swizzle in ipairs(SWIZZLES) do
-    if outer == on_elements(swizzle, bytes) and offset == 0 and args.class(inner) == "Layout" then
+    if outer == algebra.swizzle_in_bytes(swizzle.of_bytes, bytes) and offset == 0
+      and args.class(inner) == "Layout" then
       ---@cast inner lunatile.Layout
       local block = algebra.composition(inner, { rows, depth })
       local width, transposed = swizzle.bytes // bytes, bytes == 2 and block(1, 0) == 1
@@ -106,8 +91,8 @@ local function find_descriptor(tile, rows, bytes)
       local function encodable(elements, unit)
         return elements >= 0 and elements * bytes < 1 << 18 and elements % unit == 0
       end
-      if same_offsets(block, hardware) and encodable(leading, transposed and 8 * width or chunk)
-        and encodable(stride, 8 * width) then
+      if block:coalesce { 1, 1 } == hardware:coalesce { 1, 1 } and encodable(stride, 8 * width)
+        and encodable(leading, transposed and 8 * width or chunk) then
         return swizzle.code << 62 | stride // chunk << 32 | leading // chunk << 16, transposed
       end
     end
@@ -131,13 +116,6 @@ local function describe(tile, rows, element, name)
         :format(bytes == 2 and "" or ", with k contiguous"))
   end
   return fields --[[@as integer]], transposed == true
-end
-
----(thread, value) -> m + 64 * column, for accumulators and for an a operand in registers alike.
----@param columns integer
----@return lunatile.Layout
-local function in_registers(columns)
-  return fragments.in_registers(ROWS, columns, 2)
 end
 
 ---One wgmma instruction over two tiles. Pass it to `dev:kernel` under `atoms`.
@@ -312,13 +290,12 @@ function M.wgmma(options)
   if kind == "integer" and n > 24 and n % 16 ~= 0 then
     args.fail("wgmma: b has %d rows, but above 24, integers need a multiple of 16", n)
   end
-  local atom = setmetatable(
-    { type = a_type, b_type = b_type, n = n, accumulator = in_registers(n), b_steps = b_steps },
-    Wgmma)
+  local atom = setmetatable({ type = a_type, b_type = b_type, n = n, b_steps = b_steps,
+    accumulator = fragments.in_registers(ROWS, n, 2) }, Wgmma)
   local a = options.a
   if a == "registers" then
     args.expect(bytes == 2, a_type, "wgmma: with a in registers, type", '"bf16" or "f16"')
-    atom.a_registers = in_registers(depth)
+    atom.a_registers = fragments.in_registers(ROWS, depth, 2)
   else
     ---@cast a lunatile.Composed
     local _, a_depth, a_steps = read_tile(a, "a", ROWS, DEPTH_BYTES // bytes)
