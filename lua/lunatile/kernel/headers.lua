@@ -1,15 +1,13 @@
 ---The headers that a kernel's text reaches.
 local core = require "lunatile.core"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
 ---The headers of docs/device-headers.md. The others are parts of built-in kernels, and are written
 ---in terms of those kernels' constants.
-local LIBRARY = {
-  barrier = true, cp_async = true, fragment = true, layout = true, ldmatrix = true, mma = true,
-  pipeline = true, reduce = true, tiling = true, tma = true, vector = true, view = true,
-  wgmma = true,
-}
+local LIBRARY = tables.set [[barrier cp_async fragment layout ldmatrix mma pipeline reduce tiling
+  tma vector view wgmma]]
 
 ---As gmatch, for an anchored pattern that can match only where `start` does. Every kernel waits for
 ---this, and a plain search is many times faster.
@@ -81,10 +79,9 @@ end
 ---@param request lunatile.ModuleRequest
 ---@return string[]
 function M.authored(request)
-  local folders = {}
-  for _, option in ipairs(request.options) do
-    folders[#folders + 1] = option:match "^%-I[ =]*(.+)" or option:match "^%-%-include%-path.(.+)"
-  end
+  local folders = tables.map(request.options, function(option)
+    return option:match "^%-I[ =]*(.+)" or option:match "^%-%-include%-path.(.+)"
+  end)
   folders[#folders + 1] = request.folder
   return follow(request, request.written, folders, "^lunatile/")
 end

@@ -2,6 +2,7 @@
 ---the text, once it has compiled. It judges no `#if`, and passes whatever it cannot be sure of.
 local args = require "lunatile.support.args"
 local headers = require "lunatile.kernel.headers"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -10,19 +11,9 @@ local TO_MARK = "^[^/\"']*()" -- Where a comment or a literal may start.
 local MOST_EXPANSIONS, MOST_EXPANDED_BYTES = 16, 1 << 16
 local GAP = "@" -- Stands for text that may hold any number of parameters.
 
----@param words string
----@return table<string, true>
-local function set(words)
-  local members = {}
-  for word in words:gmatch "%S+" do
-    members[word] = true
-  end
-  return members
-end
-
-local QUALIFIERS = set [[const volatile __restrict__ __restrict __grid_constant__ struct class enum
-  union typename register]]
-local TYPE_WORDS = set "void bool char short int long float double signed unsigned __int128"
+local QUALIFIERS = tables.set [[const volatile __restrict__ __restrict __grid_constant__ struct
+  class enum union typename register]]
+local TYPE_WORDS = tables.set "void bool char short int long float double signed unsigned __int128"
 
 ---The text with no comments, line splices or contents of literals.
 ---@param text string
@@ -198,10 +189,7 @@ function M.check(request)
   if subject == passed and not next(request.foreign) then
     return
   end
-  for i, text in ipairs(texts) do
-    texts[i] = code_of(text)
-  end
-  local code = table.concat(texts, "\n")
+  local code = table.concat(tables.map(texts, code_of), "\n")
   local macros = macros_of(code, request.options)
   for name, definition in pairs(macros) do
     if definition:find("^%s*" .. request.name .. "%s*$") then

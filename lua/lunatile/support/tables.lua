@@ -13,6 +13,16 @@ function M.map(list, transform)
   return mapped
 end
 
+---@param words string Separated by spaces.
+---@return table<string, true>
+function M.set(words)
+  local members = {}
+  for word in words:gmatch "%S+" do
+    members[word] = true
+  end
+  return members
+end
+
 ---The fields of all the tables. Of two with one key, the later stays.
 ---@param ... table
 ---@return table

@@ -246,10 +246,9 @@ function M.run(mode, given, more, recall)
   args.expect(type(items) == "table", items, mode .. ": the first argument",
     "a request, a list of them, or a kernel to tune")
   local rest, options = split_options(mode, items, more)
-  local listed, subjects, results = items == given and is_list(rest), {}, {}
-  for i, item in ipairs(listed and rest or { rest }) do
-    subjects[i] = subject_of(item, options)
-  end
+  local listed, results = items == given and is_list(rest), {}
+  local subjects =
+    tables.map(listed and rest or { rest }, function(item) return subject_of(item, options) end)
   options.records = mode == "tune" and records.resolve(options.records, "tune: records")
   if options.records then
     local usable, why = core.write_store(options.records --[[@as string]], {}, {})

@@ -116,12 +116,9 @@ local function to_case(item, values)
     case.name, case.note = item.name or first.name, first.note
     case.types, case.sizes = table.concat(first.types, ","), table.concat(first.sizes, ",")
   else
-    local types, shapes = {}, {}
-    for _, operand in ipairs(request) do
-      if args.is_operand(operand) then
-        types[#types + 1], shapes[#shapes + 1] = operand:type(), tostring(operand:layout():shape())
-      end
-    end
+    local specs = tables.map(request, function(it) return args.is_operand(it) and it end)
+    local types = tables.map(specs, function(spec) return spec:type() end)
+    local shapes = tables.map(specs, function(spec) return tostring(spec:layout():shape()) end)
     local out = args.is_operand(request.out) and request.out:type() or request.type
     case.types = table.concat(types, ",") .. (out and "->" .. tostring(out) or "")
     case.sizes = sizes or table.concat(shapes, " ")

@@ -2,16 +2,14 @@
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local display = require "lunatile.cli.prompt.display"
+local set = require("lunatile.support.tables").set
 
 local M = {}
 
 local MOST_PARENTS, MOST_LISTED = 16, 300
 
-local keywords = {}
-for word in ([[and break do else elseif end false for function goto if in local nil not or repeat
-  return then true until while]]):gmatch "%a+" do
-  keywords[word] = true
-end
+local KEYWORDS = set [[and break do else elseif end false for function goto if in local nil not or
+  repeat return then true until while]]
 
 ---The tables in which a value's fields are found, nearest first.
 ---@param value any
@@ -55,7 +53,7 @@ local function candidates(text, scopes)
       tables[#tables + 1] = methods
     end
   elseif path == "" then
-    tables = { keywords, table.unpack(scopes) }
+    tables = { KEYWORDS, table.unpack(scopes) }
   elseif path:find "^[%a_]" then
     tables = follow(path, scopes)
   end

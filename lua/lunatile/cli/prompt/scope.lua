@@ -1,18 +1,16 @@
 ---What names mean at the prompt: the session's locals, then globals, then the library.
 local help = require "lunatile.cli.help"
 local lt = require "lunatile"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
 local locals = {}
 
 ---Lua's own names are local from the start, since the library and the prompt itself need them.
-local is_local = {}
-for name in ([[assert collectgarbage coroutine debug dofile error getmetatable io ipairs load
-  loadfile math next os package pairs pcall print rawequal rawget rawlen rawset require select
-  setmetatable string table tonumber tostring type utf8 warn xpcall]]):gmatch "%w+" do
-  is_local[name] = true
-end
+local is_local = tables.set [[assert collectgarbage coroutine debug dofile error getmetatable io
+  ipairs load loadfile math next os package pairs pcall print rawequal rawget rawlen rawset require
+  select setmetatable string table tonumber tostring type utf8 warn xpcall]]
 
 ---Where a name is looked up, nearest first.
 M.tables = { locals, _G, { lt = lt, help = help.at_prompt }, lt }

@@ -1,6 +1,7 @@
 ---Reads an atom's name as C++ source or a compiler's message spells it.
 local args = require "lunatile.support.args"
 local elements = require "lunatile.tiling.atoms.elements"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -71,12 +72,7 @@ function M.read(text)
     name, arguments = split(outer[1])
     table.move(outer, 2, #outer, #arguments + 1, arguments)
   end
-  local values = {}
-  for i, argument in ipairs(arguments) do
-    values[i] = read_argument(argument)
-  end
-
-  local copy = name:gsub("_ZFILL$", "")
+  local values, copy = tables.map(arguments, read_argument), name:gsub("_ZFILL$", "")
   if VECTOR_COPIES[copy] then
     local bits = elements.bits[values[1]]
     args.expect(bits and bits % 8 == 0 and #values <= 2 and values[#values] == values[1], text,
