@@ -80,8 +80,7 @@ function M.run(arguments)
   local _ <close> = setmetatable({}, { __close = bar.clear })
 
   local device, failures = "", 0
-  ---@param row table A candidate's row, or a child's summary of a result.
-  local function add(case, row)
+  local function add(case, row) -- A candidate's row, or a child's summary of a result.
     local cells = tables.merged(row, case, {
       problem = case.position, device = device, status = row.reused and "reused",
       time_us = row.median_s and row.median_s * 1e6,

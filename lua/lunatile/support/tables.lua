@@ -1,10 +1,10 @@
 ---Operations on lists and maps. Each gives a new table.
 local M = {}
 
----@generic T, U
+---@generic T
 ---@param list T[]
----@param transform fun(item: T): U? An item for which it gives nil or false is left out.
----@return U[]
+---@param transform fun(item: T): any An item for which it gives nil or false is left out.
+---@return any[]
 function M.map(list, transform)
   local mapped = {}
   for _, item in ipairs(list) do

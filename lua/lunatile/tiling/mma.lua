@@ -122,13 +122,13 @@ for operand in pairs(AXES) do
   ---What each thread has of an array: (values, repeats along each axis, its other modes...).
   ---@param self lunatile.TiledMma
   ---@param array lunatile.Array
-  ---@param access "read"|"write"|nil Of C, which is written by default. A and B are read.
+  ---@param access "read"|"write"|nil "write" by default.
   ---@return lunatile.Partition
-  TiledMma["partition_" .. operand] = function(self, array, access)
+  local function partition(self, array, access)
     local what, atom = "partition_" .. operand, self.atom
     args.expect(args.class(array) == "Array", array, what .. ": the argument",
       "an array from lt.global or lt.shared")
-    access = operand == "C" and (access or "write") or "read"
+    access = access or "write"
     args.expect(access == "read" or access == "write", access, what .. ": the access",
       '"read" or "write"')
     local ptx = atom.instruction --[[@as string]]
@@ -138,6 +138,8 @@ for operand in pairs(AXES) do
         or ptx:find "^wgmma" ~= nil and atom[operand]:mode(0):cosize() == 1,
     }
   end
+  TiledMma["partition_" .. operand] = operand == "C" and partition
+    or function(self, array) return partition(self, array, "read") end
 
   ---Registers for a thread's values of a tile.
   ---@param self lunatile.TiledMma

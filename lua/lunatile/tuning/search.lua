@@ -169,13 +169,15 @@ end
 function Search:try(entry)
   for _, record in ipairs(entry.history) do
     if record.outcome == "fault" and record.version == entry.version then
-      return self:settle(entry, "fault", record.note)
+      self:settle(entry, "fault", record.note)
+      return
     end
   end
   local plan, known = entry.plan, self.recall and self.recall(entry.row)
   if known then
     set_time(entry, known.median_s or 0)
-    return self:settle(entry, known.status, known.reason)
+    self:settle(entry, known.status, known.reason)
+    return
   end
   local scratch = self:prepare(plan)
   self.notify("trying", entry.row)

@@ -174,7 +174,8 @@ function M.consult(path, problem, list, families, scope)
       and (is_exact or candidate.estimate_s <= AGREEMENT * list[1].estimate_s)
       and not failure_of(candidate) then
       if is_current(record, families[record.family], problem, candidate.config) then
-        return choose(list, candidate, record, is_exact)
+        choose(list, candidate, record, is_exact)
+        return
       elseif is_exact then
         table.insert(list.reasons, ("the record of %s %s is stale: its kernel has changed")
           :format(record.family, record.config))

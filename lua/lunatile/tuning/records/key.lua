@@ -57,7 +57,7 @@ function M.problem(problem)
     structure[#structure + 1] = problem[field] and field or nil
     form[#form + 1] = described(field)
   end
-  ---@type table
+  ---@type any
   local key = {
     device = M.device(problem.device),
     structure = table.concat(structure, "; "), problem = table.concat(form, "; "),
