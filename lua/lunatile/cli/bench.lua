@@ -7,6 +7,7 @@ local options = require "lunatile.cli.common.options"
 local outputs = require "lunatile.cli.common.outputs"
 local plot = require "lunatile.cli.common.plot"
 local process = require "lunatile.process"
+local references = require "lunatile.operations.reference"
 local requests = require "lunatile.plan.request"
 local rows = require "lunatile.cli.common.rows"
 local selection = require "lunatile.plan.selection"
@@ -48,16 +49,11 @@ end
 ---Launches the plan once, and compares its result with the CPU's.
 ---@param plan lunatile.Plan
 ---@param request table
----@param row table
 ---@return lunatile.Verdict
-local function check(plan, request, row)
-  local tensors <close> = new_owner()
-  for position, slot in ipairs(plan:slots()) do
-    if slot.access and (slot.name ~= "c" or row.beta ~= 0) then
-      tensors[slot.name] =
-        timing.sample(plan:device(), slot, slot.access == "read" and position or nil)
-    end
-  end
+local function check(plan, request)
+  local owned <close> = new_owner()
+  local tensors = timing.sample(plan, 0, owned)
+  references.poison(tensors.out)
   plan(tensors)
   local claim = { request[1] }
   for _, key in ipairs(contraction.operation.keys) do
@@ -86,7 +82,7 @@ local function measure(request, row)
   row.flops, row.bytes = info.flops, info.bytes
 
   row.status = "failed"
-  local verdict = check(plan, request, row)
+  local verdict = check(plan, request)
   row.error = verdict.error
   if not verdict.ok then
     row.status, row.reason = "wrong", verdict.message

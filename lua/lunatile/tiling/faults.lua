@@ -19,33 +19,28 @@ local MOST_SEARCHED = 1 << 16
 ---@field element integer[]? Its coordinate in the array.
 
 ---@param partition lunatile.Partition
----@param index lunatile.Layout
 ---@param position integer
----@return lunatile.Fault fault Whose message says who, so far.
-local function locate(partition, index, position)
-  local blocks = partition.array.block:size()
-  local thread, value, block = table.unpack(
-    layouts.digits(position, { partition.threads, index:size() // partition.threads // blocks, 1 }))
-  return {
-    thread = thread, value = value, block = block,
-    element = partition.array:element(index(position)),
-    message = ("%sthread %d, value %d"):format(blocks > 1 and ("block %d, "):format(block) or "",
-      thread, value),
-  }
+---@return string who
+---@return integer ... The thread, the value and the block.
+local function locate(partition, position)
+  local thread, value, block =
+    table.unpack(layouts.digits(position, { partition.threads, lt.size(partition.sizes), 1 }))
+  local where = partition.array.block:size() > 1 and ("block %d, "):format(block) or ""
+  return ("%sthread %d, value %d"):format(where, thread, value), thread, value, block
 end
 
 ---@param partition lunatile.Partition
----@param kind string
+---@param kind string An overlap is of the elements held, and any other of those addressed.
 ---@param position integer
 ---@param complaint string
----@param index lunatile.Layout? By default, of the elements addressed.
 ---@return lunatile.Fault
-local function fault_at(partition, kind, position, complaint, index)
-  local fault = locate(partition, index or partition.index, position)
-  fault.kind = kind
-  fault.message = ("%s %ss %s(%s), %s"):format(fault.message, partition.access,
-    partition.array.name, table.concat(fault.element, ","), complaint)
-  return fault
+local function fault_at(partition, kind, position, complaint)
+  local who, thread, value, block = locate(partition, position)
+  local index = kind == "overlap" and partition.owners or partition.index
+  local element = partition.array:element(index(position))
+  return { kind = kind, thread = thread, value = value, block = block, element = element,
+    message = ("%s %ss %s(%s), %s"):format(who, partition.access, partition.array.name,
+      table.concat(element, ","), complaint) }
 end
 
 ---@param index lunatile.Layout
@@ -78,16 +73,6 @@ function M.bounds(partition)
     ("outside the shape %s"):format(lt.shape(layouts.sizes(array.layout))))
 end
 
----@param partition lunatile.Partition
----@param position integer
----@param earlier integer
----@param how string
----@return lunatile.Fault
-local function overlap(partition, position, earlier, how)
-  return fault_at(partition, "overlap", position,
-    how .. locate(partition, partition.owners, earlier).message, partition.owners)
-end
-
 ---Distinct elements may still share memory, if the array's own layout overlaps.
 ---@param partition lunatile.Partition
 ---@return lunatile.Fault?
@@ -101,8 +86,8 @@ local function shared_offset(partition)
     local index = partition.owners(position)
     local offset = not array:outside(index) and array.padded(index)
     if seen[offset] then
-      return overlap(partition, position, seen[offset],
-        ("whose offset %d is also written by "):format(offset))
+      return fault_at(partition, "overlap", position,
+        ("whose offset %d is also written by %s"):format(offset, locate(partition, seen[offset])))
     elseif offset then
       seen[offset] = position
     end
@@ -138,7 +123,8 @@ function M.written_once(partition, blocks)
     if leaf.stride == reach then
       taken[#taken + 1], reach = leaf, reach * leaf.extent
     elseif not array:outside(leaf.stride) then
-      return overlap(partition, leaf.weight, position_of(taken, leaf.stride), "as does ")
+      return fault_at(partition, "overlap", leaf.weight,
+        "as does " .. locate(partition, position_of(taken, leaf.stride)))
     end
   end
   return shared_offset(partition)
