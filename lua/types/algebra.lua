@@ -129,8 +129,85 @@ function lt.crd2idx(coordinate, shape, stride) end
 ---@return any
 function lt.idx2crd(index, shape, stride) end
 
+---The signatures that several operations share.
+---@alias lunatile.op.Measure fun(x: lunatile.Shape): integer
+---@alias lunatile.op.Compact fun(x: lunatile.Shape, step: integer?): any
+---@alias lunatile.op.Comparison fun(x: lunatile.Shape, y: lunatile.Shape): boolean
+---@alias lunatile.op.Arithmetic fun(x: lunatile.Shape, y: lunatile.Shape): any
+---@alias lunatile.op.Count fun(a: lunatile.AnyLayout): integer
+---@alias lunatile.op.Question fun(a: lunatile.AnyLayout): boolean?
+---@alias lunatile.op.Derivation fun(a: lunatile.AnyLayout): lunatile.Layout
+---@alias lunatile.op.ModeRange
+---| fun(a: lunatile.AnyLayout, first: integer, last: integer): lunatile.Layout
+---@alias lunatile.op.Simplification
+---| fun(a: lunatile.AnyLayout, profile: lunatile.Tuple?): lunatile.Layout
+---@alias lunatile.op.Inverse fun(a: lunatile.AnyLayout|lunatile.Swizzle): lunatile.Layout
+---@alias lunatile.op.Tiling fun(a: lunatile.AnyLayout, tiler: lunatile.Tiler): lunatile.Layout
+---@alias lunatile.op.Combination
+---| fun(a: lunatile.AnyLayout, b: lunatile.Layout|string): lunatile.Layout
+---@alias lunatile.op.Cast fun(a: lunatile.AnyLayout, factor: integer): lunatile.Layout
+
 ---The functions that are also a layout's methods.
 ---@class lunatile.LayoutFunctions
+---@field size lunatile.op.Measure The product of the extents.
+---@field rank lunatile.op.Measure The number of modes.
+---0 for an integer, else one more than the deepest mode.
+---@field depth lunatile.op.Measure
+---The stride that counts in steps with the leftmost leaf fastest.
+---@field compact_col_major lunatile.op.Compact
+---@field compact_row_major lunatile.op.Compact The same with the rightmost leaf fastest.
+---@field congruent lunatile.op.Comparison Whether the two nest alike.
+---@field weakly_congruent lunatile.op.Comparison Whether y nests at least as x does.
+---Whether each integer of x is the size of the part of y that faces it.
+---@field compatible lunatile.op.Comparison
+---@field weakly_compatible lunatile.op.Comparison Whether each integer of x divides that size.
+---@field softly_compatible lunatile.op.Comparison Whether that size divides each integer of x.
+---@field ceil_div lunatile.op.Arithmetic Divides a shape, rounding up.
+---@field shape_div lunatile.op.Arithmetic The shape formed by every y-th element.
+---Each integer of x, raised to a multiple of the one of y that faces it.
+---@field round_up lunatile.op.Arithmetic
+---@field cosize lunatile.op.Count Highest offset minus lowest, plus 1.
+---How many entries a coordinate layout's values have; 0 for integer strides.
+---@field axes lunatile.op.Count
+---@field is_injective lunatile.op.Question Whether all offsets differ; nil if unknown.
+---Whether the offsets are 0..size-1 in some order; nil if unknown.
+---@field is_contiguous lunatile.op.Question
+---The compact layout of the same shape, with its strides in the same order.
+---@field make_layout_like lunatile.op.Derivation
+---@field inner lunatile.op.Derivation The innermost plain layout.
+---@field filter_zeros lunatile.op.Derivation With extent 1 for each leaf of stride 0.
+---With the modes from `first` up to but not including `last` made into one.
+---@field group lunatile.op.ModeRange
+---@field take lunatile.op.ModeRange The modes from `first` up to but not including `last`.
+---@field coalesce lunatile.op.Simplification The same function with as few leaves as possible.
+---@field filter lunatile.op.Simplification Coalesced, without the leaves of stride 0.
+---a(R(i)) == i.
+---@field right_inverse lunatile.op.Inverse
+---a(R(a(i))) == a(i).
+---@field left_inverse lunatile.op.Inverse
+---(tile, rest) in each mode that the tiler names.
+---@field logical_divide lunatile.op.Tiling
+---(tile, rest).
+---@field zipped_divide lunatile.op.Tiling
+---(tile, each mode of the rest...).
+---@field tiled_divide lunatile.op.Tiling
+---(each mode of the tile..., each mode of the rest...).
+---@field flat_divide lunatile.op.Tiling
+---(block, copies) in each mode that the tiler names.
+---@field logical_product lunatile.op.Tiling
+---(block, copies).
+---@field zipped_product lunatile.op.Tiling
+---(block, each mode of the copies...).
+---@field tiled_product lunatile.op.Tiling
+---(each mode of the block..., each mode of the copies...).
+---@field flat_product lunatile.op.Tiling
+---@field with_inner lunatile.op.Combination The same stages over another innermost layout.
+---@field append lunatile.op.Combination With one more mode at the end.
+---@field prepend lunatile.op.Combination With one more mode at the start.
+---@field blocked_product lunatile.op.Combination Copies of a arranged by b, each staying together.
+---@field raked_product lunatile.op.Combination Copies of a arranged by b, interleaved.
+---@field upcast lunatile.op.Cast The same memory in elements `factor` times wider.
+---@field downcast lunatile.op.Cast The same memory in elements `factor` times narrower.
 local algebra = {}
 
 ---An integer or nested lists.
@@ -138,48 +215,16 @@ local algebra = {}
 ---@return any
 function algebra.shape(x) end
 
----The product of the extents.
----@param x lunatile.Shape
----@return integer
-function algebra.size(x) end
-
 ---The size of each mode.
 ---@param x lunatile.Shape
 ---@return integer[]
 function algebra.product_each(x) end
-
----The number of modes.
----@param x lunatile.Shape
----@return integer
-function algebra.rank(x) end
-
----0 for an integer, else one more than the deepest mode.
----@param x lunatile.Shape
----@return integer
-function algebra.depth(x) end
-
----The stride that counts in steps with the leftmost leaf fastest.
----@param x lunatile.Shape
----@param step integer?
----@return any
-function algebra.compact_col_major(x, step) end
-
----The same with the rightmost leaf fastest.
----@param x lunatile.Shape
----@param step integer?
----@return any
-function algebra.compact_row_major(x, step) end
 
 ---The compact layout in which parts of smaller order vary faster.
 ---@param x lunatile.Shape
 ---@param order lunatile.Tuple
 ---@return lunatile.Layout
 function algebra.make_ordered_layout(x, order) end
-
----The compact layout of the same shape, with its strides in the same order.
----@param a lunatile.AnyLayout
----@return lunatile.Layout
-function algebra.make_layout_like(a) end
 
 ---The coordinate layout whose value lists the index into each mode.
 ---@param x lunatile.Shape
@@ -192,59 +237,11 @@ function algebra.make_identity_layout(x) end
 ---@return lunatile.Layout
 function algebra.domain_distribute(x, count) end
 
----Whether the two nest alike.
----@param x lunatile.Shape
----@param y lunatile.Shape
----@return boolean
-function algebra.congruent(x, y) end
-
----Whether y nests at least as x does.
----@param x lunatile.Shape
----@param y lunatile.Shape
----@return boolean
-function algebra.weakly_congruent(x, y) end
-
----Whether each integer of x is the size of the part of y that faces it.
----@param x lunatile.Shape
----@param y lunatile.Shape
----@return boolean
-function algebra.compatible(x, y) end
-
----Whether each integer of x divides that size.
----@param x lunatile.Shape
----@param y lunatile.Shape
----@return boolean
-function algebra.weakly_compatible(x, y) end
-
----Whether that size divides each integer of x.
----@param x lunatile.Shape
----@param y lunatile.Shape
----@return boolean
-function algebra.softly_compatible(x, y) end
-
 ---True guarantees that copies of the tiler partition the shape.
 ---@param x lunatile.Shape
 ---@param tiler lunatile.Tiler
 ---@return boolean
 function algebra.evenly_divides(x, tiler) end
-
----Divides a shape, rounding up.
----@param x lunatile.Shape
----@param y lunatile.Shape
----@return any
-function algebra.ceil_div(x, y) end
-
----The shape formed by every y-th element.
----@param x lunatile.Shape
----@param y lunatile.Shape
----@return any
-function algebra.shape_div(x, y) end
-
----Each integer of x, raised to a multiple of the one of y that faces it.
----@param x lunatile.Shape
----@param y lunatile.Shape
----@return any
-function algebra.round_up(x, y) end
 
 ---The value at a coordinate, as calling the layout gives it.
 ---@param a lunatile.AnyLayout
@@ -269,37 +266,11 @@ function algebra.leaves(a) end
 ---@return integer|integer[]|nil
 function algebra.leading_dim(a, stride) end
 
----The innermost plain layout.
----@param a lunatile.AnyLayout
----@return lunatile.Layout
-function algebra.inner(a) end
-
----The same stages over another innermost layout.
----@param a lunatile.AnyLayout
----@param inner lunatile.Layout|string
----@return lunatile.Layout
-function algebra.with_inner(a, inner) end
-
----Highest offset minus lowest, plus 1.
----@param a lunatile.AnyLayout
----@return integer
-function algebra.cosize(a) end
-
 ---Bounds on the offsets; 0 and -1 for an empty layout.
 ---@param a lunatile.AnyLayout
 ---@return integer lowest
 ---@return integer highest
 function algebra.range(a) end
-
----Whether all offsets differ; nil if unknown.
----@param a lunatile.AnyLayout
----@return boolean?
-function algebra.is_injective(a) end
-
----Whether the offsets are 0..size-1 in some order; nil if unknown.
----@param a lunatile.AnyLayout
----@return boolean?
-function algebra.is_contiguous(a) end
 
 ---Whether a(i) == offset + b(j) for any i and j; nil if unknown.
 ---@param a lunatile.AnyLayout
@@ -307,11 +278,6 @@ function algebra.is_contiguous(a) end
 ---@param offset integer?
 ---@return boolean?
 function algebra.overlaps(a, b, offset) end
-
----How many entries a coordinate layout's values have; 0 for integer strides.
----@param a lunatile.AnyLayout
----@return integer
-function algebra.axes(a) end
 
 ---The layout that gives one entry of a coordinate layout's values.
 ---@param a lunatile.AnyLayout
@@ -335,32 +301,6 @@ function algebra.flatten(x) end
 ---@param profile lunatile.Shape
 ---@return any
 function algebra.unflatten(x, profile) end
-
----With one more mode at the end.
----@param a lunatile.AnyLayout
----@param mode lunatile.Layout|string
----@return lunatile.Layout
-function algebra.append(a, mode) end
-
----With one more mode at the start.
----@param a lunatile.AnyLayout
----@param mode lunatile.Layout|string
----@return lunatile.Layout
-function algebra.prepend(a, mode) end
-
----With the modes from `first` up to but not including `last` made into one.
----@param a lunatile.AnyLayout
----@param first integer
----@param last integer
----@return lunatile.Layout
-function algebra.group(a, first, last) end
-
----The modes from `first` up to but not including `last`.
----@param a lunatile.AnyLayout
----@param first integer
----@param last integer
----@return lunatile.Layout
-function algebra.take(a, first, last) end
 
 ---The listed modes, in that order.
 ---@param a lunatile.AnyLayout
@@ -398,23 +338,6 @@ function lt.dice(coordinate, a) end
 ---@return lunatile.Layout
 function Layout:dice(...) end
 
----The same function with as few leaves as possible.
----@param a lunatile.AnyLayout
----@param profile lunatile.Tuple?
----@return lunatile.Layout
-function algebra.coalesce(a, profile) end
-
----Coalesced, without the leaves of stride 0.
----@param a lunatile.AnyLayout
----@param profile lunatile.Tuple?
----@return lunatile.Layout
-function algebra.filter(a, profile) end
-
----With extent 1 for each leaf of stride 0.
----@param a lunatile.AnyLayout
----@return lunatile.Layout
-function algebra.filter_zeros(a) end
-
 ---The indices whose digits all lie in leaves of stride 0.
 ---@param a lunatile.Layout|string
 ---@return lunatile.Layout
@@ -438,16 +361,6 @@ function algebra.with_shape(a, shape) end
 ---@return lunatile.Layout
 function algebra.complement(a, target) end
 
----a(R(i)) == i.
----@param a lunatile.AnyLayout|lunatile.Swizzle
----@return lunatile.Layout
-function algebra.right_inverse(a) end
-
----a(R(a(i))) == a(i).
----@param a lunatile.AnyLayout|lunatile.Swizzle
----@return lunatile.Layout
-function algebra.left_inverse(a) end
-
 ---a(R(i)) == b(R(i)) == i.
 ---@param a lunatile.AnyLayout
 ---@param b lunatile.AnyLayout
@@ -459,66 +372,6 @@ function algebra.max_common_layout(a, b) end
 ---@param b lunatile.AnyLayout
 ---@return integer
 function algebra.max_common_vector(a, b) end
-
----(tile, rest) in each mode that the tiler names.
----@param a lunatile.AnyLayout
----@param tiler lunatile.Tiler
----@return lunatile.Layout
-function algebra.logical_divide(a, tiler) end
-
----(tile, rest).
----@param a lunatile.AnyLayout
----@param tiler lunatile.Tiler
----@return lunatile.Layout
-function algebra.zipped_divide(a, tiler) end
-
----(tile, each mode of the rest...).
----@param a lunatile.AnyLayout
----@param tiler lunatile.Tiler
----@return lunatile.Layout
-function algebra.tiled_divide(a, tiler) end
-
----(each mode of the tile..., each mode of the rest...).
----@param a lunatile.AnyLayout
----@param tiler lunatile.Tiler
----@return lunatile.Layout
-function algebra.flat_divide(a, tiler) end
-
----(block, copies) in each mode that the tiler names.
----@param a lunatile.AnyLayout
----@param tiler lunatile.Tiler
----@return lunatile.Layout
-function algebra.logical_product(a, tiler) end
-
----(block, copies).
----@param a lunatile.AnyLayout
----@param tiler lunatile.Tiler
----@return lunatile.Layout
-function algebra.zipped_product(a, tiler) end
-
----(block, each mode of the copies...).
----@param a lunatile.AnyLayout
----@param tiler lunatile.Tiler
----@return lunatile.Layout
-function algebra.tiled_product(a, tiler) end
-
----(each mode of the block..., each mode of the copies...).
----@param a lunatile.AnyLayout
----@param tiler lunatile.Tiler
----@return lunatile.Layout
-function algebra.flat_product(a, tiler) end
-
----Copies of a arranged by b, each staying together.
----@param a lunatile.AnyLayout
----@param b lunatile.Layout|string
----@return lunatile.Layout
-function algebra.blocked_product(a, b) end
-
----Copies of a arranged by b, interleaved.
----@param a lunatile.AnyLayout
----@param b lunatile.Layout|string
----@return lunatile.Layout
-function algebra.raked_product(a, b) end
 
 ---Repeats a until it has this shape.
 ---@param a lunatile.AnyLayout
@@ -551,18 +404,6 @@ function algebra.local_partition(a, threads, thread, projection) end
 ---@return integer[] tile
 ---@return lunatile.Layout tv
 function algebra.make_layout_tv(threads, values) end
-
----The same memory in elements `factor` times wider.
----@param a lunatile.AnyLayout
----@param factor integer
----@return lunatile.Layout
-function algebra.upcast(a, factor) end
-
----The same memory in elements `factor` times narrower.
----@param a lunatile.AnyLayout
----@param factor integer
----@return lunatile.Layout
-function algebra.downcast(a, factor) end
 
 ---The same memory in elements of another width.
 ---@param a lunatile.AnyLayout
