@@ -55,7 +55,9 @@ end
 local function try_map(element, tensor, box, options)
   local varies = over_extents.is(tensor)
   local map, why = core.tma(element, varies and tensor.highest or tensor, box, options)
-  why = why or varies and follow_extents(element, tensor, map --[[@as any]], options) or nil
+  if map and varies then
+    why = follow_extents(element, tensor --[[@as lunatile.DynamicLayout]], map, options)
+  end
   return not why and map or nil, why
 end
 
@@ -63,7 +65,7 @@ end
 ---@return lunatile.Tma
 local function new_map(...)
   local map, why = try_map(...)
-  return map or args.fail("tma: %s", why)
+  return map or args.fail("tma: %s", why) --[[@as lunatile.Tma]]
 end
 
 ---How a kernel is given a tensor: as a pointer, or through this map.
