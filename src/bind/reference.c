@@ -5,7 +5,7 @@
 #include "bind/reader.h"
 #include "bind/runtime.h"
 #include "bind/scalar.h"
-#include "runtime/cpu/verify.h"
+#include "runtime/cpu/checker.h"
 
 #include <string.h>
 
@@ -148,13 +148,13 @@ static void push_verdict(lua_State *L, const lnt_verdict *verdict, const lnt_gro
   if (verdict->wrong == 0)
     return;
   lua_newtable(L);
-  lnt_lua_set_integer(L, "m", verdict->m);
-  lnt_lua_set_integer(L, "n", verdict->n);
-  lnt_lua_set_integer(L, "batch", verdict->batch);
+  lnt_lua_set_integer(L, "m", verdict->first_wrong.m);
+  lnt_lua_set_integer(L, "n", verdict->first_wrong.n);
+  lnt_lua_set_integer(L, "batch", verdict->first_wrong.batch);
   lnt_lua_set_number(L, "tolerance", verdict->tolerance);
   lnt_lua_push_scalar(L, grouped->types[LNT_OPERAND_OUT], verdict->got);
   lua_setfield(L, -2, "got");
-  lnt_lua_push_scalar(L, grouped->scalar_type, verdict->expected);
+  lnt_lua_push_scalar(L, grouped->scalar_type, verdict->first_wrong.value);
   lua_setfield(L, -2, "expected");
   lua_setfield(L, -2, "first_wrong");
 }

@@ -1,5 +1,6 @@
 #include "runtime/cpu/block.h"
 
+#include "lunatile/exact_sum.h"
 #include "problem/scalar.h"
 #include "runtime/cpu/offsets.h"
 #include "runtime/device/interrupt.h"
@@ -7,10 +8,23 @@
 /* What an input's element has for an offset if it is padding. */
 #define PADDING INT64_MIN
 
-void lnt_select_run(lnt_selection *out, int64_t first, int64_t end) {
-  out->count = end - first < LNT_BLOCK ? (int)(end - first) : LNT_BLOCK;
+/* Indexed [row][column], as positions in a block's selections. */
+typedef union block_sums {
+  struct {
+    double real[LNT_BLOCK][LNT_BLOCK], imaginary[LNT_BLOCK][LNT_BLOCK];
+    double magnitude[LNT_BLOCK][LNT_BLOCK], squares[LNT_BLOCK][LNT_BLOCK];
+  };
+  lnt_exact_sum exact[LNT_BLOCK][LNT_BLOCK];
+} block_sums;
+
+/* A block's offsets in out, c and the side tensors that are there, by role. */
+typedef lnt_block_offsets block_places[LNT_OPERAND_COUNT];
+
+/* Selects a block's worth of the steps, past those that are `done`. */
+static void select_steps(lnt_selection *out, lnt_steps steps, int64_t done) {
+  out->count = steps.count - done < LNT_BLOCK ? (int)(steps.count - done) : LNT_BLOCK;
   for (int i = 0; i < out->count; i++)
-    out->at[i] = first + i;
+    out->at[i] = steps.first + (done + i) * steps.step;
 }
 
 /* out[i][j] is the offset with slow->at[i] in mode `slow_mode`, and fast->at[j] in the other. */
@@ -46,29 +60,31 @@ static void locate_input(lnt_block_offsets out, const lnt_grouped *grouped, int 
   }
 }
 
-void lnt_block_place(lnt_block_places *out, const lnt_grouped *grouped, const lnt_block *block) {
+static void place(block_places out, const lnt_grouped *grouped, const lnt_block *block) {
   for (int role = LNT_OPERAND_OUT; role < LNT_OPERAND_COUNT; role++)
     if (grouped->present[role] || role == LNT_OPERAND_C)
-      lnt_block_locate(out->of[role], &grouped->layouts[role], block);
+      lnt_block_locate(out[role], &grouped->layouts[role], block);
 }
 
 lnt_scalar lnt_block_element(const lnt_contraction_data *data, int role, int64_t offset) {
   return lnt_scalar_get(data->grouped->types[role], data->tensors[role], offset);
 }
 
-void lnt_block_load(lnt_panel *out, const lnt_contraction_data *data, int role,
-                    const lnt_selection *rows, const lnt_selection *depth, int64_t batch) {
+int lnt_block_load(lnt_panel *out, const lnt_contraction_data *data, int role,
+                   const lnt_selection *rows, int64_t first, int64_t batch) {
   const lnt_grouped *grouped = data->grouped;
   const lnt_input_rules *rules = &grouped->inputs[role];
   const lnt_kind kind = lnt_type_kind(grouped->scalar_type);
+  lnt_selection depth;
+  select_steps(&depth, (lnt_steps){0, 1, grouped->k}, first);
   lnt_block_offsets offsets;
-  locate_input(offsets, grouped, role, rows, depth, batch);
+  locate_input(offsets, grouped, role, rows, &depth, batch);
 
   const bool is_plain = kind == LNT_KIND_FLOAT && rules->pad_count == 0 && grouped->present[role];
-  for (int k = 0; is_plain && k < depth->count; k++)
+  for (int k = 0; is_plain && k < depth.count; k++)
     lnt_gather_real(out->real[k], grouped->types[role], data->tensors[role], offsets[k],
                     rows->count);
-  for (int k = 0; !is_plain && k < depth->count; k++)
+  for (int k = 0; !is_plain && k < depth.count; k++)
     for (int i = 0; i < rows->count; i++) {
       const lnt_scalar value = !grouped->present[role] ? lnt_integer_scalar(1)
                                : offsets[k][i] == PADDING
@@ -81,6 +97,7 @@ void lnt_block_load(lnt_panel *out, const lnt_contraction_data *data, int role,
         out->imaginary[k][i] = rules->conjugate ? -value.imaginary : value.imaginary;
       }
     }
+  return depth.count;
 }
 
 /* Each of these adds a(k, i) * b(k, j) to the sums at [i][j], for all j below `columns`. */
@@ -88,7 +105,7 @@ void lnt_block_load(lnt_panel *out, const lnt_contraction_data *data, int role,
 enum { STEPS = 4 };
 
 /* Takes `steps` values of k in one pass over the sums. */
-static inline void add_real(lnt_block_sums *restrict sums, const lnt_panel *a, const lnt_panel *b,
+static inline void add_real(block_sums *restrict sums, const lnt_panel *a, const lnt_panel *b,
                             int first, int steps, int i, int columns, double floor) {
   for (int j = 0; j < columns; j++)
     for (int k = first; k < first + steps; k++)
@@ -101,8 +118,8 @@ static inline void add_real(lnt_block_sums *restrict sums, const lnt_panel *a, c
     }
 }
 
-static void add_complex(lnt_block_sums *restrict sums, const lnt_panel *a, const lnt_panel *b,
-                        int k, int i, int columns) {
+static void add_complex(block_sums *restrict sums, const lnt_panel *a, const lnt_panel *b, int k,
+                        int i, int columns) {
   const double x = a->real[k][i], y = a->imaginary[k][i];
   for (int j = 0; j < columns; j++) {
     const double u = b->real[k][j], v = b->imaginary[k][j];
@@ -114,8 +131,8 @@ static void add_complex(lnt_block_sums *restrict sums, const lnt_panel *a, const
   }
 }
 
-static void add_integer(lnt_block_sums *restrict sums, const lnt_panel *a, const lnt_panel *b,
-                        int k, int i, int columns) {
+static void add_integer(block_sums *restrict sums, const lnt_panel *a, const lnt_panel *b, int k,
+                        int i, int columns) {
   for (int j = 0; j < columns; j++)
     lnt_exact_add(&sums->exact[i][j], a->integer[k][i], b->integer[k][j]);
 }
@@ -125,8 +142,8 @@ bool lnt_block_should_stop(void) {
   return ++calls % 64 == 0 && lnt_interrupted();
 }
 
-bool lnt_block_sum(lnt_block_sums *out, const lnt_contraction_data *data, const lnt_block *block,
-                   double floor) {
+static bool sum_block(block_sums *out, const lnt_contraction_data *data, const lnt_block *block,
+                      double floor) {
   const lnt_kind kind = lnt_type_kind(data->grouped->scalar_type);
   const int rows = block->rows.count, columns = block->columns.count;
   for (int i = 0; i < rows; i++)
@@ -136,19 +153,17 @@ bool lnt_block_sum(lnt_block_sums *out, const lnt_contraction_data *data, const 
       else
         out->real[i][j] = out->imaginary[i][j] = out->magnitude[i][j] = out->squares[i][j] = 0;
 
-  lnt_selection depth;
-  for (int64_t first = 0; first < data->grouped->k; first += depth.count) {
+  for (int64_t first = 0; first < data->grouped->k; first += LNT_BLOCK) {
     if (first > 0 && lnt_block_should_stop())
       return false;
     lnt_panel a, b;
-    lnt_select_run(&depth, first, data->grouped->k);
-    lnt_block_load(&a, data, LNT_OPERAND_A, &block->rows, &depth, block->batch);
-    lnt_block_load(&b, data, LNT_OPERAND_B, &block->columns, &depth, block->batch);
+    const int depth = lnt_block_load(&a, data, LNT_OPERAND_A, &block->rows, first, block->batch);
+    lnt_block_load(&b, data, LNT_OPERAND_B, &block->columns, first, block->batch);
     int k = 0;
-    for (; kind == LNT_KIND_FLOAT && k + STEPS <= depth.count; k += STEPS)
+    for (; kind == LNT_KIND_FLOAT && k + STEPS <= depth; k += STEPS)
       for (int i = 0; i < rows; i++)
         add_real(out, &a, &b, k, STEPS, i, columns, floor);
-    for (; k < depth.count; k++)
+    for (; k < depth; k++)
       for (int i = 0; i < rows; i++)
         if (kind == LNT_KIND_FLOAT)
           add_real(out, &a, &b, k, 1, i, columns, floor);
@@ -167,37 +182,48 @@ static lnt_scalar times(lnt_kind kind, lnt_scalar a, lnt_scalar b) {
                       .imaginary = a.real * b.imaginary + a.imaginary * b.real};
 }
 
-lnt_terms lnt_block_terms(const lnt_contraction_data *data, const lnt_block_places *places, int row,
+/* c is not read if beta is 0. */
+static lnt_terms terms_at(const lnt_contraction_data *data, block_places places, int row,
                           int column) {
   const lnt_grouped *grouped = data->grouped;
   lnt_terms terms = {data->alpha, lnt_integer_scalar(0), lnt_integer_scalar(0)};
   if (data->beta.real != 0 || data->beta.imaginary != 0)
-    terms.addend = lnt_block_element(data, LNT_OPERAND_C, places->of[LNT_OPERAND_C][row][column]);
+    terms.addend = lnt_block_element(data, LNT_OPERAND_C, places[LNT_OPERAND_C][row][column]);
   for (int role = LNT_OPERAND_SCALE_A; role <= LNT_OPERAND_SCALE_B; role++)
     if (grouped->present[role])
       terms.factor = times(lnt_type_kind(grouped->scalar_type), terms.factor,
-                           lnt_block_element(data, role, places->of[role][row][column]));
+                           lnt_block_element(data, role, places[role][row][column]));
   if (grouped->present[LNT_OPERAND_BIAS])
-    terms.bias =
-        lnt_block_element(data, LNT_OPERAND_BIAS, places->of[LNT_OPERAND_BIAS][row][column]);
+    terms.bias = lnt_block_element(data, LNT_OPERAND_BIAS, places[LNT_OPERAND_BIAS][row][column]);
   return terms;
 }
 
-lnt_scalar lnt_block_result(const lnt_contraction_data *data, const lnt_block_sums *sums, int row,
-                            int column, const lnt_terms *terms) {
-  const lnt_kind kind = lnt_type_kind(data->grouped->scalar_type);
-  if (kind == LNT_KIND_INTEGER)
-    return lnt_integer_scalar(lnt_exact_finish(sums->exact[row][column], terms->factor.integer,
-                                               data->beta.integer, terms->addend.integer,
-                                               terms->bias.integer));
-  const lnt_scalar sum = {.real = sums->real[row][column],
-                          .imaginary = sums->imaginary[row][column]};
-  const lnt_scalar x = times(kind, terms->factor, sum), y = times(kind, data->beta, terms->addend);
-  return (lnt_scalar){.real = x.real + y.real + terms->bias.real,
-                      .imaginary = x.imaginary + y.imaginary + terms->bias.imaginary};
+lnt_terms lnt_block_terms(const lnt_contraction_data *data, const lnt_block *block) {
+  block_places places;
+  place(places, data->grouped, block);
+  return terms_at(data, places, 0, 0);
 }
 
-lnt_scalar lnt_activate(lnt_activation activation, lnt_scalar x) {
+/* Sets the sums and `linear` of a result that has its terms. Integers saturate to 64 bits. */
+static void finish(lnt_result *one, const lnt_contraction_data *data, lnt_kind kind,
+                   const block_sums *sums, int i, int j) {
+  const lnt_terms *terms = &one->terms;
+  if (kind == LNT_KIND_INTEGER) {
+    one->linear = lnt_integer_scalar(lnt_exact_finish(sums->exact[i][j], terms->factor.integer,
+                                                      data->beta.integer, terms->addend.integer,
+                                                      terms->bias.integer));
+    return;
+  }
+  one->sum = (lnt_scalar){.real = sums->real[i][j], .imaginary = sums->imaginary[i][j]};
+  one->magnitude = sums->magnitude[i][j];
+  one->squares = sums->squares[i][j];
+  const lnt_scalar x = times(kind, terms->factor, one->sum),
+                   y = times(kind, data->beta, terms->addend);
+  one->linear = (lnt_scalar){.real = x.real + y.real + terms->bias.real,
+                             .imaginary = x.imaginary + y.imaginary + terms->bias.imaginary};
+}
+
+static lnt_scalar activate(lnt_activation activation, lnt_scalar x) {
   switch (activation) {
   case LNT_ACTIVATION_RELU:
     return x.real < 0 ? (lnt_scalar){.is_integer = x.is_integer} : x;
@@ -214,18 +240,46 @@ lnt_scalar lnt_activate(lnt_activation activation, lnt_scalar x) {
   }
 }
 
-void lnt_block_cover(const lnt_grouped *grouped, bool (*visit)(void *context, const lnt_block *),
-                     void *context) {
-  if (grouped->m == 0 || grouped->n == 0)
-    return;
-  lnt_block block;
-  for (block.batch = 0; block.batch < grouped->batch; block.batch++)
-    for (int64_t m = 0; m < grouped->m; m += block.rows.count) {
-      lnt_select_run(&block.rows, m, grouped->m);
-      for (int64_t n = 0; n < grouped->n; n += block.columns.count) {
-        lnt_select_run(&block.columns, n, grouped->n);
-        if (lnt_block_should_stop() || !visit(context, &block))
-          return;
-      }
+bool lnt_block_compute(const lnt_contraction_data *data, const lnt_block *block, double floor,
+                       void (*take)(void *context, const lnt_result *), void *context) {
+  const lnt_kind kind = lnt_type_kind(data->grouped->scalar_type);
+  block_sums sums;
+  block_places places;
+  if (!sum_block(&sums, data, block, floor))
+    return false;
+  place(places, data->grouped, block);
+  lnt_result one = {.batch = block->batch};
+  for (int i = 0; i < block->rows.count; i++)
+    for (int j = 0; j < block->columns.count; j++) {
+      one.m = block->rows.at[i];
+      one.n = block->columns.at[j];
+      one.offset = places[LNT_OPERAND_OUT][i][j];
+      one.terms = terms_at(data, places, i, j);
+      finish(&one, data, kind, &sums, i, j);
+      one.value = activate(data->grouped->activation, one.linear);
+      take(context, &one);
     }
+  return true;
+}
+
+bool lnt_block_cover_part(lnt_steps rows, lnt_steps columns, int64_t batch,
+                          lnt_block_visitor *visit, void *context) {
+  lnt_block block;
+  block.batch = batch;
+  for (int64_t m = 0; m < rows.count; m += block.rows.count) {
+    select_steps(&block.rows, rows, m);
+    for (int64_t n = 0; n < columns.count; n += block.columns.count) {
+      select_steps(&block.columns, columns, n);
+      if (lnt_block_should_stop() || !visit(context, &block))
+        return false;
+    }
+  }
+  return true;
+}
+
+void lnt_block_cover(const lnt_grouped *grouped, lnt_block_visitor *visit, void *context) {
+  const lnt_steps rows = {0, 1, grouped->m}, columns = {0, 1, grouped->n};
+  for (int64_t batch = 0; batch < grouped->batch && rows.count > 0 && columns.count > 0; batch++)
+    if (!lnt_block_cover_part(rows, columns, batch, visit, context))
+      return;
 }

@@ -3,7 +3,6 @@
 #ifndef LNT_RUNTIME_CPU_BLOCK_H
 #define LNT_RUNTIME_CPU_BLOCK_H
 
-#include "lunatile/exact_sum.h"
 #include "problem/contraction.h"
 
 #include <math.h>
@@ -29,15 +28,10 @@ typedef struct lnt_block {
   int64_t batch;
 } lnt_block;
 
-/* Indexed [row][column], as positions in a block's selections. */
-typedef union lnt_block_sums {
-  struct {
-    double real[LNT_BLOCK][LNT_BLOCK], imaginary[LNT_BLOCK][LNT_BLOCK];
-    /* The sums of |a| |b| and of its square, if asked for. */
-    double magnitude[LNT_BLOCK][LNT_BLOCK], squares[LNT_BLOCK][LNT_BLOCK];
-  };
-  lnt_exact_sum exact[LNT_BLOCK][LNT_BLOCK];
-} lnt_block_sums;
+/* `count` coordinates of one mode, `step` apart. */
+typedef struct lnt_steps {
+  int64_t first, step, count;
+} lnt_steps;
 
 /* Part of one operand, widened, and indexed [k][row]. */
 typedef union lnt_panel {
@@ -50,15 +44,18 @@ typedef union lnt_panel {
 /* The element offsets of one operand's block, indexed [row][column]. */
 typedef int64_t lnt_block_offsets[LNT_BLOCK][LNT_BLOCK];
 
-/* A block's offsets in out, c and the side tensors that are there, by role. */
-typedef struct lnt_block_places {
-  lnt_block_offsets of[LNT_OPERAND_COUNT];
-} lnt_block_places;
-
 /* What one result is made of besides its sum: factor * sum + beta * addend + bias. */
 typedef struct lnt_terms {
   lnt_scalar factor, addend, bias;
 } lnt_terms;
+
+typedef struct lnt_result {
+  int64_t m, n, batch, offset; /* Its place in out. */
+  lnt_terms terms;
+  lnt_scalar sum;            /* Of floats, as are the next two. */
+  double magnitude, squares; /* The sums of |a| |b| and of its square, if asked for. */
+  lnt_scalar linear, value;  /* Before and after the activation. Floats are not yet rounded. */
+} lnt_result;
 
 static inline double lnt_larger(double x, double y) { return x > y ? x : y; }
 
@@ -66,41 +63,32 @@ static inline double lnt_scalar_modulus(lnt_scalar x) {
   return x.imaginary == 0 ? fabs(x.real) : hypot(x.real, x.imaginary);
 }
 
-/* Selects from `first` on: a block's worth, or up to `end`. */
-void lnt_select_run(lnt_selection *out, int64_t first, int64_t end);
-
 /* For a layout of three modes: the block's rows, columns and batch. */
 void lnt_block_locate(lnt_block_offsets out, const lnt_composed *layout, const lnt_block *block);
 
 lnt_scalar lnt_block_element(const lnt_contraction_data *data, int role, int64_t offset);
 
-/* Reads part of a or b as it enters the products: conjugated, and with zeros for padding. */
-void lnt_block_load(lnt_panel *out, const lnt_contraction_data *data, int role,
-                    const lnt_selection *rows, const lnt_selection *depth, int64_t batch);
+/* Reads rows of a or b as they enter the products: conjugated, and with zeros for padding. Returns
+ * for how many values of k, from `first` on. */
+int lnt_block_load(lnt_panel *out, const lnt_contraction_data *data, int role,
+                   const lnt_selection *rows, int64_t first, int64_t batch);
 
-void lnt_block_place(lnt_block_places *out, const lnt_grouped *grouped, const lnt_block *block);
+/* Those of a block's first result. */
+lnt_terms lnt_block_terms(const lnt_contraction_data *data, const lnt_block *block);
 
-/* With a `floor` of 0 or more, magnitudes are summed too, each raised by that much. Returns false
- * if the thread is interrupted. */
-bool lnt_block_sum(lnt_block_sums *out, const lnt_contraction_data *data, const lnt_block *block,
-                   double floor);
-
-/* c is not read if beta is 0. */
-lnt_terms lnt_block_terms(const lnt_contraction_data *data, const lnt_block_places *places, int row,
-                          int column);
-
-/* The result before its activation: not yet rounded, or for integers saturated to 64 bits. */
-lnt_scalar lnt_block_result(const lnt_contraction_data *data, const lnt_block_sums *sums, int row,
-                            int column, const lnt_terms *terms);
-
-lnt_scalar lnt_activate(lnt_activation activation, lnt_scalar x);
+/* Hands each of a block's results to `take`. With a `floor` of 0 or more, magnitudes are summed
+ * too, each raised by that much. Returns false if the thread is interrupted. */
+bool lnt_block_compute(const lnt_contraction_data *data, const lnt_block *block, double floor,
+                       void (*take)(void *context, const lnt_result *), void *context);
 
 /* Whether the thread is interrupted. It asks only now and then, so a short step may call it. */
 bool lnt_block_should_stop(void);
 
-/* Calls `visit` on blocks that cover the output once, until it returns false or the thread is
- * interrupted. */
-void lnt_block_cover(const lnt_grouped *grouped, bool (*visit)(void *context, const lnt_block *),
-                     void *context);
+/* These visit blocks that cover some rows and columns, or the whole output, once. They stop when a
+ * visit returns false or the thread is interrupted, and the first then returns false. */
+typedef bool lnt_block_visitor(void *context, const lnt_block *block);
+bool lnt_block_cover_part(lnt_steps rows, lnt_steps columns, int64_t batch,
+                          lnt_block_visitor *visit, void *context);
+void lnt_block_cover(const lnt_grouped *grouped, lnt_block_visitor *visit, void *context);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "problem/scalar.h"
 #include "problem/types.h"
-#include "runtime/cpu/replay.h"
 #include "runtime/device/interrupt.h"
 
 /* Once this many elements are wrong, the rest get no second look. */
@@ -10,7 +9,7 @@ enum { MOST_WRONG_REPLAYS = 4 };
 
 /* One element of out, beside what it should be. */
 typedef struct element {
-  int64_t m, n, batch;
+  const lnt_result *right;
   lnt_scalar got, expected;
   lnt_sum_sizes sizes;
   double slope;    /* How far an error in the sum moves it. */
@@ -68,15 +67,12 @@ static double measure_part(lnt_checker *check, double got, double expected) {
 }
 
 static void condemn(lnt_checker *check, const element *wrong, double tolerance) {
-  lnt_verdict *verdict = &check->verdict;
-  if (verdict->wrong++ > 0)
+  if (check->verdict.wrong++ > 0)
     return;
-  verdict->m = wrong->m;
-  verdict->n = wrong->n;
-  verdict->batch = wrong->batch;
-  verdict->got = wrong->got;
-  verdict->expected = wrong->expected;
-  verdict->tolerance = tolerance;
+  check->verdict.first_wrong = *wrong->right;
+  check->verdict.first_wrong.value = wrong->expected;
+  check->verdict.got = wrong->got;
+  check->verdict.tolerance = tolerance;
 }
 
 static void judge_integer(lnt_checker *check, element *one) {
@@ -100,7 +96,7 @@ static double drift_of(lnt_checker *check, const element *one, double miss, doub
                           miss > lnt_larger(0.5, check->replayed_ratio) * (drift + likely);
   if (!is_suspect || check->verdict.wrong >= MOST_WRONG_REPLAYS || magnitude == 0)
     return drift;
-  const lnt_block block = {{1, {one->m}}, {1, {one->n}}, one->batch};
+  const lnt_block block = {{1, {one->right->m}}, {1, {one->right->n}}, one->right->batch};
   lnt_replay_drift(&drift, check->data, &block, &check->arithmetic, magnitude);
   check->drift_by_magnitude = lnt_larger(check->drift_by_magnitude, drift / magnitude);
   check->drift_by_size = lnt_larger(check->drift_by_size, drift / size);
@@ -140,65 +136,48 @@ static void judge_float(lnt_checker *check, const element *one) {
 }
 
 /* Where the sum of squares leaves a double's range, the magnitude bounds the norm. */
-static lnt_sum_sizes sizes_of(const lnt_block_sums *sums, int i, int j) {
-  const lnt_scalar sum = {.real = sums->real[i][j], .imaginary = sums->imaginary[i][j]};
-  const double magnitude = sums->magnitude[i][j], squares = sums->squares[i][j];
-  const bool is_in_range = squares > 0x1p-900 && squares < INFINITY;
-  return (lnt_sum_sizes){lnt_scalar_modulus(sum), is_in_range ? sqrt(squares) : magnitude,
-                         magnitude};
+static lnt_sum_sizes sizes_of(const lnt_result *one) {
+  const bool is_in_range = one->squares > 0x1p-900 && one->squares < INFINITY;
+  return (lnt_sum_sizes){lnt_scalar_modulus(one->sum),
+                         is_in_range ? sqrt(one->squares) : one->magnitude, one->magnitude};
 }
 
 /* No activation has a slope above 1.13. What one makes of an infinity has no tolerance: no miss is
  * within NaN. */
-static void allow_for_epilogue(element *one, const lnt_checker *check, const lnt_terms *terms,
-                               lnt_scalar result) {
-  const double epsilon = check->arithmetic.epsilon;
+static void allow_for_epilogue(element *one, const lnt_checker *check) {
+  const lnt_terms *terms = &one->right->terms;
+  const double epsilon = check->arithmetic.epsilon, linear = one->right->linear.real;
   const double added = lnt_scalar_modulus(check->data->beta) * lnt_scalar_modulus(terms->addend) +
                        lnt_scalar_modulus(terms->bias);
   one->slope = lnt_scalar_modulus(terms->factor);
   one->epilogue = 2 * epsilon * (one->slope * one->sizes.sum + added) + check->arithmetic.smallest;
   if (check->data->grouped->activation != LNT_ACTIVATION_NONE) {
     one->slope *= 1.13;
-    one->epilogue =
-        isfinite(result.real) ? 1.13 * one->epilogue + 4 * epsilon * fabs(result.real) : NAN;
+    one->epilogue = isfinite(linear) ? 1.13 * one->epilogue + 4 * epsilon * fabs(linear) : NAN;
   }
 }
 
-static bool has_stopped(lnt_checker *check) {
-  if (!check->stopped)
-    check->stopped = lnt_take_interruption();
-  return check->stopped || lnt_block_should_stop();
+static void judge(void *checker, const lnt_result *right) {
+  lnt_checker *check = checker;
+  element one = {.right = right,
+                 .got = lnt_block_element(check->data, LNT_OPERAND_OUT, right->offset),
+                 .expected = right->value};
+  check->verdict.checked++;
+  if (one.expected.is_integer) {
+    judge_integer(check, &one);
+  } else {
+    one.sizes = sizes_of(right);
+    allow_for_epilogue(&one, check);
+    judge_float(check, &one);
+  }
 }
 
 bool lnt_check_block(void *checker, const lnt_block *block) {
   lnt_checker *check = checker;
-  const lnt_contraction_data *data = check->data;
-  lnt_block_sums sums;
-  lnt_block_places places;
-  if (has_stopped(check) || !lnt_block_sum(&sums, data, block, check->arithmetic.floor))
-    return false;
-  lnt_block_place(&places, data->grouped, block);
-
-  for (int i = 0; i < block->rows.count; i++)
-    for (int j = 0; j < block->columns.count; j++) {
-      const lnt_terms terms = lnt_block_terms(data, &places, i, j);
-      const lnt_scalar result = lnt_block_result(data, &sums, i, j, &terms);
-      element one;
-      one.m = block->rows.at[i];
-      one.n = block->columns.at[j];
-      one.batch = block->batch;
-      one.got = lnt_block_element(data, LNT_OPERAND_OUT, places.of[LNT_OPERAND_OUT][i][j]);
-      one.expected = lnt_activate(data->grouped->activation, result);
-      check->verdict.checked++;
-      if (one.expected.is_integer) {
-        judge_integer(check, &one);
-      } else {
-        one.sizes = sizes_of(&sums, i, j);
-        allow_for_epilogue(&one, check, &terms, result);
-        judge_float(check, &one);
-      }
-    }
-  return true;
+  if (!check->stopped)
+    check->stopped = lnt_take_interruption();
+  return !check->stopped && !lnt_block_should_stop() &&
+         lnt_block_compute(check->data, block, check->arithmetic.floor, judge, check);
 }
 
 /* The bound on the whole leaves room for one element at its own bound. */

@@ -1,4 +1,5 @@
-/* Judging blocks of a contraction's output: each element, and all of them together. */
+/* Checking a contraction's output against the reference arithmetic. verify.c and scan.c choose the
+ * blocks, and checker.c judges them: each element, and all of them together. */
 #ifndef LNT_RUNTIME_CPU_CHECKER_H
 #define LNT_RUNTIME_CPU_CHECKER_H
 
@@ -13,10 +14,22 @@ typedef struct lnt_verdict {
   double peak_share, whole_share;
 
   /* The first wrong element, if there is one. */
-  int64_t m, n, batch;
-  lnt_scalar got, expected;
+  lnt_result first_wrong;
+  lnt_scalar got;
   double tolerance;
 } lnt_verdict;
+
+typedef struct lnt_verify_options {
+  int64_t samples, seed; /* An output with no more elements than `samples` is checked whole. */
+  bool edges;
+  bool tiles; /* Whether to look for a wrong tile between the samples. */
+  lnt_compute compute;
+} lnt_verify_options;
+
+/* All tensors are in host memory. Fails only with LNT_ENOMEM or LNT_EINTERRUPTED: a wrong output
+ * is a verdict. */
+lnt_status lnt_verify(lnt_verdict *out, const lnt_contraction_data *data,
+                      const lnt_verify_options *options, lnt_error *err);
 
 /* Start one with its data and arithmetic, and zeros. */
 typedef struct lnt_checker {
@@ -34,5 +47,10 @@ typedef struct lnt_checker {
 bool lnt_check_block(void *checker, const lnt_block *block);
 
 lnt_verdict lnt_checker_verdict(const lnt_checker *check);
+
+/* Checks the infinities and NaNs that no infinite or NaN input explains, up to the first that is
+ * wrong. With `tiles`, it also checks the block that looks most as if one value had filled it,
+ * and the one with the largest value. */
+lnt_status lnt_scan_output(lnt_checker *check, bool tiles, lnt_error *err);
 
 #endif

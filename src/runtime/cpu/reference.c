@@ -5,42 +5,27 @@
 #include "runtime/cpu/block.h"
 #include "runtime/cpu/offsets.h"
 
-typedef struct contraction_run {
-  lnt_contraction_data data;
-  void *out;
-} contraction_run;
+/* The context is the data, whose out may be written. */
+static void store_result(void *context, const lnt_result *one) {
+  const lnt_contraction_data *data = context;
+  lnt_scalar_set(data->grouped->types[LNT_OPERAND_OUT], (void *)data->tensors[LNT_OPERAND_OUT],
+                 one->offset, one->value);
+}
 
-static bool contract_block(void *context, const lnt_block *block) {
-  const contraction_run *run = context;
-  const lnt_grouped *grouped = run->data.grouped;
-  const lnt_type type = grouped->types[LNT_OPERAND_OUT];
-  lnt_block_sums sums;
-  lnt_block_places places;
-  if (!lnt_block_sum(&sums, &run->data, block, -1))
-    return false;
-  lnt_block_place(&places, grouped, block);
-  for (int i = 0; i < block->rows.count; i++)
-    for (int j = 0; j < block->columns.count; j++) {
-      const lnt_terms terms = lnt_block_terms(&run->data, &places, i, j);
-      lnt_scalar_set(
-          type, run->out, places.of[LNT_OPERAND_OUT][i][j],
-          lnt_activate(grouped->activation, lnt_block_result(&run->data, &sums, i, j, &terms)));
-    }
-  return true;
+static bool contract_block(void *data, const lnt_block *block) {
+  return lnt_block_compute(data, block, -1, store_result, data);
 }
 
 void lnt_reference_contraction(const void *state, void *const *arguments) {
   const lnt_grouped *grouped = state;
-  contraction_run run = {
-      .data = {.grouped = grouped,
-               .tensors = {arguments[0], arguments[1], arguments[2], arguments[3]},
-               .alpha = lnt_scalar_load(grouped->scalar_type, arguments[4]),
-               .beta = lnt_scalar_load(grouped->scalar_type, arguments[5])},
-      .out = arguments[LNT_OPERAND_OUT]};
+  lnt_contraction_data data = {.grouped = grouped,
+                               .tensors = {arguments[0], arguments[1], arguments[2], arguments[3]},
+                               .alpha = lnt_scalar_load(grouped->scalar_type, arguments[4]),
+                               .beta = lnt_scalar_load(grouped->scalar_type, arguments[5])};
   for (int role = LNT_OPERAND_SCALE_A, slot = 6; role < LNT_OPERAND_COUNT; role++)
     if (grouped->present[role])
-      run.data.tensors[role] = arguments[slot++];
-  lnt_block_cover(grouped, contract_block, &run);
+      data.tensors[role] = arguments[slot++];
+  lnt_block_cover(grouped, contract_block, &data);
 }
 
 enum { CHUNK = 256 };

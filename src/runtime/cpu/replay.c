@@ -1,6 +1,7 @@
-#include "runtime/cpu/replay.h"
-
-#include "problem/types.h"
+/* A second look at one sum. Its rounding errors may agree rather than cancel: if terms repeat, if
+ * they have one sign and are truncated, or if large partial sums cancel. Only the terms can tell.
+ */
+#include "runtime/cpu/tolerance.h"
 
 /* Threads may take every 1st, 4th, ... 1024th term, and so turn a period into a bias. */
 enum { LANE_COUNTS = 6, MOST_LANES = 1 << 2 * (LANE_COUNTS - 1) };
@@ -128,17 +129,15 @@ static bool replay_variant(double *drift, const lnt_contraction_data *data, cons
   const bool is_complex = lnt_type_kind(data->grouped->scalar_type) == LNT_KIND_COMPLEX;
   const int per_k = is_complex ? 2 : 1;
   replay state = {.arithmetic = arithmetic};
-  lnt_selection depth;
-  for (int64_t first = 0; first < arithmetic->k; first += depth.count) {
+  for (int64_t first = 0; first < arithmetic->k; first += LNT_BLOCK) {
     if (lnt_block_should_stop())
       return false;
     lnt_panel a, b;
-    lnt_select_run(&depth, first, arithmetic->k);
-    lnt_block_load(&a, data, LNT_OPERAND_A, &one->rows, &depth, one->batch);
-    lnt_block_load(&b, data, LNT_OPERAND_B, &one->columns, &depth, one->batch);
+    const int depth = lnt_block_load(&a, data, LNT_OPERAND_A, &one->rows, first, one->batch);
+    lnt_block_load(&b, data, LNT_OPERAND_B, &one->columns, first, one->batch);
     double terms[2 * LNT_BLOCK];
     int size = 0;
-    for (int k = 0; k < depth.count; k++) {
+    for (int k = 0; k < depth; k++) {
       terms[size++] =
           term_of(&state, how, a.real[k][0], how.is_imaginary ? b.imaginary[k][0] : b.real[k][0]);
       if (is_complex)
@@ -146,7 +145,7 @@ static bool replay_variant(double *drift, const lnt_contraction_data *data, cons
                                 how.is_imaginary ? b.real[k][0] : -b.imaginary[k][0]);
     }
     add_terms(&state, terms, size, first * per_k, per_k);
-    if ((first + depth.count) % SEGMENT == 0 || first + depth.count == arithmetic->k) {
+    if ((first + depth) % SEGMENT == 0 || first + depth == arithmetic->k) {
       for (int way = 0; way < LANE_COUNTS; way++)
         end_segment(&state.of_lanes[way]);
       end_segment(&state.wide.errors);

@@ -1,4 +1,5 @@
-#include "runtime/cpu/scan.h"
+/* Reading all of an output, for elements that look wrong before any sum is made. */
+#include "runtime/cpu/checker.h"
 
 #include "problem/types.h"
 #include "runtime/cpu/offsets.h"
@@ -30,12 +31,10 @@ static double row_norm(scanner *scan, int role, const lnt_selection *row, int64_
   if (*norm != 0)
     return *norm;
   double squares = DBL_MIN * ((double)grouped->k + 1); /* What underflow may hide. */
-  lnt_selection depth;
-  for (int64_t first = 0; first < grouped->k && !isnan(squares); first += depth.count) {
+  for (int64_t first = 0; first < grouped->k && !isnan(squares); first += LNT_BLOCK) {
     lnt_panel part;
-    lnt_select_run(&depth, first, grouped->k);
-    lnt_block_load(&part, scan->check->data, role, row, &depth, batch);
-    for (int k = 0; k < depth.count; k++) {
+    const int depth = lnt_block_load(&part, scan->check->data, role, row, first, batch);
+    for (int k = 0; k < depth; k++) {
       const lnt_scalar x = {.real = part.real[k][0],
                             .imaginary = is_complex ? part.imaginary[k][0] : 0};
       squares += is_finite(x) ? x.real * x.real + x.imaginary * x.imaginary : NAN;
@@ -47,9 +46,7 @@ static double row_norm(scanner *scan, int role, const lnt_selection *row, int64_
 /* A bound on the modulus of a block of one element, or NaN if anything in it is not finite. */
 static double reach_of(scanner *scan, const lnt_block *one) {
   const lnt_contraction_data *data = scan->check->data;
-  lnt_block_places places;
-  lnt_block_place(&places, data->grouped, one);
-  const lnt_terms terms = lnt_block_terms(data, &places, 0, 0);
+  const lnt_terms terms = lnt_block_terms(data, one);
   if (!is_finite(terms.factor) || !is_finite(data->beta) || !is_finite(terms.addend) ||
       !is_finite(terms.bias))
     return NAN;

@@ -2,8 +2,8 @@
 #ifndef LNT_RUNTIME_CPU_TOLERANCE_H
 #define LNT_RUNTIME_CPU_TOLERANCE_H
 
-#include "problem/contraction.h"
 #include "problem/narrow.h"
+#include "runtime/cpu/block.h"
 
 /* One element may be this many times as far off as the root mean square of many. */
 enum { LNT_PEAK_RATIO = 4 };
@@ -55,5 +55,11 @@ double lnt_likely_error(const lnt_arithmetic *arithmetic, lnt_sum_sizes sizes);
 
 /* What a sum cannot exceed even if all of them agree. */
 double lnt_worst_error(const lnt_arithmetic *arithmetic, lnt_sum_sizes sizes);
+
+/* Rounds the terms of a block of one element in each way that a right kernel may, and gives a bound
+ * on how far any of those drifts from the exact sum. `magnitude` is that of its terms. Returns
+ * false if the thread is interrupted. */
+bool lnt_replay_drift(double *drift, const lnt_contraction_data *data, const lnt_block *one,
+                      const lnt_arithmetic *arithmetic, double magnitude);
 
 #endif

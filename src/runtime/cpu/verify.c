@@ -1,7 +1,7 @@
-#include "runtime/cpu/verify.h"
+/* Which elements of a large output are checked: its edges, samples and a lattice. */
+#include "runtime/cpu/checker.h"
 
 #include "lunatile/random.h"
-#include "runtime/cpu/scan.h"
 #include "runtime/device/interrupt.h"
 #include "support/error.h"
 
@@ -15,24 +15,13 @@ enum { FINEST_STEP = 7, COARSEST_STEP = 127 };
 /* In multiply-adds: what any lattice may take, and what gathering one element of an input does. */
 enum { LATTICE_WORK = 1 << 26, GATHER_WORK = 8 };
 
-static void select_ends(lnt_selection *out, int64_t extent) {
-  *out = (lnt_selection){.count = extent > 1 ? 2 : 1, .at = {0, extent - 1}};
-}
+static lnt_steps ends_of(int64_t extent) { return (lnt_steps){0, extent - 1, extent > 1 ? 2 : 1}; }
 
 /* The first and last rows and columns of one batch. */
 static void check_edges(lnt_checker *check, int64_t batch) {
   const int64_t m = check->data->grouped->m, n = check->data->grouped->n;
-  lnt_block block = {.batch = batch};
-  select_ends(&block.rows, m);
-  for (int64_t first = 0; first < n && !check->stopped; first += block.columns.count) {
-    lnt_select_run(&block.columns, first, n);
-    lnt_check_block(check, &block);
-  }
-  select_ends(&block.columns, n);
-  for (int64_t first = 1; first < m - 1 && !check->stopped; first += block.rows.count) {
-    lnt_select_run(&block.rows, first, m - 1);
-    lnt_check_block(check, &block);
-  }
+  lnt_block_cover_part(ends_of(m), (lnt_steps){0, 1, n}, batch, lnt_check_block, check);
+  lnt_block_cover_part((lnt_steps){1, 1, m - 2}, ends_of(n), batch, lnt_check_block, check);
 }
 
 typedef struct draws {
@@ -76,27 +65,20 @@ static int64_t lattice_step(const lnt_grouped *grouped) {
   return 0;
 }
 
-/* Selects from `first` on, `step` apart: a block's worth, or up to `end`. */
-static void select_steps(lnt_selection *out, int64_t first, int64_t step, int64_t end) {
-  lnt_select_run(out, 0, (end - first - 1) / step + 1);
-  for (int i = 0; i < out->count; i++)
-    out->at[i] = first + i * step;
+/* Coordinates that are `step` apart along a whole mode, from a random start. */
+static lnt_steps draw_steps(draws *from, int64_t step, int64_t extent) {
+  const int64_t first = draw_below(from, step < extent ? step : extent);
+  return (lnt_steps){first, step, (extent - first - 1) / step + 1};
 }
 
 /* Checks an element of every patch of `step` by `step`, in every batch. */
 static void check_lattice(lnt_checker *check, int64_t step, draws *from) {
-  const int64_t m = check->data->grouped->m, n = check->data->grouped->n;
-  lnt_block block;
-  for (block.batch = 0; block.batch < check->data->grouped->batch; block.batch++) {
-    const int64_t top = draw_below(from, step < m ? step : m);
-    const int64_t left = draw_below(from, step < n ? step : n);
-    for (int64_t row = top; row < m; row += LNT_BLOCK * step)
-      for (int64_t column = left; column < n; column += LNT_BLOCK * step) {
-        select_steps(&block.rows, row, step, m);
-        select_steps(&block.columns, column, step, n);
-        if (!lnt_check_block(check, &block))
-          return;
-      }
+  const lnt_grouped *grouped = check->data->grouped;
+  for (int64_t batch = 0; batch < grouped->batch; batch++) {
+    const lnt_steps rows = draw_steps(from, step, grouped->m);
+    if (!lnt_block_cover_part(rows, draw_steps(from, step, grouped->n), batch, lnt_check_block,
+                              check))
+      return;
   }
 }
 
