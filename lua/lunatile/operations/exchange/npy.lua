@@ -13,9 +13,6 @@ local M = {}
 ---Data passes through Lua strings of at most this size.
 local PIECE_BYTES = 16 << 20
 
----The layout of an array without axes, as of an einsum without output indices.
-local SCALAR = lt.layout(1, 0)
-
 ---Calls `action` with a view of each piece of a compact tensor's memory, in order.
 ---@param tensor lunatile.Tensor
 ---@param action fun(piece: lunatile.Tensor, bytes: integer)
@@ -41,35 +38,6 @@ local function swap_bytes(data, type)
   return operations.copy(swapped, reversed):bytes()
 end
 
----The header's layout, if the rest of the file is exactly its data.
----@param file file*
----@param header lunatile.NpyHeader
----@return lunatile.Layout?
----@return string? why
-local function layout_of(file, header)
-  local label = ("%s of shape (%s)"):format(header.type, table.concat(header.shape, ", "))
-  local bytes = lt.types[header.type].bytes
-  local fits, layout =
-    args.try(header.fortran_order and lt.col_major or lt.row_major, header.shape)
-  if #header.shape == 0 then
-    layout = SCALAR
-  elseif not fits or layout:size() > math.maxinteger // bytes then
-    return nil, ("its header says %s, whose size overflows 64 bits"):format(label)
-  end
-  local start, failure = file:seek()
-  if not start then
-    return nil, "its size cannot be found: " .. failure
-  end
-  local expected, found = layout:size() * bytes, file:seek "end" - start
-  file:seek("set", start)
-  if found ~= expected then
-    return nil, ("it is %s: its header says %s, which takes %d bytes, but %d follow"):format(
-      found < expected and "truncated or mislabelled" or "mislabelled or has data appended", label,
-      expected, found)
-  end
-  return layout
-end
-
 local check_load_options = args.options("load_npy", { "type" })
 
 ---A new tensor with the type, shape and order of a NumPy file.
@@ -84,18 +52,16 @@ function M.load(device, path, options)
     "one of " .. table.concat(args.sorted_keys(lt.types), ", "))
   local opened, failure = io.open(path, "rb")
   local file <close> = opened or args.fail("load_npy: cannot open %s", failure) --[[@as file*]]
-  ---@generic T
-  ---@param value T?
-  ---@param why string?
-  ---@return T
-  local function need(value, why)
-    return value or args.fail("load_npy: cannot load %s: %s", path, why)
+  local readable, header = args.try(headers.read, file, named)
+  if not readable then
+    args.fail("load_npy: cannot load %s: %s", path, header)
   end
-  local header = need(headers.read(file, named))
-  local tensor = device:tensor(header.type, need(layout_of(file, header)), { zero = false })
+  local tensor = device:tensor(header.type, header.layout, { zero = false })
   for_each_piece(tensor, function(piece, bytes)
     local data, why = file:read(bytes)
-    need(data and #data == bytes, why or "it was truncated while being read")
+    if not data or #data < bytes then
+      args.fail("load_npy: cannot load %s: %s", path, why or "it was truncated while being read")
+    end
     piece:set_bytes(header.big_endian and swap_bytes(data, header.type) or data)
   end)
   return tensor
@@ -115,7 +81,8 @@ function M.save(tensor, path, options)
   local rows, columns = lt.row_major(shape), lt.col_major(shape)
   local fortran_order = order == "F" or order == nil and layout == columns and layout ~= rows
   local header = headers.encode {
-    type = tensor:type(), fortran_order = fortran_order, shape = layout == SCALAR and {} or shape,
+    type = tensor:type(), fortran_order = fortran_order,
+    shape = layout == headers.SCALAR and {} or shape,
   } or args.fail("save_npy: NumPy has no %s; copy it to an f32 tensor, which holds every value",
     tensor:type()) --[[@as string]]
 

@@ -1,4 +1,7 @@
 ---The header of a `.npy` file, versions 1.0 to 3.0: a Python dict of a type, an order and a shape.
+local args = require "lunatile.support.args"
+local lt = require "lunatile.algebra"
+
 local M = {}
 
 local MAGIC = "\x93NUMPY"
@@ -28,6 +31,15 @@ local ML_DTYPES = { bf16 = "bfloat16", e4m3 = "float8_e4m3fn", e5m2 = "float8_e5
 ---@field big_endian boolean?
 ---@field fortran_order boolean
 ---@field shape integer[]
+---@field layout lunatile.Layout? Of one that was read.
+
+---The layout of an array without axes, as of an einsum without output indices.
+M.SCALAR = lt.layout(1, 0)
+
+---Raises what is wrong with a file, for the caller to say which.
+---@param format string
+---@param ... any
+local function refuse(format, ...) error(format:format(...), 0) end
 
 ---Text from a file, made safe to show.
 ---@param text string
@@ -38,15 +50,14 @@ end
 
 ---@param descr string
 ---@param named string? The type that the caller says it is.
----@return string? type
----@return string? why
+---@return string?
 local function type_of(descr, named)
   local code = descr:match "^[<>|=]?(.*)$"
   if TYPES[code] and (named or TYPES[code]) == TYPES[code] then
     return TYPES[code]
   elseif TYPES[code] then
-    return nil, ("its type is '%s' (%s), not %s; load it as it is, and lt.copy converts it")
-      :format(descr, TYPES[code], named)
+    refuse("its type is '%s' (%s), not %s; load it as it is, and lt.copy converts it", descr,
+      TYPES[code], named)
   elseif UNNAMED[code] then
     local choices = {}
     for i, type in ipairs(UNNAMED[code]) do
@@ -55,28 +66,26 @@ local function type_of(descr, named)
       end
       choices[i] = ('{type = "%s"} if it holds %s'):format(type, ML_DTYPES[type])
     end
-    return nil, ("its type is '%s', which %s: pass %s"):format(descr,
+    refuse("its type is '%s', which %s: pass %s", descr,
       named and "cannot be " .. named or "NumPy has no name for", table.concat(choices, ", or "))
   end
   local kind, bytes = code:match "^(%a)(%d?%d?)"
   local name =
     NUMBERS[kind] and bytes ~= "" and NUMBERS[kind] .. 8 * tonumber(bytes) or OTHERS[kind]
-  return nil, ("its type is '%s'%s, which Lunatile does not have")
-    :format(shown(descr), name and " (" .. name .. ")" or "")
+  refuse("its type is '%s'%s, which Lunatile does not have", shown(descr),
+    name and " (" .. name .. ")" or "")
 end
 
 ---@param text string What lies between the tuple's brackets.
----@return integer[]?
----@return string? why
+---@return integer[]
 local function shape_of(text)
   local shape = {}
   for item in (text:find "%S" and text:gsub(",?%s*$", ",", 1) or ""):gmatch "([^,]*)," do
     local extent = tonumber(item:match "^%s*(%d+)L?%s*$" or "") -- Python 2 wrote 3L.
     if math.type(extent) ~= "integer" then
-      return nil, ("its shape (%s) is not a tuple of non-negative 64-bit integers")
-        :format(shown(text))
+      refuse("its shape (%s) is not a tuple of non-negative 64-bit integers", shown(text))
     elseif #shape == MOST_AXES then
-      return nil, ("its shape has more than %d axes"):format(MOST_AXES)
+      refuse("its shape has more than %d axes", MOST_AXES)
     end
     shape[#shape + 1] = extent
   end
@@ -90,8 +99,7 @@ local VALUES = {
 
 ---@param text string
 ---@param named string?
----@return lunatile.NpyHeader?
----@return string? why
+---@return lunatile.NpyHeader
 local function parse(text, named)
   text = text:gsub("%s+", " ")
   local fields, at = {}, text:match "^ ?{ ?()"
@@ -100,71 +108,87 @@ local function parse(text, named)
     if not key then
       at = nil
     elseif not VALUES[key] or fields[key] then
-      return nil, ("its header has an unknown or repeated key '%s'"):format(shown(key))
+      refuse("its header has an unknown or repeated key '%s'", shown(key))
     elseif key == "descr" and text:find("^[[(]", start) then
-      return nil, "its type is structured, which Lunatile does not have"
+      refuse "its type is structured, which Lunatile does not have"
     else
       fields[key], at = text:match(VALUES[key], start)
       at = at and (text:match("^ ?, ?()", at) or text:match("^ ?()}", at))
     end
   end
   if not at then
-    return nil, "its header is not a dict of descr, fortran_order and shape: " .. shown(text)
+    refuse("its header is not a dict of descr, fortran_order and shape: %s", shown(text))
   end
   for _, key in ipairs { "descr", "fortran_order", "shape" } do
     if not fields[key] then
-      return nil, ("its header has no '%s'"):format(key)
+      refuse("its header has no '%s'", key)
     end
   end
   if fields.fortran_order ~= "True" and fields.fortran_order ~= "False" then
-    return nil, ("its fortran_order is %s, not True or False"):format(shown(fields.fortran_order))
-  end
-  local type, bad_type = type_of(fields.descr, named)
-  local shape, bad_shape = shape_of(fields.shape)
-  if not type or not shape then
-    return nil, bad_type or bad_shape
+    refuse("its fortran_order is %s, not True or False", shown(fields.fortran_order))
   end
   return {
-    type = type, big_endian = fields.descr:find "^>" ~= nil, shape = shape,
-    fortran_order = fields.fortran_order == "True",
+    type = type_of(fields.descr, named), shape = shape_of(fields.shape),
+    big_endian = fields.descr:find "^>" ~= nil, fortran_order = fields.fortran_order == "True",
   }
+end
+
+---The header's layout. The rest of the file must be exactly its data.
+---@param file file*
+---@param header lunatile.NpyHeader
+---@return lunatile.Layout
+local function layout_of(file, header)
+  local label = ("%s of shape (%s)"):format(header.type, table.concat(header.shape, ", "))
+  local bytes = lt.types[header.type].bytes
+  local fits, layout = args.try(header.fortran_order and lt.col_major or lt.row_major, header.shape)
+  if #header.shape == 0 then
+    layout = M.SCALAR
+  elseif not fits or layout:size() > math.maxinteger // bytes then
+    refuse("its header says %s, whose size overflows 64 bits", label)
+  end
+  local start, failure = file:seek()
+  if not start then
+    refuse("its size cannot be found: %s", failure)
+  end
+  local expected, found = layout:size() * bytes, file:seek "end" - start
+  file:seek("set", start)
+  if found ~= expected then
+    refuse("it is %s: its header says %s, which takes %d bytes, but %d follow",
+      found < expected and "truncated or mislabelled" or "mislabelled or has data appended", label,
+      expected, found)
+  end
+  return layout
 end
 
 ---Reads a header, and leaves the file at the first element.
 ---@param file file*
 ---@param named string? The type that the caller says it holds.
----@return lunatile.NpyHeader?
----@return string? why
+---@return lunatile.NpyHeader
 function M.read(file, named)
-  local truncated = "it is truncated inside its header"
-  local start, failure = file:read(#MAGIC + 2)
-  if not start then
-    return nil, failure or "it is empty"
-  elseif start:find "^PK" then
-    return nil, "it is a zip archive, such as .npz, not a .npy file; unzip it first"
-  elseif start:sub(1, #MAGIC) ~= MAGIC:sub(1, #start) then
-    return nil, "it is not a .npy file: it does not start with \\x93NUMPY"
-  elseif #start < #MAGIC + 2 then
-    return nil, truncated
+  local function take(count)
+    local bytes = file:read(count) or ""
+    return #bytes == count and bytes or refuse "it is truncated inside its header"
   end
-  local major, minor = start:byte(-2, -1)
+  local start, failure = file:read(#MAGIC)
+  if not start then
+    refuse("%s", failure or "it is empty")
+  elseif start:find "^PK" then
+    refuse "it is a zip archive, such as .npz, not a .npy file; unzip it first"
+  elseif start ~= MAGIC:sub(1, #start) then
+    refuse "it is not a .npy file: it does not start with \\x93NUMPY"
+  end
+  local major, minor = take(2):byte(1, 2)
   if major < 1 or major > 3 or minor ~= 0 then
-    return nil, ("its format version is %d.%d, not 1.0, 2.0 or 3.0"):format(major, minor)
+    refuse("its format version is %d.%d, not 1.0, 2.0 or 3.0", major, minor)
   end
   local format = major == 1 and "<I2" or "<I4"
-  local field = file:read(format:packsize()) or ""
-  if #field < format:packsize() then
-    return nil, truncated
-  end
-  local length = format:unpack(field)
+  local length = format:unpack(take(format:packsize()))
   if length > MOST_HEADER_BYTES then
-    return nil, ("its header of %d bytes is over the limit of %d"):format(length, MOST_HEADER_BYTES)
+    refuse("its header of %d bytes is over the limit of %d", length, MOST_HEADER_BYTES)
   end
-  local text = file:read(length) or ""
-  if #text < length then
-    return nil, truncated
-  end
-  return parse(text, named)
+  local header = parse(take(length), named)
+  header.layout = layout_of(file, header)
+  return header
 end
 
 ---@param header lunatile.NpyHeader
