@@ -23,6 +23,7 @@ lnt_activation lnt_activation_named(const char *name) {
 /* ---- Types ---- */
 
 static bool is_integer(lnt_type type) { return lnt_type_kind(type) == LNT_KIND_INTEGER; }
+static bool is_complex(lnt_type type) { return lnt_type_kind(type) == LNT_KIND_COMPLEX; }
 
 static bool is_scaled(const lnt_grouped *grouped) {
   return grouped->present[LNT_OPERAND_SCALE_A] || grouped->present[LNT_OPERAND_SCALE_B] ||
@@ -77,12 +78,14 @@ lnt_status lnt_contraction_settle_types(lnt_contraction *contraction, lnt_error 
   if (!grouped->present[LNT_OPERAND_C])
     types[LNT_OPERAND_C] = types[LNT_OPERAND_OUT];
   for (int role = 0; role < LNT_OPERAND_COUNT; role++)
-    if (grouped->present[role])
-      LNT_TRY(lnt_type_check_conversion("out", types[LNT_OPERAND_OUT], lnt_operand_names[role],
-                                        types[role], err));
+    if (grouped->present[role] && is_complex(types[role]) && !is_complex(types[LNT_OPERAND_OUT]))
+      return LNT_FAIL(err, LNT_EMISMATCH,
+                      "%s is complex (%s) but out is real (%s), which would drop imaginary parts",
+                      lnt_operand_names[role], lnt_type_name(types[role]),
+                      lnt_type_name(types[LNT_OPERAND_OUT]));
   grouped->scalar_type = scalar_type(grouped);
-  if (lnt_type_kind(grouped->scalar_type) == LNT_KIND_COMPLEX &&
-      grouped->activation != LNT_ACTIVATION_NONE && grouped->activation != LNT_ACTIVATION_CUDA)
+  if (is_complex(grouped->scalar_type) && grouped->activation != LNT_ACTIVATION_NONE &&
+      grouped->activation != LNT_ACTIVATION_CUDA)
     return LNT_FAIL(err, LNT_EMISMATCH, "relu, gelu and silu are real, but out is %s",
                     lnt_type_name(types[LNT_OPERAND_OUT]));
   return LNT_OK;

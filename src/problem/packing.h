@@ -25,10 +25,10 @@ static inline lnt_wide lnt_offset_of(int bits, lnt_wide byte) {
 /* An element of an array, standing alone: in place, or else in the low bits of *spare. */
 static inline const void *lnt_packed_get(unsigned char *spare, int bits, const void *array,
                                          int64_t offset) {
-  const unsigned char *byte = (const unsigned char *)array + lnt_byte_of(bits, offset);
+  const unsigned char *bytes = array;
   if (bits >= 8)
-    return byte;
-  *spare = *byte >> lnt_bit_of(bits, offset) & ((1 << bits) - 1);
+    return bytes + offset * (bits / 8);
+  *spare = bytes[lnt_byte_of(bits, offset)] >> lnt_bit_of(bits, offset) & ((1 << bits) - 1);
   return spare;
 }
 

@@ -22,7 +22,12 @@ static double round_to_odd(int64_t value) {
   return value < 0 ? -(double)magnitude : (double)magnitude;
 }
 
-static int64_t saturate(lnt_scalar value, int64_t least, int64_t most) {
+static int64_t largest_integer(const lnt_type_traits *type) {
+  return (int64_t)((1ULL << type->digits) - 1);
+}
+
+static int64_t saturate(lnt_scalar value, const lnt_type_traits *type) {
+  const int64_t least = (int64_t)type->least, most = largest_integer(type);
   if (value.is_integer)
     return value.integer < least ? least : value.integer > most ? most : value.integer;
   if (isnan(value.real))
@@ -70,24 +75,14 @@ void lnt_scalar_store(lnt_type type, void *element, lnt_scalar value) {
   case LNT_E5M2:
     stored.u8 = (uint8_t)lnt_narrow_encode(lnt_e5m2_format, value.real);
     break;
-  case LNT_I8:
-    stored.i8 = (int8_t)saturate(value, INT8_MIN, INT8_MAX);
-    break;
-  case LNT_U8:
-    stored.u8 = (uint8_t)saturate(value, 0, UINT8_MAX);
-    break;
-  case LNT_I32:
-    stored.i32 = (int32_t)saturate(value, INT32_MIN, INT32_MAX);
-    break;
-  case LNT_I64:
-    stored.i64 = saturate(value, INT64_MIN, INT64_MAX);
-    break;
+  default: /* Every host is little-endian, so a narrower integer is this one's first bytes. */
+    stored.i64 = saturate(value, lnt_traits(type));
   }
   memcpy(element, &stored, (size_t)lnt_type_bytes(type));
 }
 
 static lnt_status check_integer(const lnt_type_traits *type, lnt_scalar value, lnt_error *err) {
-  const int64_t most = (int64_t)((1ULL << type->digits) - 1), least = (int64_t)type->least;
+  const int64_t most = largest_integer(type), least = (int64_t)type->least;
   if (value.is_integer && (value.integer < least || value.integer > most))
     return LNT_FAIL(err, LNT_EINVALID,
                     "%" PRId64 " is outside the range of %s, %" PRId64 " to %" PRId64,

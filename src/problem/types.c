@@ -61,12 +61,3 @@ lnt_type lnt_type_promote(lnt_type a, lnt_type b) {
     return single ? LNT_C64 : LNT_C128;
   return single ? LNT_F32 : LNT_F64;
 }
-
-lnt_status lnt_type_check_conversion(const char *to_name, lnt_type to, const char *from_name,
-                                     lnt_type from, lnt_error *err) {
-  if (traits[from].kind == LNT_KIND_COMPLEX && traits[to].kind != LNT_KIND_COMPLEX)
-    return LNT_FAIL(err, LNT_EMISMATCH,
-                    "%s is complex (%s) but %s is real (%s), which would drop imaginary parts",
-                    from_name, traits[from].name, to_name, traits[to].name);
-  return LNT_OK;
-}

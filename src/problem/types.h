@@ -21,8 +21,4 @@ const lnt_type_traits *lnt_traits(lnt_type type);
  * integers give i32, and other integers i64. */
 lnt_type lnt_type_promote(lnt_type a, lnt_type b);
 
-/* Fails with LNT_EMISMATCH if `from` is complex and `to` is not. The names are the operands'. */
-lnt_status lnt_type_check_conversion(const char *to_name, lnt_type to, const char *from_name,
-                                     lnt_type from, lnt_error *err);
-
 #endif
