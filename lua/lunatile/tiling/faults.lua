@@ -21,7 +21,9 @@ local MOST_SEARCHED = 1 << 16
 ---@param partition lunatile.Partition
 ---@param position integer
 ---@return string who
----@return integer ... The thread, the value and the block.
+---@return integer thread
+---@return integer value
+---@return integer block
 local function locate(partition, position)
   local thread, value, block =
     table.unpack(layouts.digits(position, { partition.threads, lt.size(partition.sizes), 1 }))

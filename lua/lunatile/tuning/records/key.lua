@@ -57,16 +57,12 @@ function M.problem(problem)
     structure[#structure + 1] = problem[field] and field or nil
     form[#form + 1] = described(field)
   end
-  ---@type any
-  local key = {
-    device = M.device(problem.device),
+  local sizes = operation.sizes and { operation.sizes(problem) } or {}
+  local function size(i) return args.integer(sizes[i] or 1, problem.text .. ": a size", 0) end
+  return {
+    device = M.device(problem.device), m = size(1), n = size(2), k = size(3), batch = size(4),
     structure = table.concat(structure, "; "), problem = table.concat(form, "; "),
   }
-  local sizes = operation.sizes and { operation.sizes(problem) } or {}
-  for i, column in ipairs { "m", "n", "k", "batch" } do
-    key[column] = args.integer(sizes[i] or 1, problem.text .. ": a size", 0)
-  end
-  return key
 end
 
 ---Whether a record is about exactly that problem, given that it has its device and structure.
