@@ -5,7 +5,6 @@
 #include "bind/runtime.h"
 #include "bind/scalar.h"
 #include "runtime/memory/scratch.h"
-#include "runtime/plan/step.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -17,12 +16,10 @@ typedef struct call {
   const lnt_plan *plan;
   lnt_stream *stream;
   const lnt_tensor *workspace;
-  lnt_given *given; /* These two have an item for each slot. */
-  lnt_scalar *scalars;
+  lnt_given *given;       /* An item for each slot. */
   const int64_t *extents; /* NULL, or `stated`. */
   int64_t stated[LNT_MAX_EXTENTS];
   lnt_given few_given[LNT_FEW_SLOTS];
-  lnt_scalar few_scalars[LNT_FEW_SLOTS];
 } call;
 
 lnt_plan **lnt_lua_new_plan(lua_State *L) { return lnt_lua_new_owner(L, LNT_LUA_PLAN, 1); }
@@ -57,16 +54,16 @@ static _Noreturn void raise_unknown_key(lua_State *L, const lnt_plan *plan) {
   lnt_lua_expected(L, KEY, "unknown key in a launch: it", lua_tostring(L, -1));
 }
 
-static void read_slot(lua_State *L, call *c, int i) {
+static inline void read_slot(lua_State *L, call *c, int i) {
   const lnt_owned_slot *slot = &c->plan->slots[i];
-  const bool scalar = slot->declared.kind == LNT_SLOT_SCALAR;
-  if (scalar ? c->given[i].scalar != NULL : c->given[i].tensor != NULL)
+  lnt_given *given = &c->given[i];
+  if (given->tensor || given->scalar)
     lnt_lua_raise(L, "%s is given twice: at position %d and by name", slot->name, i + 1);
-  if (scalar) {
-    c->scalars[i] = lnt_lua_scalar(L, VALUE, slot->name);
-    c->given[i].scalar = &c->scalars[i];
+  if (lnt_slot_is_tensor(slot)) {
+    given->tensor = tensor_value(L, slot->name);
   } else {
-    c->given[i].tensor = tensor_value(L, slot->name);
+    given->number = lnt_lua_scalar(L, VALUE, slot->name);
+    given->scalar = &given->number;
   }
 }
 
@@ -123,13 +120,10 @@ static void read_pair(lua_State *L, call *c) {
 }
 
 static void make_room(lua_State *L, call *c) {
-  const size_t slots = c->plan->slot_count;
   c->given = c->few_given;
-  c->scalars = c->few_scalars;
-  if (slots > LNT_FEW_SLOTS) {
+  if (c->plan->slot_count > LNT_FEW_SLOTS) {
     lua_settop(L, BOUND);
-    c->scalars = lua_newuserdatauv(L, slots * (sizeof *c->scalars + sizeof *c->given), 0);
-    c->given = (lnt_given *)(c->scalars + slots);
+    c->given = lua_newuserdatauv(L, c->plan->slot_count * sizeof *c->given, 0);
   }
 }
 
@@ -137,8 +131,8 @@ static void read_arguments(lua_State *L, call *c) {
   c->stream = lnt_device_stream(c->plan->device);
   c->workspace = NULL;
   c->extents = NULL;
-  for (int i = 0; i < c->plan->slot_count; i++)
-    c->given[i].tensor = NULL;
+  for (int i = 0, count = c->plan->slot_count; i < count; i++)
+    c->given[i].tensor = NULL, c->given[i].scalar = NULL;
   for (int top = lua_gettop(L); top < KEY; top++)
     lua_pushnil(L);
   for (; lua_next(L, TABLE); lua_settop(L, KEY))
@@ -146,7 +140,7 @@ static void read_arguments(lua_State *L, call *c) {
 }
 
 /* `scratch` is NULL unless the workspace is the stream's, which gets it back before any error. */
-static void run(lua_State *L, const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
+static void run(lua_State *L, const lnt_plan *plan, lnt_stream *stream, lnt_given *given,
                 const int64_t *extents, void *workspace, size_t bytes, lnt_buffer *scratch) {
   lnt_error err;
   lnt_lua_wait wait;
@@ -158,7 +152,7 @@ static void run(lua_State *L, const lnt_plan *plan, lnt_stream *stream, const ln
   (plan->waits ? lnt_lua_end_wait : lnt_lua_check)(L, status, &err);
 }
 
-bool lnt_lua_launch(lua_State *L, const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
+bool lnt_lua_launch(lua_State *L, const lnt_plan *plan, lnt_stream *stream, lnt_given *given,
                     const int64_t *extents, lnt_error *err) {
   const size_t bytes = plan->workspace_bytes;
   lnt_buffer *scratch = NULL;

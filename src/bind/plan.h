@@ -3,7 +3,7 @@
 #define LNT_BIND_PLAN_H
 
 #include "bind/bind.h"
-#include "runtime/plan/launch.h"
+#include "runtime/plan/step.h"
 
 #define LNT_LUA_PLAN "lunatile.Plan"
 
@@ -21,7 +21,7 @@ lnt_plan *lnt_lua_plan(lua_State *L, int index, const char *what);
 
 /* Launches the plan with the stream's default workspace, and raises if that fails. Returns false
  * instead, with nothing queued, if the workspace cannot be had. */
-bool lnt_lua_launch(lua_State *L, const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
+bool lnt_lua_launch(lua_State *L, const lnt_plan *plan, lnt_stream *stream, lnt_given *given,
                     const int64_t *extents, lnt_error *err);
 
 #endif

@@ -5,7 +5,6 @@
 #include "bind/runtime.h"
 #include "bind/scalar.h"
 #include "lunatile/random.h"
-#include "runtime/plan/step.h"
 
 #include <string.h>
 
@@ -191,15 +190,17 @@ static bool launch(lua_State *L, const lnt_plan *plan, const lnt_tensor *a, cons
   lnt_given given[LNT_FEW_SLOTS];
   if (plan->slot_count > LNT_FEW_SLOTS)
     return false;
-  for (int i = 0; i < plan->slot_count; i++)
+  for (int i = 0; i < plan->slot_count; i++) {
     given[i].tensor = i == 0 ? a : i == 1 ? b : i == OUT_SLOT ? result : NULL;
+    given[i].scalar = NULL;
+  }
   for (int i = 0; i < options->count; i++) {
     const int slot = lnt_slots_find(plan->slots, plan->slot_count, options->at[i].name);
     const lnt_tensor *tensor = options->at[i].tensor;
     if (slot < 0 || (plan->slots[slot].declared.kind == LNT_SLOT_SCALAR) == (tensor != NULL))
       return false;
-    given[slot] =
-        tensor ? (lnt_given){.tensor = tensor} : (lnt_given){.scalar = &options->at[i].number};
+    given[slot].tensor = tensor;
+    given[slot].scalar = tensor ? NULL : &options->at[i].number;
   }
   return plan->slot_count > OUT_SLOT && given[OUT_SLOT].tensor &&
          lnt_lua_launch(L, plan, lnt_device_stream(plan->device), given, NULL, NULL);

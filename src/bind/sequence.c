@@ -3,7 +3,6 @@
 #include "bind/reader.h"
 #include "bind/runtime.h"
 #include "bind/scalar.h"
-#include "runtime/plan/saturation.h"
 
 enum { DEVICE = 1, SLOTS };
 
@@ -59,49 +58,34 @@ static lnt_call read_call(const lnt_lua_reader *reader) {
   return call;
 }
 
-static int read_calls(const lnt_call **out, const lnt_lua_reader *reader, int index,
-                      const char *what) {
-  lua_State *L = reader->L;
-  const int count = lnt_lua_list_length(L, index, what, LNT_MAX_STEPS);
-  lnt_call *calls = lnt_lua_anchored(reader, count * sizeof *calls);
-  for (int i = 0; i < count; i++) {
-    lua_rawgeti(L, index, i + 1);
-    calls[i] = read_call(reader);
-    lua_settop(L, reader->anchors);
-  }
-  *out = calls;
-  return count;
-}
-
-/* core.sequence(device, slots, scratch, calls) */
-static int sequence(lua_State *L) {
-  enum { SCRATCH = SLOTS + 1, CALLS };
-  lua_settop(L, CALLS);
+/* The list of calls is the last argument. A choice has no scratch before it. */
+static int push_calls(lua_State *L, bool has_scratch) {
+  const int list = SLOTS + has_scratch + 1;
+  lua_settop(L, list);
   lnt_lua_reader reader = lnt_lua_reader_new(L);
   lnt_signature scratch = {0};
   lnt_lua_slots(&reader, SLOTS, &reader.signature);
-  lnt_lua_slots(&reader, SCRATCH, &scratch);
-  const lnt_call *calls;
-  const int count = read_calls(&calls, &reader, CALLS, "a sequence's calls");
+  if (has_scratch)
+    lnt_lua_slots(&reader, SLOTS + 1, &scratch);
+  const int count = lnt_lua_list_length(
+      L, list, has_scratch ? "a sequence's calls" : "a choice's calls", LNT_MAX_STEPS);
+  lnt_call *calls = lnt_lua_anchored(&reader, count * sizeof *calls);
+  for (int i = 0; i < count; i++) {
+    lua_rawgeti(L, list, i + 1);
+    calls[i] = read_call(&reader);
+    lua_settop(L, reader.anchors);
+  }
   lnt_plan **plan = lnt_lua_new_plan(L);
-  LNT_LUA_CALL(L, lnt_plan_sequence, plan, lnt_lua_device(L, DEVICE), &reader.signature, &scratch,
-               calls, count);
+  LNT_LUA_CALL(L, lnt_plan_calls, plan, lnt_lua_device(L, DEVICE), &reader.signature,
+               has_scratch ? &scratch : NULL, calls, count);
   return 1;
 }
 
+/* core.sequence(device, slots, scratch, calls) */
+static int sequence(lua_State *L) { return push_calls(L, true); }
+
 /* core.choice(device, slots, calls) */
-static int choice(lua_State *L) {
-  enum { CALLS = SLOTS + 1 };
-  lua_settop(L, CALLS);
-  lnt_lua_reader reader = lnt_lua_reader_new(L);
-  lnt_lua_slots(&reader, SLOTS, &reader.signature);
-  const lnt_call *calls;
-  const int count = read_calls(&calls, &reader, CALLS, "a choice's calls");
-  lnt_plan **plan = lnt_lua_new_plan(L);
-  LNT_LUA_CALL(L, lnt_plan_choice, plan, lnt_lua_device(L, DEVICE), &reader.signature, calls,
-               count);
-  return 1;
-}
+static int choice(lua_State *L) { return push_calls(L, false); }
 
 /* core.refuse_saturated(device, {slot}, message, search?) */
 static int refuse_saturated(lua_State *L) {

@@ -72,7 +72,8 @@ enum { LNT_WORKSPACE_ALIGN = 256 };
 
 /* Queues the plan's steps on the stream; the CPU device runs them before returning. Runs no Lua,
  * and never compiles or synchronises. It allocates host memory only for a plan of more than 64
- * slots, for a dynamic plan on the CPU, and to record what a capture's graph must keep alive.
+ * slots, for a dynamic plan on the CPU that another thread is running too, and to record what a
+ * capture's graph must keep alive.
  *
  * Every check comes before any work is queued. Fails with LNT_EMISMATCH if an operand's device,
  * type, layout or alignment is not its slot's, or the workspace is too small; with LNT_EOVERLAP if

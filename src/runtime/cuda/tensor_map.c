@@ -39,39 +39,31 @@ static CUtensorMapSwizzle swizzle_mode(int bytes) {
   }
 }
 
-static CUtensorMapL2promotion promotion(const lnt_tma *tma) {
-  return tma->long_fetch ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
-}
-
-static CUresult encode_im2col(CUtensorMap *out, const lnt_tma *tma, CUtensorMapDataType type,
-                              void *address) {
-  int lower[LNT_TMA_MAX_RANK - 2] = {0}, upper[LNT_TMA_MAX_RANK - 2] = {0};
+static CUresult encode(CUtensorMap *out, const lnt_tma *tma, CUtensorMapDataType type) {
+  void *placeholder = lnt_pointer(LNT_BUFFER_ALIGN);
+  const CUtensorMapSwizzle swizzle = swizzle_mode(tma->swizzle_bytes);
+  const CUtensorMapL2promotion promotion =
+      tma->long_fetch ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
   cuuint32_t steps[LNT_TMA_MAX_RANK] = {1, 1, 1, 1, 1};
+  if (!tma->im2col)
+    return lnt_cuda.TensorMapEncodeTiled(out, type, (cuuint32_t)tma->rank, placeholder, tma->extent,
+                                         tma->stride_bytes + 1, tma->box, steps,
+                                         CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,
+                                         CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+
+  int lower[LNT_TMA_MAX_RANK - 2] = {0}, upper[LNT_TMA_MAX_RANK - 2] = {0};
   lnt_tensor_map_corners(lower, upper, tma);
   for (int i = 0; i < tma->rank - 2; i++)
     steps[i + 1] = (cuuint32_t)tma->window[i].stride;
-  return lnt_cuda.TensorMapEncodeIm2col(
-      out, type, (cuuint32_t)tma->rank, address, tma->extent, tma->stride_bytes + 1, lower, upper,
-      tma->box[0], tma->box[1], steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-      swizzle_mode(tma->swizzle_bytes), promotion(tma), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-}
-
-static CUresult encode_tiled(CUtensorMap *out, const lnt_tma *tma, CUtensorMapDataType type,
-                             void *address) {
-  static const cuuint32_t every_element[LNT_TMA_MAX_RANK] = {1, 1, 1, 1, 1};
-  return lnt_cuda.TensorMapEncodeTiled(
-      out, type, (cuuint32_t)tma->rank, address, tma->extent, tma->stride_bytes + 1, tma->box,
-      every_element, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_mode(tma->swizzle_bytes),
-      promotion(tma), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  return lnt_cuda.TensorMapEncodeIm2col(out, type, (cuuint32_t)tma->rank, placeholder, tma->extent,
+                                        tma->stride_bytes + 1, lower, upper, tma->box[0],
+                                        tma->box[1], steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+                                        promotion, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 lnt_status lnt_cuda_encode_tensor_map(lnt_tensor_map *out, lnt_device *device, const lnt_tma *tma,
                                       lnt_type type, lnt_error *err) {
   const CUtensorMapDataType kind = data_type(lnt_tensor_map_kind(tma, type), tma->element_bytes);
-  void *placeholder = lnt_pointer(LNT_BUFFER_ALIGN);
-  LNT_TRY(lnt_device_enter(device, err));
-  const CUresult result =
-      (tma->im2col ? encode_im2col : encode_tiled)((CUtensorMap *)out, tma, kind, placeholder);
-  lnt_device_leave(device);
-  return lnt_cuda_check(device, result, "encoding a tensor map", err);
+  return lnt_cuda_check(device, encode((CUtensorMap *)out, tma, kind), "encoding a tensor map",
+                        err);
 }

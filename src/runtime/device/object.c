@@ -1,6 +1,14 @@
 #include "runtime/device/object.h"
 
 #include <stdbool.h>
+#include <stdlib.h>
+
+void *lnt_object_new(size_t bytes, void (*destroy)(lnt_object *object)) {
+  lnt_object *object = calloc(1, bytes);
+  if (object)
+    lnt_object_init(object, destroy);
+  return object;
+}
 
 /* Nobody else can reach an object through its only reference, so that one needs no locked
  * instruction. */

@@ -26,6 +26,9 @@ static inline void lnt_object_init(lnt_object *object, void (*destroy)(lnt_objec
   object->destroy = destroy;
 }
 
+/* A zeroed object with one reference, or NULL if memory runs out. */
+void *lnt_object_new(size_t bytes, void (*destroy)(lnt_object *object));
+
 /* The count is no part of an object's value, so even a constant one can be retained. */
 static inline void *lnt_object_retain(const lnt_object *object) {
   lnt_object *counted = (lnt_object *)object;

@@ -34,7 +34,7 @@ typedef struct lnt_tensor_map {
 /* A function with its geometry and its parameters' values, which a plan gives to a back end. */
 typedef struct lnt_kernel_launch lnt_kernel_launch;
 
-/* Loading and launching. These enter the device themselves, but for `unload` and the last two. */
+/* Loading and launching. These enter the device themselves, but for `unload` and the last three. */
 struct lnt_kernel_backend {
   /* Sets the function's handles and limits, from what lnt_compile gave for this device. */
   lnt_status (*load)(lnt_function *function, const void *image, size_t bytes, lnt_error *err);

@@ -82,7 +82,7 @@ static lnt_status new_tensor(lnt_tensor **out, lnt_buffer *buffer, lnt_type type
   tensor->end = empty ? buffer->address
                       : tensor->address + (uintptr_t)lnt_bytes_before(bits, (lnt_wide)highest + 1);
   atomic_init(&tensor->hash, 0);
-  atomic_init(&tensor->fitting_slot, 0);
+  atomic_init(&tensor->last_fit, 0);
   lnt_composed_copy(&tensor->layout, layout);
   *out = tensor;
   return LNT_OK;

@@ -34,8 +34,9 @@ struct lnt_tensor {
   uintptr_t begin, end;    /* The span: the whole bytes that hold its elements. Equal if empty. */
 
   /* Memos of what follows from the rest, or 0. Any thread may write one, in relaxed order. */
-  _Atomic uint64_t hash;         /* Of all that chooses a plan. */
-  _Atomic uint64_t fitting_slot; /* The serial of the last slot that its layout was found to fit. */
+  _Atomic uint64_t hash; /* Of all that chooses a plan. */
+  _Atomic uint64_t
+      last_fit; /* Of the slot, and the extents, that its layout was last found to fit. */
 
   lnt_composed layout;
 };

@@ -10,13 +10,9 @@ typedef struct binder {
   const lnt_given *given;
   lnt_supply *sources; /* For each of the inner plan's slots. */
   lnt_signature rest;
-  lnt_plan *plan;
 } binder;
 
-static bool is_bound(const binder *b, int i) {
-  return lnt_slot_is_tensor(&b->inner->slots[i]) ? b->given[i].tensor != NULL
-                                                 : b->given[i].scalar != NULL;
-}
+static bool is_bound(const binder *b, int i) { return b->given[i].tensor || b->given[i].scalar; }
 
 /* Keeps slot i, without its references to tensors that are bound. */
 static void keep_slot(binder *b, int i) {
@@ -55,48 +51,42 @@ static lnt_status bind_scalar(binder *b, int i, lnt_error *err) {
   return lnt_slot_encode(&b->sources[i].constant, slot, b->given[i].scalar, true, err);
 }
 
-static lnt_status build(binder *b, lnt_error *err) {
-  const lnt_plan *inner = b->inner;
-  for (int i = 0; i < inner->slot_count; i++)
-    if (!is_bound(b, i))
-      keep_slot(b, i);
-  for (int i = 0; i < inner->slot_count; i++)
-    if (is_bound(b, i))
-      LNT_TRY((lnt_slot_is_tensor(&inner->slots[i]) ? bind_tensor : bind_scalar)(b, i, err));
-  LNT_TRY(lnt_check_overlap(inner, b->given, 0, err));
+lnt_status lnt_plan_bind_given(lnt_plan **out, const lnt_plan *inner, const lnt_given *given,
+                               lnt_error *err) {
+  binder b = {inner, given, .rest.extents = inner->extents};
+  LNT_TRY(lnt_plan_create(out, inner->device, &b.rest, err));
+  lnt_plan *plan = *out;
+  const int count = inner->slot_count;
+  b.sources = lnt_arena_copy(&plan->temporary, NULL, count * sizeof *b.sources, err);
+  b.rest.slots = lnt_arena_copy(&plan->temporary, NULL, count * sizeof *b.rest.slots, err);
+  b.rest.patches = lnt_arena_copy(&plan->temporary, NULL, count * sizeof *b.rest.patches, err);
+  if (!b.sources || !b.rest.slots || !b.rest.patches)
+    return LNT_ENOMEM;
+  for (int i = 0; i < count; i++)
+    if (!is_bound(&b, i))
+      keep_slot(&b, i);
+  for (int i = 0; i < count; i++)
+    if (is_bound(&b, i))
+      LNT_TRY((given[i].tensor ? bind_tensor : bind_scalar)(&b, i, err));
+  LNT_TRY(lnt_check_overlap(inner, given, 0, err));
 
-  lnt_plan *plan;
-  LNT_TRY(lnt_plan_create(&plan, inner->device, &b->rest, err));
-  b->plan = plan;
+  LNT_TRY(lnt_slots_create(&plan->slots, &plan->arena, &b.rest, err));
+  plan->slot_count = b.rest.count;
   plan->workspace_bytes = inner->workspace_bytes;
-  for (int i = 0; i < inner->slot_count; i++) {
+  for (int i = 0; i < count; i++) {
     const lnt_owned_slot *slot = &inner->slots[i];
-    if (b->sources[i].kind == LNT_FROM_TENSOR) {
-      LNT_TRY(lnt_plan_hold(plan, lnt_use_of(slot, b->given[i].tensor), err));
-    } else if (b->sources[i].kind == LNT_FROM_SLOT) {
-      plan->slots[b->sources[i].place].serial = slot->serial;
-      plan->slots[b->sources[i].place].twin = slot->twin;
+    if (given[i].tensor) {
+      LNT_TRY(lnt_plan_hold(plan, lnt_use_of(slot, given[i].tensor), err));
+    } else if (!given[i].scalar) {
+      plan->slots[b.sources[i].place].serial = slot->serial;
+      plan->slots[b.sources[i].place].twin = slot->twin;
     }
   }
   lnt_extent_source extents[LNT_MAX_EXTENTS] = {0};
   for (int i = 0; i < inner->extents.count; i++)
     extents[i] = i;
-  return lnt_plan_append_all(plan, inner, b->sources, extents, 0, err);
-}
-
-lnt_status lnt_plan_bind_given(lnt_plan **out, const lnt_plan *plan, const lnt_given *given,
-                               lnt_error *err) {
-  const size_t room = plan->slot_count + (size_t)1;
-  binder b = {plan, given, calloc(room, sizeof *b.sources), .rest.extents = plan->extents};
-  b.rest.slots = calloc(room, sizeof *b.rest.slots);
-  b.rest.patches = calloc(room, sizeof *b.rest.patches);
-  const lnt_status status = b.sources && b.rest.slots && b.rest.patches
-                                ? build(&b, err)
-                                : lnt_check_allocated(NULL, "a plan", err);
-  free(b.sources);
-  free(b.rest.slots);
-  free(b.rest.patches);
-  return lnt_plan_finish(out, b.plan, status);
+  LNT_TRY(lnt_plan_append_all(plan, inner, b.sources, extents, 0, err));
+  return lnt_plan_finish(plan, err);
 }
 
 static lnt_status list_argument(lnt_given *given, const lnt_plan *plan,
@@ -109,10 +99,9 @@ static lnt_status list_argument(lnt_given *given, const lnt_plan *plan,
   if (is_tensor != (argument->tensor != NULL) || is_tensor == (argument->scalar != NULL))
     return LNT_FAIL(err, LNT_EINVALID, "%s must be given just a %s", name,
                     is_tensor ? "tensor" : "scalar");
-  if (given[i].tensor)
+  if (given[i].tensor || given[i].scalar)
     return LNT_FAIL(err, LNT_EINVALID, "%s is given twice", name);
-  given[i] =
-      is_tensor ? (lnt_given){.tensor = argument->tensor} : (lnt_given){.scalar = argument->scalar};
+  given[i] = (lnt_given){.tensor = argument->tensor, .scalar = argument->scalar};
   return LNT_OK;
 }
 
@@ -124,8 +113,13 @@ lnt_status lnt_plan_bind(lnt_plan **out, const lnt_plan *plan, const lnt_argumen
   lnt_status status = lnt_check_allocated(given, "a plan", err);
   for (int i = 0; i < count && status == LNT_OK; i++)
     status = list_argument(given, plan, &arguments[i], err);
+  lnt_plan *bound = NULL;
   if (status == LNT_OK)
-    status = lnt_plan_bind_given(out, plan, given, err);
+    status = lnt_plan_bind_given(&bound, plan, given, err);
+  if (status == LNT_OK)
+    *out = bound;
+  else
+    lnt_plan_release(bound);
   free(given);
   return status;
 }

@@ -5,33 +5,32 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A contraction's state is too large for a small thread's stack. So one that varies has a spare
+ * copy to patch, and a launch allocates another only while a second thread is using that. */
 typedef struct host_action {
   lnt_action base;
   lnt_host_function *body;
   lnt_patches patches;
   size_t state_bytes;
-  max_align_t state[];
+  void *state, *spare;
+  atomic_bool spare_is_taken;
 } host_action;
 
 static lnt_status run(const lnt_action *action, const lnt_invocation *call, lnt_error *err) {
-  const host_action *host = (const host_action *)action;
-  void *patched = NULL; /* A contraction's state is too large for a small thread's stack. */
-  if (host->patches.count > 0) {
-    patched = malloc(host->state_bytes);
-    LNT_TRY(lnt_check_allocated(patched, "a launch", err));
-    memcpy(patched, host->state, host->state_bytes);
-    lnt_patches_apply(patched, &host->patches, call->extents);
+  host_action *host = (host_action *)action;
+  void *state = host->spare ? host->spare : host->state, *own = NULL;
+  if (host->spare && atomic_exchange(&host->spare_is_taken, true)) {
+    LNT_TRY(lnt_check_allocated(own = malloc(host->state_bytes), "a launch", err));
+    state = memcpy(own, host->state, host->state_bytes);
   }
+  lnt_patches_apply(state, &host->patches, call->extents);
   (void)lnt_take_interruption();
-  host->body(patched ? patched : host->state, call->arguments);
-  free(patched);
+  host->body(state, call->arguments);
+  if (state == host->spare)
+    host->spare_is_taken = false;
+  free(own);
   const char *reason = lnt_take_interruption();
   return reason ? LNT_FAIL(err, LNT_EINTERRUPTED, "%s: the result is incomplete", reason) : LNT_OK;
-}
-
-static void destroy(lnt_object *object) {
-  free(((host_action *)object)->patches.code);
-  free(object);
 }
 
 lnt_status lnt_plan_host(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
@@ -39,18 +38,13 @@ lnt_status lnt_plan_host(lnt_plan **out, lnt_device *device, const lnt_signature
                          const lnt_patches *patches, lnt_error *err) {
   if (device->info.kind != LNT_DEVICE_CPU)
     return LNT_FAIL(err, LNT_EMISMATCH, "a host step runs only on the CPU device");
-  host_action *host = malloc(sizeof *host + state_bytes);
-  LNT_TRY(lnt_check_allocated(host, "a plan", err));
-  *host = (host_action){.base.run = run, .body = body, .state_bytes = state_bytes};
-  lnt_object_init(&host->base.object, destroy);
-  memcpy(host->state, state, state_bytes);
-
-  lnt_plan *plan = NULL;
-  lnt_status status = lnt_patches_append(&host->patches, patches, 0, err);
-  if (status == LNT_OK)
-    status = lnt_plan_create(&plan, device, signature, err);
-  if (status == LNT_OK)
-    status = lnt_plan_append_action(plan, &host->base, err);
-  lnt_object_release(&host->base.object);
-  return lnt_plan_finish(out, plan, status);
+  LNT_TRY(lnt_plan_create(out, device, signature, err));
+  lnt_arena *arena = &(*out)->arena;
+  const host_action fields = {.base.run = run, .body = body, .state_bytes = state_bytes};
+  host_action *host = lnt_arena_copy(arena, &fields, sizeof fields, err);
+  if (!host || !(host->state = lnt_arena_copy(arena, state, state_bytes, err)) ||
+      (patches->count > 0 && !(host->spare = lnt_arena_copy(arena, state, state_bytes, err))))
+    return LNT_ENOMEM;
+  LNT_TRY(lnt_patches_copy(&host->patches, arena, patches, err));
+  return lnt_plan_finish_with(*out, &host->base, err);
 }

@@ -1,15 +1,10 @@
 #include "runtime/plan/kernel_plan.h"
 
-#include <stdlib.h>
+#include "support/text.h"
+
 #include <string.h>
 
-enum { TMA_ADDRESS_ALIGN = 16, MAX_PARAMETER_BYTES = 32764, MAX_TEMPLATE_BYTES = 16384 };
-
-static lnt_status name_kernel(const lnt_function *function, lnt_status status, lnt_error *err) {
-  if (status != LNT_OK && err)
-    lnt_error_set(err, status, "kernel %s: %s", function->name, err->message);
-  return status;
-}
+enum { TMA_ADDRESS_ALIGN = 16, MAX_PARAMETER_BYTES = 32764, MAX_PATCHED_BYTES = 16384 };
 
 static lnt_status check_cluster(const lnt_geometry *geometry, int axis, lnt_error *err) {
   if (geometry->grid[axis] % geometry->cluster[axis] == 0)
@@ -35,30 +30,31 @@ static lnt_status check(const lnt_action *action, const int64_t *extents, lnt_er
   lnt_geometry geometry;
   find_geometry(&geometry, kernel, extents);
   for (int axis = 0; axis < 3; axis++)
-    LNT_TRY(name_kernel(kernel->function, check_cluster(&geometry, axis, err), err));
+    LNT_TRY_IN(check_cluster(&geometry, axis, err), err, "kernel %s", kernel->function->name);
   return LNT_OK;
 }
 
 /* The map of a tensor that is absent is all zeros. */
-static lnt_status write_map(lnt_tensor_map *out, lnt_function *function,
-                            const lnt_parameter *parameter, const char *patched, void *address,
+static lnt_status write_map(lnt_tensor_map *out, const lnt_function *function,
+                            const lnt_parameter *parameter, const int64_t *extents, void *address,
                             lnt_error *err) {
   const lnt_kernel_backend *kernels = function->device->backend->kernels;
   if (!address) {
     *out = (lnt_tensor_map){0};
     return LNT_OK;
   }
-  if (parameter->data)
-    *out = *(const lnt_tensor_map *)parameter->data;
-  else
-    LNT_TRY(kernels->encode_tensor_map(out, function->device,
-                                       (const lnt_tma *)(patched + parameter->place),
-                                       parameter->type, err));
+  if (parameter->patches.count == 0) {
+    memcpy(out, parameter->data, sizeof *out);
+  } else {
+    lnt_tma tma = *(const lnt_tma *)parameter->data;
+    lnt_patches_apply(&tma, &parameter->patches, extents);
+    LNT_TRY(kernels->encode_tensor_map(out, function->device, &tma, parameter->type, err));
+  }
   return kernels->address_tensor_map(out, function, address, err);
 }
 
-static lnt_status launch(const lnt_kernel_action *kernel, const lnt_invocation *call,
-                         const char *patched, lnt_error *err) {
+static lnt_status run(const lnt_action *action, const lnt_invocation *call, lnt_error *err) {
+  const lnt_kernel_action *kernel = (const lnt_kernel_action *)action;
   lnt_kernel_launch order; /* Not zeroed: only the kernel's own values are touched. */
   order.kernel = kernel;
   order.call = call;
@@ -67,39 +63,27 @@ static lnt_status launch(const lnt_kernel_action *kernel, const lnt_invocation *
     return LNT_OK;
 
   lnt_tensor_map maps[LNT_MAX_TENSOR_MAPS], *map = maps;
-  for (int i = 0; i < kernel->parameter_count; i++) {
+  char patched[MAX_PATCHED_BYTES], *room = patched;
+  void *const *arguments = call->arguments;
+  for (int i = 0, count = kernel->parameter_count; i < count; i++) {
     const lnt_parameter *parameter = &kernel->parameters[i];
-    void *const *argument = &call->arguments[parameter->slot];
-    switch (parameter->kind) {
-    case LNT_PASS_ADDRESS:
-      order.values[i] = argument;
-      break;
-    case LNT_PASS_SCALAR:
-      order.values[i] = *argument;
-      break;
-    case LNT_PASS_BYTES:
-      order.values[i] = parameter->data ? parameter->data : patched + parameter->place;
-      break;
-    case LNT_PASS_TENSOR_MAP:
-      LNT_TRY(write_map(map, kernel->function, parameter, patched, *argument, err));
+    if (parameter->kind == LNT_PASS_BYTES && parameter->patches.count == 0) {
+      order.values[i] = parameter->data;
+    } else if (parameter->kind == LNT_PASS_ADDRESS) {
+      order.values[i] = &arguments[parameter->slot];
+    } else if (parameter->kind == LNT_PASS_SCALAR) {
+      order.values[i] = arguments[parameter->slot];
+    } else if (parameter->kind == LNT_PASS_TENSOR_MAP) {
+      LNT_TRY(write_map(map, kernel->function, parameter, call->extents, arguments[parameter->slot],
+                        err));
       order.values[i] = map++;
-      break;
+    } else {
+      order.values[i] = memcpy(room, parameter->data, parameter->size);
+      lnt_patches_apply(room, &parameter->patches, call->extents);
+      room += parameter->size;
     }
   }
   return kernel->function->device->backend->kernels->launch(&order, err);
-}
-
-static lnt_status run(const lnt_action *action, const lnt_invocation *call, lnt_error *err) {
-  return launch((const lnt_kernel_action *)action, call, "", err);
-}
-
-static lnt_status run_patched(const lnt_action *action, const lnt_invocation *call,
-                              lnt_error *err) {
-  const lnt_kernel_action *kernel = (const lnt_kernel_action *)action;
-  _Alignas(max_align_t) char patched[MAX_TEMPLATE_BYTES];
-  memcpy(patched, kernel->template, kernel->template_bytes);
-  lnt_patches_apply(patched, &kernel->patches, call->extents);
-  return launch(kernel, call, patched, err);
 }
 
 /* ---- Making ---- */
@@ -154,62 +138,43 @@ static lnt_status check_tensor_map(const lnt_tma *tma, const lnt_owned_slot *slo
   return LNT_OK;
 }
 
-static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
-
-static lnt_status keep_fixed(lnt_parameter *parameter, const void *bytes, lnt_error *err) {
-  const size_t unit = _Alignof(lnt_tensor_map);
-  parameter->data = aligned_alloc(unit, round_up(parameter->size, unit));
-  LNT_TRY(lnt_check_allocated(parameter->data, "a plan", err));
-  memcpy(parameter->data, bytes, parameter->size);
-  return LNT_OK;
-}
-
-static lnt_status keep_varying(lnt_parameter *parameter, lnt_kernel_action *kernel,
-                               const void *bytes, size_t size, const lnt_patches *patches,
-                               lnt_error *err) {
-  parameter->place = round_up(kernel->template_bytes, _Alignof(max_align_t));
-  if (parameter->place + size > MAX_TEMPLATE_BYTES)
-    return LNT_FAIL(err, LNT_ELIMIT, "the arguments that depend on extents have over %d bytes",
-                    MAX_TEMPLATE_BYTES);
-  char *template = realloc(kernel->template, parameter->place + size);
-  if (!template)
-    return lnt_check_allocated(NULL, "a plan", err);
-  memcpy(template + parameter->place, bytes, size);
-  kernel->template = template;
-  kernel->template_bytes = parameter->place + size;
-  kernel->base.run = run_patched;
-  return lnt_patches_append(&kernel->patches, patches, parameter->place, err);
+static lnt_status keep(lnt_parameter *out, lnt_plan *plan, const void *bytes, size_t size,
+                       const lnt_patches *patches, lnt_error *err) {
+  out->data = lnt_arena_copy(&plan->arena, bytes, size, err);
+  return out->data ? lnt_patches_copy(&out->patches, &plan->arena, patches, err) : LNT_ENOMEM;
 }
 
 /* Checks the map at each corner of the ranges, and has the device try it at the first. */
-static lnt_status make_map(lnt_parameter *out, lnt_kernel_action *kernel, const lnt_plan *plan,
-                           const lnt_kernel_argument *argument, lnt_error *err) {
+static lnt_status make_map(lnt_parameter *out, lnt_plan *plan, const lnt_kernel_argument *argument,
+                           lnt_error *err) {
   const lnt_kernel_backend *kernels = plan->device->backend->kernels;
+  const lnt_patches *patches = &argument->patches;
   lnt_tensor_map map = {0};
   int64_t extents[LNT_MAX_EXTENTS];
   for (int corner = 0; lnt_extents_corner(extents, &plan->extents, corner); corner++) {
     lnt_tma tma = *argument->tma;
-    lnt_patches_apply(&tma, &argument->patches, extents);
+    lnt_patches_apply(&tma, patches, extents);
     LNT_TRY(check_tensor_map(&tma, &plan->slots[out->slot], extents, err));
-    if (corner == 0 && kernels->encode_tensor_map)
-      LNT_TRY(kernels->encode_tensor_map(&map, plan->device, &tma, out->type, err));
+    if (corner == 0 && kernels->encode_tensor_map) {
+      LNT_TRY(lnt_device_enter(plan->device, err));
+      const lnt_status status =
+          kernels->encode_tensor_map(&map, plan->device, &tma, out->type, err);
+      lnt_device_leave(plan->device);
+      LNT_TRY(status);
+    }
   }
-  return argument->patches.count > 0
-             ? keep_varying(out, kernel, argument->tma, sizeof(lnt_tma), &argument->patches, err)
-             : keep_fixed(out, &map, err);
+  return patches->count > 0 ? keep(out, plan, argument->tma, sizeof(lnt_tma), patches, err)
+                            : keep(out, plan, &map, sizeof map, patches, err);
 }
 
-static lnt_status make_parameter(lnt_parameter *out, lnt_kernel_action *kernel,
-                                 const lnt_plan *plan, const lnt_kernel_argument *argument,
-                                 lnt_error *err) {
+static lnt_status make_parameter(lnt_parameter *out, lnt_plan *plan,
+                                 const lnt_kernel_argument *argument, lnt_error *err) {
   if (!argument->slot) {
     if (argument->size == 0 || argument->size > MAX_PARAMETER_BYTES)
       return LNT_FAIL(err, LNT_ELIMIT, "an argument has %zu bytes, but must have from 1 to %d",
                       argument->size, MAX_PARAMETER_BYTES);
     *out = (lnt_parameter){LNT_PASS_BYTES, .size = argument->size};
-    return argument->patches.count > 0
-               ? keep_varying(out, kernel, argument->bytes, out->size, &argument->patches, err)
-               : keep_fixed(out, argument->bytes, err);
+    return keep(out, plan, argument->bytes, out->size, &argument->patches, err);
   }
 
   const int index = lnt_slots_find(plan->slots, plan->slot_count, argument->slot);
@@ -218,7 +183,7 @@ static lnt_status make_parameter(lnt_parameter *out, lnt_kernel_action *kernel,
   const lnt_slot *slot = &plan->slots[index].declared;
   if (argument->tma) {
     *out = (lnt_parameter){LNT_PASS_TENSOR_MAP, index, slot->type, .size = sizeof(lnt_tensor_map)};
-    return make_map(out, kernel, plan, argument, err);
+    return make_map(out, plan, argument, err);
   }
   *out = slot->kind == LNT_SLOT_SCALAR
              ? (lnt_parameter){LNT_PASS_SCALAR, index, .size = lnt_type_bytes(slot->type)}
@@ -226,59 +191,53 @@ static lnt_status make_parameter(lnt_parameter *out, lnt_kernel_action *kernel,
   return LNT_OK;
 }
 
-static void destroy(lnt_object *object) {
-  lnt_kernel_action *kernel = (lnt_kernel_action *)object;
-  for (int i = 0; i < kernel->parameter_count; i++)
-    free(kernel->parameters[i].data);
-  free(kernel->shape.patches.code);
-  free(kernel->template);
-  free(kernel->patches.code);
-  if (kernel->slots)
-    lnt_slots_destroy(kernel->slots, kernel->slot_count);
-  lnt_function_release(kernel->function);
-  free(kernel);
-}
-
-static lnt_status append(lnt_plan **plan, lnt_kernel_action *kernel, const lnt_kernel_shape *shape,
-                         const lnt_signature *signature, const lnt_kernel_argument *arguments,
-                         lnt_error *err) {
-  lnt_function *function = kernel->function;
-  LNT_TRY(lnt_plan_create(plan, function->device, signature, err));
-  LNT_TRY(lnt_function_prepare(&kernel->shape.geometry, function, &shape->geometry, err));
-  LNT_TRY(lnt_patches_append(&kernel->shape.patches, &shape->patches, 0, err));
-  if (shape->persistent)
-    kernel->resident_width *= kernel->shape.geometry.cluster[0];
-  LNT_TRY(settle_grid(kernel, err));
+static lnt_status make_parameters(lnt_kernel_action *kernel, lnt_plan *plan,
+                                  const lnt_kernel_argument *arguments, lnt_error *err) {
+  size_t patched_bytes = 0;
   for (int i = 0, maps = 0; i < kernel->parameter_count; i++) {
     if (arguments[i].tma && ++maps > LNT_MAX_TENSOR_MAPS)
       return LNT_FAIL(err, LNT_ELIMIT, "a kernel takes at most %d tensor maps",
                       LNT_MAX_TENSOR_MAPS);
-    LNT_TRY(make_parameter(&kernel->parameters[i], kernel, *plan, &arguments[i], err));
+    LNT_TRY(make_parameter(&kernel->parameters[i], plan, &arguments[i], err));
+    if (arguments[i].patches.count > 0 && (patched_bytes += arguments[i].size) > MAX_PATCHED_BYTES)
+      return LNT_FAIL(err, LNT_ELIMIT, "the arguments that depend on extents have over %d bytes",
+                      MAX_PATCHED_BYTES);
   }
-  if (function->device->info.kind == LNT_DEVICE_EMULATOR)
-    LNT_TRY(lnt_slots_create(&kernel->slots, signature, err));
-  return lnt_volume(kernel->shape.geometry.grid) > 0
-             ? lnt_plan_append_action(*plan, &kernel->base, err)
-             : LNT_OK;
+  return LNT_OK;
+}
+
+static lnt_status make(lnt_plan **out, lnt_function *function, const lnt_kernel_shape *shape,
+                       const lnt_signature *signature, const lnt_kernel_argument *arguments,
+                       int argument_count, int64_t clusters, lnt_error *err) {
+  LNT_TRY(lnt_plan_create(out, function->device, signature, err));
+  lnt_plan *plan = *out;
+  lnt_kernel_action *kernel = lnt_arena_copy(
+      &plan->arena, NULL, sizeof *kernel + argument_count * sizeof(lnt_parameter), err);
+  if (!kernel)
+    return LNT_ENOMEM;
+  *kernel = (lnt_kernel_action){.base.run = run,
+                                .function = function,
+                                .slots = plan->slots,
+                                .slot_count = plan->slot_count,
+                                .parameter_count = argument_count};
+  plan->tool = lnt_object_retain(&function->object);
+  lnt_geometry *geometry = &kernel->shape.geometry;
+  LNT_TRY(lnt_function_prepare(geometry, function, &shape->geometry, err));
+  LNT_TRY(lnt_patches_copy(&kernel->shape.patches, &plan->arena, &shape->patches, err));
+  kernel->resident_width = shape->persistent ? clusters * geometry->cluster[0] : INT64_MAX;
+  LNT_TRY(settle_grid(kernel, err));
+  LNT_TRY(make_parameters(kernel, plan, arguments, err));
+  return lnt_volume(geometry->grid) > 0 ? lnt_plan_finish_with(plan, &kernel->base, err)
+                                        : lnt_plan_finish(plan, err);
 }
 
 lnt_status lnt_plan_kernel(lnt_plan **out, lnt_function *function, const lnt_kernel_shape *shape,
                            const lnt_signature *signature, const lnt_kernel_argument *arguments,
                            int argument_count, lnt_error *err) {
-  int64_t clusters = INT64_MAX;
+  int64_t clusters = 0;
   if (shape->persistent)
     LNT_TRY(lnt_function_resident_clusters(&clusters, function, &shape->geometry, err));
-  lnt_kernel_action *kernel = calloc(1, sizeof *kernel + argument_count * sizeof(lnt_parameter));
-  LNT_TRY(lnt_check_allocated(kernel, "a plan", err));
-  lnt_object_init(&kernel->base.object, destroy);
-  kernel->base.run = run;
-  kernel->function = lnt_object_retain(&function->object);
-  kernel->resident_width = clusters;
-  kernel->slot_count = signature->count;
-  kernel->parameter_count = argument_count;
-
-  lnt_plan *plan = NULL;
-  const lnt_status status = append(&plan, kernel, shape, signature, arguments, err);
-  lnt_object_release(&kernel->base.object);
-  return lnt_plan_finish(out, plan, name_kernel(function, status, err));
+  LNT_TRY_IN(make(out, function, shape, signature, arguments, argument_count, clusters, err), err,
+             "kernel %s", function->name);
+  return LNT_OK;
 }

@@ -40,21 +40,17 @@ typedef struct lnt_parameter {
   int slot;
   lnt_type type; /* Of a tensor map's elements. */
   size_t size;   /* As the kernel takes it. */
-  void *data;    /* The bytes, or the tensor map without its address. NULL if they vary. */
-  size_t place;  /* If they vary: where the bytes or the lnt_tma are in the action's template. */
+  const void
+      *data; /* The bytes, or the tensor map without its address, or if that varies its lnt_tma. */
+  lnt_patches patches; /* Of `data`. */
 } lnt_parameter;
 
 typedef struct lnt_kernel_action {
   lnt_action base;
   lnt_function *function;
   lnt_kernel_shape shape;
-  int64_t resident_width; /* The most that the grid's x may be. */
-
-  char *template; /* Of the parameters that vary, one after another. */
-  size_t template_bytes;
-  lnt_patches patches;
-
-  lnt_owned_slot *slots; /* One for each argument. Only the emulator keeps them. */
+  int64_t resident_width;      /* The most that the grid's x may be. */
+  const lnt_owned_slot *slots; /* One for each argument. */
   int slot_count, parameter_count;
   lnt_parameter parameters[];
 } lnt_kernel_action;

@@ -1,7 +1,6 @@
 /* Checking a launch's arguments against a plan's slots, and running its steps. Success is the hot
  * path: it formats no text, copies no layout, and touches only as much stack as the plan needs. */
-#include "runtime/plan/launch.h"
-
+#include "lunatile/random.h"
 #include "runtime/memory/tensor.h"
 #include "runtime/plan/step.h"
 #include "support/extensible.h"
@@ -64,6 +63,7 @@ static lnt_status choose_extents(lnt_frame *frame, const int64_t *stated, lnt_er
     if (!lnt_range_holds(range, *value))
       return LNT_FAIL(err, LNT_EBOUNDS, "%s is %" PRId64 ", outside the plan's range of %s",
                       extent->declared.name, *value, lnt_range_brief(range).text);
+    frame->digest = lnt_random_bits(frame->digest + frame->stated, *value);
   }
   return LNT_OK;
 }
@@ -98,30 +98,35 @@ static bool leads_with(const lnt_composed *layout, const lnt_composed *wanted,
   return lnt_same_indexing(&part, wanted);
 }
 
-/* Out of line, to keep its layouts off the stack of a static launch. */
-__attribute__((noinline)) static lnt_status check_varying_layout(const lnt_frame *frame,
-                                                                 const lnt_owned_slot *slot,
-                                                                 const lnt_composed *layout,
-                                                                 lnt_error *err) {
+/* Out of line, to keep its layouts off the stack of a launch that needs none. */
+__attribute__((noinline)) static lnt_status compare_layouts(const lnt_frame *frame,
+                                                            const lnt_owned_slot *slot,
+                                                            const lnt_composed *layout,
+                                                            lnt_error *err) {
   lnt_composed storage;
   const lnt_composed *wanted = lnt_slot_layout(&storage, slot, frame->extents);
+  const bool varies = slot->patches.count > 0;
+  if (!(varies && frame->stated && leads_with(layout, wanted, slot)) &&
+      !lnt_same_indexing(layout, wanted))
+    return LNT_FAIL(err, LNT_EMISMATCH, "%s has layout %s, but%s the plan is for %s", slot->name,
+                    lnt_composed_brief(layout).text, varies ? describe_extents(frame).text : "",
+                    lnt_composed_brief(wanted).text);
   /* A stride that clears the modes below it at the highest extents may not do so at others. */
-  if ((frame->stated && leads_with(layout, wanted, slot)) || lnt_same_indexing(layout, wanted))
-    return slot->declared.kind == LNT_SLOT_WRITE ? lnt_check_writable(wanted, slot->name, err)
-                                                 : LNT_OK;
-  return LNT_FAIL(err, LNT_EMISMATCH, "%s has layout %s, but%s the plan is for %s", slot->name,
-                  lnt_composed_brief(layout).text, describe_extents(frame).text,
-                  lnt_composed_brief(wanted).text);
+  return varies && slot->declared.kind == LNT_SLOT_WRITE
+             ? lnt_check_writable(wanted, slot->name, err)
+             : LNT_OK;
 }
 
-/* Neither layout ever changes, so a tensor that is given to one slot again is compared once. */
-static bool fits_layout(const lnt_tensor *tensor, const lnt_owned_slot *slot) {
-  if (atomic_load_explicit(&tensor->fitting_slot, memory_order_relaxed) == slot->serial)
-    return true;
-  if (!lnt_same_indexing(&tensor->layout, slot->layout))
-    return false;
-  atomic_store_explicit(&((lnt_tensor *)tensor)->fitting_slot, slot->serial, memory_order_relaxed);
-  return true;
+/* No layout ever changes, so a tensor that is given to one slot again, at the same extents, is
+ * compared once. */
+static lnt_status check_layout(const lnt_frame *frame, const lnt_owned_slot *slot,
+                               const lnt_tensor *tensor, lnt_error *err) {
+  const uint64_t fit = slot->serial + (slot->patches.count > 0 ? frame->digest : 0);
+  if (atomic_load_explicit(&tensor->last_fit, memory_order_relaxed) == fit)
+    return LNT_OK;
+  LNT_TRY(compare_layouts(frame, slot, &tensor->layout, err));
+  atomic_store_explicit(&((lnt_tensor *)tensor)->last_fit, fit, memory_order_relaxed);
+  return LNT_OK;
 }
 
 lnt_status lnt_check_tensor(const lnt_frame *frame, const lnt_owned_slot *slot,
@@ -135,12 +140,8 @@ lnt_status lnt_check_tensor(const lnt_frame *frame, const lnt_owned_slot *slot,
     return LNT_FAIL(err, LNT_EMISMATCH, "%s has type %s, but the plan is for %s", slot->name,
                     lnt_type_name(tensor->type), lnt_type_name(wanted->type));
 
-  if (slot->patches.count > 0)
-    LNT_TRY(check_varying_layout(frame, slot, &tensor->layout, err));
-  else if (slot->layout && !fits_layout(tensor, slot))
-    return LNT_FAIL(err, LNT_EMISMATCH, "%s has layout %s, but the plan is for %s", slot->name,
-                    lnt_composed_brief(&tensor->layout).text,
-                    lnt_composed_brief(slot->layout).text);
+  if (slot->layout)
+    LNT_TRY(check_layout(frame, slot, tensor, err));
   if (wanted->kind == LNT_SLOT_WRITE)
     LNT_TRY(lnt_tensor_check_mutable(tensor, slot->name, err));
   if (!slot->layout && wanted->kind == LNT_SLOT_WRITE)
@@ -169,21 +170,15 @@ static lnt_status check_workspace(const lnt_plan *plan, uintptr_t address, size_
 static lnt_status keep_for_graph(const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
                                  lnt_error *err) {
   for (int i = 0; i < plan->slot_count; i++)
-    if (lnt_slot_is_tensor(&plan->slots[i]) && given[i].tensor)
+    if (given[i].tensor)
       LNT_TRY(lnt_stream_keep(stream, &given[i].tensor->buffer->object, err));
   return lnt_stream_keep(stream, &plan->object, err);
 }
 
 /* ---- Steps ---- */
 
-/* What a launch makes of what one slot is given. */
-typedef struct slot_value {
-  lnt_element scalar;
-  void *argument;
-} slot_value;
-
 static void gather_extents(int64_t *out, const lnt_frame *frame, const lnt_step *step) {
-  for (int i = 0; i < LNT_MAX_EXTENTS; i++)
+  for (int i = 0; i < step->action->plan->extents.count; i++)
     out[i] = lnt_extent_from(frame->extents, step->extents[i]);
 }
 
@@ -213,35 +208,31 @@ static lnt_status check_steps(const lnt_frame *frame, lnt_error *err) {
     if (step->kind == LNT_STEP_REFUSE)
       return LNT_FAIL(err, LNT_EBOUNDS, "none of the plan's choices takes these tensors%s",
                       describe_extents(frame).text);
+    if (!step->action->check)
+      continue;
     int64_t extents[LNT_MAX_EXTENTS];
     gather_extents(extents, frame, step);
-    if (step->action->check)
-      LNT_TRY(step->action->check(step->action, extents, err));
+    LNT_TRY(step->action->check(step->action, extents, err));
   }
   return LNT_OK;
 }
 
-static void *argument_from(const lnt_frame *frame, const slot_value *values, lnt_supply *source) {
-  switch (source->kind) {
-  case LNT_FROM_SLOT:
-    return values[source->place].argument;
-  case LNT_FROM_WORKSPACE:
+static void *argument_from(const lnt_frame *frame, lnt_supply *source) {
+  if (source->kind == LNT_FROM_SLOT)
+    return frame->given[source->place].argument;
+  if (source->kind == LNT_FROM_WORKSPACE)
     return lnt_pointer(frame->workspace + source->place);
-  case LNT_FROM_CONSTANT:
-    return source->constant.bytes;
-  case LNT_FROM_TENSOR:
+  if (source->kind == LNT_FROM_TENSOR)
     return lnt_pointer(source->tensor->address);
-  default:
-    return NULL;
-  }
+  return source->kind == LNT_FROM_CONSTANT ? source->constant.bytes : NULL;
 }
 
-static lnt_status run_steps(const lnt_frame *frame, const slot_value *values, lnt_error *err) {
+static lnt_status run_steps(const lnt_frame *frame, lnt_error *err) {
   for (int n = 0; (n = next_step(frame, n)) < frame->plan->step_count; n++) {
     const lnt_step *step = &frame->plan->steps[n];
     void *arguments[LNT_MAX_ARGUMENTS];
     for (int i = 0; i < step->source_count; i++)
-      arguments[i] = argument_from(frame, values, &step->sources[i]);
+      arguments[i] = argument_from(frame, &step->sources[i]);
     lnt_invocation call = {frame, arguments, .sources = step->sources};
     gather_extents(call.extents, frame, step);
     LNT_TRY(step->action->run(step->action, &call, err));
@@ -251,46 +242,32 @@ static lnt_status run_steps(const lnt_frame *frame, const slot_value *values, ln
 
 /* ---- The whole ---- */
 
-static lnt_status run(const lnt_frame *frame, slot_value *values, size_t workspace_bytes,
-                      lnt_error *err) {
-  const lnt_plan *plan = frame->plan;
-  const lnt_given *given = frame->given;
-  lnt_stream *stream = frame->stream;
+lnt_status lnt_plan_run(const lnt_plan *plan, lnt_stream *stream, lnt_given *given, void *workspace,
+                        size_t workspace_bytes, const int64_t *stated, lnt_error *err) {
+  lnt_frame frame = {plan, stream, given, (uintptr_t)workspace, .stated = stated != NULL};
+  LNT_TRY(choose_extents(&frame, stated, err));
   for (int i = 0; i < plan->slot_count; i++) {
     const lnt_owned_slot *slot = &plan->slots[i];
     if (lnt_slot_is_tensor(slot)) {
-      LNT_TRY(lnt_check_tensor(frame, slot, given[i].tensor, err));
-      values[i].argument = given[i].tensor ? lnt_pointer(given[i].tensor->address) : NULL;
+      LNT_TRY(lnt_check_tensor(&frame, slot, given[i].tensor, err));
+      given[i].argument = given[i].tensor ? lnt_pointer(given[i].tensor->address) : NULL;
     } else {
       const bool needed_given = slot->needs >= 0 && given[slot->needs].tensor;
-      LNT_TRY(lnt_slot_encode(&values[i].scalar, slot, given[i].scalar, needed_given, err));
-      values[i].argument = values[i].scalar.bytes;
+      LNT_TRY(lnt_slot_encode(&given[i].encoded, slot, given[i].scalar, needed_given, err));
+      given[i].argument = given[i].encoded.bytes;
     }
   }
   LNT_TRY(check_device(plan, stream->device, "the stream", err));
-  LNT_TRY(check_workspace(plan, frame->workspace, workspace_bytes, err));
-  LNT_TRY(lnt_check_overlap(plan, given, plan->workspace_bytes > 0 ? frame->workspace : 0, err));
+  LNT_TRY(check_workspace(plan, frame.workspace, workspace_bytes, err));
+  LNT_TRY(lnt_check_overlap(plan, given, plan->workspace_bytes > 0 ? frame.workspace : 0, err));
   if (plan->may_balk)
-    LNT_TRY(check_steps(frame, err));
+    LNT_TRY(check_steps(&frame, err));
 
   if (stream->capturing)
     LNT_TRY(keep_for_graph(plan, stream, given, err));
   LNT_TRY(lnt_stream_begin_work(stream, err));
-  const lnt_status status = run_steps(frame, values, err);
+  const lnt_status status = run_steps(&frame, err);
   lnt_stream_end_work(stream);
-  return status;
-}
-
-lnt_status lnt_plan_run(const lnt_plan *plan, lnt_stream *stream, const lnt_given *given,
-                        void *workspace, size_t workspace_bytes, const int64_t *extents,
-                        lnt_error *err) {
-  lnt_frame frame = {plan, stream, given, (uintptr_t)workspace, .stated = extents != NULL};
-  LNT_TRY(choose_extents(&frame, extents, err));
-  slot_value few[LNT_FEW_SLOTS], *many = NULL;
-  if (plan->slot_count > LNT_FEW_SLOTS)
-    LNT_TRY(lnt_check_allocated(many = malloc(plan->slot_count * sizeof *many), "a launch", err));
-  const lnt_status status = run(&frame, many ? many : few, workspace_bytes, err);
-  free(many);
   return status;
 }
 
@@ -307,16 +284,14 @@ static lnt_status check_count(const void *list, int count, int most, const char 
 static lnt_status list_and_run(const lnt_plan *plan, const lnt_launch *launch, lnt_given *given,
                                lnt_error *err) {
   int tensors = 0, scalars = 0;
-  for (int i = 0; i < plan->slot_count; i++)
-    if (lnt_slot_is_tensor(&plan->slots[i])) {
-      const bool listed = launch->operands && tensors < launch->operand_count;
-      given[i].tensor = listed ? launch->operands[tensors] : NULL;
-      tensors++;
-    } else {
-      const bool listed = launch->scalars && scalars < launch->scalar_count;
-      given[i].scalar = listed ? &launch->scalars[scalars] : NULL;
-      scalars++;
-    }
+  for (int i = 0; i < plan->slot_count; i++) {
+    const bool is_tensor = lnt_slot_is_tensor(&plan->slots[i]);
+    const int n = is_tensor ? tensors++ : scalars++;
+    given[i].tensor =
+        is_tensor && launch->operands && n < launch->operand_count ? launch->operands[n] : NULL;
+    given[i].scalar =
+        !is_tensor && launch->scalars && n < launch->scalar_count ? &launch->scalars[n] : NULL;
+  }
   LNT_TRY(check_count(launch->operands, launch->operand_count, tensors, "operands", err));
   LNT_TRY(check_count(launch->scalars, launch->scalar_count, scalars, "scalars", err));
   const size_t stated = launch->extent_count;

@@ -1,5 +1,4 @@
-#include "runtime/plan/overlap.h"
-
+/* Keeping the tensors that a plan writes apart from all the others that it uses. */
 #include "runtime/memory/tensor.h"
 #include "runtime/plan/step.h"
 
@@ -72,10 +71,6 @@ static lnt_status check_against(const lnt_use *use, const lnt_use *index, int co
   return check_against(use, root + 1, (count - 1) / 2, err);
 }
 
-static const lnt_tensor *tensor_of(const lnt_plan *plan, const lnt_given *given, int i) {
-  return lnt_slot_is_tensor(&plan->slots[i]) ? given[i].tensor : NULL;
-}
-
 /* Out of line, since spans seldom meet. */
 __attribute__((noinline)) static lnt_status check_slots_apart(const lnt_owned_slot *slots,
                                                               const lnt_given *given, int i, int j,
@@ -92,8 +87,7 @@ static lnt_status check_few(const lnt_plan *plan, const lnt_given *given, lnt_er
     if (!written || slots[i].declared.kind != LNT_SLOT_WRITE)
       continue;
     for (int j = 0; j < count; j++)
-      if (given[j].tensor && j != i && lnt_slot_is_tensor(&slots[j]) &&
-          spans_meet(given[j].tensor, written->begin, written->end))
+      if (given[j].tensor && j != i && spans_meet(given[j].tensor, written->begin, written->end))
         LNT_TRY(check_slots_apart(slots, given, i, j, err));
   }
   return LNT_OK;
@@ -104,7 +98,7 @@ static lnt_status check_many(const lnt_plan *plan, const lnt_given *given, lnt_e
   LNT_TRY(lnt_check_allocated(uses, "a launch", err));
   int count = 0;
   for (int i = 0; i < plan->slot_count; i++)
-    if (tensor_of(plan, given, i))
+    if (given[i].tensor)
       uses[count++] = lnt_use_of(&plan->slots[i], given[i].tensor);
   lnt_uses_index(uses, count);
   lnt_status status = LNT_OK;
@@ -125,7 +119,7 @@ lnt_status lnt_check_overlap(const lnt_plan *plan, const lnt_given *given, uintp
                         .begin = workspace,
                         .end = workspace ? workspace + plan->workspace_bytes : 0};
   for (int i = 0; i < plan->slot_count; i++) {
-    if (!tensor_of(plan, given, i))
+    if (!given[i].tensor)
       continue;
     const lnt_use use = lnt_use_of(&plan->slots[i], given[i].tensor);
     LNT_TRY(check_against(&use, plan->held, plan->held_count, err));

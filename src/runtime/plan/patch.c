@@ -1,27 +1,15 @@
 #include "runtime/plan/patch.h"
 
 #include "problem/scalar.h"
-#include "support/error.h"
 #include "support/integer.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-lnt_status lnt_patches_append(lnt_patches *patches, const lnt_patches *more, size_t shift,
-                              lnt_error *err) {
-  if (more->count == 0)
-    return LNT_OK;
-  lnt_instruction *code =
-      realloc(patches->code, ((size_t)patches->count + more->count) * sizeof *code);
-  LNT_TRY(lnt_check_allocated(code, "a plan", err));
-  patches->code = code;
-  for (int i = 0; i < more->count; i++) {
-    lnt_instruction copy = more->code[i];
-    if (copy.opcode == LNT_OP_STORE)
-      copy.value += (int64_t)shift;
-    code[patches->count++] = copy;
-  }
-  return LNT_OK;
+lnt_status lnt_patches_copy(lnt_patches *out, lnt_arena *arena, const lnt_patches *patches,
+                            lnt_error *err) {
+  out->count = patches->count;
+  out->code = lnt_arena_copy(arena, patches->code, patches->count * sizeof *out->code, err);
+  return out->code ? LNT_OK : LNT_ENOMEM;
 }
 
 const lnt_instruction *lnt_patches_find(const lnt_patches *patches, size_t place) {
@@ -66,8 +54,8 @@ static int64_t combine(lnt_opcode opcode, int64_t a, int64_t b) {
 void lnt_patches_apply(void *bytes, const lnt_patches *patches, const int64_t *extents) {
   int64_t below[LNT_MAX_PATCH_DEPTH], top = 0;
   int depth = 0;
-  for (int i = 0; i < patches->count; i++) {
-    const lnt_instruction *next = &patches->code[i];
+  const lnt_instruction *next = patches->code;
+  for (int left = patches->count; left > 0; left--, next++) {
     if (next->opcode == LNT_OP_STORE) {
       lnt_patch_store((char *)bytes + next->value, next->kind, top);
       depth = 0;

@@ -4,6 +4,7 @@
 #define LNT_RUNTIME_PATCH_H
 
 #include "lunatile/types.h"
+#include "support/arena.h"
 
 enum { LNT_MAX_PATCH_DEPTH = 64 };
 
@@ -35,9 +36,8 @@ typedef struct lnt_patches {
   lnt_instruction *code;
 } lnt_patches;
 
-/* Appends a copy of `more`, which writes `shift` bytes further on. free() the code afterwards. */
-lnt_status lnt_patches_append(lnt_patches *patches, const lnt_patches *more, size_t shift,
-                              lnt_error *err);
+lnt_status lnt_patches_copy(lnt_patches *out, lnt_arena *arena, const lnt_patches *patches,
+                            lnt_error *err);
 
 void lnt_patches_apply(void *bytes, const lnt_patches *patches, const int64_t *extents);
 

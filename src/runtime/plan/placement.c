@@ -1,6 +1,6 @@
 #include "runtime/plan/placement.h"
 
-#include "runtime/plan/slot.h"
+#include "support/error.h"
 
 #include <stdlib.h>
 
@@ -73,26 +73,22 @@ static uint64_t place_well(lnt_tenant **order, lnt_tenant *placed, int count, ui
   return place(order, placed, count, 0);
 }
 
-lnt_status lnt_place(size_t *out, lnt_tenant *tenants, int count, int call_count, lnt_error *err) {
+lnt_status lnt_place(size_t *out, lnt_tenant *tenants, int count, int call_count,
+                     lnt_arena *temporary, lnt_error *err) {
   int64_t total = 0;
   for (int i = 0; i < count; i++)
     if (__builtin_add_overflow(total, tenants[i].bytes, &total))
       return LNT_FAIL(err, LNT_EOVERFLOW, "the workspace's size overflows 64 bits");
 
-  lnt_tenant **order = malloc((count + 1) * sizeof(lnt_tenant *));
-  lnt_tenant *placed = malloc((count + 1) * sizeof *placed);
-  uint64_t *changes = calloc(call_count + 1, sizeof *changes);
-  const lnt_status status =
-      order && placed && changes ? LNT_OK : lnt_check_allocated(NULL, "a plan", err);
-  if (status == LNT_OK) {
-    int used = 0;
-    for (int i = 0; i < count; i++)
-      if (tenants[i].bytes > 0)
-        order[used++] = &tenants[i];
-    *out = place_well(order, placed, used, find_peak(order, used, changes, call_count));
-  }
-  free(order);
-  free(placed);
-  free(changes);
-  return status;
+  lnt_tenant **order = lnt_arena_copy(temporary, NULL, count * sizeof(lnt_tenant *), err);
+  lnt_tenant *placed = lnt_arena_copy(temporary, NULL, count * sizeof *placed, err);
+  uint64_t *changes = lnt_arena_copy(temporary, NULL, (call_count + 1) * sizeof *changes, err);
+  if (!order || !placed || !changes)
+    return LNT_ENOMEM;
+  int used = 0;
+  for (int i = 0; i < count; i++)
+    if (tenants[i].bytes > 0)
+      order[used++] = &tenants[i];
+  *out = place_well(order, placed, used, find_peak(order, used, changes, call_count));
+  return LNT_OK;
 }

@@ -2,9 +2,8 @@
 #ifndef LNT_RUNTIME_PLACEMENT_H
 #define LNT_RUNTIME_PLACEMENT_H
 
-#include "lunatile/status.h"
+#include "support/arena.h"
 
-#include <stddef.h>
 #include <stdint.h>
 
 typedef struct lnt_tenant {
@@ -15,6 +14,7 @@ typedef struct lnt_tenant {
 
 /* Sets each offset, and gives the size of the whole. That is at least the peak of the bytes that
  * live together, and is just that for a chain, in which each block meets only its neighbours. */
-lnt_status lnt_place(size_t *out, lnt_tenant *tenants, int count, int call_count, lnt_error *err);
+lnt_status lnt_place(size_t *out, lnt_tenant *tenants, int count, int call_count,
+                     lnt_arena *temporary, lnt_error *err);
 
 #endif

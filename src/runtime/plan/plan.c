@@ -5,43 +5,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void let_go(const lnt_use *held) {
-  lnt_tensor_release((lnt_tensor *)held->tensor);
-  free((char *)held->name);
-}
-
 static void destroy_plan(lnt_object *object) {
   lnt_plan *plan = (lnt_plan *)object;
-  for (int i = 0; i < plan->step_count; i++) {
-    lnt_object_release((lnt_object *)plan->steps[i].action);
-    free(plan->steps[i].sources);
-  }
+  for (int i = 0; i < plan->step_count; i++)
+    if (plan->steps[i].action && plan->steps[i].action->plan != plan)
+      lnt_plan_release((lnt_plan *)plan->steps[i].action->plan);
+  for (int i = 0; i < plan->held_count && plan->finished; i++)
+    lnt_tensor_release((lnt_tensor *)plan->held[i].tensor);
   free(plan->steps);
-  for (int i = 0; i < plan->held_count; i++)
-    let_go(&plan->held[i]);
   free(plan->held);
-  lnt_slots_destroy(plan->slots, plan->slot_count);
+  lnt_arena_clear(&plan->arena);
+  lnt_arena_clear(&plan->temporary);
+  lnt_object_release(plan->tool);
   lnt_device_release(plan->device);
   free(plan);
 }
 
 lnt_status lnt_plan_create(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
                            lnt_error *err) {
-  lnt_owned_slot *owned;
-  LNT_TRY(lnt_slots_create(&owned, signature, err));
-  lnt_plan *plan = calloc(1, sizeof *plan);
-  if (!plan) {
-    lnt_slots_destroy(owned, signature->count);
-    return lnt_check_allocated(NULL, "a plan", err);
-  }
-  lnt_object_init(&plan->object, destroy_plan);
+  lnt_plan *plan = *out = lnt_object_new(sizeof *plan, destroy_plan);
+  LNT_TRY(lnt_check_allocated(plan, "a plan", err));
   plan->device = lnt_device_retain(device);
   plan->waits = lnt_device_is_host(device);
-  plan->slots = owned;
   plan->slot_count = signature->count;
   plan->extents = signature->extents;
-  *out = plan;
-  return LNT_OK;
+  return lnt_slots_create(&plan->slots, &plan->arena, signature, err);
 }
 
 /* The list with room for one more item, or NULL. It doubles when its count is a power of two. */
@@ -53,8 +41,6 @@ lnt_status lnt_plan_hold(lnt_plan *plan, lnt_use use, lnt_error *err) {
   lnt_use *held = make_room(plan->held, plan->held_count, sizeof *held);
   LNT_TRY(lnt_check_allocated(held, "a plan", err));
   plan->held = held;
-  LNT_TRY(lnt_check_allocated(use.name = strdup(use.name), "a plan", err));
-  lnt_object_retain(&use.tensor->object);
   held[plan->held_count++] = use;
   return LNT_OK;
 }
@@ -67,26 +53,28 @@ lnt_status lnt_plan_append(lnt_plan *plan, const lnt_step *step, lnt_error *err)
   plan->steps = steps;
 
   lnt_step copy = *step;
-  if (step->source_count > 0) {
-    copy.sources = malloc(step->source_count * sizeof *copy.sources);
-    LNT_TRY(lnt_check_allocated(copy.sources, "a plan", err));
-  }
-  for (int i = 0; i < step->source_count; i++)
-    copy.sources[i] = step->sources ? step->sources[i] : (lnt_supply){LNT_FROM_SLOT, .place = i};
-  if (step->action)
-    lnt_object_retain(&step->action->object);
+  copy.sources =
+      lnt_arena_copy(&plan->arena, step->sources, step->source_count * sizeof *copy.sources, err);
+  if (!copy.sources)
+    return LNT_ENOMEM;
+  for (int i = 0; i < step->source_count && !step->sources; i++)
+    copy.sources[i] = (lnt_supply){LNT_FROM_SLOT, .place = i};
+  if (step->action && step->action->plan != plan)
+    lnt_plan_retain(step->action->plan);
   plan->may_balk |= step->kind == LNT_STEP_REFUSE || (step->action && step->action->check);
   plan->steps[plan->step_count++] = copy;
   return LNT_OK;
 }
 
-lnt_status lnt_plan_append_action(lnt_plan *plan, lnt_action *action, lnt_error *err) {
+lnt_status lnt_plan_finish_with(lnt_plan *plan, lnt_action *action, lnt_error *err) {
   if (plan->slot_count > LNT_MAX_ARGUMENTS)
     return LNT_FAIL(err, LNT_ELIMIT, "one step has at most %d slots", LNT_MAX_ARGUMENTS);
+  action->plan = plan;
   lnt_step step = {LNT_STEP_RUN, .source_count = plan->slot_count, .action = action};
   for (int i = 0; i < plan->extents.count; i++)
     step.extents[i] = i;
-  return lnt_plan_append(plan, &step, err);
+  LNT_TRY(lnt_plan_append(plan, &step, err));
+  return lnt_plan_finish(plan, err);
 }
 
 lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_supply *sources,
@@ -130,23 +118,25 @@ static void index_held(lnt_plan *plan) {
   lnt_uses_index(held, plan->held_count);
   int kept = 0;
   for (int i = 0; i < plan->held_count; i++)
-    if (kept > 0 && held[i].serial == held[kept - 1].serial &&
-        held[i].tensor == held[kept - 1].tensor)
-      let_go(&held[i]);
-    else
+    if (kept == 0 || held[i].serial != held[kept - 1].serial ||
+        held[i].tensor != held[kept - 1].tensor)
       held[kept++] = held[i];
   lnt_uses_index(held, plan->held_count = kept);
 }
 
-lnt_status lnt_plan_finish(lnt_plan **out, lnt_plan *plan, lnt_status status) {
-  if (status != LNT_OK) {
-    lnt_plan_release(plan);
-    return status;
-  }
+lnt_status lnt_plan_finish(lnt_plan *plan, lnt_error *err) {
   for (int i = 0; i < plan->extents.count; i++)
     list_extent(plan, i);
   index_held(plan);
-  *out = plan;
+  for (int i = 0; i < plan->held_count; i++) {
+    lnt_use *use = &plan->held[i];
+    if (!(use->name = lnt_arena_copy(&plan->arena, use->name, strlen(use->name) + 1, err)))
+      return LNT_ENOMEM;
+  }
+  for (int i = 0; i < plan->held_count; i++)
+    lnt_tensor_retain(plan->held[i].tensor);
+  plan->finished = true;
+  lnt_arena_clear(&plan->temporary);
   return LNT_OK;
 }
 

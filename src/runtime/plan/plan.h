@@ -1,4 +1,5 @@
-/* Making plans. Each constructor copies all that it is given, and leaves one reference in *out. */
+/* Making plans. Each constructor copies all that it is given. It leaves a reference in
+ * *out even if it then fails, when the plan is fit only to be released. */
 #ifndef LNT_RUNTIME_PLAN_H
 #define LNT_RUNTIME_PLAN_H
 
@@ -47,20 +48,27 @@ typedef struct lnt_call {
   } extents[LNT_MAX_EXTENTS];
 } lnt_call;
 
-/* A plan that runs the calls in order. A called plan may view an outer tensor through any layout
- * within the same range of offsets. A scratch tensor lies in the workspace from the first call that
- * is given it to the last.
+/* A sequence: a plan that runs the calls in order. A called plan may view an outer tensor through
+ * any layout within the same range of offsets. A scratch tensor lies in the workspace from the
+ * first call that is given it to the last.
  *
  * The sequence enforces what the called plans would: it drops a `same_as` that one of them does not
  * allow, and takes over their `needs`. Each call must cover the range that the slots give an
- * extent. Any other extent takes the values that all the calls do. */
-lnt_status lnt_plan_sequence(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
-                             const lnt_signature *scratch, const lnt_call *calls, int call_count,
-                             lnt_error *err);
+ * extent. Any other extent takes the values that all the calls do.
+ *
+ * If `scratch` is NULL it is a choice, which runs the first call whose ranges hold and whose
+ * required tensors are given. If there is none, its launch fails with LNT_EBOUNDS. */
+lnt_status lnt_plan_calls(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
+                          const lnt_signature *scratch, const lnt_call *calls, int call_count,
+                          lnt_error *err);
 
-/* A plan that runs the first call whose ranges hold and whose required tensors are given. If there
- * is none, its launch fails with LNT_EBOUNDS. Calls are otherwise checked as a sequence's are. */
-lnt_status lnt_plan_choice(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
-                           const lnt_call *calls, int call_count, lnt_error *err);
+/* A plan whose launch fails with LNT_EOVERFLOW and the message if an element of its one slot, a
+ * compact i64 tensor, is at either limit of that type. The tensor may then be changed.
+ *
+ * On the CPU `search` is NULL. On a GPU it is a plan of kernels/find_saturated.cu, and the launch
+ * waits for it. A capture cannot wait, so there the kernel faults instead, when the graph runs. */
+lnt_status lnt_plan_refuse_saturated(lnt_plan **out, lnt_device *device,
+                                     const lnt_signature *signature, const lnt_plan *search,
+                                     const char *message, lnt_error *err);
 
 #endif

@@ -1,16 +1,11 @@
-#include "runtime/plan/saturation.h"
-
-#include "runtime/device/backend.h"
+/* The step that keeps a saturated integer out of later arithmetic. */
 #include "runtime/device/stream.h"
 #include "runtime/device/wait.h"
 #include "runtime/plan/step.h"
 
-#include <stdlib.h>
-
 typedef struct guard {
   lnt_action base;
-  lnt_owned_slot *slot;
-  lnt_action *search;
+  const lnt_action *search;
   int search_extents[LNT_MAX_EXTENTS]; /* The guard's index of each. */
   char message[];
 } guard;
@@ -46,7 +41,8 @@ static lnt_status search_on_gpu(bool *found, const guard *self, const lnt_invoca
 
 static lnt_status run(const lnt_action *action, const lnt_invocation *call, lnt_error *err) {
   const guard *self = (const guard *)action;
-  const int64_t count = lnt_slot_span(self->slot, call->extents).end / (int64_t)sizeof count;
+  const int64_t count =
+      lnt_slot_span(action->plan->slots, call->extents).end / (int64_t)sizeof count;
   bool found = false;
   if (self->search && count > 0)
     LNT_TRY(search_on_gpu(&found, self, call, err));
@@ -55,15 +51,17 @@ static lnt_status run(const lnt_action *action, const lnt_invocation *call, lnt_
   return found ? LNT_FAIL(err, LNT_EOVERFLOW, "%s", self->message) : LNT_OK;
 }
 
-static void destroy(lnt_object *object) {
-  guard *self = (guard *)object;
-  lnt_object_release((lnt_object *)self->search);
-  if (self->slot)
-    lnt_slots_destroy(self->slot, 1);
-  free(self);
-}
+lnt_status lnt_plan_refuse_saturated(lnt_plan **out, lnt_device *device,
+                                     const lnt_signature *signature, const lnt_plan *search,
+                                     const char *message, lnt_error *err) {
+  LNT_TRY(lnt_plan_create(out, device, signature, err));
+  lnt_plan *plan = *out;
+  guard *self = lnt_arena_copy(&plan->arena, NULL, sizeof *self + strlen(message) + 1, err);
+  if (!self)
+    return LNT_ENOMEM;
+  self->base.run = run;
+  memcpy(self->message, message, strlen(message) + 1);
 
-static lnt_status append(lnt_plan *plan, guard *self, const lnt_plan *search, lnt_error *err) {
   const lnt_owned_slot *slot = &plan->slots[0];
   bool valid = slot->declared.type == LNT_I64 && slot->span.begin == 0 && slot->span.end > 0 &&
                (search ? search->step_count == 1 && search->slot_count == 2 && !search->may_balk
@@ -76,27 +74,8 @@ static lnt_status append(lnt_plan *plan, guard *self, const lnt_plan *search, ln
   }
   if (!valid)
     return LNT_FAIL(err, LNT_EINVALID, "%s cannot be searched for saturated elements", slot->name);
-  self->search = search ? lnt_object_retain(&search->steps[0].action->object) : NULL;
+  self->search = search ? search->steps[0].action : NULL;
+  plan->tool = search ? lnt_object_retain(&search->object) : NULL;
   plan->waits = true;
-  return lnt_plan_append_action(plan, &self->base, err);
-}
-
-lnt_status lnt_plan_refuse_saturated(lnt_plan **out, lnt_device *device,
-                                     const lnt_signature *signature, const lnt_plan *search,
-                                     const char *message, lnt_error *err) {
-  const size_t message_bytes = strlen(message) + 1;
-  guard *self = calloc(1, sizeof *self + message_bytes);
-  LNT_TRY(lnt_check_allocated(self, "a plan", err));
-  lnt_object_init(&self->base.object, destroy);
-  self->base.run = run;
-  memcpy(self->message, message, message_bytes);
-
-  lnt_plan *plan = NULL;
-  lnt_status status = lnt_slots_create(&self->slot, signature, err);
-  if (status == LNT_OK)
-    status = lnt_plan_create(&plan, device, signature, err);
-  if (status == LNT_OK)
-    status = append(plan, self, search, err);
-  lnt_object_release(&self->base.object);
-  return lnt_plan_finish(out, plan, status);
+  return lnt_plan_finish_with(plan, &self->base, err);
 }

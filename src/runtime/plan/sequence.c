@@ -2,13 +2,10 @@
 #include "runtime/plan/link.h"
 #include "runtime/plan/placement.h"
 #include "support/integer.h"
-
-#include <stdlib.h>
+#include "support/text.h"
 
 typedef struct builder {
-  lnt_link link; /* Of the call at hand. */
-  const lnt_call *calls;
-  int call_count;
+  lnt_link link;     /* Of the call at hand. */
   int given_extents; /* How many of the plan's extents are those of its slots. */
   lnt_owned_slot *scratch;
   int scratch_count;
@@ -25,7 +22,7 @@ static uint64_t bytes_below(const lnt_owned_slot *slot) {
 }
 
 static lnt_status own_scratch(builder *b, const lnt_signature *scratch, lnt_error *err) {
-  const lnt_plan *plan = b->link.outer;
+  lnt_plan *plan = b->link.outer;
   for (int i = 0; i < scratch->count; i++) {
     const lnt_slot *slot = &scratch->slots[i];
     if (!slot->layout || slot->optional || slot->same_as)
@@ -38,7 +35,7 @@ static lnt_status own_scratch(builder *b, const lnt_signature *scratch, lnt_erro
       return LNT_FAIL(err, LNT_EINVALID, "%s names both a slot and a scratch tensor", slot->name);
     LNT_TRY(lnt_check_writable(slot->layout, slot->name, err));
   }
-  LNT_TRY(lnt_slots_create(&b->scratch, scratch, err));
+  LNT_TRY(lnt_slots_create(&b->scratch, &plan->temporary, scratch, err));
   b->scratch_count = scratch->count;
   for (int i = 0; i < scratch->count; i++) {
     b->scratch[i].declared.kind = LNT_SLOT_WRITE;
@@ -116,7 +113,8 @@ static lnt_status merge_range(builder *b, int i, lnt_error *err) {
 }
 
 /* The first pass over call n: notes its ranges, and what lives during it. */
-static lnt_status survey(builder *b, int n, lnt_error *err) {
+static lnt_status survey(builder *b, const lnt_call *call, int n, lnt_error *err) {
+  LNT_TRY(resolve(b, call, err));
   const lnt_link *link = &b->link;
   for (int i = 0; i < link->inner->extents.count; i++)
     LNT_TRY(merge_range(b, i, err));
@@ -157,7 +155,8 @@ static lnt_status append_guards(const lnt_link *link, lnt_error *err) {
 
 /* The second pass over call n. In a choice it ends with a skip that is yet to be given its length.
  */
-static lnt_status append_call(builder *b, int n, lnt_error *err) {
+static lnt_status append_call(builder *b, const lnt_call *call, int n, lnt_error *err) {
+  LNT_TRY(resolve(b, call, err));
   lnt_link *link = &b->link;
   lnt_plan *plan = link->outer;
   link->ranges = plan->extents;
@@ -180,66 +179,35 @@ static lnt_status append_call(builder *b, int n, lnt_error *err) {
   return LNT_OK;
 }
 
-static lnt_status for_each_call(builder *b, lnt_status (*visit)(builder *, int, lnt_error *),
-                                lnt_error *err) {
-  for (int n = 0; n < b->call_count; n++) {
-    lnt_status status = resolve(b, &b->calls[n], err);
-    if (status == LNT_OK)
-      status = visit(b, n, err);
-    if (status != LNT_OK)
-      return LNT_FAIL(err, status, "call %d of the %s: %s", n + 1,
-                      b->link.chosen ? "choice" : "sequence", err ? err->message : "");
-  }
-  return LNT_OK;
-}
+lnt_status lnt_plan_calls(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
+                          const lnt_signature *scratch, const lnt_call *calls, int call_count,
+                          lnt_error *err) {
+  LNT_TRY(lnt_plan_create(out, device, signature, err));
+  lnt_plan *plan = *out;
+  builder b = {{.outer = plan, .chosen = !scratch}, .given_extents = plan->extents.count};
+  if (scratch)
+    LNT_TRY(own_scratch(&b, scratch, err));
+  int64_t widest = 0;
+  for (int n = 0; n < call_count; n++)
+    widest = lnt_int_max(widest, calls[n].plan->slot_count);
+  const int tenant_count = b.scratch_count + call_count;
+  lnt_arena *temporary = &plan->temporary;
+  b.tenants = lnt_arena_copy(temporary, NULL, tenant_count * sizeof *b.tenants, err);
+  b.link.targets = lnt_arena_copy(temporary, NULL, widest * sizeof *b.link.targets, err);
+  b.link.sources = lnt_arena_copy(temporary, NULL, widest * sizeof *b.link.sources, err);
+  if (!b.tenants || !b.link.targets || !b.link.sources)
+    return LNT_ENOMEM;
 
-static lnt_status build(builder *b, const lnt_signature *scratch, lnt_error *err) {
-  lnt_link *link = &b->link;
-  lnt_plan *plan = link->outer;
-  b->given_extents = plan->extents.count;
-  LNT_TRY(own_scratch(b, scratch, err));
-  int64_t widest = 1;
-  for (int n = 0; n < b->call_count; n++)
-    widest = lnt_int_max(widest, b->calls[n].plan->slot_count);
-  const int tenant_count = b->scratch_count + b->call_count;
-  b->tenants = calloc(tenant_count + 1, sizeof *b->tenants);
-  link->targets = malloc(widest * sizeof *link->targets);
-  link->sources = malloc(widest * sizeof *link->sources);
-  if (!b->tenants || !link->targets || !link->sources)
-    return lnt_check_allocated(NULL, "a plan", err);
-
-  LNT_TRY(for_each_call(b, survey, err));
-  LNT_TRY(lnt_place(&plan->workspace_bytes, b->tenants, tenant_count, b->call_count, err));
-  LNT_TRY(for_each_call(b, append_call, err));
-  if (link->chosen)
+  const char *noun = scratch ? "sequence" : "choice";
+  for (int n = 0; n < call_count; n++)
+    LNT_TRY_IN(survey(&b, &calls[n], n, err), err, "call %d of the %s", n + 1, noun);
+  LNT_TRY(lnt_place(&plan->workspace_bytes, b.tenants, tenant_count, call_count, temporary, err));
+  for (int n = 0; n < call_count; n++)
+    LNT_TRY_IN(append_call(&b, &calls[n], n, err), err, "call %d of the %s", n + 1, noun);
+  if (b.link.chosen)
     LNT_TRY(lnt_plan_append(plan, &(lnt_step){.kind = LNT_STEP_REFUSE}, err));
   for (int i = 0; i < plan->step_count; i++)
     if (plan->steps[i].skipped < 0)
       plan->steps[i].skipped = plan->step_count - i - 1;
-  return LNT_OK;
-}
-
-static lnt_status make(lnt_plan **out, builder *b, lnt_device *device,
-                       const lnt_signature *signature, const lnt_signature *scratch,
-                       lnt_error *err) {
-  LNT_TRY(lnt_plan_create(&b->link.outer, device, signature, err));
-  const lnt_status status = build(b, scratch, err);
-  lnt_slots_destroy(b->scratch, b->scratch_count);
-  free(b->tenants);
-  free(b->link.targets);
-  free(b->link.sources);
-  return lnt_plan_finish(out, b->link.outer, status);
-}
-
-lnt_status lnt_plan_sequence(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
-                             const lnt_signature *scratch, const lnt_call *calls, int call_count,
-                             lnt_error *err) {
-  builder b = {.calls = calls, .call_count = call_count};
-  return make(out, &b, device, signature, scratch, err);
-}
-
-lnt_status lnt_plan_choice(lnt_plan **out, lnt_device *device, const lnt_signature *signature,
-                           const lnt_call *calls, int call_count, lnt_error *err) {
-  builder b = {.link.chosen = true, .calls = calls, .call_count = call_count};
-  return make(out, &b, device, signature, &(lnt_signature){0}, err);
+  return lnt_plan_finish(plan, err);
 }

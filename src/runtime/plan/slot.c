@@ -3,8 +3,7 @@
 #include "algebra/layout.h"
 #include "problem/packing.h"
 #include "support/hash.h"
-
-#include <stdlib.h>
+#include "support/text.h"
 
 static int bucket_of(const char *name, size_t length, int count) {
   return (int)((uint32_t)lnt_hash(name, length) % (uint32_t)count);
@@ -123,21 +122,25 @@ lnt_status lnt_slot_encode(lnt_element *out, const lnt_owned_slot *slot, const l
     *out = fallback->encoded;
     return LNT_OK;
   }
-  const lnt_status status = lnt_scalar_store_checked(declared->type, out->bytes, *value, err);
-  if (status != LNT_OK && err)
-    lnt_error_set(err, status, "%s: %s", slot->name, err->message);
-  return status;
+  LNT_TRY_IN(lnt_scalar_store_checked(declared->type, out->bytes, *value, err), err, "%s",
+             slot->name);
+  return LNT_OK;
 }
 
-static lnt_status own_layout(lnt_owned_slot *slot, const lnt_composed *layout, lnt_error *err) {
-  if (slot->declared.kind == LNT_SLOT_WRITE)
-    LNT_TRY(lnt_check_writable(layout, slot->name, err));
-  LNT_TRY(measure(&slot->span, slot, layout, err));
-  slot->layout = lnt_composed_new();
-  LNT_TRY(lnt_check_allocated(slot->layout, "a plan", err));
-  lnt_composed_copy(slot->layout, layout);
-  slot->declared.layout = slot->layout;
-  return LNT_OK;
+/* A layout that is written must be injective at each corner of the ranges. */
+static lnt_status own_layout(lnt_owned_slot *slot, lnt_arena *arena, const lnt_signature *signature,
+                             int index, lnt_error *err) {
+  lnt_composed storage, *layout = lnt_arena_copy(arena, NULL, sizeof *layout, err);
+  if (!layout)
+    return LNT_ENOMEM;
+  lnt_composed_copy(layout, signature->slots[index].layout);
+  slot->layout = slot->declared.layout = layout;
+  LNT_TRY(lnt_patches_copy(&slot->patches, arena, &signature->patches[index], err));
+  int64_t values[LNT_MAX_EXTENTS];
+  for (int corner = 0; lnt_extents_corner(values, &signature->extents, corner); corner++)
+    if (slot->declared.kind == LNT_SLOT_WRITE)
+      LNT_TRY(lnt_check_writable(lnt_slot_layout(&storage, slot, values), slot->name, err));
+  return measure(&slot->span, slot, layout, err);
 }
 
 static lnt_status own_tensor(lnt_owned_slot *slot, const lnt_slot *from, lnt_error *err) {
@@ -146,17 +149,15 @@ static lnt_status own_tensor(lnt_owned_slot *slot, const lnt_slot *from, lnt_err
                     slot->name, LNT_BUFFER_ALIGN, from->align);
   slot->declared.align = from->align > 0 ? from->align : lnt_type_bytes(from->type);
   slot->declared.optional = from->optional;
-  return from->layout ? own_layout(slot, from->layout, err) : LNT_OK;
+  return LNT_OK;
 }
 
 static lnt_status own_default(const lnt_scalar **out, lnt_default *storage, const lnt_slot *from,
                               const lnt_scalar *value, lnt_error *err) {
   if (!value)
     return LNT_OK;
-  const lnt_status status =
-      lnt_scalar_store_checked(from->type, storage->encoded.bytes, *value, err);
-  if (status != LNT_OK)
-    return LNT_FAIL(err, status, "the default of %s: %s", from->name, err ? err->message : "");
+  LNT_TRY_IN(lnt_scalar_store_checked(from->type, storage->encoded.bytes, *value, err), err,
+             "the default of %s", from->name);
   storage->value = *value;
   if (value->is_integer)
     storage->value.real = (double)value->integer;
@@ -173,7 +174,7 @@ static lnt_status own_scalar(lnt_owned_slot *slot, const lnt_slot *from, lnt_err
   return own_default(&declared->default_with, &slot->default_with, from, from->default_with, err);
 }
 
-/* Copies one slot, but for its references to others. */
+/* Copies one slot, but for its layout and its references to others. */
 static lnt_status own_slot(lnt_owned_slot *slots, int count, int index, const lnt_slot *from,
                            lnt_error *err) {
   const size_t length = strlen(from->name);
@@ -219,43 +220,18 @@ static lnt_status link_slot(lnt_owned_slot *slots, int count, int index, const l
   return LNT_OK;
 }
 
-static lnt_status own_patches(lnt_owned_slot *slot, const lnt_patches *patches,
-                              const lnt_extents *extents, lnt_error *err) {
-  LNT_TRY(lnt_patches_append(&slot->patches, patches, 0, err));
-  if (patches->count == 0 || slot->declared.kind != LNT_SLOT_WRITE)
-    return LNT_OK;
-  lnt_composed storage;
-  int64_t values[LNT_MAX_EXTENTS];
-  for (int corner = 0; lnt_extents_corner(values, extents, corner); corner++)
-    LNT_TRY(lnt_check_writable(lnt_slot_layout(&storage, slot, values), slot->name, err));
-  return LNT_OK;
-}
-
-lnt_status lnt_slots_create(lnt_owned_slot **out, const lnt_signature *signature, lnt_error *err) {
+lnt_status lnt_slots_create(lnt_owned_slot **out, lnt_arena *arena, const lnt_signature *signature,
+                            lnt_error *err) {
   const int count = signature->count;
-  const lnt_slot *slots = signature->slots;
-  lnt_owned_slot *owned = calloc(count + (size_t)1, sizeof *owned);
-  LNT_TRY(lnt_check_allocated(owned, "a plan", err));
-
-  lnt_status status = LNT_OK;
-  for (int i = 0; i < count && status == LNT_OK; i++)
-    status = own_slot(owned, count, i, &slots[i], err);
-  for (int i = 0; i < count && status == LNT_OK; i++)
-    status = own_patches(&owned[i], &signature->patches[i], &signature->extents, err);
-  for (int i = 0; i < count && status == LNT_OK; i++)
-    status = link_slot(owned, count, i, &slots[i], err);
-  if (status == LNT_OK)
-    *out = owned;
-  else
-    lnt_slots_destroy(owned, count);
-  return status;
-}
-
-void lnt_slots_destroy(lnt_owned_slot *slots, int count) {
+  lnt_owned_slot *slots = *out = lnt_arena_copy(arena, NULL, count * sizeof *slots, err);
+  if (!slots)
+    return LNT_ENOMEM;
   for (int i = 0; i < count; i++) {
-    if (slots[i].layout)
-      lnt_composed_free(slots[i].layout);
-    free(slots[i].patches.code);
+    LNT_TRY(own_slot(slots, count, i, &signature->slots[i], err));
+    if (signature->slots[i].layout)
+      LNT_TRY(own_layout(&slots[i], arena, signature, i, err));
   }
-  free(slots);
+  for (int i = 0; i < count; i++)
+    LNT_TRY(link_slot(slots, count, i, &signature->slots[i], err));
+  return LNT_OK;
 }

@@ -14,7 +14,7 @@ typedef struct lnt_span {
 
 /* The bytes of a scalar of any type. */
 typedef struct lnt_element {
-  _Alignas(LNT_MAX_TYPE_BYTES) unsigned char bytes[LNT_MAX_TYPE_BYTES];
+  _Alignas(int64_t) unsigned char bytes[LNT_MAX_TYPE_BYTES];
 } lnt_element;
 
 /* A scalar's default, encoded once rather than by every launch. */
@@ -31,7 +31,7 @@ typedef struct lnt_owned_slot {
   int same_as, needs; /* Indices of slots, or -1. */
 
   /* Set if there is a layout. One that has patches is at its highest. */
-  lnt_composed *layout;
+  const lnt_composed *layout;
   lnt_span span;
   lnt_patches patches;
 
@@ -46,8 +46,8 @@ typedef struct lnt_owned_slot {
 } lnt_owned_slot;
 
 /* Checks a list of slots and copies it. */
-lnt_status lnt_slots_create(lnt_owned_slot **out, const lnt_signature *signature, lnt_error *err);
-void lnt_slots_destroy(lnt_owned_slot *slots, int count);
+lnt_status lnt_slots_create(lnt_owned_slot **out, lnt_arena *arena, const lnt_signature *signature,
+                            lnt_error *err);
 
 /* The index of the slot with that name, or -1. */
 int lnt_slots_find_text(const lnt_owned_slot *slots, int count, const char *name, size_t length);
