@@ -23,13 +23,15 @@
 ---@class lunatile.core
 local core = {}
 
+---Lists records in key order. A missing store is empty. Without `like`, it checks the whole file.
 ---@param path string
 ---@param like lunatile.RecordKey? Only its device and structure, and sizes within a factor of two.
 ---@return lunatile.Record[]?
 ---@return string? why
 function core.read_store(path, like) end
 
----Removes and adds records, all or nothing.
+---Removes and adds records, all or nothing. Of two with one key a failure stays, or the faster.
+---Makes the file and its folder if need be. Once this returns, no crash loses the change.
 ---@param path string
 ---@param removed lunatile.Record[]
 ---@param added lunatile.Record[]

@@ -1,101 +1,158 @@
-/* The record store. A record is a table with a key for each column. */
-#include "runtime/store/store.h"
+/* Tuning records in a SQLite file, whose format docs/tuning.md states. A record is a table with a
+ * key for each column. Every value is bound, so text stays text.
+ *
+ * Each call opens and closes the file, so any number of threads and processes may share one. */
 #include "bind/bind.h"
+#include "runtime/store/connection.h"
 #include "support/cache_folder.h"
+#include "support/error.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/utsname.h>
+#include <unistd.h>
 
-static const char *const text_keys[LNT_RECORD_TEXTS] = {
-    "device", "structure", "problem", "scope", "family", "version", "config", "outcome", "note"};
-static const char *const extent_keys[LNT_RECORD_EXTENTS] = {"m", "n", "k", "batch"};
+#define CONNECTION "lunatile.StoreConnection"
 
-static int raw_field(lua_State *L, int table, const char *key) {
-  lua_pushstring(L, key);
-  return lua_rawget(L, table);
-}
+/* A launch may follow a search for nearby records, so that waits only briefly for a writer. */
+enum { BRIEF_PATIENCE_MS = 1000, PATIENCE_MS = 60000 };
 
-/* Reads the table at a positive index, which keeps the texts valid. What it lacks is "" or 0. */
-static lnt_record to_record(lua_State *L, int table) {
-  luaL_checktype(L, table, LUA_TTABLE);
-  lnt_record record = {0};
-  const int top = lua_gettop(L);
-  for (int i = 0; i < LNT_RECORD_TEXTS; i++, lua_settop(L, top))
-    record.texts[i] = raw_field(L, table, text_keys[i]) ? lnt_lua_string(L, -1, text_keys[i]) : "";
-  for (int i = 0; i < LNT_RECORD_EXTENTS; i++, lua_settop(L, top))
-    if (raw_field(L, table, extent_keys[i]))
-      record.extents[i] = lnt_lua_integer(L, -1, extent_keys[i]);
-  raw_field(L, table, "seconds");
-  record.seconds = lua_tonumber(L, -1);
-  lua_settop(L, top);
-  return record;
-}
+/* Columns and parameters are both in this order: texts, extents, and the seconds. */
+enum { FIRST_EXTENT = 9, SECONDS = 13 };
+static const char *const keys[] = {"device",  "structure", "problem", "scope",  "family",
+                                   "version", "config",    "outcome", "note",   "m",
+                                   "n",       "k",         "batch",   "seconds"};
+#define COLUMNS                                                                                    \
+  "device, structure, problem, scope, family, version, config, outcome, note, m, n, k, batch, "    \
+  "seconds"
+#define KEY "device, structure, m, n, k, batch, problem, scope, family, version, config"
 
-/* Adds the second argument, an lnt_record, to the list that is the first. */
-static int append_record(lua_State *L) {
-  const lnt_record *record = lua_touserdata(L, 2);
-  lua_createtable(L, 0, LNT_RECORD_TEXTS + LNT_RECORD_EXTENTS + 1);
-  for (int i = 0; i < LNT_RECORD_TEXTS; i++)
-    lnt_lua_set_string(L, text_keys[i], record->texts[i]);
-  for (int i = 0; i < LNT_RECORD_EXTENTS; i++)
-    lnt_lua_set_integer(L, extent_keys[i], record->extents[i]);
-  lnt_lua_set_number(L, "seconds", record->seconds);
-  lua_rawseti(L, 1, (lua_Integer)lua_rawlen(L, 1) + 1);
+static const char list_sql[] = "SELECT " COLUMNS " FROM records ORDER BY " KEY;
+static const char find_sql[] =
+    "SELECT " COLUMNS " FROM records WHERE device = ?1 AND structure = ?2"
+    " AND m BETWEEN ?10 / 2.0 AND ?10 * 2.0 AND n BETWEEN ?11 / 2.0 AND ?11 * 2.0"
+    " AND k BETWEEN ?12 / 2.0 AND ?12 * 2.0 AND batch BETWEEN ?13 / 2.0 AND ?13 * 2.0"
+    " ORDER BY " KEY;
+static const char remove_sql[] =
+    "DELETE FROM records WHERE (" KEY ") = (?1, ?2, ?10, ?11, ?12, ?13, ?3, ?4, ?5, ?6, ?7)";
+/* A failure has 0 seconds. Ties go by text, so that the order of merging does not matter. */
+static const char add_sql[] =
+    "INSERT INTO records (" COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    " ON CONFLICT (" KEY ") DO UPDATE SET outcome = ?8, note = ?9, seconds = ?14"
+    " WHERE (?14, ?8, ?9) < (seconds, outcome, note)";
+
+static int connection_close(lua_State *L) {
+  lnt_connection_close(lua_touserdata(L, 1));
   return 0;
 }
 
-/* The list is on top of the stack. An error must not unwind past the open store, so it is left
- * above the list, to be raised later. */
-static bool collect(void *context, const lnt_record *record) {
-  lua_State *L = context;
-  lua_pushcfunction(L, append_record);
-  lua_pushvalue(L, -2);
-  lua_pushlightuserdata(L, (void *)record);
-  return lua_pcall(L, 2, 0, 0) == LUA_OK;
+/* Pushes a connection to the store that the first argument names, which closes on return. */
+static lnt_connection *push_connection(lua_State *L, int patience_ms) {
+  lnt_connection *store = lua_newuserdatauv(L, sizeof *store, 0);
+  *store = (lnt_connection){lnt_lua_string(L, 1, "the store's path"), .patience_ms = patience_ms};
+  luaL_setmetatable(L, CONNECTION);
+  lua_toclose(L, -1);
+  return store;
+}
+
+/* Binds as many fields of the record at index as the statement takes. What it lacks is "" or 0. */
+static int bind_record(lua_State *L, int index, sqlite3_stmt *statement) {
+  luaL_checktype(L, index, LUA_TTABLE);
+  int result = SQLITE_OK;
+  for (int i = 0; i < sqlite3_bind_parameter_count(statement) && result == SQLITE_OK; i++) {
+    const bool given = lua_getfield(L, index, keys[i]) != LUA_TNIL;
+    if (i < FIRST_EXTENT)
+      result = sqlite3_bind_text(statement, i + 1, given ? lnt_lua_string(L, -1, keys[i]) : "", -1,
+                                 SQLITE_STATIC);
+    else if (i < SECONDS)
+      result = sqlite3_bind_int64(statement, i + 1, given ? lnt_lua_integer(L, -1, keys[i]) : 0);
+    else
+      result = sqlite3_bind_double(statement, i + 1, lua_tonumber(L, -1));
+    lua_pop(L, 1);
+  }
+  return result;
+}
+
+static void push_record(lua_State *L, sqlite3_stmt *statement) {
+  lua_createtable(L, 0, SECONDS + 1);
+  for (int i = 0; i < FIRST_EXTENT; i++) {
+    const char *text = (const char *)sqlite3_column_text(statement, i);
+    lnt_lua_set_string(L, keys[i], text ? text : "");
+  }
+  for (int i = FIRST_EXTENT; i < SECONDS; i++)
+    lnt_lua_set_integer(L, keys[i], sqlite3_column_int64(statement, i));
+  lnt_lua_set_number(L, keys[SECONDS], sqlite3_column_double(statement, SECONDS));
+}
+
+/* Adds the records to the list on top of the stack. `like` is an index, or 0 for all of them. */
+static lnt_status query(lua_State *L, lnt_connection *store, int like, lnt_error *err) {
+  LNT_TRY((like ? lnt_connection_read : lnt_connection_read_checked)(store, err));
+  if (!store->db)
+    return LNT_OK;
+  LNT_TRY(lnt_connection_prepare(store, like ? find_sql : list_sql, err));
+  if (like)
+    LNT_TRY(lnt_connection_check(store, bind_record(L, like, store->statement), err));
+  int result;
+  for (lua_Integer n = 1; (result = sqlite3_step(store->statement)) == SQLITE_ROW; n++) {
+    push_record(L, store->statement);
+    lua_rawseti(L, -2, n);
+  }
+  return lnt_connection_check(store, result, err);
 }
 
 /* read_store(path, like?) gives a list of records, or nil and why not. */
 static int store_read(lua_State *L) {
   lua_settop(L, 2);
-  const char *path = lnt_lua_string(L, 1, "the store's path");
-  lnt_error err;
-  const bool all = lua_isnil(L, 2);
-  const lnt_record like = all ? (lnt_record){0} : to_record(L, 2);
+  const int like = lua_isnil(L, 2) ? 0 : 2;
+  lnt_connection *store = push_connection(L, like ? BRIEF_PATIENCE_MS : PATIENCE_MS);
   lua_newtable(L);
-  const lnt_status status = lnt_store_read(path, all ? NULL : &like, collect, L, &err);
-  if (lua_gettop(L) > 3)
-    return lua_error(L);
-  return status == LNT_OK ? 1 : lnt_lua_push_failure(L, err.message);
+  lnt_error err;
+  return query(L, store, like, &err) == LNT_OK ? 1 : lnt_lua_push_failure(L, err.message);
+}
+
+static lnt_status run_for_each(lua_State *L, lnt_connection *store, const char *sql, int list,
+                               lnt_error *err) {
+  luaL_checktype(L, list, LUA_TTABLE);
+  LNT_TRY(lnt_connection_prepare(store, sql, err));
+  for (lua_Integer n = 1; lua_rawgeti(L, list, n) != LUA_TNIL; n++, lua_pop(L, 1)) {
+    LNT_TRY(lnt_connection_check(store, bind_record(L, lua_gettop(L), store->statement), err));
+    LNT_TRY(lnt_connection_check(store, sqlite3_step(store->statement), err));
+    sqlite3_reset(store->statement);
+  }
+  return LNT_OK;
+}
+
+/* Pushes how many records went in. */
+static lnt_status change(lua_State *L, lnt_connection *store, lnt_error *err) {
+  LNT_TRY(lnt_connection_write(store, err));
+  LNT_TRY(run_for_each(L, store, remove_sql, 2, err));
+  const int removed = sqlite3_total_changes(store->db);
+  LNT_TRY(run_for_each(L, store, add_sql, 3, err));
+  lua_pushinteger(L, sqlite3_total_changes(store->db) - removed);
+  return lnt_connection_check(store, sqlite3_exec(store->db, "COMMIT", NULL, NULL, NULL), err);
 }
 
 /* write_store(path, removed, added) gives how many went in, or nil and why none did. */
 static int store_write(lua_State *L) {
-  const char *path = lnt_lua_string(L, 1, "the store's path");
-  luaL_checktype(L, 2, LUA_TTABLE);
-  luaL_checktype(L, 3, LUA_TTABLE);
-  const size_t removals = lua_rawlen(L, 2), count = removals + lua_rawlen(L, 3);
-  lnt_record *records = lua_newuserdatauv(L, count * sizeof *records, 0);
-  for (size_t i = 0; i < count; i++) {
-    lua_rawgeti(L, i < removals ? 2 : 3, (lua_Integer)(i < removals ? i : i - removals) + 1);
-    records[i] = to_record(L, lua_gettop(L));
-    lua_pop(L, 1);
-  }
-  int64_t added = 0;
+  lua_settop(L, 3);
   lnt_error err;
-  if (lnt_store_write(&added, path, records, removals, count, &err) != LNT_OK)
-    return lnt_lua_push_failure(L, err.message);
-  lua_pushinteger(L, added);
-  return 1;
+  return change(L, push_connection(L, PATIENCE_MS), &err) == LNT_OK
+             ? 1
+             : lnt_lua_push_failure(L, err.message);
 }
 
 static int store_default(lua_State *L) {
+  struct utsname host;
   char path[PATH_MAX];
-  lua_pushstring(L, lnt_store_default_path(path) ? path : NULL);
+  if (uname(&host) != 0)
+    return 0;
+  const char *name = lua_pushfstring(L, "records/%s.sqlite", luaL_gsub(L, host.nodename, "/", "_"));
+  lua_pushstring(L, lnt_cache_path(path, name) ? path : NULL);
   return 1;
 }
 
 static int store_exists(lua_State *L) {
-  lua_pushboolean(L, lnt_store_exists(lnt_lua_string(L, 1, "the store's path")));
+  lua_pushboolean(L, access(lnt_lua_string(L, 1, "the store's path"), F_OK) == 0);
   return 1;
 }
 
@@ -114,4 +171,5 @@ void lnt_lua_open_store(lua_State *L) {
       {"default_store", store_default}, {"store_exists", store_exists},
       {"digest", store_digest},         {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
+  lnt_lua_owner_class(L, CONNECTION, connection_close);
 }

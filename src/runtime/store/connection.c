@@ -56,8 +56,16 @@ static lnt_status execute(const lnt_connection *store, const char *sql, lnt_erro
   return lnt_connection_check(store, sqlite3_exec(store->db, sql, NULL, NULL, NULL), err);
 }
 
-static void disconnect(lnt_connection *store) {
+lnt_status lnt_connection_prepare(lnt_connection *store, const char *sql, lnt_error *err) {
+  sqlite3_finalize(store->statement);
+  return lnt_connection_check(store,
+                              sqlite3_prepare_v2(store->db, sql, -1, &store->statement, NULL), err);
+}
+
+void lnt_connection_close(lnt_connection *store) {
+  sqlite3_finalize(store->statement);
   sqlite3_close(store->db);
+  store->statement = NULL;
   store->db = NULL;
 }
 
@@ -67,7 +75,7 @@ static lnt_status reconnect(lnt_connection *store, int flags, lnt_error *err) {
   if (snprintf(name, sizeof name, "%s%s", *store->path == '/' ? "" : "./", store->path) >= PATH_MAX)
     return LNT_FAIL(err, LNT_ELIMIT, "a record store's path passes the limit of %d bytes",
                     PATH_MAX);
-  disconnect(store);
+  lnt_connection_close(store);
   LNT_TRY(lnt_connection_check(store, sqlite3_open_v2(name, &store->db, flags, NULL), err));
   sqlite3_extended_result_codes(store->db, 1);
   sqlite3_busy_timeout(store->db, store->patience_ms);
@@ -131,24 +139,20 @@ lnt_status lnt_connection_read(lnt_connection *store, lnt_error *err) {
     LNT_TRY(check_header(&empty, store, err)); /* Now it cannot change. */
   }
   if (empty)
-    disconnect(store);
+    lnt_connection_close(store);
   return LNT_OK;
-}
-
-static int note_damage(void *intact, int columns, char **values, char **names) {
-  (void)columns, (void)names;
-  *(bool *)intact = values[0] && strcmp(values[0], "ok") == 0;
-  return 0;
 }
 
 lnt_status lnt_connection_read_checked(lnt_connection *store, lnt_error *err) {
   LNT_TRY(lnt_connection_read(store, err));
   if (!store->db)
     return LNT_OK;
-  bool intact = false;
-  const int result = sqlite3_exec(store->db, "PRAGMA quick_check(1)", note_damage, &intact, NULL);
-  LNT_TRY(lnt_connection_check(store, result, err));
-  return intact ? LNT_OK : refuse(store, "is damaged", "it fails SQLite's check", err);
+  LNT_TRY(lnt_connection_prepare(store, "PRAGMA quick_check(1)", err));
+  LNT_TRY(lnt_connection_check(store, sqlite3_step(store->statement), err));
+  const char *verdict = (const char *)sqlite3_column_text(store->statement, 0);
+  return verdict && strcmp(verdict, "ok") == 0
+             ? LNT_OK
+             : refuse(store, "is damaged", "it fails SQLite's check", err);
 }
 
 lnt_status lnt_connection_write(lnt_connection *store, lnt_error *err) {

@@ -9,8 +9,12 @@
 typedef struct lnt_connection {
   const char *path;
   int patience_ms; /* How long to wait for another process's lock. */
-  sqlite3 *db;     /* The caller closes it with sqlite3_close, even after a failure. */
+  sqlite3 *db;
+  sqlite3_stmt *statement; /* The latest that was prepared. */
 } lnt_connection;
+
+/* Needed even after a failure. It rolls back what was not committed. */
+void lnt_connection_close(lnt_connection *store);
 
 /* Begins a transaction that reads. Leaves db NULL if the store is missing or has no table yet. */
 lnt_status lnt_connection_read(lnt_connection *store, lnt_error *err);
@@ -20,6 +24,8 @@ lnt_status lnt_connection_read_checked(lnt_connection *store, lnt_error *err);
 
 /* Begins a transaction that writes, in a store that has passed that check or is new. */
 lnt_status lnt_connection_write(lnt_connection *store, lnt_error *err);
+
+lnt_status lnt_connection_prepare(lnt_connection *store, const char *sql, lnt_error *err);
 
 /* LNT_OK for SQLITE_OK, SQLITE_ROW and SQLITE_DONE; otherwise a failure that names the file. */
 lnt_status lnt_connection_check(const lnt_connection *store, int result, lnt_error *err);
