@@ -1,6 +1,6 @@
 /* The Device class. lua/lunatile/tensor/device.lua chooses and caches devices. */
 #include "bind/runtime.h"
-#include "runtime/cuda/backend.h"
+#include "runtime/device/backend.h"
 
 #include <stdlib.h>
 
@@ -159,11 +159,6 @@ static int device_tostring(lua_State *L) {
   return 1;
 }
 
-static int device_release(lua_State *L) {
-  lnt_device_release(lnt_lua_disown(L, 1, LNT_LUA_DEVICE, "device"));
-  return 0;
-}
-
 void lnt_lua_open_device(lua_State *L) {
   static const luaL_Reg functions[] = {{"open_device", open_device},
                                        {"count_gpus", count_gpus},
@@ -176,11 +171,10 @@ void lnt_lua_open_device(lua_State *L) {
                                              {"synchronize", device_synchronize, 0},
                                              {"trim", device_trim, 0},
                                              {0}};
-  static const luaL_Reg metamethods[] = {
-      {"__gc", device_release}, {"__tostring", device_tostring}, {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {{"__tostring", device_tostring}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
   lnt_lua_set_guarded(L, (const lnt_lua_function[]){{"now", now, 0}, {0}}, NULL);
-  lnt_lua_class(L, "Device", methods, metamethods);
+  lnt_lua_object_class(L, "Device", methods, metamethods);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LNT_LUA_SETTINGS);
   lua_setfield(L, -2, "settings");
 }

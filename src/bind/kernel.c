@@ -9,11 +9,8 @@
 
 enum { KERNEL = 1, GEOMETRY, SLOTS, ARGUMENTS };
 
-static lnt_function *check_function(lua_State *L, int index) {
-  lnt_function **owner = luaL_testudata(L, index, FUNCTION);
-  if (!owner || !*owner)
-    lnt_lua_expected(L, index, "the kernel", "a loaded function");
-  return *owner;
+static lnt_function *check_function(lua_State *L) {
+  return lnt_lua_owned(L, KERNEL, FUNCTION, "the kernel", "loaded function");
 }
 
 /* Pops the size of one axis. Only that of a grid has patches, and may vary. */
@@ -141,9 +138,7 @@ static int load_kernel(lua_State *L) {
     lnt_lua_expected(L, 2, "the cubin", "a string");
   const char *name = lnt_lua_string(L, 3, "the kernel's name");
   lnt_function **owner = lnt_lua_new_owner(L, FUNCTION, 0);
-  lnt_error err;
-  lnt_lua_check(
-      L, lnt_function_load(owner, device, lua_tostring(L, 2), lua_rawlen(L, 2), name, &err), &err);
+  LNT_LUA_CALL(L, lnt_function_load, owner, device, lua_tostring(L, 2), lua_rawlen(L, 2), name);
   return 1;
 }
 
@@ -166,8 +161,8 @@ static int kernel_plan(lua_State *L) {
   }
 
   lnt_plan **plan = lnt_lua_new_plan(L);
-  LNT_LUA_CALL(L, lnt_plan_kernel, plan, check_function(L, KERNEL), &shape, &reader.signature,
-               arguments, count);
+  LNT_LUA_CALL(L, lnt_plan_kernel, plan, check_function(L), &shape, &reader.signature, arguments,
+               count);
   return 1;
 }
 
@@ -188,19 +183,9 @@ static int function_resident_clusters(lua_State *L) {
   lnt_lua_reader reader = lnt_lua_reader_new(L);
   const lnt_kernel_shape shape = read_shape(&reader, false);
   int64_t count = 0;
-  LNT_LUA_CALL(L, lnt_function_resident_clusters, &count, check_function(L, KERNEL),
-               &shape.geometry);
+  LNT_LUA_CALL(L, lnt_function_resident_clusters, &count, check_function(L), &shape.geometry);
   lua_pushinteger(L, count);
   return 1;
-}
-
-static int function_release(lua_State *L) {
-  lnt_function **owner = luaL_testudata(L, 1, FUNCTION);
-  if (owner) {
-    lnt_function_release(*owner);
-    *owner = NULL;
-  }
-  return 0;
 }
 
 void lnt_lua_open_kernel(lua_State *L) {
@@ -210,7 +195,6 @@ void lnt_lua_open_kernel(lua_State *L) {
                                        {NULL, NULL}};
   static const lnt_lua_function methods[] = {{"resident_clusters", function_resident_clusters, 1},
                                              {0}};
-  static const luaL_Reg metamethods[] = {{"__gc", function_release}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
-  lnt_lua_class(L, "Function", methods, metamethods);
+  lnt_lua_object_class(L, "Function", methods, NULL);
 }

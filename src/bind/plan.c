@@ -4,7 +4,6 @@
 
 #include "bind/runtime.h"
 #include "bind/scalar.h"
-#include "runtime/memory/scratch.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -25,10 +24,7 @@ typedef struct call {
 lnt_plan **lnt_lua_new_plan(lua_State *L) { return lnt_lua_new_owner(L, LNT_LUA_PLAN, 1); }
 
 lnt_plan *lnt_lua_plan(lua_State *L, int index, const char *what) {
-  lnt_plan **owner = luaL_testudata(L, index, LNT_LUA_PLAN);
-  if (!owner || !*owner)
-    lnt_lua_expected(L, index, what, "a plan");
-  return *owner;
+  return lnt_lua_owned(L, index, LNT_LUA_PLAN, what, "plan");
 }
 
 static const lnt_tensor *tensor_value(lua_State *L, const char *what) {
@@ -148,7 +144,7 @@ static void run(lua_State *L, const lnt_plan *plan, lnt_stream *stream, lnt_give
     lnt_lua_begin_wait(L, &wait);
   const lnt_status status = lnt_plan_run(plan, stream, given, workspace, bytes, extents, &err);
   if (scratch)
-    lnt_scratch_put(stream, scratch);
+    lnt_stream_put_scratch(stream, &scratch->object);
   (plan->waits ? lnt_lua_end_wait : lnt_lua_check)(L, status, &err);
 }
 
@@ -184,9 +180,7 @@ static void *own_workspace(lua_State *L, const call *c) {
 static int plan_call(lua_State *L) {
   call c; /* Not zeroed: only the plan's own slots are touched. */
   const int count = lua_gettop(L);
-  c.plan = lnt_lua_test_owned(L, 1, LNT_LUA_PLAN);
-  if (!c.plan)
-    lnt_lua_expected(L, 1, "what is launched", "a plan");
+  c.plan = lnt_lua_plan(L, 1, "what is launched");
   if (!lua_istable(L, TABLE))
     lnt_lua_expected(L, TABLE, "a plan's argument", "one table, as in plan{a, b, out = d}");
   if (count > TABLE)
@@ -273,12 +267,6 @@ static int plan_tostring(lua_State *L) {
   return 1;
 }
 
-static int plan_release(lua_State *L) {
-  if (lnt_lua_test_owner(L, 1, LNT_LUA_PLAN))
-    lnt_plan_release(lnt_lua_disown(L, 1, LNT_LUA_PLAN, "plan"));
-  return 0;
-}
-
 /* core.notes(plan) */
 static int notes(lua_State *L) {
   lnt_lua_plan(L, 1, "the plan");
@@ -298,7 +286,7 @@ void lnt_lua_open_plan(lua_State *L) {
                                              {"extents", plan_extents, 0},
                                              {0}};
   static const luaL_Reg metamethods[] = {
-      {"__call", plan_call}, {"__gc", plan_release}, {"__tostring", plan_tostring}, {NULL, NULL}};
+      {"__call", plan_call}, {"__tostring", plan_tostring}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
-  lnt_lua_class(L, "Plan", methods, metamethods);
+  lnt_lua_object_class(L, "Plan", methods, metamethods);
 }

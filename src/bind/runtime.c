@@ -46,18 +46,28 @@ void *lnt_lua_owned(lua_State *L, int index, const char *metatable, const char *
 
 static void *take_object(lnt_lua_owner *owner) {
   void *object = owner->object;
-  owner->object = NULL;
+  *owner = (lnt_lua_owner){0};
   return object;
 }
 
-void *lnt_lua_empty(lua_State *L, int index, const char *metatable, const char *noun) {
+void *lnt_lua_disown(lua_State *L, int index, const char *metatable, const char *noun) {
   return take_object(owner_at(L, index, metatable, "self", noun));
 }
 
-void *lnt_lua_disown(lua_State *L, int index, const char *metatable, const char *noun) {
-  lnt_lua_owner *owner = owner_at(L, index, metatable, "self", noun);
-  owner->metatable = NULL;
-  return take_object(owner);
+/* Its upvalue is the metatable's name. */
+static int release_object(lua_State *L) {
+  lnt_object_release(take_object(luaL_checkudata(L, 1, lua_tostring(L, lua_upvalueindex(1)))));
+  return 0;
+}
+
+void lnt_lua_object_class(lua_State *L, const char *name, const lnt_lua_function *methods,
+                          const luaL_Reg *metamethods) {
+  lnt_lua_class(L, name, methods, metamethods ? metamethods : &(const luaL_Reg){0});
+  luaL_getmetatable(L, lua_pushfstring(L, "lunatile.%s", name));
+  lua_insert(L, -2);
+  lua_pushcclosure(L, release_object, 1);
+  lua_setfield(L, -2, "__gc");
+  lua_pop(L, 1);
 }
 
 /* An entry goes before its userdata is finalised, so no address in the table is ever stale. */

@@ -62,7 +62,7 @@ typedef struct lnt_lua_owner {
 
 /* As luaL_testudata, for an owner. Linkers merge equal literals, so the name's address nearly
  * always settles it, and spares a launch a look-up for each argument. The class must be finalised
- * by lnt_lua_disown. */
+ * by lnt_lua_disown, or be an lnt_lua_object_class. */
 static inline void *lnt_lua_test_owner(lua_State *L, int index, const char *metatable) {
   lnt_lua_owner *owner = lua_touserdata(L, index);
   if (owner && lua_rawlen(L, index) == sizeof *owner &&
@@ -81,12 +81,14 @@ static inline void *lnt_lua_test_owned(lua_State *L, int index, const char *meta
 void *lnt_lua_owned(lua_State *L, int index, const char *metatable, const char *what,
                     const char *noun);
 
-/* Takes what the userdata at index owns, leaving it empty; NULL if it already is. */
-void *lnt_lua_empty(lua_State *L, int index, const char *metatable, const char *noun);
-
-/* The same, for a finalizer. It also erases the name, so that a userdata which is given this memory
- * and leaves it unwritten cannot pass for an owner. */
+/* Takes what the userdata at index owns, leaving it empty; NULL if it already is. It also erases
+ * the name, so that a userdata which is given this memory and leaves it unwritten cannot pass for
+ * an owner. */
 void *lnt_lua_disown(lua_State *L, int index, const char *metatable, const char *noun);
+
+/* As lnt_lua_class, for owners of an lnt_object, which collection releases. */
+void lnt_lua_object_class(lua_State *L, const char *name, const lnt_lua_function *methods,
+                          const luaL_Reg *metamethods);
 
 /* Pushes the one Lua value of a device or stream, making an empty owner if there is none. */
 void *lnt_lua_push_unique(lua_State *L, const void *object, const char *metatable, int user_values);

@@ -113,11 +113,6 @@ static int event_since(lua_State *L) {
   return 1;
 }
 
-static int event_release(lua_State *L) {
-  lnt_event_release(lnt_lua_disown(L, 1, EVENT, "event"));
-  return 0;
-}
-
 /* ---- Graphs ---- */
 
 /* The body cannot yield across this call, so a capture never outlasts it. */
@@ -152,13 +147,8 @@ static int graph_launch(lua_State *L) {
   return 0;
 }
 
-static int graph_release(lua_State *L) {
-  lnt_graph_release(lnt_lua_disown(L, 1, GRAPH, "graph"));
-  return 0;
-}
-
 static int graph_free(lua_State *L) {
-  graph_release(L);
+  lnt_graph_release(lnt_lua_disown(L, 1, GRAPH, "graph"));
   lnt_device_drain(graph_device(L));
   return 0;
 }
@@ -180,12 +170,10 @@ void lnt_lua_open_stream(lua_State *L) {
 
   static const lnt_lua_function event_methods[] = {
       {"synchronize", event_synchronize, 0}, {"since", event_since, 1}, {0}};
-  static const luaL_Reg event_metamethods[] = {{"__gc", event_release}, {NULL, NULL}};
-  lnt_lua_class(L, "Event", event_methods, event_metamethods);
+  lnt_lua_object_class(L, "Event", event_methods, NULL);
 
   static const lnt_lua_function graph_methods[] = {
       {"launch", graph_launch, 0}, {"free", graph_free, 0}, {0}};
-  static const luaL_Reg graph_metamethods[] = {
-      {"__gc", graph_release}, {"__close", graph_free}, {NULL, NULL}};
-  lnt_lua_class(L, "Graph", graph_methods, graph_metamethods);
+  static const luaL_Reg graph_metamethods[] = {{"__close", graph_free}, {NULL, NULL}};
+  lnt_lua_object_class(L, "Graph", graph_methods, graph_metamethods);
 }

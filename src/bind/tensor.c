@@ -112,13 +112,8 @@ static int tensor_view(lua_State *L) {
   return 1;
 }
 
-static int tensor_release(lua_State *L) {
-  lnt_tensor_release(lnt_lua_disown(L, 1, LNT_LUA_TENSOR, "tensor"));
-  return 0;
-}
-
 static int tensor_free(lua_State *L) {
-  lnt_tensor *tensor = lnt_lua_empty(L, 1, LNT_LUA_TENSOR, "tensor");
+  lnt_tensor *tensor = lnt_lua_disown(L, 1, LNT_LUA_TENSOR, "tensor");
   if (tensor) {
     lnt_device *device = lnt_device_retain(tensor->device);
     lnt_tensor_release(tensor);
@@ -322,12 +317,10 @@ void lnt_lua_open_tensor(lua_State *L) {
                                              {"set_bytes", tensor_set_bytes, 1},
                                              {"free", tensor_free, 0},
                                              {0}};
-  static const luaL_Reg metamethods[] = {{"__gc", tensor_release},
-                                         {"__close", tensor_free},
-                                         {"__tostring", tensor_tostring},
-                                         {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {
+      {"__close", tensor_free}, {"__tostring", tensor_tostring}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
   lnt_lua_add_methods(L, LNT_LUA_DEVICE, device_methods);
-  lnt_lua_class(L, "Tensor", methods, metamethods);
+  lnt_lua_object_class(L, "Tensor", methods, metamethods);
   lnt_lua_open_dlpack(L);
 }

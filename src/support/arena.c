@@ -42,3 +42,7 @@ void lnt_arena_clear(lnt_arena *arena) {
     arena->newest = older;
   }
 }
+
+void *lnt_list_grow(void *list, size_t count, size_t item_bytes) {
+  return count & (count - 1) ? list : realloc(list, (count > 0 ? 2 * count : 1) * item_bytes);
+}

@@ -17,4 +17,8 @@ void *lnt_arena_copy(lnt_arena *arena, const void *source, size_t bytes, lnt_err
 
 void lnt_arena_clear(lnt_arena *arena);
 
+/* A list from malloc, or at first NULL, with room for one more item; or NULL, and the old list is
+ * intact. It doubles when its count is a power of two. */
+void *lnt_list_grow(void *list, size_t count, size_t item_bytes);
+
 #endif

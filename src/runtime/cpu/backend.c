@@ -33,22 +33,18 @@ void lnt_host_free(lnt_device *device, uintptr_t address) {
   free(lnt_pointer(address));
 }
 
-static lnt_status zero(lnt_stream *stream, uintptr_t address, size_t bytes, lnt_error *err) {
-  (void)stream, (void)err;
-  memset(lnt_pointer(address), 0, bytes);
-  return LNT_OK;
-}
-
 static lnt_status copy(lnt_stream *stream, uintptr_t destination, uintptr_t source, size_t bytes,
                        lnt_direction direction, lnt_error *err) {
-  (void)stream, (void)direction, (void)err;
-  memmove(lnt_pointer(destination), lnt_pointer(source), bytes);
+  (void)stream, (void)err;
+  if (direction == LNT_ZEROS)
+    memset(lnt_pointer(destination), 0, bytes);
+  else
+    memmove(lnt_pointer(destination), lnt_pointer(source), bytes);
   return LNT_OK;
 }
 
 void lnt_cpu_open(lnt_device *device) {
-  static const lnt_backend backend = {
-      .allocate = allocate, .free = lnt_host_free, .zero = zero, .copy = copy};
+  static const lnt_backend backend = {.allocate = allocate, .free = lnt_host_free, .copy = copy};
   device->backend = &backend;
   device->info.kind = LNT_DEVICE_CPU;
   device->info.memory_bytes = lnt_host_memory_bytes();

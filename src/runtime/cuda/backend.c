@@ -1,10 +1,6 @@
 /* A GPU as a device: its context, streams, events and graphs. runtime/device/backend.h says what
  * each function does. Those that destroy something fail only after a fault, and report nothing. */
-#include "runtime/cuda/backend.h"
-
 #include "runtime/cuda/driver.h"
-#include "runtime/cuda/function.h"
-#include "runtime/cuda/memory.h"
 #include "runtime/device/architecture.h"
 #include "support/error.h"
 
@@ -186,7 +182,6 @@ static const lnt_async_backend async_backend = {
 static const lnt_backend backend = {
     .allocate = lnt_cuda_allocate,
     .free = lnt_cuda_free,
-    .zero = lnt_cuda_zero,
     .copy = lnt_cuda_copy,
     .async = &async_backend,
     .kernels = &lnt_cuda_kernels,

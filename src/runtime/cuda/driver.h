@@ -2,7 +2,7 @@
 #ifndef LNT_RUNTIME_CUDA_DRIVER_H
 #define LNT_RUNTIME_CUDA_DRIVER_H
 
-#include "runtime/device/device.h"
+#include "runtime/kernel/function.h"
 
 #include <cuda.h>
 #include <cudaTypedefs.h>
@@ -91,5 +91,19 @@ static inline lnt_status lnt_cuda_check(lnt_device *device, CUresult result, con
   lnt_cuda_explain(device, result, what, err);
   return result == CUDA_ERROR_OUT_OF_MEMORY ? LNT_ENOMEM : LNT_EDEVICE;
 }
+
+/* What the back end's tables take from its other files. */
+lnt_status lnt_cuda_allocate(uintptr_t *out, lnt_device *device, size_t bytes, lnt_error *err);
+void lnt_cuda_free(lnt_device *device, uintptr_t address);
+lnt_status lnt_cuda_allocate_plain(uintptr_t *out, lnt_device *device, size_t bytes,
+                                   lnt_error *err);
+void lnt_cuda_free_plain(uintptr_t address);
+lnt_status lnt_cuda_reserved_bytes(int64_t *out, lnt_device *device, lnt_error *err);
+lnt_status lnt_cuda_trim(lnt_device *device, lnt_error *err);
+lnt_status lnt_cuda_copy(lnt_stream *stream, uintptr_t destination, uintptr_t source, size_t bytes,
+                         lnt_direction direction, lnt_error *err);
+extern const lnt_kernel_backend lnt_cuda_kernels;
+lnt_status lnt_cuda_encode_tensor_map(lnt_tensor_map *out, lnt_device *device, const lnt_tma *tma,
+                                      lnt_type type, lnt_error *err);
 
 #endif

@@ -1,10 +1,7 @@
 /* Kernels in the driver: modules, attributes, occupancy and the launch itself. */
-#include "runtime/cuda/function.h"
-
 #include "runtime/cuda/driver.h"
-#include "runtime/kernel/symbols.h"
 #include "runtime/plan/kernel_plan.h"
-#include "support/error.h"
+#include "support/text.h"
 
 #include <string.h>
 
@@ -47,10 +44,8 @@ static CUresult load_module(lnt_function *function, const void *cubin) {
 /* As lnt_cuda_check, naming the kernel. */
 static lnt_status check(const lnt_function *function, CUresult result, const char *what,
                         lnt_error *err) {
-  const lnt_status status = lnt_cuda_check(function->device, result, what, err);
-  if (status != LNT_OK && err)
-    lnt_error_set(err, status, "kernel %s: %s", function->name, err->message);
-  return status;
+  LNT_TRY_IN(lnt_cuda_check(function->device, result, what, err), err, "kernel %s", function->name);
+  return LNT_OK;
 }
 
 static lnt_status load(lnt_function *function, const void *cubin, size_t bytes, lnt_error *err) {

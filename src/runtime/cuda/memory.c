@@ -1,5 +1,4 @@
-#include "runtime/cuda/memory.h"
-
+/* The CUDA back end's memory. */
 #include "runtime/cuda/driver.h"
 #include "runtime/device/stream.h"
 #include "runtime/memory/tensor.h"
@@ -86,15 +85,12 @@ lnt_status lnt_cuda_trim(lnt_device *device, lnt_error *err) {
   return lnt_cuda_check(device, result, "trimming the memory pool", err);
 }
 
-lnt_status lnt_cuda_zero(lnt_stream *stream, uintptr_t address, size_t bytes, lnt_error *err) {
-  return lnt_cuda_check(stream->device, lnt_cuda.MemsetD8Async(address, 0, bytes, stream->handle),
-                        "zeroing memory", err);
-}
-
 lnt_status lnt_cuda_copy(lnt_stream *stream, uintptr_t destination, uintptr_t source, size_t bytes,
                          lnt_direction direction, lnt_error *err) {
   CUresult result;
-  if (direction == LNT_TO_DEVICE) {
+  if (direction == LNT_ZEROS) {
+    result = lnt_cuda.MemsetD8Async(destination, 0, bytes, stream->handle);
+  } else if (direction == LNT_TO_DEVICE) {
     result = lnt_cuda.MemcpyHtoDAsync(destination, lnt_pointer(source), bytes, stream->handle);
   } else if (direction == LNT_WITHIN_DEVICE) {
     result = lnt_cuda.MemcpyDtoDAsync(destination, source, bytes, stream->handle);
@@ -103,5 +99,6 @@ lnt_status lnt_cuda_copy(lnt_stream *stream, uintptr_t destination, uintptr_t so
     if (result == CUDA_SUCCESS)
       result = lnt_cuda.StreamSynchronize(stream->handle);
   }
-  return lnt_cuda_check(stream->device, result, "copying memory", err);
+  return lnt_cuda_check(stream->device, result,
+                        direction == LNT_ZEROS ? "zeroing memory" : "copying memory", err);
 }

@@ -1,7 +1,6 @@
 /* Encoding a tensor map, once for each plan unless it depends on a launch's extents. */
 #include "runtime/kernel/tensor_map.h"
 #include "runtime/cuda/driver.h"
-#include "runtime/cuda/function.h"
 #include "runtime/memory/tensor.h"
 #include "support/error.h"
 

@@ -5,7 +5,13 @@
 
 #include "runtime/device/device.h"
 
-typedef enum lnt_direction { LNT_TO_DEVICE, LNT_TO_HOST, LNT_WITHIN_DEVICE } lnt_direction;
+/* A copy of zeros has no source: its address is 0. */
+typedef enum lnt_direction {
+  LNT_TO_DEVICE,
+  LNT_TO_HOST,
+  LNT_WITHIN_DEVICE,
+  LNT_ZEROS
+} lnt_direction;
 
 /* Streams, events and graphs, for a GPU, real or emulated. Handles are the back end's. */
 typedef struct lnt_async_backend {
@@ -48,7 +54,6 @@ struct lnt_backend {
   void (*free)(lnt_device *device, uintptr_t address);
 
   /* NULL on an offline device. A copy to the host has finished when it returns. */
-  lnt_status (*zero)(lnt_stream *stream, uintptr_t address, size_t bytes, lnt_error *err);
   lnt_status (*copy)(lnt_stream *stream, uintptr_t destination, uintptr_t source, size_t bytes,
                      lnt_direction direction, lnt_error *err);
 
@@ -56,10 +61,14 @@ struct lnt_backend {
   const lnt_kernel_backend *kernels; /* NULL on the CPU. */
 };
 
-/* Opening a device. Between the two calls, a back end fills in its backend, name, architecture and
- * facts, with the result `opened`. If finishing fails, the device is freed. */
-lnt_status lnt_device_new(lnt_device **out, lnt_error *err);
-lnt_status lnt_device_finish(lnt_device **out, lnt_device *device, lnt_status opened,
-                             lnt_error *err);
+/* Opening a device. A back end fills in its backend, name, architecture and facts. */
+lnt_status lnt_offline_open(lnt_device *device, const char *arch, lnt_error *err);
+lnt_status lnt_cuda_open(lnt_device *device, int ordinal, unsigned flags, lnt_error *err);
+
+/* Makes a device of what a back end filled in, and takes over its context even if that fails. */
+lnt_status lnt_device_create(lnt_device **out, lnt_device *opened, lnt_error *err);
+
+/* How many GPUs the driver sees, those too old to open included, and its version. */
+lnt_status lnt_cuda_count(int *count, int *driver_version, lnt_error *err);
 
 #endif

@@ -109,22 +109,15 @@ static void destroy_device(lnt_object *object) {
   free(device);
 }
 
-lnt_status lnt_device_new(lnt_device **out, lnt_error *err) {
-  lnt_device *device = calloc(1, sizeof *device);
+lnt_status lnt_device_create(lnt_device **out, lnt_device *opened, lnt_error *err) {
+  lnt_device *device = malloc(sizeof *device);
+  if (!device && opened->backend->async)
+    opened->backend->async->close(opened);
   LNT_TRY(lnt_check_allocated(device, "a device", err));
+  memcpy(device, opened, sizeof *device);
   lnt_object_init(&device->object, destroy_device);
   device->info.name = device->name;
   device->info.arch = device->arch;
-  *out = device;
-  return LNT_OK;
-}
-
-lnt_status lnt_device_finish(lnt_device **out, lnt_device *device, lnt_status opened,
-                             lnt_error *err) {
-  if (opened != LNT_OK) {
-    free(device);
-    return opened;
-  }
   pthread_mutexattr_t recursive;
   pthread_mutexattr_init(&recursive);
   pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
@@ -132,15 +125,13 @@ lnt_status lnt_device_finish(lnt_device **out, lnt_device *device, lnt_status op
   pthread_mutexattr_destroy(&recursive);
 
   lnt_spares_open(device);
-  lnt_stream *stream = NULL;
-  const lnt_status status = lnt_stream_add(&stream, device, err);
-  if (status != LNT_OK) {
+  const lnt_status status = lnt_stream_add(device, false, NULL, err);
+  device->current = device->streams;
+  if (status == LNT_OK)
+    *out = device;
+  else
     lnt_device_release(device);
-    return status;
-  }
-  device->current = stream;
-  *out = device;
-  return LNT_OK;
+  return status;
 }
 
 lnt_device *lnt_device_retain(lnt_device *device) { return lnt_object_retain(&device->object); }

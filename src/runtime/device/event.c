@@ -1,6 +1,5 @@
 /* Events: points in a stream's queue, to wait for and to time between. */
 #include "runtime/device/stream.h"
-#include "runtime/device/wait.h"
 #include "support/error.h"
 
 #include <stdlib.h>
@@ -37,9 +36,8 @@ static lnt_status mark(lnt_event *event, lnt_stream *stream, lnt_error *err) {
 
 lnt_status lnt_event_record(lnt_event **out, lnt_stream *stream, lnt_error *err) {
   LNT_TRY(lnt_refuse_capture(stream->device, "record an event", err));
-  lnt_event *event = calloc(1, sizeof *event);
+  lnt_event *event = lnt_object_new(sizeof *event, destroy_event);
   LNT_TRY(lnt_check_allocated(event, "an event", err));
-  lnt_object_init(&event->object, destroy_event);
   event->device = lnt_device_retain(stream->device);
 
   lnt_status status = lnt_stream_begin_work(stream, err);

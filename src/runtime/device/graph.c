@@ -1,5 +1,6 @@
 /* Graphs: work that is captured once and replayed, with everything it uses kept alive. */
 #include "runtime/device/stream.h"
+#include "support/arena.h"
 #include "support/error.h"
 
 #include <stdlib.h>
@@ -9,7 +10,7 @@ struct lnt_graph {
   lnt_device *device;
   void *handle; /* The CUgraphExec; NULL until the capture ends. */
   lnt_object **kept;
-  size_t kept_count, kept_capacity;
+  size_t kept_count;
 };
 
 static void free_graph(lnt_device *device, lnt_object *object) {
@@ -33,13 +34,9 @@ static void destroy_graph(lnt_object *object) {
 void lnt_graph_release(lnt_graph *graph) { lnt_object_release((lnt_object *)graph); }
 
 static lnt_status keep(lnt_graph *graph, const lnt_object *object, lnt_error *err) {
-  if (graph->kept_count == graph->kept_capacity) {
-    const size_t capacity = 2 * graph->kept_capacity + 16;
-    lnt_object **kept = realloc(graph->kept, capacity * sizeof(lnt_object *));
-    LNT_TRY(lnt_check_allocated(kept, "a graph", err));
-    graph->kept = kept;
-    graph->kept_capacity = capacity;
-  }
+  lnt_object **kept = lnt_list_grow(graph->kept, graph->kept_count, sizeof(lnt_object *));
+  LNT_TRY(lnt_check_allocated(kept, "a graph", err));
+  graph->kept = kept;
   graph->kept[graph->kept_count++] = lnt_object_retain(object);
   return LNT_OK;
 }
@@ -73,9 +70,8 @@ lnt_status lnt_capture_begin(lnt_device *device, lnt_error *err) {
     return LNT_FAIL(err, LNT_EUNAVAILABLE,
                     "capturing a graph needs a CUDA device or the emulator, not %s",
                     lnt_device_label_of(device).text);
-  lnt_graph *graph = calloc(1, sizeof *graph);
+  lnt_graph *graph = lnt_object_new(sizeof *graph, destroy_graph);
   LNT_TRY(lnt_check_allocated(graph, "a graph", err));
-  lnt_object_init(&graph->object, destroy_graph);
   graph->device = lnt_device_retain(device);
 
   pthread_mutex_lock(&device->mutex);

@@ -16,9 +16,8 @@ static _Thread_local lnt_quota *charged;
 static void destroy_quota(lnt_object *object) { free(object); }
 
 lnt_status lnt_quota_create(lnt_quota **out, size_t bytes, lnt_error *err) {
-  lnt_quota *quota = calloc(1, sizeof *quota);
+  lnt_quota *quota = lnt_object_new(sizeof *quota, destroy_quota);
   LNT_TRY(lnt_check_allocated(quota, "a cap on tensor memory", err));
-  lnt_object_init(&quota->object, destroy_quota);
   quota->limit = bytes;
   *out = quota;
   return LNT_OK;

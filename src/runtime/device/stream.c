@@ -8,7 +8,6 @@
  * the capture, and making it wait for outside work would invalidate the capture. */
 #include "runtime/device/stream.h"
 
-#include "runtime/device/wait.h"
 #include "support/error.h"
 
 #include <stdlib.h>
@@ -236,61 +235,46 @@ void lnt_streams_sweep(lnt_device *device, bool closing) {
   }
 }
 
-static lnt_status new_stream(lnt_stream **out, lnt_device *device, lnt_error *err) {
-  lnt_stream *stream = calloc(1, sizeof *stream);
+static lnt_status create_handle(void **out, lnt_device *device, lnt_error *err) {
+  LNT_TRY(lnt_device_enter(device, err));
+  const lnt_status status = device->backend->async->create_stream(out, device, err);
+  lnt_device_leave(device);
+  return status;
+}
+
+lnt_status lnt_stream_add(lnt_device *device, bool borrowed, void *handle, lnt_error *err) {
+  lnt_stream *stream = malloc(sizeof *stream);
   LNT_TRY(lnt_check_allocated(stream, "a stream", err));
-  stream->device = device;
-  *out = stream;
-  return LNT_OK;
-}
-
-static void link_stream(lnt_stream *stream) {
-  stream->next = stream->device->streams;
-  stream->device->streams = stream;
-}
-
-lnt_status lnt_stream_add(lnt_stream **out, lnt_device *device, lnt_error *err) {
-  lnt_stream *stream;
-  LNT_TRY(new_stream(&stream, device, err));
-  lnt_status status = lnt_device_enter(device, err);
-  if (status == LNT_OK && device->backend->async) {
-    status = device->backend->async->create_stream(&stream->handle, device, err);
-    lnt_device_leave(device);
-  }
-  if (status != LNT_OK) {
+  *stream = (lnt_stream){device, handle, borrowed, .next = device->streams};
+  const lnt_status status =
+      borrowed || !device->backend->async ? LNT_OK : create_handle(&stream->handle, device, err);
+  if (status == LNT_OK)
+    device->streams = stream;
+  else
     free(stream);
-    return status;
-  }
-  link_stream(stream);
-  *out = stream;
-  return LNT_OK;
+  return status;
+}
+
+static lnt_status add_referenced(lnt_stream **out, lnt_device *device, bool borrowed, void *handle,
+                                 lnt_error *err) {
+  lnt_device_drain(device);
+  pthread_mutex_lock(&device->mutex);
+  const lnt_status status = lnt_stream_add(device, borrowed, handle, err);
+  if (status == LNT_OK)
+    *out = lnt_stream_retain(device->streams);
+  pthread_mutex_unlock(&device->mutex);
+  return status;
 }
 
 lnt_status lnt_stream_create(lnt_stream **out, lnt_device *device, lnt_error *err) {
-  lnt_device_drain(device);
-  lnt_stream *stream = NULL;
-  pthread_mutex_lock(&device->mutex);
-  const lnt_status status = lnt_stream_add(&stream, device, err);
-  if (status == LNT_OK)
-    *out = lnt_stream_retain(stream);
-  pthread_mutex_unlock(&device->mutex);
-  return status;
+  return add_referenced(out, device, false, NULL, err);
 }
 
 lnt_status lnt_stream_borrow(lnt_stream **out, lnt_device *device, void *handle, lnt_error *err) {
   if (device->info.kind != LNT_DEVICE_CUDA)
     return LNT_FAIL(err, LNT_EINVALID, "only a CUDA device can borrow a stream, not %s",
                     lnt_device_label_of(device).text);
-  lnt_device_drain(device);
-  lnt_stream *stream;
-  LNT_TRY(new_stream(&stream, device, err));
-  stream->handle = handle;
-  stream->borrowed = true;
-  pthread_mutex_lock(&device->mutex);
-  link_stream(stream);
-  *out = lnt_stream_retain(stream);
-  pthread_mutex_unlock(&device->mutex);
-  return LNT_OK;
+  return add_referenced(out, device, true, handle, err);
 }
 
 /* Once a borrowed stream is garbage its owner may destroy the handle, so any work that is still to

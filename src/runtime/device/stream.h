@@ -4,8 +4,9 @@
 
 #include "runtime/device/backend.h"
 
-/* Makes a stream that nothing references, and adds it to the device's list. */
-lnt_status lnt_stream_add(lnt_stream **out, lnt_device *device, lnt_error *err);
+/* Puts a stream that nothing references first in the device's list. The handle counts if borrowed.
+ */
+lnt_status lnt_stream_add(lnt_device *device, bool borrowed, void *handle, lnt_error *err);
 
 /* The current stream, retained, so that another thread's switch cannot free it. */
 lnt_stream *lnt_stream_hold_current(lnt_device *device);
@@ -34,5 +35,11 @@ void lnt_streams_sweep(lnt_device *device, bool closing);
 
 /* Waits, on the host, for all the device's work. */
 lnt_status lnt_streams_wait(lnt_device *device, lnt_error *err);
+
+typedef lnt_status lnt_query(bool *done, lnt_device *device, void *handle, lnt_error *err);
+
+/* Returns once the query says that the stream or event is done, or fails. If the thread is
+ * interrupted, fails with LNT_EINTERRUPTED; the work itself goes on. */
+lnt_status lnt_wait(lnt_device *device, lnt_query *query, void *handle, lnt_error *err);
 
 #endif

@@ -1,6 +1,6 @@
-#include "runtime/device/wait.h"
-
+/* Waiting for a device. The driver's own waits ignore signals, so this polls. */
 #include "runtime/device/interrupt.h"
+#include "runtime/device/stream.h"
 #include "support/error.h"
 
 /* Spinning first keeps a timed wait accurate: a nap is under 1% of any wait that takes one. */

@@ -1,10 +1,10 @@
 /* The emulator's memory, streams, events and graphs. It keeps a GPU's rules about them, but does
  * each piece of work as it is queued. runtime/device/backend.h says what each function does. */
 #include "runtime/cpu/backend.h"
+#include "runtime/device/backend.h"
 #include "runtime/emulator/earlier.h"
 #include "runtime/emulator/emulator.h"
 #include "runtime/memory/tensor.h"
-#include "runtime/offline/backend.h"
 #include "support/error.h"
 
 #include <stdlib.h>
@@ -75,10 +75,6 @@ static lnt_status copy(lnt_stream *stream, uintptr_t destination, uintptr_t sour
   LNT_TRY(lnt_check_allocated(work, "a copy", err));
   *work = (byte_copy){{.run = run_copy}, destination, source, bytes};
   return lnt_emulator_queue(&work->base, stream, err);
-}
-
-static lnt_status zero(lnt_stream *stream, uintptr_t address, size_t bytes, lnt_error *err) {
-  return copy(stream, address, 0, bytes, LNT_WITHIN_DEVICE, err);
 }
 
 /* ---- Streams and events ---- */
@@ -212,7 +208,6 @@ static const lnt_async_backend async_backend = {
 static const lnt_backend backend = {
     .allocate = allocate,
     .free = lnt_host_free,
-    .zero = zero,
     .copy = copy,
     .async = &async_backend,
     .kernels = &lnt_emulator_kernels,

@@ -2,7 +2,7 @@
 #include "runtime/kernel/function.h"
 
 #include "runtime/device/architecture.h"
-#include "support/error.h"
+#include "support/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -35,23 +35,14 @@ lnt_status lnt_function_load(lnt_function **out, lnt_device *device, const void 
     return LNT_FAIL(err, LNT_EUNAVAILABLE, "kernel %s: the CPU device cannot load a cubin", name);
 
   const size_t name_bytes = strlen(name) + 1;
-  lnt_function *function = calloc(1, sizeof *function + name_bytes);
+  lnt_function *function = *out = lnt_object_new(sizeof *function + name_bytes, destroy_function);
   if (!function)
     return LNT_FAIL(err, LNT_ENOMEM, "out of memory for kernel %s", name);
-  lnt_object_init(&function->object, destroy_function);
   function->device = lnt_device_retain(device);
   function->max_threads = LNT_MAX_BLOCK_THREADS;
   memcpy(function->name, name, name_bytes);
-
-  const lnt_status status = device->backend->kernels->load(function, cubin, cubin_bytes, err);
-  if (status == LNT_OK)
-    *out = function;
-  else
-    lnt_function_release(function);
-  return status;
+  return device->backend->kernels->load(function, cubin, cubin_bytes, err);
 }
-
-void lnt_function_release(lnt_function *function) { lnt_object_release((lnt_object *)function); }
 
 static lnt_status check_axes(const int64_t extents[3], const int most[3], const char *what,
                              lnt_error *err) {
@@ -134,9 +125,8 @@ static int64_t estimate_clusters(const lnt_device_info *info, const lnt_geometry
 lnt_status lnt_function_resident_clusters(int64_t *out, lnt_function *function,
                                           const lnt_geometry *geometry, lnt_error *err) {
   lnt_geometry settled;
-  const lnt_status status = lnt_function_prepare(&settled, function, geometry, err);
-  if (status != LNT_OK)
-    return LNT_FAIL(err, status, "kernel %s: %s", function->name, err ? err->message : "");
+  LNT_TRY_IN(lnt_function_prepare(&settled, function, geometry, err), err, "kernel %s",
+             function->name);
   int64_t count = 0;
   const lnt_kernel_backend *kernels = function->device->backend->kernels;
   if (kernels->resident_clusters)

@@ -58,12 +58,14 @@ struct lnt_kernel_backend {
   lnt_status (*launch)(const lnt_kernel_launch *launch, lnt_error *err);
 };
 
-/* Loads the named kernel from what lnt_compile gave for the device. */
+/* Fails with LNT_EINVALID unless the bytes are a whole cubin that defines the named function. The
+ * driver is not told a cubin's size, so it would read past the end of one that is cut short. */
+lnt_status lnt_symbols_require(const void *cubin, size_t size, const char *name, lnt_error *err);
+
+/* Loads the named kernel from what lnt_compile gave for the device. It leaves a reference in *out
+ * even if it then fails. After the last release, the module is unloaded once its work is done. */
 lnt_status lnt_function_load(lnt_function **out, lnt_device *device, const void *cubin,
                              size_t cubin_bytes, const char *name, lnt_error *err);
-
-/* Accepts NULL. The module is unloaded once the work queued on it is done. */
-void lnt_function_release(lnt_function *function);
 
 /* Checks a geometry but for its grid, and readies the function for it. *out is that geometry, with
  * the cluster that the kernel was compiled for if it has one. */

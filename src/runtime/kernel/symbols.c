@@ -1,5 +1,5 @@
-#include "runtime/kernel/symbols.h"
-
+/* The symbols of a cubin, which is an ELF file, read without the driver. */
+#include "runtime/kernel/function.h"
 #include "support/error.h"
 
 #include <elf.h>

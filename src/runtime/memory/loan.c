@@ -7,8 +7,7 @@
 static void give_back(lnt_device *device, lnt_object *object) {
   (void)device;
   const lnt_buffer *buffer = (lnt_buffer *)object;
-  if (buffer->loan.release)
-    buffer->loan.release(buffer->loan.user);
+  buffer->loan.release(buffer->loan.user);
   free(object);
 }
 
@@ -18,7 +17,7 @@ static void destroy_lent(lnt_object *object) {
   if (buffer->loan.release)
     lnt_device_defer(device, object, LNT_RELEASE_TO_HOST, give_back);
   else
-    give_back(device, object);
+    free(object);
   lnt_device_release(device);
 }
 

@@ -1,5 +1,4 @@
-#include "runtime/memory/scratch.h"
-
+/* The default workspace: memory that a stream keeps from one launch to the next. */
 #include "runtime/device/stream.h"
 #include "runtime/memory/tensor.h"
 #include "support/error.h"
@@ -33,10 +32,6 @@ lnt_status lnt_scratch_take(lnt_buffer **out, lnt_stream *stream, size_t bytes, 
   if (status == LNT_OK)
     *out = buffer;
   else
-    lnt_scratch_put(stream, buffer);
+    lnt_stream_put_scratch(stream, &buffer->object);
   return status;
-}
-
-void lnt_scratch_put(lnt_stream *stream, lnt_buffer *buffer) {
-  lnt_stream_put_scratch(stream, (lnt_object *)buffer);
 }

@@ -2,7 +2,6 @@
 #include "runtime/memory/tensor.h"
 
 #include "problem/packing.h"
-#include "runtime/device/stream.h"
 #include "support/error.h"
 
 #include <inttypes.h>
@@ -36,20 +35,6 @@ lnt_status lnt_tensor_measure(lnt_footprint *out, lnt_type type, const lnt_compo
   *out = (lnt_footprint){
       .lowest = lowest, .highest = highest, .origin = (int64_t)before, .bytes = (size_t)total};
   return LNT_OK;
-}
-
-static lnt_status zero(const lnt_buffer *buffer, lnt_error *err) {
-  const lnt_backend *backend = buffer->device->backend;
-  if (!backend->zero || buffer->bytes == 0)
-    return LNT_OK;
-  lnt_stream *stream = lnt_stream_hold_current(buffer->device);
-  lnt_status status = lnt_stream_begin_work(stream, err);
-  if (status == LNT_OK) {
-    status = backend->zero(stream, buffer->address, buffer->bytes, err);
-    lnt_stream_end_work(stream);
-  }
-  lnt_stream_release(stream);
-  return status;
 }
 
 static void destroy_tensor(lnt_object *object) {
@@ -93,7 +78,7 @@ lnt_status lnt_tensor_allocate(lnt_tensor **out, lnt_device *device, lnt_type ty
                                unsigned flags, lnt_error *err) {
   lnt_buffer *buffer;
   LNT_TRY(lnt_buffer_create(&buffer, device, footprint->bytes, err));
-  lnt_status status = flags & LNT_TENSOR_UNINITIALIZED ? LNT_OK : zero(buffer, err);
+  lnt_status status = flags & LNT_TENSOR_UNINITIALIZED ? LNT_OK : lnt_buffer_zero(buffer, err);
   if (status == LNT_OK)
     status = new_tensor(out, buffer, type, layout, footprint->lowest, footprint->highest,
                         footprint->origin, err);

@@ -64,6 +64,14 @@ lnt_answer lnt_tensors_overlap(const lnt_tensor *a, const lnt_tensor *b);
 lnt_status lnt_buffer_create_scratch(lnt_buffer **out, lnt_device *device, size_t bytes,
                                      lnt_error *err);
 
+/* The default workspace: at least `bytes` of memory for work on this stream alone, which a capture
+ * of the stream keeps. A launch takes it before lnt_stream_begin_work, and gives it to
+ * lnt_stream_put_scratch once its work is queued. So another thread may free what the stream holds
+ * at any time, and the release is ordered after every use. */
+lnt_status lnt_scratch_take(lnt_buffer **out, lnt_stream *stream, size_t bytes, lnt_error *err);
+
+lnt_status lnt_buffer_zero(const lnt_buffer *buffer, lnt_error *err);
+
 /* The memory that a new tensor needs. */
 typedef struct lnt_footprint {
   int64_t lowest, highest; /* As a tensor's. */

@@ -6,8 +6,10 @@
 
 #include <stdlib.h>
 
-static lnt_status copy(lnt_stream *stream, uintptr_t destination, uintptr_t source, size_t bytes,
-                       lnt_direction direction, lnt_error *err) {
+static lnt_status copy_on(lnt_stream *stream, uintptr_t destination, uintptr_t source, size_t bytes,
+                          lnt_direction direction, lnt_error *err) {
+  if (direction == LNT_TO_HOST) /* The copy would wait too, but where nothing can interrupt it. */
+    LNT_TRY(lnt_stream_synchronize(stream, err));
   LNT_TRY(lnt_stream_begin_work(stream, err));
   const lnt_status status = bytes == 0 ? LNT_OK
                                        : stream->device->backend->copy(stream, destination, source,
@@ -16,16 +18,27 @@ static lnt_status copy(lnt_stream *stream, uintptr_t destination, uintptr_t sour
   return status;
 }
 
-/* The copy would wait too, but in the driver, where nothing can interrupt it. */
+/* On the current stream. With `finish`, it has ended on return. */
+static lnt_status copy(lnt_device *device, uintptr_t destination, uintptr_t source, size_t bytes,
+                       lnt_direction direction, bool finish, lnt_error *err) {
+  lnt_stream *stream = lnt_stream_hold_current(device);
+  lnt_status status = copy_on(stream, destination, source, bytes, direction, err);
+  if (status == LNT_OK && finish)
+    status = lnt_stream_synchronize(stream, err);
+  lnt_stream_release(stream);
+  return status;
+}
+
+lnt_status lnt_buffer_zero(const lnt_buffer *buffer, lnt_error *err) {
+  if (!buffer->device->backend->copy || buffer->bytes == 0)
+    return LNT_OK;
+  return copy(buffer->device, buffer->address, 0, buffer->bytes, LNT_ZEROS, false, err);
+}
+
 static lnt_status read_bytes(void *out, lnt_device *device, uintptr_t address, size_t bytes,
                              lnt_error *err) {
   LNT_TRY(lnt_refuse_capture(device, "read a tensor", err));
-  lnt_stream *stream = lnt_stream_hold_current(device);
-  lnt_status status = lnt_stream_synchronize(stream, err);
-  if (status == LNT_OK)
-    status = copy(stream, (uintptr_t)out, address, bytes, LNT_TO_HOST, err);
-  lnt_stream_release(stream);
-  return status;
+  return copy(device, (uintptr_t)out, address, bytes, LNT_TO_HOST, false, err);
 }
 
 /* The driver has taken its own copy of pageable memory by the time it returns, but reads pinned
@@ -33,12 +46,7 @@ static lnt_status read_bytes(void *out, lnt_device *device, uintptr_t address, s
 static lnt_status write_bytes(lnt_device *device, uintptr_t address, const void *data, size_t bytes,
                               bool may_be_pinned, lnt_error *err) {
   LNT_TRY(lnt_refuse_capture(device, "write a tensor from the host", err));
-  lnt_stream *stream = lnt_stream_hold_current(device);
-  lnt_status status = copy(stream, address, (uintptr_t)data, bytes, LNT_TO_DEVICE, err);
-  if (status == LNT_OK && may_be_pinned)
-    status = lnt_stream_synchronize(stream, err);
-  lnt_stream_release(stream);
-  return status;
+  return copy(device, address, (uintptr_t)data, bytes, LNT_TO_DEVICE, may_be_pinned, err);
 }
 
 static lnt_status check_span(const lnt_tensor *tensor, size_t bytes, lnt_error *err) {
@@ -101,7 +109,7 @@ static lnt_status transfer_within(const lnt_tensor *destination, const lnt_tenso
   if (status == LNT_OK)
     status = lnt_stream_keep(stream, &source->buffer->object, err);
   if (status == LNT_OK)
-    status = copy(stream, destination->begin, source->begin, bytes, LNT_WITHIN_DEVICE, err);
+    status = copy_on(stream, destination->begin, source->begin, bytes, LNT_WITHIN_DEVICE, err);
   lnt_stream_release(stream);
   return status;
 }

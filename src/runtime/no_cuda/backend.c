@@ -1,5 +1,5 @@
 /* What stands in for the CUDA backend in a build without a CUDA Toolkit. */
-#include "runtime/cuda/backend.h"
+#include "runtime/device/backend.h"
 
 #include "support/error.h"
 

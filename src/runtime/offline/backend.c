@@ -1,10 +1,9 @@
 /* A GPU architecture with no hardware behind it. Its buffers have addresses but no memory, so that
  * checks of alignment and overlap run as they would on the real thing. */
-#include "runtime/offline/backend.h"
+#include "runtime/device/backend.h"
 
 #include "runtime/device/architecture.h"
 #include "runtime/kernel/function.h"
-#include "runtime/kernel/symbols.h"
 #include "support/error.h"
 
 #include <stdio.h>

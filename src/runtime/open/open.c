@@ -1,8 +1,7 @@
 /* Opening a device by name. Only this knows every back end. */
 #include "runtime/cpu/backend.h"
-#include "runtime/cuda/backend.h"
+#include "runtime/device/backend.h"
 #include "runtime/emulator/emulator.h"
-#include "runtime/offline/backend.h"
 #include "support/error.h"
 
 #include <stdlib.h>
@@ -38,18 +37,18 @@ lnt_status lnt_device_open(lnt_device **out, const char *name, unsigned flags, l
                     name);
   if (flags & ~(unsigned)LNT_DEVICE_PLAIN_MEMORY)
     return LNT_FAIL(err, LNT_EINVALID, "unknown device flags %#x", flags);
-  lnt_device *device;
-  LNT_TRY(lnt_device_new(&device, err));
+  lnt_device device = {0};
   if (ordinal >= 0)
-    return lnt_device_finish(out, device, lnt_cuda_open(device, ordinal, flags, err), err);
-  if (arch)
-    return lnt_device_finish(out, device, lnt_emulator_open(device, arch, err), err);
-  lnt_cpu_open(device);
-  return lnt_device_finish(out, device, LNT_OK, err);
+    LNT_TRY(lnt_cuda_open(&device, ordinal, flags, err));
+  else if (arch)
+    LNT_TRY(lnt_emulator_open(&device, arch, err));
+  else
+    lnt_cpu_open(&device);
+  return lnt_device_create(out, &device, err);
 }
 
 lnt_status lnt_device_open_offline(lnt_device **out, const char *arch, lnt_error *err) {
-  lnt_device *device;
-  LNT_TRY(lnt_device_new(&device, err));
-  return lnt_device_finish(out, device, lnt_offline_open(device, arch, err), err);
+  lnt_device device = {0};
+  LNT_TRY(lnt_offline_open(&device, arch, err));
+  return lnt_device_create(out, &device, err);
 }

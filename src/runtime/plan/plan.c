@@ -32,13 +32,8 @@ lnt_status lnt_plan_create(lnt_plan **out, lnt_device *device, const lnt_signatu
   return lnt_slots_create(&plan->slots, &plan->arena, signature, err);
 }
 
-/* The list with room for one more item, or NULL. It doubles when its count is a power of two. */
-static void *make_room(void *list, size_t count, size_t item_bytes) {
-  return count & (count - 1) ? list : realloc(list, (count > 0 ? 2 * count : 1) * item_bytes);
-}
-
 lnt_status lnt_plan_hold(lnt_plan *plan, lnt_use use, lnt_error *err) {
-  lnt_use *held = make_room(plan->held, plan->held_count, sizeof *held);
+  lnt_use *held = lnt_list_grow(plan->held, plan->held_count, sizeof *held);
   LNT_TRY(lnt_check_allocated(held, "a plan", err));
   plan->held = held;
   held[plan->held_count++] = use;
@@ -48,7 +43,7 @@ lnt_status lnt_plan_hold(lnt_plan *plan, lnt_use use, lnt_error *err) {
 lnt_status lnt_plan_append(lnt_plan *plan, const lnt_step *step, lnt_error *err) {
   if (plan->step_count == LNT_MAX_STEPS)
     return LNT_FAIL(err, LNT_ELIMIT, "a plan has at most %d steps", LNT_MAX_STEPS);
-  lnt_step *steps = make_room(plan->steps, plan->step_count, sizeof *steps);
+  lnt_step *steps = lnt_list_grow(plan->steps, plan->step_count, sizeof *steps);
   LNT_TRY(lnt_check_allocated(steps, "a plan", err));
   plan->steps = steps;
 

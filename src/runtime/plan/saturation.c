@@ -1,6 +1,5 @@
 /* The step that keeps a saturated integer out of later arithmetic. */
 #include "runtime/device/stream.h"
-#include "runtime/device/wait.h"
 #include "runtime/plan/step.h"
 
 typedef struct guard {
