@@ -1,6 +1,7 @@
 /* The compiler, with the embedded headers supplied, and what dev:kernel needs to find files. */
 #include "lunatile/compiler.h"
 #include "bind/embedded.h"
+#include "bind/plan.h"
 #include "bind/runtime.h"
 
 #include <stdlib.h>
@@ -41,16 +42,10 @@ static const char *list_string(lua_State *L, int list, int position, const char 
   return text;
 }
 
-static int list_length(lua_State *L, int index, const char *what) {
-  if (!lua_istable(L, index))
-    lnt_lua_expected(L, index, what, "a list");
-  return (int)lua_rawlen(L, index);
-}
-
 /* Reads names and texts, which alternate, and adds the embedded headers. Pushes their array. */
 static void read_headers(lua_State *L, int index, lnt_source *source) {
   static const char root[] = "kernels/", folder[] = "kernels/lunatile/";
-  int count = list_length(L, index, "headers") / 2;
+  int count = lnt_lua_list_length(L, index, "headers", INT_MAX) / 2;
   size_t room = (size_t)count;
   for (const lnt_embedded_file *file = lnt_embedded_files; file->path; file++)
     room++;
@@ -67,7 +62,7 @@ static void read_headers(lua_State *L, int index, lnt_source *source) {
 
 /* Pushes the options' array. */
 static void read_options(lua_State *L, int index, lnt_source *source) {
-  const int count = list_length(L, index, "options");
+  const int count = lnt_lua_list_length(L, index, "options", INT_MAX);
   const char **options = lua_newuserdatauv(L, (size_t)count * sizeof *options, 0);
   for (int i = 0; i < count; i++)
     options[i] = list_string(L, index, i + 1, "an option");
@@ -108,7 +103,7 @@ static const lnt_source *read_request(lua_State *L) {
 
 /* compile(device, requests) gives a list: for each request a cubin, or the log of its rejection. */
 static int compiler_compile(lua_State *L) {
-  const int count = list_length(L, 2, "the requests");
+  const int count = lnt_lua_list_length(L, 2, "the requests", INT_MAX);
   compiler_outcome *outcome = push_outcome(L, (size_t)count);
   for (int i = 0; i < count; i++) {
     lua_rawgeti(L, 2, i + 1);

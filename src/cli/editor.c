@@ -1,4 +1,5 @@
-#include "cli/editor.h"
+/* The prompt's line editor, on libedit. */
+#include "cli/cli.h"
 
 #include <histedit.h>
 #include <lauxlib.h>

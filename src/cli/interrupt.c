@@ -1,4 +1,6 @@
-#include "cli/interrupt.h"
+/* Ctrl-C. The first raises the Lua error "interrupted!" in what is running; a second ends the
+ * process, which is the only way out of code that never returns to Lua. */
+#include "cli/cli.h"
 
 #include "bind/bind.h"
 #include "runtime/device/interrupt.h"

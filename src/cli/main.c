@@ -1,7 +1,5 @@
 /* The `lunatile` command. It takes the command line of `lua`, or the name of a subcommand. */
-#include "cli/editor.h"
-#include "cli/interrupt.h"
-#include "cli/process.h"
+#include "cli/cli.h"
 #include "lunatile/lua.h"
 #include "runtime/device/device.h"
 
@@ -35,10 +33,21 @@ static void call_lua(lua_State *L, const char *module, const char *name, int arg
   lua_call(L, arguments, 1);
 }
 
+/* A message handler: turns any error into text, and adds the traceback. */
+static int traceback(lua_State *L) {
+  const char *message = lua_tostring(L, 1);
+  if (!message && luaL_callmeta(L, 1, "__tostring") && lua_isstring(L, -1))
+    return 1;
+  if (!message)
+    message = lua_pushfstring(L, "(error object is a %s value)", luaL_typename(L, 1));
+  luaL_traceback(L, L, message, 1);
+  return 1;
+}
+
 /* Calls the function below its arguments, so that an error carries its traceback. */
 static void call(lua_State *L, int arguments, int results) {
   const int handler = lua_gettop(L) - arguments;
-  lua_pushcfunction(L, lnt_cli_traceback);
+  lua_pushcfunction(L, traceback);
   lua_insert(L, handler);
   if (lnt_cli_pcall(L, arguments, results, handler, false) != LUA_OK)
     lua_error(L);
@@ -51,10 +60,12 @@ static void run_text(lua_State *L, const char *code, const char *name) {
   call(L, 0, 0);
 }
 
-/* NULL stands for standard input. */
-static void load_file(lua_State *L, const char *path) {
+/* NULL stands for standard input. The arguments are on top of the stack. */
+static void run_file(lua_State *L, const char *path, int arguments) {
   if (luaL_loadfile(L, path) != LUA_OK)
     lua_error(L);
+  lua_insert(L, -1 - arguments);
+  call(L, arguments, 0);
 }
 
 /* The text after -l is MODULE or NAME=MODULE. */
@@ -71,12 +82,10 @@ static void require_global(lua_State *L, const char *text) {
 static void run_lua_init(lua_State *L) {
   const char *name = getenv("LUA_INIT_5_4") ? "=LUA_INIT_5_4" : "=LUA_INIT";
   const char *code = getenv(name + 1);
-  if (code && code[0] == '@') {
-    load_file(L, code + 1);
-    call(L, 0, 0);
-  } else if (code) {
+  if (code && code[0] == '@')
+    run_file(L, code + 1, 0);
+  else if (code)
     run_text(L, code, name);
-  }
 }
 
 /* Undoes LUA_PATH and LUA_CPATH, which were read when the state was made. The defaults are asked of
@@ -112,7 +121,6 @@ static void run_options(lua_State *L, const command_line *line) {
 static void run_script(lua_State *L, const command_line *line) {
   const char *path = line->words[line->script];
   const bool is_input = strcmp(path, "-") == 0 && strcmp(line->words[line->script - 1], "--") != 0;
-  load_file(L, is_input ? NULL : path);
   if (lua_getglobal(L, "arg") != LUA_TTABLE)
     luaL_error(L, "'arg' is not a table");
   const int arg = lua_gettop(L), count = (int)luaL_len(L, arg);
@@ -120,7 +128,7 @@ static void run_script(lua_State *L, const command_line *line) {
   for (int i = 1; i <= count; i++)
     lua_rawgeti(L, arg, i);
   lua_remove(L, arg);
-  call(L, count, 0);
+  run_file(L, is_input ? NULL : path, count);
 }
 
 static void set_arg(lua_State *L, const command_line *line) {
@@ -165,12 +173,10 @@ static int run(lua_State *L) {
   else
     run_lua_init(L);
   run_options(L, line);
-  if (line->script < line->count) {
+  if (line->script < line->count)
     run_script(L, line);
-  } else if (!has_work && !interactive) {
-    load_file(L, NULL);
-    call(L, 0, 0);
-  }
+  else if (!has_work && !interactive)
+    run_file(L, NULL, 0);
   if (interactive) {
     luaL_requiref(L, "lunatile.editor", lnt_cli_open_editor, 0);
     call_lua(L, "lunatile.cli.prompt.repl", "run", 0);

@@ -1,7 +1,6 @@
-#include "cli/process.h"
-
+/* What the command's Lua needs from the process. */
 #include "bind/bind.h"
-#include "cli/interrupt.h"
+#include "cli/cli.h"
 #include "support/cache_folder.h"
 
 #include <dirent.h>
@@ -11,16 +10,6 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-int lnt_cli_traceback(lua_State *L) {
-  const char *message = lua_tostring(L, 1);
-  if (!message && luaL_callmeta(L, 1, "__tostring") && lua_isstring(L, -1))
-    return 1;
-  if (!message)
-    message = lua_pushfstring(L, "(error object is a %s value)", luaL_typename(L, 1));
-  luaL_traceback(L, L, message, 1);
-  return 1;
-}
 
 /* The descriptor of the file that is the first argument, or -1 if it is closed. */
 static int check_descriptor(lua_State *L) {

@@ -4,12 +4,10 @@
 #include "bind/embedded.h"
 #include "bind/runtime.h"
 #include "bind/value.h"
-#include "host/no_files.h"
-#include "lunatile/lua.h"
+#include "host/libraries.h"
 #include "runtime/device/quota.h"
 #include "support/extensible.h"
 
-#include <lualib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,9 +106,7 @@ lnt_status lnt_context_enter(lnt_context *context, int (*function)(lua_State *L)
 
 static int set_up(lua_State *L) {
   const lnt_context_options *options = lua_touserdata(L, 1);
-  luaL_openlibs(L);
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-  lnt_lua_set_function(L, "lunatile", luaopen_lunatile);
+  lnt_host_open_libraries(L);
   if (options->flags & LNT_CONTEXT_NO_FILES)
     lnt_host_remove_files(L);
 

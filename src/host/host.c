@@ -1,11 +1,11 @@
+#include "host/libraries.h"
 #include "lunatile/lua.h"
 #include "support/error.h"
 
 #include <lauxlib.h>
-#include <lua.h>
 #include <lualib.h>
 
-static int open_libraries(lua_State *L) {
+int lnt_host_open_libraries(lua_State *L) {
   luaL_openlibs(L);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   lua_pushcfunction(L, luaopen_lunatile);
@@ -16,7 +16,7 @@ static int open_libraries(lua_State *L) {
 lnt_status lnt_host_create(lua_State **out, lnt_error *err) {
   lua_State *L = luaL_newstate();
   if (L) {
-    lua_pushcfunction(L, open_libraries);
+    lua_pushcfunction(L, lnt_host_open_libraries);
     if (lua_pcall(L, 0, 0, 0) == LUA_OK) {
       *out = L;
       return LNT_OK;

@@ -1,6 +1,6 @@
 /* Scripts lose io, os and debug altogether. Lunatile's own modules get globals of their own, in
  * which the functions that reach files refuse, so that each of its features gives that reason. */
-#include "host/no_files.h"
+#include "host/libraries.h"
 
 #include "bind/runtime.h"
 

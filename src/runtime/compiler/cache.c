@@ -3,6 +3,7 @@
  * its last use. */
 #include "runtime/compiler/cache.h"
 
+#include "support/arena.h"
 #include "support/cache_folder.h"
 #include "support/error.h"
 
@@ -93,6 +94,7 @@ static lnt_status read_entry(lnt_cubin **out, int file, const char *key, size_t 
   free(stored_key);
   if (intact) {
     futimens(file, NULL);
+    cubin->was_cached = true;
     *out = cubin;
   } else {
     lnt_cubin_free(cubin);
@@ -143,19 +145,16 @@ static int latest_first(const void *a, const void *b) {
 
 /* If memory runs out, the list is short, and a later store removes what this one could not. */
 static size_t list_entries(listed_entry **out, DIR *folder) {
-  size_t count = 0, room = 0;
+  size_t count = 0;
   for (const struct dirent *file; (file = readdir(folder));) {
     struct stat status;
     if (!is_entry_or_draft(file) || fstatat(dirfd(folder), file->d_name, &status, 0) != 0)
       continue;
-    if (count == room) {
-      room = 2 * room + 64;
-      listed_entry *larger = realloc(*out, room * sizeof *larger);
-      if (!larger)
-        break;
-      *out = larger;
-    }
-    listed_entry *entry = &(*out)[count++];
+    listed_entry *entries = lnt_list_grow(*out, count, sizeof *entries);
+    if (!entries)
+      break;
+    *out = entries;
+    listed_entry *entry = &entries[count++];
     *entry = (listed_entry){.used = status.st_mtim, .bytes = (uint64_t)status.st_size};
     memcpy(entry->name, file->d_name, strlen(file->d_name));
   }

@@ -14,7 +14,7 @@ static const char *const toolkit_folders[] = {"", "/cccl", "/crt", "/cooperative
                                               "/cooperative_groups/details"};
 
 enum { TOOLKIT_FOLDERS = sizeof toolkit_folders / sizeof *toolkit_folders };
-enum { MAX_OPTIONS = 256, MAX_HEADERS = 1024, ADDED_OPTIONS = 9 + TOOLKIT_FOLDERS };
+enum { MAX_OPTIONS = 256, ADDED_OPTIONS = 9 + TOOLKIT_FOLDERS };
 
 /* The first versions that accept these options. */
 enum { HAS_MINIMAL = 12040, HAS_NO_CACHE = 12090 };
@@ -23,7 +23,10 @@ enum { HAS_MINIMAL = 12040, HAS_NO_CACHE = 12090 };
 typedef struct compilation {
   lnt_source source;
   bool self_contained;
-  lnt_header headers[MAX_HEADERS];
+  char *key; /* For the cache, or NULL. */
+  size_t key_bytes;
+  lnt_cubin *cubin;
+  lnt_header headers[LNT_MAX_HEADERS];
   const char *options[MAX_OPTIONS + ADDED_OPTIONS];
   char arch[64], folder[PATH_MAX + 8], toolkit[TOOLKIT_FOLDERS][PATH_MAX + 32];
 } compilation;
@@ -46,9 +49,9 @@ static lnt_status check_source(const lnt_source *source, lnt_error *err) {
   if (source->option_count < 0 || source->option_count > MAX_OPTIONS)
     return LNT_FAIL(err, LNT_ELIMIT, "%d compiler options: the limit is %d", source->option_count,
                     MAX_OPTIONS);
-  if (source->header_count < 0 || source->header_count > MAX_HEADERS)
+  if (source->header_count < 0 || source->header_count > LNT_MAX_HEADERS)
     return LNT_FAIL(err, LNT_ELIMIT, "%d headers: the limit is %d", source->header_count,
-                    MAX_HEADERS);
+                    LNT_MAX_HEADERS);
   if (source->folder && strlen(source->folder) >= PATH_MAX)
     return LNT_FAIL(err, LNT_ELIMIT, "the source's folder passes the limit of %d bytes", PATH_MAX);
   const char *arch = find_option(source, "-arch", "--gpu-architecture");
@@ -116,47 +119,37 @@ static lnt_status prepare(compilation *job, const lnt_nvrtc *nvrtc, const lnt_de
 
 /* Spells out all that the cubin depends on. Each part ends with a NUL, which none can hold.
  * A memory stream that cannot grow says so only in the result of that write, and not in ferror. */
-static lnt_status make_key(char **key, size_t *bytes, const lnt_nvrtc *nvrtc,
-                           const lnt_source *source, lnt_error *err) {
-  FILE *stream = open_memstream(key, bytes);
-  if (stream) {
-    bool complete = fprintf(stream, "%s%c%s %d%c", nvrtc->identity, 0,
-                            source->ptx ? "ptx" : "cubin", source->option_count, 0) > 0;
-    for (int i = 0; i < source->option_count; i++)
-      complete &= fprintf(stream, "%s%c", source->options[i], 0) > 0;
-    for (int i = 0; i < source->header_count; i++)
-      complete &=
-          fprintf(stream, "%s%c%s%c", source->headers[i].name, 0, source->headers[i].text, 0) > 0;
-    complete &= fputs(source->text, stream) != EOF;
-    if (fclose(stream) == 0 && complete && *key)
-      return LNT_OK;
-    free(*key);
-  }
-  return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a cache key");
+static lnt_status make_key(compilation *job, const lnt_nvrtc *nvrtc, lnt_error *err) {
+  const lnt_source *source = &job->source;
+  FILE *stream = open_memstream(&job->key, &job->key_bytes);
+  LNT_TRY(lnt_check_allocated(stream, "a cache key", err));
+  bool complete = fprintf(stream, "%s%c%s %d%c", nvrtc->identity, 0, source->ptx ? "ptx" : "cubin",
+                          source->option_count, 0) > 0;
+  for (int i = 0; i < source->option_count; i++)
+    complete &= fprintf(stream, "%s%c", source->options[i], 0) > 0;
+  for (int i = 0; i < source->header_count; i++)
+    complete &=
+        fprintf(stream, "%s%c%s%c", source->headers[i].name, 0, source->headers[i].text, 0) > 0;
+  complete &= fputs(source->text, stream) != EOF;
+  complete &= fclose(stream) == 0;
+  return lnt_check_allocated(complete ? job->key : NULL, "a cache key", err);
 }
 
-static lnt_status compile_cached(lnt_cubin **out, const lnt_nvrtc *nvrtc, const lnt_source *source,
-                                 char **failure_log, lnt_error *err) {
+/* Only a source that is self-contained is cached. */
+static lnt_status find_cubin(compilation *job, const lnt_nvrtc *nvrtc, char **failure_log,
+                             lnt_error *err) {
+  if (!job->self_contained)
+    return lnt_nvrtc_compile(&job->cubin, nvrtc, &job->source, failure_log, err);
   uint64_t capacity;
   LNT_TRY(lnt_cache_capacity(&capacity, err));
-  char *key = NULL;
-  size_t key_bytes = 0;
-  LNT_TRY(make_key(&key, &key_bytes, nvrtc, source, err));
-  lnt_cubin *cubin = NULL;
-  lnt_status status = lnt_cache_load(&cubin, key, key_bytes, err);
-  if (cubin) {
-    cubin->was_cached = true;
-  } else if (status == LNT_OK) {
-    status = lnt_nvrtc_compile(&cubin, nvrtc, source, failure_log, err);
-    if (status == LNT_OK)
-      lnt_cache_store(key, key_bytes, cubin, capacity);
+  LNT_TRY(make_key(job, nvrtc, err));
+  LNT_TRY(lnt_cache_load(&job->cubin, job->key, job->key_bytes, err));
+  if (!job->cubin) {
+    LNT_TRY(lnt_nvrtc_compile(&job->cubin, nvrtc, &job->source, failure_log, err));
+    lnt_cache_store(job->key, job->key_bytes, job->cubin, capacity);
   }
-  free(key);
-  if (status == LNT_OK) {
-    cubin->is_self_contained = true;
-    *out = cubin;
-  }
-  return status;
+  job->cubin->is_self_contained = true;
+  return LNT_OK;
 }
 
 static lnt_status load_for(const lnt_nvrtc **out, const lnt_device_info *info, lnt_error *err) {
@@ -182,13 +175,16 @@ lnt_status lnt_compile(lnt_cubin **out, const lnt_device *device, const lnt_sour
   const lnt_nvrtc *nvrtc = NULL;
   LNT_TRY(load_for(&nvrtc, info, err));
 
-  compilation *job = malloc(sizeof *job);
+  compilation *job = calloc(1, sizeof *job);
   LNT_TRY(lnt_check_allocated(job, "a compilation", err));
   lnt_status status = prepare(job, nvrtc, info, source, err);
-  if (status == LNT_OK && job->self_contained)
-    status = compile_cached(out, nvrtc, &job->source, failure_log, err);
-  else if (status == LNT_OK)
-    status = lnt_nvrtc_compile(out, nvrtc, &job->source, failure_log, err);
+  if (status == LNT_OK)
+    status = find_cubin(job, nvrtc, failure_log, err);
+  if (status == LNT_OK)
+    *out = job->cubin;
+  else
+    lnt_cubin_free(job->cubin);
+  free(job->key);
   free(job);
   return status;
 }

@@ -1,4 +1,4 @@
-#include "runtime/compiler/file_names.h"
+#include "runtime/compiler/nvrtc.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,6 +6,8 @@
 
 #include <limits.h>
 
+enum { LNT_MAX_HEADERS = 1024 };
+
 /* The part of NVRTC's ABI that is used, which has not changed since 11.2. It is declared here
  * because some distributions package nvrtc.h apart from cuda.h. Results are 0 on success. */
 typedef struct lnt_nvrtc_program lnt_nvrtc_program;
@@ -40,8 +42,14 @@ lnt_status lnt_nvrtc_load(const lnt_nvrtc **out, const lnt_device_info *device, 
 /* Finds the folder of the toolkit's headers, if there is one. */
 bool lnt_nvrtc_include_folder(char out[PATH_MAX], const lnt_nvrtc *nvrtc);
 
-/* As lnt_compile, with no cache, and with exactly the source's headers and options. */
+/* As lnt_compile, with no cache, and with exactly the source's headers and options. The caller
+ * frees *out even if this fails. */
 lnt_status lnt_nvrtc_compile(lnt_cubin **out, const lnt_nvrtc *nvrtc, const lnt_source *source,
                              char **failure_log, lnt_error *err);
+
+/* NVRTC puts the working directory before each relative name in PTX's line information. This takes
+ * it away, so that names are those of the compiler's messages, and the cache serves any directory.
+ * The toolkit's headers become "<NAME>". */
+void lnt_restore_file_names(lnt_cubin *ptx, const lnt_nvrtc *nvrtc, const lnt_source *source);
 
 #endif

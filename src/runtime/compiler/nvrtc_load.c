@@ -65,17 +65,6 @@ static int first_version(const lnt_device_info *device) {
   return strchr(device->arch, 'f') && first < HAS_FAMILY_TARGETS ? HAS_FAMILY_TARGETS : first;
 }
 
-static bool knows(const lnt_nvrtc *nvrtc, const lnt_device_info *device) {
-  int count = 0, capabilities[MAX_ARCHS];
-  if (nvrtc->call.arch_count(&count) != 0 || count > MAX_ARCHS ||
-      nvrtc->call.archs(capabilities) != 0)
-    return false;
-  for (int i = 0; i < count; i++)
-    if (capabilities[i] == 10 * device->major + device->minor)
-      return true;
-  return false;
-}
-
 static lnt_status check_suits(const lnt_nvrtc *nvrtc, const lnt_device_info *device,
                               lnt_error *err) {
   const int major = nvrtc->version / 1000, minor = nvrtc->version % 1000 / 10;
@@ -86,10 +75,14 @@ static lnt_status check_suits(const lnt_nvrtc *nvrtc, const lnt_device_info *dev
   if (driver && major > driver)
     return LNT_FAIL(err, LNT_EUNAVAILABLE, "it is version %d.%d, and the driver supports only %d.x",
                     major, minor, driver);
-  if (!knows(nvrtc, device))
-    return LNT_FAIL(err, LNT_EUNAVAILABLE, "it is version %d.%d, which does not know %s", major,
-                    minor, device->arch);
-  return LNT_OK;
+  int count = 0, capabilities[MAX_ARCHS];
+  if (nvrtc->call.arch_count(&count) == 0 && count <= MAX_ARCHS &&
+      nvrtc->call.archs(capabilities) == 0)
+    for (int i = 0; i < count; i++)
+      if (capabilities[i] == 10 * device->major + device->minor)
+        return LNT_OK;
+  return LNT_FAIL(err, LNT_EUNAVAILABLE, "it is version %d.%d, which does not know %s", major,
+                  minor, device->arch);
 }
 
 static lnt_status describe(lnt_nvrtc *out, void *library, lnt_error *err) {
@@ -176,30 +169,28 @@ static bool found_matching(search *s, const char *root, const char *pattern) {
   return found;
 }
 
-static bool found_in_toolkits(search *s) {
-  const char *home = environment("CUDA_HOME");
-  const char *const places[][2] = {{home, "/lib64/"},
-                                   {home, "/lib/"},
+/* Toolkits, and then pip's wheels, which keep the library in nvidia/cu13/lib, or for CUDA 12 in
+ * nvidia/cuda_nvrtc/lib. */
+static bool found_installed(search *s) {
+  const char *toolkit = environment("CUDA_HOME"), *conda = environment("CONDA_PREFIX"),
+             *home = environment("HOME");
+  const char *const places[][2] = {{toolkit, "/lib64/"},
+                                   {toolkit, "/lib/"},
                                    {LNT_CUDA_LIBRARY_DIR, "/"},
                                    {"/usr/local/cuda", "/lib64/"},
-                                   {environment("CONDA_PREFIX"), "/lib/"}};
-  for (size_t i = 0; i < sizeof places / sizeof *places; i++)
-    if (places[i][0] && found_in(s, places[i][0], strlen(places[i][0]), places[i][1]))
-      return true;
-  return found_matching(s, "", "/usr/local/cuda-*/lib64");
-}
-
-/* pip's wheels keep the library in nvidia/cu13/lib, or for CUDA 12 in nvidia/cuda_nvrtc/lib. */
-static bool found_in_wheels(search *s) {
-  const char *home = environment("HOME");
-  const char *const places[][2] = {{home, "/" WHEEL_FOLDER "/nvidia/*/lib"},
+                                   {conda, "/lib/"},
+                                   {"", "/usr/local/cuda-*/lib64"},
+                                   {home, "/" WHEEL_FOLDER "/nvidia/*/lib"},
                                    {environment("VIRTUAL_ENV"), IN_PYTHON_PREFIX},
-                                   {environment("CONDA_PREFIX"), IN_PYTHON_PREFIX},
+                                   {conda, IN_PYTHON_PREFIX},
                                    {home, "/.local" IN_PYTHON_PREFIX},
                                    {"/usr/local", IN_PYTHON_PREFIX}};
-  for (size_t i = 0; i < sizeof places / sizeof *places; i++)
-    if (places[i][0] && found_matching(s, places[i][0], places[i][1]))
+  for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+    const char *root = places[i][0], *rest = places[i][1];
+    if (root &&
+        (strchr(rest, '*') ? found_matching(s, root, rest) : found_in(s, root, strlen(root), rest)))
       return true;
+  }
   return false;
 }
 
@@ -214,7 +205,7 @@ static lnt_status find(lnt_nvrtc *out, const lnt_device_info *device, lnt_error 
     return LNT_FAIL(err, LNT_EUNAVAILABLE, "cannot use LUNATILE_NVRTC=%s as NVRTC: %s", chosen,
                     why.message);
   }
-  if (found_by_loader(&s) || found_in_toolkits(&s) || found_in_wheels(&s))
+  if (found_by_loader(&s) || found_installed(&s))
     return LNT_OK;
 
   static const char advice[] = "CUDA Toolkit, or set LUNATILE_NVRTC to the library's path";

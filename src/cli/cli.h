@@ -1,10 +1,13 @@
-/* Ctrl-C. The first raises the Lua error "interrupted!" in what is running; a second ends the
- * process, which is the only way out of code that never returns to Lua. */
-#ifndef LNT_CLI_INTERRUPT_H
-#define LNT_CLI_INTERRUPT_H
+/* What the command's files share. */
+#ifndef LNT_CLI_CLI_H
+#define LNT_CLI_CLI_H
 
 #include <lua.h>
 #include <stdbool.h>
+
+/* The modules that lua/types/editor.lua and lua/types/cli.lua describe. */
+int lnt_cli_open_editor(lua_State *L);
+int lnt_cli_open_process(lua_State *L);
 
 /* As lua_pcall on the main thread, open to Ctrl-C. A script may catch the error and go on, unless
  * `insist` is set: then it has a moment to clean up, after which the error recurs until the call
