@@ -54,9 +54,10 @@ void *lnt_lua_disown(lua_State *L, int index, const char *metatable, const char 
   return take_object(owner_at(L, index, metatable, "self", noun));
 }
 
-/* Its upvalue is the metatable's name. */
+/* Its upvalue is the metatable. */
 static int release_object(lua_State *L) {
-  lnt_object_release(take_object(luaL_checkudata(L, 1, lua_tostring(L, lua_upvalueindex(1)))));
+  if (lua_isuserdata(L, 1) && lua_getmetatable(L, 1) && lua_rawequal(L, -1, lua_upvalueindex(1)))
+    lnt_object_release(take_object(lua_touserdata(L, 1)));
   return 0;
 }
 
@@ -64,10 +65,10 @@ void lnt_lua_object_class(lua_State *L, const char *name, const lnt_lua_function
                           const luaL_Reg *metamethods) {
   lnt_lua_class(L, name, methods, metamethods ? metamethods : &(const luaL_Reg){0});
   luaL_getmetatable(L, lua_pushfstring(L, "lunatile.%s", name));
-  lua_insert(L, -2);
+  lua_pushvalue(L, -1);
   lua_pushcclosure(L, release_object, 1);
   lua_setfield(L, -2, "__gc");
-  lua_pop(L, 1);
+  lua_pop(L, 2);
 }
 
 /* An entry goes before its userdata is finalised, so no address in the table is ever stale. */
