@@ -32,7 +32,7 @@ describe("data as text", function()
 
   it("is never code", function()
     for _, text in ipairs { "", "1", "{1 + 1}", "{f()}", "{x}", "{a = 1, a = 2}", "{1} {2}", '{"',
-      "{[1] = }", '{"\\999"}', '{parse"("}', "{,}", "{[false] = 1}",
+      "{[1] = }", '{"\\999"}', '{parse"("}', "{,}", "{[false] = 1}", "{[false{}}",
       ("{"):rep(99) .. ("}"):rep(99) } do
       local value, why = data.decode(text)
       assert.is_nil(value, text)
