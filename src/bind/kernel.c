@@ -92,7 +92,7 @@ static void read_patch(lnt_lua_reader *reader, lnt_lua_template into, size_t siz
 }
 
 /* The string is on top of the stack. */
-static void read_bytes(lnt_kernel_argument *out, lnt_lua_reader *reader, int table) {
+static void read_bytes(lnt_parameter *out, lnt_lua_reader *reader, int table) {
   static const char *const keys[] = {"bytes", "patches", NULL};
   lua_State *L = reader->L;
   lnt_lua_keys(L, table, "a fixed argument", keys);
@@ -100,7 +100,7 @@ static void read_bytes(lnt_kernel_argument *out, lnt_lua_reader *reader, int tab
     lnt_lua_expected(L, -1, "an argument's bytes", "a string");
   out->size = lua_rawlen(L, -1);
   const lnt_lua_template into = {lnt_lua_anchored(reader, out->size), &out->patches};
-  out->bytes = memcpy(into.bytes, lua_tostring(L, -1), out->size);
+  out->data = memcpy(into.bytes, lua_tostring(L, -1), out->size);
   if (lua_getfield(L, table, "patches") == LUA_TNIL)
     return;
   const int count = lnt_lua_list_length(L, -1, "an argument's patches", INT16_MAX);
@@ -110,12 +110,12 @@ static void read_bytes(lnt_kernel_argument *out, lnt_lua_reader *reader, int tab
   }
 }
 
-static void read_slot(lnt_kernel_argument *out, lnt_lua_reader *reader, int table) {
+static void read_slot(lnt_parameter *out, lnt_lua_reader *reader, int table) {
   static const char *const keys[] = {"slot", "tma", "extents", "strides", NULL};
   lua_State *L = reader->L;
   lnt_lua_keys(L, table, "a kernel's argument", keys);
   lua_getfield(L, table, "slot");
-  out->slot = lnt_lua_string(L, -1, "an argument's slot");
+  out->name = lnt_lua_string(L, -1, "an argument's slot");
   lnt_lua_anchor(reader);
   if (lua_getfield(L, table, "tma") == LUA_TNIL)
     return;
@@ -124,7 +124,8 @@ static void read_slot(lnt_kernel_argument *out, lnt_lua_reader *reader, int tabl
     lnt_lua_expected(L, -1, "an argument's tma", "a lunatile.Tma");
   lnt_tma *tma = memcpy(lnt_lua_anchored(reader, sizeof *tma), given, sizeof *tma);
   const lnt_lua_template into = {tma, &out->patches};
-  out->tma = tma;
+  out->data = tma;
+  out->size = sizeof *tma;
   if (lua_getfield(L, table, "extents") != LUA_TNIL)
     lnt_lua_sizes(reader, "a tensor map's extents", into, tma->extent, tma->rank, 1);
   if (lua_getfield(L, table, "strides") != LUA_TNIL)
@@ -150,11 +151,11 @@ static int kernel_plan(lua_State *L) {
   lnt_lua_slots(&reader, SLOTS, &reader.signature);
 
   const int count = lnt_lua_list_length(L, ARGUMENTS, "a kernel's arguments", LNT_MAX_ARGUMENTS);
-  lnt_kernel_argument *arguments = lnt_lua_anchored(&reader, count * sizeof *arguments);
+  lnt_parameter *arguments = lnt_lua_anchored(&reader, count * sizeof *arguments);
   for (int i = 0, table = reader.anchors + 1; i < count; i++) {
     if (lua_rawgeti(L, ARGUMENTS, i + 1) != LUA_TTABLE)
       lnt_lua_expected(L, table, "a kernel's argument", "a table");
-    arguments[i] = (lnt_kernel_argument){0};
+    arguments[i] = (lnt_parameter){0};
     (lua_getfield(L, table, "bytes") != LUA_TNIL ? read_bytes : read_slot)(&arguments[i], &reader,
                                                                            table);
     lua_settop(L, reader.anchors);

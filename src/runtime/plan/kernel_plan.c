@@ -35,9 +35,10 @@ static lnt_status check(const lnt_action *action, const int64_t *extents, lnt_er
 }
 
 /* The map of a tensor that is absent is all zeros. */
-static lnt_status write_map(lnt_tensor_map *out, const lnt_function *function,
+static lnt_status write_map(lnt_tensor_map *out, const lnt_kernel_action *kernel,
                             const lnt_parameter *parameter, const int64_t *extents, void *address,
                             lnt_error *err) {
+  const lnt_function *function = kernel->function;
   const lnt_kernel_backend *kernels = function->device->backend->kernels;
   if (!address) {
     *out = (lnt_tensor_map){0};
@@ -48,7 +49,8 @@ static lnt_status write_map(lnt_tensor_map *out, const lnt_function *function,
   } else {
     lnt_tma tma = *(const lnt_tma *)parameter->data;
     lnt_patches_apply(&tma, &parameter->patches, extents);
-    LNT_TRY(kernels->encode_tensor_map(out, function->device, &tma, parameter->type, err));
+    LNT_TRY(kernels->encode_tensor_map(out, function->device, &tma,
+                                       kernel->slots[parameter->slot].declared.type, err));
   }
   return kernels->address_tensor_map(out, function, address, err);
 }
@@ -74,8 +76,7 @@ static lnt_status run(const lnt_action *action, const lnt_invocation *call, lnt_
     } else if (parameter->kind == LNT_PASS_SCALAR) {
       order.values[i] = arguments[parameter->slot];
     } else if (parameter->kind == LNT_PASS_TENSOR_MAP) {
-      LNT_TRY(write_map(map, kernel->function, parameter, call->extents, arguments[parameter->slot],
-                        err));
+      LNT_TRY(write_map(map, kernel, parameter, call->extents, arguments[parameter->slot], err));
       order.values[i] = map++;
     } else {
       order.values[i] = memcpy(room, parameter->data, parameter->size);
@@ -138,67 +139,64 @@ static lnt_status check_tensor_map(const lnt_tma *tma, const lnt_owned_slot *slo
   return LNT_OK;
 }
 
-static lnt_status keep(lnt_parameter *out, lnt_plan *plan, const void *bytes, size_t size,
-                       const lnt_patches *patches, lnt_error *err) {
-  out->data = lnt_arena_copy(&plan->arena, bytes, size, err);
-  return out->data ? lnt_patches_copy(&out->patches, &plan->arena, patches, err) : LNT_ENOMEM;
-}
-
-/* Checks the map at each corner of the ranges, and has the device try it at the first. */
-static lnt_status make_map(lnt_parameter *out, lnt_plan *plan, const lnt_kernel_argument *argument,
-                           lnt_error *err) {
+/* Checks the map at each corner of the ranges, and has the device encode it at the first. */
+static lnt_status try_map(lnt_tensor_map *out, const lnt_plan *plan, const lnt_parameter *parameter,
+                          lnt_error *err) {
   const lnt_kernel_backend *kernels = plan->device->backend->kernels;
-  const lnt_patches *patches = &argument->patches;
-  lnt_tensor_map map = {0};
+  const lnt_owned_slot *slot = &plan->slots[parameter->slot];
   int64_t extents[LNT_MAX_EXTENTS];
   for (int corner = 0; lnt_extents_corner(extents, &plan->extents, corner); corner++) {
-    lnt_tma tma = *argument->tma;
-    lnt_patches_apply(&tma, patches, extents);
-    LNT_TRY(check_tensor_map(&tma, &plan->slots[out->slot], extents, err));
+    lnt_tma tma = *(const lnt_tma *)parameter->data;
+    lnt_patches_apply(&tma, &parameter->patches, extents);
+    LNT_TRY(check_tensor_map(&tma, slot, extents, err));
     if (corner == 0 && kernels->encode_tensor_map) {
       LNT_TRY(lnt_device_enter(plan->device, err));
       const lnt_status status =
-          kernels->encode_tensor_map(&map, plan->device, &tma, out->type, err);
+          kernels->encode_tensor_map(out, plan->device, &tma, slot->declared.type, err);
       lnt_device_leave(plan->device);
       LNT_TRY(status);
     }
   }
-  return patches->count > 0 ? keep(out, plan, argument->tma, sizeof(lnt_tma), patches, err)
-                            : keep(out, plan, &map, sizeof map, patches, err);
-}
-
-static lnt_status make_parameter(lnt_parameter *out, lnt_plan *plan,
-                                 const lnt_kernel_argument *argument, lnt_error *err) {
-  if (!argument->slot) {
-    if (argument->size == 0 || argument->size > MAX_PARAMETER_BYTES)
-      return LNT_FAIL(err, LNT_ELIMIT, "an argument has %zu bytes, but must have from 1 to %d",
-                      argument->size, MAX_PARAMETER_BYTES);
-    *out = (lnt_parameter){LNT_PASS_BYTES, .size = argument->size};
-    return keep(out, plan, argument->bytes, out->size, &argument->patches, err);
-  }
-
-  const int index = lnt_slots_find(plan->slots, plan->slot_count, argument->slot);
-  if (index < 0)
-    return LNT_FAIL(err, LNT_EINVALID, "an argument names %s, which is not a slot", argument->slot);
-  const lnt_slot *slot = &plan->slots[index].declared;
-  if (argument->tma) {
-    *out = (lnt_parameter){LNT_PASS_TENSOR_MAP, index, slot->type, .size = sizeof(lnt_tensor_map)};
-    return make_map(out, plan, argument, err);
-  }
-  *out = slot->kind == LNT_SLOT_SCALAR
-             ? (lnt_parameter){LNT_PASS_SCALAR, index, .size = lnt_type_bytes(slot->type)}
-             : (lnt_parameter){LNT_PASS_ADDRESS, index, .size = sizeof(void *)};
   return LNT_OK;
 }
 
+static lnt_status make_parameter(lnt_parameter *out, lnt_plan *plan, lnt_parameter given,
+                                 lnt_error *err) {
+  lnt_tensor_map map = {0};
+  *out = given;
+  if (given.name) {
+    out->slot = lnt_slots_find(plan->slots, plan->slot_count, given.name);
+    if (out->slot < 0)
+      return LNT_FAIL(err, LNT_EINVALID, "an argument names %s, which is not a slot", given.name);
+    const lnt_slot *slot = &plan->slots[out->slot].declared;
+    const bool is_scalar = slot->kind == LNT_SLOT_SCALAR;
+    out->name = slot->name;
+    out->kind = given.data ? LNT_PASS_TENSOR_MAP : is_scalar ? LNT_PASS_SCALAR : LNT_PASS_ADDRESS;
+    out->size = given.data  ? sizeof map
+                : is_scalar ? (size_t)lnt_type_bytes(slot->type)
+                            : sizeof(void *);
+  } else if (given.size == 0 || given.size > MAX_PARAMETER_BYTES) {
+    return LNT_FAIL(err, LNT_ELIMIT, "an argument has %zu bytes, but must have from 1 to %d",
+                    given.size, MAX_PARAMETER_BYTES);
+  }
+  if (out->kind == LNT_PASS_TENSOR_MAP) {
+    LNT_TRY(try_map(&map, plan, out, err));
+    if (given.patches.count == 0)
+      given = (lnt_parameter){.data = &map, .size = sizeof map};
+  }
+  out->data = lnt_arena_copy(&plan->arena, given.data, given.size, err);
+  return out->data ? lnt_patches_copy(&out->patches, &plan->arena, &given.patches, err)
+                   : LNT_ENOMEM;
+}
+
 static lnt_status make_parameters(lnt_kernel_action *kernel, lnt_plan *plan,
-                                  const lnt_kernel_argument *arguments, lnt_error *err) {
+                                  const lnt_parameter *arguments, lnt_error *err) {
   size_t patched_bytes = 0;
   for (int i = 0, maps = 0; i < kernel->parameter_count; i++) {
-    if (arguments[i].tma && ++maps > LNT_MAX_TENSOR_MAPS)
+    LNT_TRY(make_parameter(&kernel->parameters[i], plan, arguments[i], err));
+    if (kernel->parameters[i].kind == LNT_PASS_TENSOR_MAP && ++maps > LNT_MAX_TENSOR_MAPS)
       return LNT_FAIL(err, LNT_ELIMIT, "a kernel takes at most %d tensor maps",
                       LNT_MAX_TENSOR_MAPS);
-    LNT_TRY(make_parameter(&kernel->parameters[i], plan, &arguments[i], err));
     if (arguments[i].patches.count > 0 && (patched_bytes += arguments[i].size) > MAX_PATCHED_BYTES)
       return LNT_FAIL(err, LNT_ELIMIT, "the arguments that depend on extents have over %d bytes",
                       MAX_PATCHED_BYTES);
@@ -207,7 +205,7 @@ static lnt_status make_parameters(lnt_kernel_action *kernel, lnt_plan *plan,
 }
 
 static lnt_status make(lnt_plan **out, lnt_function *function, const lnt_kernel_shape *shape,
-                       const lnt_signature *signature, const lnt_kernel_argument *arguments,
+                       const lnt_signature *signature, const lnt_parameter *arguments,
                        int argument_count, int64_t clusters, lnt_error *err) {
   LNT_TRY(lnt_plan_create(out, function->device, signature, err));
   lnt_plan *plan = *out;
@@ -232,7 +230,7 @@ static lnt_status make(lnt_plan **out, lnt_function *function, const lnt_kernel_
 }
 
 lnt_status lnt_plan_kernel(lnt_plan **out, lnt_function *function, const lnt_kernel_shape *shape,
-                           const lnt_signature *signature, const lnt_kernel_argument *arguments,
+                           const lnt_signature *signature, const lnt_parameter *arguments,
                            int argument_count, lnt_error *err) {
   int64_t clusters = 0;
   if (shape->persistent)

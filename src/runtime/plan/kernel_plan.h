@@ -15,35 +15,26 @@ typedef struct lnt_kernel_shape {
   bool persistent; /* The grid's x is cut to the clusters that are resident at once. */
 } lnt_kernel_shape;
 
-/* One parameter of a kernel. With a slot, it is the tensor's address, a tensor map of it if `tma`
- * is set, or the scalar's value. Without one, it is `size` bytes. */
-typedef struct lnt_kernel_argument {
-  const char *slot;
-  const lnt_tma *tma;
-  const void *bytes;
-  size_t size;
-  lnt_patches patches; /* Of the bytes, or of the lnt_tma. */
-} lnt_kernel_argument;
+/* One parameter of a kernel. */
+typedef struct lnt_parameter {
+  enum { LNT_PASS_BYTES, LNT_PASS_ADDRESS, LNT_PASS_SCALAR, LNT_PASS_TENSOR_MAP } kind;
+  int slot;
+  const char *name; /* Of that slot, or NULL for bytes. */
+  size_t size;      /* As the kernel takes it. */
+  const void
+      *data; /* The bytes; for a tensor map its lnt_tma, which a plan encodes if it is fixed. */
+  lnt_patches patches; /* Of `data`. */
+} lnt_parameter;
 
 /* A plan that launches the kernel once, or does nothing if the grid is empty. Fails with
- * LNT_ELIMIT if the device or the kernel cannot take the geometry. The caller vouches that the
- * arguments are the kernel's parameters, in number and in size, and are at most
- * LNT_MAX_ARGUMENTS. */
+ * LNT_ELIMIT if the device or the kernel cannot take the geometry. Each argument has a name, data
+ * with its size, or both for a tensor map. The caller vouches that they are the kernel's
+ * parameters, in number and in size, and are at most LNT_MAX_ARGUMENTS. */
 lnt_status lnt_plan_kernel(lnt_plan **out, lnt_function *function, const lnt_kernel_shape *shape,
-                           const lnt_signature *signature, const lnt_kernel_argument *arguments,
+                           const lnt_signature *signature, const lnt_parameter *arguments,
                            int argument_count, lnt_error *err);
 
 /* ---- The inside ---- */
-
-typedef struct lnt_parameter {
-  enum { LNT_PASS_ADDRESS, LNT_PASS_SCALAR, LNT_PASS_TENSOR_MAP, LNT_PASS_BYTES } kind;
-  int slot;
-  lnt_type type; /* Of a tensor map's elements. */
-  size_t size;   /* As the kernel takes it. */
-  const void
-      *data; /* The bytes, or the tensor map without its address, or if that varies its lnt_tma. */
-  lnt_patches patches; /* Of `data`. */
-} lnt_parameter;
 
 typedef struct lnt_kernel_action {
   lnt_action base;

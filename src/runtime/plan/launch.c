@@ -129,8 +129,8 @@ static lnt_status check_layout(const lnt_frame *frame, const lnt_owned_slot *slo
   return LNT_OK;
 }
 
-lnt_status lnt_check_tensor(const lnt_frame *frame, const lnt_owned_slot *slot,
-                            const lnt_tensor *tensor, lnt_error *err) {
+inline lnt_status lnt_check_tensor(const lnt_frame *frame, const lnt_owned_slot *slot,
+                                   const lnt_tensor *tensor, lnt_error *err) {
   const lnt_slot *wanted = &slot->declared;
   if (!tensor)
     return wanted->optional ? LNT_OK
