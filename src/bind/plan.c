@@ -32,21 +32,20 @@ static const lnt_tensor *tensor_value(lua_State *L, const char *what) {
   return tensor ? tensor : lnt_lua_tensor(L, VALUE, what); /* Which raises the reason. */
 }
 
-static void add_slot_names(luaL_Buffer *text, const lnt_plan *plan) {
+static const char *push_slot_names(lua_State *L, const lnt_plan *plan) {
+  luaL_Buffer text;
+  luaL_buffinit(L, &text);
   for (int i = 0; i < plan->slot_count && i <= LNT_FEW_SLOTS; i++) {
-    luaL_addstring(text, i > 0 ? ", " : "");
-    luaL_addstring(text, i < LNT_FEW_SLOTS ? plan->slots[i].name : "...");
+    luaL_addstring(&text, i > 0 ? ", " : "");
+    luaL_addstring(&text, i < LNT_FEW_SLOTS ? plan->slots[i].name : "...");
   }
+  luaL_pushresult(&text);
+  return lua_tostring(L, -1);
 }
 
 static _Noreturn void raise_unknown_key(lua_State *L, const lnt_plan *plan) {
-  luaL_Buffer known;
-  luaL_buffinit(L, &known);
-  luaL_addstring(&known, "one of ");
-  add_slot_names(&known, plan);
-  luaL_addstring(&known, plan->slot_count > 0 ? ", stream, workspace" : "stream, workspace");
-  luaL_addstring(&known, plan->extents.count > 0 ? ", extents" : "");
-  luaL_pushresult(&known);
+  lua_pushfstring(L, "one of %s%sstream, workspace%s", push_slot_names(L, plan),
+                  plan->slot_count > 0 ? ", " : "", plan->extents.count > 0 ? ", extents" : "");
   lnt_lua_expected(L, KEY, "unknown key in a launch: it", lua_tostring(L, -1));
 }
 
@@ -127,8 +126,10 @@ static void read_arguments(lua_State *L, call *c) {
   c->stream = lnt_device_stream(c->plan->device);
   c->workspace = NULL;
   c->extents = NULL;
-  for (int i = 0, count = c->plan->slot_count; i < count; i++)
-    c->given[i].tensor = NULL, c->given[i].scalar = NULL;
+  for (int i = 0, count = c->plan->slot_count; i < count; i++) {
+    c->given[i].tensor = NULL;
+    c->given[i].scalar = NULL;
+  }
   for (int top = lua_gettop(L); top < KEY; top++)
     lua_pushnil(L);
   for (; lua_next(L, TABLE); lua_settop(L, KEY))
@@ -167,13 +168,12 @@ static void *own_workspace(lua_State *L, const call *c) {
     lnt_lua_raise(L, "the workspace is on device %s, but the plan is for %s",
                   lnt_device_label_of(tensor->device).text,
                   lnt_device_label_of(c->plan->device).text);
-  lnt_error err;
-  lnt_lua_check(L, lnt_tensor_check_mutable(tensor, "the workspace", &err), &err);
-  lnt_lua_check(L, lnt_check_writable(&tensor->layout, "the workspace", &err), &err);
+  LNT_LUA_CALL(L, lnt_tensor_check_mutable, tensor, "the workspace");
+  LNT_LUA_CALL(L, lnt_check_writable, &tensor->layout, "the workspace");
   if (lnt_layout_size(&tensor->layout.inner) != tensor->highest - tensor->lowest + 1)
     lnt_lua_raise(L, "the workspace must have no gaps, but has layout %s",
                   lnt_composed_brief(&tensor->layout).text);
-  lnt_lua_check(L, lnt_stream_keep(c->stream, &tensor->buffer->object, &err), &err);
+  LNT_LUA_CALL(L, lnt_stream_keep, c->stream, &tensor->buffer->object);
   return lnt_pointer(tensor->begin);
 }
 
@@ -257,13 +257,8 @@ static int plan_extents(lua_State *L) {
 
 static int plan_tostring(lua_State *L) {
   const lnt_plan *plan = lnt_lua_plan(L, 1, "self");
-  luaL_Buffer text;
-  luaL_buffinit(L, &text);
-  luaL_addstring(&text, "plan{");
-  add_slot_names(&text, plan);
-  luaL_addstring(&text, "} on ");
-  luaL_addstring(&text, lnt_device_label_of(plan->device).text);
-  luaL_pushresult(&text);
+  lua_pushfstring(L, "plan{%s} on %s", push_slot_names(L, plan),
+                  lnt_device_label_of(plan->device).text);
   return 1;
 }
 
