@@ -17,6 +17,7 @@ foreach(name IN ITEMS
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE lunatile::host)
 endforeach()
+target_link_options(dynamic_test PRIVATE LINKER:--wrap=malloc)
 target_link_options(packing_test PRIVATE LINKER:--wrap=lnt_type_bits)
 target_link_options(starved_test PRIVATE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=strdup,--wrap=free)

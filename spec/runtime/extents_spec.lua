@@ -98,6 +98,15 @@ describe("a plan over extents", function()
     refuses(function() filled(fill(5, 7), 5, { extents = {} }) end, "unknown key")
   end)
 
+  it("checks a tensor that fitted again, when they change or are no longer stated", function()
+    local plan, src, out = copy(m), counting(lt.layout(3)), cpu:tensor("i32", lt.layout(5))
+    plan { src, out, extents = { m = 3 } }
+    refuses(function() plan { src, out } end, "out has layout 5:1, but with m = 3")
+    refuses(function() plan { src, out, extents = { m = 4 } } end, "src has layout 3:1")
+    plan { counting(lt.layout(5)), out }
+    refuses(function() plan { src, out } end, "out has layout 5:1, but with m = 3")
+  end)
+
   it("needs one stated only if it varies and no tensor shows it", function()
     local plan = fill(8, 1, m)
     refuses(function() filled(plan, 8) end, "no required tensor has a mode of extent m")

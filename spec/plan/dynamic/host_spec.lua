@@ -8,5 +8,6 @@ local function passes(arguments)
 end
 
 describe("a dynamic plan in C", function()
-  it("takes stated extents, and uses the leading part of its operands", function() passes "" end)
+  it("takes stated extents without allocating, and on several threads #threads",
+    function() passes "" end)
 end)
