@@ -18,6 +18,17 @@ typedef enum lnt_ptx_agent {
   LNT_PTX_BY_ASYNC_STORE /* The same for st.async, which needs no proxy fence. */
 } lnt_ptx_agent;
 
+/* A strong access is volatile or atomic, and does not race with another such. */
+typedef enum lnt_ptx_kind {
+  LNT_PTX_READ,
+  LNT_PTX_STRONG_READ,
+  LNT_PTX_STRONG_WRITE,
+  LNT_PTX_EQUAL_WRITE, /* Of the same value as another write, which it is not ordered with. */
+  LNT_PTX_WRITE,
+  LNT_PTX_UPDATE, /* A strong write that reads too. It is noted as the former. */
+  LNT_PTX_ADDRESS /* Any, for a message. */
+} lnt_ptx_kind;
+
 /* Who made an access, and when. machine/order.h explains the first three fields. */
 typedef struct lnt_ptx_stamp {
   uint32_t epoch, lanes;
@@ -39,8 +50,7 @@ typedef struct lnt_ptx_access {
   const lnt_ptx_instruction *instruction;
   const struct lnt_ptx_clock *known;
   lnt_ptx_stamp stamp;
-  uint32_t own;   /* The lanes of the warp whose earlier accesses it follows. */
-  bool is_strong; /* Volatile or atomic: it does not race with another such. */
+  uint32_t own; /* The lanes of the warp whose earlier accesses it follows. */
 } lnt_ptx_access;
 
 /* For any agent before LNT_PTX_BY_WGMMA. The lane of LNT_PTX_BY_WARP is ignored. */
@@ -65,11 +75,11 @@ static inline uint64_t lnt_ptx_offset_in_block(uint64_t address) {
   return address % (UINT64_C(1) << LNT_PTX_RANK_SHIFT);
 }
 
-/* These check the bounds and the order, and move any number of bytes. */
-void lnt_ptx_read(const lnt_ptx_access *access, lnt_ptx_space space, uint64_t address, void *to,
-                  size_t bytes);
-void lnt_ptx_write(const lnt_ptx_access *access, lnt_ptx_space space, uint64_t address,
-                   const void *from, size_t bytes);
+/* Checks the bounds and the order, and reads or writes one or more bytes. An update is of one
+ * aligned element, and has lnt_ptx_apply change it as `data` says. */
+void lnt_ptx_move(const lnt_ptx_access *access, lnt_ptx_kind kind, lnt_ptx_space space,
+                  uint64_t address, void *data, size_t bytes);
+void lnt_ptx_apply(unsigned char *memory, void *data);
 
 /* Combines `bytes` of elements of that type into memory, each atomically. */
 void lnt_ptx_reduce(const lnt_ptx_access *access, lnt_ptx_space space, uint64_t address,

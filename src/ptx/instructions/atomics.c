@@ -70,8 +70,8 @@ uint64_t lnt_ptx_combine(lnt_ptx_reduction reduction, lnt_ptx_type type, uint64_
   return combine(&(change){.reduction = reduction, .type = type, .old = a, .operand = b});
 }
 
-static void apply(unsigned char *memory, void *context) {
-  change *c = context;
+void lnt_ptx_apply(unsigned char *memory, void *data) {
+  change *c = data;
   const size_t bytes = (size_t)lnt_ptx_bits(c->type) / 8;
   c->old = 0;
   memcpy(&c->old, memory, bytes);
@@ -85,7 +85,7 @@ void lnt_ptx_reduce(const lnt_ptx_access *access, lnt_ptx_space space, uint64_t 
   for (size_t done = 0; done + width <= bytes; done += width) {
     change c = {.reduction = reduction, .type = type};
     memcpy(&c.operand, (const unsigned char *)from + done, width);
-    lnt_ptx_update(access, space, address + done, width, apply, &c);
+    lnt_ptx_move(access, LNT_PTX_UPDATE, space, address + done, &c, width);
   }
 }
 
@@ -110,7 +110,8 @@ static void run_atomic(lnt_ptx_step *step) {
     c.replacement = c.reduction == LNT_PTX_CAS ? step->in[2][lane] : 0;
     for (int i = 0; i < count; i++) {
       c.operand = step->in[1 + i][lane];
-      lnt_ptx_update(&access, space, addresses[lane] + (uint64_t)i * width, width, apply, &c);
+      lnt_ptx_move(&access, LNT_PTX_UPDATE, space, addresses[lane] + (uint64_t)i * width, &c,
+                   width);
       if (instruction->outs > 0)
         step->out[i][lane] = c.old;
     }

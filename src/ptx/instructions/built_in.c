@@ -32,7 +32,7 @@ static uint64_t read_generic(lnt_ptx_step *step, uint64_t address, size_t bytes)
   const lnt_ptx_access access = lnt_ptx_access_by(step, LNT_PTX_BY_THREAD, lane_of(step));
   const lnt_ptx_space space = lnt_ptx_space_of(&address);
   uint64_t value = 0;
-  lnt_ptx_read(&access, space, address, &value, bytes);
+  lnt_ptx_move(&access, LNT_PTX_READ, space, address, &value, bytes);
   return value;
 }
 

@@ -55,15 +55,17 @@ static inline __attribute__((always_inline)) void start(transfer *t, const lnt_p
 /* Checks and moves each lane's bytes. A generic instruction may reach several spaces. */
 static void move_each(lnt_ptx_step *step, transfer *t, bool writes) {
   lnt_ptx_access access = lnt_ptx_access_by(step, LNT_PTX_BY_THREAD, 0);
-  access.is_strong = step->instruction->says.strong;
-  access.stamp.is_near = access.is_strong && step->instruction->says.near;
+  const lnt_ptx_modifiers *says = &step->instruction->says;
+  const lnt_ptx_kind kind = says->strong ? (writes ? LNT_PTX_STRONG_WRITE : LNT_PTX_STRONG_READ)
+                                         : (writes ? LNT_PTX_WRITE : LNT_PTX_READ);
+  access.stamp.is_near = says->strong && says->near;
   uint32_t lanes_in[LNT_PTX_PARAM + 1] = {0};
   lanes_in[step->instruction->space] = step->lanes;
   LNT_PTX_EACH_OF(lane, lanes_in[LNT_PTX_GENERIC])
     lanes_in[lnt_ptx_space_of(&t->addresses[lane])] |= lnt_ptx_lane_bit(lane);
   for (int space = LNT_PTX_GLOBAL; space <= LNT_PTX_PARAM; space++)
     if (lanes_in[space]) {
-      lnt_ptx_move_lanes(&access, space, lanes_in[space], t->addresses, t->data, t->bytes, writes);
+      lnt_ptx_move_lanes(&access, kind, space, lanes_in[space], t->addresses, t->data, t->bytes);
       lnt_ptx_observe(step, space, lanes_in[space], t->addresses, (int)t->bytes, writes);
     }
 }
@@ -169,11 +171,13 @@ static void copy_async(lnt_ptx_step *step, bool has_predicate) {
       partial |= lnt_ptx_lane_bit(lane);
       lnt_ptx_move_to(&access, lane);
       lnt_ptx_require_aligned(&access, LNT_PTX_GLOBAL, step->in[1][lane], bytes);
-      lnt_ptx_read(&access, LNT_PTX_GLOBAL, step->in[1][lane], data + (size_t)lane * bytes, read);
+      lnt_ptx_move(&access, LNT_PTX_READ, LNT_PTX_GLOBAL, step->in[1][lane],
+                   data + (size_t)lane * bytes, read);
     }
   }
-  lnt_ptx_move_lanes(&access, LNT_PTX_GLOBAL, whole, step->in[1], data, bytes, false);
-  lnt_ptx_move_lanes(&access, LNT_PTX_SHARED, step->lanes, destinations, data, bytes, true);
+  lnt_ptx_move_lanes(&access, LNT_PTX_READ, LNT_PTX_GLOBAL, whole, step->in[1], data, bytes);
+  lnt_ptx_move_lanes(&access, LNT_PTX_WRITE, LNT_PTX_SHARED, step->lanes, destinations, data,
+                     bytes);
   lnt_ptx_observe(step, LNT_PTX_GLOBAL, whole | partial, step->in[1], (int)bytes, false);
   lnt_ptx_observe(step, LNT_PTX_SHARED, step->lanes, destinations, (int)bytes, true);
 }

@@ -48,19 +48,18 @@ static bool follows_init(const lnt_ptx_access *access, const lnt_ptx_stamp *init
 /* If it has not been initialised, an init that comes later shows the race. Until then it is a
  * barrier that never opens. */
 static target find(lnt_ptx_step *step, unsigned lane, uint64_t address) {
-  lnt_ptx_access access = lnt_ptx_access_by(step, LNT_PTX_BY_THREAD, (int)lane);
+  const lnt_ptx_access access = lnt_ptx_access_by(step, LNT_PTX_BY_THREAD, (int)lane);
   const lnt_ptx_touch touch = {&access, LNT_PTX_STRONG_READ, LNT_PTX_SHARED, address, BYTES, NULL,
                                NULL};
   lnt_ptx_require_aligned(&access, LNT_PTX_SHARED, address, BYTES);
   target found = {step, (int)lane, lnt_ptx_owner(&touch), NULL};
   found.barrier = lookup(found.block, address);
   if (!found.barrier) {
-    access.is_strong = true;
-    lnt_ptx_read(&access, LNT_PTX_SHARED, address, &(handle){0}, BYTES);
+    lnt_ptx_move(&access, LNT_PTX_STRONG_READ, LNT_PTX_SHARED, address, &(handle){0}, BYTES);
     if (step->warp->cluster->unwritten.status == LNT_OK)
       lnt_ptx_report(&touch, NULL, "uninitialised", ", which holds no mbarrier");
   } else if (!follows_init(&access, &found.barrier->init)) {
-    lnt_ptx_report_race(&touch, address, &found.barrier->init, found.barrier->init.lanes, false);
+    lnt_ptx_report_race(&touch, address, &found.barrier->init);
   }
   return found;
 }
@@ -108,11 +107,8 @@ static int32_t count_of(const target *t, uint64_t operand) {
 
 /* ---- Beginning and ending ---- */
 
-static lnt_ptx_mbarrier *entry_for(const target *t, uint64_t address) {
+static lnt_ptx_mbarrier *add_entry(const target *t, uint64_t address) {
   lnt_ptx_block *block = t->block;
-  for (int i = 0; i < block->mbarrier_count; i++)
-    if (block->mbarriers[i].address == address)
-      return &block->mbarriers[i];
   if (block->mbarrier_count == LNT_PTX_MAX_MBARRIERS)
     lnt_ptx_fault(t->step, t->lane, "limit", "passes the emulator's %d mbarriers in a block",
                   LNT_PTX_MAX_MBARRIERS);
@@ -131,10 +127,11 @@ static void init(lnt_ptx_step *step) {
     const uint64_t address = address_of(step, lane);
     const lnt_ptx_access access = lnt_ptx_access_by(step, LNT_PTX_BY_THREAD, (int)lane);
     const target t = {step, (int)lane, step->warp->block, NULL};
-    lnt_ptx_mbarrier *barrier = entry_for(&t, address);
-    const handle own = {MARK, (uint32_t)(barrier - t.block->mbarriers)};
+    lnt_ptx_mbarrier *barrier = lnt_ptx_mbarrier_at(t.block, address);
+    barrier = barrier ? barrier : add_entry(&t, address);
+    handle own = {MARK, (uint32_t)(barrier - t.block->mbarriers)};
     lnt_ptx_require_aligned(&access, LNT_PTX_SHARED, address, BYTES);
-    lnt_ptx_write(&access, LNT_PTX_SHARED, address, &own, BYTES);
+    lnt_ptx_move(&access, LNT_PTX_WRITE, LNT_PTX_SHARED, address, &own, BYTES);
     barrier->count = barrier->pending = count_of(&t, step->in[1][lane]);
     barrier->bytes = 0;
     barrier->phase = 0;
@@ -148,7 +145,8 @@ static void init(lnt_ptx_step *step) {
 static void invalidate(lnt_ptx_step *step) {
   LNT_PTX_EACH_OF(lane, step->lanes) {
     const lnt_ptx_access access = lnt_ptx_access_by(step, LNT_PTX_BY_THREAD, (int)lane);
-    lnt_ptx_write(&access, LNT_PTX_SHARED, address_of(step, lane), &(handle){0}, BYTES);
+    lnt_ptx_move(&access, LNT_PTX_WRITE, LNT_PTX_SHARED, address_of(step, lane), &(handle){0},
+                 BYTES);
   }
 }
 
@@ -298,7 +296,7 @@ static void store_async(lnt_ptx_step *step) {
     lnt_ptx_access access = lnt_ptx_access_by_mbarrier(step, (int)lane, mbarrier);
     access.stamp.agent = LNT_PTX_BY_ASYNC_STORE;
     lnt_ptx_require_aligned(&access, LNT_PTX_SHARED, address_of(step, lane), bytes);
-    lnt_ptx_write(&access, LNT_PTX_SHARED, address_of(step, lane), data, bytes);
+    lnt_ptx_move(&access, LNT_PTX_WRITE, LNT_PTX_SHARED, address_of(step, lane), data, bytes);
     lnt_ptx_complete_bytes(step, (int)lane, mbarrier, bytes);
   }
 }

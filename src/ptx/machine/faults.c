@@ -1,5 +1,6 @@
 #include "ptx/machine/faults.h"
 
+#include "ptx/machine/order.h"
 #include "support/text.h"
 
 #include <inttypes.h>
@@ -10,27 +11,26 @@
 
 enum { CALLERS_SHOWN = 2, FILE_BYTES_SHOWN = 96, WAITS_SHOWN = 5 };
 
-/* A message under construction. */
-typedef struct report {
-  lnt_ptx_worker *worker;
-  lnt_text text;
-  lnt_error error;
-} report;
+/* Part of a message. */
+typedef struct words {
+  char text[sizeof((lnt_error *)NULL)->message];
+} words;
 
-static void begin(report *r, lnt_ptx_worker *worker, const char *kind) {
-  r->worker = worker;
-  r->text = (lnt_text){r->error.message, sizeof r->error.message, 0};
-  lnt_text_add(&r->text, "%s: ", kind);
+__attribute__((format(printf, 1, 2))) static words say(const char *format, ...) {
+  words said;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(said.text, sizeof said.text, format, arguments);
+  va_end(arguments);
+  return said;
 }
 
-#define SAY(r, ...) lnt_text_add(&(r)->text, __VA_ARGS__)
-
 /* What was read from unwritten memory may be the cause of anything but a race. */
-static _Noreturn void finish(report *r) {
-  const lnt_ptx_cluster *cluster = r->worker->current;
-  const bool is_later = cluster && cluster->unwritten.status != LNT_OK &&
-                        strncmp(r->error.message, "race", strlen("race")) != 0;
-  lnt_ptx_stop(r->worker, LNT_EFAULT, (is_later ? &cluster->unwritten : &r->error)->message);
+static _Noreturn void fail(lnt_ptx_worker *worker, const char *kind, words what) {
+  const lnt_ptx_cluster *cluster = worker->current;
+  if (cluster && cluster->unwritten.status != LNT_OK && strcmp(kind, "race") != 0)
+    lnt_ptx_stop(worker, LNT_EFAULT, cluster->unwritten.message);
+  lnt_ptx_stop(worker, LNT_EFAULT, say("%s: %s", kind, what.text).text);
 }
 
 static void add_line(lnt_text *text, const char *before, const lnt_ptx_source_line *at) {
@@ -57,50 +57,50 @@ lnt_ptx_where lnt_ptx_where_is(const lnt_ptx_grid *grid, int place) {
 }
 
 /* A number if there is one dimension, and otherwise as many coordinates as there are. */
-static void say_position(report *r, const int64_t at[3], const int64_t extents[3]) {
+static words position(const int64_t at[3], const int64_t extents[3]) {
   if (extents[2] > 1)
-    SAY(r, "(%" PRId64 ", %" PRId64 ", %" PRId64 ")", at[0], at[1], at[2]);
-  else if (extents[1] > 1)
-    SAY(r, "(%" PRId64 ", %" PRId64 ")", at[0], at[1]);
-  else
-    SAY(r, "%" PRId64, at[0]);
+    return say("(%" PRId64 ", %" PRId64 ", %" PRId64 ")", at[0], at[1], at[2]);
+  return extents[1] > 1 ? say("(%" PRId64 ", %" PRId64 ")", at[0], at[1]) : say("%" PRId64, at[0]);
 }
 
-static void say_thread(report *r, int thread) {
-  const int64_t *block = r->worker->grid->launch->block;
+static words thread_name(const lnt_ptx_grid *grid, int thread) {
   int64_t at[3];
-  lnt_ptx_unflatten(at, thread, block);
-  say_position(r, at, block);
+  lnt_ptx_unflatten(at, thread, grid->launch->block);
+  return position(at, grid->launch->block);
 }
 
-static void say_block(report *r, uint32_t cluster, int rank) {
+static words block_name(const lnt_ptx_grid *grid, uint32_t cluster, int rank) {
   int64_t at[3];
-  lnt_ptx_block_coordinates(at, r->worker->grid->launch, cluster, rank);
-  SAY(r, "block ");
-  say_position(r, at, r->worker->grid->launch->grid);
+  lnt_ptx_block_coordinates(at, grid->launch, cluster, rank);
+  return say("block %s", position(at, grid->launch->grid).text);
 }
+
+#define NO_BARRIER " has not been waited for, or no barrier follows the wait"
+
+/* What each agent is called, and what a race with it lacks if it must be waited for. */
+static const struct {
+  const char *name, *wait;
+} agents[] = {
+    [LNT_PTX_BY_THREAD] = {"thread", NULL},
+    [LNT_PTX_BY_COPY] = {"a cp.async by thread", "that copy" NO_BARRIER},
+    [LNT_PTX_BY_BULK_READ] = {"a bulk copy by thread", "that copy's group" NO_BARRIER},
+    [LNT_PTX_BY_BULK_WRITE] = {"a bulk copy by thread", "that copy's group" NO_BARRIER},
+    [LNT_PTX_BY_WARP] = {"warp", NULL},
+    [LNT_PTX_BY_WGMMA] = {"a wgmma by warpgroup", "that wgmma" NO_BARRIER},
+    [LNT_PTX_BY_MBARRIER] = {"a bulk copy by thread",
+                             "that copy's mbarrier has not been waited for"},
+    [LNT_PTX_BY_ASYNC_STORE] = {"a st.async by thread",
+                                "that copy's mbarrier has not been waited for"},
+};
 
 /* `entry` is one of the stamp's lanes: a lane, a warp or a warpgroup. */
-static void say_who(report *r, const lnt_ptx_stamp *stamp, int entry) {
-  static const char *const agents[] = {
-      [LNT_PTX_BY_THREAD] = "thread",
-      [LNT_PTX_BY_COPY] = "a cp.async by thread",
-      [LNT_PTX_BY_BULK_READ] = "a bulk copy by thread",
-      [LNT_PTX_BY_BULK_WRITE] = "a bulk copy by thread",
-      [LNT_PTX_BY_WARP] = "warp",
-      [LNT_PTX_BY_WGMMA] = "a wgmma by warpgroup",
-      [LNT_PTX_BY_MBARRIER] = "a bulk copy by thread",
-      [LNT_PTX_BY_ASYNC_STORE] = "a st.async by thread",
-  };
-  const int block_warps = r->worker->grid->block_warps, warp = stamp->warp % block_warps;
-  SAY(r, "%s ", agents[stamp->agent]);
-  if (stamp->agent == LNT_PTX_BY_WARP || stamp->agent == LNT_PTX_BY_WGMMA)
-    SAY(r, "%d", entry);
-  else
-    say_thread(r,
-               warp * LNT_PTX_LANES + (stamp->agent >= LNT_PTX_BY_MBARRIER ? stamp->lane : entry));
-  SAY(r, " of ");
-  say_block(r, stamp->cluster, stamp->warp / block_warps);
+static words who(const lnt_ptx_grid *grid, const lnt_ptx_stamp *stamp, int entry) {
+  const bool is_group = stamp->agent == LNT_PTX_BY_WARP || stamp->agent == LNT_PTX_BY_WGMMA;
+  const int lane = stamp->agent >= LNT_PTX_BY_MBARRIER ? stamp->lane : entry;
+  const int thread = stamp->warp % grid->block_warps * LNT_PTX_LANES + lane;
+  return say("%s %s of %s", agents[stamp->agent].name,
+             (is_group ? say("%d", entry) : thread_name(grid, thread)).text,
+             block_name(grid, stamp->cluster, stamp->warp / grid->block_warps).text);
 }
 
 /* A shared address, by the nearest of the variables that it may derive from. */
@@ -130,35 +130,30 @@ static shared_place place_shared(const lnt_ptx_warp *warp, uint64_t origins, uin
   return found;
 }
 
-static void say_shared(report *r, const lnt_ptx_warp *warp, uint64_t origins, uint64_t address) {
+static words shared_name(const lnt_ptx_warp *warp, uint64_t origins, uint64_t address) {
   const shared_place place = place_shared(warp, origins, address);
-  if (!place.variable)
-    SAY(r, "shared address %#" PRIx64, address);
-  else if (place.variable->is_dynamic)
-    SAY(r, "byte %" PRId64 " of dynamic shared memory", place.byte);
-  else
-    SAY(r, "byte %" PRId64 " of shared %s", place.byte, place.variable->name);
-  if (place.rank != warp->block->rank) {
-    SAY(r, " in ");
-    say_block(r, warp->cluster->number, place.rank);
-  }
+  const words name = !place.variable ? say("shared address %#" PRIx64, address)
+                     : place.variable->is_dynamic
+                         ? say("byte %" PRId64 " of dynamic shared memory", place.byte)
+                         : say("byte %" PRId64 " of shared %s", place.byte, place.variable->name);
+  if (place.rank == warp->block->rank)
+    return name;
+  return say("%s in %s", name.text,
+             block_name(warp->worker->grid, warp->cluster->number, place.rank).text);
 }
 
-static void say_global(report *r, const lnt_ptx_area *area, uint64_t origins, uint64_t address) {
-  const lnt_ptx_grid *grid = r->worker->grid;
+static words global_name(const lnt_ptx_grid *grid, const lnt_ptx_area *area, uint64_t origins,
+                         uint64_t address) {
   const lnt_ptx_host *host = &grid->launch->host;
   area = area ? area : lnt_ptx_nearest_area(grid, origins, address);
-  if (!area) {
-    SAY(r, "address %#" PRIx64, address);
-    return;
-  }
+  if (!area)
+    return say("address %#" PRIx64, address);
   char coordinate[128] = "";
   if (area->index >= 0 && host->locate)
     host->locate(host->context, area->index, address, coordinate, sizeof coordinate);
   if (*coordinate)
-    SAY(r, "%s%s", area->region.name, coordinate);
-  else
-    SAY(r, "byte %" PRId64 " of %s", (int64_t)(address - area->region.begin), area->region.name);
+    return say("%s%s", area->region.name, coordinate);
+  return say("byte %" PRId64 " of %s", (int64_t)(address - area->region.begin), area->region.name);
 }
 
 static const char *verb_of(lnt_ptx_kind kind) {
@@ -167,37 +162,28 @@ static const char *verb_of(lnt_ptx_kind kind) {
   return kind >= LNT_PTX_STRONG_WRITE ? "writes" : "reads";
 }
 
-static void say_touch(report *r, const lnt_ptx_touch *touch, const lnt_ptx_area *area,
-                      uint64_t address) {
+static words touching(const lnt_ptx_touch *touch, const lnt_ptx_area *area, uint64_t address) {
   const lnt_ptx_access *access = touch->access;
-  say_who(r, &access->stamp, __builtin_ctz(access->stamp.lanes));
-  SAY(r, " %s ", verb_of(touch->kind));
-  if (touch->space == LNT_PTX_SHARED)
-    say_shared(r, access->warp, access->instruction->origins, address);
-  else if (touch->space == LNT_PTX_GLOBAL)
-    say_global(r, area, access->instruction->origins, address);
-  else
-    SAY(r, "byte %" PRId64 " of %s", (int64_t)address,
-        touch->space == LNT_PTX_LOCAL ? "local memory" : "the kernel's parameters");
-  SAY(r, " at %s", lnt_ptx_where_is(r->worker->grid, access->stamp.place).text);
-}
-
-static void say_list(report *r, const char *format, va_list arguments) {
-  char text[sizeof r->error.message];
-  vsnprintf(text, sizeof text, format, arguments);
-  SAY(r, "%s", text);
+  const lnt_ptx_grid *grid = access->warp->worker->grid;
+  const uint64_t origins = access->instruction->origins;
+  const words what = touch->space == LNT_PTX_SHARED   ? shared_name(access->warp, origins, address)
+                     : touch->space == LNT_PTX_GLOBAL ? global_name(grid, area, origins, address)
+                     : touch->space == LNT_PTX_LOCAL
+                         ? say("byte %" PRId64 " of local memory", (int64_t)address)
+                         : say("byte %" PRId64 " of the kernel's parameters", (int64_t)address);
+  return say("%s %s %s at %s", who(grid, &access->stamp, __builtin_ctz(access->stamp.lanes)).text,
+             verb_of(touch->kind), what.text, lnt_ptx_where_is(grid, access->stamp.place).text);
 }
 
 void lnt_ptx_report(const lnt_ptx_touch *touch, const lnt_ptx_area *area, const char *kind,
                     const char *format, ...) {
-  report r;
-  begin(&r, touch->access->warp->worker, kind);
-  say_touch(&r, touch, area, touch->address);
+  words rest;
   va_list arguments;
   va_start(arguments, format);
-  say_list(&r, format, arguments);
+  vsnprintf(rest.text, sizeof rest.text, format, arguments);
   va_end(arguments);
-  finish(&r);
+  fail(touch->access->warp->worker, kind,
+       say("%s%s", touching(touch, area, touch->address).text, rest.text));
 }
 
 void lnt_ptx_report_outside_shared(const lnt_ptx_touch *touch) {
@@ -214,86 +200,66 @@ void lnt_ptx_report_outside_shared(const lnt_ptx_touch *touch) {
 
 void lnt_ptx_fault(const lnt_ptx_step *step, int lane, const char *kind, const char *format, ...) {
   const lnt_ptx_warp *warp = step->warp;
-  report r;
-  begin(&r, warp->worker, kind);
-  say_who(&r, &(lnt_ptx_stamp){.cluster = warp->cluster->number, .warp = (uint8_t)warp->index},
-          lane);
-  SAY(&r, " at %s ", lnt_ptx_where_is(warp->worker->grid, step->instruction->place).text);
-  if (step->instruction->flow != LNT_PTX_CALL)
-    SAY(&r, "(%s) ", step->instruction->spelling);
+  const lnt_ptx_grid *grid = warp->worker->grid;
+  const lnt_ptx_instruction *instruction = step->instruction;
+  const lnt_ptx_stamp stamp = {.cluster = warp->cluster->number, .warp = (uint8_t)warp->index};
+  words rest;
   va_list arguments;
   va_start(arguments, format);
-  say_list(&r, format, arguments);
+  vsnprintf(rest.text, sizeof rest.text, format, arguments);
   va_end(arguments);
-  finish(&r);
-}
-
-static void say_other(report *r, const lnt_ptx_stamp *other, uint32_t lanes) {
-  say_who(r, other, __builtin_ctz(lanes));
-  SAY(r, " %s it at %s", verb_of(other->kind),
-      lnt_ptx_where_is(r->worker->grid, other->place).text);
+  if (instruction->flow != LNT_PTX_CALL)
+    rest = say("(%s) %s", instruction->spelling, rest.text);
+  fail(warp->worker, kind,
+       say("%s at %s %s", who(grid, &stamp, lane).text,
+           lnt_ptx_where_is(grid, instruction->place).text, rest.text));
 }
 
 static const char *what_is_missing(const lnt_ptx_stamp *own, const lnt_ptx_stamp *other) {
-  switch (other->agent) {
-  case LNT_PTX_BY_COPY:
-    return "that copy has not been waited for, or no barrier follows the wait";
-  case LNT_PTX_BY_BULK_READ:
-  case LNT_PTX_BY_BULK_WRITE:
-    return "that copy's group has not been waited for, or no barrier follows the wait";
-  case LNT_PTX_BY_MBARRIER:
-  case LNT_PTX_BY_ASYNC_STORE:
-    return "that copy's mbarrier has not been waited for";
-  case LNT_PTX_BY_WGMMA:
-    return "that wgmma has not been waited for, or no barrier follows the wait";
-  default:
-    if (own->agent >= LNT_PTX_BY_MBARRIER && own->cluster == other->cluster)
-      return "that access neither waits for the copy's mbarrier nor comes before the copy";
-    if (own->cluster != other->cluster && (own->is_near || other->is_near))
-      return "the scope of one of them leaves out the other block";
-    return own->cluster == other->cluster ? "no barrier orders the two"
+  if (agents[other->agent].wait)
+    return agents[other->agent].wait;
+  if (own->cluster != other->cluster)
+    return own->is_near || other->is_near ? "the scope of one of them leaves out the other block"
                                           : "nothing orders the two blocks";
-  }
+  if (own->agent >= LNT_PTX_BY_MBARRIER)
+    return "that access neither waits for the copy's mbarrier nor comes before the copy";
+  return "no barrier orders the two";
 }
 
-void lnt_ptx_report_race(const lnt_ptx_touch *touch, uint64_t address, const lnt_ptx_stamp *other,
-                         uint32_t lanes, bool lacks_fence) {
-  report r;
-  begin(&r, touch->access->warp->worker, "race");
-  say_touch(&r, touch, NULL, address);
-  SAY(&r, ", and ");
-  say_other(&r, other, lanes);
-  SAY(&r, ": %s",
-      lacks_fence ? "no proxy fence (fence.proxy.async) lies between the two"
-                  : what_is_missing(&touch->access->stamp, other));
-  finish(&r);
+/* With no unordered entries in the other's stamp, all that can be missing is a proxy fence. */
+static _Noreturn void race(const lnt_ptx_access *access, words first, const lnt_ptx_stamp *other) {
+  const lnt_ptx_grid *grid = access->warp->worker->grid;
+  const uint32_t unordered = lnt_ptx_unordered(access, other, false);
+  const uint32_t lanes = unordered ? unordered : lnt_ptx_unordered(access, other, true);
+  fail(access->warp->worker, "race",
+       say("%s, and %s %s it at %s: %s", first.text, who(grid, other, __builtin_ctz(lanes)).text,
+           verb_of(other->kind), lnt_ptx_where_is(grid, other->place).text,
+           unordered ? what_is_missing(&access->stamp, other)
+                     : "no proxy fence (fence.proxy.async) lies between the two"));
+}
+
+void lnt_ptx_report_race(const lnt_ptx_touch *touch, uint64_t address, const lnt_ptx_stamp *other) {
+  race(touch->access, touching(touch, NULL, address), other);
 }
 
 void lnt_ptx_report_early_exit(const lnt_ptx_access *leaving, uint64_t address,
-                               const lnt_ptx_stamp *other, uint32_t lanes) {
+                               const lnt_ptx_stamp *other) {
   const lnt_ptx_warp *warp = leaving->warp;
-  report r;
-  begin(&r, warp->worker, "race");
-  say_block(&r, warp->cluster->number, warp->block->rank);
-  SAY(&r, " exits at %s and gives up ",
-      lnt_ptx_where_is(warp->worker->grid, leaving->stamp.place).text);
-  say_shared(&r, warp, 0, address);
-  SAY(&r, ", and ");
-  say_other(&r, other, lanes);
-  SAY(&r, ": %s", what_is_missing(&leaving->stamp, other));
-  finish(&r);
+  const lnt_ptx_grid *grid = warp->worker->grid;
+  race(leaving,
+       say("%s exits at %s and gives up %s",
+           block_name(grid, warp->cluster->number, warp->block->rank).text,
+           lnt_ptx_where_is(grid, leaving->stamp.place).text, shared_name(warp, 0, address).text),
+       other);
 }
 
 void lnt_ptx_note_unwritten(const lnt_ptx_touch *touch, uint64_t address) {
   lnt_ptx_warp *warp = touch->access->warp;
   if (warp->cluster->unwritten.status != LNT_OK)
     return;
-  report r;
-  begin(&r, warp->worker, "uninitialised");
-  say_touch(&r, touch, NULL, address);
-  SAY(&r, ", which nothing has written");
-  r.error.status = LNT_EFAULT;
-  warp->cluster->unwritten = r.error;
+  lnt_error_set(&warp->cluster->unwritten, LNT_EFAULT,
+                "uninitialised: %s, which nothing has written",
+                touching(touch, NULL, address).text);
   warp->worker->next_check = 0;
 }
 
@@ -308,45 +274,49 @@ typedef struct waiters {
   uint64_t awaited;
 } waiters;
 
-static void say_mbarrier(report *r, const waiters *w) {
-  SAY(r, "the mbarrier at ");
-  say_shared(r, w->warp, 0, w->awaited);
-  const lnt_ptx_block *block = w->warp->block;
-  for (int i = 0; i < block->mbarrier_count; i++) {
-    const lnt_ptx_mbarrier *one = &block->mbarriers[i];
-    if (one->address != w->awaited)
-      continue;
-    SAY(r, ", whose phase %u lacks %d of %d arrivals", one->phase, one->pending, one->count);
-    if (one->bytes)
-      SAY(r, " and has had %d bytes %s than expected", abs(one->bytes),
-          one->bytes < 0 ? "more" : "fewer");
-  }
+static words awaited_mbarrier(const waiters *w) {
+  const lnt_ptx_mbarrier *one = lnt_ptx_mbarrier_at(w->warp->block, w->awaited);
+  words said = say("the mbarrier at %s", shared_name(w->warp, 0, w->awaited).text);
+  if (one)
+    said = say("%s, whose phase %u lacks %d of %d arrivals", said.text, one->phase, one->pending,
+               one->count);
+  if (one && one->bytes)
+    said = say("%s and has had %d bytes %s than expected", said.text, abs(one->bytes),
+               one->bytes < 0 ? "more" : "fewer");
+  return said;
 }
 
-static void say_awaited(report *r, const waiters *w) {
-  const lnt_ptx_instruction *instruction = &r->worker->code[w->instruction];
-  const lnt_ptx_block *block = w->warp->block;
-  if (w->why == LNT_PTX_FOR_LANES) {
-    SAY(r, "the rest of the %s to reach that %s",
-        instruction->meeting == LNT_PTX_WARPGROUP ? "warpgroup" : "warp", instruction->spelling);
-  } else if (w->why == LNT_PTX_FOR_BARRIER) {
-    const lnt_ptx_barrier *barrier = &block->barriers[w->awaited];
-    SAY(r, "barrier %d, which %d of %d warps have reached", (int)w->awaited, barrier->arrived,
-        barrier->expected ? barrier->expected : block->live_warps);
-  } else if (w->why == LNT_PTX_FOR_CLUSTER) {
-    SAY(r, "the cluster's barrier, which %d of %d warps have reached",
-        w->warp->cluster->barrier.arrived, w->warp->cluster->live_warps);
-  } else if (w->why == LNT_PTX_FOR_MBARRIER) {
-    say_mbarrier(r, w);
-  } else if (w->why == LNT_PTX_FOR_REGISTERS) {
-    SAY(r, "registers that no warp gives up");
-  } else {
-    SAY(r, "a change to ");
-    if (w->awaited >> 32)
-      say_global(r, NULL, instruction->origins, w->awaited);
-    else
-      say_shared(r, w->warp, instruction->origins, w->awaited);
+static words awaited(const waiters *w) {
+  const lnt_ptx_warp *warp = w->warp;
+  const lnt_ptx_instruction *instruction = &warp->worker->code[w->instruction];
+  if (w->why == LNT_PTX_FOR_LANES)
+    return say("the rest of the %s to reach that %s",
+               instruction->meeting == LNT_PTX_WARPGROUP ? "warpgroup" : "warp",
+               instruction->spelling);
+  if (w->why == LNT_PTX_FOR_BARRIER) {
+    const lnt_ptx_barrier *barrier = &warp->block->barriers[w->awaited];
+    return say("barrier %d, which %d of %d warps have reached", (int)w->awaited, barrier->arrived,
+               barrier->expected ? barrier->expected : warp->block->live_warps);
   }
+  if (w->why == LNT_PTX_FOR_CLUSTER)
+    return say("the cluster's barrier, which %d of %d warps have reached",
+               warp->cluster->barrier.arrived, warp->cluster->live_warps);
+  if (w->why == LNT_PTX_FOR_MBARRIER)
+    return awaited_mbarrier(w);
+  if (w->why == LNT_PTX_FOR_REGISTERS)
+    return say("registers that no warp gives up");
+  if (w->awaited >> 32)
+    return say("a change to %s",
+               global_name(warp->worker->grid, NULL, instruction->origins, w->awaited).text);
+  return say("a change to %s", shared_name(warp, instruction->origins, w->awaited).text);
+}
+
+static words threads_of(const lnt_ptx_grid *grid, const waiters *w) {
+  if (w->count == 1)
+    return say("thread %s", thread_name(grid, w->first).text);
+  const words range =
+      say("threads %s to %s", thread_name(grid, w->first).text, thread_name(grid, w->last).text);
+  return w->count <= w->last - w->first ? say("%d of %s", w->count, range.text) : range;
 }
 
 /* A lane that will repeat its instruction is still at it. */
@@ -355,13 +325,8 @@ static waiters waiters_of(const lnt_ptx_warp *warp, lnt_ptx_wait why, unsigned l
       why == LNT_PTX_FOR_LANES || why == LNT_PTX_FOR_MBARRIER || why == LNT_PTX_FOR_REGISTERS;
   const bool is_named = why == LNT_PTX_FOR_BARRIER || why == LNT_PTX_FOR_MBARRIER;
   const int thread = lnt_ptx_index_in_block(warp) * LNT_PTX_LANES + (int)lane;
-  return (waiters){warp,
-                   thread,
-                   thread,
-                   1,
-                   why,
-                   warp->next[lane] - !repeats,
-                   is_named || why == LNT_PTX_FOR_CHANGE ? warp->awaited[lane] : 0};
+  const uint64_t what = is_named || why == LNT_PTX_FOR_CHANGE ? warp->awaited[lane] : 0;
+  return (waiters){warp, thread, thread, 1, why, warp->next[lane] - !repeats, what};
 }
 
 static int gather_waiters(waiters *groups, int count, const lnt_ptx_warp *warp) {
@@ -384,35 +349,26 @@ static int gather_waiters(waiters *groups, int count, const lnt_ptx_warp *warp) 
 }
 
 void lnt_ptx_report_deadlock(lnt_ptx_worker *worker, const lnt_ptx_cluster *cluster) {
+  const lnt_ptx_grid *grid = worker->grid;
   waiters groups[WAITS_SHOWN + 1];
   int count = 0;
-  for (int i = 0; i < worker->grid->warps; i++)
+  for (int i = 0; i < grid->warps; i++)
     count = gather_waiters(groups, count, &cluster->warps[i]);
-  report r;
-  begin(&r, worker, "deadlock");
+  words said = {""};
+  lnt_text text = {said.text, sizeof said.text, 0};
   bool any_polls = false;
   for (const waiters *w = groups; w < groups + count && w < groups + WAITS_SHOWN; w++) {
-    SAY(&r, "%s", w > groups ? "; " : "");
-    if (w->count > 1 && w->count <= w->last - w->first)
-      SAY(&r, "%d of ", w->count);
-    SAY(&r, "thread%s ", w->count > 1 ? "s" : "");
-    say_thread(&r, w->first);
-    if (w->count > 1) {
-      SAY(&r, " to ");
-      say_thread(&r, w->last);
-    }
-    SAY(&r, " of ");
-    say_block(&r, cluster->number, w->warp->block->rank);
-    SAY(&r, " wait%s at %s for ", w->count > 1 ? "" : "s",
-        lnt_ptx_where_is(worker->grid, worker->code[w->instruction].place).text);
-    say_awaited(&r, w);
+    lnt_text_add(
+        &text, "%s%s of %s wait%s at %s for %s", w > groups ? "; " : "", threads_of(grid, w).text,
+        block_name(grid, cluster->number, w->warp->block->rank).text, w->count > 1 ? "" : "s",
+        lnt_ptx_where_is(grid, worker->code[w->instruction].place).text, awaited(w).text);
     any_polls |= w->why == LNT_PTX_FOR_CHANGE;
   }
   if (count > WAITS_SHOWN)
-    SAY(&r, "; and others wait too");
-  const lnt_ptx_grid *grid = worker->grid;
+    lnt_text_add(&text, "; and others wait too");
   if (any_polls && grid->next_cluster < grid->clusters)
-    SAY(&r, "; the device holds only %" PRId64 " of the grid's %" PRId64 " blocks at once",
-        grid->launch->resident_clusters * grid->blocks, grid->clusters * grid->blocks);
-  finish(&r);
+    lnt_text_add(&text,
+                 "; the device holds only %" PRId64 " of the grid's %" PRId64 " blocks at once",
+                 grid->launch->resident_clusters * grid->blocks, grid->clusters * grid->blocks);
+  fail(worker, "deadlock", said);
 }

@@ -12,11 +12,11 @@ _Noreturn void lnt_ptx_report(const lnt_ptx_touch *touch, const lnt_ptx_area *ar
 
 _Noreturn void lnt_ptx_report_outside_shared(const lnt_ptx_touch *touch);
 
-/* `lanes` are the entries of the other's stamp that are at fault. */
+/* The access must be one that does not follow the other's stamp. */
 _Noreturn void lnt_ptx_report_race(const lnt_ptx_touch *touch, uint64_t address,
-                                   const lnt_ptx_stamp *other, uint32_t lanes, bool lacks_fence);
+                                   const lnt_ptx_stamp *other);
 _Noreturn void lnt_ptx_report_early_exit(const lnt_ptx_access *leaving, uint64_t address,
-                                         const lnt_ptx_stamp *other, uint32_t lanes);
+                                         const lnt_ptx_stamp *other);
 
 /* Keeps the report in the cluster, and lets other warps run. */
 void lnt_ptx_note_unwritten(const lnt_ptx_touch *touch, uint64_t address);

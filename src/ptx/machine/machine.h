@@ -249,6 +249,14 @@ static inline unsigned char *lnt_ptx_stack_of(const lnt_ptx_warp *warp, unsigned
   return warp->stacks + (size_t)lane * warp->worker->grid->kernel->stack_bytes;
 }
 
+/* NULL if none was ever initialised there. */
+static inline lnt_ptx_mbarrier *lnt_ptx_mbarrier_at(const lnt_ptx_block *block, uint64_t address) {
+  for (int i = 0; i < block->mbarrier_count; i++)
+    if (block->mbarriers[i].address == address)
+      return &block->mbarriers[i];
+  return NULL;
+}
+
 /* ---- launch.c ---- */
 
 /* Zeros, aligned to 64 bytes. */
@@ -343,12 +351,8 @@ lnt_ptx_space lnt_ptx_space_of(uint64_t *generic);
 
 /* Reads or writes `bytes` for each lane, which must be aligned to that. Lane i's lie i * bytes into
  * `data`. The access is by a thread or by its agent. */
-void lnt_ptx_move_lanes(lnt_ptx_access *access, lnt_ptx_space space, uint32_t lanes,
-                        const uint64_t *addresses, unsigned char *data, size_t bytes, bool writes);
-
-/* Has `change` read and write one aligned element, atomically. */
-typedef void lnt_ptx_change(unsigned char *memory, void *context);
-void lnt_ptx_update(const lnt_ptx_access *access, lnt_ptx_space space, uint64_t address,
-                    size_t bytes, lnt_ptx_change *change, void *context);
+void lnt_ptx_move_lanes(lnt_ptx_access *access, lnt_ptx_kind kind, lnt_ptx_space space,
+                        uint32_t lanes, const uint64_t *addresses, unsigned char *data,
+                        size_t bytes);
 
 #endif

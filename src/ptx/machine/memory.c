@@ -111,7 +111,8 @@ static bool has(const lnt_ptx_region *region, uint64_t address) {
 }
 
 /* How many of the bytes, from the first on, are elements' or are not. */
-static size_t run_of(const lnt_ptx_region *region, uint64_t address, size_t bytes, bool present) {
+static inline size_t run_of(const lnt_ptx_region *region, uint64_t address, size_t bytes,
+                            bool present) {
   if (present && !region->present && spans(region, address, bytes))
     return bytes;
   const size_t width = (size_t)region->element_bytes;
@@ -216,7 +217,7 @@ static inline bool is_in_variable(const lnt_ptx_access *access, uint64_t address
   return false;
 }
 
-static inline lnt_ptx_block *block_of(const lnt_ptx_touch *touch) {
+inline lnt_ptx_block *lnt_ptx_owner(const lnt_ptx_touch *touch) {
   const lnt_ptx_warp *warp = touch->access->warp;
   const uint64_t rank = touch->address >> LNT_PTX_RANK_SHIFT;
   if (rank >= (uint64_t)warp->worker->grid->blocks ||
@@ -230,8 +231,6 @@ static inline lnt_ptx_block *block_of(const lnt_ptx_touch *touch) {
     lnt_ptx_report(touch, NULL, "race", ", but that block has exited: it must wait for this");
   return block;
 }
-
-lnt_ptx_block *lnt_ptx_owner(const lnt_ptx_touch *touch) { return block_of(touch); }
 
 static unsigned char *private_memory(const lnt_ptx_touch *touch) {
   const lnt_ptx_warp *warp = touch->access->warp;
@@ -248,98 +247,73 @@ static unsigned char *private_memory(const lnt_ptx_touch *touch) {
 
 /* ---- Moving ---- */
 
-/* What is done with the bytes once they have been checked. Only one part is set. */
-typedef struct movement {
-  unsigned char *to;
-  const unsigned char *from;
-  lnt_ptx_change *change;
-  void *context;
-} movement;
-
-static inline void move(const lnt_ptx_touch *touch, const movement *m, unsigned char *memory,
-                        size_t done, size_t bytes) {
-  if (m->to) {
-    lnt_ptx_copy_bytes(m->to + done, memory, bytes);
+/* Once the bytes have been checked. */
+static inline void move(const lnt_ptx_touch *touch) {
+  if (touch->kind < LNT_PTX_STRONG_WRITE) {
+    lnt_ptx_copy_bytes(touch->data, touch->memory, touch->bytes);
     return;
   }
-  lnt_ptx_digest_bytes(touch->access->warp->cluster, memory, bytes);
-  if (m->from)
-    lnt_ptx_copy_bytes(memory, m->from + done, bytes);
-  else if (m->change)
-    m->change(memory, m->context);
-  lnt_ptx_digest_bytes(touch->access->warp->cluster, memory, bytes);
+  lnt_ptx_digest_bytes(touch->access->warp->cluster, touch->memory, touch->bytes);
+  if (touch->kind == LNT_PTX_UPDATE)
+    lnt_ptx_apply(touch->memory, touch->data);
+  else
+    lnt_ptx_copy_bytes(touch->memory, touch->data, touch->bytes);
+  lnt_ptx_digest_bytes(touch->access->warp->cluster, touch->memory, touch->bytes);
 }
 
-/* Moves a part of a touch, which starts `done` bytes into it, at `memory` and in `page`. */
-static inline void move_watched(const lnt_ptx_touch *whole, const movement *m, size_t done,
-                                size_t bytes, unsigned char *memory, lnt_ptx_page *page) {
-  lnt_ptx_worker *worker = whole->access->warp->worker;
-  lnt_ptx_touch part = *whole;
-  for (const size_t end = done + bytes; done < end; done += part.bytes, memory += part.bytes) {
-    part.address = whole->address + done;
-    const size_t in_page = LNT_PTX_PAGE_BYTES - part.address % LNT_PTX_PAGE_BYTES;
-    part.bytes = in_page < end - done ? in_page : end - done;
-    part.memory = memory;
-    part.data = m->from ? m->from + done : NULL;
-    lnt_ptx_shadow_lock(worker, whole->space, page);
-    lnt_ptx_shadow_touch(page++, &part);
-    move(whole, m, memory, done, part.bytes);
+static inline void pass_bytes(lnt_ptx_touch *part) {
+  part->address += part->bytes;
+  part->data += part->bytes;
+  part->memory += part->bytes;
+}
+
+/* Moves the bytes up to `end`, from `page` on. */
+static inline void move_watched(lnt_ptx_touch *part, uint64_t end, lnt_ptx_page *page) {
+  lnt_ptx_worker *worker = part->access->warp->worker;
+  for (; part->address < end; pass_bytes(part)) {
+    const size_t in_page = LNT_PTX_PAGE_BYTES - part->address % LNT_PTX_PAGE_BYTES;
+    part->bytes = in_page < end - part->address ? in_page : end - part->address;
+    lnt_ptx_shadow_lock(worker, part->space, page);
+    lnt_ptx_shadow_touch(page++, part);
+    move(part);
   }
-  lnt_ptx_shadow_lock(worker, whole->space, NULL);
+  lnt_ptx_shadow_lock(worker, part->space, NULL);
 }
 
-static inline void move_global(const lnt_ptx_touch *touch, const movement *m) {
-  const lnt_ptx_area *area = area_of(touch);
+static inline void move_global(lnt_ptx_touch *part) {
+  const lnt_ptx_area *area = area_of(part);
   const lnt_ptx_region *region = &area->region;
-  const bool is_whole = !region->present && spans(region, touch->address, touch->bytes);
-  for (size_t done = 0, run; done < touch->bytes; done += run) {
-    const uint64_t address = touch->address + done;
-    run = is_whole ? touch->bytes : run_of(region, address, touch->bytes - done, true);
-    if (run == 0) {
-      run = run_of(region, address, touch->bytes - done, false);
-      memset(m->to + done, POISON, run); // NOLINT(clang-analyzer-core.NonNullParamChecker)
-    } else if (area->pages) {
-      move_watched(touch, m, done, run, lnt_ptx_host_address(address),
-                   &area->pages[address / LNT_PTX_PAGE_BYTES - area->first_page]);
-    } else {
-      move(touch, m, lnt_ptx_host_address(address), done, run);
+  part->memory = lnt_ptx_host_address(part->address);
+  for (const uint64_t end = part->address + part->bytes; part->address < end;) {
+    part->bytes = run_of(region, part->address, end - part->address, true);
+    if (part->bytes > 0 && area->pages) {
+      move_watched(part, part->address + part->bytes,
+                   &area->pages[part->address / LNT_PTX_PAGE_BYTES - area->first_page]);
+      continue;
     }
+    if (part->bytes > 0)
+      move(part);
+    else
+      memset(part->data, POISON,
+             part->bytes = run_of(region, part->address, end - part->address, false));
+    pass_bytes(part);
   }
 }
 
-static inline __attribute__((always_inline)) void reach(const lnt_ptx_touch *touch,
-                                                        const movement *m) {
-  if (touch->space == LNT_PTX_SHARED) {
-    const lnt_ptx_block *block = block_of(touch);
-    const uint64_t offset = lnt_ptx_offset_in_block(touch->address);
-    move_watched(touch, m, 0, touch->bytes, block->shared + offset,
-                 &block->pages[offset / LNT_PTX_PAGE_BYTES]);
-  } else if (touch->space == LNT_PTX_GLOBAL) {
-    move_global(touch, m);
+void lnt_ptx_move(const lnt_ptx_access *access, lnt_ptx_kind kind, lnt_ptx_space space,
+                  uint64_t address, void *data, size_t bytes) {
+  lnt_ptx_touch touch = {access, kind, space, address, bytes, data, NULL};
+  if (space == LNT_PTX_SHARED) {
+    const lnt_ptx_block *block = lnt_ptx_owner(&touch);
+    const uint64_t offset = lnt_ptx_offset_in_block(address);
+    touch.memory = block->shared + offset;
+    move_watched(&touch, address + bytes, &block->pages[offset / LNT_PTX_PAGE_BYTES]);
+  } else if (space == LNT_PTX_GLOBAL) {
+    move_global(&touch);
   } else {
-    move(touch, m, private_memory(touch), 0, touch->bytes);
+    touch.memory = private_memory(&touch);
+    move(&touch);
   }
-}
-
-void lnt_ptx_read(const lnt_ptx_access *access, lnt_ptx_space space, uint64_t address, void *to,
-                  size_t bytes) {
-  const lnt_ptx_kind kind = access->is_strong ? LNT_PTX_STRONG_READ : LNT_PTX_READ;
-  if (bytes > 0)
-    reach(&(lnt_ptx_touch){access, kind, space, address, bytes, NULL, NULL}, &(movement){.to = to});
-}
-
-void lnt_ptx_write(const lnt_ptx_access *access, lnt_ptx_space space, uint64_t address,
-                   const void *from, size_t bytes) {
-  const lnt_ptx_kind kind = access->is_strong ? LNT_PTX_STRONG_WRITE : LNT_PTX_WRITE;
-  if (bytes > 0)
-    reach(&(lnt_ptx_touch){access, kind, space, address, bytes, NULL, NULL},
-          &(movement){.from = from});
-}
-
-void lnt_ptx_update(const lnt_ptx_access *access, lnt_ptx_space space, uint64_t address,
-                    size_t bytes, lnt_ptx_change *change, void *context) {
-  reach(&(lnt_ptx_touch){access, LNT_PTX_UPDATE, space, address, bytes, NULL, NULL},
-        &(movement){.change = change, .context = context});
 }
 
 /* Whether the bytes lie together where any lane may read or write them but for races. */
@@ -384,30 +358,29 @@ LNT_PTX_WIDE static void bound(uint64_t out[3], uint64_t lanes, const uint64_t *
   memcpy(out, (uint64_t[]){lowest, highest, bits}, 3 * sizeof *out);
 }
 
-void lnt_ptx_move_lanes(lnt_ptx_access *access, lnt_ptx_space space, uint32_t lanes,
-                        const uint64_t *addresses, unsigned char *data, size_t bytes, bool writes) {
+void lnt_ptx_move_lanes(lnt_ptx_access *access, lnt_ptx_kind kind, lnt_ptx_space space,
+                        uint32_t lanes, const uint64_t *addresses, unsigned char *data,
+                        size_t bytes) {
   if (!lanes)
     return;
+  const bool writes = kind == LNT_PTX_WRITE;
   uint64_t bounds[3];
   bound(bounds, lanes, addresses);
   const bool is_aligned = !(bounds[2] & (bytes - 1));
   lnt_ptx_stretch stretch;
   lnt_ptx_move_to(access, (unsigned)__builtin_ctz(lanes));
-  if (is_aligned && bounds[1] <= INT64_MAX && !access->is_strong &&
+  if (is_aligned && bounds[1] <= INT64_MAX && (writes || kind == LNT_PTX_READ) &&
       !(writes && access->warp->cluster->idling.has_begun) &&
       lnt_ptx_sharers(access->warp, lanes) == lanes &&
       find_stretch(&stretch, access, space, bounds[0], bounds[1] - bounds[0] + bytes, writes)) {
-    lnt_ptx_shadow_lanes(&stretch, access, lanes, addresses, data, bytes, writes);
+    lnt_ptx_shadow_lanes(&stretch, access, lanes, addresses, data, bytes, kind);
     return;
   }
   LNT_PTX_EACH_OF(lane, lanes) {
     lnt_ptx_move_to(access, lane);
     if (!is_aligned)
       lnt_ptx_require_aligned(access, space, addresses[lane], (unsigned)bytes);
-    if (writes)
-      lnt_ptx_write(access, space, addresses[lane], data + lane * bytes, bytes);
-    else
-      lnt_ptx_read(access, space, addresses[lane], data + lane * bytes, bytes);
+    lnt_ptx_move(access, kind, space, addresses[lane], data + lane * bytes, bytes);
   }
 }
 

@@ -214,14 +214,6 @@ static bool follows_equal_write(const cell *at, const lnt_ptx_access *access) {
   return false;
 }
 
-static _Noreturn void race(const lnt_ptx_touch *touch, uint64_t address,
-                           const lnt_ptx_stamp *other) {
-  const lnt_ptx_access *access = touch->access;
-  const uint32_t unordered = lnt_ptx_unordered(access, other, false);
-  const uint32_t lanes = unordered ? unordered : lnt_ptx_unordered(access, other, true);
-  lnt_ptx_report_race(touch, address, other, lanes, !unordered);
-}
-
 /* The system zeroes its own part of shared memory. */
 static bool starts_unwritten(const lnt_ptx_touch *touch) {
   return touch->space == LNT_PTX_SHARED &&
@@ -244,7 +236,7 @@ static inline void check_read(const cell *at, const lnt_ptx_touch *touch, uint64
                           : touch->kind == LNT_PTX_STRONG_READ ? 0
                                                                : READS | EQUAL_WRITES;
   if (other || (other = find_rival(at, access, rivals)) || (other = find_out_of_scope(at, touch)))
-    race(touch, address, other);
+    lnt_ptx_report_race(touch, address, other);
 }
 
 static inline void write_cell(cell *at, const lnt_ptx_touch *touch, uint64_t address,
@@ -254,15 +246,15 @@ static inline void write_cell(cell *at, const lnt_ptx_touch *touch, uint64_t add
                                    ? &at->write
                                    : find_rival(at, access, EQUAL_WRITES);
   const size_t done = address - touch->address;
-  if (other && !lnt_ptx_unordered(access, other, false))
-    race(touch, address, other); /* Only a proxy fence is missing, and equal values hide that. */
-  if (other && memcmp(touch->memory + done, touch->data + done, width) == 0 &&
+  /* Equal values do not excuse the lack of a proxy fence alone. */
+  if (other && lnt_ptx_unordered(access, other, false) &&
+      memcmp(touch->memory + done, touch->data + done, width) == 0 &&
       !find_rival(at, access, STRONG_WRITES)) {
     add_note(at, access, LNT_PTX_EQUAL_WRITE);
     return;
   }
   if (other || (other = find_rival(at, access, READS | STRONG_READS | STRONG_WRITES)))
-    race(touch, address, other);
+    lnt_ptx_report_race(touch, address, other);
   while (at->notes)
     drop(access->warp->worker, &at->notes);
   at->write = access->stamp;
@@ -363,7 +355,8 @@ static inline bool read_together(lnt_ptx_page *page, const lnt_ptx_access *acces
 
 void lnt_ptx_shadow_lanes(const lnt_ptx_stretch *stretch, lnt_ptx_access *access, uint32_t lanes,
                           const uint64_t *addresses, unsigned char *data, size_t bytes,
-                          bool writes) {
+                          lnt_ptx_kind kind) {
+  const bool writes = kind == LNT_PTX_WRITE;
   lnt_ptx_worker *worker = access->warp->worker;
   uint32_t peers[LNT_PTX_LANES], left = stretch->pages ? lanes : 0;
   LNT_PTX_EACH_OF(lane, writes || !left ? 0 : group_by_address(peers, lanes, addresses)) {
@@ -387,8 +380,8 @@ void lnt_ptx_shadow_lanes(const lnt_ptx_stretch *stretch, lnt_ptx_access *access
     lnt_ptx_page *page = &stretch->pages[offset / LNT_PTX_PAGE_BYTES];
     lnt_ptx_move_to(access, lane);
     lnt_ptx_shadow_lock(worker, stretch->space, page);
-    touch_cells(page, &(lnt_ptx_touch){access, writes ? LNT_PTX_WRITE : LNT_PTX_READ,
-                                       stretch->space, addresses[lane], bytes, memory, own});
+    touch_cells(
+        page, &(lnt_ptx_touch){access, kind, stretch->space, addresses[lane], bytes, own, memory});
     lnt_ptx_copy_bytes(writes ? memory : own, writes ? own : memory, bytes);
   }
   lnt_ptx_shadow_lock(worker, stretch->space, NULL);
@@ -400,9 +393,8 @@ static void check_left(const lnt_ptx_access *leaving, uint64_t address,
   const bool outlives = stamp->agent == LNT_PTX_BY_BULK_READ ||
                         stamp->agent >= LNT_PTX_BY_MBARRIER ||
                         warp->cluster->warps[stamp->warp].block != warp->block;
-  const uint32_t lanes = stamp->lanes && outlives ? lnt_ptx_unordered(leaving, stamp, false) : 0;
-  if (lanes)
-    lnt_ptx_report_early_exit(leaving, address, stamp, lanes);
+  if (stamp->lanes && outlives && lnt_ptx_unordered(leaving, stamp, false))
+    lnt_ptx_report_early_exit(leaving, address, stamp);
 }
 
 void lnt_ptx_shadow_clear(lnt_ptx_worker *worker, lnt_ptx_block *block,

@@ -8,17 +8,6 @@
 
 enum { LNT_PTX_PAGE_BYTES = 512 };
 
-typedef enum lnt_ptx_kind {
-  LNT_PTX_READ,
-  LNT_PTX_STRONG_READ,
-  LNT_PTX_STRONG_WRITE,
-  LNT_PTX_EQUAL_WRITE, /* Of the same value as another write, which it is not ordered with. */
-  LNT_PTX_WRITE,
-  LNT_PTX_UPDATE /* A strong write that reads too. It is noted as the former. */
-  ,
-  LNT_PTX_ADDRESS /* Either, for a message. */
-} lnt_ptx_kind;
-
 /* Starts as zeros. Its cells are as wide as its narrowest access has been, up to 16 bytes. */
 struct lnt_ptx_page {
   struct lnt_ptx_cell *cells;
@@ -26,14 +15,14 @@ struct lnt_ptx_page {
   atomic_bool locked;
 };
 
-/* Bytes that lie in one page. For a write, `memory` is what they hold and `data` what they will. */
+/* Bytes of an access. `data` is as lnt_ptx_move takes it. `memory` is set for those in one page. */
 typedef struct lnt_ptx_touch {
   const lnt_ptx_access *access;
   lnt_ptx_kind kind;
   lnt_ptx_space space;
   uint64_t address;
   size_t bytes;
-  const unsigned char *memory, *data;
+  unsigned char *data, *memory;
 } lnt_ptx_touch;
 
 /* Faults if it races with an earlier access, and otherwise notes it. */
@@ -53,7 +42,7 @@ typedef struct lnt_ptx_stretch {
 /* lnt_ptx_move_lanes, for plain and aligned accesses in a stretch by lanes that share a clock. */
 void lnt_ptx_shadow_lanes(const lnt_ptx_stretch *stretch, lnt_ptx_access *access, uint32_t lanes,
                           const uint64_t *addresses, unsigned char *data, size_t bytes,
-                          bool writes);
+                          lnt_ptx_kind kind);
 
 static inline void lnt_ptx_copy_bytes(void *to, const void *from, size_t bytes) {
   if (bytes == 4)

@@ -30,12 +30,12 @@ bool lnt_ptx_can_deliver(const lnt_ptx_instruction *instruction, lnt_ptx_type ty
 }
 
 void lnt_ptx_deliver(const lnt_ptx_transfer *transfer, lnt_ptx_space space, uint64_t address,
-                     const void *from, size_t bytes, lnt_ptx_type type) {
+                     void *from, size_t bytes, lnt_ptx_type type) {
   const lnt_ptx_reduction reduction = transfer->step->instruction->says.reduction;
   if (reduction)
     lnt_ptx_reduce(&transfer->destination, space, address, from, bytes, reduction, type);
   else
-    lnt_ptx_write(&transfer->destination, space, address, from, bytes);
+    lnt_ptx_move(&transfer->destination, LNT_PTX_WRITE, space, address, from, bytes);
 }
 
 static uint32_t move_bytes(const lnt_ptx_transfer *transfer) {
@@ -56,7 +56,7 @@ static uint32_t move_bytes(const lnt_ptx_transfer *transfer) {
   const uint32_t part = bytes < LNT_PTX_SCRATCH_BYTES ? bytes : LNT_PTX_SCRATCH_BYTES;
   if (part) {
     void *data = lnt_ptx_scratch(step);
-    lnt_ptx_read(&transfer->source, source, from, data, part);
+    lnt_ptx_move(&transfer->source, LNT_PTX_READ, source, from, data, part);
     lnt_ptx_deliver(transfer, instruction->space, transfer->to, data, part, instruction->type[0]);
   }
   return bytes;

@@ -22,6 +22,6 @@ bool lnt_ptx_can_deliver(const lnt_ptx_instruction *instruction, lnt_ptx_type ty
 
 /* Writes to the destination, or reduces elements of that type into it. */
 void lnt_ptx_deliver(const lnt_ptx_transfer *transfer, lnt_ptx_space space, uint64_t address,
-                     const void *from, size_t bytes, lnt_ptx_type type);
+                     void *from, size_t bytes, lnt_ptx_type type);
 
 #endif

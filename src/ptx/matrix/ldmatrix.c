@@ -17,7 +17,7 @@ static inline void transpose(matrix *both) {
       both->element[row][column] = given.element[column][row];
 }
 
-static void move_rows(lnt_ptx_step *step, matrix *matrices, int count, bool is_write) {
+static void move_rows(lnt_ptx_step *step, matrix *matrices, int count, lnt_ptx_kind kind) {
   lnt_ptx_require_whole_warp(step);
   const lnt_ptx_access access = lnt_ptx_access_by(step, LNT_PTX_BY_WARP, 0);
   uint64_t addresses[LNT_PTX_LANES];
@@ -26,20 +26,17 @@ static void move_rows(lnt_ptx_step *step, matrix *matrices, int count, bool is_w
     if (lnt_ptx_resolve(step, &address) != LNT_PTX_SHARED)
       lnt_ptx_fault(step, lane, "out of bounds", "gives a row that is not in shared memory");
     lnt_ptx_require_aligned(&access, LNT_PTX_SHARED, address, ROW_BYTES);
-    uint16_t *row = matrices[lane / 8].element[lane % 8];
-    if (is_write)
-      lnt_ptx_write(&access, LNT_PTX_SHARED, address, row, ROW_BYTES);
-    else
-      lnt_ptx_read(&access, LNT_PTX_SHARED, address, row, ROW_BYTES);
+    lnt_ptx_move(&access, kind, LNT_PTX_SHARED, address, matrices[lane / 8].element[lane % 8],
+                 ROW_BYTES);
     addresses[lane] = address;
   }
   lnt_ptx_observe(step, LNT_PTX_SHARED, UINT32_MAX >> (LNT_PTX_LANES - 8 * count), addresses,
-                  ROW_BYTES, is_write);
+                  ROW_BYTES, kind == LNT_PTX_WRITE);
 }
 
 LNT_PTX_WIDE static void ldmatrix(lnt_ptx_step *step) {
   matrix matrices[MAX_MATRICES];
-  move_rows(step, matrices, step->instruction->outs, false);
+  move_rows(step, matrices, step->instruction->outs, LNT_PTX_READ);
   for (int i = 0; i < step->instruction->outs; i++) {
     if (step->instruction->says.transposes)
       transpose(&matrices[i]);
@@ -58,7 +55,7 @@ LNT_PTX_WIDE static void stmatrix(lnt_ptx_step *step) {
     if (step->instruction->says.transposes)
       transpose(&matrices[i]);
   }
-  move_rows(step, matrices, count, true);
+  move_rows(step, matrices, count, LNT_PTX_WRITE);
 }
 
 static void movmatrix(lnt_ptx_step *step) {

@@ -22,24 +22,16 @@ static inline void exchange(char *to, const char *from, run chunks) {
     memcpy(to + i, from + (i ^ chunks.flip), LNT_PTX_CHUNK);
 }
 
-void lnt_ptx_read_swizzled(const lnt_ptx_access *access, lnt_ptx_swizzle swizzle, uint32_t address,
-                           void *to, uint32_t bytes) {
+void lnt_ptx_move_swizzled(const lnt_ptx_access *access, lnt_ptx_kind kind, lnt_ptx_swizzle swizzle,
+                           uint32_t address, void *data, uint32_t bytes) {
   for (uint32_t done = 0; done < bytes;) {
     const run next = first_run(swizzle, address + done, bytes - done);
     char line[LINE];
-    lnt_ptx_read(access, LNT_PTX_SHARED, next.address, line, next.bytes);
-    exchange((char *)to + done, line, next);
-    done += next.bytes;
-  }
-}
-
-void lnt_ptx_write_swizzled(const lnt_ptx_access *access, lnt_ptx_swizzle swizzle, uint32_t address,
-                            const void *from, uint32_t bytes) {
-  for (uint32_t done = 0; done < bytes;) {
-    const run next = first_run(swizzle, address + done, bytes - done);
-    char line[LINE];
-    exchange(line, (const char *)from + done, next);
-    lnt_ptx_write(access, LNT_PTX_SHARED, next.address, line, next.bytes);
+    if (kind == LNT_PTX_WRITE)
+      exchange(line, (char *)data + done, next);
+    lnt_ptx_move(access, kind, LNT_PTX_SHARED, next.address, line, next.bytes);
+    if (kind == LNT_PTX_READ)
+      exchange((char *)data + done, line, next);
     done += next.bytes;
   }
 }

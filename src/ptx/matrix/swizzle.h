@@ -13,9 +13,7 @@ typedef struct lnt_ptx_swizzle {
 } lnt_ptx_swizzle;
 
 /* The address is the one before swizzling. It and `bytes` are multiples of LNT_PTX_CHUNK. */
-void lnt_ptx_read_swizzled(const lnt_ptx_access *access, lnt_ptx_swizzle swizzle, uint32_t address,
-                           void *to, uint32_t bytes);
-void lnt_ptx_write_swizzled(const lnt_ptx_access *access, lnt_ptx_swizzle swizzle, uint32_t address,
-                            const void *from, uint32_t bytes);
+void lnt_ptx_move_swizzled(const lnt_ptx_access *access, lnt_ptx_kind kind, lnt_ptx_swizzle swizzle,
+                           uint32_t address, void *data, uint32_t bytes);
 
 #endif

@@ -53,7 +53,7 @@ static void read_map(box *self, uint64_t address) {
            "const __grid_constant__ param",
            space == LNT_PTX_SHARED ? "shared" : "local");
   lnt_ptx_require_aligned(&transfer->source, space, address, MAP_ALIGN);
-  lnt_ptx_read(&transfer->source, space, address, &self->map, sizeof self->map);
+  lnt_ptx_move(&transfer->source, LNT_PTX_READ, space, address, &self->map, sizeof self->map);
   if (!is_well_formed(&self->map))
     REFUSE(self, "is given bytes that are not a tensor map");
   if (self->map.rank != rank)
@@ -189,12 +189,12 @@ uint32_t lnt_ptx_load_box(const lnt_ptx_transfer *transfer) {
     if (inside.bytes < self.row_bytes)
       memset(row, 0, self.row_bytes);
     if (inside.bytes)
-      lnt_ptx_read(&self.transfer.source, LNT_PTX_GLOBAL, inside.address,
+      lnt_ptx_move(&self.transfer.source, LNT_PTX_READ, LNT_PTX_GLOBAL, inside.address,
                    (char *)row + inside.skipped, inside.bytes);
     if (self.map.kind == LNT_PTX_MAP_TF32)
       round_to_tf32(row, self.row_bytes / sizeof *row);
-    lnt_ptx_write_swizzled(&transfer->destination, self.swizzle, self.shared + i * self.row_bytes,
-                           row, self.row_bytes);
+    lnt_ptx_move_swizzled(&transfer->destination, LNT_PTX_WRITE, self.swizzle,
+                          self.shared + i * self.row_bytes, row, self.row_bytes);
   }
   return self.rows * self.row_bytes;
 }
@@ -231,8 +231,8 @@ uint32_t lnt_ptx_store_box(const lnt_ptx_transfer *transfer) {
     const part inside = parts[i];
     const uint32_t bytes = (inside.bytes + LNT_PTX_CHUNK - 1) / LNT_PTX_CHUNK * LNT_PTX_CHUNK;
     if (bytes) {
-      lnt_ptx_read_swizzled(&transfer->source, self.swizzle, self.shared + i * self.row_bytes, row,
-                            bytes);
+      lnt_ptx_move_swizzled(&transfer->source, LNT_PTX_READ, self.swizzle,
+                            self.shared + i * self.row_bytes, row, bytes);
       lnt_ptx_deliver(&self.transfer, LNT_PTX_GLOBAL, inside.address, row, bytes, type);
     }
   }

@@ -72,7 +72,7 @@ static inline void read_line(const lnt_ptx_access *access, const tile *from, uin
     const uint32_t at = offset + done;
     const uint32_t address =
         start + (at >> __builtin_ctz(span)) * from->next_span + (at & (span - 1));
-    lnt_ptx_read_swizzled(access, from->swizzle, address, (char *)to + done,
+    lnt_ptx_move_swizzled(access, LNT_PTX_READ, from->swizzle, address, (char *)to + done,
                           bytes - done < span ? bytes - done : span);
   }
 }

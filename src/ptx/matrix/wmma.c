@@ -58,7 +58,8 @@ static uint64_t uniform(const lnt_ptx_step *step, int index, uint64_t mask, cons
 
 /* PTX wants every line aligned to the size of a lane's fragment. CUDA C allows any stride that is
  * a multiple of 16 bytes, so no more is asked of that. */
-static void move_lines(lnt_ptx_step *step, const matrix *of, unsigned char *lines, bool is_write) {
+static void move_lines(lnt_ptx_step *step, const matrix *of, unsigned char *lines,
+                       lnt_ptx_kind kind) {
   const lnt_ptx_instruction *instruction = step->instruction;
   lnt_ptx_require_whole_warp(step);
   const lnt_ptx_access access = lnt_ptx_access_by(step, LNT_PTX_BY_WARP, 0);
@@ -69,7 +70,7 @@ static void move_lines(lnt_ptx_step *step, const matrix *of, unsigned char *line
     lnt_ptx_fault(step, 0, "out of bounds", "gives a matrix in neither global nor shared memory");
 
   const int length = of->has_column_lines ? of->rows : of->columns;
-  const int stride = instruction->ins > 1 + (is_write ? of->registers : 0)
+  const int stride = instruction->ins > 1 + (kind == LNT_PTX_WRITE ? of->registers : 0)
                          ? (int32_t)uniform(step, instruction->ins - 1, UINT32_MAX, "stride")
                          : length;
   const int align = of->registers * of->run * of->bytes;
@@ -81,10 +82,7 @@ static void move_lines(lnt_ptx_step *step, const matrix *of, unsigned char *line
 
   const size_t bytes = (size_t)length * of->bytes;
   for (int line = 0; line < of->rows * of->columns / length; line++, lines += bytes) {
-    if (is_write)
-      lnt_ptx_write(&access, space, address, lines, bytes);
-    else
-      lnt_ptx_read(&access, space, address, lines, bytes);
+    lnt_ptx_move(&access, kind, space, address, lines, bytes);
     address += (uint64_t)stride * of->bytes;
   }
 }
@@ -92,7 +90,7 @@ static void move_lines(lnt_ptx_step *step, const matrix *of, unsigned char *line
 static void load(lnt_ptx_step *step) {
   const matrix of = moved_by(step->instruction);
   unsigned char lines[MAX_BYTES];
-  move_lines(step, &of, lines, false);
+  move_lines(step, &of, lines, LNT_PTX_READ);
   for (int i = 0; i < of.registers * of.run; i++)
     LNT_PTX_EACH_LANE(lane) {
       uint64_t element = 0, *out = &step->out[i / of.run][lane];
@@ -109,7 +107,7 @@ static void store(lnt_ptx_step *step) {
       const uint64_t element = step->in[1 + i / of.run][lane] >> i % of.run * 8 * of.bytes;
       memcpy(lines + offset_of(&of, lane, i), &element, (size_t)of.bytes);
     }
-  move_lines(step, &of, lines, true);
+  move_lines(step, &of, lines, LNT_PTX_WRITE);
 }
 
 /* Where only one of c and d is f16, the sums are made in f32. */
