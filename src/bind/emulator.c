@@ -7,19 +7,20 @@
 
 #define PROFILE "lunatile.ProfileOwner"
 
-static int device_instructions(lua_State *L) {
+static lnt_emulator *emulator_for(lua_State *L, const char *purpose) {
   const lnt_device *device = lnt_lua_device(L, 1);
   if (device->info.kind != LNT_DEVICE_EMULATOR)
-    lnt_lua_raise(L, "only the emulator counts instructions, not %s",
-                  lnt_device_label_of(device).text);
-  lua_pushinteger(L, ((const lnt_emulator *)device->context)->instructions);
+    lnt_lua_raise(L, "only the emulator %s, not %s", purpose, lnt_device_label_of(device).text);
+  return device->context;
+}
+
+static int device_instructions(lua_State *L) {
+  lua_pushinteger(L, emulator_for(L, "counts instructions")->instructions);
   return 1;
 }
 
 static int profile_release(lua_State *L) {
-  lnt_profile **owner = lua_touserdata(L, 1);
-  lnt_profile_free(*owner);
-  *owner = NULL;
+  lnt_arena_clear(&((lnt_profile *)lua_touserdata(L, 1))->arena);
   return 0;
 }
 
@@ -41,18 +42,24 @@ static int profile(lua_State *L) {
   lnt_device *device = lnt_lua_device(L, 1);
   if (!lua_isfunction(L, 2))
     lnt_lua_expected(L, 2, "what is profiled", "a function");
-  lnt_profile **owner = lnt_lua_new_owner(L, PROFILE, 0);
+  lnt_emulator *emulator = emulator_for(L, "can profile");
+  lnt_profile *taken = lua_newuserdatauv(L, sizeof *taken, 0);
+  *taken = (lnt_profile){0};
+  luaL_setmetatable(L, PROFILE);
   lua_pushvalue(L, 2);
-  LNT_LUA_CALL(L, lnt_profile_begin, device);
+  if (!atomic_compare_exchange_strong(&emulator->profile, &(lnt_profile *){NULL}, taken))
+    lnt_lua_raise(L, "%s is already being profiled", lnt_device_label_of(device).text);
   const int outcome = lua_pcall(L, 0, 0, 0);
-  *owner = lnt_profile_end(device);
+  pthread_mutex_lock(&device->mutex);
+  emulator->profile = NULL;
+  pthread_mutex_unlock(&device->mutex);
   if (outcome != LUA_OK)
     return lua_error(L);
 
   lua_newtable(L);
-  lnt_lua_set_integer(L, "instructions", (*owner)->instructions);
+  lnt_lua_set_integer(L, "instructions", taken->instructions);
   lua_Integer count = 0;
-  for (const lnt_profile_row *row = (*owner)->rows; row; row = row->next) {
+  for (const lnt_profile_row *row = taken->rows; row; row = row->next) {
     push_row(L, row);
     lua_rawseti(L, -2, ++count);
   }

@@ -2,7 +2,6 @@
  * each piece of work as it is queued. runtime/device/backend.h says what each function does. */
 #include "runtime/cpu/backend.h"
 #include "runtime/device/backend.h"
-#include "runtime/emulator/earlier.h"
 #include "runtime/emulator/emulator.h"
 #include "runtime/memory/tensor.h"
 #include "support/error.h"

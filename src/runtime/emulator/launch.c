@@ -1,6 +1,7 @@
 /* A launch on the emulator: written down whole, so that a graph can keep it, and then run. */
 #include "runtime/device/interrupt.h"
-#include "runtime/emulator/earlier.h"
+#include "runtime/emulator/emulator.h"
+#include "runtime/emulator/operand.h"
 #include "runtime/emulator/profile.h"
 #include "runtime/plan/kernel_plan.h"
 #include "support/error.h"
@@ -19,13 +20,50 @@ typedef struct launch {
   lnt_operand operands[];
 } launch;
 
+/* ---- Earlier kernels ---- */
+
+/* What a stream's earlier kernels use, for as long as a GPU might still be running them when it
+ * starts a programmatic launch. The latest is first, and only so many are kept. */
+typedef struct lnt_earlier_use {
+  struct lnt_earlier_use *next;
+  char kernel[LNT_KERNEL_NAME_BYTES];
+  lnt_operand operand;
+} use;
+
+enum { MOST_USES = 2 * LNT_MAX_ARGUMENTS };
+
+static use *keep_latest(use *uses, int count) {
+  use **link = &uses;
+  for (int i = 0; i < count && *link; i++)
+    link = &(*link)->next;
+  for (use *old; (old = *link); free(old))
+    *link = old->next;
+  return uses;
+}
+
+void lnt_earlier_forget(lnt_emulated_stream *stream) {
+  keep_latest(atomic_exchange(&stream->earlier, NULL), 0);
+}
+
+static lnt_status add_uses(use **uses, const launch *work, lnt_error *err) {
+  for (int i = 0; i < work->operand_count; i++) {
+    use *added = malloc(sizeof *added);
+    LNT_TRY(lnt_check_allocated(added, "a launch", err));
+    *added = (use){.next = *uses, .operand = work->operands[i]};
+    added->operand.region.name = NULL; /* The plan that has it may go first. */
+    snprintf(added->kernel, sizeof added->kernel, "%s", work->kernel->function->name);
+    *uses = added;
+  }
+  return LNT_OK;
+}
+
 /* ---- Running ---- */
 
 typedef struct running {
   const launch *launch;
-  lnt_tally *tallies;
-  lnt_ptx_region *regions; /* These two have an item for each operand. */
-  lnt_earlier_names *earlier;
+  use *earlier;
+  lnt_tally *tallies; /* For each place, if a profile is being taken. */
+  lnt_arena arena;
 } running;
 
 static const char *stop(void *context) {
@@ -47,30 +85,39 @@ static void observe(void *context, const lnt_ptx_request *request) {
   lnt_tallies_count(((running *)context)->tallies, request);
 }
 
-static lnt_status make_regions(running *self, lnt_emulated_stream *stream, lnt_error *err) {
-  for (int i = 0; i < self->launch->operand_count; i++) {
-    const lnt_operand *operand = &self->launch->operands[i];
-    lnt_ptx_region *region = &self->regions[i];
-    lnt_earlier_names *earlier = &self->earlier[i];
-    *region = operand->region;
-    lnt_earlier_find(earlier, stream, operand);
-    region->earlier_writer = *earlier->writer ? earlier->writer : NULL;
-    region->earlier_reader = *earlier->reader ? earlier->reader : NULL;
-    LNT_TRY(lnt_operand_present(&region->present, operand, err));
+static lnt_status make_region(lnt_ptx_region *out, running *self, const lnt_operand *operand,
+                              lnt_error *err) {
+  *out = operand->region;
+  for (const use *one = self->earlier; one; one = one->next) {
+    const char **name = one->operand.region.writable ? &out->earlier_writer : &out->earlier_reader;
+    if (!*name && lnt_operands_overlap(&one->operand, operand))
+      *name = one->kernel;
   }
-  return LNT_OK;
+  return lnt_operand_present(&out->present, operand, &self->arena, err);
 }
 
-static lnt_status interpret(lnt_ptx_outcome *out, running *self, lnt_error *err) {
+static lnt_status interpret(running *self, lnt_error *err) {
   const launch *work = self->launch;
   lnt_function *function = work->kernel->function;
+  lnt_emulator *emulator = function->device->context;
   const lnt_geometry *geometry = &work->geometry;
+  lnt_ptx_region *regions =
+      lnt_arena_copy(&self->arena, NULL, work->operand_count * sizeof *regions, NULL);
+  LNT_TRY(lnt_check_allocated(regions, "a launch", err));
+  for (int i = 0; i < work->operand_count; i++)
+    LNT_TRY(make_region(&regions[i], self, &work->operands[i], err));
+  if (emulator->profile) {
+    const size_t places = (size_t)lnt_ptx_describe(function->module)->place_count;
+    self->tallies = lnt_arena_copy(&self->arena, NULL, places * sizeof *self->tallies, NULL);
+    LNT_TRY(lnt_check_allocated(self->tallies, "a profile", err));
+  }
+
   lnt_ptx_launch order = {
       .shared_bytes = (int)geometry->shared_bytes,
       .sms = function->device->info.sms,
-      .workers = ((const lnt_emulator *)function->device->context)->workers,
+      .workers = emulator->workers,
       .arguments = work->arguments,
-      .regions = self->regions,
+      .regions = regions,
       .region_count = work->operand_count,
       .host = {self, stop, locate, print, self->tallies ? observe : NULL},
   };
@@ -78,49 +125,28 @@ static lnt_status interpret(lnt_ptx_outcome *out, running *self, lnt_error *err)
   memcpy(order.block, geometry->block, sizeof order.block);
   memcpy(order.cluster, geometry->cluster, sizeof order.cluster);
   LNT_TRY(lnt_function_resident_clusters(&order.resident_clusters, function, geometry, err));
-  const lnt_status status = lnt_ptx_run(out, function->module, &order, err);
+  lnt_ptx_outcome outcome;
+  const lnt_status status = lnt_ptx_run(&outcome, function->module, &order, err);
   if (status == LNT_EFAULT && err) /* Last, where a long name displaces nothing. */
     lnt_error_set(err, status, "%s\n  in kernel %s", err->message, function->name);
-  return status;
-}
+  LNT_TRY(status);
 
-static lnt_status run_and_note(running *self, lnt_emulated_stream *stream, lnt_error *err) {
-  const launch *work = self->launch;
-  const lnt_function *function = work->kernel->function;
-  lnt_device *device = function->device;
-  if (!work->geometry.programmatic)
-    lnt_earlier_forget(stream);
-  LNT_TRY(make_regions(self, stream, err));
-  LNT_TRY(lnt_tallies_create(&self->tallies, device, function->module, err));
-  lnt_ptx_outcome outcome;
-  LNT_TRY(interpret(&outcome, self, err));
-
-  ((lnt_emulator *)device->context)->instructions += outcome.instructions;
+  emulator->instructions += outcome.instructions;
   if (self->tallies)
-    LNT_TRY(lnt_profile_add(device, function->name, function->module, self->tallies,
-                            outcome.instructions, err));
-  if (outcome.waited)
-    lnt_earlier_forget(stream);
-  for (int i = 0; i < work->operand_count; i++)
-    LNT_TRY(lnt_earlier_add(stream, function->name, &work->operands[i], err));
-  return LNT_OK;
+    LNT_TRY(lnt_profile_add(function, self->tallies, outcome.instructions, err));
+  self->earlier = keep_latest(self->earlier, outcome.waited ? 0 : MOST_USES);
+  return add_uses(&self->earlier, work, err);
 }
 
 static lnt_status run(const lnt_emulated_work *work, lnt_stream *stream, lnt_error *err) {
+  lnt_emulated_stream *own = stream->handle;
   running self = {.launch = (const launch *)work};
-  const int count = self.launch->operand_count;
-  self.regions = calloc(count + 1, sizeof *self.regions);
-  self.earlier = calloc(count + 1, sizeof *self.earlier);
-  const lnt_status status = self.regions && self.earlier
-                                ? run_and_note(&self, stream->handle, err)
-                                : lnt_check_allocated(NULL, "a launch", err);
-  for (int i = 0; self.regions && i < count; i++)
-    free((void *)self.regions[i].present);
-  free(self.regions);
-  free(self.earlier);
-  free(self.tallies);
-  if (status != LNT_OK)
-    lnt_earlier_forget(stream->handle);
+  self.earlier = keep_latest(atomic_exchange(&own->earlier, NULL),
+                             self.launch->geometry.programmatic ? MOST_USES : 0);
+  const lnt_status status = interpret(&self, err);
+  lnt_arena_clear(&self.arena);
+  self.earlier = keep_latest(self.earlier, status == LNT_OK ? MOST_USES : 0);
+  keep_latest(atomic_exchange(&own->earlier, self.earlier), 0);
   return status;
 }
 

@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 static void set_span(lnt_operand *out, lnt_span span) {
   out->region.begin = out->address + (uintptr_t)span.begin;
@@ -71,7 +70,8 @@ static void drop_broadcasts(lnt_composed *out, const lnt_composed *layout) {
       out->inner.extent[leaf] = 1;
 }
 
-lnt_status lnt_operand_present(const uint64_t **out, const lnt_operand *operand, lnt_error *err) {
+lnt_status lnt_operand_present(const uint64_t **out, const lnt_operand *operand, lnt_arena *arena,
+                               lnt_error *err) {
   const int64_t lowest = offset_of(operand, operand->region.begin);
   const int64_t span = offset_of(operand, operand->region.end) - lowest;
   lnt_composed layout;
@@ -81,7 +81,7 @@ lnt_status lnt_operand_present(const uint64_t **out, const lnt_operand *operand,
   if (size == 0 || (size == span && lnt_composed_injective(&layout) == LNT_YES))
     return LNT_OK;
 
-  uint64_t *present = calloc((size_t)span / 64 + 1, sizeof *present);
+  uint64_t *present = lnt_arena_copy(arena, NULL, ((size_t)span / 64 + 1) * sizeof *present, NULL);
   if (!present)
     return LNT_FAIL(err, LNT_ENOMEM, "out of host memory to mark the gaps in %s",
                     operand->region.name);
@@ -91,10 +91,7 @@ lnt_status lnt_operand_present(const uint64_t **out, const lnt_operand *operand,
     count += !(present[at / 64] >> at % 64 & 1);
     present[at / 64] |= UINT64_C(1) << at % 64;
   }
-  if (count < span)
-    *out = present;
-  else
-    free(present);
+  *out = count < span ? present : NULL;
   return LNT_OK;
 }
 

@@ -5,6 +5,7 @@
 #include "algebra/layout.h"
 #include "ptx/ptx.h"
 #include "runtime/plan/step.h"
+#include "support/arena.h"
 
 typedef struct lnt_operand {
   lnt_ptx_region region; /* Has no `present` and no earlier kernels. */
@@ -17,8 +18,9 @@ typedef struct lnt_operand {
 void lnt_operand_find(lnt_operand *out, const lnt_owned_slot *slot, int index,
                       const lnt_invocation *call);
 
-/* Makes what lnt_ptx_region calls `present`, which the caller must free(). */
-lnt_status lnt_operand_present(const uint64_t **out, const lnt_operand *operand, lnt_error *err);
+/* Makes what lnt_ptx_region calls `present`. */
+lnt_status lnt_operand_present(const uint64_t **out, const lnt_operand *operand, lnt_arena *arena,
+                               lnt_error *err);
 
 /* Whether they are known to share a byte. */
 bool lnt_operands_overlap(const lnt_operand *a, const lnt_operand *b);
