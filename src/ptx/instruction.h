@@ -4,7 +4,7 @@
 
 #include "ptx/ptx.h"
 
-enum { LNT_PTX_MAX_OPERANDS = 144, LNT_PTX_MAX_GROUPS = 12, LNT_PTX_MAX_TYPES = 4 };
+enum { LNT_PTX_MAX_OPERANDS = 144, LNT_PTX_MAX_GROUPS = 8, LNT_PTX_MAX_TYPES = 4 };
 
 /* A register is 64 bits for each lane. A reader takes the low bits that its type has, so a writer
  * need extend only where PTX allows a register wider than the type, as ld and cvt do. A predicate
@@ -58,13 +58,6 @@ static inline int lnt_ptx_bits(lnt_ptx_type type) {
 
 static inline bool lnt_ptx_is_signed(lnt_ptx_type type) {
   return type >= LNT_PTX_S4 && type <= LNT_PTX_S16X2;
-}
-
-/* The low bits of a value, extended as the type's sign says. */
-static inline uint64_t lnt_ptx_extend(lnt_ptx_type type, uint64_t value) {
-  const int unused = 64 - lnt_ptx_bits(type);
-  return lnt_ptx_is_signed(type) ? (uint64_t)((int64_t)(value << unused) >> unused)
-                                 : value << unused >> unused;
 }
 
 typedef enum lnt_ptx_space {
@@ -198,7 +191,7 @@ struct lnt_ptx_instruction {
   const char *spelling; /* Such as "ld.global.v4.f32". Equal spellings are one string. */
 
   /* The rest belongs to the reader and the scheduler. */
-  bool negated, aliased;
+  bool negated, aliased, starts_block;
   bool addressed; /* Its first in is its only address. */
   bool watched;   /* It has a register that a wgmma may be using. */
   uint32_t guard;
@@ -208,23 +201,19 @@ struct lnt_ptx_instruction {
   uint64_t origins; /* The params and variables that its addresses may derive from. */
 
   lnt_ptx_modifiers says;
+
+  /* Operand i has count[i] registers, in order in `out` or `in`; 0 if it was left out. */
+  uint8_t count[LNT_PTX_MAX_GROUPS];
+  uint8_t predicates; /* A bit for each operand that is a predicate register. */
+  uint8_t capability; /* Of the target: 90 for sm_90a. */
 };
 
-/* An instruction as it is read. Operand i has count[i] registers, which is 0 if it was left out.
- * They lie in order in the instruction's `out` or `in`. */
-typedef struct lnt_ptx_statement {
-  lnt_ptx_instruction *instruction;
-  int count[LNT_PTX_MAX_GROUPS];
-  unsigned predicates; /* A bit for each operand that is a predicate register. */
-  int capability;      /* Of the target: 90 for sm_90a. */
-} lnt_ptx_statement;
-
 /* Whether a modifier, such as "shared::cta" or any of "a|b", is among those spelled. */
-bool lnt_ptx_has(const lnt_ptx_statement *statement, const char *modifiers);
+bool lnt_ptx_has(const lnt_ptx_instruction *instruction, const char *modifiers);
 
 /* Returns false if the modifiers, or the numbers of registers, make no sense together. Whatever it
  * accepts must be safe to run. */
-typedef bool lnt_ptx_prepare(lnt_ptx_statement *statement);
+typedef bool lnt_ptx_prepare(lnt_ptx_instruction *instruction);
 
 /* `form` is an opcode, which may hold dots, and then groups of modifiers with spaces between. A
  * group is "a|b|c", and ends in ? if it may be left out. A modifier ending in * is a prefix. Types

@@ -5,44 +5,16 @@
 #include "ptx/instruction.h"
 #include "support/arena.h"
 
-/* X(NAME, "spelling") for the special registers that have an x, a y and a z, and for the rest. */
-#define LNT_PTX_TRIPLES(X)                                                                         \
-  X(TID, "%tid")                                                                                   \
-  X(NTID, "%ntid")                                                                                 \
-  X(CTAID, "%ctaid")                                                                               \
-  X(NCTAID, "%nctaid")                                                                             \
-  X(CLUSTERID, "%clusterid")                                                                       \
-  X(NCLUSTERID, "%nclusterid")                                                                     \
-  X(CLUSTER_CTAID, "%cluster_ctaid")                                                               \
-  X(CLUSTER_NCTAID, "%cluster_nctaid")
-#define LNT_PTX_SINGLES(X)                                                                         \
-  X(LANEID, "%laneid")                                                                             \
-  X(WARPID, "%warpid")                                                                             \
-  X(NWARPID, "%nwarpid")                                                                           \
-  X(SMID, "%smid")                                                                                 \
-  X(NSMID, "%nsmid")                                                                               \
-  X(CLUSTER_CTARANK, "%cluster_ctarank")                                                           \
-  X(CLUSTER_NCTARANK, "%cluster_nctarank")                                                         \
-  X(IS_EXPLICIT_CLUSTER, "%is_explicit_cluster")                                                   \
-  X(LANEMASK_EQ, "%lanemask_eq")                                                                   \
-  X(LANEMASK_LE, "%lanemask_le")                                                                   \
-  X(LANEMASK_LT, "%lanemask_lt")                                                                   \
-  X(LANEMASK_GE, "%lanemask_ge")                                                                   \
-  X(LANEMASK_GT, "%lanemask_gt")                                                                   \
-  X(DYNAMIC_SMEM_SIZE, "%dynamic_smem_size")                                                       \
-  X(TOTAL_SMEM_SIZE, "%total_smem_size")
-
 /* The registers that every kernel has. Nothing reads the sink, so as a guard it means none. */
-#define LNT_PTX_TRIPLE(name, spelling) LNT_PTX_##name, LNT_PTX_##name##_Y, LNT_PTX_##name##_Z,
-#define LNT_PTX_SINGLE(name, spelling) LNT_PTX_##name,
 enum {
   LNT_PTX_SINK,
   LNT_PTX_CARRY,
   LNT_PTX_FRAME, /* The local address of the running function's variables. */
-  LNT_PTX_TRIPLES(LNT_PTX_TRIPLE) LNT_PTX_SINGLES(LNT_PTX_SINGLE) LNT_PTX_FIXED_REGISTERS
+  LNT_PTX_FIXED_REGISTERS
 };
-#undef LNT_PTX_TRIPLE
-#undef LNT_PTX_SINGLE
+
+/* The special registers that do not change while a thread runs, as "a|b|c". */
+extern const char lnt_ptx_specials[];
 
 /* As on the hardware, a block's first KiB of shared memory is the system's. */
 enum { LNT_PTX_FIRST_SHARED = 1024 };
@@ -79,7 +51,8 @@ typedef struct lnt_ptx_function {
 typedef struct lnt_ptx_constant {
   uint64_t value, origin;
   uint32_t number;
-  bool is_shared; /* An address, to which each block adds its rank. */
+  bool is_shared;  /* An address, to which each block adds its rank. */
+  uint8_t special; /* Which of those it is, from 1. Its value is then its axis. */
 } lnt_ptx_constant;
 
 typedef struct lnt_ptx_source_line {
@@ -108,7 +81,6 @@ struct lnt_ptx_kernel {
   uint32_t parameter_bytes, dynamic_shared_address;
   uint32_t stack_bytes; /* For each thread. */
   unsigned uses;
-  bool reads[LNT_PTX_FIXED_REGISTERS];
 };
 
 static inline unsigned char *lnt_ptx_host_address(uint64_t address) {

@@ -1,5 +1,5 @@
-/* The instructions for which PTX states only a bound. Each is computed well inside it, by a series
- * and not by the C library, whose last bits differ from host to host. */
+/* The instructions for which PTX states only a bound. Each is computed in doubles, and so well
+ * inside it. The common ones have series, which vectorise. */
 #include "ptx/arithmetic/lanewise.h"
 
 /* The sum of x^k / k!, less its first term, for |x| < 1/2. */
@@ -26,26 +26,6 @@ static inline double hyperbolic_tangent(double x) {
   return copysign(grown / (grown + 2), x);
 }
 
-static double logarithm(double x) {
-  if (!(x > 0 && x < INFINITY))
-    return x == 0 ? -INFINITY : x > 0 ? x : NAN;
-  int exponent;
-  frexp(x * M_SQRT1_2, &exponent);
-  const double near_one = ldexp(x, -exponent), ratio = (near_one - 1) / (near_one + 1);
-  double sum = 0;
-  for (int k = 15; k > 0; k -= 2)
-    sum = sum * ratio * ratio + 1.0 / k;
-  return exponent + 2 * M_LOG2E * ratio * sum;
-}
-
-static double sine(double x) {
-  const double half_turns = rint(x * M_1_PI), angle = (x * M_1_PI - half_turns) * M_PI;
-  double sum = 1;
-  for (int k = 16; k > 0; k -= 2)
-    sum = 1 - sum * angle * angle * (1.0 / (k * (k + 1)));
-  return x == 0 ? x : half_turns == 2 * rint(half_turns / 2) ? angle * sum : -angle * sum;
-}
-
 static inline double operand(lnt_ptx_element t, bool ftz, uint64_t x) {
   return lnt_ptx_f32(lnt_ptx_flush(t, ftz, x));
 }
@@ -61,9 +41,9 @@ static inline double quotient(double x, double y) {
 
 #define X operand(t, says.ftz, a)
 LNT_PTX_VECTORISED(run_ex2, 1, result(t, says.ftz, power_of_two(X)))
-LNT_PTX_LANEWISE(run_lg2, 1, result(t, says.ftz, logarithm(X)))
-LNT_PTX_LANEWISE(run_sin, 1, result(t, says.ftz, sine(operand(t, true, a))))
-LNT_PTX_LANEWISE(run_cos, 1, result(t, says.ftz, sine(X + M_PI_2)))
+LNT_PTX_LANEWISE(run_lg2, 1, result(t, says.ftz, log2(X)))
+LNT_PTX_LANEWISE(run_sin, 1, result(t, says.ftz, sin(operand(t, true, a))))
+LNT_PTX_LANEWISE(run_cos, 1, result(t, says.ftz, cos(X)))
 LNT_PTX_VECTORISED(run_tanh, 1, result(t, says.ftz, hyperbolic_tangent(X)))
 LNT_PTX_VECTORISED(run_rsqrt, 1, result(t, says.ftz, 1 / sqrt(X)))
 LNT_PTX_VECTORISED(run_div_approx, 2, result(t, says.ftz, quotient(X, operand(t, says.ftz, b))))

@@ -1,5 +1,6 @@
 /* Comparing and selecting. Floats are compared by their bits, so one loop serves every format. */
 #include "ptx/arithmetic/lanewise.h"
+#include "ptx/kernel.h"
 
 /* What a comparison says is the set of outcomes for which it holds. */
 enum { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };
@@ -32,21 +33,10 @@ static inline lnt_ptx_type compared_type(const lnt_ptx_instruction *instruction)
   return instruction->type[instruction->type[1] != LNT_PTX_NO_TYPE];
 }
 
-#define COMPARISON(name, expression)                                                               \
-  LNT_PTX_WIDE __attribute__((flatten)) static void name(lnt_ptx_step *step) {                     \
-    const lnt_ptx_element t = lnt_ptx_elements[compared_type(step->instruction)];                  \
-    const lnt_ptx_modifiers says = step->instruction->says;                                        \
-    uint64_t *holds = step->out[0], *fails = step->out[1];                                         \
-    LNT_PTX_INDEPENDENT LNT_PTX_EACH_LANE(lane) {                                                  \
-      const uint64_t a = step->in[0][lane], b = step->in[1][lane];                                 \
-      const uint64_t truth = (expression);                                                         \
-      fails[lane] = truth ^ 1;                                                                     \
-      holds[lane] = truth;                                                                         \
-    }                                                                                              \
-  }
+#define COMPARED lnt_ptx_elements[compared_type(step->instruction)]
 
-COMPARISON(compare_integers, integers_compare(t, says.outcomes, a, b))
-COMPARISON(compare_floats, floats_compare(t, says.ftz, says.outcomes, a, b))
+LNT_PTX_VECTORISED(compare_integers, 2, integers_compare(COMPARED, says.outcomes, a, b))
+LNT_PTX_VECTORISED(compare_floats, 2, floats_compare(COMPARED, says.ftz, says.outcomes, a, b))
 
 /* Gives what setp does: the comparison and its opposite, or one comparison for each half. */
 static void compare_and_combine(const lnt_ptx_step *step, uint64_t *first, uint64_t *second) {
@@ -87,16 +77,16 @@ static void run_set(lnt_ptx_step *step) {
     step->out[0][lane] = (truth & -first[lane]) | (is_pair ? truth & -second[lane] : 0) << 16;
 }
 
-static bool prepare_set(lnt_ptx_statement *statement) {
-  statement->instruction->run = run_set;
-  return (statement->instruction->says.reduction != 0) == (statement->instruction->ins == 3);
+static bool prepare_set(lnt_ptx_instruction *instruction) {
+  instruction->run = run_set;
+  return (instruction->says.reduction != 0) == (instruction->ins == 3);
 }
 
-static bool prepare_setp(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
+static bool prepare_setp(lnt_ptx_instruction *instruction) {
   const lnt_ptx_type type = instruction->type[0];
   lnt_ptx_handler *plain = lnt_ptx_elements[type].infinity ? compare_floats : compare_integers;
-  instruction->run = instruction->ins == 3 || lnt_ptx_is_pair(type) ? run_setp : plain;
+  instruction->run =
+      instruction->ins == 3 || instruction->out[1] != LNT_PTX_SINK ? run_setp : plain;
   return (instruction->says.reduction != 0) == (instruction->ins == 3);
 }
 

@@ -171,8 +171,7 @@ static void run_to_pair(lnt_ptx_step *step) {
     step->out[0][lane] = step->out[0][lane] << bits | lower[lane];
 }
 
-static bool prepare_cvt(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
+static bool prepare_cvt(lnt_ptx_instruction *instruction) {
   const lnt_ptx_type to = instruction->type[0];
   const bool from_float = lnt_ptx_elements[instruction->type[1]].infinity;
   lnt_ptx_handler *run = instruction->says.sat ? run_saturate : run_resize;

@@ -49,7 +49,7 @@ LNT_PTX_LANEWISE(div_f64, 2, lnt_ptx_f64_result(F64(a) / F64(b), a, b, 0))
 LNT_PTX_LANEWISE(rcp_f64, 1, lnt_ptx_f64_result(1 / F64(a), a, 0, 0))
 LNT_PTX_LANEWISE(sqrt_f64, 1, lnt_ptx_f64_result(sqrt(F64(a)), a, 0, 0))
 
-/* f16 and bf16, where each operation is an fma. A double holds the product exactly. */
+/* f16 and bf16. A double holds a product exactly. */
 
 /* An inexact sum is given an odd last bit, so that rounding it again is as good as rounding once.
  */
@@ -61,30 +61,12 @@ static inline double sum_to_odd(double x, double y) {
 }
 
 #define NARROW(x) lnt_ptx_narrow(t, says.ftz, x)
+#define NEAREST(value) lnt_ptx_nearest(t, says.ftz, value)
 
-LNT_PTX_VECTORISED(fma_narrow, 3,
-                   lnt_ptx_nearest(t, says.ftz, sum_to_odd(NARROW(a) * NARROW(b), NARROW(c))))
-
-/* Runs a * b + c, where each of b and c is an operand or a constant. */
-static void fma_with(const lnt_ptx_step *step, const uint64_t *a, const uint64_t *b,
-                     const uint64_t *c, uint64_t constant) {
-  lnt_ptx_register constants;
-  lnt_ptx_fill(constants, constant);
-  lnt_ptx_run_on(step, fma_narrow, step->out[0], a, b ? b : constants, c ? c : constants);
-}
-
-static void add_narrow(lnt_ptx_step *step) {
-  fma_with(step, step->in[1], NULL, step->in[0], lnt_ptx_element_of(step, 0).one);
-}
-
-static void sub_narrow(lnt_ptx_step *step) {
-  const lnt_ptx_element t = lnt_ptx_element_of(step, 0);
-  fma_with(step, step->in[1], NULL, step->in[0], t.sign | t.one);
-}
-
-static void mul_narrow(lnt_ptx_step *step) {
-  fma_with(step, step->in[0], step->in[1], NULL, lnt_ptx_element_of(step, 0).sign);
-}
+LNT_PTX_VECTORISED(add_narrow, 2, NEAREST(sum_to_odd(NARROW(a), NARROW(b))))
+LNT_PTX_VECTORISED(sub_narrow, 2, NEAREST(sum_to_odd(NARROW(a), -NARROW(b))))
+LNT_PTX_VECTORISED(mul_narrow, 2, NEAREST(NARROW(a) * NARROW(b)))
+LNT_PTX_VECTORISED(fma_narrow, 3, NEAREST(sum_to_odd(NARROW(a) * NARROW(b), NARROW(c))))
 
 /* Signs and extremes, which are the same work on the bits of any format. */
 
@@ -135,11 +117,10 @@ static void run_on_three(lnt_ptx_step *step) {
   lnt_ptx_run_on(step, of_two, step->out[0], first, step->in[2], NULL);
 }
 
-static bool prepare_extreme(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
+static bool prepare_extreme(lnt_ptx_instruction *instruction) {
   instruction->detail = (const void *)instruction->run;
   instruction->run = instruction->ins == 3 ? run_on_three : instruction->run;
-  return instruction->ins == 2 || statement->capability >= 100;
+  return instruction->ins == 2 || instruction->capability >= 100;
 }
 
 const lnt_ptx_row lnt_ptx_float_rows[] = {

@@ -52,8 +52,7 @@ static inline uint64_t accumulate(lnt_ptx_element t, bool saturates, uint64_t a,
 
 LNT_PTX_LANEWISE(run_mad_high, 3, accumulate(t, says.sat, high_half(t, a, b), c))
 
-static bool prepare_product(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
+static bool prepare_product(lnt_ptx_instruction *instruction) {
   const bool adds = instruction->ins == 3, is_short = lnt_ptx_bits(instruction->type[0]) <= 32;
   if (instruction->says.part == HI)
     instruction->run = adds ? run_mad_high : is_short ? run_mul_high_short : run_mul_high;

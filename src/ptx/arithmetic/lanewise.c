@@ -30,11 +30,9 @@ const lnt_ptx_element lnt_ptx_elements[] = {LNT_PTX_TYPES(ELEMENT)};
 
 void lnt_ptx_run_on(const lnt_ptx_step *step, lnt_ptx_handler *run, uint64_t *out,
                     const uint64_t *a, const uint64_t *b, const uint64_t *c) {
-  lnt_ptx_register unwanted;
   lnt_ptx_step other; /* It is too large to zero. */
   other.instruction = step->instruction;
   other.out[0] = out;
-  other.out[1] = unwanted;
   other.in[0] = a;
   other.in[1] = b;
   other.in[2] = c;
@@ -81,8 +79,7 @@ static void run_elementwise(lnt_ptx_step *step) {
       out[lane] = (out[lane] & t.mask) | upper[lane] << t.bits;
 }
 
-bool lnt_ptx_prepare_elementwise(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
+bool lnt_ptx_prepare_elementwise(lnt_ptx_instruction *instruction) {
   const lnt_ptx_modifiers *says = &instruction->says;
   if (says->rounding || says->sat || says->relu || lnt_ptx_is_pair(instruction->type[0])) {
     instruction->detail = (const void *)instruction->run;

@@ -122,10 +122,10 @@ static void run_atomic(lnt_ptx_step *step) {
     lnt_ptx_after_strong(step);
 }
 
-static bool prepare(lnt_ptx_statement *statement) {
-  statement->instruction->run = run_atomic;
-  statement->instruction->flow = LNT_PTX_LOAD;
-  return lnt_ptx_prepare_access(statement) && lnt_ptx_vector_bits(statement->instruction) <= 128;
+static bool prepare(lnt_ptx_instruction *instruction) {
+  instruction->run = run_atomic;
+  instruction->flow = LNT_PTX_LOAD;
+  return lnt_ptx_prepare_access(instruction) && lnt_ptx_vector_bits(instruction) <= 128;
 }
 
 #define ATOMIC " relaxed|acquire|release|acq_rel? " SCOPES "? global|" SHARED "? L2::cache_hint? "

@@ -23,10 +23,25 @@ static bool is_full(const lnt_ptx_barrier *barrier, int live_warps) {
          barrier->arrived >= (barrier->expected ? barrier->expected : live_warps);
 }
 
+static void forget_fences(lnt_ptx_worker *worker, lnt_ptx_fences *fences) {
+  lnt_ptx_hold(worker, &fences->released, NULL);
+  lnt_ptx_hold(worker, &fences->released_far, NULL);
+  lnt_ptx_hold(worker, &fences->observed, NULL);
+  lnt_ptx_hold(worker, &fences->observed_far, NULL);
+}
+
+/* A barrier does this for its warps, so a fence and its flag may be in different threads. */
+static void join_fences(lnt_ptx_worker *worker, lnt_ptx_fences *into, const lnt_ptx_fences *other) {
+  lnt_ptx_join(worker, &into->released, other->released);
+  lnt_ptx_join(worker, &into->released_far, other->released_far);
+  lnt_ptx_join(worker, &into->observed, other->observed);
+  lnt_ptx_join(worker, &into->observed_far, other->observed_far);
+}
+
 static void pass(lnt_ptx_warp *warp, uint32_t lanes, const lnt_ptx_barrier *barrier) {
   lnt_ptx_adopt(warp, lanes, barrier->pending);
-  lnt_ptx_forget_fences(warp->worker, &warp->fences);
-  lnt_ptx_join_fences(warp->worker, &warp->fences, &barrier->fences);
+  forget_fences(warp->worker, &warp->fences);
+  join_fences(warp->worker, &warp->fences, &barrier->fences);
 }
 
 static void open_barrier(lnt_ptx_worker *worker, lnt_ptx_block *block, uint64_t number) {
@@ -43,10 +58,10 @@ static void open_barrier(lnt_ptx_worker *worker, lnt_ptx_block *block, uint64_t 
         warp->registers[instruction->out[0]][lane] = verdict(barrier, instruction);
     }
   }
-  lnt_ptx_barrier next = {.passed = barrier->passing};
-  lnt_ptx_hold(worker, &next.opened, next.passed ? barrier->pending : NULL);
-  lnt_ptx_reset_barrier(worker, barrier);
-  *barrier = next;
+  lnt_ptx_hold(worker, &barrier->opened, barrier->passing ? barrier->pending : NULL);
+  lnt_ptx_hold(worker, &barrier->pending, NULL);
+  forget_fences(worker, &barrier->fences);
+  *barrier = (lnt_ptx_barrier){.passed = barrier->passing, .opened = barrier->opened};
 }
 
 /* Whether the lanes come after every other warp's arrival in the barrier's latest phase. */
@@ -93,7 +108,7 @@ static lnt_ptx_barrier *arrive(lnt_ptx_step *step, uint32_t number) {
   barrier->expected = expected;
   count_once(step, barrier, number);
   lnt_ptx_release(step->warp, step->lanes, &barrier->pending);
-  lnt_ptx_join_fences(step->warp->worker, &barrier->fences, &step->warp->fences);
+  join_fences(step->warp->worker, &barrier->fences, &step->warp->fences);
   LNT_PTX_EACH_OF(lane, instruction->outs > 0 ? step->lanes : 0) {
     barrier->voters++;
     barrier->ayes += (int)(step->in[instruction->ins - 1][lane] & 1);
@@ -132,7 +147,8 @@ static void open_cluster_barrier(lnt_ptx_worker *worker, lnt_ptx_cluster *cluste
     return;
   cluster->phase++;
   lnt_ptx_join(worker, &cluster->passed, cluster->barrier.pending);
-  lnt_ptx_reset_barrier(worker, &cluster->barrier);
+  lnt_ptx_hold(worker, &cluster->barrier.pending, NULL);
+  cluster->barrier.arrived = 0;
   for (lnt_ptx_warp *warp = cluster->warps; warp < cluster->warps + worker->grid->warps; warp++) {
     const uint32_t lanes = warp->waiting[LNT_PTX_FOR_CLUSTER];
     if (lanes && warp->cluster_phase) {

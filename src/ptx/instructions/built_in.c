@@ -1,5 +1,5 @@
 /* The functions that the system supplies: printf, assert, and the check of a view's index. */
-#include "problem/narrow.h"
+#include "ptx/arithmetic/lanewise.h"
 #include "ptx/instructions/instructions.h"
 #include "ptx/machine/machine.h"
 #include "support/text.h"
@@ -91,7 +91,8 @@ static const char *add_value(lnt_ptx_step *step, lnt_text *line, const char *per
     const lnt_ptx_type narrow = size == 'h' ? (is_signed ? LNT_PTX_S16 : LNT_PTX_U16)
                                             : (is_signed ? LNT_PTX_S32 : LNT_PTX_U32);
     const uint64_t value = next_value(step, values, is_long ? 8 : 4);
-    lnt_text_add(line, specifier, (long long)(is_long ? value : lnt_ptx_extend(narrow, value)));
+    lnt_text_add(line, specifier,
+                 (long long)(is_long ? value : lnt_ptx_widen(lnt_ptx_elements[narrow], value)));
   } else if (conversion == 'c') {
     lnt_text_add(line, specifier, (int)next_value(step, values, 4));
   } else if (conversion == 'p') {

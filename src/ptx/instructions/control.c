@@ -5,14 +5,15 @@
 
 #include <string.h>
 
-/* A call in progress. If it is nested, the callee's registers lie beyond it as they were, since a
+/* A call in progress. If it is nested, it saves the callee's registers as they were, since a
  * function has one set of them however often it is active. */
 typedef struct record {
-  uint32_t call, function, frame, saved_bytes;
+  uint32_t call, function, frame, count;
+  uint64_t saved[];
 } record;
 
-static unsigned char *latest_record(const lnt_ptx_warp *warp, unsigned lane) {
-  return lnt_ptx_stack_of(warp, lane + 1) - warp->records[lane];
+static record *latest_record(const lnt_ptx_warp *warp, unsigned lane) {
+  return (record *)(lnt_ptx_stack_of(warp, lane + 1) - warp->records[lane]);
 }
 
 static bool agree(const lnt_ptx_signature *a, const lnt_ptx_signature *b) {
@@ -30,23 +31,22 @@ static void enter(lnt_ptx_step *step, unsigned lane, uint32_t index) {
   if (!agree(given, &callee->signature))
     lnt_ptx_fault(step, (int)lane, "illegal instruction", "calls a function of another type");
   const uint32_t saved = warp->depth[lane] > 0 ? callee->end_register - callee->first_register : 0;
-  const record call = {lnt_ptx_index_of(step), index,
-                       (uint32_t)warp->registers[LNT_PTX_FRAME][lane], saved * sizeof(uint64_t)};
   const uint32_t frame = warp->top[lane];
   warp->top[lane] += callee->frame_bytes;
-  warp->records[lane] += sizeof call + call.saved_bytes;
+  warp->records[lane] += sizeof(record) + saved * sizeof(uint64_t);
   if (warp->top[lane] + warp->records[lane] > kernel->stack_bytes)
     lnt_ptx_fault(step, (int)lane, "out of bounds", "overflows its stack, %u calls deep",
                   warp->depth[lane]);
 
-  unsigned char *kept = latest_record(warp, lane), *stack = lnt_ptx_stack_of(warp, lane);
-  memcpy(kept, &call, sizeof call);
+  record *call = latest_record(warp, lane);
+  *call = (record){lnt_ptx_index_of(step), index, (uint32_t)warp->registers[LNT_PTX_FRAME][lane],
+                   saved};
   for (uint32_t i = 0; i < saved; i++)
-    memcpy(kept + sizeof call + i * sizeof(uint64_t),
-           &warp->registers[callee->first_register + i][lane], sizeof(uint64_t));
+    call->saved[i] = warp->registers[callee->first_register + i][lane];
+  unsigned char *stack = lnt_ptx_stack_of(warp, lane);
   for (int i = given->results; i < given->count; i++)
     memcpy(stack + frame + callee->signature.parts[i].offset,
-           stack + call.frame + given->parts[i].offset, given->parts[i].bytes);
+           stack + call->frame + given->parts[i].offset, given->parts[i].bytes);
   warp->registers[LNT_PTX_FRAME][lane] = frame;
   warp->depth[lane]++;
   warp->next[lane] = callee->first;
@@ -69,22 +69,20 @@ static void call(lnt_ptx_step *step) {
 
 static void return_to_caller(lnt_ptx_warp *warp, unsigned lane) {
   const lnt_ptx_kernel *kernel = warp->worker->grid->kernel;
-  unsigned char *kept = latest_record(warp, lane), *stack = lnt_ptx_stack_of(warp, lane);
-  record call;
-  memcpy(&call, kept, sizeof call);
-  const lnt_ptx_function *callee = &kernel->functions.at[call.function];
-  const lnt_ptx_signature *given = kernel->code.at[call.call].detail;
+  const record *call = latest_record(warp, lane);
+  unsigned char *stack = lnt_ptx_stack_of(warp, lane);
+  const lnt_ptx_function *callee = &kernel->functions.at[call->function];
+  const lnt_ptx_signature *given = kernel->code.at[call->call].detail;
   const uint32_t frame = warp->top[lane] -= callee->frame_bytes;
   for (int i = 0; i < given->results; i++)
-    memcpy(stack + call.frame + given->parts[i].offset,
+    memcpy(stack + call->frame + given->parts[i].offset,
            stack + frame + callee->signature.parts[i].offset, given->parts[i].bytes);
-  for (uint32_t i = 0; i < call.saved_bytes / sizeof(uint64_t); i++)
-    memcpy(&warp->registers[callee->first_register + i][lane],
-           kept + sizeof call + i * sizeof(uint64_t), sizeof(uint64_t));
-  warp->records[lane] -= sizeof call + call.saved_bytes;
-  warp->registers[LNT_PTX_FRAME][lane] = call.frame;
+  for (uint32_t i = 0; i < call->count; i++)
+    warp->registers[callee->first_register + i][lane] = call->saved[i];
+  warp->records[lane] -= sizeof *call + call->count * sizeof(uint64_t);
+  warp->registers[LNT_PTX_FRAME][lane] = call->frame;
   warp->depth[lane]--;
-  warp->next[lane] = call.call + 1;
+  warp->next[lane] = call->call + 1;
   warp->diverted |= lnt_ptx_lane_bit(lane);
 }
 

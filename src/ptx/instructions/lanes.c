@@ -35,11 +35,11 @@ static void vote(lnt_ptx_step *step) {
 }
 
 static void match(lnt_ptx_step *step) {
-  const lnt_ptx_type type = step->instruction->type[0];
+  const uint64_t mask = UINT64_MAX >> (64 - lnt_ptx_bits(step->instruction->type[0]));
   LNT_PTX_EACH_OF(lane, step->lanes) {
     uint32_t alike = 0;
     LNT_PTX_EACH_OF(other, step->lanes)
-      alike |= (uint32_t)!lnt_ptx_extend(type, step->in[0][lane] ^ step->in[0][other]) << other;
+      alike |= (uint32_t) !((step->in[0][lane] ^ step->in[0][other]) & mask) << other;
     step->out[1][lane] = alike == step->lanes;
     step->out[0][lane] = step->instruction->says.quorum != ALL || alike == step->lanes ? alike : 0;
   }

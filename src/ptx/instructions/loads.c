@@ -142,15 +142,14 @@ LNT_PTX_WIDE static void store(lnt_ptx_step *step) {
   move_each(step, &t, true);
 }
 
-bool lnt_ptx_prepare_access(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
+bool lnt_ptx_prepare_access(lnt_ptx_instruction *instruction) {
   if (instruction->says.acquires || instruction->says.releases)
     instruction->uses |= LNT_PTX_USES_FENCES;
   return lnt_ptx_vector_bits(instruction) <= 8 * WIDEST;
 }
 
 /* The data moves at once. Whatever could tell that it had not is a race. */
-static void copy_async(lnt_ptx_step *step, bool has_predicate) {
+static void copy_async(lnt_ptx_step *step) {
   const bool has_extra = step->instruction->ins - step->instruction->says.hinted > 3;
   const uint32_t bytes = (uint32_t)step->in[2][__builtin_ctz(step->lanes)];
   if (bytes != 4 && bytes != 8 && bytes != 16)
@@ -163,7 +162,8 @@ static void copy_async(lnt_ptx_step *step, bool has_predicate) {
   LNT_PTX_EACH_OF(lane, step->lanes) {
     destinations[lane] = (uint32_t)step->in[0][lane];
     const uint32_t given = has_extra ? (uint32_t)step->in[3][lane] : bytes;
-    const uint32_t read = has_predicate ? (given & 1 ? 0 : bytes) : given;
+    const uint32_t read =
+        has_extra && step->instruction->predicates >> 3 & 1 ? (given & 1 ? 0 : bytes) : given;
     if (read > bytes)
       lnt_ptx_fault(step, (int)lane, "illegal instruction", "reads %u bytes of %u", read, bytes);
     whole |= (uint32_t)(read == bytes) << lane;
@@ -182,14 +182,9 @@ static void copy_async(lnt_ptx_step *step, bool has_predicate) {
   lnt_ptx_observe(step, LNT_PTX_SHARED, step->lanes, destinations, (int)bytes, true);
 }
 
-static void copy_some(lnt_ptx_step *step) { copy_async(step, false); }
-static void copy_unless(lnt_ptx_step *step) { copy_async(step, true); }
-
 /* After the size may come how many bytes to read, or a predicate that says to read none. */
-static bool prepare_copy(lnt_ptx_statement *statement) {
-  const int extras = statement->instruction->ins - 3 - statement->instruction->says.hinted;
-  statement->instruction->run =
-      extras > 0 && statement->predicates >> 3 & 1 ? copy_unless : copy_some;
+static bool prepare_copy(lnt_ptx_instruction *instruction) {
+  const int extras = instruction->ins - 3 - instruction->says.hinted;
   return extras == 0 || extras == 1;
 }
 
@@ -208,5 +203,5 @@ const lnt_ptx_row lnt_ptx_load_rows[] = {
      "? wb|cg|cs|wt? " CACHING "v2|v4|v8? " ELEMENT,
      "mV/a", .run = store, .prepare = lnt_ptx_prepare_access},
     {"cp.async ca|cg " OWN_SHARED " global L2::cache_hint? " PREFETCHING, "MMa/aa",
-     .prepare = prepare_copy, .uses = LNT_PTX_USES_COPIES},
+     .run = copy_async, .prepare = prepare_copy, .uses = LNT_PTX_USES_COPIES},
     {0}};

@@ -339,8 +339,7 @@ static void try_phase(lnt_ptx_step *step) {
   }
 }
 
-static bool prepare(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
+static bool prepare(lnt_ptx_instruction *instruction) {
   instruction->uses |= LNT_PTX_USES_MBARRIERS;
   if (instruction->says.relaxed && instruction->outs > 0)
     instruction->uses |= LNT_PTX_USES_RELAXED_MBARRIERS;

@@ -28,8 +28,7 @@ LNT_PTX_WIDE static void unpack(lnt_ptx_step *step) {
   }
 }
 
-static bool prepare_mov(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
+static bool prepare_mov(lnt_ptx_instruction *instruction) {
   const int outs = instruction->outs, ins = instruction->ins, parts = outs * ins;
   instruction->run = ins > 1 ? pack : outs > 1 ? unpack : copy;
   instruction->flow = parts == 1 ? LNT_PTX_COPY : LNT_PTX_ONWARD;
@@ -56,11 +55,10 @@ void lnt_ptx_read_clock(lnt_ptx_step *step) {
 /* An offset in a window has 32 bits, and one just below 0 stays near the window. */
 LNT_PTX_VECTORISED(to_generic, 1, LNT_PTX_WINDOW(step->instruction->space) + (uint64_t)(int32_t)a)
 
-static bool prepare_cvta(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
+static bool prepare_cvta(lnt_ptx_instruction *instruction) {
   if (instruction->space == LNT_PTX_GLOBAL) {
     instruction->run = copy;
-  } else if (lnt_ptx_has(statement, "to")) {
+  } else if (lnt_ptx_has(instruction, "to")) {
     instruction->run = lnt_ptx_add_offset;
     instruction->offset = -(int64_t)LNT_PTX_WINDOW(instruction->space);
   } else {
@@ -72,7 +70,7 @@ static bool prepare_cvta(lnt_ptx_statement *statement) {
 /* Only shared::cluster takes in the shared memory of other blocks. */
 static void is_in_space(lnt_ptx_step *step) {
   const lnt_ptx_space space = step->instruction->space;
-  const bool is_own = space == LNT_PTX_SHARED && !strstr(step->instruction->spelling, "::cluster");
+  const bool is_own = space == LNT_PTX_SHARED && !lnt_ptx_has(step->instruction, "shared::cluster");
   LNT_PTX_EACH_LANE(lane) {
     uint64_t address = step->in[0][lane];
     step->out[0][lane] =

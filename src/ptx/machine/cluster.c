@@ -23,170 +23,148 @@ void lnt_ptx_block_coordinates(int64_t out[3], const lnt_ptx_launch *launch, uin
     out[axis] = out[axis] * launch->cluster[axis] + within[axis];
 }
 
-static void fill(lnt_ptx_warp *warp, uint32_t number, int64_t value) {
-  lnt_ptx_fill(warp->registers[number], (uint64_t)value);
+static int64_t coordinate(int64_t index, const int64_t extents[3], uint64_t axis) {
+  int64_t all[3];
+  lnt_ptx_unflatten(all, index, extents);
+  return all[axis];
 }
 
-/* Sets the registers that are the same in every cluster. */
-static void set_constants(lnt_ptx_warp *warp, int in_block) {
+/* X(NAME, "spelling", value). Only the first three differ from one cluster to the next. */
+#define XYZ(name) name ".x/" name ".y/" name ".z"
+#define SPECIALS(X)                                                                                \
+  X(CTAID, XYZ("%ctaid"), block->at[axis])                                                         \
+  X(CLUSTERID, XYZ("%clusterid"), block->at[axis] / launch->cluster[axis])                         \
+  X(SMID, "%smid", ((int64_t)warp->cluster->number * grid->blocks + block->rank) % launch->sms)    \
+  X(TID, XYZ("%tid"), coordinate(in_block *LNT_PTX_LANES + lane, launch->block, axis))             \
+  X(NTID, XYZ("%ntid"), launch->block[axis])                                                       \
+  X(NCTAID, XYZ("%nctaid"), launch->grid[axis])                                                    \
+  X(NCLUSTERID, XYZ("%nclusterid"), launch->grid[axis] / launch->cluster[axis])                    \
+  X(CLUSTER_CTAID, XYZ("%cluster_ctaid"), coordinate(block->rank, launch->cluster, axis))          \
+  X(CLUSTER_NCTAID, XYZ("%cluster_nctaid"), launch->cluster[axis])                                 \
+  X(LANEID, "%laneid", lane)                                                                       \
+  X(WARPID, "%warpid", in_block)                                                                   \
+  X(NWARPID, "%nwarpid", 64)                                                                       \
+  X(NSMID, "%nsmid", launch->sms)                                                                  \
+  X(CLUSTER_CTARANK, "%cluster_ctarank", block->rank)                                              \
+  X(CLUSTER_NCTARANK, "%cluster_nctarank", grid->blocks)                                           \
+  X(IS_EXPLICIT, "%is_explicit_cluster", grid->blocks > 1 || grid->kernel->facts.cluster[0])       \
+  X(LANEMASK_EQ, "%lanemask_eq", own)                                                              \
+  X(LANEMASK_LE, "%lanemask_le", below | own)                                                      \
+  X(LANEMASK_LT, "%lanemask_lt", below)                                                            \
+  X(LANEMASK_GE, "%lanemask_ge", ~below)                                                           \
+  X(LANEMASK_GT, "%lanemask_gt", ~(below | own))                                                   \
+  X(DYNAMIC_SMEM_SIZE, "%dynamic_smem_size", launch->shared_bytes)                                 \
+  X(TOTAL_SMEM_SIZE, "%total_smem_size", grid->shared_end - LNT_PTX_FIRST_SHARED)
+
+#define NAME(name, spelling, value) name,
+#define SPELLING(name, spelling, value) spelling "|"
+#define CASE(name, spelling, value)                                                                \
+  case name:                                                                                       \
+    return (uint64_t)(value);
+enum { NOT_SPECIAL, SPECIALS(NAME) };
+const char lnt_ptx_specials[] = SPECIALS(SPELLING);
+
+static uint64_t value_of(const lnt_ptx_constant *constant, const lnt_ptx_warp *warp, int lane) {
   const lnt_ptx_grid *grid = warp->worker->grid;
   const lnt_ptx_launch *launch = grid->launch;
-  const int rank = warp->block->rank;
-  for (uint32_t i = 0; i < grid->kernel->constants.count; i++) {
-    const lnt_ptx_constant *constant = &grid->kernel->constants.at[i];
-    const uint64_t base = constant->is_shared ? (uint64_t)rank << LNT_PTX_RANK_SHIFT : 0;
-    fill(warp, constant->number, (int64_t)(constant->value + base));
-  }
-  int64_t within[3];
-  lnt_ptx_unflatten(within, rank, launch->cluster);
-  for (uint32_t axis = 0; axis < 3; axis++) {
-    fill(warp, LNT_PTX_NTID + axis, launch->block[axis]);
-    fill(warp, LNT_PTX_NCTAID + axis, launch->grid[axis]);
-    fill(warp, LNT_PTX_NCLUSTERID + axis, launch->grid[axis] / launch->cluster[axis]);
-    fill(warp, LNT_PTX_CLUSTER_CTAID + axis, within[axis]);
-    fill(warp, LNT_PTX_CLUSTER_NCTAID + axis, launch->cluster[axis]);
-  }
-  fill(warp, LNT_PTX_WARPID, in_block);
-  fill(warp, LNT_PTX_NWARPID, 64);
-  fill(warp, LNT_PTX_NSMID, launch->sms);
-  fill(warp, LNT_PTX_CLUSTER_CTARANK, rank);
-  fill(warp, LNT_PTX_CLUSTER_NCTARANK, grid->blocks);
-  fill(warp, LNT_PTX_IS_EXPLICIT_CLUSTER, grid->blocks > 1 || grid->kernel->facts.cluster[0]);
-  fill(warp, LNT_PTX_DYNAMIC_SMEM_SIZE, launch->shared_bytes);
-  fill(warp, LNT_PTX_TOTAL_SMEM_SIZE, grid->shared_end - LNT_PTX_FIRST_SHARED);
-  LNT_PTX_EACH_LANE(lane) {
-    int64_t thread[3];
-    lnt_ptx_unflatten(thread, in_block * LNT_PTX_LANES + lane, launch->block);
-    for (int axis = 0; axis < 3; axis++)
-      warp->registers[LNT_PTX_TID + axis][lane] = (uint64_t)thread[axis];
-    const uint32_t own = lnt_ptx_lane_bit((unsigned)lane), below = own - 1;
-    warp->registers[LNT_PTX_LANEID][lane] = (uint64_t)lane;
-    warp->registers[LNT_PTX_LANEMASK_EQ][lane] = own;
-    warp->registers[LNT_PTX_LANEMASK_LE][lane] = below | own;
-    warp->registers[LNT_PTX_LANEMASK_LT][lane] = below;
-    warp->registers[LNT_PTX_LANEMASK_GE][lane] = ~below;
-    warp->registers[LNT_PTX_LANEMASK_GT][lane] = ~(below | own);
+  const lnt_ptx_block *block = warp->block;
+  const uint64_t axis = constant->value;
+  const int64_t in_block = lnt_ptx_index_in_block(warp);
+  const uint32_t own = lnt_ptx_lane_bit((unsigned)lane), below = own - 1;
+  switch (constant->special) {
+    SPECIALS(CASE)
+  default:
+    return constant->value +
+           (constant->is_shared ? (uint64_t)block->rank << LNT_PTX_RANK_SHIFT : 0);
   }
 }
 
-static void make_warp(lnt_ptx_worker *worker, lnt_ptx_cluster *cluster, int index) {
-  const lnt_ptx_grid *grid = worker->grid;
-  const lnt_ptx_kernel *kernel = grid->kernel;
-  const size_t groups = LNT_PTX_LANES * sizeof(lnt_ptx_groups);
-  lnt_ptx_warp *warp = &cluster->warps[index];
-  warp->worker = worker;
-  warp->cluster = cluster;
-  warp->block = &cluster->blocks[index / grid->block_warps];
-  warp->index = index;
-  warp->registers = lnt_ptx_allocate(worker, kernel->register_count * sizeof(lnt_ptx_register));
-  warp->stacks = lnt_ptx_allocate(worker, (size_t)LNT_PTX_LANES * kernel->stack_bytes);
-  if (kernel->uses & LNT_PTX_USES_COPIES)
-    warp->copies = lnt_ptx_allocate(worker, groups);
-  if (kernel->uses & LNT_PTX_USES_BULK_GROUPS)
-    warp->bulks = lnt_ptx_allocate(worker, groups);
-  if (kernel->uses & LNT_PTX_USES_WGMMA)
-    warp->uses = lnt_ptx_allocate(worker, kernel->register_count * sizeof *warp->uses);
-  set_constants(warp, index % grid->block_warps);
-}
-
-static lnt_ptx_cluster *make_cluster(lnt_ptx_worker *worker) {
-  const lnt_ptx_grid *grid = worker->grid;
-  lnt_ptx_cluster *cluster = lnt_ptx_allocate(worker, sizeof *cluster);
-  cluster->blocks = lnt_ptx_allocate(worker, (size_t)grid->blocks * sizeof *cluster->blocks);
-  cluster->warps = lnt_ptx_allocate(worker, (size_t)grid->warps * sizeof *cluster->warps);
-  for (int rank = 0; rank < grid->blocks; rank++) {
-    lnt_ptx_block *block = &cluster->blocks[rank];
-    const size_t pages = grid->shared_end / LNT_PTX_PAGE_BYTES + 1;
-    block->rank = rank;
-    block->warps = &cluster->warps[(ptrdiff_t)rank * grid->block_warps];
-    block->shared = lnt_ptx_allocate(worker, grid->shared_end);
-    block->pages = lnt_ptx_allocate(worker, pages * sizeof *block->pages);
+static void set_constants(lnt_ptx_warp *warp, bool is_new) {
+  const lnt_ptx_kernel *kernel = warp->worker->grid->kernel;
+  lnt_ptx_fill(warp->registers[LNT_PTX_FRAME], 0);
+  for (uint32_t i = 0; i < kernel->constants.count; i++) {
+    const lnt_ptx_constant *constant = &kernel->constants.at[i];
+    if (is_new && constant->special > SMID)
+      LNT_PTX_EACH_LANE(lane)
+        warp->registers[constant->number][lane] = value_of(constant, warp, lane);
+    else if (is_new || (constant->special && constant->special <= SMID))
+      lnt_ptx_fill(warp->registers[constant->number], value_of(constant, warp, 0));
   }
-  for (int index = 0; index < grid->warps; index++)
-    make_warp(worker, cluster, index);
-  return cluster;
 }
 
-static void start_warp(lnt_ptx_warp *warp, int in_block, const int64_t block[3]) {
-  lnt_ptx_worker *worker = warp->worker;
+/* A cluster takes over the memory of a spare one, as it was left or made zeros again. */
+static void *reuse(lnt_ptx_worker *worker, void *old, size_t bytes) {
+  return old ? old : lnt_ptx_allocate(worker, bytes);
+}
+
+static void *renew(lnt_ptx_worker *worker, void *old, size_t bytes) {
+  return old ? memset(old, 0, bytes) : lnt_ptx_allocate(worker, bytes);
+}
+
+static void start_warp(lnt_ptx_worker *worker, lnt_ptx_cluster *cluster, lnt_ptx_block *block,
+                       int in_block) {
   const lnt_ptx_grid *grid = worker->grid;
   const lnt_ptx_kernel *kernel = grid->kernel;
   const int threads = grid->threads - in_block * LNT_PTX_LANES;
   const int allowed = BLOCK_REGISTERS / (grid->block_warps * LNT_PTX_LANES) / 8 * 8;
-  warp->live = threads >= LNT_PTX_LANES ? UINT32_MAX : lnt_ptx_lane_bit((unsigned)threads) - 1;
-  warp->allowed_registers = allowed < MOST_THREAD_REGISTERS ? allowed : MOST_THREAD_REGISTERS;
-  warp->impatient = warp->polls = warp->cluster_phase = 0;
-  warp->epoch = 1;
-  lnt_ptx_adopt(warp, warp->live, worker->blank);
-  lnt_ptx_forget_fences(worker, &warp->fences);
+  const size_t groups = LNT_PTX_LANES * sizeof(lnt_ptx_groups);
+  const size_t uses = kernel->uses & LNT_PTX_USES_WGMMA ? kernel->register_count : 0;
+  lnt_ptx_warp *warp = &block->warps[in_block];
+  const bool is_new = !warp->registers;
+  *warp = (lnt_ptx_warp){
+      .registers = reuse(worker, warp->registers, kernel->register_count * sizeof *warp->registers),
+      .worker = worker,
+      .cluster = cluster,
+      .block = block,
+      .index = (int)(warp - cluster->warps),
+      .live = threads >= LNT_PTX_LANES ? UINT32_MAX : lnt_ptx_lane_bit((unsigned)threads) - 1,
+      .allowed_registers = allowed < MOST_THREAD_REGISTERS ? allowed : MOST_THREAD_REGISTERS,
+      .stacks = reuse(worker, warp->stacks, (size_t)LNT_PTX_LANES * kernel->stack_bytes),
+      .epoch = 1,
+      .copies = renew(worker, warp->copies, kernel->uses & LNT_PTX_USES_COPIES ? groups : 0),
+      .bulks = renew(worker, warp->bulks, kernel->uses & LNT_PTX_USES_BULK_GROUPS ? groups : 0),
+      .uses = renew(worker, warp->uses, uses * sizeof *warp->uses)};
   LNT_PTX_EACH_LANE(lane) {
-    warp->next[lane] = warp->records[lane] = warp->depth[lane] = 0;
+    warp->known[lane] = worker->blank;
     warp->top[lane] = kernel->functions.at[0].frame_bytes;
   }
-  if (kernel->uses) {
-    memset(warp->done, 0, sizeof warp->done);
-    memset(warp->fenced, 0, sizeof warp->fenced);
-    for (int lane = 0; warp->copies && lane < LNT_PTX_LANES; lane++)
-      warp->copies[lane].count = 0;
-    for (int lane = 0; warp->bulks && lane < LNT_PTX_LANES; lane++)
-      warp->bulks[lane].count = 0;
-  }
-  if (warp->uses) {
-    memset(warp->uses, 0, kernel->register_count * sizeof *warp->uses);
-    warp->wgmmas.count = warp->wgmmas_begun = warp->wgmmas_done = 0;
-    warp->wgmma_fenced = false;
-  }
-
-  const int64_t number = (int64_t)warp->cluster->number * grid->blocks + warp->block->rank;
-  fill(warp, LNT_PTX_FRAME, 0);
-  if (kernel->reads[LNT_PTX_SMID])
-    fill(warp, LNT_PTX_SMID, number % grid->launch->sms);
-  for (uint32_t axis = 0; axis < 3; axis++) {
-    if (kernel->reads[LNT_PTX_CTAID + axis])
-      fill(warp, LNT_PTX_CTAID + axis, block[axis]);
-    if (kernel->reads[LNT_PTX_CLUSTERID + axis])
-      fill(warp, LNT_PTX_CLUSTERID + axis, block[axis] / grid->launch->cluster[axis]);
-  }
-}
-
-void lnt_ptx_reset_barrier(lnt_ptx_worker *worker, lnt_ptx_barrier *barrier) {
-  lnt_ptx_hold(worker, &barrier->pending, NULL);
-  lnt_ptx_forget_fences(worker, &barrier->fences);
-  lnt_ptx_hold(worker, &barrier->opened, NULL);
-  *barrier = (lnt_ptx_barrier){0};
+  set_constants(warp, is_new);
 }
 
 /* Zeros in shared memory keep a read of what is unwritten from causing some other fault. */
-static void start_block(lnt_ptx_worker *worker, lnt_ptx_cluster *cluster, lnt_ptx_block *block) {
+static void start_block(lnt_ptx_worker *worker, lnt_ptx_cluster *cluster, int rank) {
   const lnt_ptx_grid *grid = worker->grid;
-  memset(block->shared, 0, grid->shared_end);
-  for (int i = 0; i < LNT_PTX_BARRIERS; i++)
-    lnt_ptx_reset_barrier(worker, &block->barriers[i]);
-  for (int i = 0; i < block->mbarrier_count; i++) {
-    lnt_ptx_hold(worker, &block->mbarriers[i].arrivals, NULL);
-    lnt_ptx_hold(worker, &block->mbarriers[i].completed, NULL);
-  }
-  lnt_ptx_hold(worker, &block->departed, NULL);
-  block->mbarrier_count = block->mbarrier_slots = block->spare_registers = 0;
-  block->has_triggered = false;
-  block->live_warps = grid->block_warps;
-  int64_t coordinates[3];
-  lnt_ptx_block_coordinates(coordinates, grid->launch, cluster->number, block->rank);
+  const size_t pages = grid->shared_end / LNT_PTX_PAGE_BYTES + 1;
+  lnt_ptx_block *block = &cluster->blocks[rank];
+  *block = (lnt_ptx_block){.rank = rank,
+                           .live_warps = grid->block_warps,
+                           .warps = &cluster->warps[(ptrdiff_t)rank * grid->block_warps],
+                           .shared = renew(worker, block->shared, grid->shared_end),
+                           .pages = reuse(worker, block->pages, pages * sizeof *block->pages),
+                           .mbarriers = block->mbarriers};
+  lnt_ptx_block_coordinates(block->at, grid->launch, cluster->number, rank);
   for (int i = 0; i < grid->block_warps; i++)
-    start_warp(&block->warps[i], i, coordinates);
+    start_warp(worker, cluster, block, i);
 }
 
 lnt_ptx_cluster *lnt_ptx_start_cluster(lnt_ptx_worker *worker, uint32_t number) {
-  lnt_ptx_cluster *cluster = worker->spare_clusters ? worker->spare_clusters : make_cluster(worker);
+  const lnt_ptx_grid *grid = worker->grid;
+  lnt_ptx_cluster *cluster = reuse(worker, worker->spare_clusters, sizeof *cluster);
   worker->spare_clusters = cluster->next;
-  cluster->number = number;
-  cluster->live_warps = worker->grid->warps;
-  cluster->phase = cluster->releases = 0;
-  cluster->idling = (lnt_ptx_idling){0};
-  lnt_ptx_reset_barrier(worker, &cluster->barrier);
-  lnt_ptx_hold(worker, &cluster->passed, NULL);
-  for (int rank = 0; rank < worker->grid->blocks; rank++)
-    start_block(worker, cluster, &cluster->blocks[rank]);
+  *cluster = (lnt_ptx_cluster){
+      .number = number,
+      .live_warps = grid->warps,
+      .blocks = reuse(worker, cluster->blocks, (size_t)grid->blocks * sizeof *cluster->blocks),
+      .warps = reuse(worker, cluster->warps, (size_t)grid->warps * sizeof *cluster->warps),
+      .clocks = cluster->clocks,
+      .spare_clocks = cluster->clocks,
+      .flags = cluster->flags,
+      .published = cluster->published,
+      .time = cluster->time};
+  for (lnt_ptx_clock *clock = cluster->clocks; clock; clock = clock->next)
+    clock->next_spare = clock->next;
+  for (int rank = 0; rank < grid->blocks; rank++)
+    start_block(worker, cluster, rank);
   return cluster;
 }
 

@@ -6,9 +6,9 @@
 #include <string.h>
 
 /* A cluster's table of these outlives it, for the next. */
-typedef struct lnt_ptx_flag {
+typedef struct own_flag {
   lnt_ptx_clock *clock;
-  struct lnt_ptx_flag *next; /* Of those that have a clock. */
+  uint32_t cluster; /* Whose clock it is. */
 } own_flag;
 
 void lnt_ptx_acquire_observed(lnt_ptx_warp *warp, uint32_t lanes, bool far) {
@@ -21,21 +21,6 @@ void lnt_ptx_fence(lnt_ptx_warp *warp, uint32_t lanes, bool far) {
   lnt_ptx_release(warp, lanes, &warp->fences.released);
   if (far)
     lnt_ptx_hold(warp->worker, &warp->fences.released_far, warp->fences.released);
-}
-
-void lnt_ptx_join_fences(lnt_ptx_worker *worker, lnt_ptx_fences *into,
-                         const lnt_ptx_fences *other) {
-  lnt_ptx_join(worker, &into->released, other->released);
-  lnt_ptx_join(worker, &into->released_far, other->released_far);
-  lnt_ptx_join(worker, &into->observed, other->observed);
-  lnt_ptx_join(worker, &into->observed_far, other->observed_far);
-}
-
-void lnt_ptx_forget_fences(lnt_ptx_worker *worker, lnt_ptx_fences *fences) {
-  lnt_ptx_hold(worker, &fences->released, NULL);
-  lnt_ptx_hold(worker, &fences->released_far, NULL);
-  lnt_ptx_hold(worker, &fences->observed, NULL);
-  lnt_ptx_hold(worker, &fences->observed_far, NULL);
 }
 
 /* Past the limit, the last run takes in the rest. That can only hide a race. */
@@ -121,10 +106,8 @@ void lnt_ptx_publish(lnt_ptx_warp *warp, lnt_ptx_space space, uint64_t address) 
                                    sizeof *flag);
   if (!flag)
     lnt_ptx_run_out(warp->worker);
-  if (!flag->clock) {
-    flag->next = cluster->set_flags;
-    cluster->set_flags = flag;
-  }
+  if (flag->cluster != cluster->number)
+    *flag = (own_flag){NULL, cluster->number};
   add_to_flag(warp, flag);
   if (space == LNT_PTX_GLOBAL && warp->fences.released_far)
     publish_far(warp, address);
@@ -133,8 +116,6 @@ void lnt_ptx_publish(lnt_ptx_warp *warp, lnt_ptx_space space, uint64_t address) 
 /* Most clusters of a grid release alike, so they can share what is kept. */
 void lnt_ptx_retire_flags(lnt_ptx_worker *worker, lnt_ptx_cluster *cluster) {
   lnt_ptx_grid *grid = worker->grid;
-  for (; cluster->set_flags; cluster->set_flags = cluster->set_flags->next)
-    lnt_ptx_hold(worker, &cluster->set_flags->clock, NULL);
   if (cluster->releases == 0)
     return;
   const size_t bytes = published_bytes(grid);
@@ -156,7 +137,7 @@ void lnt_ptx_notice(lnt_ptx_warp *warp, lnt_ptx_space space, uint64_t address) {
   if (!(grid->kernel->uses & LNT_PTX_USES_FENCES))
     return;
   const own_flag *flag = lnt_ptx_map_find(&warp->cluster->flags, &address, sizeof address);
-  if (flag)
+  if (flag && flag->cluster == warp->cluster->number)
     lnt_ptx_join(worker, &warp->fences.observed, flag->clock);
   if (space != LNT_PTX_GLOBAL)
     return;

@@ -82,7 +82,6 @@ static bool admit(lnt_ptx_worker *worker) {
     return false;
   }
   lnt_ptx_cluster *cluster = lnt_ptx_start_cluster(worker, (uint32_t)number);
-  cluster->next = NULL;
   *(worker->running ? &worker->newest->next : &worker->running) = cluster;
   worker->newest = cluster;
   worker->running_count++;
@@ -157,7 +156,7 @@ static void work(lnt_ptx_worker *worker) {
   worker->code = grid->kernel->code.at;
   worker->next_check = LNT_PTX_TURN;
   worker->blank = lnt_ptx_new_clock(worker);
-  worker->blank->holders = 2; /* So that it is never changed or spared. */
+  worker->blank->holders = INT64_MAX / 2; /* So that it is never changed or spared. */
   worker->meet = lnt_ptx_new_clock(worker);
   worker->seen = lnt_ptx_allocate(worker, sizeof(uint32_t) * LNT_PTX_WRITE * grid->rows.count);
   worker->results = lnt_ptx_allocate(worker, grid->kernel->most_operands * sizeof *worker->results);

@@ -115,6 +115,7 @@ typedef struct lnt_ptx_mbarrier {
 
 typedef struct lnt_ptx_block {
   int rank, live_warps;
+  int64_t at[3];
   lnt_ptx_warp *warps;
   unsigned char *shared;
   lnt_ptx_page *pages;
@@ -141,11 +142,11 @@ struct lnt_ptx_cluster {
   int live_warps;
   lnt_ptx_block *blocks;
   lnt_ptx_warp *warps;
+  lnt_ptx_clock *clocks, *spare_clocks; /* See order.h. */
   lnt_ptx_barrier barrier;
   lnt_ptx_clock *passed; /* What the barrier's latest phase gathered. */
   uint32_t phase, releases;
-  lnt_ptx_map flags; /* From an address to what was released through it. */
-  struct lnt_ptx_flag *set_flags;
+  lnt_ptx_map flags;             /* From an address to what was released through it. */
   lnt_ptx_clock *latest_join[3]; /* Two clocks, and what publishing made of them. */
   uint32_t *published;           /* All that it has released to others. */
   lnt_ptx_idling idling;
@@ -216,7 +217,7 @@ struct lnt_ptx_worker {
   const lnt_ptx_area *latest_area;
   lnt_ptx_page *held;
   int crowding; /* Rises when another worker has a page that it wants, and falls otherwise. */
-  lnt_ptx_clock *blank, *spare_clocks, *meet;
+  lnt_ptx_clock *blank, *meet;
   struct lnt_ptx_note *spare_notes;
   int64_t notes_gained; /* Freed, less those taken, since it last gave up its spares. */
   uint32_t *seen;       /* For pruning notes: zeros between uses. */
@@ -277,8 +278,6 @@ void lnt_ptx_check_in(lnt_ptx_worker *worker);
 void lnt_ptx_unflatten(int64_t out[3], int64_t index, const int64_t extents[3]);
 void lnt_ptx_block_coordinates(int64_t out[3], const lnt_ptx_launch *launch, uint32_t cluster,
                                int rank);
-
-void lnt_ptx_reset_barrier(lnt_ptx_worker *worker, lnt_ptx_barrier *barrier);
 
 /* Readies a spare or a new cluster. */
 lnt_ptx_cluster *lnt_ptx_start_cluster(lnt_ptx_worker *worker, uint32_t number);

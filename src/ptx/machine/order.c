@@ -38,8 +38,8 @@ lnt_ptx_clock *lnt_ptx_new_clock(lnt_ptx_worker *worker) {
 
 static void let_go(lnt_ptx_worker *worker, lnt_ptx_clock *clock, int holders) {
   if (clock && (clock->holders -= holders) == 0) {
-    clock->next_spare = worker->spare_clocks;
-    worker->spare_clocks = clock;
+    clock->next_spare = worker->current->spare_clocks;
+    worker->current->spare_clocks = clock;
   }
 }
 
@@ -50,16 +50,27 @@ void lnt_ptx_hold(lnt_ptx_worker *worker, lnt_ptx_clock **holder, lnt_ptx_clock 
   *holder = clock;
 }
 
-lnt_ptx_clock *lnt_ptx_own(lnt_ptx_worker *worker, lnt_ptx_clock **holder) {
-  const lnt_ptx_clock *old = *holder ? *holder : worker->blank;
-  if (*holder && old->holders == 1)
-    return *holder;
-  lnt_ptx_clock *copy = worker->spare_clocks ? worker->spare_clocks : lnt_ptx_new_clock(worker);
-  worker->spare_clocks = copy->next_spare;
-  memcpy(copy, old, sizeof *copy + lnt_ptx_entry_count(worker->grid) * sizeof(uint32_t));
+/* It has no holders yet. */
+static lnt_ptx_clock *copy_of(lnt_ptx_worker *worker, const lnt_ptx_clock *old) {
+  lnt_ptx_cluster *cluster = worker->current;
+  lnt_ptx_clock *copy = cluster->spare_clocks;
+  if (copy) {
+    cluster->spare_clocks = copy->next_spare;
+  } else {
+    copy = lnt_ptx_new_clock(worker);
+    copy->next = cluster->clocks;
+    cluster->clocks = copy;
+  }
   copy->holders = 0;
-  lnt_ptx_hold(worker, holder, copy);
+  copy->foreign = old->foreign;
+  memcpy(copy->epochs, old->epochs, lnt_ptx_entry_count(worker->grid) * sizeof(uint32_t));
   return copy;
+}
+
+lnt_ptx_clock *lnt_ptx_own(lnt_ptx_worker *worker, lnt_ptx_clock **holder) {
+  if (!*holder || (*holder)->holders > 1)
+    lnt_ptx_hold(worker, holder, copy_of(worker, *holder ? *holder : worker->blank));
+  return *holder;
 }
 
 LNT_PTX_WIDE void lnt_ptx_take_later(uint32_t *restrict into, const uint32_t *restrict other,
@@ -74,19 +85,23 @@ LNT_PTX_WIDE static void take_earlier(uint32_t *restrict into, const uint32_t *r
     into[i] = into[i] < other[i] ? into[i] : other[i];
 }
 
-void lnt_ptx_join(lnt_ptx_worker *worker, lnt_ptx_clock **holder, lnt_ptx_clock *other) {
-  if (!other || other == *holder || other == worker->blank)
-    return;
-  if (!*holder || *holder == worker->blank) {
-    lnt_ptx_hold(worker, holder, other);
-    return;
-  }
-  lnt_ptx_clock *into = lnt_ptx_own(worker, holder);
+static void add(const lnt_ptx_worker *worker, lnt_ptx_clock *into, const lnt_ptx_clock *other) {
   lnt_ptx_take_later(into->epochs, other->epochs, lnt_ptx_entry_count(worker->grid));
   lnt_ptx_unite(&into->foreign, &other->foreign);
 }
 
+void lnt_ptx_join(lnt_ptx_worker *worker, lnt_ptx_clock **holder, lnt_ptx_clock *other) {
+  if (!other || other == *holder || other == worker->blank)
+    return;
+  if (!*holder || *holder == worker->blank)
+    lnt_ptx_hold(worker, holder, other);
+  else
+    add(worker, lnt_ptx_own(worker, holder), other);
+}
+
 LNT_PTX_WIDE uint32_t lnt_ptx_sharers(const lnt_ptx_warp *warp, uint32_t lanes) {
+  if (!lanes)
+    return 0;
   const lnt_ptx_clock *clock = warp->known[__builtin_ctz(lanes)];
   uint64_t same = 0;
   for (uint64_t lane = 0; lane < LNT_PTX_LANES; lane++)
@@ -96,59 +111,45 @@ LNT_PTX_WIDE uint32_t lnt_ptx_sharers(const lnt_ptx_warp *warp, uint32_t lanes) 
 
 void lnt_ptx_adopt(lnt_ptx_warp *warp, uint32_t lanes, lnt_ptx_clock *clock) {
   clock->holders += __builtin_popcount(lanes);
-  for (uint32_t left = lanes, some; left; left &= ~some) {
-    some = lnt_ptx_sharers(warp, left);
+  for (uint32_t left = lanes, some; (some = lnt_ptx_sharers(warp, left)); left &= ~some)
     let_go(warp->worker, warp->known[__builtin_ctz(some)], __builtin_popcount(some));
-  }
   LNT_PTX_EACH_OF(lane, lanes)
     warp->known[lane] = clock;
 }
 
-/* Gives each set of lanes that share a clock what `change` makes of it. */
-static void change_known(lnt_ptx_warp *warp, uint32_t lanes,
-                         void (*change)(lnt_ptx_worker *worker, lnt_ptx_clock **holder, void *with),
-                         void *with) {
-  for (uint32_t left = lanes, some; left; left &= ~some) {
-    some = lnt_ptx_sharers(warp, left);
-    lnt_ptx_clock *clock = NULL;
-    lnt_ptx_hold(warp->worker, &clock, warp->known[__builtin_ctz(some)]);
-    change(warp->worker, &clock, with);
-    lnt_ptx_adopt(warp, some, clock);
-    lnt_ptx_hold(warp->worker, &clock, NULL);
-  }
-}
-
-static void add_clock(lnt_ptx_worker *worker, lnt_ptx_clock **holder, void *other) {
-  lnt_ptx_join(worker, holder, other);
+/* Gives lanes that share a clock a copy, to change. */
+static lnt_ptx_clock *own_known(lnt_ptx_warp *warp, uint32_t lanes) {
+  lnt_ptx_adopt(warp, lanes, copy_of(warp->worker, warp->known[__builtin_ctz(lanes)]));
+  return warp->known[__builtin_ctz(lanes)];
 }
 
 void lnt_ptx_acquire(lnt_ptx_warp *warp, uint32_t lanes, lnt_ptx_clock *clock) {
-  if (clock)
-    change_known(warp, lanes, add_clock, clock);
-}
-
-static void add_fact(lnt_ptx_worker *worker, lnt_ptx_clock **holder, void *fact) {
-  const int row = worker->grid->rows.facts;
-  if (!lnt_ptx_row_of(*holder, row)[*(lnt_ptx_fact *)fact])
-    lnt_ptx_row_of(lnt_ptx_own(worker, holder), row)[*(lnt_ptx_fact *)fact] = 1;
+  for (uint32_t left = clock ? lanes : 0, some; (some = lnt_ptx_sharers(warp, left));
+       left &= ~some) {
+    lnt_ptx_clock *known = warp->known[__builtin_ctz(some)];
+    if (known == warp->worker->blank)
+      lnt_ptx_adopt(warp, some, clock);
+    else if (known != clock)
+      add(warp->worker, own_known(warp, some), clock);
+  }
 }
 
 void lnt_ptx_learn(lnt_ptx_warp *warp, uint32_t lanes, lnt_ptx_fact fact) {
-  change_known(warp, lanes, add_fact, &fact);
-}
-
-static void add_fence(lnt_ptx_worker *worker, lnt_ptx_clock **holder, void *unused) {
-  (void)unused;
-  const lnt_ptx_rows *rows = &worker->grid->rows;
-  lnt_ptx_clock *clock = lnt_ptx_own(worker, holder);
-  lnt_ptx_take_later(lnt_ptx_row_of(clock, rows->fenced), clock->epochs,
-                     (size_t)(rows->count - rows->fenced) * LNT_PTX_LANES);
+  const int row = warp->worker->grid->rows.facts;
+  for (uint32_t left = lanes, some; (some = lnt_ptx_sharers(warp, left)); left &= ~some)
+    if (!lnt_ptx_row_of(warp->known[__builtin_ctz(some)], row)[fact])
+      lnt_ptx_row_of(own_known(warp, some), row)[fact] = 1;
 }
 
 void lnt_ptx_fence_proxy(lnt_ptx_warp *warp, uint32_t lanes) {
-  if (!warp->worker->grid->rows.fenced)
+  const lnt_ptx_rows *rows = &warp->worker->grid->rows;
+  if (!rows->fenced)
     return;
-  change_known(warp, lanes, add_fence, NULL);
+  for (uint32_t left = lanes, some; (some = lnt_ptx_sharers(warp, left)); left &= ~some) {
+    lnt_ptx_clock *clock = own_known(warp, some);
+    lnt_ptx_take_later(lnt_ptx_row_of(clock, rows->fenced), clock->epochs,
+                       (size_t)(rows->count - rows->fenced) * LNT_PTX_LANES);
+  }
   LNT_PTX_EACH_OF(lane, lanes) {
     warp->fenced[LNT_PTX_BY_THREAD][lane] = warp->epoch;
     warp->fenced[LNT_PTX_BY_COPY][lane] = warp->done[LNT_PTX_BY_COPY][lane];
@@ -157,8 +158,8 @@ void lnt_ptx_fence_proxy(lnt_ptx_warp *warp, uint32_t lanes) {
 }
 
 static void join_known(lnt_ptx_warp *warp, uint32_t lanes, lnt_ptx_clock **holder) {
-  for (uint32_t left = lanes; left; left &= ~lnt_ptx_sharers(warp, left))
-    lnt_ptx_join(warp->worker, holder, warp->known[__builtin_ctz(left)]);
+  for (uint32_t left = lanes, some; (some = lnt_ptx_sharers(warp, left)); left &= ~some)
+    lnt_ptx_join(warp->worker, holder, warp->known[__builtin_ctz(some)]);
 }
 
 static void raise_row(lnt_ptx_clock *clock, int row, uint32_t lanes, const uint32_t *epochs) {

@@ -21,10 +21,11 @@ typedef struct lnt_ptx_releases {
   } runs[LNT_PTX_RUNS];
 } lnt_ptx_releases;
 
-/* Only its one holder may change a clock. NULL stands for one that covers nothing. */
+/* Only its one holder may change a clock. NULL stands for one that covers nothing. A cluster has
+ * its own clocks, so none need be let go when it ends: the next takes them all as spares. */
 struct lnt_ptx_clock {
-  int holders;
-  lnt_ptx_clock *next_spare;
+  int64_t holders;
+  lnt_ptx_clock *next, *next_spare;
   lnt_ptx_releases foreign;
   uint32_t epochs[];
 };
@@ -91,11 +92,6 @@ uint32_t lnt_ptx_unordered(const lnt_ptx_access *access, const lnt_ptx_stamp *st
 /* `far` if its scope takes in other clusters. */
 void lnt_ptx_fence(lnt_ptx_warp *warp, uint32_t lanes, bool far);
 void lnt_ptx_acquire_observed(lnt_ptx_warp *warp, uint32_t lanes, bool far);
-
-/* A block's barrier does this for its warps, so a fence and its flag may be in different threads.
- */
-void lnt_ptx_join_fences(lnt_ptx_worker *worker, lnt_ptx_fences *into, const lnt_ptx_fences *other);
-void lnt_ptx_forget_fences(lnt_ptx_worker *worker, lnt_ptx_fences *fences);
 
 /* Before a volatile or atomic write by a warp whose fences have released anything: passes that on.
  */

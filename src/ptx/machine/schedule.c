@@ -56,7 +56,7 @@ execute(lnt_ptx_warp *warp, const lnt_ptx_instruction *instruction, uint32_t lan
     step->in[i] = registers[instruction->in[i]];
   for (int i = 0; i < instruction->outs; i++)
     step->out[i] = is_direct ? registers[instruction->out[i]] : worker->results[i];
-  if (instruction->watched && warp->uses)
+  if (instruction->watched)
     lnt_ptx_watch_registers(step);
   instruction->run(step);
   for (int i = 0; !is_direct && i < instruction->outs; i++)

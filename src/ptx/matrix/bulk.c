@@ -113,8 +113,7 @@ static void transfer_in_group(lnt_ptx_step *step) {
   }
 }
 
-static bool prepare(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
+static bool prepare(lnt_ptx_instruction *instruction) {
   const lnt_ptx_modifiers *says = &instruction->says;
   instruction->run = says->in_group ? transfer_in_group : transfer_on_mbarrier;
   instruction->uses = LNT_PTX_USES_ASYNC_PROXY |
@@ -122,10 +121,10 @@ static bool prepare(lnt_ptx_statement *statement) {
   if (says->rank) /* The space that is resolved is the map's. */
     instruction->space = LNT_PTX_GENERIC;
   return instruction->ins == mask_index(says) + says->multicasts + says->hinted &&
-         (says->rank ? statement->count[!says->in_group] == 1 + says->rank
+         (says->rank ? instruction->count[!says->in_group] == 1 + says->rank
                      : lnt_ptx_can_deliver(instruction, instruction->type[0])) &&
          (!says->im2col || says->rank >= 3) &&
-         !(says->multicasts && lnt_ptx_has(statement, "shared::cta"));
+         !(says->multicasts && lnt_ptx_has(instruction, "shared::cta"));
 }
 
 #define RANK " 1d|2d|3d|4d|5d "

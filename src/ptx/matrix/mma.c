@@ -54,17 +54,16 @@ LNT_PTX_WIDE __attribute__((flatten)) static void mma_f64(lnt_ptx_step *step) {
   }
 }
 
-static bool prepare_mma(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
+static bool prepare_mma(lnt_ptx_instruction *instruction) {
   const lnt_ptx_modifiers shape = instruction->says;
   const bool is_f64 = instruction->type[0] == LNT_PTX_F64;
   const int warp_bits = LNT_PTX_LANES * (is_f64 ? 64 : 32);
   const int row_bits = shape.k * lnt_ptx_bits(instruction->type[1]);
   const int sums = shape.m * shape.n * lnt_ptx_bits(instruction->type[0]) / warp_bits;
   instruction->run = is_f64 ? mma_f64 : mma;
-  return lnt_ptx_prepare_elementwise(statement) && instruction->type[3] == instruction->type[0] &&
-         statement->count[0] == sums && statement->count[1] == shape.m * row_bits / warp_bits &&
-         statement->count[2] == shape.n * row_bits / warp_bits && statement->count[3] == sums;
+  return lnt_ptx_prepare_elementwise(instruction) && instruction->type[3] == instruction->type[0] &&
+         instruction->count[0] == sums && instruction->count[1] == shape.m * row_bits / warp_bits &&
+         instruction->count[2] == shape.n * row_bits / warp_bits && instruction->count[3] == sums;
 }
 
 /* Volta's m8n8k4 is four products. Each belongs to a quad of lanes and the quad 16 above it, whose
@@ -85,7 +84,7 @@ static void quad_pair_mma(lnt_ptx_step *step) {
   const lnt_ptx_instruction *instruction = step->instruction;
   const uint64_t *const *a = step->in, *const *b = a + 2, *const *c = b + 2;
   const bool crosses = strstr(instruction->spelling, ".col.row");
-  const bool a_by_row = !crosses && strstr(instruction->spelling, ".row");
+  const bool a_by_row = !crosses && lnt_ptx_has(instruction, "row");
   const bool b_by_column = !crosses && instruction->says.by_column;
   const bool gives_f32 = instruction->type[0] == LNT_PTX_F32;
   lnt_ptx_require_whole_warp(step);
@@ -112,12 +111,11 @@ static void quad_pair_mma(lnt_ptx_step *step) {
   }
 }
 
-static bool prepare_quad_pair(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
-  return statement->count[0] == lnt_ptx_bits(instruction->type[0]) / 4 &&
-         statement->count[1] == 2 && statement->count[2] == 2 &&
-         statement->count[3] == lnt_ptx_bits(instruction->type[3]) / 4 &&
-         statement->count[3] <= statement->count[0];
+static bool prepare_quad_pair(lnt_ptx_instruction *instruction) {
+  return instruction->count[0] == lnt_ptx_bits(instruction->type[0]) / 4 &&
+         instruction->count[1] == 2 && instruction->count[2] == 2 &&
+         instruction->count[3] == lnt_ptx_bits(instruction->type[3]) / 4 &&
+         instruction->count[3] <= instruction->count[0];
 }
 
 #define MMA "mma sync aligned row col "

@@ -122,9 +122,10 @@ static int sums_per_product(const lnt_ptx_instruction *instruction) {
   return lnt_ptx_bits(instruction->type[0]) / 8;
 }
 
-static void wgmma(lnt_ptx_step *step, bool in_registers) {
+static void wgmma(lnt_ptx_step *step) {
   static const lnt_ptx_register zeros;
   const lnt_ptx_instruction *instruction = step->instruction;
+  const bool in_registers = instruction->count[1] == 4;
   const int n = instruction->says.n, each = sums_per_product(instruction);
   const int sums = n / 8 * each, b_index = sums + (in_registers ? 4 : 1);
   lnt_ptx_require_whole_warp(step);
@@ -158,22 +159,18 @@ static void wgmma(lnt_ptx_step *step, bool in_registers) {
   }
 }
 
-static void from_registers(lnt_ptx_step *step) { wgmma(step, true); }
-static void from_shared(lnt_ptx_step *step) { wgmma(step, false); }
-
-static bool prepare(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
+static bool prepare(lnt_ptx_instruction *instruction) {
   const lnt_ptx_modifiers shape = instruction->says;
   const int width = lnt_ptx_bits(instruction->type[1]);
-  const bool in_registers = statement->count[1] == 4;
+  const bool in_registers = instruction->count[1] == 4;
   const int n_step = instruction->type[0] == LNT_PTX_S32 && shape.n > 32 ? 16 : 8;
-  instruction->run = in_registers ? from_registers : from_shared;
+  instruction->run = wgmma;
   instruction->meeting = LNT_PTX_WARPGROUP;
   instruction->uses = LNT_PTX_USES_WGMMA | LNT_PTX_USES_ASYNC_PROXY;
   return shape.k * width == WORDS * 32 && shape.n % n_step == 0 &&
-         statement->count[0] == shape.n / 8 * sums_per_product(instruction) &&
-         (in_registers || statement->count[1] == 1) &&
-         statement->count[7] == (width == 16 && !in_registers);
+         instruction->count[0] == shape.n / 8 * sums_per_product(instruction) &&
+         (in_registers || instruction->count[1] == 1) &&
+         instruction->count[7] == (width == 16 && !in_registers);
 }
 
 #define WGMMA "wgmma.mma_async sync aligned m64n* "

@@ -70,7 +70,7 @@ static void move_lines(lnt_ptx_step *step, const matrix *of, unsigned char *line
     lnt_ptx_fault(step, 0, "out of bounds", "gives a matrix in neither global nor shared memory");
 
   const int length = of->has_column_lines ? of->rows : of->columns;
-  const int stride = instruction->ins > 1 + (kind == LNT_PTX_WRITE ? of->registers : 0)
+  const int stride = instruction->count[2]
                          ? (int32_t)uniform(step, instruction->ins - 1, UINT32_MAX, "stride")
                          : length;
   const int align = of->registers * of->run * of->bytes;
@@ -161,22 +161,20 @@ static void multiply(lnt_ptx_step *step) {
   }
 }
 
-static bool prepare_move(lnt_ptx_statement *statement) {
-  return statement->count[statement->instruction->run == store] ==
-         moved_by(statement->instruction).registers;
+static bool prepare_move(lnt_ptx_instruction *instruction) {
+  return instruction->count[instruction->run == store] == moved_by(instruction).registers;
 }
 
-static bool prepare_product(lnt_ptx_statement *statement) {
-  lnt_ptx_instruction *instruction = statement->instruction;
+static bool prepare_product(lnt_ptx_instruction *instruction) {
   uint8_t *type = instruction->type;
   if (type[2] == LNT_PTX_NO_TYPE) { /* Inputs of f16 are not spelled. */
     type[3] = type[1];
     type[1] = type[2] = LNT_PTX_F16;
   }
-  return statement->count[0] == matrix_of(instruction, SUMS, type[0]).registers &&
-         statement->count[1] == matrix_of(instruction, A, type[1]).registers &&
-         statement->count[2] == matrix_of(instruction, B, type[2]).registers &&
-         statement->count[3] == matrix_of(instruction, SUMS, type[3]).registers;
+  return instruction->count[0] == matrix_of(instruction, SUMS, type[0]).registers &&
+         instruction->count[1] == matrix_of(instruction, A, type[1]).registers &&
+         instruction->count[2] == matrix_of(instruction, B, type[2]).registers &&
+         instruction->count[3] == matrix_of(instruction, SUMS, type[3]).registers;
 }
 
 #define WMMA "wmma.mma sync aligned row|col row|col "

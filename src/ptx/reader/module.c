@@ -12,13 +12,10 @@ enum { MAX_THREADS = 1024, MAX_PARTS = 256, MAX_TEXT_BYTES = 1 << 28 };
 /* What calls may take beyond one frame for each function. */
 enum { RECURSION_BYTES = 64 << 10, MAX_STACK_BYTES = 1 << 20 };
 
+static const char variable_spaces[] = ".global|.const|.shared";
+
 static bool is_directive(const lnt_ptx_reader *r) {
   return r->token.kind == LNT_PTX_WORD && r->token.text[0] == '.';
-}
-
-static bool is_state_space(const lnt_ptx_reader *r) {
-  return lnt_ptx_spells(r->token, ".global") || lnt_ptx_spells(r->token, ".const") ||
-         lnt_ptx_spells(r->token, ".shared");
 }
 
 /* ---- The first pass ---- */
@@ -75,10 +72,11 @@ static void note_declarations(lnt_ptx_reader *r) {
       note_function(r, LNT_PTX_KERNEL_NAME);
     } else if (lnt_ptx_accept(r, ".func")) {
       note_function(r, LNT_PTX_FUNCTION_NAME);
-    } else if (is_state_space(r)) {
+    } else if (lnt_ptx_position(r->token, variable_spaces)) {
       lnt_ptx_declare_variable(r);
-    } else if (!lnt_ptx_accept(r, ".visible") && !lnt_ptx_accept(r, ".extern") &&
-               !lnt_ptx_accept(r, ".weak") && !lnt_ptx_accept(r, ".common")) {
+    } else if (lnt_ptx_position(r->token, ".visible|.extern|.weak|.common")) {
+      lnt_ptx_take(r);
+    } else {
       lnt_ptx_expected(r, "a directive");
     }
   }
@@ -154,7 +152,7 @@ static void read_scope(lnt_ptx_reader *r) {
     } else if (lnt_ptx_accept(r, ".local") || lnt_ptx_accept(r, ".param")) {
       lnt_ptx_declare_in_frame(r);
       lnt_ptx_expect(r, ";");
-    } else if (is_state_space(r)) {
+    } else if (lnt_ptx_position(r->token, variable_spaces)) {
       lnt_ptx_declare_variable(r);
     } else if (lnt_ptx_accept(r, ".pragma")) {
       lnt_ptx_skip_past(r, ";");
@@ -301,33 +299,25 @@ lnt_status lnt_ptx_load(lnt_ptx_kernel **out, const char *text, size_t length, c
                         lnt_ptx_is_library *is_library, lnt_error *err) {
   if (length > MAX_TEXT_BYTES)
     return LNT_FAIL(err, LNT_ELIMIT, "the PTX passes the limit of 256 MiB");
-  lnt_ptx_reader *r = calloc(1, sizeof *r);
-  lnt_ptx_kernel *kernel = calloc(1, sizeof *kernel);
-  if (!r || !kernel) {
-    free(r);
-    free(kernel);
+  lnt_ptx_reader r = {.kernel = calloc(1, sizeof *r.kernel),
+                      .is_library = is_library,
+                      .end = text + strnlen(text, length),
+                      .token = {.text = text, .line = 1},
+                      .shared_top = LNT_PTX_FIRST_SHARED,
+                      .dynamic_align = 1};
+  if (!r.kernel)
     return LNT_FAIL(err, LNT_ENOMEM, "out of memory for PTX");
-  }
-  r->kernel = kernel;
-  r->is_library = is_library;
-  r->end = text + strnlen(text, length);
-  r->token = (lnt_ptx_token){.text = text, .line = 1};
-  r->shared_top = LNT_PTX_FIRST_SHARED;
-  r->dynamic_align = 1;
-
-  const lnt_status status = try_reading(r, name);
-  if (status == LNT_OK) {
-    *out = kernel;
-  } else {
-    lnt_error_set(err, status, "%s", r->error.message);
-    lnt_ptx_free(kernel);
-  }
-  void *const lists[] = {r->names.at, r->wanted.at, r->initial_values.at, r->jumps.at};
+  const lnt_status status = try_reading(&r, name);
+  void *const lists[] = {r.names.at, r.wanted.at, r.initial_values.at, r.jumps.at};
   for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
     free(lists[i]);
-  lnt_arena_clear(&r->arena);
-  free(r);
-  return status;
+  lnt_arena_clear(&r.arena);
+  if (status != LNT_OK) {
+    lnt_ptx_free(r.kernel);
+    return LNT_FAIL(err, status, "%s", r.error.message);
+  }
+  *out = r.kernel;
+  return LNT_OK;
 }
 
 void lnt_ptx_free(lnt_ptx_kernel *kernel) {

@@ -1,6 +1,5 @@
 /* The reader's tables: lists, maps, names in scope, and registers. */
 #include "ptx/reader/reader.h"
-#include "support/hash.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,35 +39,28 @@ void *lnt_ptx_value_of(lnt_ptx_reader *r, lnt_ptx_map *map, const void *key, siz
   return obtained(r, lnt_ptx_map_add(map, &r->arena, key, length, bytes));
 }
 
-static uint32_t *bucket_of(lnt_ptx_reader *r, lnt_ptx_token token) {
-  return &r->buckets[(lnt_hash(token.text, token.length) >> 20) % LNT_PTX_BUCKETS];
-}
-
 lnt_ptx_name *lnt_ptx_declare(lnt_ptx_reader *r, lnt_ptx_token token, lnt_ptx_sort sort) {
-  uint32_t *bucket = bucket_of(r, token);
+  lnt_ptx_map *map = sort == LNT_PTX_RANGE_NAME ? &r->ranges : &r->plain_names;
+  uint32_t *latest = lnt_ptx_value_of(r, map, token.text, token.length, sizeof *latest);
   lnt_ptx_name *name = LNT_PTX_APPEND(r, r->names);
-  *name = (lnt_ptx_name){.sort = sort, .token = token, .shadowed = *bucket};
-  *bucket = r->names.count;
+  *name = (lnt_ptx_name){.sort = sort, .token = token, .latest = latest, .shadowed = *latest};
+  *latest = r->names.count;
   return name;
 }
 
-/* A range's prefix hides no other name, nor the other way round. */
-static lnt_ptx_name *find(lnt_ptx_reader *r, lnt_ptx_token token, bool is_range) {
-  for (uint32_t i = *bucket_of(r, token); i > 0; i = r->names.at[i - 1].shadowed) {
-    lnt_ptx_name *name = &r->names.at[i - 1];
-    if (name->token.length == token.length && (name->sort == LNT_PTX_RANGE_NAME) == is_range &&
-        memcmp(name->token.text, token.text, token.length) == 0)
-      return name;
-  }
-  return NULL;
+static lnt_ptx_name *find(lnt_ptx_reader *r, const lnt_ptx_map *map, lnt_ptx_token token) {
+  const uint32_t *latest = lnt_ptx_map_find(map, token.text, token.length);
+  return latest && *latest ? &r->names.at[*latest - 1] : NULL;
 }
 
-lnt_ptx_name *lnt_ptx_find(lnt_ptx_reader *r, lnt_ptx_token token) { return find(r, token, false); }
+lnt_ptx_name *lnt_ptx_find(lnt_ptx_reader *r, lnt_ptx_token token) {
+  return find(r, &r->plain_names, token);
+}
 
 void lnt_ptx_forget(lnt_ptx_reader *r, uint32_t names_to_keep) {
   while (r->names.count > names_to_keep) {
     const lnt_ptx_name *name = &r->names.at[--r->names.count];
-    *bucket_of(r, name->token) = name->shadowed;
+    *name->latest = name->shadowed;
   }
 }
 
@@ -82,7 +74,7 @@ uint32_t lnt_ptx_find_register(lnt_ptx_reader *r, lnt_ptx_token token, bool *is_
       break;
     index += weight * (uint32_t)(digit - '0');
     const char before = prefix.text[prefix.length - 1];
-    const lnt_ptx_name *range = before >= '0' && before <= '9' ? NULL : find(r, prefix, true);
+    const lnt_ptx_name *range = before >= '0' && before <= '9' ? NULL : find(r, &r->ranges, prefix);
     if (range && index < range->size && (!found || range > found))
       found = range;
   }
@@ -102,7 +94,8 @@ uint32_t lnt_ptx_new_registers(lnt_ptx_reader *r, uint32_t count) {
 
 uint32_t lnt_ptx_new_constant(lnt_ptx_reader *r, uint64_t value, uint64_t origin) {
   const uint32_t number = lnt_ptx_new_registers(r, 1);
-  *LNT_PTX_APPEND(r, r->kernel->constants) = (lnt_ptx_constant){value, origin, number, false};
+  *LNT_PTX_APPEND(r, r->kernel->constants) =
+      (lnt_ptx_constant){.value = value, .origin = origin, .number = number};
   return number;
 }
 

@@ -20,33 +20,24 @@ typedef struct graph {
   uint32_t count, *stack, *order;
 } graph;
 
-bool *lnt_ptx_block_starts(lnt_ptx_reader *r) {
-  const lnt_ptx_kernel *kernel = r->kernel;
-  bool *starts = lnt_ptx_keep(r, &r->arena, NULL, kernel->code.count + 1);
-  starts[0] = true;
-  for (uint32_t i = 0; i < kernel->code.count; i++) {
-    const lnt_ptx_instruction *instruction = &kernel->code.at[i];
-    starts[i + 1] |= instruction->flow >= LNT_PTX_BRANCH;
-    if (instruction->flow == LNT_PTX_BRANCH || instruction->flow == LNT_PTX_CASE)
-      starts[instruction->target] = true;
-  }
-  return starts;
-}
-
 /* Until it is ranked, an instruction's rank is its block. */
 static graph build_graph(lnt_ptx_reader *r) {
   lnt_ptx_instruction *code = r->kernel->code.at;
   const uint32_t length = r->kernel->code.count;
-  const bool *starts = lnt_ptx_block_starts(r);
+  for (uint32_t i = 0; i < length; i++) {
+    code[i].starts_block |= i == 0 || code[i - 1].flow >= LNT_PTX_BRANCH;
+    if (code[i].flow == LNT_PTX_BRANCH || code[i].flow == LNT_PTX_CASE)
+      code[code[i].target].starts_block = true;
+  }
   graph g = {0};
   for (uint32_t i = 0; i < length; i++)
-    code[i].rank = (g.count += starts[i]) - 1;
+    code[i].rank = (g.count += code[i].starts_block) - 1;
   g.blocks = lnt_ptx_keep(r, &r->arena, NULL, g.count * sizeof *g.blocks);
   g.stack = lnt_ptx_keep(r, &r->arena, NULL, g.count * sizeof *g.stack);
   g.order = lnt_ptx_keep(r, &r->arena, NULL, g.count * sizeof *g.order);
   for (uint32_t i = 0; i < length; i++) {
     block *b = &g.blocks[code[i].rank];
-    if (starts[i])
+    if (code[i].starts_block)
       *b = (block){.first = i, .first_edge = NONE, .mark = NONE};
     b->end = i + 1;
   }

@@ -34,8 +34,8 @@ typedef struct lnt_ptx_name {
   uint32_t value, size;
   bool is_predicate;
   lnt_ptx_token token;
-  lnt_ptx_token declaration; /* Where to read on when it is needed. */
-  uint32_t shadowed;         /* The next in its bucket, from 1. */
+  lnt_ptx_token declaration;  /* Where to read on when it is needed. */
+  uint32_t *latest, shadowed; /* Where its map says which name is so spelled, and the one before. */
 } lnt_ptx_name;
 
 typedef struct lnt_ptx_jump {
@@ -54,7 +54,7 @@ typedef struct lnt_ptx_spelling {
   lnt_ptx_instruction start;
 } lnt_ptx_spelling;
 
-enum { LNT_PTX_BUCKETS = 1 << 14, LNT_PTX_MAX_NESTING = 64 };
+enum { LNT_PTX_MAX_NESTING = 64 };
 
 typedef struct lnt_ptx_reader {
   lnt_ptx_kernel *kernel;
@@ -65,11 +65,11 @@ typedef struct lnt_ptx_reader {
   bool specific;
 
   LNT_PTX_LIST(lnt_ptx_name) names;
-  uint32_t buckets[LNT_PTX_BUCKETS];
-  LNT_PTX_LIST(uint32_t) wanted; /* The name of each of the kernel's functions. */
+  lnt_ptx_map plain_names, ranges; /* To a name, from 1. Those of one hide none of the other. */
+  LNT_PTX_LIST(uint32_t) wanted;   /* The name of each of the kernel's functions. */
   LNT_PTX_LIST(lnt_ptx_initial_value) initial_values; /* Of each of its globals. */
   LNT_PTX_LIST(lnt_ptx_jump) jumps;
-  lnt_ptx_map literals, spellings, files, places, latest_places;
+  lnt_ptx_map literals, specials, spellings, files, places, latest_places;
 
   uint32_t frame_top, frame_bytes; /* Of the function being read. */
   int place;                       /* Of its latest .loc, or -1. */
@@ -135,6 +135,9 @@ uint32_t lnt_ptx_literal_register(lnt_ptx_reader *r, uint64_t value);
 
 /* ---- spelling.c ---- */
 
+/* Which of "a|b|c" the token is, from 1; or 0. */
+int lnt_ptx_position(lnt_ptx_token token, const char *group);
+
 /* LNT_PTX_NO_TYPE if the text names none. */
 lnt_ptx_type lnt_ptx_type_named(const char *text, size_t length);
 
@@ -187,10 +190,8 @@ int lnt_ptx_current_place(lnt_ptx_reader *r);
 /* Orders instructions so that lanes which parted meet again, if the lowest always runs first. */
 void lnt_ptx_rank(lnt_ptx_reader *r);
 
-/* Which instructions start a basic block. There is one more entry, for the end. */
-bool *lnt_ptx_block_starts(lnt_ptx_reader *r);
-
-/* Sets each instruction's origins, `watched` and `aliased`, and renumbers the registers. */
+/* After that: sets each instruction's origins, `watched` and `aliased`, and renumbers the
+ * registers. */
 void lnt_ptx_settle_registers(lnt_ptx_reader *r);
 
 #endif

@@ -60,10 +60,9 @@ static void mention(facts *one, uint32_t block, uint32_t instruction, bool defin
 
 /* A register lasts unless one basic block has all its mentions, and defines it first. */
 static void find_lasting(lnt_ptx_reader *r, facts *of) {
-  const bool *starts = lnt_ptx_block_starts(r);
   for (uint32_t i = 0, block = 0; i < r->kernel->code.count; i++) {
     const lnt_ptx_instruction *instruction = &r->kernel->code.at[i];
-    block += starts[i];
+    block += instruction->starts_block;
     mention(&of[instruction->guard], block, i, false);
     for (int n = 0; n < instruction->ins; n++)
       mention(&of[instruction->in[n]], block, i, false);

@@ -51,8 +51,12 @@ static uint8_t which(const char *spelling, const char *group) {
   return (uint8_t)found;
 }
 
-bool lnt_ptx_has(const lnt_ptx_statement *statement, const char *modifiers) {
-  return which(statement->instruction->spelling, modifiers);
+bool lnt_ptx_has(const lnt_ptx_instruction *instruction, const char *modifiers) {
+  return which(instruction->spelling, modifiers);
+}
+
+int lnt_ptx_position(lnt_ptx_token token, const char *group) {
+  return alternative(group, (word){token.text, token.length});
 }
 
 lnt_ptx_type lnt_ptx_type_named(const char *text, size_t length) {
@@ -163,6 +167,7 @@ const lnt_ptx_spelling *lnt_ptx_spelling_of(lnt_ptx_reader *r, lnt_ptx_token opc
     const char *spelling = lnt_ptx_keep_text(r, opcode.text, opcode.length);
     found->row = row_of(r, opcode, spelling);
     found->start = start_of(found->row, spelling);
+    found->start.capability = r->capability < UINT8_MAX ? r->capability : UINT8_MAX;
   }
   return found;
 }

@@ -44,18 +44,16 @@ static uint32_t computed(lnt_ptx_reader *r, lnt_ptx_handler *run, uint32_t in, u
 }
 
 static uint32_t special_register(lnt_ptx_reader *r, lnt_ptx_token token) {
-#define TRIPLE(name, spelling) spelling ".x", spelling ".y", spelling ".z",
-#define SINGLE(name, spelling) spelling,
-  static const char *const names[] = {LNT_PTX_TRIPLES(TRIPLE) LNT_PTX_SINGLES(SINGLE)};
-#undef TRIPLE
-#undef SINGLE
-  for (uint32_t number = LNT_PTX_TID; number < LNT_PTX_FIXED_REGISTERS; number++)
-    if (lnt_ptx_spells(token, names[number - LNT_PTX_TID])) {
-      r->kernel->reads[number] = true;
-      return number;
+  const int special = lnt_ptx_position(token, lnt_ptx_specials);
+  if (special) {
+    uint32_t *number = lnt_ptx_value_of(r, &r->specials, token.text, token.length, sizeof *number);
+    if (!*number) {
+      *number = lnt_ptx_new_constant(r, token.text[token.length - 1] - 'x', 0);
+      r->kernel->constants.at[r->kernel->constants.count - 1].special = (uint8_t)special;
     }
-  if (lnt_ptx_spells(token, "%clock") || lnt_ptx_spells(token, "%clock64") ||
-      lnt_ptx_spells(token, "%globaltimer"))
+    return *number;
+  }
+  if (lnt_ptx_position(token, "%clock|%clock64|%globaltimer"))
     return computed(r, lnt_ptx_read_clock, LNT_PTX_FRAME, 0);
   if (lnt_ptx_spells(token, "%reserved_smem_offset_1"))
     return lnt_ptx_reserved_shared(r, token);
@@ -156,8 +154,7 @@ static void read_operand(lnt_ptx_reader *r, draft *d, char letter) {
 }
 
 /* Gives whether each vector is as long as is spelled. */
-static bool read_operands(lnt_ptx_reader *r, draft *d, const char *letters,
-                          lnt_ptx_statement *statement) {
+static bool read_operands(lnt_ptx_reader *r, draft *d, const char *letters) {
   int operand = 0;
   bool optional = false;
   for (const char *letter = letters; *letter; letter++) {
@@ -171,9 +168,9 @@ static bool read_operands(lnt_ptx_reader *r, draft *d, const char *letters,
     const int before = d->instruction.outs + d->instruction.ins;
     bool is_predicate = lnt_ptx_spells(r->token, "!");
     lnt_ptx_find_register(r, r->token, &is_predicate);
-    statement->predicates |= (unsigned)is_predicate << operand;
+    d->instruction.predicates |= is_predicate << operand;
     read_operand(r, d, *letter);
-    const int count = statement->count[operand++] =
+    const int count = d->instruction.count[operand++] =
         d->instruction.outs + d->instruction.ins - before;
     if (strchr("WV", *letter) && count != 1 << d->instruction.says.doublings)
       return false;
@@ -241,18 +238,16 @@ void lnt_ptx_read_statement(lnt_ptx_reader *r) {
   d.instruction.guard = guard;
   d.instruction.negated = negated;
   d.instruction.out = d.out;
-  d.instruction.in = d.in;
   d.label = (lnt_ptx_token){0};
 
   const lnt_ptx_row *row = spelling->row;
-  lnt_ptx_statement statement = {.instruction = &d.instruction, .capability = r->capability};
   const char *address = strpbrk(row->operands, "aAVmMT");
   d.instruction.addressed = address && *address == 'm' && !strpbrk(address + 1, "MT");
   if (row->operands[0] == '*')
     read_call(r, &d);
-  if ((row->operands[0] != '*' && !read_operands(r, &d, row->operands, &statement)) ||
+  if ((row->operands[0] != '*' && !read_operands(r, &d, row->operands)) ||
       !lnt_ptx_spells(r->token, ";") ||
-      !(row->prepare ? row->prepare : lnt_ptx_prepare_elementwise)(&statement) ||
+      !(row->prepare ? row->prepare : lnt_ptx_prepare_elementwise)(&d.instruction) ||
       (d.instruction.uses & LNT_PTX_USES_WGMMA && !(r->capability == 90 && r->specific)))
     lnt_ptx_not_emulated(r, opcode, "is not emulated with these operands on this architecture");
   r->kernel->uses |= d.instruction.uses;

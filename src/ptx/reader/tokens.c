@@ -1,5 +1,5 @@
 /* PTX's tokens and constant expressions. */
-#include "problem/narrow.h"
+#include "ptx/arithmetic/lanewise.h"
 #include "ptx/reader/reader.h"
 #include "support/error.h"
 
@@ -133,12 +133,7 @@ void lnt_ptx_nest(lnt_ptx_reader *r) {
 /* ---- Constants ---- */
 
 static uint64_t float_bits(double value, lnt_ptx_type type) {
-  if (lnt_ptx_bits(type) == 64)
-    return lnt_double_bits(value);
-  const float narrow = (float)value;
-  uint32_t bits;
-  memcpy(&bits, &narrow, sizeof bits);
-  return bits;
+  return lnt_ptx_bits(type) == 64 ? lnt_double_bits(value) : lnt_ptx_f32_bits((float)value);
 }
 
 static uint64_t read_number(lnt_ptx_reader *r, lnt_ptx_type type, bool negated) {
@@ -151,9 +146,7 @@ static uint64_t read_number(lnt_ptx_reader *r, lnt_ptx_type type, bool negated) 
   uint64_t value;
   if (base_letter == 'f') {
     const uint32_t bits = (uint32_t)strtoull(text + 2, &end, 16);
-    float narrow;
-    memcpy(&narrow, &bits, sizeof narrow);
-    value = (type == LNT_PTX_F64 ? lnt_double_bits(narrow) : bits) ^ sign;
+    value = (type == LNT_PTX_F64 ? lnt_double_bits(lnt_ptx_f32(bits)) : bits) ^ sign;
   } else if (base_letter == 'd') {
     value = strtoull(text + 2, &end, 16);
     value = (type == LNT_PTX_F32 ? float_bits(lnt_double_from_bits(value), type) : value) ^ sign;
@@ -189,43 +182,21 @@ static uint64_t read_factor(lnt_ptx_reader *r, lnt_ptx_type type) {
   return value;
 }
 
-/* 0 unless the next token is a binary operator. */
-static int precedence(const lnt_ptx_reader *r) {
+/* Reads on through the operators that bind more tightly than `lowest`. */
+static uint64_t read_above(lnt_ptx_reader *r, lnt_ptx_type type, int lowest) {
   static const char operators[] = "|^&<>+-*";
   static const int levels[] = {1, 2, 3, 4, 4, 5, 5, 6};
-  const char *found = r->token.kind == LNT_PTX_MARK ? strchr(operators, *r->token.text) : NULL;
-  const int level = found ? levels[found - operators] : 0;
-  return level == 4 && r->token.length == 1 ? 0 : level;
-}
-
-static uint64_t apply(char mark, uint64_t a, uint64_t b) {
-  switch (mark) {
-  case '|':
-    return a | b;
-  case '^':
-    return a ^ b;
-  case '&':
-    return a & b;
-  case '<':
-    return a << (b & 63);
-  case '>':
-    return (uint64_t)((int64_t)a >> (b & 63));
-  case '+':
-    return a + b;
-  case '-':
-    return a - b;
-  default:
-    return a * b;
+  for (uint64_t a = read_factor(r, type);;) {
+    const char *mark = r->token.kind == LNT_PTX_MARK ? strchr(operators, *r->token.text) : NULL;
+    if (!mark || levels[mark - operators] <= lowest || lnt_ptx_position(r->token, "<|>"))
+      return a;
+    lnt_ptx_take(r);
+    const uint64_t b = read_above(r, type, levels[mark - operators]);
+    const uint64_t results[] = {
+        a | b, a ^ b, a & b, a << (b & 63), (uint64_t)((int64_t)a >> (b & 63)),
+        a + b, a - b, a * b};
+    a = results[mark - operators];
   }
-}
-
-static uint64_t read_above(lnt_ptx_reader *r, lnt_ptx_type type, int lowest) {
-  uint64_t value = read_factor(r, type);
-  for (int level; (level = precedence(r)) > lowest;) {
-    const char mark = *lnt_ptx_take(r).text;
-    value = apply(mark, value, read_above(r, type, level));
-  }
-  return value;
 }
 
 uint64_t lnt_ptx_read_literal(lnt_ptx_reader *r, lnt_ptx_type type) {
