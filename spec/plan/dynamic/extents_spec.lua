@@ -110,6 +110,13 @@ describe("a plan over extents", function()
       { { n = 1 }, { n = 3 } })
   end)
 
+  on_devices("convolves a varying number of swizzled images", function(dev)
+    local count = lt.extent("n", 1, 4)
+    local x = lt.spec("f32", lt.composed(lt.swizzle(1, 1, 2), 0, rows { count, 8, 4 }))
+    check(dev, { "conv", x, spec { 3, 2, 4 }, padding = 1, out = spec { count, 9, 3 } },
+      { { n = 1 }, { n = 3 } })
+  end)
+
   for _, text in ipairs { "gre,sge->grs", "grs,sge->gre" } do
     on_gpu("reads a cache where it lies, for " .. text, function(dev)
       local s = lt.extent("s", 1, support.sized(2048, 16))
