@@ -72,7 +72,7 @@ extern const char *const lnt_operand_names[LNT_OPERAND_COUNT];
 
 /* As lnt_contraction_create, whose operands are a, b, out and c, but errors do not quote the text.
  * `groups` has the letters of each group, or is NULL to have them chosen. */
-lnt_status lnt_contraction_init(lnt_contraction *contraction, const char *einsum,
+lnt_status lnt_contraction_init(lnt_contraction *contraction, const char *text,
                                 const lnt_operand *const operands[4], const char *const *groups,
                                 lnt_error *err);
 

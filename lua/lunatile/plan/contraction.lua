@@ -208,9 +208,11 @@ function M.read(request, spec_of)
   local is_problem, varying = M.is_problem(subject), nil
   for name, given in pairs(specs) do
     if over_extents.is(given:layout()) then
-      args.expect(not is_problem, given:layout(), "with a Tensile problem, " .. name, "of fixed size")
+      args.expect(not is_problem, given:layout(), "with a Tensile problem, " .. name,
+        "of fixed size")
       varying = varying or args.copy(specs, 1)
-      specs[name] = spec(given:type(), given:layout().highest, { align = given:align() })
+      specs[name] =
+        spec(given:type(), over_extents.highest(given:layout()), { align = given:align() })
     end
   end
   local problem, own = group(request, specs)
@@ -289,7 +291,8 @@ M.operation = operations.declare {
     alpha = { type = scalar_type, default = 1 },
     beta = { type = scalar_type, default = 0, needs = "c", default_with = 1 },
   },
-  options = args.joined({ "activation", "type", "compute", "batch_invariant" }, convolution.OPTIONS),
+  options = args.joined({ "activation", "type", "compute", "batch_invariant" },
+    convolution.OPTIONS),
   features = {
     padding = { words = "zero padding" },
     conjugate = { words = "conjugation" },

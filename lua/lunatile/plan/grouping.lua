@@ -3,7 +3,6 @@
 local args = require "lunatile.support.args"
 local lt = require "lunatile.algebra"
 local new_spec = require("lunatile.tensor.spec").new
-local over_extents = require "lunatile.algebra.dynamic_layout"
 
 local M = {}
 

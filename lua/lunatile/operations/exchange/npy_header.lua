@@ -167,7 +167,10 @@ end
 function M.read(file, named)
   local function take(count)
     local bytes = file:read(count) or ""
-    return #bytes == count and bytes or refuse "it is truncated inside its header"
+    if #bytes < count then
+      refuse "it is truncated inside its header"
+    end
+    return bytes
   end
   local start, failure = file:read(#MAGIC)
   if not start then
