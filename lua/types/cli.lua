@@ -5,14 +5,10 @@
 ---@field path string The running command, as an absolute path.
 local process = {}
 
----@param file file*
----@return boolean
-function process.is_terminal(file) end
-
----The width of the terminal that a file is, or nil.
+---The width of the terminal that a file is, or 80 if that is unknown. Nothing for any other file.
 ---@param file file*
 ---@return integer?
-function process.columns(file) end
+function process.terminal_width(file) end
 
 ---Whether Ctrl-C has been pressed, even if its error was caught.
 ---@return boolean

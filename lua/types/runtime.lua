@@ -174,18 +174,15 @@ local core = {}
 
 ---@param name string "cpu", "cuda", "cuda:N", "emulator" or "emulator:ARCH".
 ---@param plain_memory boolean?
+---@param offline boolean? The name is instead an architecture with no hardware.
 ---@return lunatile.Device?
 ---@return string? why Why the machine has no such device.
-function core.open_device(name, plain_memory) end
+function core.open_device(name, plain_memory, offline) end
 
 ---Without a driver, both are 0.
 ---@return integer count With those that are too old to open.
 ---@return integer driver_version Such as 12040.
 function core.count_gpus() end
-
----@param arch string
----@return lunatile.Device
-function core.open_offline_device(arch) end
 
 ---Adds text to what `tostring` says of the device.
 ---@param device lunatile.Device

@@ -48,25 +48,23 @@ void lnt_lua_reclaim(lua_State *L) {
   lua_settop(L, top);
 }
 
-/* A temporary owner holds the new device until it has its unique value. */
-static int return_opened(lua_State *L, lnt_device **temporary) {
+/* core.open_device(name, plain_memory, offline): the device, or nil and why the machine has no such
+ * one. A temporary owner holds it until it has its unique value. */
+static int open_device(lua_State *L) {
+  const bool offline = lua_toboolean(L, 3);
+  const char *name = lnt_lua_string(L, 1, offline ? "arch" : "the device's name");
+  const unsigned flags = lua_toboolean(L, 2) ? LNT_DEVICE_PLAIN_MEMORY : 0;
+  lnt_device **temporary = lnt_lua_new_owner(L, LNT_LUA_DEVICE, USER_VALUES);
+  lnt_error err;
+  const lnt_status status = offline ? lnt_device_open_offline(temporary, name, &err)
+                                    : lnt_device_open(temporary, name, flags, &err);
+  if (status == LNT_EUNAVAILABLE)
+    return lnt_lua_push_failure(L, err.message);
+  lnt_lua_check(L, status, &err);
   lnt_lua_push_device(L, *temporary);
   lnt_device_release(*temporary);
   *temporary = NULL;
   return 1;
-}
-
-/* core.open_device(name, plain_memory): the device, or nil and why the machine has no such one. */
-static int open_device(lua_State *L) {
-  const char *name = lnt_lua_string(L, 1, "the device's name");
-  const unsigned flags = lua_toboolean(L, 2) ? LNT_DEVICE_PLAIN_MEMORY : 0;
-  lnt_device **temporary = lnt_lua_new_owner(L, LNT_LUA_DEVICE, USER_VALUES);
-  lnt_error err;
-  const lnt_status status = lnt_device_open(temporary, name, flags, &err);
-  if (status == LNT_EUNAVAILABLE)
-    return lnt_lua_push_failure(L, err.message);
-  lnt_lua_check(L, status, &err);
-  return return_opened(L, temporary);
 }
 
 /* core.count_gpus(): how many the driver sees, and its version. Without a driver, both are 0. */
@@ -76,13 +74,6 @@ static int count_gpus(lua_State *L) {
   lua_pushinteger(L, count);
   lua_pushinteger(L, driver_version);
   return 2;
-}
-
-static int open_offline_device(lua_State *L) {
-  const char *arch = lnt_lua_string(L, 1, "arch");
-  lnt_device **temporary = lnt_lua_new_owner(L, LNT_LUA_DEVICE, USER_VALUES);
-  LNT_LUA_CALL(L, lnt_device_open_offline, temporary, arch);
-  return return_opened(L, temporary);
 }
 
 /* core.remark_on_device(device, text) */
@@ -162,7 +153,7 @@ static int device_tostring(lua_State *L) {
 void lnt_lua_open_device(lua_State *L) {
   static const luaL_Reg functions[] = {{"open_device", open_device},
                                        {"count_gpus", count_gpus},
-                                       {"open_offline_device", open_offline_device},
+
                                        {"remark_on_device", remark_on_device},
                                        {"getenv", get_variable},
                                        {NULL, NULL}};

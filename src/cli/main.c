@@ -1,10 +1,10 @@
 /* The `lunatile` command. It takes the command line of `lua`, or the name of a subcommand. */
 #include "cli/cli.h"
+#include "host/libraries.h"
 #include "lunatile/lua.h"
 #include "runtime/device/device.h"
 
 #include <lauxlib.h>
-#include <lualib.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,23 +88,6 @@ static void run_lua_init(lua_State *L) {
     run_text(L, code, name);
 }
 
-/* Undoes LUA_PATH and LUA_CPATH, which were read when the state was made. The defaults are asked of
- * Lua itself, since conda's luaconf.h does not spell them out. That replaces `require`. */
-static void reset_paths(lua_State *L) {
-  lua_pushboolean(L, true);
-  lua_setfield(L, LUA_REGISTRYINDEX, "LUA_NOENV");
-  lua_getglobal(L, "require");
-  lua_getglobal(L, "package");
-  lua_pushcfunction(L, luaopen_package);
-  lua_call(L, 0, 1);
-  lua_getfield(L, -1, "path");
-  lua_setfield(L, -3, "path");
-  lua_getfield(L, -1, "cpath");
-  lua_setfield(L, -3, "cpath");
-  lua_pop(L, 2);
-  lua_setglobal(L, "require");
-}
-
 static void run_options(lua_State *L, const command_line *line) {
   for (int i = 1; i < line->script; i++) {
     const char *word = line->words[i];
@@ -149,6 +132,9 @@ static bool may_be_subcommand(const command_line *line) {
 /* Returns the exit status. */
 static int run(lua_State *L) {
   const command_line *line = lua_touserdata(L, 1);
+  lua_pushboolean(L, line->ignore_environment); /* The package library then ignores LUA_PATH. */
+  lua_setfield(L, LUA_REGISTRYINDEX, "LUA_NOENV");
+  lnt_host_open_libraries(L);
   luaL_requiref(L, "lunatile.process", lnt_cli_open_process, 0);
   set_arg(L, line);
   if (line->help) {
@@ -168,9 +154,7 @@ static int run(lua_State *L) {
     puts("lunatile " LNT_VERSION);
   if (interactive)
     lnt_cli_follow_coroutines(L);
-  if (line->ignore_environment)
-    reset_paths(L);
-  else
+  if (!line->ignore_environment)
     run_lua_init(L);
   run_options(L, line);
   if (line->script < line->count)
@@ -225,11 +209,10 @@ int main(int argc, char **argv) {
   if (!read_options(&line))
     return EXIT_USAGE;
 
-  lua_State *L;
-  lnt_error err;
   lnt_contexts_linger = true;
-  if (lnt_host_create(&L, &err) != LNT_OK) {
-    fprintf(stderr, "lunatile: %s\n", err.message);
+  lua_State *L = luaL_newstate();
+  if (!L) {
+    fputs("lunatile: out of memory for a Lua state\n", stderr);
     return EXIT_FAILURE;
   }
   lua_pushcfunction(L, run);

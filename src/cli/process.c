@@ -11,29 +11,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The descriptor of the file that is the first argument, or -1 if it is closed. */
-static int check_descriptor(lua_State *L) {
-  const luaL_Stream *stream = luaL_checkudata(L, 1, LUA_FILEHANDLE);
-  return stream->closef ? fileno(stream->f) : -1;
-}
-
-static int process_is_terminal(lua_State *L) {
-  lua_pushboolean(L, isatty(check_descriptor(L)));
-  return 1;
-}
-
 /* 0 unless it is a terminal that knows its width. */
 static int columns_of(int descriptor) {
   struct winsize size;
   return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
-static int process_columns(lua_State *L) {
-  const int columns = columns_of(check_descriptor(L));
-  if (columns)
-    lua_pushinteger(L, columns);
-  else
-    lua_pushnil(L);
+static int process_terminal_width(lua_State *L) {
+  enum { USUAL_COLUMNS = 80 };
+  const luaL_Stream *stream = luaL_checkudata(L, 1, LUA_FILEHANDLE);
+  if (!stream->closef || !isatty(fileno(stream->f)))
+    return 0;
+  const int columns = columns_of(fileno(stream->f));
+  lua_pushinteger(L, columns ? columns : USUAL_COLUMNS);
   return 1;
 }
 
@@ -111,8 +101,7 @@ static int process_alarm(lua_State *L) {
 }
 
 int lnt_cli_open_process(lua_State *L) {
-  static const luaL_Reg functions[] = {{"is_terminal", process_is_terminal},
-                                       {"columns", process_columns},
+  static const luaL_Reg functions[] = {{"terminal_width", process_terminal_width},
                                        {"interrupted", process_interrupted},
                                        {"call", process_call},
                                        {"alarm", process_alarm},

@@ -36,7 +36,7 @@ end
 ---@return lunatile.Device
 local function offline(arch)
   local key = "offline " .. arch
-  opened[key] = opened[key] or core.open_offline_device(arch)
+  opened[key] = opened[key] or assert(core.open_device(arch, false, true))
   return opened[key]
 end
 

@@ -5,6 +5,7 @@
 #include "support/error.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 /* A context that is already current is not pushed again. Bit i of `skipped` tells that of the
  * thread's entry at depth i; entries deeper than the bits reach always push. */
@@ -249,6 +250,7 @@ lnt_status lnt_cuda_open(lnt_device *device, int ordinal, unsigned flags, lnt_er
   device->backend = &backend;
   device->context = context;
   device->plain_memory |= (flags & LNT_DEVICE_PLAIN_MEMORY) != 0;
+  device->spares.enabled = !device->plain_memory && !getenv("LUNATILE_NO_SPARES");
   device->info.kind = LNT_DEVICE_CUDA;
   device->info.ordinal = ordinal;
   return LNT_OK;

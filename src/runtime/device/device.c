@@ -124,7 +124,6 @@ lnt_status lnt_device_create(lnt_device **out, lnt_device *opened, lnt_error *er
   pthread_mutex_init(&device->mutex, &recursive);
   pthread_mutexattr_destroy(&recursive);
 
-  lnt_spares_open(device);
   const lnt_status status = lnt_stream_add(device, false, NULL, err);
   device->current = device->streams;
   if (status == LNT_OK)

@@ -2,13 +2,7 @@
 
 #include "runtime/device/backend.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-void lnt_spares_open(lnt_device *device) {
-  device->spares.enabled = device->info.kind == LNT_DEVICE_CUDA && !device->plain_memory &&
-                           !getenv("LUNATILE_NO_SPARES");
-}
 
 static uintptr_t remove_block(lnt_spares *spares, int index) {
   const uintptr_t address = spares->blocks[index].address;

@@ -15,16 +15,13 @@
 enum { LNT_MAX_SPARES = 8, LNT_MAX_SPARE_BYTES = 4 << 20 };
 
 typedef struct lnt_spares {
-  bool enabled;
+  bool enabled; /* If the device has a pool, unless $LUNATILE_NO_SPARES is set. */
   int count;
   struct {
     uintptr_t address;
     size_t bytes;
   } blocks[LNT_MAX_SPARES]; /* The oldest is first. */
 } lnt_spares;
-
-/* Enables them if the device has a pool, unless $LUNATILE_NO_SPARES is set. */
-void lnt_spares_open(lnt_device *device);
 
 /* These need the device entered and locked, if it is a GPU. Only a block of the very same size is
  * taken, so a memory checker sees a buffer end where it does. Keeping may free the oldest spare. */

@@ -141,10 +141,11 @@ lnt_status lnt_buffer_new(lnt_buffer **out, lnt_device *device, size_t bytes,
   return LNT_OK;
 }
 
-static lnt_status create(lnt_buffer **out, lnt_device *device, size_t bytes, bool is_scratch,
-                         lnt_error *err) {
+lnt_status lnt_buffer_allocate(lnt_buffer **out, lnt_device *device, size_t bytes, bool is_scratch,
+                               lnt_error *err) {
   lnt_buffer *buffer;
-  LNT_TRY(lnt_buffer_new(&buffer, device, bytes, destroy_internal, err));
+  LNT_TRY(lnt_buffer_new(&buffer, device, bytes, is_scratch ? destroy_internal : destroy_allocated,
+                         err));
   lnt_status status = device->info.kind == LNT_DEVICE_OFFLINE
                           ? LNT_OK
                           : lnt_quota_charge(&buffer->quota, bytes, err);
@@ -158,20 +159,14 @@ static lnt_status create(lnt_buffer **out, lnt_device *device, size_t bytes, boo
   const long long used = atomic_fetch_add(&device->used_bytes, (long long)bytes) + (long long)bytes;
   atomic_store_explicit(&device->used_after_allocating, used, memory_order_relaxed);
   device->buffer_count++;
+  if (!is_scratch)
+    lnt_device_retain(device);
   *out = buffer;
   return LNT_OK;
 }
 
-lnt_status lnt_buffer_create_scratch(lnt_buffer **out, lnt_device *device, size_t bytes,
-                                     lnt_error *err) {
-  return create(out, device, bytes, true, err);
-}
-
 lnt_status lnt_buffer_create(lnt_buffer **out, lnt_device *device, size_t bytes, lnt_error *err) {
-  LNT_TRY(create(out, device, bytes, false, err));
-  (*out)->object.destroy = destroy_allocated;
-  lnt_device_retain(device);
-  return LNT_OK;
+  return lnt_buffer_allocate(out, device, bytes, false, err);
 }
 
 lnt_status lnt_device_set_allocator(lnt_device *device, const lnt_allocator *allocator,

@@ -26,7 +26,7 @@ lnt_status lnt_scratch_take(lnt_buffer **out, lnt_stream *stream, size_t bytes, 
   lnt_buffer *buffer = (lnt_buffer *)atomic_exchange(&stream->scratch, NULL);
   if (!buffer || buffer->bytes < bytes) {
     lnt_buffer_release(buffer); /* First, so that both need not fit at once. */
-    LNT_TRY(lnt_buffer_create_scratch(&buffer, stream->device, bytes, err));
+    LNT_TRY(lnt_buffer_allocate(&buffer, stream->device, bytes, true, err));
   }
   const lnt_status status = keep_for_capture(stream, buffer, err);
   if (status == LNT_OK)

@@ -60,9 +60,10 @@ lnt_status lnt_tensor_check_mutable(const lnt_tensor *tensor, const char *name, 
 /* Whether two tensors of one device share a bit. */
 lnt_answer lnt_tensors_overlap(const lnt_tensor *a, const lnt_tensor *b);
 
-/* A buffer for a stream to keep. It does not hold its device, and may be made during a capture. */
-lnt_status lnt_buffer_create_scratch(lnt_buffer **out, lnt_device *device, size_t bytes,
-                                     lnt_error *err);
+/* As lnt_buffer_create. Scratch is for a stream to keep: it does not hold its device, and may be
+ * made during a capture. */
+lnt_status lnt_buffer_allocate(lnt_buffer **out, lnt_device *device, size_t bytes, bool is_scratch,
+                               lnt_error *err);
 
 /* The default workspace: at least `bytes` of memory for work on this stream alone, which a capture
  * of the stream keeps. A launch takes it before lnt_stream_begin_work, and gives it to

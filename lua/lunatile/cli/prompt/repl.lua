@@ -105,7 +105,7 @@ end
 ---@return fun(prompt: string): string?, boolean? read
 ---@return fun(entry: string) remember
 local function open_input()
-  if not (process.is_terminal(io.stdin) and process.is_terminal(io.stdout)) then
+  if not (process.terminal_width(io.stdin) and process.terminal_width(io.stdout)) then
     return function(prompt)
       io.stdout:write(prompt):flush()
       return io.stdin:read "L"
@@ -114,7 +114,7 @@ local function open_input()
   local path = history_path()
   local editor = editors.open(path)
   local function complete(text)
-    return completion.complete(text, scope.tables, process.columns(io.stdout) or 80)
+    return completion.complete(text, scope.tables, process.terminal_width(io.stdout) or 80)
   end
   return function(prompt) return editor:read(prompt, complete) end,
     function(entry) editor:remember(entry, path) end
@@ -124,7 +124,7 @@ end
 ---@return integer status
 function M.run()
   local read, remember = open_input()
-  if process.is_terminal(io.stdin) then
+  if process.terminal_width(io.stdin) then
     print 'Try (4,8):(8,1), help() or help(composition). Tab completes, and Ctrl-D leaves.'
   end
   local pending

@@ -18,11 +18,12 @@ end
 ---@param fraction number From 0 to 1.
 ---@param text string
 function M.draw(fraction, text)
-  if process.is_terminal(io.stderr) then
+  local width = process.terminal_width(io.stderr)
+  if width then
     local filled = math.floor(fraction * CELLS)
     local line = ("[%s%s] %3.0f%% %s"):format(("#"):rep(filled), ("."):rep(CELLS - filled),
       100 * fraction, (valid_text(text):gsub("%c", " ")))
-    local past_end = utf8.offset(line, process.columns(io.stderr) or 80) or #line + 1
+    local past_end = utf8.offset(line, width) or #line + 1
     io.stderr:write("\r", line:sub(1, past_end - 1), "\27[K")
     shown = true
   end
