@@ -25,12 +25,23 @@ enum { LNT_PTX_FIRST_SHARED = 1024 };
 /* Functions have addresses from here on. */
 #define LNT_PTX_FIRST_FUNCTION UINT64_C(0x7f000000)
 
-typedef struct lnt_ptx_variable {
-  const char *name;
-  uint64_t address, bytes; /* The bytes of dynamic shared memory are the launch's. */
-  uint64_t origin;
-  bool writable, is_dynamic;
-} lnt_ptx_variable;
+/* A region, a variable or a param. Outside global memory, its addresses are offsets. Dynamic shared
+ * memory ends at LNT_PTX_OPEN_END, and so wherever the launch's does. */
+typedef struct lnt_ptx_area {
+  lnt_ptx_region region;
+  int index; /* Among the launch's regions, or -1. */
+  uint64_t origins;
+  struct lnt_ptx_page *pages; /* Of its shadow in global memory; NULL if nothing can write it. */
+  uint64_t first_page;
+} lnt_ptx_area;
+#define LNT_PTX_OPEN_END UINT32_MAX
+
+/* A list, with the origins of them all. */
+typedef struct lnt_ptx_areas {
+  lnt_ptx_area *at;
+  uint32_t count, capacity;
+  uint64_t origins;
+} lnt_ptx_areas;
 
 /* The params of a function, or the arguments of a call, as parts of a frame. Results come first. */
 typedef struct lnt_ptx_signature {
@@ -75,7 +86,7 @@ struct lnt_ptx_kernel {
   LNT_PTX_LIST(lnt_ptx_instruction) code;
   LNT_PTX_LIST(lnt_ptx_function) functions; /* The kernel's own is first. */
   LNT_PTX_LIST(lnt_ptx_constant) constants;
-  LNT_PTX_LIST(lnt_ptx_variable) parameters, shared, globals;
+  lnt_ptx_areas parameters, shared, globals;
   LNT_PTX_LIST(lnt_ptx_source_line) places;
   uint32_t register_count, most_operands;
   uint32_t parameter_bytes, dynamic_shared_address;

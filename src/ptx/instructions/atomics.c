@@ -1,4 +1,4 @@
-/* atom and red, and the reductions of bulk copies. */
+/* atom, red and redux, and the reductions of bulk copies. */
 #include "ptx/arithmetic/lanewise.h"
 #include "ptx/instructions/instructions.h"
 #include "ptx/machine/order.h"
@@ -66,8 +66,14 @@ static uint64_t combine(const change *c) {
   return t.infinity ? combine_halves(c, t) : combine_integers(c, t);
 }
 
-uint64_t lnt_ptx_combine(lnt_ptx_reduction reduction, lnt_ptx_type type, uint64_t a, uint64_t b) {
-  return combine(&(change){.reduction = reduction, .type = type, .old = a, .operand = b});
+static void reduce(lnt_ptx_step *step) {
+  change c = {step->instruction->says.reduction, step->instruction->type[0],
+              .old = step->in[0][__builtin_ctz(step->lanes)]};
+  LNT_PTX_EACH_OF(lane, step->lanes & (step->lanes - 1)) {
+    c.operand = step->in[0][lane];
+    c.old = combine(&c);
+  }
+  lnt_ptx_fill(step->out[0], c.old);
 }
 
 void lnt_ptx_apply(unsigned char *memory, void *data) {
@@ -141,4 +147,6 @@ const lnt_ptx_row lnt_ptx_atomic_rows[] = {
     {"red" ATOMIC "add|min|max|inc|dec u32|u64|s32|s64", "ma/a", .prepare = prepare},
     {"red" ATOMIC "add v2|v4? f32|f64", "mV/a", .prepare = prepare},
     {"red" ATOMIC "add|min|max v2|v4|v8? " HALVES, "mV/a", .prepare = prepare},
+    {"redux.sync add|min|max u32|s32", "daa", .run = reduce, .meeting = LNT_PTX_MEMBERS},
+    {"redux.sync and|or|xor b32", "daa", .run = reduce, .meeting = LNT_PTX_MEMBERS},
     {0}};

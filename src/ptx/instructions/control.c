@@ -117,7 +117,7 @@ static void leave(lnt_ptx_step *step) {
   lnt_ptx_leave_barriers(warp);
 }
 
-void lnt_ptx_return(lnt_ptx_step *step) {
+static void run_ret(lnt_ptx_step *step) {
   if (lnt_ptx_index_of(step) < step->warp->worker->grid->kernel->functions.at[0].end)
     leave(step);
   else
@@ -154,7 +154,7 @@ const lnt_ptx_row lnt_ptx_control_rows[] = {
     {"bra uni?", "l", .flow = LNT_PTX_BRANCH},
     {"brx.idx uni?", "al", .flow = LNT_PTX_CASE},
     {"call uni?", "*", .run = call, .flow = LNT_PTX_CALL},
-    {"ret uni?", "", .run = lnt_ptx_return, .flow = LNT_PTX_LEAVE},
+    {"ret uni?", "", .run = run_ret, .flow = LNT_PTX_LEAVE},
     {"exit", "", .run = leave, .flow = LNT_PTX_LEAVE},
     {"trap", "", .run = trap, .flow = LNT_PTX_LEAVE},
     {"brkpt", "", .run = trap, .flow = LNT_PTX_LEAVE},

@@ -4,13 +4,11 @@
 
 #include "ptx/table.h"
 
-/* For the instructions that the reader adds. */
-lnt_ptx_handler lnt_ptx_add_offset, lnt_ptx_negate, lnt_ptx_read_clock, lnt_ptx_return;
+/* For the instruction that the reader adds before a use of the clock. */
+lnt_ptx_handler lnt_ptx_read_clock;
 
 /* The handler of a call, by one lane, to the system's function of that name; or NULL. */
 lnt_ptx_handler *lnt_ptx_built_in(const char *name, size_t length);
-
-uint64_t lnt_ptx_combine(lnt_ptx_reduction reduction, lnt_ptx_type type, uint64_t a, uint64_t b);
 
 /* Opens the barriers that were waiting only for a warp that has now exited. */
 void lnt_ptx_leave_barriers(lnt_ptx_warp *warp);

@@ -45,14 +45,6 @@ static void match(lnt_ptx_step *step) {
   }
 }
 
-static void reduce(lnt_ptx_step *step) {
-  uint64_t total = step->in[0][__builtin_ctz(step->lanes)];
-  LNT_PTX_EACH_OF(lane, step->lanes & (step->lanes - 1))
-    total = lnt_ptx_combine(step->instruction->says.reduction, step->instruction->type[0], total,
-                            step->in[0][lane]);
-  lnt_ptx_fill(step->out[0], total);
-}
-
 static void elect(lnt_ptx_step *step) {
   const int leader = __builtin_ctz(step->lanes);
   lnt_ptx_fill(step->out[0], (uint64_t)leader);
@@ -67,8 +59,6 @@ const lnt_ptx_row lnt_ptx_lane_rows[] = {
     {"vote.sync all|any|uni pred", "daa", .run = vote, .meeting = LNT_PTX_MEMBERS},
     {"vote.sync ballot b32", "daa", .run = vote, .meeting = LNT_PTX_MEMBERS},
     {"match any|all sync b32|b64", "paa", .run = match, .meeting = LNT_PTX_MEMBERS},
-    {"redux.sync add|min|max u32|s32", "daa", .run = reduce, .meeting = LNT_PTX_MEMBERS},
-    {"redux.sync and|or|xor b32", "daa", .run = reduce, .meeting = LNT_PTX_MEMBERS},
     {"elect.sync", "pa", .run = elect, .meeting = LNT_PTX_MEMBERS, .since = 90},
     {"activemask b32", "d", .run = active_lanes},
     {0}};

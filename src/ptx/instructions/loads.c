@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { WIDEST = 32 };
+enum { WIDEST = 32, POLLS_IN_A_ROUND = 16 };
 
 /* What the lanes move, each lane's `bytes` after the last's. */
 typedef struct transfer {
@@ -38,7 +38,8 @@ void lnt_ptx_after_strong(lnt_ptx_step *step) {
   visit_flags(step, lnt_ptx_notice);
   if (step->instruction->says.acquires)
     lnt_ptx_acquire_observed(step->warp, step->lanes, !step->instruction->says.near);
-  lnt_ptx_poll(step);
+  if (++step->warp->polls % POLLS_IN_A_ROUND == 0) /* Others must run now and then. */
+    lnt_ptx_park(step->warp, step->lanes, LNT_PTX_FOR_CHANGE);
 }
 
 static inline __attribute__((always_inline)) void start(transfer *t, const lnt_ptx_step *step,

@@ -36,34 +36,17 @@ static bool prepare_mov(lnt_ptx_instruction *instruction) {
                         lnt_ptx_bits(instruction->type[0]) >= 8 * parts);
 }
 
-LNT_PTX_WIDE void lnt_ptx_add_offset(lnt_ptx_step *step) {
-  uint64_t *restrict out = step->out[0];
-  const uint64_t *restrict in = step->in[0], offset = (uint64_t)step->instruction->offset;
-  LNT_PTX_EACH_LANE(lane)
-    out[lane] = in[lane] + offset;
-}
-
-void lnt_ptx_negate(lnt_ptx_step *step) {
-  LNT_PTX_EACH_LANE(lane)
-    step->out[0][lane] = ~step->in[0][lane] & 1;
-}
-
 void lnt_ptx_read_clock(lnt_ptx_step *step) {
   lnt_ptx_fill(step->out[0], ++step->warp->cluster->time);
 }
 
 /* An offset in a window has 32 bits, and one just below 0 stays near the window. */
 LNT_PTX_VECTORISED(to_generic, 1, LNT_PTX_WINDOW(step->instruction->space) + (uint64_t)(int32_t)a)
+LNT_PTX_VECTORISED(from_generic, 1, a - LNT_PTX_WINDOW(step->instruction->space))
 
 static bool prepare_cvta(lnt_ptx_instruction *instruction) {
-  if (instruction->space == LNT_PTX_GLOBAL) {
-    instruction->run = copy;
-  } else if (lnt_ptx_has(instruction, "to")) {
-    instruction->run = lnt_ptx_add_offset;
-    instruction->offset = -(int64_t)LNT_PTX_WINDOW(instruction->space);
-  } else {
-    instruction->run = to_generic;
-  }
+  lnt_ptx_handler *shift = lnt_ptx_has(instruction, "to") ? from_generic : to_generic;
+  instruction->run = instruction->space == LNT_PTX_GLOBAL ? copy : shift;
   return true;
 }
 

@@ -105,7 +105,7 @@ static words who(const lnt_ptx_grid *grid, const lnt_ptx_stamp *stamp, int entry
 
 /* A shared address, by the nearest of the variables that it may derive from. */
 typedef struct shared_place {
-  const lnt_ptx_variable *variable; /* NULL if there is none. */
+  const lnt_ptx_region *variable; /* NULL if there is none. */
   int64_t byte;
   int rank;
 } shared_place;
@@ -114,26 +114,18 @@ static shared_place place_shared(const lnt_ptx_warp *warp, uint64_t origins, uin
   const lnt_ptx_grid *grid = warp->worker->grid;
   const uint32_t rank =
       ((uint32_t)address + (1U << (LNT_PTX_RANK_SHIFT - 1))) >> LNT_PTX_RANK_SHIFT;
-  shared_place found = {.rank = rank < (uint32_t)grid->blocks ? (int)rank : warp->block->rank};
-  const int64_t offset = (int32_t)(address - ((uint64_t)found.rank << LNT_PTX_RANK_SHIFT));
-  uint64_t least = UINT64_MAX;
-  for (uint32_t i = 0; i < grid->kernel->shared.count; i++) {
-    const lnt_ptx_variable *one = &grid->kernel->shared.at[i];
-    const uint64_t gap = lnt_ptx_distance(offset < 0 ? 0 : (uint64_t)offset, one->address,
-                                          lnt_ptx_shared_end(grid, one));
-    if ((one->origin & lnt_ptx_candidates(origins, grid->shared_origins)) && gap < least) {
-      found.variable = one;
-      found.byte = offset - (int64_t)one->address;
-      least = gap;
-    }
-  }
-  return found;
+  const int meant = rank < (uint32_t)grid->blocks ? (int)rank : warp->block->rank;
+  const int64_t offset = (int32_t)(address - ((uint64_t)meant << LNT_PTX_RANK_SHIFT));
+  const lnt_ptx_area *area =
+      lnt_ptx_nearest_area(&grid->kernel->shared, origins, offset < 0 ? 0 : (uint64_t)offset);
+  return (shared_place){area ? &area->region : NULL,
+                        area ? offset - (int64_t)area->region.begin : 0, meant};
 }
 
 static words shared_name(const lnt_ptx_warp *warp, uint64_t origins, uint64_t address) {
   const shared_place place = place_shared(warp, origins, address);
   const words name = !place.variable ? say("shared address %#" PRIx64, address)
-                     : place.variable->is_dynamic
+                     : place.variable->end == LNT_PTX_OPEN_END
                          ? say("byte %" PRId64 " of dynamic shared memory", place.byte)
                          : say("byte %" PRId64 " of shared %s", place.byte, place.variable->name);
   if (place.rank == warp->block->rank)
@@ -145,7 +137,7 @@ static words shared_name(const lnt_ptx_warp *warp, uint64_t origins, uint64_t ad
 static words global_name(const lnt_ptx_grid *grid, const lnt_ptx_area *area, uint64_t origins,
                          uint64_t address) {
   const lnt_ptx_host *host = &grid->launch->host;
-  area = area ? area : lnt_ptx_nearest_area(grid, origins, address);
+  area = area ? area : lnt_ptx_nearest_area(&grid->areas, origins, address);
   if (!area)
     return say("address %#" PRIx64, address);
   char coordinate[128] = "";
@@ -188,14 +180,15 @@ void lnt_ptx_report(const lnt_ptx_touch *touch, const lnt_ptx_area *area, const 
 
 void lnt_ptx_report_outside_shared(const lnt_ptx_touch *touch) {
   const lnt_ptx_warp *warp = touch->access->warp;
-  const lnt_ptx_variable *meant =
+  const lnt_ptx_region *meant =
       place_shared(warp, touch->access->instruction->origins, touch->address).variable;
   if (!meant)
     lnt_ptx_report(touch, NULL, "out of bounds", ", but the kernel declares no shared memory");
+  const bool is_dynamic = meant->end == LNT_PTX_OPEN_END;
   lnt_ptx_report(touch, NULL, "out of bounds",
                  ": it takes %zu bytes there, and the array has %" PRIu64 "%s", touch->bytes,
-                 lnt_ptx_shared_end(warp->worker->grid, meant) - meant->address,
-                 meant->is_dynamic ? ", as the launch's smem says" : " in all");
+                 (is_dynamic ? warp->worker->grid->shared_end : meant->end) - meant->begin,
+                 is_dynamic ? ", as the launch's smem says" : " in all");
 }
 
 void lnt_ptx_fault(const lnt_ptx_step *step, int lane, const char *kind, const char *format, ...) {

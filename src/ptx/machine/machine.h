@@ -158,15 +158,6 @@ struct lnt_ptx_cluster {
   int turns_since_unwritten;
 };
 
-/* A region, or a variable of the module. */
-typedef struct lnt_ptx_area {
-  lnt_ptx_region region;
-  int index; /* Among the launch's regions, or -1. */
-  uint64_t origins;
-  lnt_ptx_page *pages; /* Of the shadow; NULL if nothing can write it. */
-  uint64_t first_page;
-} lnt_ptx_area;
-
 /* Where each kind of entry starts in a clock, in rows of 32. */
 typedef struct lnt_ptx_rows {
   int agent[LNT_PTX_BY_MBARRIER + 1], inits, facts;
@@ -178,9 +169,7 @@ typedef struct lnt_ptx_grid {
   const lnt_ptx_kernel *kernel;
   const lnt_ptx_launch *launch;
   unsigned char *parameters;
-  lnt_ptx_area *areas;
-  int area_count;
-  uint64_t global_origins, shared_origins;
+  lnt_ptx_areas areas;                     /* Of global memory. */
   int threads, block_warps, blocks, warps; /* The last two are of a cluster. */
   uint32_t shared_end;
   int64_t clusters;
@@ -294,9 +283,6 @@ typedef enum lnt_ptx_progress {
 
 lnt_ptx_progress lnt_ptx_take_turn(lnt_ptx_worker *worker, lnt_ptx_cluster *cluster);
 
-/* After a volatile or atomic read: lets others run, now and then. */
-void lnt_ptx_poll(lnt_ptx_step *step);
-
 /* Call it both before and after a write, which cancels out if that changes nothing. */
 static inline void lnt_ptx_digest_bytes(lnt_ptx_cluster *cluster, const unsigned char *memory,
                                         size_t bytes) {
@@ -323,22 +309,8 @@ static inline uint32_t lnt_ptx_index_of(const lnt_ptx_step *step) {
 
 void lnt_ptx_map_areas(lnt_ptx_worker *worker);
 
-/* Those of an instruction's origins that are in a space; all, if that cannot be told. */
-static inline uint64_t lnt_ptx_candidates(uint64_t origins, uint64_t in_space) {
-  return origins & LNT_PTX_ANY_ORIGIN || !(origins & in_space) ? UINT64_MAX : origins;
-}
-
-static inline uint64_t lnt_ptx_shared_end(const lnt_ptx_grid *grid, const lnt_ptx_variable *one) {
-  return one->is_dynamic ? grid->shared_end : one->address + one->bytes;
-}
-
-/* 0 inside [begin, end), and 1 just outside. */
-static inline uint64_t lnt_ptx_distance(uint64_t address, uint64_t begin, uint64_t end) {
-  return address < begin ? begin - address : address < end ? 0 : address - end + 1;
-}
-
 /* Of those that the address may derive from; NULL if none is near. */
-const lnt_ptx_area *lnt_ptx_nearest_area(const lnt_ptx_grid *grid, uint64_t origins,
+const lnt_ptx_area *lnt_ptx_nearest_area(const lnt_ptx_areas *areas, uint64_t origins,
                                          uint64_t address);
 
 static inline uint64_t lnt_ptx_address_mask(lnt_ptx_space space) {

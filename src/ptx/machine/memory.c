@@ -24,8 +24,8 @@ static int by_address(const void *a, const void *b) {
 
 /* Areas that overlap share a shadow, if any of them can be written. */
 static void cast_shadows(lnt_ptx_worker *worker) {
-  lnt_ptx_area *areas = worker->grid->areas;
-  const int count = worker->grid->area_count;
+  lnt_ptx_area *areas = worker->grid->areas.at;
+  const int count = (int)worker->grid->areas.count;
   qsort(areas, (size_t)count, sizeof *areas, by_address);
   for (int first = 0, next; first < count; first = next) {
     uintptr_t end = areas[first].region.end;
@@ -48,59 +48,65 @@ void lnt_ptx_map_areas(lnt_ptx_worker *worker) {
   lnt_ptx_grid *grid = worker->grid;
   const lnt_ptx_kernel *kernel = grid->kernel;
   const lnt_ptx_launch *launch = grid->launch;
-  grid->area_count = launch->region_count + (int)kernel->globals.count;
-  grid->areas = lnt_ptx_allocate(worker, (size_t)grid->area_count * sizeof *grid->areas);
+  lnt_ptx_areas *areas = &grid->areas;
+  areas->origins = kernel->globals.origins;
+  areas->at =
+      lnt_ptx_allocate(worker, (launch->region_count + kernel->globals.count) * sizeof *areas->at);
   for (int i = 0; i < launch->region_count; i++)
-    grid->areas[i] = (lnt_ptx_area){.region = launch->regions[i], .index = i};
-  for (uint32_t i = 0; i < kernel->globals.count; i++) {
-    const lnt_ptx_variable *variable = &kernel->globals.at[i];
-    grid->areas[launch->region_count + (int)i] =
-        (lnt_ptx_area){.region = {.name = variable->name,
-                                  .begin = variable->address,
-                                  .end = variable->address + variable->bytes,
-                                  .element_bytes = 1,
-                                  .writable = variable->writable},
-                       .index = -1,
-                       .origins = variable->origin};
-    grid->global_origins |= variable->origin;
-  }
+    areas->at[areas->count++] = (lnt_ptx_area){.region = launch->regions[i], .index = i};
+  for (uint32_t i = 0; i < kernel->globals.count; i++)
+    areas->at[areas->count++] = kernel->globals.at[i];
 
   grid->parameters = lnt_ptx_allocate(worker, kernel->parameter_bytes);
   for (uint32_t i = 0; i < kernel->parameters.count; i++) {
-    const lnt_ptx_variable *parameter = &kernel->parameters.at[i];
+    const lnt_ptx_area *parameter = &kernel->parameters.at[i];
     const lnt_ptx_argument *argument = &launch->arguments[i];
-    memcpy(grid->parameters + parameter->address, argument->bytes, parameter->bytes);
+    memcpy(grid->parameters + parameter->region.begin, argument->bytes,
+           kernel->facts.parameter_bytes[i]);
     if (argument->region >= 0) {
-      grid->areas[argument->region].origins |= parameter->origin;
-      grid->global_origins |= parameter->origin;
+      areas->at[argument->region].origins |= parameter->origins;
+      areas->origins |= parameter->origins;
     }
   }
-  for (uint32_t i = 0; i < kernel->shared.count; i++)
-    grid->shared_origins |= kernel->shared.at[i].origin;
   cast_shadows(worker);
 }
 
-static inline bool may_lead_to(const lnt_ptx_area *area, uint64_t candidates) {
-  return candidates == UINT64_MAX || (area->origins & candidates);
+/* An address may lead to any area, if it cannot be told which of them it derives from. */
+static inline bool may_lead_to(const lnt_ptx_areas *areas, const lnt_ptx_area *area,
+                               uint64_t origins) {
+  return origins & (area->origins | LNT_PTX_ANY_ORIGIN) || !(origins & areas->origins);
 }
 
-const lnt_ptx_area *lnt_ptx_nearest_area(const lnt_ptx_grid *grid, uint64_t origins,
+/* 0 inside the region, and 1 just outside. */
+static uint64_t distance(const lnt_ptx_region *region, uint64_t address) {
+  return address < region->begin ? region->begin - address
+         : address < region->end ? 0
+                                 : address - region->end + 1;
+}
+
+const lnt_ptx_area *lnt_ptx_nearest_area(const lnt_ptx_areas *areas, uint64_t origins,
                                          uint64_t address) {
-  const uint64_t candidates = lnt_ptx_candidates(origins, grid->global_origins);
   const lnt_ptx_area *nearest = NULL;
-  uint64_t least = NEAR;
-  for (const lnt_ptx_area *area = grid->areas; area < grid->areas + grid->area_count; area++) {
-    const uint64_t gap = lnt_ptx_distance(address, area->region.begin, area->region.end);
-    if (may_lead_to(area, candidates) && gap < least) {
-      nearest = area;
-      least = gap;
-    }
-  }
+  for (uint32_t i = 0; i < areas->count; i++)
+    if (may_lead_to(areas, &areas->at[i], origins) &&
+        distance(&areas->at[i].region, address) <
+            (nearest ? distance(&nearest->region, address) : NEAR))
+      nearest = &areas->at[i];
   return nearest;
 }
 
 static inline bool spans(const lnt_ptx_region *region, uint64_t address, uint64_t bytes) {
   return address >= region->begin && address <= region->end && bytes <= region->end - address;
+}
+
+/* The first that spans the bytes, of those that their address may derive from; or NULL. */
+static inline const lnt_ptx_area *spanning(const lnt_ptx_areas *areas, const lnt_ptx_access *access,
+                                           uint64_t address, uint64_t bytes) {
+  for (uint32_t i = 0; i < areas->count; i++)
+    if (spans(&areas->at[i].region, address, bytes) &&
+        may_lead_to(areas, &areas->at[i], access->instruction->origins))
+      return &areas->at[i];
+  return NULL;
 }
 
 /* Whether a byte is an element's. */
@@ -136,12 +142,12 @@ static bool may_over_read(const lnt_ptx_touch *touch) {
          touch->address % touch->bytes == 0;
 }
 
-static const lnt_ptx_area *search_areas(const lnt_ptx_touch *touch, uint64_t candidates) {
-  const lnt_ptx_grid *grid = touch->access->warp->worker->grid;
+static const lnt_ptx_area *search_areas(const lnt_ptx_touch *touch, const lnt_ptx_areas *areas) {
+  const uint64_t origins = touch->access->instruction->origins;
   const lnt_ptx_area *partial = NULL, *read_only = NULL;
-  for (const lnt_ptx_area *area = grid->areas; area < grid->areas + grid->area_count; area++) {
+  for (const lnt_ptx_area *area = areas->at; area < areas->at + areas->count; area++) {
     const lnt_ptx_region *region = &area->region;
-    if (!may_lead_to(area, candidates) || touch->address >= region->end ||
+    if (!may_lead_to(areas, area, origins) || touch->address >= region->end ||
         touch->address + touch->bytes <= region->begin)
       continue;
     if (run_of(region, touch->address, touch->bytes, true) < touch->bytes)
@@ -160,12 +166,11 @@ static const lnt_ptx_area *search_areas(const lnt_ptx_touch *touch, uint64_t can
   lnt_ptx_touch outside = *touch;
   outside.address += partial ? run_of(&partial->region, touch->address, touch->bytes, true) : 0;
   const lnt_ptx_area *meant =
-      partial ? partial
-              : lnt_ptx_nearest_area(grid, touch->access->instruction->origins, touch->address);
+      partial ? partial : lnt_ptx_nearest_area(areas, origins, touch->address);
   if (!meant)
     lnt_ptx_report(touch, NULL, "out of bounds", ", which is in no tensor that was passed");
   const lnt_ptx_region *region = &meant->region;
-  const uint64_t gap = lnt_ptx_distance(outside.address, region->begin, region->end);
+  const uint64_t gap = distance(region, outside.address);
   if (gap == 0)
     lnt_ptx_report(&outside, meant, "out of bounds", ", in a gap between the elements of %s",
                    region->name);
@@ -182,13 +187,13 @@ static const char *earlier_rival(const lnt_ptx_region *region, bool writes) {
 
 static inline const lnt_ptx_area *area_of(const lnt_ptx_touch *touch) {
   lnt_ptx_worker *worker = touch->access->warp->worker;
-  const uint64_t candidates =
-      lnt_ptx_candidates(touch->access->instruction->origins, worker->grid->global_origins);
+  const lnt_ptx_areas *areas = &worker->grid->areas;
   const bool writes = touch->kind >= LNT_PTX_STRONG_WRITE;
   const lnt_ptx_area *area = worker->latest_area;
   if (!area || area->region.present || !spans(&area->region, touch->address, touch->bytes) ||
-      !may_lead_to(area, candidates) || (writes && !area->region.writable))
-    area = worker->latest_area = search_areas(touch, candidates);
+      !may_lead_to(areas, area, touch->access->instruction->origins) ||
+      (writes && !area->region.writable))
+    area = worker->latest_area = search_areas(touch, areas);
 
   const lnt_ptx_region *region = &area->region;
   const char *earlier = earlier_rival(region, writes);
@@ -206,15 +211,8 @@ static inline const lnt_ptx_area *area_of(const lnt_ptx_touch *touch) {
 static inline bool is_in_variable(const lnt_ptx_access *access, uint64_t address, uint64_t bytes) {
   const lnt_ptx_grid *grid = access->warp->worker->grid;
   const uint64_t offset = lnt_ptx_offset_in_block(address);
-  const uint64_t candidates =
-      lnt_ptx_candidates(access->instruction->origins, grid->shared_origins);
-  for (uint32_t i = 0; i < grid->kernel->shared.count; i++) {
-    const lnt_ptx_variable *one = &grid->kernel->shared.at[i];
-    if ((one->origin & candidates) && offset >= one->address &&
-        offset + bytes <= lnt_ptx_shared_end(grid, one))
-      return true;
-  }
-  return false;
+  return offset + bytes <= grid->shared_end &&
+         spanning(&grid->kernel->shared, access, offset, bytes);
 }
 
 inline lnt_ptx_block *lnt_ptx_owner(const lnt_ptx_touch *touch) {
@@ -330,19 +328,14 @@ static bool find_stretch(lnt_ptx_stretch *out, const lnt_ptx_access *access, lnt
     *out = (lnt_ptx_stretch){space, 0, grid->parameters, NULL};
     return space == LNT_PTX_PARAM && !writes && first + bytes <= grid->kernel->parameter_bytes;
   }
-  const uint64_t candidates =
-      lnt_ptx_candidates(access->instruction->origins, grid->global_origins);
-  for (const lnt_ptx_area *area = grid->areas; area < grid->areas + grid->area_count; area++) {
-    const lnt_ptx_region *region = &area->region;
-    if (spans(region, first, bytes) && may_lead_to(area, candidates)) {
-      const uint64_t base = area->first_page * LNT_PTX_PAGE_BYTES;
-      *out = (lnt_ptx_stretch){space, base, lnt_ptx_host_address(base), area->pages};
-      return !region->present && (!writes || region->writable) &&
-             (!earlier_rival(region, writes) ||
-              lnt_ptx_knows(access, LNT_PTX_EARLIER_KERNELS_ENDED));
-    }
-  }
-  return false;
+  const lnt_ptx_area *area = spanning(&grid->areas, access, first, bytes);
+  if (!area)
+    return false;
+  const lnt_ptx_region *region = &area->region;
+  const uint64_t base = area->first_page * LNT_PTX_PAGE_BYTES;
+  *out = (lnt_ptx_stretch){space, base, lnt_ptx_host_address(base), area->pages};
+  return !region->present && (!writes || region->writable) &&
+         (!earlier_rival(region, writes) || lnt_ptx_knows(access, LNT_PTX_EARLIER_KERNELS_ENDED));
 }
 
 /* The lowest and the highest of the lanes' addresses, and all their bits together. */

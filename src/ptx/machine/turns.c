@@ -6,15 +6,9 @@ enum {
   WARP_TURNS = 64, /* In a cluster's turn. */
   IDLE_ROUNDS = 8,
   IDLE_CYCLES = 1 << 15,
-  POLLS_IN_A_ROUND = 16,
   RESTLESS_TURNS = 64,
   TURNS_AFTER_UNWRITTEN = 64
 };
-
-void lnt_ptx_poll(lnt_ptx_step *step) {
-  if (++step->warp->polls % POLLS_IN_A_ROUND == 0)
-    lnt_ptx_park(step->warp, step->lanes, LNT_PTX_FOR_CHANGE);
-}
 
 static bool any_waits(const lnt_ptx_grid *grid, const lnt_ptx_cluster *cluster, lnt_ptx_wait why) {
   for (int i = 0; i < grid->warps; i++)

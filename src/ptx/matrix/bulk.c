@@ -6,27 +6,16 @@
 enum { ALIGN = 16 };
 
 bool lnt_ptx_can_deliver(const lnt_ptx_instruction *instruction, lnt_ptx_type type) {
+  const lnt_ptx_reduction reduction = instruction->says.reduction;
   const bool is_half = type == LNT_PTX_F16 || type == LNT_PTX_BF16;
-  const bool is_bits = type == LNT_PTX_B32 || type == LNT_PTX_B64;
-  const bool is_integer =
-      type == LNT_PTX_U32 || type == LNT_PTX_S32 || type == LNT_PTX_U64 || type == LNT_PTX_S64;
-  switch (instruction->says.reduction) {
-  case LNT_PTX_ADD:
-    return (is_integer && type != LNT_PTX_S64) || is_half || type == LNT_PTX_F32 ||
-           type == LNT_PTX_F64;
-  case LNT_PTX_MIN:
-  case LNT_PTX_MAX:
-    return is_integer || is_half;
-  case LNT_PTX_INC:
-  case LNT_PTX_DEC:
+  const bool is_integer = type == LNT_PTX_U32 || type == LNT_PTX_S32 || type == LNT_PTX_U64;
+  if (reduction == LNT_PTX_ADD)
+    return is_integer || is_half || type == LNT_PTX_F32 || type == LNT_PTX_F64;
+  if (reduction == LNT_PTX_MIN || reduction == LNT_PTX_MAX)
+    return is_integer || is_half || type == LNT_PTX_S64;
+  if (reduction == LNT_PTX_INC || reduction == LNT_PTX_DEC)
     return type == LNT_PTX_U32;
-  case LNT_PTX_AND:
-  case LNT_PTX_OR:
-  case LNT_PTX_XOR:
-    return is_bits || (is_integer && type != LNT_PTX_S64);
-  default:
-    return true;
-  }
+  return !reduction || is_integer || type == LNT_PTX_B32 || type == LNT_PTX_B64;
 }
 
 void lnt_ptx_deliver(const lnt_ptx_transfer *transfer, lnt_ptx_space space, uint64_t address,

@@ -2,43 +2,26 @@
 #include "ptx/arithmetic/lanewise.h"
 #include "ptx/matrix/product.h"
 
-/* How an instruction's registers divide. */
-typedef struct fragments {
-  int halves; /* Of 8 rows, in a and in the sums. */
-  int steps;  /* Along K, each of one register for each half. */
-  const uint64_t *const *a, *const *b, *const *c;
-} fragments;
-
-static fragments fragments_of(const lnt_ptx_step *step) {
-  const lnt_ptx_instruction *instruction = step->instruction;
-  const int inputs = instruction->ins - instruction->outs;
-  const bool is_tall = instruction->outs == 4 || instruction->type[0] == LNT_PTX_F16;
-  const int steps = is_tall ? inputs / 3 : inputs / 2;
-  lnt_ptx_require_whole_warp(step);
-  return (fragments){is_tall ? 2 : 1, steps, step->in, step->in + inputs - steps,
-                     step->in + inputs};
-}
-
 static void mma(lnt_ptx_step *step) {
-  const fragments in = fragments_of(step);
-  lnt_ptx_panel *a = lnt_ptx_scratch(step), *b = a + 1;
-  const lnt_ptx_product product = {step->instruction, a, b, 8 * in.halves, 0, 4 * in.steps};
-  lnt_ptx_gather(a, in.a, in.halves * in.steps, product.rows);
-  lnt_ptx_gather(b, in.b, in.steps, 8);
-  lnt_ptx_decode(a, product.words, step->instruction->type[1], false);
-  lnt_ptx_decode(b, product.words, step->instruction->type[2], false);
-  lnt_ptx_multiply_add(&product, step->out, in.c);
+  const uint8_t *count = step->instruction->count;
+  const uint64_t *const *b = step->in + count[1];
+  lnt_ptx_require_whole_warp(step);
+  const lnt_ptx_product product =
+      lnt_ptx_product_of(step, step->in, b, step->instruction->says.m, count[2]);
+  lnt_ptx_multiply_add(&product, step->out, b + count[2]);
 }
 
 /* A chain of fused operations, from c along K. */
 LNT_PTX_WIDE __attribute__((flatten)) static void mma_f64(lnt_ptx_step *step) {
-  const fragments in = fragments_of(step);
-  for (int i = 0; i < 2 * in.halves; i++) {
+  const int halves = step->instruction->says.m / 8, steps = step->instruction->count[2];
+  const uint64_t *const *of_b = step->in + step->instruction->count[1], *const *of_c = of_b + steps;
+  lnt_ptx_require_whole_warp(step);
+  for (int i = 0; i < 2 * halves; i++) {
     lnt_ptx_register sum;
-    memcpy(sum, in.c[i], sizeof sum);
-    for (int k = 0; k < 4 * in.steps; k++) {
-      const uint64_t *rows = in.a[k / 4 * in.halves + i / 2] + k % 4;
-      const uint64_t *columns = in.b[k / 4] + (i % 2 * 4 + k % 4);
+    memcpy(sum, of_c[i], sizeof sum);
+    for (int k = 0; k < 4 * steps; k++) {
+      const uint64_t *rows = step->in[k / 4 * halves + i / 2] + k % 4;
+      const uint64_t *columns = of_b[k / 4] + (i % 2 * 4 + k % 4);
       lnt_ptx_register a, b;
       _Pragma("GCC unroll 32") LNT_PTX_EACH_LANE(lane) {
         a[lane] = rows[lane & ~3];

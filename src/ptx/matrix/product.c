@@ -98,6 +98,16 @@ LNT_PTX_WIDE void lnt_ptx_decode(lnt_ptx_panel *panel, int words, lnt_ptx_type t
 #undef DECODE
 }
 
+lnt_ptx_product lnt_ptx_product_of(const lnt_ptx_step *step, const uint64_t *const *a,
+                                   const uint64_t *const *b, int rows, int steps) {
+  lnt_ptx_panel *panels = lnt_ptx_scratch(step);
+  lnt_ptx_gather(&panels[0], a, rows / 8 * steps, rows);
+  lnt_ptx_gather(&panels[1], b, steps, 8);
+  for (int i = 0; i < 2; i++)
+    lnt_ptx_decode(&panels[i], 4 * steps, step->instruction->type[1 + i], false);
+  return (lnt_ptx_product){step->instruction, &panels[0], &panels[1], rows, 0, 4 * steps};
+}
+
 INLINED int depth_of(const lnt_ptx_product *product) {
   return product->words * 32 >> __builtin_ctz(lnt_ptx_bits(product->instruction->type[1]));
 }

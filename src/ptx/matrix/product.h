@@ -36,6 +36,10 @@ typedef struct lnt_ptx_product {
   int words;
 } lnt_ptx_product;
 
+/* Of inputs in registers, of which b has `steps`. It lies in the scratch. */
+lnt_ptx_product lnt_ptx_product_of(const lnt_ptx_step *step, const uint64_t *const *a,
+                                   const uint64_t *const *b, int rows, int steps);
+
 /* d = c + a * b, where d may be c. The products are exact, and are summed in f32 before c is added,
  * in the same order on every host. Integers are therefore exact. An fp8 wgmma's total
  * in f32 is cut to 14 significant bits. */

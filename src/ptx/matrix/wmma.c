@@ -144,14 +144,11 @@ static void multiply(lnt_ptx_step *step) {
   const uint64_t *const *c = in[1] + b.registers;
   uint64_t *const *d = step->out;
   const int steps = a.columns / a.run / 4;
-  lnt_ptx_panel *panels = lnt_ptx_scratch(step);
-  const lnt_ptx_product product = {instruction, &panels[0], &panels[1], 16, 0, 4 * steps};
   lnt_ptx_require_whole_warp(step);
   for (ptrdiff_t i = 0; i < 2; i++) {
-    lnt_ptx_gather(&panels[0], tall + (a.rows == b.rows ? 0 : i * 2 * steps), 2 * steps, 16);
-    lnt_ptx_gather(&panels[1], other + (a.rows == b.rows ? i * steps : 0), steps, 8);
-    lnt_ptx_decode(&panels[0], product.words, type[1], false);
-    lnt_ptx_decode(&panels[1], product.words, type[1], false);
+    const lnt_ptx_product product =
+        a.rows == b.rows ? lnt_ptx_product_of(step, tall, other + i * steps, 16, steps)
+                         : lnt_ptx_product_of(step, tall + i * 2 * steps, other, 16, steps);
     if (type[0] == type[3])
       lnt_ptx_multiply_add(&product, d, c);
     else

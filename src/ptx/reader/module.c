@@ -253,7 +253,8 @@ static void state_facts(lnt_ptx_reader *r) {
 
   uint32_t *sizes = lnt_ptx_keep(r, &kernel->arena, NULL, kernel->parameters.count * sizeof *sizes);
   for (uint32_t i = 0; i < kernel->parameters.count; i++)
-    sizes[i] = (uint32_t)kernel->parameters.at[i].bytes;
+    sizes[i] =
+        (uint32_t)(kernel->parameters.at[i].region.end - kernel->parameters.at[i].region.begin);
   kernel->facts.parameter_bytes = sizes;
   kernel->facts.parameter_count = (int)kernel->parameters.count;
   kernel->facts.place_count = (int)kernel->places.count;

@@ -147,13 +147,6 @@ _Noreturn void lnt_ptx_not_emulated(lnt_ptx_reader *r, lnt_ptx_token what, const
 
 /* ---- variables.c ---- */
 
-typedef struct lnt_ptx_declaration {
-  lnt_ptx_token name;
-  lnt_ptx_type type;
-  uint32_t align;
-  uint64_t bytes; /* 0 for an array of no stated size. */
-} lnt_ptx_declaration;
-
 /* Each reads a declaration, and declares its name. */
 void lnt_ptx_declare_parameter(lnt_ptx_reader *r);
 struct lnt_ptx_part lnt_ptx_declare_in_frame(lnt_ptx_reader *r);

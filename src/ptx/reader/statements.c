@@ -34,12 +34,16 @@ static lnt_ptx_instruction *append(lnt_ptx_reader *r, const lnt_ptx_instruction 
   return kept;
 }
 
+static lnt_ptx_instruction spelled(lnt_ptx_reader *r, const char *text) {
+  return lnt_ptx_spelling_of(r, (lnt_ptx_token){.text = text, .length = strlen(text)})->start;
+}
+
 /* For an operand that must be worked out: appends that work, and gives its register. */
-static uint32_t computed(lnt_ptx_reader *r, lnt_ptx_handler *run, uint32_t in, uint64_t offset) {
+static uint32_t computed(lnt_ptx_reader *r, lnt_ptx_instruction work, uint32_t a, uint32_t b) {
   const uint32_t out = lnt_ptx_new_registers(r, 1);
-  const lnt_ptx_instruction work = {
-      .run = run, .spelling = "mov", .outs = 1, .ins = 1, .offset = (int64_t)offset};
-  append(r, &work, &out, &in);
+  work.outs = 1;
+  work.ins = 2;
+  append(r, &work, &out, (uint32_t[]){a, b});
   return out;
 }
 
@@ -54,7 +58,8 @@ static uint32_t special_register(lnt_ptx_reader *r, lnt_ptx_token token) {
     return *number;
   }
   if (lnt_ptx_position(token, "%clock|%clock64|%globaltimer"))
-    return computed(r, lnt_ptx_read_clock, LNT_PTX_FRAME, 0);
+    return computed(r, (lnt_ptx_instruction){.run = lnt_ptx_read_clock}, LNT_PTX_FRAME,
+                    LNT_PTX_FRAME);
   if (lnt_ptx_spells(token, "%reserved_smem_offset_1"))
     return lnt_ptx_reserved_shared(r, token);
   if (token.text[0] == '%')
@@ -94,9 +99,9 @@ static void read_source(lnt_ptx_reader *r, draft *d) {
   const sum found = read_sum(r, d->instruction.type[last]);
   uint32_t number = found.base;
   if (found.offset)
-    number = computed(r, lnt_ptx_add_offset, number, found.offset);
+    number = computed(r, spelled(r, "add.u64"), number, lnt_ptx_literal_register(r, found.offset));
   if (negated)
-    number = computed(r, lnt_ptx_negate, number, 0);
+    number = computed(r, spelled(r, "xor.pred"), number, lnt_ptx_literal_register(r, 1));
   add(r, d->in, &d->instruction.ins, number);
 }
 
@@ -262,6 +267,6 @@ void lnt_ptx_read_statement(lnt_ptx_reader *r) {
 }
 
 void lnt_ptx_end_function(lnt_ptx_reader *r) {
-  const lnt_ptx_instruction ret = {.run = lnt_ptx_return, .flow = LNT_PTX_LEAVE, .spelling = "ret"};
+  const lnt_ptx_instruction ret = spelled(r, "ret");
   append(r, &ret, NULL, NULL);
 }

@@ -16,11 +16,19 @@ enum {
   FRAME_ALIGN = 16
 };
 
+typedef struct declaration {
+  lnt_ptx_token name;
+  lnt_ptx_type type;
+  bool is_constant;
+  uint32_t align;
+  uint64_t bytes; /* 0 for an array of no stated size. */
+} declaration;
+
 static uint64_t round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
 
 /* Reads from after the state space up to any initial value. */
-static lnt_ptx_declaration read_declaration(lnt_ptx_reader *r) {
-  lnt_ptx_declaration found = {.bytes = 1};
+static declaration read_declaration(lnt_ptx_reader *r) {
+  declaration found = {.bytes = 1};
   bool is_pointer = false; /* An alignment after .ptr is that of what it points to. */
   while (r->token.kind == LNT_PTX_WORD && r->token.text[0] == '.') {
     const lnt_ptx_token word = lnt_ptx_take(r);
@@ -52,17 +60,13 @@ static lnt_ptx_declaration read_declaration(lnt_ptx_reader *r) {
 }
 
 /* Takes the declaration's bytes from *top on, and gives their offset. */
-static uint32_t reserve(lnt_ptx_reader *r, uint32_t *top, lnt_ptx_declaration declared,
-                        uint32_t most, const char *what) {
+static uint32_t reserve(lnt_ptx_reader *r, uint32_t *top, declaration declared, uint32_t most,
+                        const char *what) {
   const uint64_t offset = round_up(*top, declared.align);
   if (offset + declared.bytes > most)
     lnt_ptx_refuse(r, LNT_ELIMIT, "with %.*s, %s", LNT_PTX_SHOW(declared.name), what);
   *top = (uint32_t)(offset + declared.bytes);
   return (uint32_t)offset;
-}
-
-static uint64_t new_origin(lnt_ptx_reader *r) {
-  return r->origins < 63 ? UINT64_C(1) << r->origins++ : LNT_PTX_ANY_ORIGIN;
 }
 
 /* The identifier that ends a mangled name, such as the tile of _ZZ6kernelE4tile. An E may follow
@@ -85,29 +89,37 @@ static const char *plain_name(lnt_ptx_reader *r, lnt_ptx_token token) {
   return whole;
 }
 
-static lnt_ptx_variable variable_at(lnt_ptx_reader *r, lnt_ptx_declaration declared,
-                                    uint64_t address) {
-  return (lnt_ptx_variable){.name = plain_name(r, declared.name),
-                            .address = address,
-                            .bytes = declared.bytes,
-                            .origin = new_origin(r),
-                            .writable = true};
+/* Adds an area, and gives the register that holds its address. Only one that is `traced` has an
+ * origin. */
+static uint32_t add_area(lnt_ptx_reader *r, lnt_ptx_areas *areas, declaration declared,
+                         uint64_t address, bool traced) {
+  const uint64_t origin = !traced           ? 0
+                          : r->origins < 63 ? UINT64_C(1) << r->origins++
+                                            : LNT_PTX_ANY_ORIGIN;
+  const lnt_ptx_region region = {.name = plain_name(r, declared.name),
+                                 .begin = address,
+                                 .end = address + declared.bytes,
+                                 .element_bytes = 1,
+                                 .writable = !declared.is_constant};
+  *LNT_PTX_APPEND(r, *areas) = (lnt_ptx_area){.region = region, .index = -1, .origins = origin};
+  areas->origins |= origin;
+  const uint32_t number = lnt_ptx_new_constant(r, address, origin);
+  r->kernel->constants.at[r->kernel->constants.count - 1].is_shared = areas == &r->kernel->shared;
+  return number;
 }
 
 void lnt_ptx_declare_parameter(lnt_ptx_reader *r) {
-  const lnt_ptx_declaration declared = read_declaration(r);
+  const declaration declared = read_declaration(r);
   const uint32_t offset = reserve(r, &r->kernel->parameter_bytes, declared, MAX_PARAMETER_BYTES,
                                   "the kernel's parameters pass 32764 bytes");
-  lnt_ptx_variable parameter = {.address = offset, .bytes = declared.bytes};
-  if (declared.bytes == sizeof(uint64_t) || declared.bytes == sizeof(lnt_ptx_tensor_map))
-    parameter.origin = new_origin(r);
-  *LNT_PTX_APPEND(r, r->kernel->parameters) = parameter;
-  const uint32_t address = lnt_ptx_new_constant(r, offset, parameter.origin);
+  const bool may_point =
+      declared.bytes == sizeof(uint64_t) || declared.bytes == sizeof(lnt_ptx_tensor_map);
+  const uint32_t address = add_area(r, &r->kernel->parameters, declared, offset, may_point);
   lnt_ptx_declare(r, declared.name, LNT_PTX_ADDRESS_NAME)->value = address;
 }
 
 struct lnt_ptx_part lnt_ptx_declare_in_frame(lnt_ptx_reader *r) {
-  const lnt_ptx_declaration declared = read_declaration(r);
+  const declaration declared = read_declaration(r);
   const uint32_t offset =
       reserve(r, &r->frame_top, declared, MAX_FRAME_BYTES, "local memory passes 512 KiB");
   if (r->frame_top > r->frame_bytes)
@@ -126,36 +138,26 @@ void lnt_ptx_declare_variable(lnt_ptx_reader *r) {
   lnt_ptx_skip_past(r, ";");
 }
 
-static uint32_t add_shared(lnt_ptx_reader *r, lnt_ptx_declaration declared, uint32_t address) {
-  lnt_ptx_variable variable = variable_at(r, declared, address);
-  variable.is_dynamic = declared.bytes == 0;
-  *LNT_PTX_APPEND(r, r->kernel->shared) = variable;
-  const uint32_t number = lnt_ptx_new_constant(r, address, variable.origin);
-  r->kernel->constants.at[r->kernel->constants.count - 1].is_shared = true;
-  return number;
-}
-
 /* Arrays of no stated size all start where the others end, which is known only at the last. */
-static uint32_t place_shared(lnt_ptx_reader *r, lnt_ptx_declaration declared) {
-  const bool is_dynamic = declared.bytes == 0;
-  if (is_dynamic && declared.align > r->dynamic_align)
-    r->dynamic_align = declared.align;
-  if (is_dynamic && r->dynamic_register)
-    return r->dynamic_register;
+static uint32_t place_shared(lnt_ptx_reader *r, declaration declared) {
   const uint32_t most = r->specific ? MAX_SPECIFIC_SHARED_BYTES : MAX_STATIC_SHARED_BYTES;
-  const uint32_t address = is_dynamic
-                               ? 0
-                               : reserve(r, &r->shared_top, declared, LNT_PTX_FIRST_SHARED + most,
-                                         "static shared memory passes the target's limit");
-  const uint32_t number = add_shared(r, declared, address);
-  r->dynamic_register = is_dynamic ? number : r->dynamic_register;
-  return number;
+  if (declared.bytes > 0) {
+    const uint32_t address = reserve(r, &r->shared_top, declared, LNT_PTX_FIRST_SHARED + most,
+                                     "static shared memory passes the target's limit");
+    return add_area(r, &r->kernel->shared, declared, address, true);
+  }
+  r->dynamic_align = declared.align > r->dynamic_align ? declared.align : r->dynamic_align;
+  declared.bytes = LNT_PTX_OPEN_END;
+  if (!r->dynamic_register)
+    r->dynamic_register = add_area(r, &r->kernel->shared, declared, 0, true);
+  return r->dynamic_register;
 }
 
 uint32_t lnt_ptx_reserved_shared(lnt_ptx_reader *r, lnt_ptx_token name) {
   const uint32_t half = LNT_PTX_FIRST_SHARED / 2;
   if (!r->reserved_register)
-    r->reserved_register = add_shared(r, (lnt_ptx_declaration){.name = name, .bytes = half}, half);
+    r->reserved_register =
+        add_area(r, &r->kernel->shared, (declaration){.name = name, .bytes = half}, half, true);
   return r->reserved_register;
 }
 
@@ -165,24 +167,22 @@ void lnt_ptx_place_dynamic_shared(lnt_ptx_reader *r) {
   kernel->dynamic_shared_address = address;
   kernel->facts.static_shared_bytes = (int)address - LNT_PTX_FIRST_SHARED;
   for (uint32_t i = 0; i < kernel->shared.count; i++)
-    if (kernel->shared.at[i].is_dynamic)
-      kernel->shared.at[i].address = address;
+    if (kernel->shared.at[i].region.end == LNT_PTX_OPEN_END)
+      kernel->shared.at[i].region.begin = address;
   for (uint32_t i = 0; i < kernel->constants.count; i++)
     if (kernel->constants.at[i].number == r->dynamic_register)
       kernel->constants.at[i].value = address;
 }
 
-static uint32_t place_global(lnt_ptx_reader *r, lnt_ptx_declaration declared, bool writable) {
+static uint32_t place_global(lnt_ptx_reader *r, declaration declared) {
   r->global_bytes += declared.bytes + declared.align;
   if (r->global_bytes > MAX_GLOBAL_BYTES)
     lnt_ptx_refuse(r, LNT_ELIMIT, "with %.*s, global variables pass 1 GiB",
                    LNT_PTX_SHOW(declared.name));
   const void *memory = lnt_ptx_keep(r, &r->kernel->arena, NULL, declared.bytes + declared.align);
-  lnt_ptx_variable variable = variable_at(r, declared, round_up((uintptr_t)memory, declared.align));
-  variable.writable = writable;
-  *LNT_PTX_APPEND(r, r->kernel->globals) = variable;
   *LNT_PTX_APPEND(r, r->initial_values) = (lnt_ptx_initial_value){r->token, declared.type};
-  return lnt_ptx_new_constant(r, variable.address, variable.origin);
+  return add_area(r, &r->kernel->globals, declared, round_up((uintptr_t)memory, declared.align),
+                  true);
 }
 
 uint32_t lnt_ptx_function_of(lnt_ptx_reader *r, lnt_ptx_name *name) {
@@ -201,10 +201,9 @@ uint32_t lnt_ptx_address_of(lnt_ptx_reader *r, lnt_ptx_name *name) {
     const lnt_ptx_token resume = r->token;
     r->token = name->declaration;
     const lnt_ptx_token space = lnt_ptx_take(r);
-    const lnt_ptx_declaration declared = read_declaration(r);
-    name->value = lnt_ptx_spells(space, ".shared")
-                      ? place_shared(r, declared)
-                      : place_global(r, declared, lnt_ptx_spells(space, ".global"));
+    declaration declared = read_declaration(r);
+    declared.is_constant = lnt_ptx_spells(space, ".const");
+    name->value = (lnt_ptx_spells(space, ".shared") ? place_shared : place_global)(r, declared);
     name->size = r->kernel->constants.count - 1;
     name->sort = LNT_PTX_ADDRESS_NAME;
     r->token = resume;
@@ -241,19 +240,19 @@ static uint64_t read_initial_value(lnt_ptx_reader *r, lnt_ptx_type type) {
 }
 
 void lnt_ptx_fill_global(lnt_ptx_reader *r, uint32_t index) {
-  const lnt_ptx_variable variable = r->kernel->globals.at[index];
+  const lnt_ptx_region variable = r->kernel->globals.at[index].region;
   const lnt_ptx_type type = r->initial_values.at[index].type;
   const size_t width = (size_t)lnt_ptx_bits(type) / 8;
   r->token = r->initial_values.at[index].token;
   if (!lnt_ptx_accept(r, "="))
     return;
-  for (size_t offset = 0; !lnt_ptx_spells(r->token, ";");) {
+  for (uintptr_t at = variable.begin; !lnt_ptx_spells(r->token, ";");) {
     if (lnt_ptx_accept(r, "{") || lnt_ptx_accept(r, "}") || lnt_ptx_accept(r, ","))
       continue;
     const uint64_t value = read_initial_value(r, type);
-    if (offset >= variable.bytes)
+    if (at >= variable.end)
       lnt_ptx_refuse(r, LNT_EPARSE, "%s has too many initial values", variable.name);
-    memcpy(lnt_ptx_host_address(variable.address + offset), &value, width);
-    offset += width;
+    memcpy(lnt_ptx_host_address(at), &value, width);
+    at += width;
   }
 }
