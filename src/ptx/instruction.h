@@ -189,6 +189,12 @@ struct lnt_ptx_instruction {
   uint8_t outs, ins;
   uint32_t *out, *in;   /* Numbers of registers. */
   const char *spelling; /* Such as "ld.global.v4.f32". Equal spellings are one string. */
+  lnt_ptx_modifiers says;
+
+  /* Operand i has count[i] registers, in order in `out` or `in`; 0 if it was left out. */
+  uint8_t count[LNT_PTX_MAX_GROUPS];
+  uint8_t predicates; /* A bit for each operand that is a predicate register. */
+  uint8_t capability; /* Of the target: 90 for sm_90a. */
 
   /* The rest belongs to the reader and the scheduler. */
   bool negated, aliased, starts_block;
@@ -197,15 +203,8 @@ struct lnt_ptx_instruction {
   uint32_t guard;
   uint32_t target, rank;
   int place;
-  int64_t offset;   /* Of an operand `m`. */
+  int64_t offset;   /* Of an operand `m`, or the number of a case. */
   uint64_t origins; /* The params and variables that its addresses may derive from. */
-
-  lnt_ptx_modifiers says;
-
-  /* Operand i has count[i] registers, in order in `out` or `in`; 0 if it was left out. */
-  uint8_t count[LNT_PTX_MAX_GROUPS];
-  uint8_t predicates; /* A bit for each operand that is a predicate register. */
-  uint8_t capability; /* Of the target: 90 for sm_90a. */
 };
 
 /* Whether a modifier, such as "shared::cta" or any of "a|b", is among those spelled. */
@@ -262,5 +261,8 @@ static inline void lnt_ptx_fill(uint64_t *lanes, uint64_t value) {
 #else
 #define LNT_PTX_WIDE
 #endif
+
+/* A function is compiled for wide vectors only as part of one that is. */
+#define LNT_PTX_INLINED static inline __attribute__((always_inline))
 
 #endif

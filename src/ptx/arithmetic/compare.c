@@ -60,12 +60,7 @@ static void compare_and_combine(const lnt_ptx_step *step, uint64_t *first, uint6
     }
 }
 
-static void run_setp(lnt_ptx_step *step) {
-  lnt_ptx_register first, second; /* The two outs may be one register, if both are unwanted. */
-  compare_and_combine(step, first, second);
-  memcpy(step->out[1], second, sizeof second);
-  memcpy(step->out[0], first, sizeof first);
-}
+static void run_setp(lnt_ptx_step *step) { compare_and_combine(step, step->out[0], step->out[1]); }
 
 static void run_set(lnt_ptx_step *step) {
   const lnt_ptx_element t = lnt_ptx_element_of(step, 0);
@@ -100,13 +95,11 @@ LNT_PTX_LANEWISE(run_slct, 3, is_at_least_zero(lnt_ptx_element_of(step, 1), says
 static inline bool is_of_class(lnt_ptx_element t, uint32_t class, uint64_t x) {
   enum { FINITE = 1, INFINITE, NUMBER, NOT_A_NUMBER, NORMAL, SUBNORMAL };
   const uint64_t magnitude = lnt_ptx_magnitude(t, x);
+  const bool is_finite = magnitude < t.infinity, is_nan = lnt_ptx_is_nan(t, x);
   const bool is_subnormal = magnitude && magnitude < t.least_normal; /* To PTX, a zero is normal. */
-  const bool is[] = {[FINITE] =
-                         magnitude<t.infinity, [INFINITE] = magnitude == t.infinity,
-                                   [NUMBER] = magnitude <= t.infinity, [NOT_A_NUMBER] = magnitude>
-                             t.infinity,
-                     [NORMAL] = magnitude < t.infinity && !is_subnormal,
-                     [SUBNORMAL] = is_subnormal};
+  const bool is[] = {
+      [FINITE] = is_finite,    [INFINITE] = !is_finite && !is_nan,    [NUMBER] = !is_nan,
+      [NOT_A_NUMBER] = is_nan, [NORMAL] = is_finite && !is_subnormal, [SUBNORMAL] = is_subnormal};
   return is[class];
 }
 

@@ -42,8 +42,7 @@ void lnt_ptx_after_strong(lnt_ptx_step *step) {
     lnt_ptx_park(step->warp, step->lanes, LNT_PTX_FOR_CHANGE);
 }
 
-static inline __attribute__((always_inline)) void start(transfer *t, const lnt_ptx_step *step,
-                                                        int count) {
+LNT_PTX_INLINED void start(transfer *t, const lnt_ptx_step *step, int count) {
   const uint64_t *restrict base = step->in[0], offset = (uint64_t)step->instruction->offset;
   t->count = count;
   t->element_bytes = lnt_ptx_bits(step->instruction->type[0]) / 8;
@@ -83,9 +82,8 @@ static void move_each(lnt_ptx_step *step, transfer *t, bool writes) {
     action(int64_t, uint64_t)                                                                      \
   }
 
-static inline __attribute__((always_inline)) void
-to_register(uint64_t *restrict out, const transfer *t, const unsigned char *restrict from,
-            size_t stride, bool is_signed){
+LNT_PTX_INLINED void to_register(uint64_t *restrict out, const transfer *t,
+                                 const unsigned char *restrict from, size_t stride, bool is_signed){
 #define WIDEN(signed_type, unsigned_type)                                                          \
   LNT_PTX_EACH_LANE(lane) {                                                                        \
     unsigned_type value;                                                                           \
@@ -152,6 +150,7 @@ bool lnt_ptx_prepare_access(lnt_ptx_instruction *instruction) {
 /* The data moves at once. Whatever could tell that it had not is a race. */
 static void copy_async(lnt_ptx_step *step) {
   const bool has_extra = step->instruction->ins - step->instruction->says.hinted > 3;
+  const bool is_predicate = has_extra && step->instruction->predicates >> 3 & 1;
   const uint32_t bytes = (uint32_t)step->in[2][__builtin_ctz(step->lanes)];
   if (bytes != 4 && bytes != 8 && bytes != 16)
     lnt_ptx_fault(step, __builtin_ctz(step->lanes), "illegal instruction",
@@ -163,8 +162,7 @@ static void copy_async(lnt_ptx_step *step) {
   LNT_PTX_EACH_OF(lane, step->lanes) {
     destinations[lane] = (uint32_t)step->in[0][lane];
     const uint32_t given = has_extra ? (uint32_t)step->in[3][lane] : bytes;
-    const uint32_t read =
-        has_extra && step->instruction->predicates >> 3 & 1 ? (given & 1 ? 0 : bytes) : given;
+    const uint32_t read = is_predicate ? (given & 1 ? 0 : bytes) : given;
     if (read > bytes)
       lnt_ptx_fault(step, (int)lane, "illegal instruction", "reads %u bytes of %u", read, bytes);
     whole |= (uint32_t)(read == bytes) << lane;

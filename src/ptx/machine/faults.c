@@ -11,10 +11,7 @@
 
 enum { CALLERS_SHOWN = 2, FILE_BYTES_SHOWN = 96, WAITS_SHOWN = 5 };
 
-/* Part of a message. */
-typedef struct words {
-  char text[sizeof((lnt_error *)NULL)->message];
-} words;
+typedef lnt_ptx_words words;
 
 __attribute__((format(printf, 1, 2))) static words say(const char *format, ...) {
   words said;
@@ -39,10 +36,10 @@ static void add_line(lnt_text *text, const char *before, const lnt_ptx_source_li
   lnt_text_add(text, "%s%s%s:%d", before, cut ? "..." : "", at->file + cut, at->line);
 }
 
-lnt_ptx_where lnt_ptx_where_is(const lnt_ptx_grid *grid, int place) {
+words lnt_ptx_where_is(const lnt_ptx_grid *grid, int place) {
   const lnt_ptx_source_line *places = grid->kernel->places.at;
   const lnt_ptx_source_line *at = &places[place];
-  lnt_ptx_where where;
+  words where;
   lnt_text text = {where.text, sizeof where.text, 0};
   const lnt_ptx_source_line *latest = NULL;
   int shown = 0;
@@ -124,10 +121,11 @@ static shared_place place_shared(const lnt_ptx_warp *warp, uint64_t origins, uin
 
 static words shared_name(const lnt_ptx_warp *warp, uint64_t origins, uint64_t address) {
   const shared_place place = place_shared(warp, origins, address);
-  const words name = !place.variable ? say("shared address %#" PRIx64, address)
-                     : place.variable->end == LNT_PTX_OPEN_END
-                         ? say("byte %" PRId64 " of dynamic shared memory", place.byte)
-                         : say("byte %" PRId64 " of shared %s", place.byte, place.variable->name);
+  words name = say("shared address %#" PRIx64, address);
+  if (place.variable && place.variable->end == LNT_PTX_OPEN_END)
+    name = say("byte %" PRId64 " of dynamic shared memory", place.byte);
+  else if (place.variable)
+    name = say("byte %" PRId64 " of shared %s", place.byte, place.variable->name);
   if (place.rank == warp->block->rank)
     return name;
   return say("%s in %s", name.text,
@@ -158,11 +156,11 @@ static words touching(const lnt_ptx_touch *touch, const lnt_ptx_area *area, uint
   const lnt_ptx_access *access = touch->access;
   const lnt_ptx_grid *grid = access->warp->worker->grid;
   const uint64_t origins = access->instruction->origins;
-  const words what = touch->space == LNT_PTX_SHARED   ? shared_name(access->warp, origins, address)
-                     : touch->space == LNT_PTX_GLOBAL ? global_name(grid, area, origins, address)
-                     : touch->space == LNT_PTX_LOCAL
-                         ? say("byte %" PRId64 " of local memory", (int64_t)address)
-                         : say("byte %" PRId64 " of the kernel's parameters", (int64_t)address);
+  const char *other = touch->space == LNT_PTX_LOCAL ? "local memory" : "the kernel's parameters";
+  const words what = touch->space == LNT_PTX_SHARED ? shared_name(access->warp, origins, address)
+                     : touch->space == LNT_PTX_GLOBAL
+                         ? global_name(grid, area, origins, address)
+                         : say("byte %" PRId64 " of %s", (int64_t)address, other);
   return say("%s %s %s at %s", who(grid, &access->stamp, __builtin_ctz(access->stamp.lanes)).text,
              verb_of(touch->kind), what.text, lnt_ptx_where_is(grid, access->stamp.place).text);
 }

@@ -24,10 +24,12 @@ void lnt_ptx_note_unwritten(const lnt_ptx_touch *touch, uint64_t address);
 /* Says who waits for what, in a cluster none of whose lanes can run. */
 _Noreturn void lnt_ptx_report_deadlock(lnt_ptx_worker *worker, const lnt_ptx_cluster *cluster);
 
+/* Part of a message. */
+typedef struct lnt_ptx_words {
+  char text[sizeof((lnt_error *)NULL)->message];
+} lnt_ptx_words;
+
 /* "FILE:LINE", with what it was inlined at or into. */
-typedef struct lnt_ptx_where {
-  char text[240];
-} lnt_ptx_where;
-lnt_ptx_where lnt_ptx_where_is(const lnt_ptx_grid *grid, int place);
+lnt_ptx_words lnt_ptx_where_is(const lnt_ptx_grid *grid, int place);
 
 #endif

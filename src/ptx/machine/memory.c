@@ -265,10 +265,10 @@ static inline void pass_bytes(lnt_ptx_touch *part) {
   part->memory += part->bytes;
 }
 
-/* Moves the bytes up to `end`, from `page` on. */
-static inline void move_watched(lnt_ptx_touch *part, uint64_t end, lnt_ptx_page *page) {
+/* Moves the bytes, from `page` on, and passes them. */
+static inline void move_watched(lnt_ptx_touch *part, lnt_ptx_page *page) {
   lnt_ptx_worker *worker = part->access->warp->worker;
-  for (; part->address < end; pass_bytes(part)) {
+  for (const uint64_t end = part->address + part->bytes; part->address < end; pass_bytes(part)) {
     const size_t in_page = LNT_PTX_PAGE_BYTES - part->address % LNT_PTX_PAGE_BYTES;
     part->bytes = in_page < end - part->address ? in_page : end - part->address;
     lnt_ptx_shadow_lock(worker, part->space, page);
@@ -284,17 +284,16 @@ static inline void move_global(lnt_ptx_touch *part) {
   part->memory = lnt_ptx_host_address(part->address);
   for (const uint64_t end = part->address + part->bytes; part->address < end;) {
     part->bytes = run_of(region, part->address, end - part->address, true);
-    if (part->bytes > 0 && area->pages) {
-      move_watched(part, part->address + part->bytes,
-                   &area->pages[part->address / LNT_PTX_PAGE_BYTES - area->first_page]);
-      continue;
-    }
-    if (part->bytes > 0)
+    if (part->bytes == 0) {
+      part->bytes = run_of(region, part->address, end - part->address, false);
+      memset(part->data, POISON, part->bytes);
+      pass_bytes(part);
+    } else if (area->pages) {
+      move_watched(part, &area->pages[part->address / LNT_PTX_PAGE_BYTES - area->first_page]);
+    } else {
       move(part);
-    else
-      memset(part->data, POISON,
-             part->bytes = run_of(region, part->address, end - part->address, false));
-    pass_bytes(part);
+      pass_bytes(part);
+    }
   }
 }
 
@@ -305,7 +304,7 @@ void lnt_ptx_move(const lnt_ptx_access *access, lnt_ptx_kind kind, lnt_ptx_space
     const lnt_ptx_block *block = lnt_ptx_owner(&touch);
     const uint64_t offset = lnt_ptx_offset_in_block(address);
     touch.memory = block->shared + offset;
-    move_watched(&touch, address + bytes, &block->pages[offset / LNT_PTX_PAGE_BYTES]);
+    move_watched(&touch, &block->pages[offset / LNT_PTX_PAGE_BYTES]);
   } else if (space == LNT_PTX_GLOBAL) {
     move_global(&touch);
   } else {

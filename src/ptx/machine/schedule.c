@@ -20,31 +20,29 @@ void lnt_ptx_wake(lnt_ptx_warp *warp, uint32_t lanes, lnt_ptx_wait why) {
   warp->parked &= ~lanes;
 }
 
+static inline uint32_t lanes_at(const lnt_ptx_warp *warp, uint32_t next) {
+  uint32_t there = 0;
+  LNT_PTX_EACH_LANE(lane)
+    there |= (uint32_t)(warp->next[lane] == next) << lane;
+  return there;
+}
+
 /* ---- One instruction ---- */
 
-static inline __attribute__((always_inline)) void
-blend(uint64_t *restrict to, const uint64_t *restrict from, uint64_t lanes) {
+LNT_PTX_INLINED void blend(uint64_t *restrict to, const uint64_t *restrict from, uint64_t lanes) {
   for (uint64_t lane = 0; lane < LNT_PTX_LANES; lane++)
     to[lane] = lanes >> lane & 1 ? from[lane] : to[lane];
 }
 
-static inline __attribute__((always_inline)) uint32_t lanes_where(const uint64_t *predicate) {
-  uint64_t lanes = 0;
-  for (uint64_t lane = 0; lane < LNT_PTX_LANES; lane++)
-    lanes |= (predicate[lane] & 1) << lane;
-  return (uint32_t)lanes;
-}
-
-static inline __attribute__((always_inline)) uint32_t lanes_equal(const uint64_t *values,
-                                                                  uint32_t wanted, uint32_t mask) {
+LNT_PTX_INLINED uint32_t lanes_equal(const uint64_t *values, uint32_t wanted, uint32_t mask) {
   uint64_t lanes = 0;
   for (uint64_t lane = 0; lane < LNT_PTX_LANES; lane++)
     lanes |= (uint64_t)((values[lane] & mask) == wanted) << lane;
   return (uint32_t)lanes;
 }
 
-static inline __attribute__((always_inline)) void
-execute(lnt_ptx_warp *warp, const lnt_ptx_instruction *instruction, uint32_t lanes) {
+LNT_PTX_INLINED void execute(lnt_ptx_warp *warp, const lnt_ptx_instruction *instruction,
+                             uint32_t lanes) {
   lnt_ptx_worker *worker = warp->worker;
   lnt_ptx_step *step = &worker->step;
   lnt_ptx_register *registers = warp->registers;
@@ -88,20 +86,13 @@ static void execute_apart(lnt_ptx_warp *warp, uint32_t lanes) {
   }
 }
 
-static bool is_ready(const lnt_ptx_warp *warp, uint32_t next) {
-  uint32_t there = 0;
-  LNT_PTX_EACH_LANE(lane)
-    there |= (uint32_t)(warp->next[lane] == next) << lane;
-  return (there & warp->waiting[LNT_PTX_FOR_LANES]) == UINT32_MAX;
-}
-
 static void meet_warpgroup(lnt_ptx_warp *warp, uint32_t next) {
   const int first = lnt_ptx_index_in_block(warp) / LNT_PTX_GROUP_WARPS * LNT_PTX_GROUP_WARPS;
   lnt_ptx_warp *group = warp->block->warps + first;
   if (first + LNT_PTX_GROUP_WARPS > warp->worker->grid->block_warps)
     return;
   for (int i = 0; i < LNT_PTX_GROUP_WARPS; i++)
-    if (!is_ready(&group[i], next))
+    if ((lanes_at(&group[i], next) & group[i].waiting[LNT_PTX_FOR_LANES]) != UINT32_MAX)
       return;
   execute(group, &warp->worker->code[next], UINT32_MAX);
   for (int i = 0; i < LNT_PTX_GROUP_WARPS; i++) {
@@ -147,8 +138,8 @@ static void settle_meetings(lnt_ptx_warp *warp) {
   }
 }
 
-static inline __attribute__((always_inline)) bool
-have_met(const lnt_ptx_warp *warp, const lnt_ptx_instruction *instruction, uint32_t lanes) {
+LNT_PTX_INLINED bool have_met(const lnt_ptx_warp *warp, const lnt_ptx_instruction *instruction,
+                              uint32_t lanes) {
   if (lanes != warp->live || instruction->meeting == LNT_PTX_WARPGROUP)
     return false;
   return instruction->meeting != LNT_PTX_MEMBERS ||
@@ -172,7 +163,8 @@ LNT_PTX_WIDE static void run_lanes(lnt_ptx_warp *warp, uint32_t together, uint32
     count++;
     uint32_t lanes = together;
     if (instruction->guard)
-      lanes &= lanes_where(warp->registers[instruction->guard]) ^ -(uint32_t)instruction->negated;
+      lanes &=
+          lanes_equal(warp->registers[instruction->guard], 1, 1) ^ -(uint32_t)instruction->negated;
     if (instruction->flow == LNT_PTX_CASE)
       lanes &= lanes_equal(warp->registers[instruction->in[0]], (uint32_t)instruction->offset,
                            UINT32_MAX);
@@ -205,10 +197,7 @@ LNT_PTX_WIDE static void run_lanes(lnt_ptx_warp *warp, uint32_t together, uint32
 void lnt_ptx_run_warp(lnt_ptx_warp *warp) {
   const lnt_ptx_instruction *code = warp->worker->code;
   for (uint32_t ready; (ready = warp->live & ~warp->parked);) {
-    const unsigned first = (unsigned)__builtin_ctz(ready);
-    uint32_t together = 0;
-    LNT_PTX_EACH_LANE(lane)
-      together |= (uint32_t)(warp->next[lane] == warp->next[first]) << lane;
+    uint32_t together = lanes_at(warp, warp->next[__builtin_ctz(ready)]);
     uint64_t least = UINT64_MAX, second = UINT64_MAX;
     if (ready & ~together) {
       LNT_PTX_EACH_OF(lane, ready) {

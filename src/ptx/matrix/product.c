@@ -2,9 +2,6 @@
 
 #include "ptx/arithmetic/lanewise.h"
 
-/* A function is compiled for wide vectors only as part of one that is. */
-#define INLINED static inline __attribute__((always_inline))
-
 /* The loop is left whole, since unrolling it first would hide it from the vectoriser. */
 #define EACH_ROW _Pragma("GCC unroll 1") for (int row = 0; row < ROWS; row++)
 
@@ -40,14 +37,14 @@ LNT_PTX_WIDE void lnt_ptx_gather(lnt_ptx_panel *panel, const uint64_t *const *re
 }
 
 /* lnt_narrow_decode with no branch. It ignores the bits above the sign. */
-INLINED float widen(lnt_narrow_format format, int width, uint32_t bits) {
+LNT_PTX_INLINED float widen(lnt_narrow_format format, int width, uint32_t bits) {
   const uint32_t code = bits & format.nan, sign = bits >> (width - 1) << 31;
   const uint32_t special = code == format.infinity ? 0x7f800000 : 0x7fc00000;
   const uint32_t magnitude = code > format.largest ? special : code << (23 - format.fraction_bits);
   return lnt_ptx_f32(sign | magnitude) * (float)lnt_power_of_two(127 - format.bias);
 }
 
-INLINED float value_of(lnt_ptx_type type, uint32_t bits) {
+LNT_PTX_INLINED float value_of(lnt_ptx_type type, uint32_t bits) {
   switch (type) {
   case LNT_PTX_TF32:
     return lnt_ptx_f32(bits & 0xffffe000);
@@ -67,7 +64,7 @@ INLINED float value_of(lnt_ptx_type type, uint32_t bits) {
   }
 }
 
-INLINED void decode_as(lnt_ptx_panel *panel, int words, lnt_ptx_type type, float sign) {
+LNT_PTX_INLINED void decode_as(lnt_ptx_panel *panel, int words, lnt_ptx_type type, float sign) {
   const int width = lnt_ptx_bits(type), run = 32 / width;
   for (int w = 0; w < words; w++) {
     EACH_ROW {
@@ -108,12 +105,12 @@ lnt_ptx_product lnt_ptx_product_of(const lnt_ptx_step *step, const uint64_t *con
   return (lnt_ptx_product){step->instruction, &panels[0], &panels[1], rows, 0, 4 * steps};
 }
 
-INLINED int depth_of(const lnt_ptx_product *product) {
+LNT_PTX_INLINED int depth_of(const lnt_ptx_product *product) {
   return product->words * 32 >> __builtin_ctz(lnt_ptx_bits(product->instruction->type[1]));
 }
 
-INLINED void multiply_four(float sum[COLUMNS][ROWS], const lnt_ptx_product *product, int k,
-                           bool is_first) {
+LNT_PTX_INLINED void multiply_four(float sum[COLUMNS][ROWS], const lnt_ptx_product *product, int k,
+                                   bool is_first) {
   const float(*a)[ROWS] = &product->a->value[k], (*b)[ROWS] = &product->b->value[k];
   const ptrdiff_t first = product->first_row;
   EACH_ROW {
@@ -127,14 +124,14 @@ INLINED void multiply_four(float sum[COLUMNS][ROWS], const lnt_ptx_product *prod
   }
 }
 
-INLINED void multiply(float sum[COLUMNS][ROWS], const lnt_ptx_product *product) {
+LNT_PTX_INLINED void multiply(float sum[COLUMNS][ROWS], const lnt_ptx_product *product) {
   const int depth = depth_of(product);
   multiply_four(sum, product, 0, true);
   for (int k = 4; k < depth; k += 4)
     multiply_four(sum, product, k, false);
 }
 
-INLINED void count_bits(float sum[COLUMNS][ROWS], const lnt_ptx_product *product) {
+LNT_PTX_INLINED void count_bits(float sum[COLUMNS][ROWS], const lnt_ptx_product *product) {
   const bool differing = product->instruction->says.reduction == LNT_PTX_XOR;
   for (int column = 0; column < COLUMNS; column++)
     EACH_ROW {
@@ -162,12 +159,12 @@ typedef struct held {
   _Alignas(64) float at[2][2 * LNT_PTX_LANES];
 } held;
 
-INLINED const float *held_in(const held *sums, int index) {
+LNT_PTX_INLINED const float *held_in(const held *sums, int index) {
   return &sums->at[index % 2][index < 2 ? 0 : LNT_PTX_LANES];
 }
 
-INLINED void add_f32(const lnt_ptx_product *product, uint64_t *const *d, const uint64_t *const *c,
-                     const held *sums) {
+LNT_PTX_INLINED void add_f32(const lnt_ptx_product *product, uint64_t *const *d,
+                             const uint64_t *const *c, const held *sums) {
   _Alignas(64) uint32_t total[4][LNT_PTX_LANES], largest = 0;
   LNT_PTX_EACH_LANE(lane) {
     for (int i = 0; i < 4; i++) {
@@ -194,7 +191,7 @@ INLINED void add_f32(const lnt_ptx_product *product, uint64_t *const *d, const u
   }
 }
 
-INLINED void add_f16(uint64_t *d, const uint64_t *c, const float *even, const float *odd) {
+LNT_PTX_INLINED void add_f16(uint64_t *d, const uint64_t *c, const float *even, const float *odd) {
   LNT_PTX_EACH_LANE(lane) {
     const double low = (double)value_of(LNT_PTX_F16, (uint32_t)c[lane]) + even[lane];
     const double high = (double)value_of(LNT_PTX_F16, (uint32_t)c[lane] >> 16) + odd[lane];
@@ -203,7 +200,7 @@ INLINED void add_f16(uint64_t *d, const uint64_t *c, const float *even, const fl
   }
 }
 
-INLINED void add_s32(bool saturates, uint64_t *d, const uint64_t *c, const float *sum) {
+LNT_PTX_INLINED void add_s32(bool saturates, uint64_t *d, const uint64_t *c, const float *sum) {
   const int64_t least = saturates ? INT32_MIN : INT64_MIN, most = saturates ? INT32_MAX : INT64_MAX;
   LNT_PTX_EACH_LANE(lane) {
     const int64_t total = (int64_t)(int32_t)c[lane] + (int32_t)sum[lane];

@@ -126,6 +126,37 @@ static void read_list(lnt_ptx_reader *r, draft *d, void (*read)(lnt_ptx_reader *
     lnt_ptx_expect(r, "}");
 }
 
+/* Reads "(a, b)" if it is there. */
+static void read_call_parts(lnt_ptx_reader *r, lnt_ptx_signature *signature) {
+  if (!lnt_ptx_accept(r, "("))
+    return;
+  while (!lnt_ptx_accept(r, ")")) {
+    const lnt_ptx_name *name = lnt_ptx_find(r, r->token);
+    if (!name || name->sort != LNT_PTX_FRAME_NAME || signature->count == MAX_CALL_PARTS)
+      lnt_ptx_expected(r, "a .param variable");
+    signature->parts[signature->count++] = (struct lnt_ptx_part){name->value, name->size};
+    lnt_ptx_take(r);
+    lnt_ptx_accept(r, ",");
+  }
+  lnt_ptx_accept(r, ",");
+}
+
+/* Its one in is the function's address, and its detail the signature. */
+static void read_call(lnt_ptx_reader *r, draft *d) {
+  struct lnt_ptx_part parts[MAX_CALL_PARTS];
+  lnt_ptx_signature signature = {.parts = parts};
+  read_call_parts(r, &signature);
+  signature.results = signature.count;
+  read_source(r, d);
+  lnt_ptx_accept(r, ",");
+  read_call_parts(r, &signature);
+  if (r->token.kind == LNT_PTX_WORD) /* The prototype. */
+    lnt_ptx_take(r);
+  lnt_arena *arena = &r->kernel->arena;
+  signature.parts = lnt_ptx_keep(r, arena, parts, (size_t)signature.count * sizeof *parts);
+  d->instruction.detail = lnt_ptx_keep(r, arena, &signature, sizeof signature);
+}
+
 static void read_operand(lnt_ptx_reader *r, draft *d, char letter) {
   lnt_ptx_instruction *instruction = &d->instruction;
   if (strchr("mMT", letter))
@@ -134,6 +165,8 @@ static void read_operand(lnt_ptx_reader *r, draft *d, char letter) {
     read_destination(r, d);
   } else if (strchr("DWAV", letter)) {
     read_list(r, d, strchr("DW", letter) ? read_destination : read_source);
+  } else if (letter == '*') {
+    read_call(r, d);
   } else if (letter == 'l') {
     d->label = lnt_ptx_take_name(r);
   } else if (letter == 'm') {
@@ -187,37 +220,6 @@ static void jump_to(lnt_ptx_reader *r, lnt_ptx_token label) {
   *LNT_PTX_APPEND(r, r->jumps) = (lnt_ptx_jump){label, r->kernel->code.count - 1};
 }
 
-/* Reads "(a, b)" if it is there. */
-static void read_call_parts(lnt_ptx_reader *r, lnt_ptx_signature *signature) {
-  if (!lnt_ptx_accept(r, "("))
-    return;
-  while (!lnt_ptx_accept(r, ")")) {
-    const lnt_ptx_name *name = lnt_ptx_find(r, r->token);
-    if (!name || name->sort != LNT_PTX_FRAME_NAME || signature->count == MAX_CALL_PARTS)
-      lnt_ptx_expected(r, "a .param variable");
-    signature->parts[signature->count++] = (struct lnt_ptx_part){name->value, name->size};
-    lnt_ptx_take(r);
-    lnt_ptx_accept(r, ",");
-  }
-  lnt_ptx_accept(r, ",");
-}
-
-/* Its one in is the function's address, and its detail the signature. */
-static void read_call(lnt_ptx_reader *r, draft *d) {
-  struct lnt_ptx_part parts[MAX_CALL_PARTS];
-  lnt_ptx_signature signature = {.parts = parts};
-  read_call_parts(r, &signature);
-  signature.results = signature.count;
-  read_source(r, d);
-  lnt_ptx_accept(r, ",");
-  read_call_parts(r, &signature);
-  if (r->token.kind == LNT_PTX_WORD) /* The prototype. */
-    lnt_ptx_take(r);
-  lnt_arena *arena = &r->kernel->arena;
-  signature.parts = lnt_ptx_keep(r, arena, parts, (size_t)signature.count * sizeof *parts);
-  d->instruction.detail = lnt_ptx_keep(r, arena, &signature, sizeof signature);
-}
-
 /* One instruction for each target. */
 static void append_cases(lnt_ptx_reader *r, draft *d) {
   const lnt_ptx_name *targets = lnt_ptx_find(r, d->label);
@@ -248,10 +250,7 @@ void lnt_ptx_read_statement(lnt_ptx_reader *r) {
   const lnt_ptx_row *row = spelling->row;
   const char *address = strpbrk(row->operands, "aAVmMT");
   d.instruction.addressed = address && *address == 'm' && !strpbrk(address + 1, "MT");
-  if (row->operands[0] == '*')
-    read_call(r, &d);
-  if ((row->operands[0] != '*' && !read_operands(r, &d, row->operands)) ||
-      !lnt_ptx_spells(r->token, ";") ||
+  if (!read_operands(r, &d, row->operands) || !lnt_ptx_spells(r->token, ";") ||
       !(row->prepare ? row->prepare : lnt_ptx_prepare_elementwise)(&d.instruction) ||
       (d.instruction.uses & LNT_PTX_USES_WGMMA && !(r->capability == 90 && r->specific)))
     lnt_ptx_not_emulated(r, opcode, "is not emulated with these operands on this architecture");
