@@ -4,7 +4,7 @@ local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local extent = require "lunatile.algebra.extent"
 
-local algebra, is_extent = core.algebra, extent.is
+local algebra, is_extent, largest = core.algebra, extent.is, extent.furthest
 
 local M = {}
 
@@ -72,12 +72,6 @@ local function flatten(tuple, list)
     flatten(part, list)
   end
   return list
-end
-
----@param size lunatile.Size
----@return integer
-local function largest(size)
-  return type(size) == "number" and size or -size.low > size.high and size.low or size.high
 end
 
 ---@param list any[]
@@ -154,6 +148,22 @@ function M.variables(layout, found)
     extent.variables(size, found)
   end
 end
+
+---The modes of a layout, under any outer stages.
+---@param layout lunatile.SizedLayout
+---@return lunatile.Layout[]
+function M.modes(layout)
+  local inner, modes = layout:inner(), {}
+  for i = 1, inner:rank() do
+    modes[i] = inner:mode(i - 1)
+  end
+  return modes
+end
+
+---The size of each.
+---@param layout lunatile.SizedLayout
+---@return integer[] sizes Extents, where they vary.
+function M.sizes(layout) return map(M.modes(layout), algebra.size) end
 
 -- Making.
 

@@ -52,6 +52,13 @@ function M.low(size) return type(size) == "table" and size.low or size --[[@as i
 ---@return integer
 function M.high(size) return type(size) == "table" and size.high or size --[[@as integer]] end
 
+---The bound that is further from zero.
+---@param size lunatile.Size
+---@return integer
+function M.furthest(size)
+  return type(size) == "number" and size or -size.low > size.high and size.low or size.high
+end
+
 ---The largest integer that is known to divide it.
 ---@param size lunatile.Size
 ---@return integer
@@ -320,7 +327,8 @@ end
 ---@param b lunatile.Size
 ---@return lunatile.Size
 function M.ceil_div(a, b)
-  return (divides(b, operand(a)) or M.is(b) and a % b == 0) and a // b or (a + (b - 1)) // b
+  local is_exact = type(a) == "table" and divides(b, a) or type(b) == "table" and a % b == 0
+  return (is_exact and a or a + (b - 1)) // b
 end
 
 ---@param a lunatile.Size

@@ -27,9 +27,9 @@ __device__ __forceinline__ Scalar activate(Scalar x) {
 ---@return integer bits Bit i is set if the offset depends on mode i.
 local function varying_modes(layout)
   local bits = 0
-  for mode = 0, 2 do
-    local lowest, highest = over_extents.highest(layout):inner():mode(mode):range()
-    bits = bits | (lowest ~= highest and 1 << mode or 0)
+  for i, mode in ipairs(over_extents.modes(over_extents.highest(layout))) do
+    local lowest, highest = mode:range()
+    bits = bits | (lowest ~= highest and 1 << i - 1 or 0)
   end
   return bits
 end

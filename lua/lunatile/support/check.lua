@@ -68,4 +68,24 @@ function M.layout(value, what)
   return value
 end
 
+---@param value any
+---@param least integer
+---@param most integer
+---@return boolean
+function M.is_within(value, least, most)
+  return math.type(value) == "integer" and value >= least and value <= most
+end
+
+---Whether `list` holds an integer from 1 up to each of the limits, and nothing else.
+---@param list any
+---@param limits integer[]
+---@return boolean
+function M.are_within(list, limits)
+  local count = 0
+  for key, item in pairs(type(list) == "table" and list or {}) do
+    count = count + (limits[key] and M.is_within(item, 1, limits[key]) and 1 or math.huge)
+  end
+  return count == #limits
+end
+
 return M

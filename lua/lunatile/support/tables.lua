@@ -36,20 +36,27 @@ function M.merged(...)
   return merged
 end
 
+---The positions of the numbers, from the lowest up. Equal ones keep their order.
+---@param ranks number[]
+---@return integer[]
+function M.order(ranks)
+  local places = {}
+  for i = 1, #ranks do
+    places[i] = i
+  end
+  table.sort(places, function(i, j)
+    return ranks[i] < ranks[j] or ranks[i] == ranks[j] and i < j
+  end)
+  return places
+end
+
 ---Items of equal rank keep their order.
 ---@generic T
----@param list T[] Of distinct items.
+---@param list T[]
 ---@param rank fun(item: T): number
 ---@return T[]
 function M.sorted_by(list, rank)
-  local sorted, ranks, places = {}, {}, {}
-  for i, item in ipairs(list) do
-    sorted[i], ranks[item], places[item] = item, rank(item), i
-  end
-  table.sort(sorted, function(a, b)
-    return ranks[a] < ranks[b] or ranks[a] == ranks[b] and places[a] < places[b]
-  end)
-  return sorted
+  return M.map(M.order(M.map(list, rank)), function(place) return list[place] end)
 end
 
 ---Each of the maps with each of the values, under all of `keys`. The maps vary faster.

@@ -8,25 +8,7 @@ require "lunatile.plan.elementwise"
 
 local M = {}
 
----@param problem lunatile.Problem
----@param slot lunatile.Slot
----@return lunatile.Slot
-local function loosened(problem, slot)
-  slot.align, slot.default_with = nil, nil
-  slot.optional = slot.optional or slot.name == "b" and problem.unary or nil
-  return slot
-end
-
----The slot that takes one of a problem's tensors, at any alignment.
----@param problem lunatile.Problem
----@param name string
----@return table
-function M.tensor(problem, name)
-  return loosened(problem,
-    operations.tensor_slot(operations.of(problem), name, problem.operands[name]))
-end
-
----All of a problem's slots, in order.
+---A problem's slots, in order and at any alignment.
 ---@param problem lunatile.Problem
 ---@param omitted string[]? Tensors to leave out.
 ---@return table[]
@@ -37,22 +19,25 @@ function M.slots(problem, omitted)
   end
   local slots = operations.slots(operations.of(problem), problem, specs, {})
   for _, slot in ipairs(slots) do
-    loosened(problem, slot)
+    slot.align, slot.default_with = nil, nil
+    slot.optional = slot.optional or slot.name == "b" and problem.unary or nil
   end
   return slots
 end
 
 ---@param runs_on "cpu"|"cuda"
----@param family {name: string, operation: string, cost: function, build: function}
----@return table
-function M.family(runs_on, family)
-  local handles = {}
-  for name in pairs(operations.of(family).features) do
+---@param operation string
+---@param cost function
+---@param build function
+---@return lunatile.Family family The one that the operation names as its reference there.
+function M.family(runs_on, operation, cost, build)
+  local declared, handles = operations.by_name[operation], {}
+  for name in pairs(declared.features) do
     handles[name] = true
   end
   return {
-    name = family.name,
-    operation = family.operation,
+    name = declared.reference[runs_on == "cpu" and "cpu" or "gpu"],
+    operation = operation,
     options = {},
     handles = handles,
     accepts = function(problem)
@@ -62,8 +47,8 @@ function M.family(runs_on, family)
       return false, runs_on == "cpu" and "it runs only on the CPU" or "it needs a CUDA device"
     end,
     configs = function() return { {} } end,
-    cost = family.cost,
-    build = family.build,
+    cost = cost,
+    build = build,
   }
 end
 

@@ -5,6 +5,7 @@ local fallback = require "lunatile.families.common.fallback"
 local fused = require "lunatile.families.fused"
 local lt = require "lunatile.algebra"
 local matrices = require "lunatile.families.common.matrices"
+local rates = require "lunatile.families.common.rates"
 
 local M = {}
 
@@ -20,6 +21,7 @@ M.MOST_SUMS = 1 << 30
 ---@param shares integer
 ---@return lunatile.Layout
 ---@return number bytes
+---@return lunatile.Layout padded
 function M.layout(problem, element, shares)
   local m, n, _, batch = matrices.sizes(problem)
   return matrices.pitched(element, { m, n, batch * shares },
@@ -39,10 +41,9 @@ end
 ---@param element string
 ---@param shares integer
 function M.append(steps, problem, element, shares)
-  local layout, contiguous = M.layout(problem, element, shares),
-    matrices.fastest_mode(problem.grouped.out)
-  local padded = matrices.padded(layout, contiguous)
-  local programmatic = tonumber(problem.device:info().arch:match "%d+") >= 90
+  local layout, _, padded = M.layout(problem, element, shares)
+  local programmatic = rates.capability(problem.device) >= 90
+  local _, _, out, c = table.unpack(fallback.slots(problem))
   local description = {
     name = "split_k",
     file = "lunatile:split_k.cu",
@@ -51,12 +52,11 @@ function M.append(steps, problem, element, shares)
     },
     constants = {
       THREADS = THREADS, PROGRAMMATIC = programmatic, GROUP = shares <= 4 and 4 or 16,
-      CONTIGUOUS = contiguous,
+      CONTIGUOUS = matrices.fastest_mode(problem.grouped.out),
     },
     params = {
       { name = "partial", type = element, layout = padded, access = "read", align = 16 },
-      fallback.tensor(problem, "out"),
-      fallback.tensor(problem, "c"),
+      out, c,
       { name = "partial_layout", type = "layout", layout = layout },
       { name = "out_layout", type = "layout", layout = problem.grouped.out },
       { name = "c_layout", type = "layout", layout = problem.grouped.c },
@@ -66,7 +66,7 @@ function M.append(steps, problem, element, shares)
     },
   }
   fused.add(description, problem)
-  local blocks = matrices.ceil_div(padded:size() // shares * lt.types[element].bytes, 16 * THREADS)
+  local blocks = extent.ceil_div(padded:size() // shares * lt.types[element].bytes, 16 * THREADS)
   local plan = problem.device:kernel(description):plan({
     grid = extent.minimum(blocks, MOST_BLOCKS), block = THREADS, programmatic = programmatic,
   }, { shares = shares })

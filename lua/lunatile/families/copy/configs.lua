@@ -1,6 +1,8 @@
 ---The configs of a tiled copy: those that it offers, and the check of a script's own.
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local cost = require "lunatile.families.copy.cost"
+local tables = require "lunatile.support.tables"
 local tiles = require "lunatile.families.copy.tiles"
 
 local M = {}
@@ -24,24 +26,12 @@ local estimates = setmetatable({}, { __mode = "k" })
 ---@param config table Any of its values may be missing.
 ---@return string? why
 local function fault_of(pair, config)
-  local function is_within(value, most)
-    return math.type(value) == "integer" and value >= 1 and value <= most
-  end
   local tile, threads, order = config.tile, config.threads, config.order
-  if tile ~= nil then
-    local extents, fits = {}, type(tile) == "table"
-    for i, mode in ipairs(pair.modes) do
-      extents[i], fits = mode.room, fits and is_within(tile[i], mode.room)
-    end
-    for key in pairs(fits and tile or {}) do
-      fits = fits and extents[key] ~= nil
-    end
-    if not fits then
-      return ("tile must list an integer from 1 up to each of the coalesced extents {%s}")
-        :format(table.concat(extents, ", "))
-    end
-  end
-  if threads ~= nil and not (is_within(threads, 1024) and threads % 32 == 0) then
+  local extents = tables.map(pair.modes, function(mode) return mode.room end)
+  if tile ~= nil and not check.are_within(tile, extents) then
+    return ("tile must list an integer from 1 up to each of the coalesced extents {%s}")
+      :format(table.concat(extents, ", "))
+  elseif threads ~= nil and not (check.is_within(threads, 1, 1024) and threads % 32 == 0) then
     return "threads must be a multiple of 32 up to 1024, got " .. core.describe(threads)
   elseif order ~= nil and order ~= "out" and order ~= "src" then
     return 'order must be "out" or "src", got ' .. core.describe(order)
@@ -55,14 +45,13 @@ end
 ---that for as long as halving helps. If the script's values cannot run, they are returned as
 ---they are, for `cost` to say why.
 ---@param pair lunatile.CopyPair
----@param device table The device's `info()`.
 ---@param fixed table
 ---@return table[]
-function M.list(pair, device, fixed)
+function M.list(pair, fixed)
   if fault_of(pair, fixed) then
     return { fixed }
   end
-  local largest = LARGEST_TILE_BYTES
+  local largest, device = LARGEST_TILE_BYTES, pair.device
   local bytes = (pair.size + 0.0) * math.max(pair.src.bytes, pair.out.bytes)
   while largest > SMALLEST_TILE_BYTES
     and (largest * 2 * device.sms > bytes or largest * 2 > device.shared_bytes_per_sm) do
@@ -76,7 +65,7 @@ function M.list(pair, device, fixed)
       local tile = fixed.tile or tiles.propose(pair, tile_bytes, RUN_BYTES[run])
       local key = table.concat(tile, " ")
       if key ~= previous then
-        local seconds, config = cost.estimate(pair, tile, device, fixed.order)
+        local seconds, config = cost.estimate(pair, tile, fixed.order)
         if seconds and seconds < least then
           least, best, best_key = seconds, config --[[@as table]], key
           -- A tile of half the size does best with the same run, or the next shorter.
@@ -89,9 +78,7 @@ function M.list(pair, device, fixed)
     end
     local larger = estimates[list[#list]] or math.huge
     if best and least ~= larger then
-      for key, value in pairs(fixed) do
-        best[key] = value
-      end
+      best = tables.merged(best, fixed)
       list[#list + 1], estimates[best] = best, least
     end
     if least > larger then
@@ -103,11 +90,10 @@ function M.list(pair, device, fixed)
 end
 
 ---@param pair lunatile.CopyPair
----@param device table
 ---@param config table
 ---@return number? seconds
 ---@return string? why
-function M.cost(pair, device, config)
+function M.cost(pair, config)
   if estimates[config] then
     return estimates[config]
   end
@@ -115,7 +101,7 @@ function M.cost(pair, device, config)
   if why or not config.tile then
     return nil, why or "no tile fits both shared memory and a grid"
   end
-  local seconds, refusal = cost.estimate(pair, config.tile, device, config.order)
+  local seconds, refusal = cost.estimate(pair, config.tile, config.order)
   return seconds, not seconds and refusal --[[@as string]] or nil
 end
 

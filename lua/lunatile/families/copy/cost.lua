@@ -68,12 +68,11 @@ end
 ---The best config with a given tile.
 ---@param pair lunatile.CopyPair
 ---@param tile integer[]
----@param device table The device's `info()`.
 ---@param order ("out"|"src")? Only this order.
 ---@return number? seconds
 ---@return lunatile.CopyConfig|string config Or why the tile cannot run.
-function M.estimate(pair, tile, device, order)
-  local volume = 1.0
+function M.estimate(pair, tile, order)
+  local volume, device = 1.0, pair.device
   for i = 1, #tile do
     volume = volume * tile[i]
   end

@@ -3,6 +3,7 @@
 local args = require "lunatile.support.args"
 local lt = require "lunatile.algebra"
 local SECTOR_BYTES = require("lunatile.families.copy.rows").SECTOR_BYTES
+local tables = require "lunatile.support.tables"
 local vectors = require "lunatile.algebra.vectors"
 
 local M = {}
@@ -73,10 +74,7 @@ function M.of(pair, writes, reads)
   end
   -- Rows that fill sectors may be stored in any order. In the source's, neighbours share words.
   if writes.run * pair.out.bytes >= SECTOR_BYTES then
-    table.sort(row_modes, function(i, j)
-      local a, b = math.abs(strides[i]), math.abs(strides[j])
-      return a < b or a == b and i < j
-    end)
+    row_modes = tables.sorted_by(row_modes, function(i) return math.abs(strides[i]) end)
   end
   local run = M.layout_of(run_modes, box, strides)
   local gather = {

@@ -15,18 +15,11 @@ return {
   options = { "tile", "threads", "order", "prefetch" },
   handles = { extents = true },
   accepts = function(problem)
-    if problem.device:info().kind == "cpu" then
-      return false, "it needs a CUDA device"
-    end
     local found, why = pair_of(problem)
     known[problem] = found
     return found ~= nil, why
   end,
-  configs = function(problem, fixed)
-    return configs.list(pair(problem), problem.device:info(), fixed)
-  end,
-  cost = function(problem, config)
-    return configs.cost(pair(problem), problem.device:info(), config)
-  end,
+  configs = function(problem, fixed) return configs.list(pair(problem), fixed) end,
+  cost = function(problem, config) return configs.cost(pair(problem), config) end,
   build = function(problem, config) return build(problem, pair(problem), config) end,
 }

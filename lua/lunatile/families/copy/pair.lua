@@ -2,10 +2,15 @@
 local args = require "lunatile.support.args"
 local extents = require "lunatile.algebra.extent"
 local lt = require "lunatile.algebra"
+local tables = require "lunatile.support.tables"
 local vectors = require "lunatile.algebra.vectors"
 
 local VECTOR_BYTES = vectors.WIDEST_BYTES
 local low, high, divisor = extents.low, extents.high, extents.divisor
+
+---@param size lunatile.Size
+---@return integer
+local function magnitude(size) return math.abs(extents.furthest(size)) end
 
 ---Longer than any tile that fits shared memory.
 local ANY_TILE = 1 << 20
@@ -37,10 +42,7 @@ local ANY_TILE = 1 << 20
 ---@field pitch integer About how many bytes of shared memory an element takes, gaps included.
 ---@field src lunatile.CopySide
 ---@field out lunatile.CopySide
-
----@param size lunatile.Size
----@return integer
-local function magnitude(size) return math.max(high(size), -low(size)) end
+---@field device lunatile.DeviceInfo
 
 ---@param spec lunatile.Spec
 ---@return lunatile.CopySide? side Nil if the layout's outer stages would misalign a vector.
@@ -78,16 +80,12 @@ local function refine(src, out)
     if not extent then
       return nil
     end
-    local place, distance = #modes + 1, magnitude(to)
-    while place > 1 and modes[place - 1].distance > distance do
-      place = place - 1
-    end
-    table.insert(modes, place, { extent = extent, src = from, out = to, distance = distance })
+    modes[#modes + 1] = { extent = extent, src = from, out = to }
     src_extents[i], src_strides[i] = a // extent, from * extent
     out_extents[j], out_strides[j] = b // extent, to * extent
     i, j = a == extent and i + 1 or i, b == extent and j + 1 or j
   end
-  return modes
+  return tables.sorted_by(modes, function(mode) return magnitude(mode.out) end)
 end
 
 ---Small gaps are loaded with the elements around them, and a dense stretch takes whole vectors.
@@ -114,8 +112,10 @@ end
 ---@return string? why
 return function(problem)
   local src_spec, out_spec = problem.operands.src, problem.operands.out
-  local src, out = side_of(src_spec), side_of(out_spec)
-  if not src or not out then
+  local src, out, device = side_of(src_spec), side_of(out_spec), problem.device:info()
+  if device.kind == "cpu" then
+    return nil, "it needs a CUDA device"
+  elseif not src or not out then
     return nil, ("the %s is composed with more than a swizzle over an address aligned to %d bytes")
       :format(src and "destination" or "source", VECTOR_BYTES)
   elseif src.vector * src.bytes < VECTOR_BYTES then
@@ -155,13 +155,10 @@ return function(problem)
     size = size * mode.longest
     by_source[#by_source + 1] = mode.src ~= 0 and i or nil
   end
-  table.sort(by_source, function(i, j)
-    local a, b = modes[i].distance, modes[j].distance
-    return a < b or a == b and i < j
-  end)
+  by_source = tables.sorted_by(by_source, function(i) return modes[i].distance end)
   local dense, pitch = density(modes, by_source, src)
   return {
     modes = modes, by_source = by_source, size = size, dense = dense, pitch = pitch, src = src,
-    out = out,
+    out = out, device = device,
   }
 end

@@ -19,7 +19,7 @@ local BUSY_BLOCKS = 1024
 local LEAST_STEPS = 16 -- Of a block's loop over k, in a share.
 local RUN_BYTES = 32 -- Of the products that a thread holds at once, when nothing is summed.
 
-local ceil_div = matrices.ceil_div
+local ceil_div = extent.ceil_div
 
 ---How far the first step along a mode moves in memory; infinite if it does not.
 local function step_along(layout, mode)
@@ -38,7 +38,8 @@ local function runs_along_mode_1(layout) return step_along(layout, 1) <= step_al
 local function needs_wide_sum(problem)
   local a, b = problem.operands.a:type(), problem.operands.b:type()
   local spare_bits = 63 - core.types[a].bits - (problem.unary and 0 or core.types[b].bits)
-  return problem.scalar_type == "i64" and (spare_bits < 0 or problem.k >= 1 << spare_bits)
+  local k = (problem.highest or problem).k
+  return problem.scalar_type == "i64" and (spare_bits < 0 or k >= 1 << spare_bits)
 end
 
 ---Quantised integers are summed exactly, although they are scaled in f32.
@@ -64,16 +65,7 @@ local function lanes_for(results, terms, along_k)
   return lanes
 end
 
----The mode along which out moves least.
-local function run_of(out)
-  local best = 0
-  for mode = 1, 2 do
-    best = step_along(out, mode) < step_along(out, best) and mode or best
-  end
-  return best
-end
-
----@return lunatile.Size
+---The blocks for each slice of K.
 local function blocks_of(plan, m, n, _, batch)
   if plan.tiled then
     return ceil_div(m, TILE) * ceil_div(n, TILE) * batch
@@ -85,16 +77,19 @@ local function blocks_of(plan, m, n, _, batch)
   return ceil_div(m * n * batch, THREADS // plan.lanes)
 end
 
----How the work is spread: by tiles, runs or lanes, and in how many slices of K.
+---How the work is spread: by tiles, runs or lanes, and in how many slices of K. It is decided at
+---the highest extents.
 local function schedule(problem)
-  local m, n, k, grouped = problem.m, problem.n, problem.k, (problem.highest or problem).grouped
+  problem = problem.highest or problem
+  local m, n, k, grouped = problem.m, problem.n, problem.k, problem.grouped
   local results = m * n * problem.batch
   local plan = {
     tiled = problem.batch_invariant or math.min(m, TILE) * math.min(n, TILE) > THREADS, lanes = 1,
     a_along_k = runs_along_mode_1(grouped.a), b_along_k = runs_along_mode_1(grouped.b),
-    along_n = runs_along_mode_1(grouped.out),
+    along_n = runs_along_mode_1(grouped.out), results = results,
   }
-  local run_mode = run_of(grouped.out)
+  local run_mode = step_along(grouped.out, 1) < step_along(grouped.out, 0) and 1 or 0
+  run_mode = step_along(grouped.out, 2) < step_along(grouped.out, run_mode) and 2 or run_mode
   if plan.tiled then
     plan.step = DEPTH
   elseif k == 1 and select(run_mode + 1, m, n, problem.batch) > THREADS then
@@ -198,12 +193,11 @@ local function build(problem)
   if plan.shares == 1 then
     return launch(problem, plan)
   end
-  local results = problem.m * problem.n * problem.batch
   local gather = {
-    tiled = false, gathered = plan.shares, lanes = lanes_for(results, plan.shares, false),
+    tiled = false, gathered = plan.shares, lanes = lanes_for(plan.results, plan.shares, false),
     along_n = plan.along_n, share = 0, shares = 1,
   }
-  local bytes = results * plan.shares * sum_bytes(problem)
+  local bytes = plan.results * plan.shares * sum_bytes(problem)
   return {
     { launch(problem, plan) }, { launch(problem, gather) },
     scratch = { { name = "partial", type = "u8", layout = algebra.layout(bytes) } },
@@ -211,9 +205,4 @@ local function build(problem)
   }
 end
 
-return fallback.family("cuda", {
-  name = "generic_contraction",
-  operation = "contraction",
-  cost = cost,
-  build = build,
-})
+return fallback.family("cuda", "contraction", cost, build)

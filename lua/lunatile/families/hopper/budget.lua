@@ -1,6 +1,8 @@
 ---Whether a Hopper GEMM config fits the hardware, and how it shares out threads, registers and
 ---shared memory.
+local check = require "lunatile.support.check"
 local fused = require "lunatile.families.fused"
+local gcd = require("lunatile.algebra.extent").gcd
 local lt = require "lunatile.algebra"
 
 local M = {}
@@ -55,66 +57,37 @@ local REGISTERS = {
 ---@field shared_bytes integer
 ---@field boxes table<"a"|"b"|"out", lunatile.HopperBoxes>
 
----@param a integer
----@param b integer
----@return integer
-local function gcd(a, b)
-  while b ~= 0 do
-    a, b = b, a % b
-  end
-  return a
-end
-
----@param value any
----@param count integer
----@param most integer
----@return boolean
-local function is_integers(value, count, most)
-  if type(value) ~= "table" then
-    return false
-  end
-  local seen = 0
-  for key, item in pairs(value) do
-    seen = seen + 1
-    if math.type(key) ~= "integer" or key < 1 or key > count or math.type(item) ~= "integer"
-      or item < 1 or item > most then
-      return false
-    end
-  end
-  return seen == count
-end
+local TILE_LIMITS, CLUSTER_LIMITS = { 256, 256, 256 }, { 8, 8 }
 
 ---@param value any
 ---@return boolean
 local function is_operands(value)
-  if type(value) ~= "table" then
-    return false
-  end
   local expected, count = { a = true, b = true, out = true }, 0
-  for key, name in pairs(value) do
+  for key, name in pairs(type(value) == "table" and value or {}) do
     if math.type(key) ~= "integer" or not expected[name] then
       return false
     end
     expected[name], count = nil, count + 1
   end
-  return count == #value
+  return type(value) == "table" and count == #value
 end
 
 ---Why a config makes no sense for any problem.
 ---@param config lunatile.HopperConfig
 ---@return string? why
 function M.malformed(config)
-  if not is_integers(config.tile, 3, 256) then
+  local cluster = config.cluster
+  if not check.are_within(config.tile, TILE_LIMITS) then
     return "tile must be {M, N, K}, three integers from 1 to 256"
-  elseif not is_integers(config.cluster, 2, 8) or config.cluster[1] * config.cluster[2] > 8 then
+  elseif not check.are_within(cluster, CLUSTER_LIMITS) or cluster[1] * cluster[2] > 8 then
     return "cluster must be {M, N}, two integers with a product from 1 to 8"
-  elseif not is_integers({ config.stages }, 1, 1024) or config.stages < 2 then
+  elseif not check.is_within(config.stages, 2, 1024) then
     return "stages must be an integer from 2 to 1024"
-  elseif not is_integers({ config.band }, 1, math.maxinteger) then
+  elseif not check.is_within(config.band, 1, math.maxinteger) then
     return "band must be a positive integer"
-  elseif not is_integers({ config.split }, 1, 1024) then
+  elseif not check.is_within(config.split, 1, 1024) then
     return "split must be an integer from 1 to 1024"
-  elseif config.prefetch ~= 0 and not is_integers({ config.prefetch }, 1, 1024) then
+  elseif not check.is_within(config.prefetch, 0, 1024) then
     return "prefetch must be an integer from 0 to 1024"
   elseif type(config.swap) ~= "boolean" or type(config.persistent) ~= "boolean" then
     return "swap and persistent must each be true or false"

@@ -8,6 +8,7 @@ local routes = require "lunatile.families.hopper.routes"
 local schedules = require "lunatile.families.hopper.schedule"
 local specs = require "lunatile.tensor.spec"
 local split_k = require "lunatile.families.common.split_k"
+local views = require "lunatile.families.hopper.views"
 
 ---Adds the scratch tensor of a repacked operand, and gives the step that fills or empties it.
 ---@param steps lunatile.Steps
@@ -25,12 +26,11 @@ local function repack(steps, route, name)
 
   local given = specs.new(spec:type(), operand.packing.from, { align = spec:align() })
   local packed = specs.new(operand.type, operand.packing.to)
+  local source, target, names = given, packed, { src = slot, out = scratch }
   if name == "out" then
-    return { plans.plan { "copy", packed, out = given, device = view.device }, { src = scratch } },
-      scratch
+    source, target, names = packed, given, { src = scratch }
   end
-  local copy = plans.plan { "copy", given, out = packed, device = view.device }
-  return { copy, { src = slot, out = scratch } }, scratch
+  return { plans.plan { "copy", source, out = target, device = view.device }, names }, scratch
 end
 
 local STORES = {
@@ -55,11 +55,11 @@ local function describe(notes, route, budget)
   end
 end
 
----@param problem lunatile.Problem
+---@param view lunatile.HopperView
 ---@param config lunatile.HopperConfig
 ---@return lunatile.Steps
-return function(problem, config)
-  local route = assert(routes.of(routes.view(problem, config.swap), config.repack, config.split))
+return function(view, config)
+  local route = assert(routes.of(views.oriented(view, config.swap), config.repack, config.split))
   local budget = assert(budget_of(route, config))
   local schedule = schedules.of(route.view, config.tile, config.cluster, config.split)
   local steps = { scratch = {}, notes = {} }
@@ -77,8 +77,8 @@ return function(problem, config)
 
   local kernel = compile(config, route, budget, schedule.steps, streamed)
   local cluster, m, n, _, batch = schedule.cluster_size, matrices.sizes(route.view)
-  local blocks = matrices.ceil_div(m, config.tile[1] * config.cluster[1])
-    * matrices.ceil_div(n, config.tile[2] * config.cluster[2]) * batch * (config.split * cluster)
+  local blocks = extent.ceil_div(m, config.tile[1] * config.cluster[1])
+    * extent.ceil_div(n, config.tile[2] * config.cluster[2]) * batch * (config.split * cluster)
   local geometry = {
     grid = extent.minimum(blocks, 0x7fffffff // cluster * cluster), block = budget.threads,
     cluster = cluster > 1 and cluster or nil, smem = budget.shared_bytes, programmatic = true,

@@ -1,12 +1,14 @@
 ---The Hopper GEMM's configs that are worth considering for a problem.
+local args = require "lunatile.support.args"
 local budgets = require "lunatile.families.hopper.budget"
 local caching = require "lunatile.families.hopper.caching"
-local ceil_div = require("lunatile.families.common.matrices").ceil_div
+local ceil_div = require("lunatile.algebra.extent").ceil_div
 local costs = require "lunatile.families.hopper.cost"
-local inputs_of = require("lunatile.families.hopper.inputs").of
 local routes = require "lunatile.families.hopper.routes"
 local schedules = require "lunatile.families.hopper.schedule"
 local selection = require "lunatile.plan.selection"
+local tables = require "lunatile.support.tables"
+local views = require "lunatile.families.hopper.views"
 
 ---Largest first: where estimates tie, the earlier tile moves less data.
 local TILES = {
@@ -26,22 +28,15 @@ local SHORT_K_BYTES = 2048 -- Up to this, staging a whole tile of the result bea
 local FEW_WAVES = 4 -- Small blocks may then all run at once, with one tile each.
 local REREAD_EXTENT = 256 -- Beyond this, loads take so long that aligning their lines may pay.
 
----128 bytes, the widest swizzle, unless all of K fits in less.
----@param problem lunatile.Problem
----@return integer
-local function tile_depth(problem)
-  local element_bytes, bytes = assert(inputs_of(problem)).bytes, 128
-  while bytes > 32 and problem.k * element_bytes <= bytes // 2 do
-    bytes = bytes // 2
-  end
-  return bytes // element_bytes
-end
-
----Tiles that are not more than twice the size of the result.
+---Tiles that are not more than twice the size of the result. Their K is 128 bytes, the widest
+---swizzle, unless all of K fits in less.
 ---@param view lunatile.HopperView
 ---@return integer[][]
 local function tiles_for(view)
-  local list, depth, inputs = {}, tile_depth(view), assert(inputs_of(view))
+  local list, inputs, depth = {}, view.inputs, 128 // view.inputs.bytes
+  while depth * inputs.bytes > 32 and view.k <= depth // 2 do
+    depth = depth // 2
+  end
   for _, tile in ipairs(TILES) do
     if (tile[1] < 2 * view.m or tile[1] == SMALLEST_TILE[1])
       and (tile[2] < 2 * view.n or tile[2] <= 2 * SMALLEST_TILE[2]) then
@@ -57,10 +52,10 @@ local function tiles_for(view)
 end
 
 ---Every list of operands to repack: those that need it, and any of those that may gain by it.
----@param problem lunatile.Problem
+---@param view lunatile.HopperView
 ---@return string[][]
-local function repackings(problem)
-  local view, lists = routes.view(problem, false), { {} }
+local function repackings(view)
+  local lists = { {} }
   for _, name in ipairs { "a", "b", "out" } do
     local operand = routes.operand(view, name, false)
     local needed = operand.obstacle and name ~= "out"
@@ -68,9 +63,7 @@ local function repackings(problem)
     local is_off_line = name ~= "out" and operand.misaligned_to
       and math.min(view.k, name == "a" and view.n or view.m) > REREAD_EXTENT
     for i = 1, (operand.obstacle or in_short_runs or is_off_line) and #lists or 0 do
-      local longer = { table.unpack(lists[i]) }
-      longer[#longer + 1] = name
-      lists[needed and i or #lists + 1] = longer
+      lists[needed and i or #lists + 1] = args.joined(lists[i], { name })
     end
   end
   return lists
@@ -227,12 +220,11 @@ end
 ---@param most_s number
 ---@return lunatile.HopperConfig?
 local function cheapest(groups, most_s)
-  local floors, order, best, best_place = {}, {}, nil, math.huge
+  local floors, best, best_place = {}, nil, math.huge
   for place, group in ipairs(groups) do
-    floors[place], order[place] = group.route and floor_of(group) or math.huge, place
+    floors[place] = group.route and floor_of(group) or math.huge
   end
-  table.sort(order, function(a, b) return floors[a] < floors[b] end)
-  for _, place in ipairs(order) do
+  for _, place in ipairs(tables.order(floors)) do
     if floors[place] >= most_s then
       break
     end
@@ -247,19 +239,16 @@ end
 
 ---Adds, for each of the best few configs, the changes that the cost model cannot judge.
 ---@param list lunatile.HopperConfig[]
----@param problem lunatile.Problem
+---@param direct lunatile.HopperView
 ---@param fixed table
 ---@param seconds table<lunatile.HopperConfig, number> Of those that can run.
-local function add_neighbours(list, problem, fixed, seconds)
-  local ranked = {}
-  for _, config in ipairs(list) do
-    if seconds[config] then
-      ranked[#ranked + 1], seconds[config] = config, seconds[config] + 1e-15 * #ranked
+local function add_neighbours(list, direct, fixed, seconds)
+  local ranked = tables.sorted_by(list, function(config) return seconds[config] or math.huge end)
+  for place, config in ipairs(ranked) do
+    if place > REFINED or not seconds[config] then
+      break
     end
-  end
-  table.sort(ranked, function(a, b) return seconds[a] < seconds[b] end)
-  for _, config in ipairs(table.move(ranked, 1, math.min(#ranked, REFINED), 1, {})) do
-    local view = routes.view(problem, config.swap)
+    local view = views.oriented(direct, config.swap)
     local schedule = schedules.of(view, config.tile, config.cluster, config.split)
     local other_band = config.band == 1 and caching.tall_band(config) or 1
     local larger = view.slots[view.bytes.a > view.bytes.b and "a" or "b"]
@@ -273,37 +262,32 @@ local function add_neighbours(list, problem, fixed, seconds)
     } do
       local key, value = change[1], change[2]
       local differs = selection.config_text(value) ~= selection.config_text(config[key])
-      if differs and fixed[key] == nil then
-        list[#list + 1] = selection.copy_config(config)
-        list[#list][key] = value
-      end
+      list[#list + 1] = differs and fixed[key] == nil and tables.merged(config, { [key] = value })
+        or nil
     end
   end
 end
 
----@param problem lunatile.Problem
+---@param direct lunatile.HopperView
 ---@param fixed table
 ---@param wide boolean? Whether to offer more, for tuning.
 ---@param rival_s number? Given when only the cheapest is wanted, and only if it can match this.
 ---@return lunatile.HopperConfig[]
-return function(problem, fixed, wide, rival_s)
-  local sample = {
+return function(direct, fixed, wide, rival_s)
+  local sample = tables.merged({
     tile = { 64, 64, 64 }, cluster = { 1, 1 }, stages = 2, band = 1, split = 1, swap = false,
     repack = {}, persistent = true, prefetch = 0, stream = {},
-  }
-  for key, value in pairs(fixed) do
-    sample[key] = value
-  end
+  }, fixed)
   if budgets.malformed(sample) then
     return { sample } -- Its cost says why.
   end
 
   -- A script's tile and cluster are for M and N as it wrote them, unless it asks for a swap.
   local may_swap = fixed.tile == nil and fixed.cluster == nil
-  local groups, repacks = {}, either(fixed.repack, repackings(problem))
+  local groups, repacks = {}, either(fixed.repack, repackings(direct))
   for _, swap in ipairs(either(fixed.swap, { false, may_swap or nil })) do
-    local view = routes.view(problem, swap)
-    local tiles = fixed.tile and { fixed.tile } or tiles_for(view)
+    local view = views.oriented(direct, swap)
+    local tiles = either(fixed.tile, tiles_for(view))
     for _, repack in ipairs(repacks) do
       local route = routes.of(view, repack, 1)
       for _, tile in ipairs(tiles) do
@@ -323,7 +307,7 @@ return function(problem, fixed, wide, rival_s)
     end)
   end
   if wide then
-    add_neighbours(list, problem, fixed, estimates)
+    add_neighbours(list, direct, fixed, estimates)
   end
   return list
 end

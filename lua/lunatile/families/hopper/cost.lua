@@ -13,7 +13,6 @@ local LINE_BYTES = 128
 local MOST_RESIDENT = 4
 local RESERVED_BYTES = 1024 -- Of an SM's shared memory, for each block.
 local STRIDED_ELEMENT = 2.5 -- Each is a request to L2 of its own.
-local COPY_SECONDS, COPY_BYTES_PER_SECOND = 2e-6, 2.85e12
 
 ---How long two things take that overlap, but not perfectly: a little more than the longer.
 ---@param a number
@@ -59,28 +58,6 @@ local function epilogue_cycles(route, budget, config)
   return RATES.epilogue + m * n * staging + leaving * felt, leaving, held
 end
 
----@class lunatile.HopperTraffic
----@field a number Bytes that the kernel reads.
----@field b number
----@field out number Bytes of the result.
----@field copying number Seconds.
-
----@param route lunatile.HopperRoute
----@return lunatile.HopperTraffic
-local function traffic_of(route)
-  local traffic = { copying = 0 }
-  for _, name in ipairs { "a", "b", "out" } do
-    local packing, bytes = route[name].packing, route.view.bytes[name]
-    if packing then
-      traffic.copying = traffic.copying + COPY_SECONDS
-        + (bytes + packing.bytes) / COPY_BYTES_PER_SECOND
-    end
-    traffic[name] = packing and packing.bytes or bytes
-  end
-  route.traffic = traffic
-  return traffic
-end
-
 ---The share more that reading an operand takes when several clusters want each tile of it.
 ---@param readers integer
 ---@param merged number How many of their requests become one.
@@ -96,7 +73,7 @@ end
 ---@param prefetched number The share of a block's loads.
 ---@return number
 local function reading_cycles(route, band, schedule, hindrance, prefetched)
-  local traffic, a_merged, b_merged = assert(route.traffic), 1, 1
+  local traffic, a_merged, b_merged = route.traffic, 1, 1
   if schedule.cluster_size == 1 then
     a_merged, b_merged = step_cost.neighbours(band, schedule)
   end
@@ -146,7 +123,6 @@ end
 ---@param schedule lunatile.HopperSchedule
 ---@return number seconds
 function M.seconds(route, budget, config, schedule)
-  local traffic = route.traffic or traffic_of(route)
   local steps, waves = schedule.steps, ceil(schedule.waves)
   local fitting = budget.consumer_registers > 0 and 1 or min(MOST_RESIDENT,
     (route.view.machine.shared_bytes + RESERVED_BYTES) // (budget.shared_bytes + RESERVED_BYTES))
@@ -174,7 +150,7 @@ function M.seconds(route, budget, config, schedule)
 
   -- Nothing hides the first load, or the last result.
   local ends = RATES.first_load * loading + exposed + RATES.last_store * leaving * min(1, held)
-  return (launch + ends + overlapped(tiles, memory)) * CYCLE_SECONDS + traffic.copying
+  return (launch + ends + overlapped(tiles, memory)) * CYCLE_SECONDS + route.copying_s
 end
 
 ---No config that completes this draft is estimated below this: it is `seconds` without the terms
@@ -185,7 +161,7 @@ end
 ---@return number seconds
 function M.floor(route, draft, schedule)
   local tile, split, prefetch = draft.tile, draft.split, draft.prefetch
-  local view, traffic = route.view, route.traffic or traffic_of(route)
+  local view, traffic = route.view, route.traffic
   local launch, hindrance =
     filling_cost(schedule, split > 1 and 1.0 * view.m * view.n * view.batch * split or 0)
   if split == 1 and prefetch > 0 then
@@ -198,7 +174,7 @@ function M.floor(route, draft, schedule)
     + traffic.b * (schedule.rows > 1 and 1 + RATES.reread or 1)
   local memory = read * (1 + hindrance) * RATES.read_byte + traffic.out * RATES.written_byte
   local ends = RATES.epilogue + tile[1] * tile[2] * RATES.staged_element
-  return (launch + ends + overlapped(tiles, memory)) * CYCLE_SECONDS + traffic.copying
+  return (launch + ends + overlapped(tiles, memory)) * CYCLE_SECONDS + route.copying_s
 end
 
 return M

@@ -2,8 +2,6 @@
 local core = require "lunatile.core"
 local lt = require "lunatile.algebra"
 
-local M = {}
-
 ---@class lunatile.HopperInputs
 ---@field a string An operand of another type is converted as it is repacked. f32 means tf32.
 ---@field b string
@@ -36,10 +34,14 @@ end
 ---@param problem lunatile.Problem
 ---@return lunatile.HopperInputs?
 ---@return string? why
-function M.of(problem)
+return function(problem)
   local a, b = problem.operands.a:type(), problem.operands.b:type()
   local scalar = problem.scalar_type
-  if LARGEST_BYTE[a] and LARGEST_BYTE[b] and lt.types[scalar].kind ~= "complex" then
+  if problem.padding and not problem.conv then
+    return nil, "TMA pads only the images of a convolution"
+  elseif problem.conv and type(lt.size(problem.conv.window)) ~= "number" then
+    return nil, "a tensor map's window is fixed, and this one varies"
+  elseif LARGEST_BYTE[a] and LARGEST_BYTE[b] and lt.types[scalar].kind ~= "complex" then
     if problem.k > 0x7fffffff // (LARGEST_BYTE[a] * LARGEST_BYTE[b]) then
       return nil, ("a sum of %d products of %s and %s may not fit 32 bits"):format(problem.k, a, b)
     end
@@ -62,5 +64,3 @@ function M.of(problem)
   local shows = problem.k > LONGEST_SUM and (out == "f16" or out == "f32")
   return { a = both, b = both, bytes = lt.types[both].bytes, sum = "f32", promoted = shows }
 end
-
-return M

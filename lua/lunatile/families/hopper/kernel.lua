@@ -27,13 +27,9 @@ local function boxed_tile(operand, shape, box, parts, options)
   local shared_out = lt.composition(across, lt.layout { across:size() // parts, parts })
   local boxes = lt.make_layout(lt.make_layout(strips, shared_out:mode(0)), shared_out:mode(1))
 
-  local outer, offset, inner = tile:parts()
-  inner = lt.composition(inner, box)
-  if operand.windows then
-    inner = lt.make_layout(inner:mode(1), inner:mode(0))
-  end
-  return tile, boxes,
-    tma.tma(operand.type, operand.dimensions, lt.composed(outer, offset, inner), options)
+  local inner = lt.composition(tile:inner(), box)
+  return tile, boxes, tma.tma(operand.type, operand.dimensions,
+    tile:with_inner(operand.windows and inner:select_modes { 1, 0 } or inner), options)
 end
 
 ---@param description table

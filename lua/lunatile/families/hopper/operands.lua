@@ -128,9 +128,7 @@ end
 ---@return lunatile.HopperOperand
 function M.packed(view, name, element)
   local layout = view.grouped[name]
-  local inner = layout:inner()
-  local shape = { inner:mode(0):size(), inner:mode(1):size(), inner:mode(2):size() }
-  local contiguous, stride = matrices.fastest_mode(layout)
+  local shape, contiguous, stride = over_extents.sizes(layout), matrices.fastest_mode(layout)
   if stride > 1 or name ~= "out" and lt.types[element].bytes ~= 2 then
     contiguous = 1
   end
@@ -138,9 +136,8 @@ function M.packed(view, name, element)
     and (name == "out" or lt.types[element].bytes == 2) then
     contiguous = 1 - contiguous -- Padding a short mode would multiply the size.
   end
-  local dense, bytes = matrices.pitched(element, shape, contiguous)
-  local operand = M.matrices(element,
-    name == "out" and matrices.padded(dense, contiguous) or dense, contiguous)
+  local dense, bytes, padded = matrices.pitched(element, shape, contiguous)
+  local operand = M.matrices(element, name == "out" and padded or dense, contiguous)
   operand.packing = { from = layout, to = dense, bytes = bytes }
   return operand
 end
@@ -153,10 +150,7 @@ end
 function M.images(view, element, packed)
   local spec, conv = view.operands[view.images], assert(view.conv)
   local given, count = spec:layout(), #conv.window
-  local shape = {}
-  for mode = 0, count + 1 do
-    shape[mode + 1] = given:inner():mode(mode):size()
-  end
+  local shape = over_extents.sizes(given)
   local memory = packed and lt.row_major(shape) or given
 
   -- Innermost first. The strides of `modes` count pixels.

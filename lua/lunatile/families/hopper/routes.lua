@@ -1,12 +1,11 @@
 ---The ways from a problem's tensors to the kernel and back: which operand takes which side of the
 ---MMA, what is repacked, and how the result is written.
 local extent = require "lunatile.algebra.extent"
-local inputs_of = require("lunatile.families.hopper.inputs").of
 local lt = require "lunatile.algebra"
 local matrices = require "lunatile.families.common.matrices"
 local operands = require "lunatile.families.hopper.operands"
 local split_k = require "lunatile.families.common.split_k"
-local views = require "lunatile.families.hopper.views"
+local tables = require "lunatile.support.tables"
 local workspace = require "lunatile.plan.workspace"
 
 local M = {}
@@ -23,33 +22,11 @@ local M = {}
 ---@field partial_sums integer? The most that split-K writes.
 ---@field store "tma"|"realigned"|"scattered"
 ---@field slow_store string? Why it is not "tma".
----@field workspace_bytes number
----@field traffic lunatile.HopperTraffic? Kept here by the cost model,
----@field budgets table? and these by budget.lua.
+---@field traffic table<"a"|"b"|"out", number> The bytes that the kernel moves.
+---@field copying_s number The time of the repacking.
+---@field budgets table? Kept here by budget.lua.
 
----Views, operands and routes are worked out once for each problem.
----@type table<lunatile.Problem, table<string, any>>
-local known = setmetatable({}, { __mode = "k" })
-
----@param problem lunatile.Problem
----@param key string
----@param make function
----@param ... any
----@return any
-local function remembered(problem, key, make, ...)
-  local memory = known[problem] or {}
-  known[problem] = memory
-  memory[key] = memory[key] or make(...)
-  return memory[key]
-end
-
----@param problem lunatile.Problem
----@param swap boolean
----@return lunatile.HopperView
-function M.view(problem, swap)
-  local direct = remembered(problem, "direct", views.direct, problem)
-  return swap and remembered(problem, "swapped", views.swapped, direct) or direct
-end
+local COPY_SECONDS, COPY_BYTES_PER_SECOND = 2e-6, 2.85e12
 
 ---@param view lunatile.HopperView
 ---@param name "a"|"b"|"out"|"c"
@@ -62,13 +39,11 @@ function M.operand(view, name, packed)
   elseif name == "c" and given.c == given.out and not M.operand(view, "out", false).obstacle then
     return M.operand(view, "out", false)
   end
-  return remembered(view, name .. tostring(packed), function()
-    local element = assert(inputs_of(view))[name] or view.operands[name]:type()
-    if name == view.images then
-      return operands.images(view, element, packed)
-    end
-    return (packed and operands.packed or operands.in_place)(view, name --[[@as any]], element)
-  end)
+  local key, element = name .. tostring(packed), view.inputs[name] or given[name]:type()
+  view.known[key] = view.known[key]
+    or name == view.images and operands.images(view, element, packed)
+    or (packed and operands.packed or operands.in_place)(view, name --[[@as any]], element)
+  return view.known[key]
 end
 
 ---A staged block holds out's type, and c comes in through it.
@@ -94,23 +69,25 @@ end
 ---@param shares integer
 ---@return lunatile.HopperRoute|string route Or why there is none.
 local function make_route(view, repack, shares)
-  local packed = {}
-  for _, name in ipairs(repack) do
-    packed[name] = true
-  end
+  local packed = tables.set(table.concat(repack, " "))
   local route = {
-    view = view, inputs = assert(inputs_of(view)), shares = shares, workspace_bytes = 0.0,
+    view = view, inputs = view.inputs, shares = shares, traffic = {}, copying_s = 0,
     scalar_type = view.scalar_type, c = M.operand(view, "c", false),
   }
+  local workspace_bytes = 0.0
   for _, name in ipairs { "a", "b", "out" } do
     local operand = M.operand(view, name, packed[view.slots[name]] or false)
     if operand.obstacle and name ~= "out" then
       return ("TMA cannot read %s%s: %s"):format(view.slots[name],
         operand.packing and "" or " unless it is repacked", operand.obstacle)
     end
-    route[name] = operand
-    route.workspace_bytes = route.workspace_bytes
-      + workspace.rounded(operand.packing and operand.packing.bytes or 0)
+    route[name], route.traffic[name] = operand, view.bytes[name]
+    if operand.packing then
+      local bytes = operand.packing.bytes
+      route.copying_s = route.copying_s + COPY_SECONDS
+        + (view.bytes[name] + bytes) / COPY_BYTES_PER_SECOND
+      route.traffic[name], workspace_bytes = bytes, workspace_bytes + workspace.rounded(bytes)
+    end
   end
   if shares > 1 then
     if packed.out then
@@ -118,16 +95,16 @@ local function make_route(view, repack, shares)
     elseif (view.m + 0.0) * view.n * view.batch * shares > split_k.MOST_SUMS then
       return ("split-K has at most %d partial sums"):format(split_k.MOST_SUMS)
     end
-    local sum, contiguous = route.inputs.sum, matrices.fastest_mode(view.grouped.out)
-    local layout, bytes = split_k.layout(view, sum, shares)
-    route.out = operands.matrices(sum, matrices.padded(layout, contiguous), contiguous)
-    route.partial_sums = extent.high(route.out.memory:size())
+    local sum = view.inputs.sum
+    local _, bytes, padded = split_k.layout(view, sum, shares)
+    route.out = operands.matrices(sum, padded, (matrices.fastest_mode(view.grouped.out)))
+    route.partial_sums = extent.high(padded:size())
     route.c, route.scalar_type = route.out, sum == "i32" and "i64" or "f32"
-    route.workspace_bytes = route.workspace_bytes + workspace.rounded(bytes)
+    workspace_bytes = workspace_bytes + workspace.rounded(bytes)
   end
-  if route.workspace_bytes > 0 and route.workspace_bytes > workspace.limit(view) then
+  if workspace_bytes > 0 and workspace_bytes > workspace.limit(view) then
     return ("it needs %.0f bytes of workspace, and may have %.0f")
-      :format(route.workspace_bytes, workspace.limit(view))
+      :format(workspace_bytes, workspace.limit(view))
   end
   route.store, route.slow_store = store_of(route)
   return route
@@ -139,8 +116,9 @@ end
 ---@return lunatile.HopperRoute?
 ---@return string? why
 function M.of(view, repack, split)
-  local route =
-    remembered(view, table.concat(repack, " ") .. split, make_route, view, repack, split)
+  local key = table.concat(repack, " ") .. split
+  local route = view.known[key] or make_route(view, repack, split)
+  view.known[key] = route
   if type(route) == "string" then
     return nil, route
   end

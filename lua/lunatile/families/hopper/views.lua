@@ -2,7 +2,9 @@
 local args = require "lunatile.support.args"
 local fused = require "lunatile.families.fused"
 local lt = require "lunatile.algebra"
+local matrices = require "lunatile.families.common.matrices"
 local over_extents = require "lunatile.algebra.dynamic_layout"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -12,23 +14,10 @@ local M = {}
 ---@field bytes table<string, number> Of each operand.
 ---@field images "a"|"b"|nil The operand that is read through the windows of a convolution.
 ---@field direct lunatile.HopperView? What this is the transpose of.
+---@field inputs lunatile.HopperInputs
+---@field known table<string, any> Its transpose, operands and routes, once they are worked out.
 
 local LIKE_OUT = { "out", "c", table.unpack(fused.SIDE_TENSORS) }
-
----@param layout lunatile.Layout|lunatile.Composed
----@param change fun(modes: lunatile.Layout[]) Edits the list of the three modes.
----@return lunatile.Layout|lunatile.Composed
-local function with_modes(layout, change)
-  local inner = layout:inner()
-  local modes = { inner:mode(0), inner:mode(1), inner:mode(2) }
-  change(modes)
-  local changed = lt.make_layout(table.unpack(modes))
-  if layout == inner then
-    return changed
-  end
-  local outer, offset = (layout --[[@as lunatile.Composed]]):parts()
-  return lt.composed(outer, offset, changed)
-end
 
 ---The order of a mode's indices that brings its leaf of stride 1 to the front.
 ---@param mode lunatile.Layout
@@ -68,40 +57,28 @@ local function reorder(grouped, modes, rivals)
     if not walked then
       return
     end
-    reordered[name] = with_modes(grouped[name], function(list) list[mode + 1] = walked end)
+    local list = over_extents.modes(grouped[name])
+    list[mode + 1] = walked
+    reordered[name] = grouped[name]:with_inner(lt.make_layout(table.unpack(list)))
   end
   for name, layout in pairs(reordered) do
     grouped[name] = layout
   end
 end
 
----@param problem lunatile.Problem
----@return boolean
-local function has_windows(problem)
-  local conv = problem.conv
-  if not conv then
-    return false
-  end
-  for i, extent in ipairs(conv.window) do
-    if extent ~= 1 or conv.padding[i] > 0 then
-      return true
-    end
-  end
-  return false
-end
-
 ---The problem with its indices reordered, and each mode coalesced.
 ---@param problem lunatile.Problem
+---@param inputs lunatile.HopperInputs
 ---@return lunatile.HopperView
-function M.direct(problem)
-  local view = args.copy(problem, 1) --[[@as lunatile.HopperView]]
+function M.direct(problem, inputs)
   local grouped = args.copy(problem.grouped, 1)
-  view.grouped, view.slots = grouped, { a = "a", b = "b", out = "out" }
-  view.machine, view.bytes = problem.device:info(), {}
-  for name, spec in pairs((problem.highest or problem).operands) do
-    view.bytes[name] = (spec:layout():size() + 0.0) * lt.types[spec:type()].bytes
+  local view = tables.merged(problem, {
+    grouped = grouped, slots = { a = "a", b = "b", out = "out" }, machine = problem.device:info(),
+    bytes = matrices.bytes(problem), inputs = inputs, known = {},
+  })
+  for i, extent in ipairs(problem.conv and problem.conv.window or {}) do
+    view.images = (extent ~= 1 or problem.conv.padding[i] > 0) and "a" or view.images
   end
-  view.images = has_windows(problem) and "a" or nil
   if not view.images then
     for mode, input in pairs { [0] = "a", [1] = "b" } do
       local modes = { [input] = 0 }
@@ -121,22 +98,25 @@ function M.direct(problem)
   return view
 end
 
----The transposed product, in which b takes the side of the MMA that has 64 rows.
+---With `swap`, the transposed product, in which b takes the side of the MMA that has 64 rows.
 ---@param direct lunatile.HopperView
+---@param swap boolean
 ---@return lunatile.HopperView
-function M.swapped(direct)
-  local view = args.copy(direct, 1)
-  view.m, view.n, view.images, view.direct = direct.n, direct.m, direct.images and "b", direct
-  for _, key in ipairs { "operands", "grouped", "slots", "bytes" } do
-    view[key] = args.copy(direct[key], 1)
-    view[key].a, view[key].b = direct[key].b, direct[key].a
+function M.oriented(direct, swap)
+  if not swap or direct.known.swapped then
+    return swap and direct.known.swapped or direct
+  end
+  local view = tables.merged(direct,
+    { m = direct.n, n = direct.m, images = direct.images and "b", direct = direct, known = {} })
+  for _, key in ipairs { "operands", "grouped", "slots", "bytes", "inputs" } do
+    view[key] = tables.merged(direct[key], { a = direct[key].b, b = direct[key].a })
   end
   for _, name in ipairs(LIKE_OUT) do
-    view.grouped[name] = direct.grouped[name]
-      and with_modes(direct.grouped[name], function(modes)
-        modes[1], modes[2] = modes[2], modes[1]
-      end)
+    local layout = direct.grouped[name]
+    local modes = layout and over_extents.modes(layout)
+    view.grouped[name] = layout and layout:with_inner(lt.make_layout(modes[2], modes[1], modes[3]))
   end
+  direct.known.swapped = view
   return view
 end
 

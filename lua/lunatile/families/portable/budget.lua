@@ -1,12 +1,12 @@
 ---What a config of the portable kernel asks of threads, registers and shared memory, or why it
 ---cannot run. This is integer arithmetic only, since every candidate of every plan goes through it.
-local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
+local extent = require "lunatile.algebra.extent"
 local lt = require "lunatile.algebra"
-local matrices = require "lunatile.families.common.matrices"
 
 local M = {}
 
-local MOST_STAGES, MOST_THREADS, MOST_TILE = 8, 256, 256
+local MOST_STAGES, MOST_WARPS, MOST_TILE = 8, 8, 256
 local MOST_REGISTERS = 255
 local LOOP_REGISTERS = 32 -- Counters, addresses and what the epilogue keeps.
 local MOST_ROWS = 8 -- Each row that a thread gathers costs it registers.
@@ -38,14 +38,12 @@ local LINE_BYTES = 128
 ---@field resident integer Blocks on each SM.
 
 ---@param list any
----@param length integer
+---@param limits integer[]
 ---@return boolean
-local function powers_of_two(list, length)
-  local ok = type(list) == "table" and #args.sorted_keys(list) == length
-  for i = 1, length do
-    local value = ok and list[i]
-    ok = math.type(value) == "integer" and value > 0 and value <= MOST_TILE
-      and value & (value - 1) == 0
+local function powers_of_two(list, limits)
+  local ok = check.are_within(list, limits)
+  for i = 1, #limits do
+    ok = ok and list[i] & (list[i] - 1) == 0
   end
   return ok
 end
@@ -55,15 +53,14 @@ end
 ---@return string? why
 local function malformed(engine, config)
   local tile, warps = config.tile, config.warps
-  if not powers_of_two(tile, 3) then
+  if not powers_of_two(tile, { MOST_TILE, MOST_TILE, MOST_TILE }) then
     return ("tile must be three powers of two, each at most %d"):format(MOST_TILE)
-  elseif not powers_of_two(warps, 2) or 32 * warps[1] * warps[2] > MOST_THREADS then
-    return ("warps must be two powers of two, with a product of at most %d")
-      :format(MOST_THREADS // 32)
-  elseif math.type(config.stages) ~= "integer" or config.stages < 2
-    or config.stages > MOST_STAGES then
+  elseif not powers_of_two(warps, { MOST_WARPS, MOST_WARPS })
+    or warps[1] * warps[2] > MOST_WARPS then
+    return ("warps must be two powers of two, with a product of at most %d"):format(MOST_WARPS)
+  elseif not check.is_within(config.stages, 2, MOST_STAGES) then
     return ("stages must be an integer from 2 to %d"):format(MOST_STAGES)
-  elseif math.type(config.split) ~= "integer" or config.split < 1 then
+  elseif not check.is_within(config.split, 1, math.maxinteger) then
     return "split must be a positive integer"
   elseif tile[1] < engine.span[1] * warps[1] or tile[2] < engine.span[2] * warps[2] then
     return ("each warp needs at least %d by %d of the tile"):format(table.unpack(engine.span))
@@ -103,7 +100,7 @@ local function gather(engine, reach, element, shape, threads)
   -- Vectors on their way through registers take those. Beside MMAs, so do narrow or ragged copies.
   local held = counts[1] * counts[2]
   if not async then
-    held = held * matrices.ceil_div(vector * reach.bytes, 4) + 4
+    held = held * extent.ceil_div(vector * reach.bytes, 4) + 4
   elseif not engine.instruction or vector * reach.bytes == 16 and vector <= reach.vector then
     held = 0
   end

@@ -141,25 +141,25 @@ local function partial_problem(problem, sum, shares)
   }
 end
 
----@param problem lunatile.Problem
 ---@param setting lunatile.PortableSetting
 ---@param config lunatile.PortableConfig
 ---@return lunatile.Steps
-return function(problem, setting, config)
-  local engine, budget = setting.engine, assert(budget_of(setting, config))
+return function(setting, config)
+  local problem, engine = setting.problem, setting.engine
+  local budget = assert(budget_of(setting, config))
   local m, n, k = table.unpack(config.tile)
   local written = config.split > 1 and partial_problem(problem, engine.sum, config.split) or problem
   local reaches = { a = setting.a, b = setting.b }
   reaches.out = reach_of(written.operands.out, written.grouped.out)
   reaches.c = reach_of(written.operands.c, written.grouped.c, { along = reaches.out.along })
 
-  local atoms, params = {}, {}
+  local atoms, params = {}, fallback.slots(written, fused.SIDE_TENSORS)
   add_operand(atoms, setting, config, "a", budget.a)
   add_operand(atoms, setting, config, "b", budget.b)
   local shared_bytes
   atoms.Result, shared_bytes = result_of(engine, config, budget, reaches.out, reaches.c)
   local rows, columns, depth, batch = matrices.sizes(problem)
-  local share_depth = matrices.ceil_div(depth, k * config.split) * k
+  local share_depth = sizes.ceil_div(depth, k * config.split) * k
   local description = {
     name = "portable_gemm", file = "lunatile:portable_gemm.cu", atoms = atoms, params = params,
     types = { Sum = engine.sum, Output = reaches.out.type, Addend = reaches.c.type },
@@ -178,16 +178,11 @@ return function(problem, setting, config)
 
   local names = { "a", "b", "out", "c" }
   local fixed = {
-    rows = matrices.ceil_div(rows, m), columns = matrices.ceil_div(columns, n),
+    rows = sizes.ceil_div(rows, m), columns = sizes.ceil_div(columns, n),
     shares = config.split, share_depth = share_depth,
   }
   for i, name in ipairs(names) do
-    params[i] = fallback.tensor(written, name)
     params[i].align = reaches[name].ragged_vector * reaches[name].bytes
-  end
-  table.insert(params, { name = "alpha", type = written.scalar_type })
-  table.insert(params, { name = "beta", type = written.scalar_type })
-  for _, name in ipairs(names) do
     table.insert(params,
       { name = name .. "_layout", type = "layout", layout = reaches[name].layout })
   end

@@ -1,6 +1,5 @@
 ---The estimated time of a config of the portable kernel.
-local ceil_div = require("lunatile.families.common.matrices").ceil_div
-local lt = require "lunatile.algebra"
+local ceil_div = require("lunatile.algebra.extent").ceil_div
 
 local M = {}
 
@@ -24,38 +23,31 @@ local function gathering(reach, gather, warps)
 end
 
 ---The busiest SM's cycles, or the traffic to memory if that takes longer.
----@param problem lunatile.Problem
----@param rates lunatile.Rates
+---@param setting lunatile.PortableSetting
 ---@param cycles number
 ---@return number seconds
-local function with_memory(problem, rates, cycles)
-  local traffic = 0
-  for _, name in ipairs { "a", "b", "out" } do
-    local spec = (problem.highest or problem).operands[name]
-    traffic = traffic + (spec:layout():size() + 0.0) * lt.types[spec:type()].bytes
-  end
-  local compute, memory = cycles / rates.clock_hz, traffic / rates.memory_bytes_per_second
+local function with_memory(setting, cycles)
+  local compute = cycles / setting.rates.clock_hz
+  local memory = setting.traffic / setting.rates.memory_bytes_per_second
   return LAUNCH_SECONDS + math.max(compute, memory) + math.min(compute, memory) / 3
 end
 
 ---No config is estimated below this: the multiply-adds, shared evenly among the SMs.
----@param problem lunatile.Problem
 ---@param setting lunatile.PortableSetting
 ---@return number seconds
-function M.floor(problem, setting)
+function M.floor(setting)
+  local problem = setting.problem
   local products = 1.0 * problem.m * problem.n * problem.k * problem.batch
-  return with_memory(problem, setting.rates,
-    START_CYCLES + products / (setting.engine.rate * setting.limits.sms))
+  return with_memory(setting, START_CYCLES + products / (setting.engine.rate * setting.limits.sms))
 end
 
----@param problem lunatile.Problem
 ---@param setting lunatile.PortableSetting
 ---@param config lunatile.PortableConfig
 ---@param budget lunatile.PortableBudget
 ---@param blocks number
 ---@return number seconds
-function M.seconds(problem, setting, config, budget, blocks)
-  local engine, rates = setting.engine, setting.rates
+function M.seconds(setting, config, budget, blocks)
+  local problem, engine, rates = setting.problem, setting.engine, setting.rates
   local m, n, k = table.unpack(config.tile)
   local warps = budget.threads // 32
   local loading_a, issuing_a = gathering(setting.a, budget.a, warps)
@@ -82,7 +74,7 @@ function M.seconds(problem, setting, config, budget, blocks)
   local on_sm = math.ceil(blocks / setting.limits.sms)
   local ahead = budget.a.async and budget.b.async and config.stages - 1 or 1
   local alone = START_CYCLES + steps * math.max(step, LATENCY_CYCLES / ahead) + epilogue
-  return with_memory(problem, rates, math.max(math.ceil(on_sm / budget.resident) * alone,
+  return with_memory(setting, math.max(math.ceil(on_sm / budget.resident) * alone,
     START_CYCLES + on_sm * (steps * step + epilogue)))
 end
 

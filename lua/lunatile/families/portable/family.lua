@@ -1,12 +1,14 @@
 ---The form of mma_gemm and simt_gemm: one kernel, kernels/portable_gemm.cu, around either engine.
 local budget_of = require("lunatile.families.portable.budget").of
 local build = require "lunatile.families.portable.build"
-local ceil_div = require("lunatile.families.common.matrices").ceil_div
+local ceil_div = require("lunatile.algebra.extent").ceil_div
 local costs = require "lunatile.families.portable.cost"
+local gemm = require "lunatile.families.common.gemm"
+local matrices = require "lunatile.families.common.matrices"
 local rates = require "lunatile.families.common.rates"
 local reach_of = require("lunatile.families.portable.reach").of
 local split_k = require "lunatile.families.common.split_k"
-local termless = require "lunatile.families.common.termless"
+local tables = require "lunatile.support.tables"
 local workspace = require "lunatile.plan.workspace"
 
 ---Indices and block numbers are 32-bit, with room for the tiles that overhang.
@@ -35,31 +37,29 @@ local LEAST_SHARE_TILES = 4
 
 ---What a problem asks of the kernel, whatever the config.
 ---@class lunatile.PortableSetting
+---@field problem lunatile.Problem
 ---@field engine lunatile.PortableEngine
----@field a lunatile.Reach It is found once a config is needed, as are the next two.
+---@field a lunatile.Reach It is found when it is first read, as are the next two.
 ---@field b lunatile.Reach
 ---@field out lunatile.Reach
+---@field traffic number The bytes of those three.
 ---@field rates lunatile.Rates
 ---@field limits lunatile.DeviceInfo
 
 ---@param problem lunatile.Problem
----@param engine_of fun(problem: lunatile.Problem): lunatile.PortableEngine?, string?
----@return lunatile.PortableSetting?
----@return string? why
-local function setting_of(problem, engine_of)
-  local limits = problem.device:info()
-  if limits.kind == "cpu" then
-    return nil, "it needs a CUDA device"
-  elseif problem.k == 0 then
-    return nil, "K is 0, so there is nothing to multiply"
-  elseif math.max(problem.m, problem.n, problem.k, problem.batch) > MOST_EXTENT then
-    return nil, ("M, N, K and the batch must each be at most %d"):format(MOST_EXTENT)
+---@param engine lunatile.PortableEngine
+---@return lunatile.PortableSetting
+local function study(problem, engine)
+  local bytes = matrices.bytes(problem)
+  local function find_reach(setting, name)
+    setting[name] = reach_of(problem.operands[name], problem.grouped[name],
+      { bounds = (problem.padding or {})[name] })
+    return setting[name]
   end
-  local engine, why = engine_of(problem)
-  if not engine then
-    return nil, why
-  end
-  return { engine = engine, rates = rates.of(problem.device), limits = limits }
+  return setmetatable({
+    problem = problem, engine = engine, traffic = bytes.a + bytes.b + bytes.out,
+    rates = rates.of(problem.device), limits = problem.device:info(),
+  }, { __index = find_reach })
 end
 
 ---@param problem lunatile.Problem
@@ -70,13 +70,12 @@ local function tile_count(problem, config)
     * problem.batch
 end
 
----@param problem lunatile.Problem
 ---@param setting lunatile.PortableSetting
 ---@param config lunatile.PortableConfig
 ---@return number? seconds
 ---@return string? why
-local function cost(problem, setting, config)
-  local budget, why = budget_of(setting, config)
+local function cost(setting, config)
+  local problem, budget, why = setting.problem, budget_of(setting, config)
   if not budget then
     return nil, why
   end
@@ -101,16 +100,16 @@ local function cost(problem, setting, config)
     end
     reducing = split_k.cost(bytes)
   end
-  return costs.seconds(problem, setting, config, budget, blocks) + reducing
+  return costs.seconds(setting, config, budget, blocks) + reducing
 end
 
 ---As many slices of K as fill the GPU once and fit the workspace, with none of them empty.
----@param problem lunatile.Problem
 ---@param setting lunatile.PortableSetting
 ---@param config lunatile.PortableConfig
 ---@param resident integer
 ---@return integer
-local function useful_split(problem, setting, config, resident)
+local function useful_split(setting, config, resident)
+  local problem = setting.problem
   local k_tiles = ceil_div(problem.k, config.tile[3])
   local shares = math.min(setting.limits.sms * resident // tile_count(problem, config),
     k_tiles // LEAST_SHARE_TILES)
@@ -122,12 +121,11 @@ local function useful_split(problem, setting, config, resident)
   return shares < 2 and 1 or ceil_div(k_tiles, ceil_div(k_tiles, shares))
 end
 
----@param problem lunatile.Problem
 ---@param setting lunatile.PortableSetting
 ---@param shapes table[]
 ---@param fixed table
 ---@return lunatile.PortableConfig[]
-local function configs(problem, setting, shapes, fixed)
+local function configs(setting, shapes, fixed)
   local list, seen = {}, {}
   for _, shape in ipairs(shapes) do
     local config = {
@@ -139,12 +137,10 @@ local function configs(problem, setting, shapes, fixed)
       fixed.warps or table.concat(config.warps, " "), config.stages)
     if not seen[key] then
       seen[key], list[#list + 1] = true, config
-      local budget = not (fixed.split or problem.batch_invariant) and budget_of(setting, config)
-      local split = budget and useful_split(problem, setting, config, budget.resident) or 1
-      if split > 1 then
-        list[#list + 1] =
-          { tile = config.tile, warps = config.warps, stages = config.stages, split = split }
-      end
+      local budget = not (fixed.split or setting.problem.batch_invariant)
+        and budget_of(setting, config)
+      local split = budget and useful_split(setting, config, budget.resident) or 1
+      list[#list + 1] = split > 1 and tables.merged(config, { split = split }) or nil
     end
   end
   return list
@@ -156,34 +152,16 @@ end
 ---bytes of K, with its `warps` and `stages`.
 ---@return lunatile.Family
 return function(name, engine_of, shapes)
-  ---@type table<lunatile.Problem, lunatile.PortableSetting>
-  local settings = setmetatable({}, { __mode = "k" })
-  local function setting(problem)
-    local found = settings[problem] or assert(setting_of(problem, engine_of))
-    for _, operand in ipairs(found.out and {} or { "a", "b", "out" }) do
-      found[operand] = reach_of(problem.operands[operand], problem.grouped[operand],
-        { bounds = (problem.padding or {})[operand] })
-    end
-    settings[problem] = found
-    return found
-  end
-  return termless.admit {
+  return gemm {
     name = name,
-    operation = "contraction",
     options = { "tile", "warps", "stages", "split" },
-    handles = { padding = true, conjugate = true, fused = true, batch_invariant = true },
-    accepts = function(problem)
-      local found, why = setting_of(problem, engine_of)
-      settings[problem] = found
-      return found ~= nil, why
+    handles = {
+      padding = true, conjugate = true, fused = true, batch_invariant = true, extents = true,
+    },
+    most_extent = MOST_EXTENT, engine = engine_of, study = study, cost = cost, build = build,
+    configs = function(setting, fixed, _, rival_s)
+      return rival_s and costs.floor(setting) > rival_s and {}
+        or configs(setting, shapes[setting.engine.sum], fixed)
     end,
-    configs = function(problem, fixed, _, rival_s)
-      if rival_s and costs.floor(problem, settings[problem]) > rival_s then
-        return {}
-      end
-      return configs(problem, setting(problem), shapes[setting(problem).engine.sum], fixed)
-    end,
-    cost = function(problem, config) return cost(problem, setting(problem), config) end,
-    build = function(problem, config) return build(problem, setting(problem), config) end,
   }
 end
