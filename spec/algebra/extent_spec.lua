@@ -78,6 +78,7 @@ describe("an expression over extents", function()
       ["at least 1, not by m-1"] = function() return n // (m - 1) end,
       ["overflows"] = function() return m * (1 << 60) end,
       ["at: m must be an integer from 1 to 40"] = function() return (m + 1):at { m = 41 } end,
+      ["at: n must be a multiple of 8, got 9"] = function() return (n // 8):at { n = 9 } end,
       ["but m-1 may be 0"] = function() return lt.layout(m - 1) end,
     } do
       support.refuses(action, text)
@@ -146,6 +147,16 @@ describe("a layout over extents", function()
     assert.equal("((16,8),((m+15)//16,n//8)):((n,1),(16*n,8))",
       tostring(lt.zipped_divide(lt.row_major { m, n }, { 16, 8 })))
     assert.same({ lt.ceil_div(m, 16), n // 8, 3 }, lt.ceil_div({ m, n, 3 }, { 16, 8 }))
+  end)
+
+  it("joins layouts that are given as text, or composed", function()
+    local rows, swizzled = lt.layout(m, 8), lt.composed(lt.swizzle(1, 0, 2), 0, lt.layout(8))
+    assert.equal("(m,4):(8,2)", tostring(lt.make_layout(rows, "4:2")))
+    assert.equal("(4,m):(2,8)", tostring(lt.append("4:2", rows)))
+    assert.equal(swizzled:append(lt.layout(5, 8)), swizzled:append(rows):at { m = 5 })
+    assert.equal(rows, lt.layout(rows))
+    support.refuses(function() lt.flatten { m, { 2, n } } end, "argument 1 must be a layout")
+    support.refuses(function() rows:select_modes { m } end, "argument 2 must be fixed")
   end)
 
   it("is refused by name by the rest of the algebra, and by tensors", function()

@@ -241,6 +241,13 @@ describe("lt.operation", function()
     refuses(function() first { } end, "out must be a tensor")
   end)
 
+  it("frees the words of an operation that it replaces", function()
+    declare { name = "renamed", words = { "earlier" } }
+    declare { name = "renamed", words = { "later" } }
+    local successor = declare { name = "earlier" }
+    assert.equal(successor, requests.operation_of { "earlier" })
+  end)
+
   it("holds results to the declared tolerance, and to what the reference wrote", function()
     local out = cpu:tensor("f32", lt.layout(4)):fill(1.01)
     local function ones(t) t.out:fill(1) end

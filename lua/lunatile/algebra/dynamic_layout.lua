@@ -3,8 +3,9 @@
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local extent = require "lunatile.algebra.extent"
+local tables = require "lunatile.support.tables"
 
-local algebra, is_extent, largest = core.algebra, extent.is, extent.furthest
+local algebra, is_extent, largest, map = core.algebra, extent.is, extent.furthest, tables.map
 
 local M = {}
 
@@ -74,26 +75,6 @@ local function flatten(tuple, list)
   return list
 end
 
----@param list any[]
----@param change fun(item: any): any
----@return any[]
-local function map(list, change)
-  local changed = { table.unpack(list) }
-  for i = 1, #changed do
-    changed[i] = change(changed[i])
-  end
-  return changed
-end
-
----@param nesting lunatile.Shape
----@param extents lunatile.Size[]
----@param strides lunatile.Size[]
----@return lunatile.Layout
-local function at_largest(nesting, extents, strides)
-  local shape, stride = map(extents, largest), map(strides, largest)
-  return algebra.layout(nest(nesting, shape), (nest(nesting, stride)))
-end
-
 ---A layout with these leaves, which is an ordinary one if they are all integers.
 ---@param nesting lunatile.Shape
 ---@param extents lunatile.Size[]
@@ -119,10 +100,12 @@ local with_leaves = M.with_leaves
 ---@param value T
 ---@return T
 function M.highest(value)
-  local class = args.class(value)
-  args.expect(extent.is(value) or M.is(value) or math.type(value) == "integer" or class == "Layout"
-    or class == "Composed", value, "highest: the argument", "a size or a layout")
-  return M.is(value) and value.highest or extent.high(value)
+  if M.is(value) then
+    return (value --[[@as lunatile.DynamicLayout]]).highest
+  end
+  args.expect(is_extent(value) or math.type(value) == "integer" or args.is_layout(value), value,
+    "highest: the argument", "a size or a layout")
+  return extent.high(value)
 end
 
 ---The layout with each variable replaced by what `replace` gives for it.
@@ -188,7 +171,9 @@ local function make(shape, stride, backwards)
   return layout
 end
 
-function operations.layout(shape, stride) return make(shape, stride, false) end
+function operations.layout(shape, stride)
+  return M.is(shape) and stride == nil and shape or make(shape, stride, false)
+end
 
 function operations.col_major(shape) return make(shape, nil, false) end
 
@@ -286,14 +271,30 @@ end
 -- Picking, permuting and merging modes. These only move leaves, so C does them, on layouts whose
 -- strides number the leaves.
 
+---@param value any
+---@return any value The same, or the layout that it spells.
+local function parsed(value) return type(value) == "string" and algebra.layout(value) or value end
+
+---@param value any
+---@return boolean
+local function is_plain(value)
+  return M.is(value) and not value.outer or args.class(value) == "Layout"
+end
+
 for _, name in ipairs {
   "mode", "select_modes", "take", "group", "flatten", "unflatten", "append", "prepend",
-  "make_layout",
 } do
-  operations[name] = function(...)
-    local given, extents, strides = table.pack(...), {}, {}
+  operations[name] = function(layout, ...)
+    layout = parsed(layout)
+    if not is_plain(layout) then
+      args.expect(M.is(layout) or args.is_layout(layout), layout,
+        name .. ": over extents, argument 1", "a layout")
+      return layout:with_inner(algebra[name](layout:inner(), ...))
+    end
+    local given, extents, strides = table.pack(layout, ...), {}, {}
     for i, value in ipairs(given) do
-      if M.is(value) and not value.outer or args.class(value) == "Layout" then
+      value = parsed(value)
+      if is_plain(value) then
         local own_extents, own_strides = value:leaves()
         local nesting, ones, numbers = M.highest(value):shape(), {}, {}
         for leaf, size in ipairs(own_extents) do
@@ -301,10 +302,8 @@ for _, name in ipairs {
           extents[#extents + 1], strides[#strides + 1] = size, own_strides[leaf]
         end
         given[i] = algebra.layout(nest(nesting, ones), (nest(nesting, numbers)))
-      elseif M.is(value) and i == 1 and name ~= "make_layout" then
-        return value:with_inner(algebra[name](value:inner(), select(2, ...)))
-      else
-        args.expect(not getmetatable(value) or not getmetatable(value).over_extents, value,
+      elseif type(value) == "table" then
+        args.expect(not M.is(value) and not map(flatten(value, {}), is_extent)[1], value,
           ("%s: argument %d"):format(name, i), "fixed, or a plain layout")
       end
     end
@@ -317,7 +316,7 @@ end
 
 -- Planning mostly takes single modes apart and joins them again, so these cases skip the numbering.
 
-local pick_mode, join_modes = operations.mode, operations.make_layout
+local pick_mode = operations.mode
 
 function operations.mode(layout, index, ...)
   if math.type(index) ~= "integer" or ... ~= nil or not M.is(layout) then
@@ -338,12 +337,10 @@ end
 function operations.make_layout(...)
   local modes, nesting, extents, strides = { ... }, {}, {}, {}
   for i = 1, select("#", ...) do
-    local mode = modes[i]
-    if not (M.is(mode) and not mode.outer or args.class(mode) == "Layout") then
-      return join_modes(...)
-    end
+    local mode = parsed(modes[i])
+    args.expect(is_plain(mode), mode, "make_layout: argument " .. i, "a plain layout")
     local own_extents, own_strides = mode:leaves()
-    nesting[i] = M.is(mode) and mode.nesting or mode:shape()
+    modes[i], nesting[i] = mode, M.is(mode) and mode.nesting or mode:shape()
     table.move(own_extents, 1, #own_extents, #extents + 1, extents)
     table.move(own_strides, 1, #own_strides, #strides + 1, strides)
   end
@@ -367,10 +364,9 @@ end
 ---@return lunatile.SizedLayout
 local function by_mode(layout, list, change)
   args.expect(#list <= layout:rank(), list, "a list over the modes", "no longer than their number")
-  local modes = {}
-  for i = 1, layout:rank() do
-    modes[i] = layout:inner():mode(i - 1)
-    modes[i] = list[i] and change(modes[i], list[i]) or modes[i]
+  local modes = M.modes(layout)
+  for i, entry in ipairs(list) do
+    modes[i] = change(modes[i], entry)
   end
   return layout:with_inner(algebra.make_layout(table.unpack(modes)))
 end
@@ -445,8 +441,8 @@ function operations.logical_divide(layout, tile)
     return by_mode(layout, tile, algebra.logical_divide)
   end
   local extents, strides = layout:coalesce():leaves()
-  local front =
-    take_front(extents, strides, args.integer(tile, "a divide: over extents, each entry of the tile", 1))
+  local front = take_front(extents, strides,
+    args.integer(tile, "a divide: over extents, each entry of the tile", 1))
   if not front then
     args.fail("a tile of %d does not divide %s evenly at every launch", tile, layout)
   end
@@ -466,14 +462,11 @@ function operations.zipped_divide(layout, tile)
   return layout:with_inner(algebra.make_layout(algebra.make_layout(table.unpack(tiles)), rests))
 end
 
-for name, first_opened in pairs { tiled_divide = 1, flat_divide = 0 } do
+for name, first_opened in pairs { tiled_divide = false, flat_divide = true } do
   operations[name] = function(layout, tile)
-    local zipped, modes = algebra.zipped_divide(layout:inner(), tile), {}
-    for half = 0, 1 do
-      for i = 0, half < first_opened and 0 or zipped:mode(half):rank() - 1 do
-        modes[#modes + 1] = half < first_opened and zipped:mode(half) or zipped:mode(half, i)
-      end
-    end
+    local halves = M.modes(algebra.zipped_divide(layout:inner(), tile))
+    local first = first_opened and M.modes(halves[1]) or { halves[1] }
+    local modes = args.joined(first, M.modes(halves[2]))
     return layout:with_inner(algebra.make_layout(table.unpack(modes)))
   end
 end
@@ -523,9 +516,10 @@ end
 
 function metatable.__index(layout, key)
   if key == "highest" then
-    return rawset(layout, key, at_largest(layout.nesting, layout.extents, layout.strides)).highest
+    local shape, stride = map(layout.extents, largest), map(layout.strides, largest)
+    rawset(layout, key, algebra.layout(nest(layout.nesting, shape), (nest(layout.nesting, stride))))
   end
-  return methods[key]
+  return rawget(layout, key) or methods[key]
 end
 
 function metatable.__call() dispatch "eval" end

@@ -19,11 +19,11 @@ local M = {}
 ---@field is_part boolean? Its range is one that a dynamic plan has cut from a larger one.
 ---@field low integer No launch gives it a lower value.
 ---@field high integer
----@field postfix (integer|string|lunatile.Extent)[] For C to evaluate.
+---@field postfix (integer|string|lunatile.Extent)[]? For C to evaluate. It is made on first use.
 ---@field package key string
 ---@field package divisor integer
 ---@field package terms table<lunatile.Product, integer> With their coefficients, none of them 0.
----@field package operation {name: string, [integer]: lunatile.Size}? Unless it is a sum or variable.
+---@field package operation {name: string, [integer]: lunatile.Size}? Unless a sum or a variable.
 ---@operator add(lunatile.Size): lunatile.Size
 ---@operator sub(lunatile.Size): lunatile.Size
 ---@operator mul(lunatile.Size): lunatile.Size
@@ -229,7 +229,7 @@ function metatable.__unm(a) return a * -1 end
 function metatable.__sub(a, b) return a + operand(b) * -1 end
 
 ---@param product lunatile.Product
----@param divisor lunatile.Product
+---@param divisor lunatile.Product|any
 ---@return lunatile.Product? quotient If the divisor's factors are among the product's.
 local function without(product, divisor)
   local left, at = {}, 1
@@ -367,7 +367,11 @@ end
 function M.values(values)
   args.expect(type(values) == "table", values, "at: the extents", "a table such as {m = 5}")
   return function(variable)
-    return args.integer(values[variable.name], "at: " .. variable.name, variable.low, variable.high)
+    local value = args.integer(values[variable.name], "at: " .. variable.name, variable.low,
+      variable.high)
+    args.expect(value % variable.step == 0, value, "at: " .. variable.name,
+      "a multiple of " .. variable.step)
+    return value
   end
 end
 
@@ -453,24 +457,14 @@ end
 ---@param lowest integer
 ---@param highest integer
 ---@param step integer
----@param is_part boolean?
+---@param is_part boolean? Whether a dynamic plan has cut this range from a larger one.
 ---@return lunatile.Extent
-local function variable(name, lowest, highest, step, is_part)
+function M.variable(name, lowest, highest, step, is_part)
   return factor_of {
     key = ("<%s %d %d %d %s>"):format(name, lowest, highest, step, is_part), name = name,
     low = lowest, high = highest, step = step, is_part = is_part,
     divisor = lowest == highest and lowest or step,
   }
-end
-
----The same variable, in a part of its range.
----@param whole lunatile.Extent
----@param lowest integer
----@param highest integer
----@param step integer
----@return lunatile.Extent
-function M.part(whole, lowest, highest, step)
-  return variable(whole.name, lowest, highest, step, true)
 end
 
 local MOST_NAME_BYTES = 63
@@ -491,7 +485,7 @@ function M.new(name, lowest, highest, options)
     args.fail("%s: the lowest and highest extents, %d and %d, must be multiples of the step, %d",
       name, lowest, highest, step)
   end
-  return variable(name, lowest, highest, step)
+  return M.variable(name, lowest, highest, step)
 end
 
 return M

@@ -1,6 +1,7 @@
 ---Descriptions: plans as data, with nothing compiled yet. kernel/link.lua makes them plans.
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 
 local M = {}
 
@@ -18,29 +19,25 @@ local M = {}
 ---@field [2] table<string, string|number|number[]|false>? What each of its slots is given.
 
 ---@class lunatile.Description
----@field kind "launch"|"sequence"|"choice"|"step"|"linked"
 ---@field device lunatile.Device
 ---@field slots lunatile.Slot[] As declared, so their layouts may be over extents.
 ---@field calls lunatile.DescribedCall[]
 ---@field notes lunatile.Notes
+---@field make (fun(calls: lunatile.Call[]): lunatile.Plan)? Given its calls, once they are linked.
 ---@field kernel lunatile.Kernel? Of a launch.
 ---@field geometry lunatile.Geometry? Of a launch.
----@field arguments any[]? Of a launch or a step.
 ---@field scratch lunatile.Slot[]? Of a sequence.
----@field maker string? Of a step.
 ---@field workspace_limit {bytes: number, family: string}? A plan that needs more is refused.
 ---@field plan lunatile.Plan? Once it is linked.
 local metatable = { __name = "lunatile.Description" }
 
----@param kind string
 ---@param device lunatile.Device
 ---@param slots lunatile.Slot[]
----@param calls table[]
----@param description table The fields of its kind.
+---@param calls table[] Each may start with anything that has a description.
+---@param make function?
 ---@return lunatile.Description
-local function new(kind, device, slots, calls, description)
-  description.kind, description.device, description.slots = kind, device, slots
-  description.calls, description.notes = {}, {}
+function M.new(device, slots, calls, make)
+  local description = { device = device, slots = slots, calls = {}, notes = {}, make = make }
   for i, call in ipairs(calls) do
     description.calls[i] = args.copy(call, 3)
     description.calls[i][1] = M.of(call[1])
@@ -53,53 +50,40 @@ end
 ---@return lunatile.Description?
 function M.of(value)
   local class = args.class(value)
-  if class == "Plan" then
-    return core.notes(value).description
-      or new("linked", value:device(), value:slots(), {}, { plan = value })
+  if class == "Plan" and not core.notes(value).description then
+    local linked = M.new(value:device(), value:slots(), {})
+    linked.plan = value
+    return linked
   end
-  return class == "PendingPlan" and value.description or class == "Description" and value or nil
+  return class == "Plan" and core.notes(value).description
+    or class == "PendingPlan" and value.description or class == "Description" and value or nil
 end
 
----One launch, with the arguments of core.kernel_plan.
----@param kernel lunatile.Kernel
----@param geometry lunatile.Geometry
----@param slots lunatile.Slot[]
----@param arguments lunatile.KernelArgument[]
----@return lunatile.Description
-function M.launch(kernel, geometry, slots, arguments)
-  return new("launch", kernel.device, slots, {},
-    { kernel = kernel, geometry = geometry, arguments = arguments })
-end
-
----As core.sequence, but a call may start with anything that has a description.
 ---@param device lunatile.Device
 ---@param slots lunatile.Slot[]
 ---@param scratch lunatile.Slot[]
 ---@param calls table[]
----@return lunatile.Description
+---@return lunatile.Description description Of core.sequence.
 function M.sequence(device, slots, scratch, calls)
-  return new("sequence", device, slots, calls, { scratch = args.copy(scratch, 2) })
+  scratch = args.copy(scratch, 2)
+  local description = M.new(device, slots, calls, function(linked)
+    local largest = args.copy(scratch, 2)
+    for _, slot in ipairs(largest) do
+      slot.layout = over_extents.is(slot.layout) and over_extents.highest(slot.layout)
+        or slot.layout
+    end
+    return core.sequence(device, slots, largest, linked)
+  end)
+  description.scratch = scratch
+  return description
 end
 
----As core.choice, but a call may start with anything that has a description.
 ---@param device lunatile.Device
 ---@param slots lunatile.Slot[]
 ---@param calls table[]
----@return lunatile.Description
+---@return lunatile.Description description Of core.choice.
 function M.choice(device, slots, calls)
-  return new("choice", device, slots, calls, {})
-end
-
----A step that C implements: `core[maker](device, slots, arguments..., inner)`.
----@param maker string
----@param device lunatile.Device
----@param slots lunatile.Slot[]
----@param arguments any[]
----@param inner (lunatile.Description|lunatile.Plan)? A plan that the step launches.
----@return lunatile.Description
-function M.step(maker, device, slots, arguments, inner)
-  return new("step", device, slots, { inner and { inner } },
-    { maker = maker, arguments = arguments })
+  return M.new(device, slots, calls, function(linked) return core.choice(device, slots, linked) end)
 end
 
 ---The kernels that the descriptions launch, in order. Those with one `identity` are compiled once.

@@ -4,12 +4,12 @@ local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local descriptions = require "lunatile.kernel.description"
 local files = require "lunatile.kernel.files"
-local geometries = require "lunatile.kernel.geometry"
 local headers = require "lunatile.kernel.headers"
 local lazy = require "lunatile.support.lazy"
 local link = require "lunatile.kernel.link"
 local modules = require "lunatile.kernel.module"
 local params = require "lunatile.kernel.params"
+local tables = require "lunatile.support.tables"
 local partitions = lazy "lunatile.kernel.partitions"
 local source = require "lunatile.kernel.source"
 
@@ -71,25 +71,21 @@ local function new(device, description)
       .. 'lt.device "emulator" runs it without a GPU', name, device)
   end
 
-  local options = {}
-  for i, option in ipairs(check.list(description.options, "kernel: options")) do
-    options[i] = check.text(option, ("kernel: options[%d]"):format(i))
+  local options = args.copy(check.list(description.options, "kernel: options"), 1)
+  for i, option in ipairs(options) do
+    check.text(option, ("kernel: options[%d]"):format(i))
   end
   local main = files.main(description)
   local tiling = description.partitions ~= nil
     and partitions.read(description, device) or nil
   local declared = params.read(tiling and tiling.params or description.params,
     tiling and tiling.arguments or {})
-  local param_names = {}
-  for i, param in ipairs(declared.list) do
-    param_names[i] = param.name
-  end
   local request = {
     name = name,
     text = source.assemble(description, main, declared.list, tiling and tiling.code or {}),
     written = main.text,
     headers = files.headers(description.headers),
-    params = param_names,
+    params = tables.map(declared.list, function(param) return param.name end),
     foreign = tiling and tiling.foreign or {},
     options = options,
     folder = main.folder,
@@ -107,8 +103,7 @@ end
 ---@param geometry any
 ---@return lunatile.Geometry
 local function complete(kernel, geometry)
-  return kernel.members and partitions.geometry(kernel.members, geometry)
-    or geometry
+  return kernel.members and partitions.geometry(kernel.members, geometry) or geometry
 end
 
 ---@param kernel lunatile.Kernel
@@ -116,9 +111,13 @@ end
 ---@param fixed any
 ---@return lunatile.Description
 local function describe(kernel, geometry, fixed)
-  geometry = complete(kernel, geometry)
+  geometry = args.copy(complete(kernel, geometry), 2)
   args.expect(type(geometry) == "table", geometry, "the geometry", "a table")
-  return descriptions.launch(kernel, args.copy(geometry, 2), params.bind(kernel.params, fixed))
+  local slots, arguments = params.bind(kernel.params, fixed)
+  local launch = descriptions.new(kernel.device, slots, {},
+    function() return core.kernel_plan(kernel.module.loaded, geometry, slots, arguments) end)
+  launch.kernel, launch.geometry = kernel, geometry
+  return launch
 end
 
 ---A plan that launches the kernel once. Its slots are the tensors and the scalars not fixed.
@@ -129,13 +128,43 @@ function Kernel:plan(geometry, fixed)
   return link.offer(describe(self, geometry, fixed))
 end
 
+---@class lunatile.LaunchGeometry: lunatile.Geometry
+---@field stream lunatile.Stream?
+
+local check_geometry = args.options("kernel:launch",
+  { "grid", "block", "cluster", "smem", "programmatic", "persistent", "stream" })
+
+---Allocates nothing, because every launch asks.
+---@param kept any
+---@param given any
+---@param ignored string?
+---@return boolean
+local function equal_tables(kept, given, ignored)
+  if type(kept) ~= "table" or type(given) ~= "table" then
+    return false
+  end
+  for key, value in next, kept do
+    if given[key] ~= value and not equal_tables(value, given[key]) then
+      return false
+    end
+  end
+  for key in next, given do
+    if kept[key] == nil and key ~= ignored then
+      return false
+    end
+  end
+  return true
+end
+
 ---Queues the kernel. The plan behind it is kept for as long as the geometry stays the same.
 ---@param geometry lunatile.LaunchGeometry
 ---@param ... lunatile.Tensor|number|number[]|nil One for each slot, in order.
 function Kernel:launch(geometry, ...)
-  if not geometries.unchanged(self.last_geometry, geometry) then
-    local snapshot = geometries.snapshot(geometry)
-    self.last_plan, self.last_geometry = link.plan(describe(self, snapshot)), snapshot
+  if not equal_tables(self.last_geometry, geometry, "stream") then
+    args.expect(type(geometry) == "table", geometry, "kernel:launch: the geometry", "a table")
+    local kept = args.copy(check_geometry(geometry), 2)
+    kept.stream = nil
+    self.last_plan, self.last_geometry = link.plan(describe(self, kept)), kept
   end
   self.last_plan { stream = geometry.stream, ... }
 end
@@ -156,7 +185,7 @@ end
 ---The PTX that the text compiles to. Asking for it compiles again, unless it is in the cache.
 ---@return string
 function Kernel:ptx()
-  return modules.ptx(self.device, self.request)
+  return modules.ptx(self)
 end
 
 ---On the emulator, what ptxas reports is compiled only when it is read.
@@ -165,7 +194,8 @@ function Kernel:info()
   local module = module_of(self)
   local info = { name = self.request.name, cached = self.cached }
   local function fill()
-    for key, value in pairs(modules.report(self.device, self.request, module)) do
+    module.report = module.report or modules.assemble(self)
+    for key, value in pairs(module.report) do
       rawset(info, key, value)
     end
     return setmetatable(info, nil)

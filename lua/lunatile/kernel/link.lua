@@ -8,28 +8,6 @@ local over_extents = require "lunatile.algebra.dynamic_layout"
 
 local M = {}
 
----@param description lunatile.Description
----@param calls lunatile.Call[] Its own, linked.
----@return lunatile.Plan
-local function make(description, calls)
-  local kind, device, slots = description.kind, description.device, description.slots
-  if kind == "launch" then
-    return core.kernel_plan(description.kernel.module.loaded, description.geometry, slots,
-      description.arguments)
-  elseif kind == "sequence" then
-    local scratch = args.copy(description.scratch, 2)
-    for _, slot in ipairs(scratch) do
-      slot.layout = over_extents.is(slot.layout) and slot.layout.highest or slot.layout
-    end
-    return core.sequence(device, slots, scratch, calls)
-  elseif kind == "choice" then
-    return core.choice(device, slots, calls)
-  end
-  local arguments = { table.unpack(description.arguments) }
-  arguments[#arguments + 1] = calls[1] and calls[1][1]
-  return core[description.maker](device, slots, table.unpack(arguments))
-end
-
 ---A step's extent is its caller's of the same name. If there is none, it is what the step's tensors
 ---have in that mode, provided that this explains their layouts.
 ---@param caller lunatile.Description
@@ -37,7 +15,7 @@ end
 ---@return table<string, string|integer>
 local function extents_given(caller, call)
   local layouts, own, found = {}, {}, {}
-  for _, slot in ipairs(args.joined(caller.slots, caller.scratch or {})) do
+  for _, slot in ipairs(args.joined(caller.slots, caller.scratch)) do
     layouts[slot.name] = slot.layout
     over_extents.variables(slot.layout, own)
   end
@@ -47,11 +25,10 @@ local function extents_given(caller, call)
   end
   for _, slot in ipairs(is_foreign and call[1].slots or {}) do
     local wanted, given = slot.layout, layouts[(call[2] or {})[slot.name] or slot.name]
-    if over_extents.is(wanted) and given and given:rank() == wanted:rank() then
-      local sizes, by_mode = {}, {}
-      for mode = 0, wanted:rank() - 1 do
-        local size = wanted:inner():mode(mode):size()
-        sizes[size], by_mode[mode + 1] = given:inner():mode(mode):size(), 1
+    if wanted and over_extents.is(wanted) and given and given:rank() == wanted:rank() then
+      local sizes, by_mode, given_sizes = {}, {}, over_extents.sizes(given)
+      for i, size in ipairs(over_extents.sizes(wanted)) do
+        sizes[size], by_mode[i] = given_sizes[i], 1
       end
       local view = over_extents.substitute(wanted, function(x) return sizes[x] or x end)
       local fits = view:coalesce(by_mode) == given:coalesce(by_mode)
@@ -78,11 +55,11 @@ local function link(description, failures)
   for i, call in ipairs(description.calls) do
     calls[i] = args.copy(call, 1)
     calls[i][1] = link(call[1], failures)
-    if description.kind == "sequence" and next(calls[i][1]:extents()) then
+    if description.scratch and next(calls[i][1]:extents()) then
       calls[i][2], calls[i][3] = call[2] or {}, extents_given(description, call)
     end
   end
-  local plan = make(description, calls)
+  local plan = description.make(calls)
   if limit and plan:workspace_bytes() > limit.bytes then
     args.fail("%s cannot run this request: it needs %d bytes of workspace, past the limit of %.0f",
       limit.family, plan:workspace_bytes(), limit.bytes)

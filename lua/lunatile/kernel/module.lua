@@ -4,6 +4,7 @@ local core = require "lunatile.core"
 local devices = require "lunatile.tensor.device"
 local new_cache = require "lunatile.support.cache"
 local parameter_names = require "lunatile.kernel.parameter_names"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -24,23 +25,15 @@ local CACHED_MODULES = 256
 ---@type table<lunatile.Device, lunatile.Cache>
 local loaded_modules = setmetatable({}, { __mode = "k" })
 
----@param found any
----@param name string
-local function expect_entry(found, name)
-  if not found then
-    args.fail('kernel %s must be defined as extern "C" __global__', name)
-  end
-end
-
 ---Reads ptxas's report on one kernel, which lasts until its report on the next.
----@param log string
 ---@param name string
----@return lunatile.KernelStatistics
+---@return lunatile.KernelStatistics?
 local function read_statistics(log, name)
   local heading = "Compiling entry function '"
   local _, first = log:find(heading .. name .. "'", 1, true)
-  expect_entry(first, name)
-  ---@cast first -nil
+  if not first then
+    return nil
+  end
   local report = log:sub(first, log:find(heading, first, true))
   ---@param pattern string
   ---@return integer
@@ -78,20 +71,6 @@ local function misuse(log)
   end
 end
 
----@param name string
----@param log string
-local function reject(name, log)
-  local cause, summary = "does not compile", misuse(log)
-  -- Line 1 of the checks that follow the source takes the kernel's address.
-  local line = ("\n" .. log):match("\nparams of " .. name .. "%((%d+)%): error")
-  if line and log:find("): error", 1, true) > log:find("params of " .. name, 1, true) then
-    cause = line == "1" and "is not defined by its source as one plain function"
-      or "does not match its params"
-  end
-  args.fail("kernel %s %s:%s\n%s", name, cause, summary and " " .. summary or "",
-    log:match "^(.*%S)" or log)
-end
-
 ---@class lunatile.ModuleRequest
 ---@field name string
 ---@field text string Names the kernel, so equal texts have equal names.
@@ -111,58 +90,54 @@ function M.identity(request)
     table.concat(request.headers, "\0"), request.text }, "\0")
 end
 
----@param request lunatile.ModuleRequest
+---Raises if the compiler gave its log in place of a cubin.
+---@param name string
 ---@param outcome lunatile.Cubin|string
 ---@return lunatile.Cubin
-local function accepted(request, outcome)
+local function accepted(name, outcome)
   if type(outcome) == "string" then
-    reject(request.name, outcome)
+    local log, cause, summary = outcome, "does not compile", misuse(outcome)
+    -- Line 1 of the checks that follow the source takes the kernel's address.
+    local line = ("\n" .. log):match("\nparams of " .. name .. "%((%d+)%): error")
+    if line and log:find("): error", 1, true) > log:find("params of " .. name, 1, true) then
+      cause = line == "1" and "is not defined by its source as one plain function"
+        or "does not match its params"
+    end
+    args.fail("kernel %s %s:%s\n%s", name, cause, summary and " " .. summary or "",
+      log:match "^(.*%S)" or log)
   end
   return outcome --[[@as lunatile.Cubin]]
 end
 
----What ptxas makes of the kernel for the GPU that an emulator stands for. Raises if it rejects it.
----@param emulator lunatile.Device
----@param request lunatile.ModuleRequest
----@return lunatile.KernelStatistics
-local function assemble(emulator, request)
-  local offline = devices.device { arch = emulator:info().arch }
-  return read_statistics(accepted(request, core.compile(offline, { request })[1]).log, request.name)
-end
-
----The emulator runs no ptxas, whose word on a kernel that it refuses too is the one to give.
----@param emulator lunatile.Device
----@param request lunatile.ModuleRequest
----@param ptx string
----@return lunatile.Module
-local function load_ptx(emulator, request, ptx)
-  expect_entry(ptx:find(".entry " .. request.name .. "(", 1, true), request.name)
-  parameter_names.check(request)
-  local ok, loaded = args.try(core.load_kernel, emulator, ptx, request.name)
-  if not ok then
-    assemble(emulator, request)
-    error(loaded, 0)
-  end
-  return { loaded = loaded }
+---What ptxas makes of a kernel for the GPU that its emulator stands for. Raises if it rejects it.
+---@param kernel lunatile.Kernel
+---@return lunatile.KernelStatistics?
+function M.assemble(kernel)
+  local offline, name = devices.device { arch = kernel.device:info().arch }, kernel.request.name
+  return read_statistics(accepted(name, core.compile(offline, { kernel.request })[1]).log, name)
 end
 
 ---@param kernel lunatile.Kernel
 ---@param outcome lunatile.Cubin|string
 local function load(kernel, outcome)
-  local device, request = kernel.device, kernel.request
-  local cubin = accepted(request, outcome)
-  local module
-  if device:info().kind == "emulator" then
-    module = load_ptx(device, request, cubin.image)
-  else
-    local report = read_statistics(cubin.log, request.name)
-    parameter_names.check(request)
-    module = { loaded = core.load_kernel(device, cubin.image, request.name), report = report }
+  local device, name = kernel.device, kernel.request.name
+  local cubin, is_emulated = accepted(name, outcome), device:info().kind == "emulator"
+  local report = not is_emulated and read_statistics(cubin.log, name) or nil
+  if not (report or is_emulated and cubin.image:find(".entry " .. name .. "(", 1, true)) then
+    args.fail('kernel %s must be defined as extern "C" __global__', name)
   end
+  parameter_names.check(kernel.request)
+  local ok, loaded = args.try(core.load_kernel, device, cubin.image, name)
+  if not ok then
+    if is_emulated then -- It runs no ptxas, whose word on a kernel that it refuses too comes first.
+      M.assemble(kernel)
+    end
+    error(loaded, 0)
+  end
+  kernel.module, kernel.cached = { loaded = loaded, report = report }, cubin.cached
   if cubin.self_contained then
-    loaded_modules[device]:put(kernel.identity, module)
+    loaded_modules[device]:put(kernel.identity, kernel.module)
   end
-  kernel.module, kernel.cached = module, cubin.cached
 end
 
 ---Whether a kernel has its `module`, which it gets if its device remembers one.
@@ -201,21 +176,11 @@ function M.load_all(kernels)
   return failures
 end
 
----@param device lunatile.Device
----@param request lunatile.ModuleRequest
----@param module lunatile.Module
----@return lunatile.KernelStatistics
-function M.report(device, request, module)
-  module.report = module.report or assemble(device, request)
-  return module.report
-end
-
----@param device lunatile.Device
----@param request lunatile.ModuleRequest
+---@param kernel lunatile.Kernel
 ---@return string
-function M.ptx(device, request)
-  local as_ptx = setmetatable({ ptx = true }, { __index = request })
-  return accepted(request, core.compile(device, { as_ptx })[1]).image:match "^[^\0]*"
+function M.ptx(kernel)
+  local request = tables.merged(kernel.request, { ptx = true })
+  return accepted(request.name, core.compile(kernel.device, { request })[1]).image:match "^[^\0]*"
 end
 
 return M

@@ -5,6 +5,7 @@ local core = require "lunatile.core"
 local extent = require "lunatile.algebra.extent"
 local over_extents = require "lunatile.algebra.dynamic_layout"
 local runtime_layout = require "lunatile.tiling.runtime_layout"
+local tables = require "lunatile.support.tables"
 local tensor_maps = require "lunatile.tiling.tma"
 
 local M = {}
@@ -42,16 +43,6 @@ end
 ---@param given table
 ---@param what string
 ---@return lunatile.Param
-local function read_layout(given, what)
-  check_keys.layout(given)
-  local cuda_type, bytes, patches = runtime_layout.pack(layout_of(given, what))
-  return { name = given.name, kind = "layout", type = cuda_type,
-    argument = { bytes = bytes, patches = patches } }
-end
-
----@param given table
----@param what string
----@return lunatile.Param
 ---@return table slot
 local function read_scalar(given, what)
   check_keys.scalar(given)
@@ -60,7 +51,7 @@ local function read_scalar(given, what)
     local value = given[key]
     if value ~= nil then
       core.encode(given.type, value, ("the %s of %s"):format(key, what))
-      slot[key] = type(value) == "table" and table.move(value, 1, 2, 1, {}) or value
+      slot[key] = type(value) == "table" and { value[1], value[2] } or value
     end
   end
   return { name = given.name, kind = "scalar", type = given.type, argument = { slot = slot.name } },
@@ -85,14 +76,10 @@ local function read_tensor(given, what)
     access = access or "read",
     optional = given.optional or nil,
     same_as = given.same_as,
-    align = tma and 16,
+    layout = given.layout ~= nil and layout_of(given, what) or nil,
+    align = given.align ~= nil and args.integer(given.align, "the align of " .. what, 1, 256)
+      or tma and 16,
   }
-  if given.layout ~= nil then
-    slot.layout = layout_of(given, what)
-  end
-  if given.align ~= nil then
-    slot.align = args.integer(given.align, "the align of " .. what, 1, 256)
-  end
   return {
     name = given.name,
     kind = tma and "tensor_map" or "pointer",
@@ -133,7 +120,9 @@ local function read_param(given, position, partitions)
   local what = "param "
     .. check.identifier(given.name, ("kernel: the name of params[%d]"):format(position))
   if given.type == "layout" then
-    return read_layout(given, what)
+    local cuda_type, bytes, patches = runtime_layout.pack(layout_of(check_keys.layout(given), what))
+    return { name = given.name, kind = "layout", type = cuda_type,
+      argument = { bytes = bytes, patches = patches } }
   elseif given.type == "partition" then
     local bytes = partitions[check_keys.partition(given).name]
     if not bytes then
@@ -181,26 +170,21 @@ end
 ---@return table[] arguments
 function M.bind(params, fixed)
   fixed = check.map(fixed, "kernel:plan: the fixed scalars")
-  local slots, arguments, scalars = {}, {}, {}
+  local arguments, scalars = {}, {}
   for i, param in ipairs(params.list) do
-    arguments[i] = param.argument
-    if param.kind == "scalar" then
-      scalars[#scalars + 1] = param.name
-      local value = fixed[param.name]
-      if value ~= nil then
-        local varies = extent.is(value)
-        arguments[i] = {
-          bytes = core.encode(param.type, varies and value.high or value, param.name),
-          patches = varies and { { 0, value, param.type } } or nil,
-        }
-      end
+    local name, value = param.name, fixed[param.name]
+    arguments[i], scalars[#scalars + 1] = param.argument, param.kind == "scalar" and name or nil
+    if param.kind == "scalar" and value ~= nil then
+      local varies = extent.is(value)
+      arguments[i] = {
+        bytes = core.encode(param.type, varies and value.high or value, name),
+        patches = varies and { { 0, value, param.type } } or nil,
+      }
     end
   end
   args.options("kernel:plan: the fixed scalars", scalars)(fixed)
-  for _, slot in ipairs(params.slots) do
-    slots[#slots + 1] = fixed[slot.name] == nil and slot or nil
-  end
-  return slots, arguments
+  return tables.map(params.slots, function(slot) return fixed[slot.name] == nil and slot end),
+    arguments
 end
 
 return M

@@ -23,13 +23,6 @@ local UNINITIALISED = { zero = false }
 local CACHED_PLANS, MOST_CACHED_PLANS = 128, 2048
 local served = setmetatable({}, { __mode = "k" })
 
----@param value any
----@param what string
-local function check_tensor(value, what)
-  args.expect(args.class(value) == "Tensor", value, what, "a tensor")
-  args.not_freed(value, what)
-end
-
 ---Checks a call, and gives the request for its plan.
 ---@param operation lunatile.Operation
 ---@param name string The function that was called.
@@ -41,19 +34,19 @@ local function read_call(operation, name, subject, options, ...)
   options = args.options(name, args.joined(operation.keys, operations.CHOICE))(options)
   local request, count = { subject, ... }, select("#", ...)
   for i = 1, count do
-    check_tensor(request[i + 1],
+    args.tensor(request[i + 1],
       name .. ": " .. (operation ~= CONTRACTION and operation.inputs[i] or contraction.ordinal(i)))
   end
   for _, key in ipairs(args.sorted_keys(options)) do
     request[key] = options[key]
     if operation.tensor_keys[key] then
-      check_tensor(options[key], name .. ": " .. key)
+      args.tensor(options[key], name .. ": " .. key)
     elseif operation.scalars[key] then -- Each launch gives its own.
       request[key] = contraction.is_zero(options[key]) and 0 or 1
     end
   end
   if count == 0 then
-    check_tensor(request[operation.outputs[1]], name .. ": " .. operation.outputs[1])
+    args.tensor(request[operation.outputs[1]], name .. ": " .. operation.outputs[1])
   end
   local named = name == "einsum" and operations.by_word[subject]
   if named and (named ~= CONTRACTION or count == 1) then
@@ -146,12 +139,10 @@ function M.einsum(text, ...)
   if type(text) ~= "string" and not contraction.is_problem(text) then
     args.expect(false, text, "einsum: the first argument", "an einsum string or a problem")
   end
-  local count = select("#", ...)
-  local options = count > 1 and select(count, ...) or nil
-  if count > 1 and (options == nil or type(options) == "table" and not args.class(options)) then
-    count, options = count - 1, (select(count, ...))
-  else
-    options = nil
+  local count, options = select("#", ...), nil
+  local last = count > 1 and select(count, ...)
+  if count > 1 and (last == nil or type(last) == "table" and not args.class(last)) then
+    count, options = count - 1, last
   end
   if count == 2 then
     local a, b = ...
@@ -261,8 +252,8 @@ local check_copy = args.options("copy", { "family", "config" })
 ---@param options {family: string?, config: table?}?
 ---@return lunatile.Tensor dst
 function M.copy(dst, src, options)
-  check_tensor(dst, "copy: the destination")
-  check_tensor(src, "copy: the source")
+  args.tensor(dst, "copy: the destination")
+  args.tensor(src, "copy: the source")
   local to, from = dst:device(), src:device()
   local within = to == from or to:info().kind == "cpu" and from:info().kind == "cpu";
   (within and copy_within or copy_across)(dst, src, check_copy(options))
@@ -274,7 +265,7 @@ end
 ---@param value number|number[]
 ---@return lunatile.Tensor tensor
 function M.fill(tensor, value)
-  check_tensor(tensor, "fill: the receiver")
+  args.tensor(tensor, "fill: the receiver")
   choice_for(elementwise.fill, "fill", "fill", { out = tensor })[1] { out = tensor, value = value }
   return tensor
 end
@@ -285,7 +276,7 @@ end
 ---@param seed integer? Default 0.
 ---@return lunatile.Tensor tensor
 function M.randn(tensor, seed)
-  check_tensor(tensor, "randn: the receiver")
+  args.tensor(tensor, "randn: the receiver")
   seed = args.integer(args.default(seed, 0), "randn: the seed")
   choice_for(elementwise.fill, "randn", "randn", { out = tensor })[1] { out = tensor, seed = seed }
   return tensor

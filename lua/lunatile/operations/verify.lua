@@ -24,17 +24,6 @@ local COMPARISON_WORK = 32 -- What comparing one element costs, in the same unit
 local read_options = args.options("verify",
   { 1, 2, 3, "samples", "seed", "edges", table.unpack(contraction.operation.keys) })
 
-local function check_tensor(value, name)
-  args.expect(args.class(value) == "Tensor", value, "verify: " .. name, "a tensor")
-  args.not_freed(value, "verify: " .. name)
-end
-
-local function default_samples(problem)
-  local size = problem.operands.out:layout():size()
-  local work = size * (problem.k + 0.0 + COMPARISON_WORK)
-  return work <= WHOLE_WORK and size or DEFAULT_SAMPLES
-end
-
 ---The coordinates that out:get takes, from the element's place in M, N and the batch.
 local function coordinates(problem, place)
   local values = {}
@@ -45,11 +34,8 @@ local function coordinates(problem, place)
       index = index // problem.extents[letter]
     end
   end
-  local list = {}
-  for letter in problem.indices.out:gmatch "." do
-    list[#list + 1] = values[letter]
-  end
-  return #list > 0 and table.concat(list, ", ") or "0"
+  local list = problem.indices.out:gsub(".", function(letter) return ", " .. values[letter] end)
+  return list ~= "" and list:sub(3) or "0"
 end
 
 ---A contraction's reference can compute single elements, so a large result is checked on samples.
@@ -60,21 +46,24 @@ local function sample_contraction(options, host)
   local edges = read_options(options).edges
   args.expect(edges == nil or type(edges) == "boolean", edges, "verify: edges", "a boolean")
   local problem = contraction.read(options, function(value, what)
-    check_tensor(value, what:match ": (.*)")
+    args.tensor(value, "verify: " .. what:match ": (.*)")
     return value:spec()
   end)
   for name in pairs(problem.operands) do -- A Tensile problem may have one that the request lacks.
     if name ~= "c" and not (name == "b" and problem.unary) then
-      check_tensor(host[name], name)
+      args.tensor(host[name], "verify: " .. name)
     end
   end
   if problem.activation and problem.activation.cuda then
     args.fail "verify: the activation is a CUDA expression, which the CPU cannot run"
   end
+  local size = problem.operands.out:layout():size()
+  local work = size * (problem.k + 0.0 + COMPARISON_WORK)
+  local samples = work <= WHOLE_WORK and size or DEFAULT_SAMPLES
   ---@type table
   local found = core.verify_contraction(problem, host, args.default(options.alpha, 1),
     args.default(options.beta, host.c and 1 or 0),
-    args.default(options.samples, default_samples(problem)), args.default(options.seed, 0),
+    args.default(options.samples, samples), args.default(options.seed, 0),
     edges ~= false, options.samples == nil)
   found.place = found.first_wrong and ("out(%s)"):format(coordinates(problem, found.first_wrong))
   found.digits = (problem.scalar_type == "f32" or problem.scalar_type == "c64") and 9 or 17
@@ -166,11 +155,11 @@ function M.verify(request)
     args.fail "verify: more than two operands are not supported; check one pair at a time"
   end
   for _, name in ipairs(operation.outputs) do
-    check_tensor(request[name], name)
+    args.tensor(request[name], "verify: " .. name)
   end
   local host <close> = new_owner()
   local on_host = requests.map(request, function(tensor, name)
-    check_tensor(tensor, name)
+    args.tensor(tensor, "verify: " .. name)
     local output = request[operation.same_as[name]]
     if output and not contraction.is_zero(request[operation.needed_by[name]])
       and tensor:device() == output:device() and tensor:pointer() == output:pointer()

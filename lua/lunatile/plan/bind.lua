@@ -20,7 +20,7 @@ function M.bind(plan, arguments)
     slot.layout = layouts[slot.name]
   end
   -- Binding again and again must not keep each plan on the way.
-  description.calls = whole.kind == "linked" and whole.calls or { { whole } }
+  description.calls = not whole.make and whole.calls or { { whole } }
   description.notes, core.notes(bound).description = whole.notes, description
   return bound
 end

@@ -52,8 +52,7 @@ end
 ---@return lunatile.SizedLayout? outer What turns that index into an offset.
 local function plain_modes(x)
   local modes, steps, is_plain = {}, {}, x == x:inner()
-  for i = 1, x:rank() do
-    local mode = x:inner():mode(i - 1)
+  for i, mode in ipairs(over_extents.modes(x)) do
     modes[i] = x:size() == 0 and lt.layout(mode:size(), 0) or mode:coalesce()
     local _, strides = modes[i]:leaves()
     steps[i] = strides[1]
@@ -87,14 +86,15 @@ function M.unfold(request, x, w)
     conv[key] = read_list(request, key, rank)
   end
   local modes, steps, outer = plain_modes(x)
-  local channels, filtered = modes[rank + 2]:size(), w:inner():mode(rank + 1):size()
+  local filter = over_extents.sizes(w)
+  local channels, filtered = modes[rank + 2]:size(), filter[rank + 2]
   if channels ~= filtered then
     args.fail("conv: the input has %s channels but the filter has %s; channels are the last mode "
       .. "of both", channels, filtered)
   end
   local outputs, windows, start = {}, {}, 0
   for i = 1, rank do
-    local input, window, step = modes[i + 1]:size(), w:inner():mode(i):size(), steps[i + 1]
+    local input, window, step = modes[i + 1]:size(), filter[i + 1], steps[i + 1]
     conv.input[i], conv.window[i] = input, window
     if not over_extents.is(x) and not over_extents.is(w) then
       check_window(conv, i, step)

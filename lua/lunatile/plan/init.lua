@@ -10,7 +10,7 @@ local shorthand = require "lunatile.plan.dynamic.shorthand"
 local M = {}
 
 ---@class lunatile.Request: lunatile.ContractionOptions
----@field [1] string|table An einsum string, a problem, or an operation or its name.
+---@field [1] any An einsum string, a problem, or an operation or its name.
 ---@field [integer] lunatile.Tensor|lunatile.Spec The inputs.
 ---@field out (lunatile.Tensor|lunatile.Spec)?
 ---@field c (lunatile.Tensor|lunatile.Spec)?

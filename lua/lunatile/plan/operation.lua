@@ -1,6 +1,7 @@
 ---Operations as values: the one place that says what each takes, and what its right answer is.
 local accuracy = require "lunatile.plan.accuracy"
 local args = require "lunatile.support.args"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 
 local M = {}
 
@@ -168,6 +169,9 @@ function M.declare(given)
       args.fail("operation: %s already asks for the operation %s", word, M.by_word[word])
     end
   end
+  for _, word in ipairs((M.by_name[new.name] or new).words) do
+    M.by_word[word] = nil
+  end
   for _, word in ipairs(new.words) do
     M.by_word[word] = new
   end
@@ -195,9 +199,9 @@ end
 ---@param b lunatile.Layout|lunatile.Composed
 ---@return boolean
 function M.same_extents(a, b)
-  local same = a:rank() == b:rank()
-  for mode = 0, a:rank() - 1 do
-    same = same and a:inner():mode(mode):size() == b:inner():mode(mode):size()
+  local same, others = a:rank() == b:rank(), over_extents.sizes(b)
+  for i, size in ipairs(over_extents.sizes(a)) do
+    same = same and size == others[i]
   end
   return same
 end

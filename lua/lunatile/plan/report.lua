@@ -3,6 +3,7 @@ local descriptions = require "lunatile.kernel.description"
 local operations = require "lunatile.plan.operation"
 local packing = require "lunatile.support.packing"
 local selection = require "lunatile.plan.selection"
+local tables = require "lunatile.support.tables"
 
 ---@class lunatile.PlanInfo
 ---@field family string?
@@ -16,25 +17,25 @@ local selection = require "lunatile.plan.selection"
 ---@field workspace_bytes integer
 ---@field kernels table[] `kernel:info()` of each kernel, in order.
 
+local M = {}
+
 ---A dynamic plan's pieces share kernels, which are listed once.
 ---@param plan lunatile.Plan
----@return lunatile.Kernel[]
-local function kernels_of(plan)
-  return descriptions.kernels({ descriptions.of(plan) }, next(plan:extents()) == nil)
+---@param read fun(kernel: lunatile.Kernel): any
+---@return any[]
+local function read_kernels(plan, read)
+  return tables.map(descriptions.kernels({ plan }, next(plan:extents()) == nil), read)
 end
-
-local M = {}
 
 ---The plan as data.
 ---@param plan lunatile.Plan
 ---@return lunatile.PlanInfo
 function M.info(plan)
-  local info = { workspace_bytes = plan:workspace_bytes(), kernels = {} }
   local notes = descriptions.of(plan).notes
-  info.pieces = notes.pieces
-  for i, kernel in ipairs(kernels_of(plan)) do
-    info.kernels[i] = kernel:info()
-  end
+  local info = {
+    workspace_bytes = plan:workspace_bytes(), pieces = notes.pieces,
+    kernels = read_kernels(plan, function(kernel) return kernel:info() end),
+  }
   local problem = notes.problem
   if problem then
     local choice = notes.candidates[1]
@@ -60,11 +61,7 @@ end
 ---@param plan lunatile.Plan
 ---@return string
 function M.source(plan)
-  local sources = {}
-  for i, kernel in ipairs(kernels_of(plan)) do
-    sources[i] = kernel:source()
-  end
-  return table.concat(sources, "\n")
+  return table.concat(read_kernels(plan, function(kernel) return kernel:source() end), "\n")
 end
 
 local RUNNERS_UP = 3

@@ -6,6 +6,8 @@ local devices = require "lunatile.tensor.device"
 local over_extents = require "lunatile.algebra.dynamic_layout"
 local operations = require "lunatile.plan.operation"
 local selection = require "lunatile.plan.selection"
+local specs = require "lunatile.tensor.spec"
+local tables = require "lunatile.support.tables"
 
 require "lunatile.plan.elementwise" -- copy and fill
 
@@ -31,11 +33,10 @@ local WIDEST_ACCESS = 16
 ---@param what string
 ---@return lunatile.Spec
 function M.spec_of(value, what)
-  local class = args.class(value)
-  args.expect(class == "Tensor" or class == "Spec", value, what, "a tensor or a spec")
+  args.expect(args.is_operand(value), value, what, "a tensor or a spec")
   args.not_freed(value, what)
   return value:align() <= WIDEST_ACCESS and value:spec()
-    or devices.spec(value:type(), value:layout(), { align = WIDEST_ACCESS })
+    or specs.new(value:type(), value:layout(), { align = WIDEST_ACCESS })
 end
 
 ---The device that the request names, which its tensors must be on, or else theirs.
@@ -87,13 +88,12 @@ end
 ---@param replace fun(operand: lunatile.Operand, slot: string): any
 ---@return lunatile.Request
 function M.map(request, replace)
-  local inputs, mapped = M.operation_of(request).inputs, {}
+  local inputs, mapped = M.operation_of(request).inputs, args.copy(request, 1)
   for _, key in ipairs(args.sorted_keys(request)) do
-    local value = request[key]
-    if args.is_operand(value) then
-      value = replace(value, math.type(key) and (inputs[key - 1] or "operand" .. (key - 1)) or key)
+    if args.is_operand(request[key]) then
+      mapped[key] = replace(request[key],
+        math.type(key) and (inputs[key - 1] or ("operand" .. key - 1)) or key)
     end
-    mapped[key] = value
   end
   return mapped
 end
@@ -102,44 +102,24 @@ end
 ---@param request lunatile.Request
 ---@return lunatile.Extent[]
 function M.extents(request)
-  local found, list = {}, {}
+  local found = {}
   for _, value in pairs(request) do
     if args.class(value) == "Spec" then
       over_extents.variables(value:layout(), found)
     end
   end
-  for i, name in ipairs(args.sorted_keys(found)) do
-    list[i] = found[name]
-  end
-  return list
+  return tables.map(args.sorted_keys(found), function(name) return found[name] end)
 end
 
 ---The same request, with a change to each layout that is over extents.
 ---@param request lunatile.Request
----@param change fun(layout: lunatile.DynamicLayout): lunatile.SizedLayout
+---@param change fun(layout: lunatile.SizedLayout): lunatile.SizedLayout
 ---@return lunatile.Request
 function M.resize(request, change)
   return M.map(request, function(operand)
     return args.class(operand) == "Spec" and over_extents.is(operand:layout())
-      and devices.spec(operand:type(), change(operand:layout()), { align = operand:align() })
-      or operand
+      and specs.like(operand, change(operand:layout())) or operand
   end)
-end
-
----Gives the problem the outputs that its request lacks, and checks the extents of the others.
----@param operation lunatile.Operation
----@param problem lunatile.Problem
-local function infer_outputs(operation, problem)
-  local inferred = { operation.infer(problem) }
-  for i, name in ipairs(operation.outputs) do
-    local own = M.spec_of(inferred[i], ("%s: what infer gives for %s"):format(problem.text, name))
-    problem.operands[name] = problem.operands[name] or own
-    local given = problem.operands[name]:layout()
-    if not operations.same_extents(given, own:layout()) then
-      args.fail("%s: %s must have the extents of %s, but has %s", problem.text, name, own:layout(),
-        given)
-    end
-  end
 end
 
 ---@param operation lunatile.Operation
@@ -171,8 +151,15 @@ local function read_declared(operation, request)
   if operation.check then
     operation.check(problem)
   end
-  if operation.infer then
-    infer_outputs(operation, problem)
+  local inferred = operation.infer and { operation.infer(problem) }
+  for i, name in ipairs(inferred and operation.outputs or {}) do
+    local own = M.spec_of(inferred[i], ("%s: what infer gives for %s"):format(text, name))
+    local given = problem.operands[name] or own
+    if not operations.same_extents(given:layout(), own:layout()) then
+      args.fail("%s: %s must have the extents of %s, but has %s", text, name, own:layout(),
+        given:layout())
+    end
+    problem.operands[name] = given
   end
   return problem, problem.operands
 end
@@ -193,12 +180,12 @@ function M.read(request)
     keys[#keys + 1] = position + 1
   end
   args.options("plan", keys)(request)
-  local problem, specs
+  local problem, given
   if operation.read then
-    problem, specs = operation.read(request, M.spec_of)
+    problem, given = operation.read(request, M.spec_of)
     problem.device = M.device_of(request)
   else
-    problem, specs = read_declared(operation, request)
+    problem, given = read_declared(operation, request)
   end
   problem.explicit = request.family ~= nil or request.config ~= nil
   if request.workspace_limit ~= nil then
@@ -211,7 +198,7 @@ function M.read(request)
   elseif M.extents(request)[1] then
     problem.highest = M.read(M.resize(request, over_extents.highest))
   end
-  local slots, has_slot = operations.slots(operation, problem, specs, request), {}
+  local slots, has_slot = operations.slots(operation, problem, given, request), {}
   for _, slot in ipairs(slots) do
     has_slot[slot.name] = true
   end

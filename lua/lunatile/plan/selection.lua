@@ -4,6 +4,7 @@ local core = require "lunatile.core"
 local new_cache = require "lunatile.support.cache"
 local operations = require "lunatile.plan.operation"
 local serial = require "lunatile.support.serial"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -19,6 +20,7 @@ local M = {}
 ---@field options string[]? The keys of its configs.
 ---@field version (string|number)? Changing it retires the family's tuning records.
 ---@field handles table<string, boolean>? By the names of features.
+---@field padded boolean? It stands for one that knows no extents.
 ---@field accepts fun(problem: lunatile.Problem): boolean, string?
 ---Each config keeps what is fixed. `wide` asks for all that are worth measuring. With `rival_s`,
 ---only the cheapest is wanted, and only if it costs no more than that. The rest do no harm.
@@ -201,7 +203,7 @@ end
 function M.candidates(problem, name, config, wide, rival_s)
   args.expect(config == nil or type(config) == "table", config, "config", "a table")
   local fixed = M.copy_config(config or {})
-  local list, position, by_name = {}, {}, {}
+  local list, by_name = {}, {}
   for _, family in ipairs(families()) do
     if family.operation == problem.operation then
       local asked = problem.adapt and not (family.handles or {}).extents and problem.adapt(family)
@@ -210,7 +212,6 @@ function M.candidates(problem, name, config, wide, rival_s)
       for _, candidate in ipairs((name == nil or name == family.name)
         and candidates_of(asked, problem, fixed, wide, rival_s) or {}) do
         list[#list + 1] = candidate
-        position[candidate] = #list
         rival_s = rival_s and math.min(rival_s, candidate.estimate_s or rival_s)
       end
     end
@@ -219,18 +220,13 @@ function M.candidates(problem, name, config, wide, rival_s)
     and (#list == 0 or problem.device:info().kind == "cpu") then
     list[#list + 1] = { family = "the reference", refusal = "a plan cannot run Lua; register a "
       .. "family, or call the operation itself on CPU tensors" }
-    position[list[#list]] = #list
   elseif #list == 0 then
     args.fail("no %s family is called %s (known: %s)", problem.operation, core.describe(name),
       table.concat(args.sorted_keys(by_name), ", "))
   end
-  table.sort(list, function(a, b)
-    if a.estimate_s == b.estimate_s then
-      return position[a] < position[b]
-    end
-    return not b.estimate_s or a.estimate_s ~= nil and a.estimate_s < b.estimate_s
-  end)
-  return list, by_name
+  local running = tables.map(list, function(item) return item.estimate_s and item end)
+  return args.joined(tables.sorted_by(running, function(item) return item.estimate_s end),
+    tables.map(list, function(item) return item.refusal and item end)), by_name
 end
 
 ---As `candidates`, in a fraction of the time, for a caller that needs only the first.
@@ -252,15 +248,11 @@ end
 ---@param problem lunatile.Problem
 ---@param list lunatile.Candidates
 function M.complete(problem, list)
-  local first, count = list[1], 1
-  for _, other in ipairs(list.is_short and M.candidates(problem) or {}) do
-    if other.family ~= first.family
-      or M.config_text(other.config) ~= M.config_text(first.config) then
-      count = count + 1
-      list[count] = other
-    end
-  end
-  list.is_short = nil
+  local first, text = list[1], M.config_text(list[1].config)
+  local others = tables.map(list.is_short and M.candidates(problem) or {}, function(other)
+    return (other.family ~= first.family or M.config_text(other.config) ~= text) and other
+  end)
+  table.move(others, 1, #others, 2, list).is_short = nil
 end
 
 ---Raises, with each family's reason, unless some candidate can run.

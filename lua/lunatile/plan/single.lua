@@ -1,7 +1,6 @@
 ---Describes the plan of one problem: chooses a family, and has it build. Nothing is compiled.
 local args = require "lunatile.support.args"
 local descriptions = require "lunatile.kernel.description"
-local geometries = require "lunatile.kernel.geometry"
 local link = require "lunatile.kernel.link"
 local operations = require "lunatile.plan.operation"
 local requests = require "lunatile.plan.request"
@@ -44,7 +43,9 @@ end
 local function honoured_slots(slots, steps, request, family)
   local used, runs, kept = {}, {}, {}
   for _, step in ipairs(steps) do
-    local idle = step[1].geometry and geometries.is_empty(step[1].geometry)
+    local grid = (step[1].geometry or {}).grid
+    local idle = grid == 0
+      or type(grid) == "table" and (grid[1] == 0 or grid[2] == 0 or grid[3] == 0)
     for _, slot in ipairs(step[1].slots) do
       local renamed = step[2] and step[2][slot.name]
       local name = renamed == nil and slot.name or renamed
@@ -70,20 +71,6 @@ local function honoured_slots(slots, steps, request, family)
   return kept
 end
 
----The same steps, reading the slot `name` wherever they read `src`.
----@param steps lunatile.Steps
----@param name string
-local function rename_source(steps, name)
-  for i, step in ipairs(steps) do
-    local names = {}
-    for _, slot in ipairs(step[1].slots) do
-      local given = step[2] and step[2][slot.name]
-      names[slot.name] = args.default(given, slot.name) == "src" and name or given
-    end
-    steps[i] = { step[1], names }
-  end
-end
-
 ---The plan of a problem, by the first of the candidates.
 ---@param problem lunatile.Problem
 ---@param slots lunatile.Slot[]
@@ -93,8 +80,13 @@ end
 ---@return lunatile.Description
 function M.build(problem, slots, family, candidates, request)
   local steps = M.steps(family, problem, candidates[1].config)
-  if problem.source_slot then
-    rename_source(steps, problem.source_slot)
+  for _, step in ipairs(problem.source_slot and steps or {}) do
+    step[2] = args.copy(step[2] or {}, 1)
+    for _, slot in ipairs(step[1].slots) do
+      if args.default(step[2][slot.name], slot.name) == "src" then
+        step[2][slot.name] = problem.source_slot
+      end
+    end
   end
   local description = descriptions.sequence(problem.device,
     honoured_slots(slots, steps, request, family.name), steps.scratch or {}, steps)

@@ -119,6 +119,13 @@ function M.not_freed(value, what)
   end
 end
 
+---@param value any
+---@param what string
+function M.tensor(value, what)
+  M.expect(M.class(value) == "Tensor", value, what, "a tensor")
+  M.not_freed(value, what)
+end
+
 ---`value`, or `default` if it is nil. Unlike `or`, this leaves `false` to be refused.
 ---@param value any
 ---@param default any

@@ -68,8 +68,16 @@ local read_options = args.options("spec", { "align" })
 ---@param options {align: integer?}? The alignment is in bytes, and 16 by default.
 ---@return lunatile.Spec
 function M.new(type, layout, options)
-  core.check_tensor(type, dynamic_layout.is(layout) and layout.highest or layout)
+  core.check_tensor(type, dynamic_layout.is(layout) and dynamic_layout.highest(layout) or layout)
   return make(type, layout, packing.alignment(read_options(options).align, type, "spec: align"))
+end
+
+---A spec with the type and alignment of a tensor or spec.
+---@param operand lunatile.Tensor|lunatile.Spec
+---@param layout lunatile.SizedLayout
+---@return lunatile.Spec
+function M.like(operand, layout)
+  return M.new(operand:type(), layout, { align = operand:align() })
 end
 
 ---@class lunatile.Tensor

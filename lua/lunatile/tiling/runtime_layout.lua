@@ -2,6 +2,7 @@
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local extent = require "lunatile.algebra.extent"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 
 local M = {}
 
@@ -67,11 +68,7 @@ local function add_layout(words, layout)
     local outer, offset, inner = (layout --[[@as lunatile.Composed]]):parts()
     return add_stages(words, outer, offset, add_layout(words, inner))
   end
-  local modes = {}
-  for i = 1, layout:rank() do
-    modes[i] = layout:mode(i - 1)
-  end
-  return add_modes(words, modes)
+  return add_modes(words, over_extents.modes(layout))
 end
 
 ---The type depends only on the number of leaves in each mode and on the kinds of the stages.

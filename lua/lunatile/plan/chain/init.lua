@@ -9,26 +9,22 @@ local order_of = require "lunatile.plan.chain.order"
 local over_extents = require "lunatile.algebra.dynamic_layout"
 local refuse_saturated = require "lunatile.plan.chain.saturation"
 local requests = require "lunatile.plan.request"
+local tables = require "lunatile.support.tables"
 local types = require "lunatile.plan.chain.types"
 
 local M = {}
 
 ---The keys that every pair is given, and those that only the last one is.
-local SHARED, LAST = { "compute", table.unpack(operations.CHOICE) }, {}
-do
-  local other = {}
-  for _, key in ipairs(args.joined(SHARED, contraction.PAIR_KEYS)) do
-    other[key] = true
-  end
-  for _, key in ipairs(contraction.operation.keys) do
-    LAST[#LAST + 1] = not other[key] and key or nil
-  end
-end
+local SHARED = { "compute", table.unpack(operations.CHOICE) }
+local NOT_LAST = tables.set(table.concat(args.joined(SHARED, contraction.PAIR_KEYS), " "))
+local LAST = tables.map(contraction.operation.keys,
+  function(key) return not NOT_LAST[key] and key end)
 
+---The inputs, with their slots, and the einsum's terms at the highest extents.
 ---@param request table
 ---@return {name: string, spec: lunatile.Spec}[] inputs
 ---@return table einsum
-local function read_inputs(request)
+function M.read_inputs(request)
   args.expect(type(request[1]) == "string", request[1], "einsum: with more than two operands, the "
     .. "first item", "an einsum string")
   local keys = args.joined({ 1, "device" }, LAST, SHARED)
@@ -51,9 +47,9 @@ end
 local function choose_order(request, inputs, einsum, precision)
   local terms = {}
   for i, letters in ipairs(einsum) do
-    local extents, layout = {}, over_extents.highest(inputs[i].spec:layout()):inner()
-    for mode = 1, #letters do
-      extents[letters:sub(mode, mode)] = layout:mode(mode - 1):size()
+    local extents = {}
+    for mode, size in ipairs(over_extents.sizes(over_extents.highest(inputs[i].spec:layout()))) do
+      extents[letters:sub(mode, mode)] = mode <= #letters and size or nil
     end
     terms[i] = { letters = letters, extents = extents, type = inputs[i].spec:type() }
   end
@@ -118,7 +114,7 @@ local OVERFLOW = "einsum %s: the partial result %s overflows i64, so the result 
 ---@param request lunatile.Request
 ---@return lunatile.Description
 function M.describe(request)
-  local inputs, einsum = read_inputs(request)
+  local inputs, einsum = M.read_inputs(request)
   local device = requests.device_of(request)
   local result_type, precision = types.read(request, inputs)
   local states, spare = choose_order(request, inputs, einsum, precision)

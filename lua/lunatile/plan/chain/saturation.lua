@@ -1,5 +1,6 @@
 ---The step that refuses a partial result of integers which has saturated.
 local algebra = require "lunatile.algebra"
+local core = require "lunatile.core"
 local descriptions = require "lunatile.kernel.description"
 local extent = require "lunatile.algebra.extent"
 local link = require "lunatile.kernel.link"
@@ -14,10 +15,7 @@ local MOST_BLOCKS = 4096 -- Each thread reads several elements beyond this.
 ---@return lunatile.Description
 return function(device, count, message)
   local slot = { name = "values", type = "i64", layout = algebra.layout(count), access = "write" }
-  if device:info().kind == "cpu" then
-    return descriptions.step("refuse_saturated", device, { slot }, { message })
-  end
-  local search = link.deferring(function()
+  local search = device:info().kind ~= "cpu" and link.deferring(function()
     return device:kernel {
       name = "find_saturated",
       file = "lunatile:find_saturated.cu",
@@ -26,5 +24,7 @@ return function(device, count, message)
     }:plan({ grid = extent.minimum((count - 1) // THREADS + 1, MOST_BLOCKS), block = THREADS },
       { count = count })
   end)
-  return descriptions.step("refuse_saturated", device, { slot }, { message }, search)
+  return descriptions.new(device, { slot }, { search and { search } or nil }, function(calls)
+    return core.refuse_saturated(device, { slot }, message, calls[1] and calls[1][1])
+  end)
 end

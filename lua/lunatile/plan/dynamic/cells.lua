@@ -1,14 +1,17 @@
 ---Cuts the ranges of a plan's extents into cells, each of which may get a kernel of its own. A
 ---launch takes the first that holds it, so a cell also serves those below it that get no piece.
 local extent = require "lunatile.algebra.extent"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
 M.MOST_CELLS = 36
 
+---@alias lunatile.Ranges table<string, lunatile.Extent> A part of each extent's range, by name.
+
 ---@class lunatile.Cell
----@field ranges table<string, lunatile.Extent> The start of each extent's range, by name.
----@field aligned lunatile.Cell? Those of its launches whose strides are multiples of 16 bytes.
+---@field ranges lunatile.Ranges The start of each range.
+---@field aligned lunatile.Ranges? Those of its launches whose strides are multiples of 16 bytes.
 
 ---Powers of two, and between them multiples of 128, since a tile more can cost a whole wave more.
 ---@param range lunatile.Extent
@@ -39,14 +42,15 @@ local function parts_of(range, most)
   end
   local parts, count = {}, range.is_part and 1 or math.min(#ladder, most)
   for i = 1, count do
-    parts[i] = extent.part(range, range.low, ladder[#ladder * i // count], range.step)
+    local high = ladder[#ladder * i // count]
+    parts[i] = extent.variable(range.name, range.low, high, range.step, true)
   end
   return parts
 end
 
----@param ranges table<string, lunatile.Extent>
+---@param ranges lunatile.Ranges
 ---@param steps table<string, integer>
----@return lunatile.Cell?
+---@return lunatile.Ranges?
 local function aligned_part(ranges, steps)
   local aligned, differs = {}, false
   for name, range in pairs(ranges) do
@@ -55,10 +59,10 @@ local function aligned_part(ranges, steps)
     if low > high then
       return nil
     end
-    aligned[name] = extent.part(range, low, high, step)
+    aligned[name] = extent.variable(name, low, high, step, true)
     differs = differs or step ~= range.step and range.low < range.high
   end
-  return differs and { ranges = aligned } or nil
+  return differs and aligned or nil
 end
 
 ---@param extents lunatile.Extent[]
@@ -66,25 +70,14 @@ end
 ---@param steps table<string, integer> For an extent that decides an alignment, what it takes.
 ---@return lunatile.Cell[] cells Each comes after all those with lower bounds.
 function M.of(extents, most, steps)
-  local cells = { { ranges = {} } }
+  local boxes = { {} }
   for i, range in ipairs(extents) do
-    local longer = {}
-    for _, part in ipairs(parts_of(range,
-      math.max(1, math.floor((most / #cells) ^ (1 / (#extents - i + 1)) + 1e-9)))) do
-      for _, cell in ipairs(cells) do
-        local ranges = { [range.name] = part }
-        for name, other in pairs(cell.ranges) do
-          ranges[name] = other
-        end
-        longer[#longer + 1] = { ranges = ranges }
-      end
-    end
-    cells = longer
+    local count = math.floor((most / #boxes) ^ (1 / (#extents - i + 1)) + 1e-9)
+    boxes = tables.crossed(boxes, { range.name }, parts_of(range, math.max(1, count)))
   end
-  for _, cell in ipairs(cells) do
-    cell.aligned = not extents[1].is_part and aligned_part(cell.ranges, steps) or nil
-  end
-  return cells
+  return tables.map(boxes, function(ranges)
+    return { ranges = ranges, aligned = not extents[1].is_part and aligned_part(ranges, steps) }
+  end)
 end
 
 return M

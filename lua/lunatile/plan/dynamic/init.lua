@@ -1,12 +1,13 @@
 ---Describes the plan of one problem. Over extents, that is a choice among pieces.
 local args = require "lunatile.support.args"
 local cells_of = require "lunatile.plan.dynamic.cells"
-local core = require "lunatile.core"
 local descriptions = require "lunatile.kernel.description"
 local extent = require "lunatile.algebra.extent"
+local packing = require "lunatile.support.packing"
 local pieces_of = require "lunatile.plan.dynamic.pieces"
 local requests = require "lunatile.plan.request"
 local single = require "lunatile.plan.single"
+local tables = require "lunatile.support.tables"
 local vectors = require "lunatile.algebra.vectors"
 
 local M = {}
@@ -20,7 +21,7 @@ local MOST_KERNELS = 10 -- Of a plan with padded pieces.
 local function aligning_steps(problem)
   local steps = {}
   for _, spec in pairs(problem.operands) do
-    local vector = vectors.WIDEST_BYTES * 8 // core.types[spec:type()].bits
+    local vector = packing.count(spec:type(), vectors.WIDEST_BYTES)
     local extents, strides = spec:layout():inner():leaves()
     for i, stride in ipairs(strides) do
       local size = (stride == 1 or stride == -1) and extents[i] or stride
@@ -50,7 +51,7 @@ local function notes_of(problem, pieces)
     list[i] = {
       up_to = bounds, step = steps, family = choice.family, config = choice.config,
       estimate_s = choice.estimate_s, chosen_by = choice.chosen_by or "model",
-      padded = piece.families[choice.family].padded == true,
+      padded = piece.family.padded == true,
     }
     lines[i] = ("up to %s: %s%s%s"):format(table.concat(texts, ", "), piece.choice,
       choice.measured_s and ", by a tuning record" or "",
@@ -71,25 +72,23 @@ function M.describe(request)
     return single.describe(request)
   end
   local problem, slots = requests.read(request)
-  local most, steps, pieces, calls = cells_of.MOST_CELLS, aligning_steps(problem), nil, nil
+  local most, steps = cells_of.MOST_CELLS, aligning_steps(problem)
+  local pieces, calls
   repeat -- A padded family may compile its sizes in, and then only fewer pieces mean fewer kernels.
-    local cells, padded = cells_of.of(extents, most, steps), false
-    pieces, calls, most = pieces_of.of(request, cells), {}, #cells * 3 // 4
+    local cells, padded = cells_of.of(extents, most, steps), nil
+    pieces, calls, most = pieces_of(request, cells), {}, #cells * 3 // 4
     for i, piece in ipairs(pieces) do
-      calls[i] = { piece.description }
-      padded = padded or piece.families[piece.candidates[1].family].padded
+      calls[i], padded = { piece.description }, padded or piece.family.padded
     end
   until not padded or most == 0
     or #descriptions.kernels { descriptions.choice(problem.device, {}, calls) } <= MOST_KERNELS
 
-  local honoured, kept = {}, {}
+  local honoured = {}
   for _, slot in ipairs(pieces[#pieces].description.slots) do
     honoured[slot.name] = true
   end
-  for _, slot in ipairs(slots) do
-    kept[#kept + 1] = honoured[slot.name] and slot or nil
-  end
-  local description = descriptions.choice(problem.device, kept, calls)
+  local description = descriptions.choice(problem.device,
+    tables.map(slots, function(slot) return honoured[slot.name] and slot end), calls)
   description.notes = notes_of(problem, pieces)
   return description
 end

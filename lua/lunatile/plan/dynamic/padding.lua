@@ -4,11 +4,12 @@ local args = require "lunatile.support.args"
 local descriptions = require "lunatile.kernel.description"
 local extent = require "lunatile.algebra.extent"
 local lt = require "lunatile.algebra"
-local new_spec = require("lunatile.tensor.spec").new
+local specs = require "lunatile.tensor.spec"
 local operations = require "lunatile.plan.operation"
 local over_extents = require "lunatile.algebra.dynamic_layout"
 local requests = require "lunatile.plan.request"
 local single = require "lunatile.plan.single"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -44,17 +45,14 @@ end
 local function with_summed_indices(request, problem)
   local stretched, subscripts = args.copy(request, 1), {}
   for i, name in ipairs { "a", "b" } do
-    local spec, letters, modes = problem.operands[name], problem.indices[name], {}
-    local layout = spec:layout()
-    for mode = 1, #letters do
-      modes[mode] = layout:inner():mode(mode - 1)
-    end
+    local spec, letters = problem.operands[name], problem.indices[name]
+    local modes = { table.unpack(over_extents.modes(spec:layout()), 1, #letters) }
     for letter in problem.indices.k:gmatch "." do
       local size, mode = problem.extents[letter], letters:find(letter) or #letters + 1
       if extent.is(size) and (not modes[mode] or modes[mode]:size() == 1) then
         letters, modes[mode] = letters .. (modes[mode] and "" or letter), lt.layout(size, 0)
-        stretched[i + 1] = new_spec(spec:type(),
-          layout:with_inner(lt.make_layout(table.unpack(modes))), { align = spec:align() })
+        stretched[i + 1] =
+          specs.like(spec, spec:layout():with_inner(lt.make_layout(table.unpack(modes))))
       end
     end
     subscripts[i] = letters
@@ -66,6 +64,7 @@ local function with_summed_indices(request, problem)
 end
 
 ---@class lunatile.Padded
+---@field refusal string? Why it cannot be padded. There is then nothing else.
 ---@field request lunatile.Request
 ---@field problem lunatile.Problem
 ---@field slots lunatile.Slot[]
@@ -73,19 +72,19 @@ end
 
 ---@param request lunatile.Request
 ---@param problem lunatile.Problem
----@return lunatile.Padded|string padded Or why it cannot be.
+---@return lunatile.Padded|{refusal: string}
 local function pad(request, problem)
   local sums = problem.operation == "contraction"
   if not (sums or problem.operation == "copy" or problem.pattern == "constant")
     or problem.conv and extent.is(lt.size { problem.conv.input, problem.conv.window }) then
-    return "its `handles` lacks extents, and padding would change this result"
+    return { refusal = "its `handles` lacks extents, and padding would change this result" }
   elseif sums and not (problem.conv or problem.unary) then
     request = with_summed_indices(request, problem)
   end
   local given = {}
   request = requests.map(request, function(operand, slot)
     given[slot] = over_extents.is(operand:layout()) and operand or nil
-    return given[slot] and new_spec(operand:type(), dense(operand:layout())) or operand
+    return given[slot] and specs.new(operand:type(), dense(operand:layout())) or operand
   end)
   local padded, slots = requests.read(request)
   for _, slot in ipairs(slots) do -- A result that was inferred, and a c that is like it.
@@ -114,11 +113,12 @@ local function wrap(padded, inner, absent)
   local device, slots, scratch, names, before, after = inner.device, {}, {}, {}, {}, {}
   for _, slot in ipairs(inner.slots) do
     local given, own = padded.given[slot.name], args.copy(slot, 1)
-    if absent and (slot.name == absent or slot.needs == absent) then
-      names[slot.name], own = slot.needs and 0 or false, nil
+    local is_absent = absent and (slot.name == absent or slot.needs == absent)
+    if is_absent then
+      names[slot.name] = slot.needs and 0 or false
     elseif given then
       local name = "padded_" .. slot.name
-      local front = new_spec(slot.type, over_extents.with_leaves(slot.layout:shape(),
+      local front = specs.new(slot.type, over_extents.with_leaves(slot.layout:shape(),
         given:layout():leaves(), select(2, slot.layout:leaves())))
       own.layout, own.align, own.optional = given:layout(), given:align(), nil
       names[slot.name], scratch[#scratch + 1] =
@@ -127,16 +127,50 @@ local function wrap(padded, inner, absent)
         after[#after + 1] =
           { move(device, { "copy", front, out = given }), { src = name, out = slot.name } }
       else
-        local whole = new_spec(slot.type, slot.layout)
+        local whole = specs.new(slot.type, slot.layout)
         before[#before + 1] = { move(device, { "fill", out = whole }), { out = name, value = 0 } }
         before[#before + 1] =
           { move(device, { "copy", given, out = front }), { src = slot.name, out = name } }
       end
     end
-    slots[#slots + 1] = own
+    slots[#slots + 1] = not is_absent and own or nil
   end
   return descriptions.sequence(device, slots, scratch,
     args.joined(before, { { inner, names } }, after))
+end
+
+---The family, as it serves a problem over extents by running the padded one.
+---@param family lunatile.Family
+---@param problem lunatile.Problem
+---@param padded lunatile.Padded
+---@return lunatile.Family
+local function adapted(family, problem, padded)
+  local function build(asked, config)
+    if asked ~= problem then -- The records ask for its version.
+      return family.build(padded.problem, config)
+    end
+    local inner = single.build(padded.problem, padded.slots, family,
+      { { family = family.name, config = config } }, padded.request)
+    local calls = { { wrap(padded, inner) } }
+    local slots = args.copy(calls[1][1].slots, 2)
+    for i, slot in ipairs(inner.slots) do
+      slots[i].optional = slot.optional
+      calls[#calls + 1] = slot.optional and padded.given[slot.name]
+        and { wrap(padded, inner, slot.name) } or nil
+    end
+    return { { descriptions.choice(inner.device, slots, calls) }, notes = inner.notes.lines }
+  end
+  return tables.merged(family, {
+    handles = tables.merged(family.handles or {}, { extents = true }), padded = true, build = build,
+    accepts = function()
+      if padded.refusal then
+        return false, padded.refusal
+      end
+      return family.accepts(padded.problem)
+    end,
+    configs = function(_, fixed, wide) return family.configs(padded.problem, fixed, wide) end,
+    cost = function(_, config) return family.cost(padded.problem, config) end,
+  })
 end
 
 ---Reads a request. If it is over extents, its problem is also offered to families that know none.
@@ -144,39 +178,13 @@ end
 ---@return lunatile.Problem
 ---@return lunatile.Slot[]
 function M.read(request)
-  local problem, own_slots = requests.read(request)
+  local problem, slots = requests.read(request)
   local padded
   problem.adapt = problem.highest and function(family)
     padded = padded or pad(request, problem)
-    local adapted = args.copy(family, 2)
-    adapted.handles, adapted.padded = adapted.handles or {}, true
-    adapted.handles.extents = true
-    function adapted.accepts()
-      if type(padded) == "string" then
-        return false, padded
-      end
-      return family.accepts(padded.problem)
-    end
-    function adapted.configs(_, fixed, wide) return family.configs(padded.problem, fixed, wide) end
-    function adapted.cost(_, config) return family.cost(padded.problem, config) end
-    function adapted.build(asked, config)
-      if asked ~= problem then -- The records ask for its version.
-        return family.build(padded.problem, config)
-      end
-      local inner =
-        single.build(padded.problem, padded.slots, family, { { config = config } }, padded.request)
-      local calls = { { wrap(padded, inner) } }
-      local slots = args.copy(calls[1][1].slots, 2)
-      for i, slot in ipairs(inner.slots) do
-        slots[i].optional = slot.optional
-        calls[#calls + 1] = slot.optional and padded.given[slot.name]
-          and { wrap(padded, inner, slot.name) } or nil
-      end
-      return { { descriptions.choice(inner.device, slots, calls) }, notes = inner.notes.lines }
-    end
-    return adapted
+    return adapted(family, problem, padded)
   end
-  return problem, own_slots
+  return problem, slots
 end
 
 return M

@@ -1,10 +1,12 @@
 ---Turns a request's `dynamic` into what it is short for: specs whose layouts are over extents.
 local args = require "lunatile.support.args"
+local chain = require "lunatile.plan.chain"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
-local new_spec = require("lunatile.tensor.spec").new
+local specs = require "lunatile.tensor.spec"
 local over_extents = require "lunatile.algebra.dynamic_layout"
 local requests = require "lunatile.plan.request"
+local tables = require "lunatile.support.tables"
 
 local check_range = args.options("dynamic: a range", { 1, 2, "step", "strides" })
 
@@ -25,18 +27,15 @@ local function read_indices(request)
     request.out = request.out or problem.operands.out
     return problem.indices, problem.extents
   end
-  local layouts, letters = {}, {}
-  for i = 2, #request do
-    layouts[i - 1] = requests.spec_of(request[i], "einsum: " .. contraction.ordinal(i - 1)):layout()
-      :inner()
+  local inputs, einsum = chain.read_inputs(request)
+  local letters = {}
+  for name in pairs(operation.tensor_keys) do -- These face the last modes of the result.
+    letters[name] = args.is_operand(request[name])
+      and einsum.output:sub(-request[name]:layout():rank())
   end
-  local einsum = core.einsum_terms(request[1], table.unpack(layouts))
-  requests.map(request, function(operand, slot)
-    -- A tensor that is given by name faces the last modes of the result.
-    letters[slot] = operation.tensor_keys[slot] == slot
-      and einsum.output:sub(-operand:layout():rank())
-      or einsum[tonumber(slot:match "%d+") or slot == "a" and 1 or 2]
-  end)
+  for i, input in ipairs(inputs) do
+    letters[input.name] = einsum[i]
+  end
   return letters, einsum.extents
 end
 
@@ -49,22 +48,17 @@ local function resized(name, layout, ranges)
   args.expect(args.class(layout) == "Layout", layout, "dynamic: the layout of " .. name,
     "a plain layout")
   local extents, strides = layout:leaves()
-  local range_of, order = {}, {}
-  for mode = 1, layout:rank() do
-    local count = #layout:mode(mode - 1):leaves()
-    if ranges[mode] and count > 1 then
-      args.fail("dynamic: mode %d of %s, %s, must be a single extent and stride", mode - 1, name,
+  local range_of, leaves = {}, 0
+  for i, mode in ipairs(over_extents.modes(layout)) do
+    if ranges[i] and #mode:leaves() > 1 then
+      args.fail("dynamic: mode %d of %s, %s, must be a single extent and stride", i - 1, name,
         layout)
     end
-    for _ = 1, count do
-      order[#order + 1] = #order + 1
-    end
-    range_of[#order] = ranges[mode]
+    leaves = leaves + #mode:leaves()
+    range_of[leaves] = ranges[i]
   end
-  table.sort(order, function(i, j)
-    local x, y = math.abs(strides[i]), math.abs(strides[j])
-    return x < y or x == y and (extents[i] < extents[j] or extents[i] == extents[j] and i < j)
-  end)
+  local order = tables.sorted_by(tables.order(extents),
+    function(i) return math.abs(strides[i]) end)
 
   local span, new_span -- Of the last leaf that moves, as given and as resized.
   for _, leaf in ipairs(order) do
@@ -109,14 +103,12 @@ return function(given)
   end
 
   return requests.map(request, function(operand, slot)
-    local layout, by_mode = operand:layout(), {}
-    for mode = 1, layout:rank() do
+    local by_mode = {}
+    for mode, size in ipairs(over_extents.sizes(operand:layout())) do
       local letter = letters[slot]:sub(mode, mode)
-      by_mode[mode] = layout:inner():mode(mode - 1):size() == stated[letter] and ranges[letter]
-        or nil
+      by_mode[mode] = size == stated[letter] and ranges[letter] or nil
     end
-    return next(by_mode)
-      and new_spec(operand:type(), resized(slot, layout, by_mode), { align = operand:align() })
+    return next(by_mode) and specs.like(operand, resized(slot, operand:layout(), by_mode))
       or operand
   end)
 end
