@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_WORDS = 256, MOST_WORDS = 1 << 15 };
+enum { LEAST_WORDS = 256 };
 
 typedef struct lnt_arena_block {
   struct lnt_arena_block *older;
@@ -18,9 +18,7 @@ void *lnt_arena_copy(lnt_arena *arena, const void *source, size_t bytes, lnt_err
   const size_t words = (bytes + sizeof(int64_t) - 1) / sizeof(int64_t);
   block *newest = arena->newest;
   if (!newest || newest->capacity - newest->used < words) {
-    size_t capacity = newest ? 2 * newest->capacity : FIRST_WORDS;
-    capacity = capacity > MOST_WORDS ? MOST_WORDS : capacity;
-    capacity = capacity < words ? words : capacity;
+    const size_t capacity = words > LEAST_WORDS ? words : LEAST_WORDS;
     newest = calloc(1, sizeof *newest + capacity * sizeof(int64_t));
     if (!newest) {
       lnt_error_set(err, LNT_ENOMEM, "out of memory");

@@ -25,7 +25,6 @@ typedef struct compilation {
   bool self_contained;
   char *key; /* For the cache, or NULL. */
   size_t key_bytes;
-  lnt_cubin *cubin;
   lnt_header headers[LNT_MAX_HEADERS];
   const char *options[MAX_OPTIONS + ADDED_OPTIONS];
   char arch[64], folder[PATH_MAX + 8], toolkit[TOOLKIT_FOLDERS][PATH_MAX + 32];
@@ -135,20 +134,20 @@ static lnt_status make_key(compilation *job, const lnt_nvrtc *nvrtc, lnt_error *
   return lnt_check_allocated(complete ? job->key : NULL, "a cache key", err);
 }
 
-/* Only a source that is self-contained is cached. */
-static lnt_status find_cubin(compilation *job, const lnt_nvrtc *nvrtc, char **failure_log,
-                             lnt_error *err) {
+/* Only a source that is self-contained is cached. The caller frees *out even if this fails. */
+static lnt_status find_cubin(lnt_cubin **out, compilation *job, const lnt_nvrtc *nvrtc,
+                             char **failure_log, lnt_error *err) {
   if (!job->self_contained)
-    return lnt_nvrtc_compile(&job->cubin, nvrtc, &job->source, failure_log, err);
+    return lnt_nvrtc_compile(out, nvrtc, &job->source, failure_log, err);
   uint64_t capacity;
   LNT_TRY(lnt_cache_capacity(&capacity, err));
   LNT_TRY(make_key(job, nvrtc, err));
-  LNT_TRY(lnt_cache_load(&job->cubin, job->key, job->key_bytes, err));
-  if (!job->cubin) {
-    LNT_TRY(lnt_nvrtc_compile(&job->cubin, nvrtc, &job->source, failure_log, err));
-    lnt_cache_store(job->key, job->key_bytes, job->cubin, capacity);
+  LNT_TRY(lnt_cache_load(out, job->key, job->key_bytes, err));
+  if (!*out) {
+    LNT_TRY(lnt_nvrtc_compile(out, nvrtc, &job->source, failure_log, err));
+    lnt_cache_store(job->key, job->key_bytes, *out, capacity);
   }
-  job->cubin->is_self_contained = true;
+  (*out)->is_self_contained = true;
   return LNT_OK;
 }
 
@@ -177,13 +176,14 @@ lnt_status lnt_compile(lnt_cubin **out, const lnt_device *device, const lnt_sour
 
   compilation *job = calloc(1, sizeof *job);
   LNT_TRY(lnt_check_allocated(job, "a compilation", err));
+  lnt_cubin *cubin = NULL;
   lnt_status status = prepare(job, nvrtc, info, source, err);
   if (status == LNT_OK)
-    status = find_cubin(job, nvrtc, failure_log, err);
+    status = find_cubin(&cubin, job, nvrtc, failure_log, err);
   if (status == LNT_OK)
-    *out = job->cubin;
+    *out = cubin;
   else
-    lnt_cubin_free(job->cubin);
+    lnt_cubin_free(cubin);
   free(job->key);
   free(job);
   return status;

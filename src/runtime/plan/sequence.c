@@ -48,7 +48,7 @@ static lnt_status own_scratch(builder *b, const lnt_signature *scratch, lnt_erro
 static void aim(builder *b, int i, const char *name) {
   lnt_link *link = &b->link;
   const int slot = name ? lnt_slots_find(link->outer->slots, link->outer->slot_count, name) : -1;
-  const int scratch = name ? lnt_slots_find(b->scratch, b->scratch_count, name) : -1;
+  const int scratch = name && b->scratch ? lnt_slots_find(b->scratch, b->scratch_count, name) : -1;
   link->targets[i] = (lnt_target){0};
   link->sources[i] = (lnt_supply){.kind = LNT_FROM_NOWHERE};
   if (slot >= 0) {
