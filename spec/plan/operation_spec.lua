@@ -206,13 +206,13 @@ describe("lt.operation", function()
 
   it("refuses a bad declaration by name", function()
     for cause, fields in pairs {
-      ["name must be an identifier"] = { name = "mk,nk" },
+      ["name must be a C identifier"] = { name = "mk,nk" },
       ["copy is built in"] = { name = "copy" },
       ["matmul already asks for the operation contraction"] = { name = "matmul" },
       ['unknown key "input"'] = { input = {} },
       ["infer must be a function"] = { infer = true },
-      ["a name in inputs must be an identifier"] = { inputs = { x = "f32" } },
-      ["a name in outputs must be an identifier"] = { outputs = {} },
+      ["a name in inputs must be a C identifier"] = { inputs = { x = "f32" } },
+      ["a name in outputs must be a C identifier"] = { outputs = {} },
       ["x cannot be in options, as it is in inputs"] = { inputs = { "x" }, options = { "x" } },
       ["stream cannot be in scalars"] = { scalars = { stream = 1 } },
       ["same_as.x must be an output's name"] = { inputs = { "x" }, same_as = { x = "y" } },

@@ -26,6 +26,7 @@ local CACHED_MODULES = 256
 local loaded_modules = setmetatable({}, { __mode = "k" })
 
 ---Reads ptxas's report on one kernel, which lasts until its report on the next.
+---@param log string
 ---@param name string
 ---@return lunatile.KernelStatistics?
 local function read_statistics(log, name)

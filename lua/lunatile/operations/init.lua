@@ -10,6 +10,7 @@ local plans = require "lunatile.plan"
 local references = require "lunatile.operations.reference"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -93,10 +94,7 @@ local function choice_for(operation, name, subject, options, ...)
     local request = read_call(operation, name, subject, options, ...)
     local device = (request[2] or request[operation.outputs[1]]):device()
     local launch, slots = plan_or_reference(operation, request)
-    choice = { launch, device, slots = {}, subject = subject }
-    for _, slot in ipairs(slots) do
-      choice.slots[slot.name] = slot
-    end
+    choice = { launch, device, slots = tables.by_name(slots), subject = subject }
     if not served[device] then
       served[device], selection.plans.generation =
         true, math.min(selection.plans.generation + CACHED_PLANS, MOST_CACHED_PLANS)

@@ -1,6 +1,7 @@
 ---`plan:bind`: a plan that holds some of its arguments.
 local core = require "lunatile.core"
 local descriptions = require "lunatile.kernel.description"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -12,12 +13,9 @@ function M.bind(plan, arguments)
   local bound = core.bind(plan, arguments)
   local whole = descriptions.of(plan) --[[@as lunatile.Description]]
   local description = descriptions.of(bound) --[[@as lunatile.Description]]
-  local layouts = {}
-  for _, slot in ipairs(whole.slots) do -- As declared, so perhaps over extents.
-    layouts[slot.name] = slot.layout
-  end
+  local declared = tables.by_name(whole.slots) -- Their layouts may be over extents.
   for _, slot in ipairs(description.slots) do
-    slot.layout = layouts[slot.name]
+    slot.layout = declared[slot.name].layout
   end
   -- Binding again and again must not keep each plan on the way.
   description.calls = not whole.make and whole.calls or { { whole } }

@@ -18,15 +18,9 @@ local M = {}
 ---@field dynamic table?
 
 ---@param request lunatile.Request
----@return lunatile.Request
-local function expanded(request)
-  return type(request) == "table" and request.dynamic ~= nil and shorthand(request) or request
-end
-
----@param request lunatile.Request
 ---@return lunatile.Description
 function M.describe(request)
-  return (requests.is_chain(request) and chain or dynamic).describe(expanded(request))
+  return (requests.is_chain(request) and chain or dynamic).describe(shorthand(request))
 end
 
 ---Decides how to run an operation. The plan holds no tensor: call it with any that match.
@@ -40,7 +34,7 @@ end
 ---@param request lunatile.Request
 ---@return lunatile.Candidate[]
 function M.candidates(request)
-  return (selection.candidates(padding.read(expanded(request)), request.family, request.config))
+  return (selection.candidates(padding.read(shorthand(request)), request.family, request.config))
 end
 
 return M

@@ -1,6 +1,7 @@
 ---Operations as values: the one place that says what each takes, and what its right answer is.
 local accuracy = require "lunatile.plan.accuracy"
 local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 local over_extents = require "lunatile.algebra.dynamic_layout"
 
 local M = {}
@@ -83,13 +84,6 @@ local check_feature =
   args.fields("operation: a feature", { words = "string?", needed = "function?" })
 local check_families = args.fields("operation: reference", { cpu = "string", gpu = "string" })
 
----@param name any
----@param what string
-local function check_name(name, what)
-  args.expect(type(name) == "string" and name:find "^[A-Za-z_][A-Za-z0-9_]*$", name,
-    "operation: " .. what, "an identifier")
-end
-
 ---Fills in the operation's tensors, scalars and options, no two of which may share a name.
 ---@param new lunatile.Operation
 ---@param given table
@@ -99,7 +93,7 @@ local function read_names(new, given)
     kinds[name] = "the reserved names"
   end
   local function claim(name, kind)
-    check_name(name, "a name in " .. kind)
+    check.identifier(name, "operation: a name in " .. kind)
     if kinds[name] then
       args.fail("operation: %s cannot be in %s, as it is in %s", name, kind, kinds[name])
     end
@@ -140,7 +134,7 @@ end
 ---@param given table
 ---@return lunatile.Operation
 function M.declare(given)
-  check_name(check_declaration(given).name, "name")
+  check.identifier(check_declaration(given).name, "operation: name")
   local new = setmetatable(args.copy(given, 1), M.metatable)
   for _, field in ipairs { "inputs", "outputs", "optional", "scalars", "options", "defaults",
     "kinds", "tensor_keys", "at_launch", "keys", "needed_by" } do
@@ -151,7 +145,7 @@ function M.declare(given)
   read_names(new, given)
   for name, feature in pairs(given.features or {}) do
     local listed = math.type(name) and feature
-    check_name(listed or name, "a feature's name")
+    check.identifier(listed or name, "operation: a feature's name")
     new.features[listed or name] = listed and {} or check_feature(feature)
   end
   if type(given.reference) == "table" then

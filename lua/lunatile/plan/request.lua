@@ -151,8 +151,8 @@ local function read_declared(operation, request)
   if operation.check then
     operation.check(problem)
   end
-  local inferred = operation.infer and { operation.infer(problem) }
-  for i, name in ipairs(inferred and operation.outputs or {}) do
+  local inferred = operation.infer and { operation.infer(problem) } or {}
+  for i, name in ipairs(operation.infer and operation.outputs or {}) do
     local own = M.spec_of(inferred[i], ("%s: what infer gives for %s"):format(text, name))
     local given = problem.operands[name] or own
     if not operations.same_extents(given:layout(), own:layout()) then
@@ -198,12 +198,9 @@ function M.read(request)
   elseif M.extents(request)[1] then
     problem.highest = M.read(M.resize(request, over_extents.highest))
   end
-  local slots, has_slot = operations.slots(operation, problem, given, request), {}
-  for _, slot in ipairs(slots) do
-    has_slot[slot.name] = true
-  end
+  local slots = operations.slots(operation, problem, given, request)
   for name in pairs(operation.scalars) do
-    if request[name] ~= nil and not has_slot[name] then
+    if request[name] ~= nil and not tables.by_name(slots)[name] then
       args.fail("%s takes no %s", problem.text, name)
     end
   end

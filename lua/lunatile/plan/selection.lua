@@ -73,9 +73,7 @@ local function add(list, family)
   args.options("register: handles", args.sorted_keys(operation.features))(family.handles)
   local position = #list + 1
   for i, other in ipairs(list) do
-    if other.name == family.name and other.operation == family.operation then
-      position = i
-    end
+    position = other.name == family.name and other.operation == family.operation and i or position
   end
   list[position] = family
 end
@@ -131,10 +129,8 @@ end
 ---@param fixed table
 ---@return string? why
 local function unknown_option(family, fixed)
-  local options, known = family.options or {}, {}
-  for _, key in ipairs(options) do
-    known[key] = true
-  end
+  local options = family.options or {}
+  local known = tables.set(options)
   for _, key in ipairs(args.sorted_keys(fixed)) do
     if not known[key] then
       return ("unknown config key %s (known: %s)"):format(core.describe(key),
@@ -262,10 +258,9 @@ function M.require_candidate(problem, list)
   if list[1].refusal then
     local reasons, seen = {}, {}
     for _, candidate in ipairs(list) do
-      if not seen[candidate.family] then
-        seen[candidate.family] = true
-        reasons[#reasons + 1] = ("%s declines: %s"):format(candidate.family, candidate.refusal)
-      end
+      reasons[#reasons + 1] = not seen[candidate.family]
+        and ("%s declines: %s"):format(candidate.family, candidate.refusal) or nil
+      seen[candidate.family] = true
     end
     args.fail("cannot plan %s: %s", problem.text, table.concat(reasons, "; "))
   end

@@ -13,14 +13,28 @@ function M.map(list, transform)
   return mapped
 end
 
----@param words string Separated by spaces.
+---@param words string|string[] A list, or a text with spaces between them.
 ---@return table<string, true>
 function M.set(words)
   local members = {}
-  for word in words:gmatch "%S+" do
+  for _, word in ipairs(type(words) == "table" and words or {}) do
+    members[word] = true
+  end
+  for word in (type(words) == "string" and words or ""):gmatch "%S+" do
     members[word] = true
   end
   return members
+end
+
+---@generic T
+---@param list T[] Each has a `name`.
+---@return table<string, T>
+function M.by_name(list)
+  local named = {}
+  for _, item in ipairs(list) do
+    named[item.name] = item
+  end
+  return named
 end
 
 ---The fields of all the tables. Of two with one key, the later stays.

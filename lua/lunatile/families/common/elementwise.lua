@@ -12,18 +12,14 @@ local M = {}
 function M.memory_order(layout, other)
   local extents = layout:inner():leaves()
   local _, strides = over_extents.highest(layout):inner():leaves()
-  local leaves, step = {}, 1
-  for i, extent in ipairs(extents) do
-    leaves[i] = { extent = extent, step = step, distance = math.abs(strides[i]) }
-    step = step * extent
-  end
+  local _, steps = algebra.col_major(extents):leaves()
   local shape, stride = {}, {}
-  for i, leaf in ipairs(tables.sorted_by(leaves, function(leaf) return leaf.distance end)) do
-    shape[i], stride[i] = leaf.extent, leaf.step
+  for i, leaf in ipairs(tables.order(tables.map(strides, math.abs))) do
+    shape[i], stride[i] = extents[leaf], steps[leaf]
   end
   local order = algebra.coalesce(algebra.layout(shape, stride))
   return other and over_extents.is(other) and not over_extents.permuted(other:inner(), order)
-    and algebra.layout(step) or order
+    and algebra.layout(layout:size()) or order
 end
 
 ---The function i -> layout(order(i)), with one mode.

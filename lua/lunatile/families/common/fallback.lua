@@ -2,6 +2,7 @@
 ---nothing to configure.
 local args = require "lunatile.support.args"
 local operations = require "lunatile.plan.operation"
+local tables = require "lunatile.support.tables"
 
 require "lunatile.plan.contraction" -- These declare the operations that the families serve.
 require "lunatile.plan.elementwise"
@@ -31,15 +32,12 @@ end
 ---@param build function
 ---@return lunatile.Family family The one that the operation names as its reference there.
 function M.family(runs_on, operation, cost, build)
-  local declared, handles = operations.by_name[operation], {}
-  for name in pairs(declared.features) do
-    handles[name] = true
-  end
+  local declared = operations.by_name[operation]
   return {
     name = declared.reference[runs_on == "cpu" and "cpu" or "gpu"],
     operation = operation,
     options = {},
-    handles = handles,
+    handles = tables.set(args.sorted_keys(declared.features)),
     accepts = function(problem)
       if (problem.device:info().kind == "cpu") == (runs_on == "cpu") then
         return true

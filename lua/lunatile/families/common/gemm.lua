@@ -38,13 +38,14 @@ local TERMLESS = {
   configs = function(_, fixed) return { fixed } end,
   cost = generic.cost,
   build = function(problem)
-    return { { generic.build(problem) }, notes = { "K is 0, so only the epilogue runs" } }
+    return { { generic.build(problem, {}) }, notes = { "K is 0, so only the epilogue runs" } }
   end,
 }
 
 ---@param gemm lunatile.GemmFamily
 ---@return lunatile.Family
 return function(gemm)
+  ---@type table
   local family = {
     name = gemm.name, operation = "contraction", options = gemm.options, handles = gemm.handles,
   }

@@ -1,6 +1,7 @@
 ---What a tile looks like from each side of a copy: rows, each a run of memory. A mode that may
 ---be clipped is the last of its run.
 local extents = require "lunatile.algebra.extent"
+local tables = require "lunatile.support.tables"
 local vectors = require "lunatile.algebra.vectors"
 
 local M = {}
@@ -153,24 +154,19 @@ end
 ---@param first "out"|"src"
 ---@return integer[]
 function M.block_order(pair, box, first)
-  local order, taken, by_source = {}, {}, pair.by_source
+  local order, taken, left = {}, {}, {}
   for i, mode in ipairs(pair.modes) do
     taken[i] = box[i] == mode.extent
+    left[#left + 1] = not taken[i] and i or nil
   end
-  local next_out, next_src, source_turn = 1, 1, first == "src"
-  while true do
-    while taken[next_out] do
-      next_out = next_out + 1
-    end
-    while taken[by_source[next_src]] do
-      next_src = next_src + 1
-    end
-    if next_out > #box then
-      return order
-    end
-    local mode = source_turn and by_source[next_src] or next_out
-    order[#order + 1], taken[mode], source_turn = mode, true, not source_turn
+  local function nearest(modes)
+    return tables.map(modes, function(i) return not taken[i] and i end)[1]
   end
+  for turn = 1, #left do
+    order[turn] = (turn % 2 == 1) == (first == "src") and nearest(pair.by_source) or nearest(left)
+    taken[order[turn]] = true
+  end
+  return order
 end
 
 return M

@@ -8,6 +8,7 @@ local routes = require "lunatile.families.hopper.routes"
 local schedules = require "lunatile.families.hopper.schedule"
 local specs = require "lunatile.tensor.spec"
 local split_k = require "lunatile.families.common.split_k"
+local tables = require "lunatile.support.tables"
 local views = require "lunatile.families.hopper.views"
 
 ---Adds the scratch tensor of a repacked operand, and gives the step that fills or empties it.
@@ -38,23 +39,6 @@ local STORES = {
   scattered = "out is written an element at a time: %s",
 }
 
----@param notes string[]
----@param route lunatile.HopperRoute
----@param budget lunatile.HopperBudget
-local function describe(notes, route, budget)
-  for _, name in ipairs { "a", "b", "out" } do
-    local operand, boxes = route[name], budget.boxes[name]
-    if boxes and not operand.packing and (name ~= "out" or route.shares == 1) then
-      notes[#notes + 1] = ("%s goes through TMA where it lies, as %s, in boxes of %d x %d%s")
-        :format(route.view.slots[name], operand.dimensions, boxes.shape[1], boxes.shape[2],
-          operand.windows and " that gather the windows" or "")
-    end
-  end
-  if STORES[budget.store] then
-    notes[#notes + 1] = STORES[budget.store]:format(route.slow_store or "the tile is too narrow")
-  end
-end
-
 ---@param view lunatile.HopperView
 ---@param config lunatile.HopperConfig
 ---@return lunatile.Steps
@@ -69,11 +53,19 @@ return function(view, config)
       steps[#steps + 1], names[name] = repack(steps, route, name)
     end
   end
-  describe(steps.notes, route, budget)
-  local streamed = {} -- By the kernel's names. A swap is its own inverse.
-  for _, name in ipairs(config.stream) do
-    streamed[route.view.slots[name]] = true
+  for _, name in ipairs { "a", "b", "out" } do
+    local operand, boxes = route[name], budget.boxes[name]
+    if boxes and not operand.packing and (name ~= "out" or route.shares == 1) then
+      table.insert(steps.notes, ("%s goes through TMA where it lies, as %s, in boxes of %d x %d%s")
+        :format(route.view.slots[name], operand.dimensions, boxes.shape[1], boxes.shape[2],
+          operand.windows and " that gather the windows" or ""))
+    end
   end
+  steps.notes[#steps.notes + 1] = STORES[budget.store]
+    and STORES[budget.store]:format(route.slow_store or "the tile is too narrow")
+  -- By the kernel's names. A swap is its own inverse.
+  local streamed = tables.set(tables.map(config.stream,
+    function(name) return route.view.slots[name] end))
 
   local kernel = compile(config, route, budget, schedule.steps, streamed)
   local cluster, m, n, _, batch = schedule.cluster_size, matrices.sizes(route.view)

@@ -69,7 +69,7 @@ end
 ---@param shares integer
 ---@return lunatile.HopperRoute|string route Or why there is none.
 local function make_route(view, repack, shares)
-  local packed = tables.set(table.concat(repack, " "))
+  local packed = tables.set(repack)
   local route = {
     view = view, inputs = view.inputs, shares = shares, traffic = {}, copying_s = 0,
     scalar_type = view.scalar_type, c = M.operand(view, "c", false),

@@ -16,7 +16,7 @@ local M = {}
 
 ---The keys that every pair is given, and those that only the last one is.
 local SHARED = { "compute", table.unpack(operations.CHOICE) }
-local NOT_LAST = tables.set(table.concat(args.joined(SHARED, contraction.PAIR_KEYS), " "))
+local NOT_LAST = tables.set(args.joined(SHARED, contraction.PAIR_KEYS))
 local LAST = tables.map(contraction.operation.keys,
   function(key) return not NOT_LAST[key] and key end)
 
@@ -67,44 +67,22 @@ local function choose_order(request, inputs, einsum, precision)
   return states, limit and limit - math.floor(bytes)
 end
 
+---The einsum and the options of the pair that led to a state.
 ---@param request table
----@param inputs {name: string, spec: lunatile.Spec}[]
+---@param state lunatile.ChainState
 ---@param output string
----@param states lunatile.ChainState[]
----@param result_type string
----@return {request: table, names: table, may_saturate: boolean?}[] pairs
----@return table[] scratch
-local function lay_out(request, inputs, output, states, result_type)
-  local left, list, scratch = { table.unpack(inputs) }, {}, {}
-  for place, state in ipairs(states) do
-    local terms, joined = state.before.terms, state.terms[state.i]
-    local a, b = left[state.i], table.remove(left, state.j)
-    local text = ("%s,%s->%s"):format(terms[state.i].letters, terms[state.j].letters,
-      joined.bytes and joined.letters or output)
-    local pair = { request = { text, a.spec, b.spec }, names = { a = a.name, b = b.name },
-      may_saturate = joined.may_saturate }
-    for _, key in ipairs(SHARED) do
-      pair.request[key] = request[key]
-    end
-    if terms[state.i].bytes or terms[state.j].bytes then
-      pair.request.compute = types.compute_for_partial(request.compute)
-    end
-    if joined.bytes then
-      local spec = contraction.new(text, a.spec, b.spec, nil, nil, joined.type).operands.out
-      local name = "partial" .. place
-      scratch[place] = { name = name, type = joined.type, layout = spec:layout() }
-      pair.request.out, pair.names.out, left[state.i] = spec, name, { name = name, spec = spec }
-    else
-      for _, key in ipairs(LAST) do
-        pair.request[key] = request[key]
-      end
-      if request.out == nil and request.type == nil then
-        pair.request.type = result_type
-      end
-    end
-    list[place] = pair
+---@param is_last boolean
+---@return table
+local function pair_request(request, state, output, is_last)
+  local a, b = state.before.terms[state.i], state.before.terms[state.j]
+  local pair = { ("%s,%s->%s"):format(a.letters, b.letters, output) }
+  for _, key in ipairs(args.joined(SHARED, is_last and LAST or {})) do
+    pair[key] = request[key]
   end
-  return list, scratch
+  if a.bytes or b.bytes then
+    pair.compute = types.compute_for_partial(request.compute)
+  end
+  return pair
 end
 
 local PLAIN_SUM = { alpha = 1, beta = 0, c = false }
@@ -118,29 +96,40 @@ function M.describe(request)
   local device = requests.device_of(request)
   local result_type, precision = types.read(request, inputs)
   local states, spare = choose_order(request, inputs, einsum, precision)
-  local list, scratch = lay_out(request, inputs, einsum.output, states, result_type)
-  local slots, calls, parts, lines = {}, {}, {}, {}
+  local slots, scratch, calls, parts, lines = {}, {}, {}, {}, {}
   for i, input in ipairs(inputs) do
     slots[i] = operations.tensor_slot(contraction.operation, input.name, input.spec)
   end
-  for i, pair in ipairs(list) do
-    pair.request.device, pair.request.workspace_limit = device, spare
-    local part = dynamic.describe(pair.request)
+  for place, state in ipairs(states) do
+    local joined, is_last = state.terms[state.i], place == #states
+    local a, b = inputs[state.i], table.remove(inputs, state.j)
+    local pair = pair_request(request, state, is_last and einsum.output or joined.letters, is_last)
+    local names = { a = a.name, b = b.name }
+    pair[2], pair[3], pair.device, pair.workspace_limit = a.spec, b.spec, device, spare
+    if not is_last then
+      names.out = "partial" .. place
+      pair.out = contraction.new(pair[1], a.spec, b.spec, nil, nil, joined.type).operands.out
+      scratch[place] = { name = names.out, type = joined.type, layout = pair.out:layout() }
+      inputs[state.i] = { name = names.out, spec = pair.out }
+    elseif request.out == nil and request.type == nil then
+      pair.type = result_type
+    end
+    local part = dynamic.describe(pair)
     for _, slot in ipairs(part.slots) do
-      if i < #list and PLAIN_SUM[slot.name] ~= nil then
-        pair.names[slot.name] = PLAIN_SUM[slot.name]
-      elseif not pair.names[slot.name] then
+      if not is_last and PLAIN_SUM[slot.name] ~= nil then
+        names[slot.name] = PLAIN_SUM[slot.name]
+      elseif not names[slot.name] then
         slots[#slots + 1] = slot
       end
     end
-    local step = ("%s of %s and %s"):format(pair.request[1], pair.names.a, pair.names.b)
-    parts[i], calls[#calls + 1] = part, { part, pair.names }
-    lines[i] = ("%s = %s, by %s%s"):format(pair.names.out or "out", step,
-      part.notes.candidates[1].family, pair.may_saturate and ", checked for overflow" or "")
-    if pair.may_saturate then
-      local check = refuse_saturated(device, pair.request.out:layout():size(),
+    local step = ("%s of %s and %s"):format(pair[1], a.name, b.name)
+    parts[place], calls[#calls + 1] = part, { part, names }
+    lines[place] = ("%s = %s, by %s%s"):format(names.out or "out", step,
+      part.notes.candidates[1].family, joined.may_saturate and ", checked for overflow" or "")
+    if joined.may_saturate then
+      local check = refuse_saturated(device, pair.out:layout():size(),
         OVERFLOW:format(core.describe(request[1]), step))
-      calls[#calls + 1] = { check, { values = pair.names.out } }
+      calls[#calls + 1] = { check, { values = names.out } }
     end
   end
   local description = descriptions.sequence(device, slots, scratch, calls)

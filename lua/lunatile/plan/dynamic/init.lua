@@ -83,10 +83,7 @@ function M.describe(request)
   until not padded or most == 0
     or #descriptions.kernels { descriptions.choice(problem.device, {}, calls) } <= MOST_KERNELS
 
-  local honoured = {}
-  for _, slot in ipairs(pieces[#pieces].description.slots) do
-    honoured[slot.name] = true
-  end
+  local honoured = tables.by_name(pieces[#pieces].description.slots)
   local description = descriptions.choice(problem.device,
     tables.map(slots, function(slot) return honoured[slot.name] and slot end), calls)
   description.notes = notes_of(problem, pieces)

@@ -77,6 +77,9 @@ end
 ---@param given lunatile.Request
 ---@return lunatile.Request
 return function(given)
+  if type(given) ~= "table" or given.dynamic == nil then
+    return given
+  end
   args.expect(type(given.dynamic) == "table" and next(given.dynamic), given.dynamic, "dynamic",
     "a table such as {m = {1, 4096}}")
   local request, ranges = args.copy(given, 1), {}
