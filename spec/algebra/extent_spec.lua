@@ -159,6 +159,20 @@ describe("a layout over extents", function()
     support.refuses(function() rows:select_modes { m } end, "argument 2 must be fixed")
   end)
 
+  it("has the cosize of each launch, whatever the signs of its strides", function()
+    local backwards = lt.layout({ m, 3 }, { -1, n })
+    for _, extents in each_launch() do
+      assert.equal(backwards:at(extents):cosize(), backwards:cosize():at(extents))
+    end
+  end)
+
+  it("refuses the stages that it cannot follow", function()
+    local rows, swizzled = lt.layout(m, 8), lt.composed(lt.swizzle(1, 0, 2), 0, lt.layout(8))
+    support.refuses(function() rows:append(swizzled) end, "argument 2 must be fixed, or a plain")
+    support.refuses(function() lt.composed(rows, 0, "4:1") end, "the outer stage must be fixed")
+    support.refuses(function() swizzled:with_inner(rows):range() end, "the layout must be plain")
+  end)
+
   it("is refused by name by the rest of the algebra, and by tensors", function()
     local layout = lt.row_major { m, 8 }
     support.refuses(function() lt.complement(layout) end, "complement does not take extents")

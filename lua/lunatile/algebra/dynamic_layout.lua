@@ -150,6 +150,10 @@ function M.sizes(layout) return map(M.modes(layout), algebra.size) end
 
 -- Making.
 
+---@param value any
+---@return any value The same, or the layout that it spells.
+local function parsed(value) return type(value) == "string" and algebra.layout(value) or value end
+
 ---@param shape any
 ---@param stride any
 ---@param backwards boolean
@@ -180,6 +184,8 @@ function operations.col_major(shape) return make(shape, nil, false) end
 function operations.row_major(shape) return make(shape, nil, true) end
 
 function operations.composed(outer, shift, under)
+  args.expect(not M.is(outer), outer, "composed: the outer stage", "fixed")
+  under = parsed(under)
   local inner, offset = under:inner(), shift
   if under ~= inner then
     args.integer(shift, "composed: over extents, each offset but the innermost")
@@ -240,7 +246,8 @@ function operations.depth(value)
 end
 
 function operations.range(layout)
-  if layout.outer or operations.size(layout) == 0 then
+  args.expect(not layout.outer, layout, "range and cosize: over extents, the layout", "plain")
+  if operations.size(layout) == 0 then
     return layout.highest:range()
   end
   local lowest, highest = 0, 0
@@ -251,7 +258,10 @@ function operations.range(layout)
   return lowest, highest
 end
 
-function operations.cosize(layout) return select(2, operations.range(layout)) + 1 end
+function operations.cosize(layout)
+  local lowest, highest = operations.range(layout)
+  return highest - lowest + 1
+end
 
 for _, name in ipairs { "ceil_div", "round_up" } do
   operations[name] = function(a, b)
@@ -270,10 +280,6 @@ end
 
 -- Picking, permuting and merging modes. These only move leaves, so C does them, on layouts whose
 -- strides number the leaves.
-
----@param value any
----@return any value The same, or the layout that it spells.
-local function parsed(value) return type(value) == "string" and algebra.layout(value) or value end
 
 ---@param value any
 ---@return boolean
@@ -302,8 +308,9 @@ for _, name in ipairs {
           extents[#extents + 1], strides[#strides + 1] = size, own_strides[leaf]
         end
         given[i] = algebra.layout(nest(nesting, ones), (nest(nesting, numbers)))
-      elseif type(value) == "table" then
-        args.expect(not M.is(value) and not map(flatten(value, {}), is_extent)[1], value,
+      elseif type(value) == "table" or args.is_layout(value) then
+        args.expect(not (M.is(value) or args.is_layout(value)
+          or map(flatten(value, {}), is_extent)[1]), value,
           ("%s: argument %d"):format(name, i), "fixed, or a plain layout")
       end
     end

@@ -4,6 +4,7 @@ local check = require "lunatile.support.check"
 local fused = require "lunatile.families.fused"
 local gcd = require("lunatile.algebra.extent").gcd
 local lt = require "lunatile.algebra"
+local over_extents = require "lunatile.algebra.dynamic_layout"
 
 local M = {}
 
@@ -207,7 +208,7 @@ local function has_long_epilogue(route)
     return false
   end
   for _, name in ipairs(fused.SIDE_TENSORS) do
-    if view.grouped[name] and view.grouped[name]:cosize() ~= 1 then
+    if view.grouped[name] and over_extents.highest(view.grouped[name]):cosize() ~= 1 then
       return true
     end
   end

@@ -18,19 +18,6 @@ local BYTE_FLOATS = { e4m3 = true, e5m2 = true }
 local LARGEST_BYTE = { i8 = 128, u8 = 255 }
 local FIRST_NVRTC_TO_MIX_SIGNS = 12040
 
----Both 16-bit floats hold every value of the 8-bit types.
----@param a string
----@param b string
----@return string?
-local function half_that_holds(a, b)
-  for _, half in ipairs { "bf16", "f16" } do
-    if (a == half or lt.types[a].bytes == 1) and (b == half or lt.types[b].bytes == 1) then
-      return half
-    end
-  end
-  return nil
-end
-
 ---@param problem lunatile.Problem
 ---@return lunatile.HopperInputs?
 ---@return string? why
@@ -53,8 +40,11 @@ return function(problem)
   elseif BYTE_FLOATS[a] and BYTE_FLOATS[b] and scalar == "f32" then
     return { a = a, b = b, bytes = 1, sum = "f32", promoted = true }
   end
-  local compute = problem.compute
-  local both = half_that_holds(a, b) or HALVES[compute] and compute or compute == "tf32" and "f32"
+  -- Both 16-bit floats hold every value of the 8-bit types.
+  local wide_a, wide_b = lt.types[a].bytes > 1 and a, lt.types[b].bytes > 1 and b
+  local half, compute = wide_a or wide_b or "bf16", problem.compute
+  local both = HALVES[half] and (wide_b or half) == half and half or HALVES[compute] and compute
+    or compute == "tf32" and "f32"
   if not both then
     return nil, ("wgmma cannot multiply %s by %s unless `compute` lets it round them"):format(a, b)
   elseif scalar ~= "f32" then

@@ -25,22 +25,6 @@ function M.neighbours(band, schedule)
   return min(schedule.columns, max(1, group / height)), min(height, group)
 end
 
----The rows that TMA fills with zeros, weighted by how much they hold the kernel up. The tile that
----overhangs sets the pace, unless its block has others to make up on.
----@param overhang integer Rows by which the tiles exceed the operand.
----@param rows integer Of one tile.
----@param tiles integer
----@param sharers integer Blocks that share the loading of one.
----@param turns number How many tiles a block takes.
----@return number
-local function missing_rows(overhang, rows, tiles, sharers, turns)
-  local missing = overhang > rows and rows + (overhang - rows) * RATES.empty_tile or overhang
-  if tiles == 1 then
-    return missing * (1 + RATES.all_overhang + (sharers > 1 and RATES.shared_overhang or 0))
-  end
-  return missing / min(tiles, turns)
-end
-
 ---What loading one operand's tile asks of the hardware, for each line in a row of it.
 ---@param operand lunatile.HopperOperand
 ---@param extent integer Its rows.
@@ -57,8 +41,11 @@ local function loads_of(operand, extent, rows, tiles, sharers, turns)
   local present = (RATES.line * weight + (operand.windows and RATES.window_line or 0)
     + (operand.contiguous == 0 and RATES.transposed_line or 0)) / sharers
   local filling = RATES.missing_line * (sharers > 1 and RATES.multicast_missing or 1)
-  local missing = overhang > 0 and filling > present
-    and missing_rows(overhang, rows, tiles, sharers, turns) or 0
+  -- TMA fills the missing rows with zeros. The tile that overhangs sets the pace, unless its block
+  -- has others to make up on.
+  local missing = overhang > rows and rows + (overhang - rows) * RATES.empty_tile or overhang
+  missing = filling <= present and 0 or tiles > 1 and missing / min(tiles, turns)
+    or missing * (1 + RATES.all_overhang + (sharers > 1 and RATES.shared_overhang or 0))
   return rows * present + missing * (filling - present),
     extent / tiles * (sharers > 1 and RATES.multicast_line or 1),
     weight * RATES.crowded_line * (sharers > 1 and RATES.multicast_reader or 1)

@@ -6,6 +6,11 @@ local tiled_mma = require("lunatile.tiling.mma").new
 ---The values of `Read` in tensor_cores.cuh.
 local ELEMENTS, MATRICES, TRANSPOSED_MATRICES, TRANSPOSED_BYTES = 0, 1, 2, 3
 
+---By the mode that a stage keeps contiguous, and the bytes of an element.
+local READS = {
+  [0] = { TRANSPOSED_BYTES, TRANSPOSED_MATRICES }, [1] = { MATRICES, MATRICES, [4] = MATRICES },
+}
+
 local LOADS = { [MATRICES] = "SM75_U32x4_LDSM_N", [TRANSPOSED_MATRICES] = "SM75_U16x8_LDSM_T" }
 
 local BLOCK = 16 -- Rows that a warp reads together.
@@ -56,16 +61,6 @@ local function choose_instruction(problem)
     :format(a, b)
 end
 
----@param bytes integer
----@param along integer
----@return integer read
-local function read_kind(bytes, along)
-  if along == 1 then
-    return bytes <= 4 and MATRICES or ELEMENTS
-  end
-  return bytes == 1 and TRANSPOSED_BYTES or bytes == 2 and TRANSPOSED_MATRICES or ELEMENTS
-end
-
 ---@type table<string, lunatile.Layout[]>
 local known_blocks = {}
 
@@ -103,7 +98,7 @@ end
 ---@return lunatile.PortableReading
 local function reading(engine, operand, shape, along, warps)
   local rows, depth = shape[1], shape[2]
-  local read = read_kind(lt.types[engine.elements[operand]].bytes, along)
+  local read = READS[along][engine.bytes] or ELEMENTS
   local of_warps = lt.layout(warps, operand == "a" and { BLOCK, 0 } or { 0, BLOCK })
   local span = BLOCK * warps[operand == "a" and 1 or 2]
   local blocks, steps = lt.layout(rows // span, span), depth // engine.depth

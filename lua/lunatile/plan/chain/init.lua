@@ -47,9 +47,9 @@ end
 local function choose_order(request, inputs, einsum, precision)
   local terms = {}
   for i, letters in ipairs(einsum) do
-    local extents = {}
-    for mode, size in ipairs(over_extents.sizes(over_extents.highest(inputs[i].spec:layout()))) do
-      extents[letters:sub(mode, mode)] = mode <= #letters and size or nil
+    local extents, sizes = {}, over_extents.sizes(over_extents.highest(inputs[i].spec:layout()))
+    for mode = 1, #letters do
+      extents[letters:sub(mode, mode)] = sizes[mode]
     end
     terms[i] = { letters = letters, extents = extents, type = inputs[i].spec:type() }
   end
