@@ -26,9 +26,8 @@ function M.set(words)
   return members
 end
 
----@generic T
----@param list T[] Each has a `name`.
----@return table<string, T>
+---@param list {name: string}[]
+---@return table<string, any>
 function M.by_name(list)
   local named = {}
   for _, item in ipairs(list) do

@@ -45,7 +45,7 @@ local TERMLESS = {
 ---@param gemm lunatile.GemmFamily
 ---@return lunatile.Family
 return function(gemm)
-  ---@type table
+  ---@type table<string, any>
   local family = {
     name = gemm.name, operation = "contraction", options = gemm.options, handles = gemm.handles,
   }

@@ -104,7 +104,7 @@ function M.describe(request)
     local joined, is_last = state.terms[state.i], place == #states
     local a, b = inputs[state.i], table.remove(inputs, state.j)
     local pair = pair_request(request, state, is_last and einsum.output or joined.letters, is_last)
-    local names = { a = a.name, b = b.name }
+    local names = { a = a.name, b = b.name } ---@type table<string, any>
     pair[2], pair[3], pair.device, pair.workspace_limit = a.spec, b.spec, device, spare
     if not is_last then
       names.out = "partial" .. place
