@@ -67,6 +67,14 @@ describe("an expression over extents", function()
     support.refuses(function() return math.min(m, n) end, "lt.minimum")
   end)
 
+  it("has tight bounds for a remainder, and for a short range of terms that cancel", function()
+    local long = lt.extent("long", 1, 1 << 40)
+    assert.same({ 8, 20, 420 },
+      { lt.highest(long % 8 + 1), lt.highest(m - m // 2), lt.highest(m * (41 - m)) })
+    assert.same({ true, true }, { m <= lt.round_up(m, 8), lt.minimum(m, 20) <= m })
+    assert.equal(1, lt.layout(m - m // 2):at({ m = 1 }):size())
+  end)
+
   it("refuses what has no meaning", function()
     for text, action in pairs {
       ["a C identifier"] = function() return lt.extent("a b", 1, 2) end,
@@ -79,7 +87,7 @@ describe("an expression over extents", function()
       ["overflows"] = function() return m * (1 << 60) end,
       ["at: m must be an integer from 1 to 40"] = function() return (m + 1):at { m = 41 } end,
       ["at: n must be a multiple of 8, got 9"] = function() return (n // 8):at { n = 9 } end,
-      ["but m-1 may be 0"] = function() return lt.layout(m - 1) end,
+      ["the bounds of m-1 start at 0"] = function() return lt.layout(m - 1) end,
     } do
       support.refuses(action, text)
     end

@@ -84,8 +84,8 @@ function M.with_leaves(nesting, extents, strides)
   local varies = false
   for i, size in ipairs(extents) do
     if type(size) == "table" and size.low < 1 then
-      args.fail("a layout's extent must be at least 1 at every launch, but %s may be %d", size,
-        size.low)
+      args.fail("a layout's extent must be at least 1 at every launch, but the bounds of %s "
+        .. "start at %d", size, size.low)
     end
     varies = varies or type(size) == "table" or type(strides[i]) == "table"
   end
@@ -184,6 +184,7 @@ function operations.col_major(shape) return make(shape, nil, false) end
 function operations.row_major(shape) return make(shape, nil, true) end
 
 function operations.composed(outer, shift, under)
+  args.expect(not M.is(outer), outer, "composed: the outer function", "of fixed size")
   args.expect(not M.is(outer), outer, "composed: the outer stage", "fixed")
   under = parsed(under)
   local inner, offset = under:inner(), shift

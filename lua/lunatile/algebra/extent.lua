@@ -37,7 +37,7 @@ local metatable = { __name = "lunatile.Extent", over_extents = true }
 local extents = setmetatable({}, { __mode = "v" }) ---@type table<string, lunatile.Extent>
 local products = setmetatable({}, { __mode = "v" }) ---@type table<string, lunatile.Product>
 
-local MOST_TERMS = 64
+local MOST_TERMS, MOST_TRIED = 64, 4096
 local ONE = { key = "", factors = {} }
 
 ---@param value any
@@ -128,6 +128,21 @@ local function times(a, b)
   return a * b
 end
 
+---The bounds of a sum are those of its terms added up, which is loose if some rise as others fall.
+---So such a sum is evaluated at every value of its variable, if it has just one, and a short one.
+---@param sum lunatile.Extent
+local function tighten(sum)
+  local name, range = next(M.variables(sum, {}))
+  if next(M.variables(sum, {}), name) or (range.high - range.low) // range.step >= MOST_TRIED then
+    return
+  end
+  sum.low, sum.high = sum.high, sum.low
+  for value = range.low, range.high, range.step do
+    local total = M.substitute(sum, function() return value end)
+    sum.low, sum.high = math.min(sum.low, total), math.max(sum.high, total)
+  end
+end
+
 ---@param terms table<lunatile.Product, integer>
 ---@return lunatile.Size
 local function sum_of(terms)
@@ -149,6 +164,7 @@ local function sum_of(terms)
   end
 
   sum = { key = key .. ")", terms = terms, low = 0, high = 0, divisor = 0 }
+  local is_mixed = false
   for _, product in ipairs(list) do
     local least, most, divisor = terms[product], terms[product], math.abs(terms[product])
     for _, factor in ipairs(product.factors) do
@@ -158,8 +174,13 @@ local function sum_of(terms)
     end
     sum.low, sum.high = times(sum.low + least, 1), times(sum.high + most, 1)
     sum.divisor = M.gcd(sum.divisor, divisor)
+    is_mixed = is_mixed or product ~= ONE and (terms[product] < 0) ~= (terms[first] < 0)
   end
-  extents[sum.key] = setmetatable(sum, metatable)
+  setmetatable(sum, metatable)
+  if is_mixed then
+    tighten(sum)
+  end
+  extents[sum.key] = sum
   return sum
 end
 
@@ -176,7 +197,7 @@ local function factor_of(fields)
   return factor
 end
 
----@param name "//"|"min"|"max"
+---@param name "//"|"%"|"min"|"max"
 ---@param a lunatile.Size
 ---@param b lunatile.Size
 ---@param least integer
@@ -275,7 +296,9 @@ local function divides(b, a)
 end
 
 function metatable.__mod(a, b)
-  return divides(b, a) and 0 or a - a // b * b
+  local quotient = a // b
+  local rest = divides(b, a) and 0 or not M.is(quotient) and a - quotient * b
+  return rest or quotient * b == a and 0 or opaque("%", a, b, 0, high(b) - 1)
 end
 
 function metatable.__div(a, b)
@@ -336,7 +359,10 @@ end
 ---@return lunatile.Size
 function M.round_up(a, b) return a % b == 0 and a or (a + b - 1) // b * b end
 
-local OPERATIONS = { ["//"] = function(a, b) return a // b end, min = M.minimum, max = M.maximum }
+local OPERATIONS = {
+  ["//"] = function(a, b) return a // b end, ["%"] = function(a, b) return a % b end,
+  min = M.minimum, max = M.maximum,
+}
 
 ---The size with each variable replaced by what `replace` gives for it.
 ---@param size lunatile.Size
@@ -387,6 +413,10 @@ Extent.minimum, Extent.maximum = M.minimum, M.maximum
 local function append_postfix(size, list)
   if type(size) ~= "table" or size.name then
     list[#list + 1] = size
+  elseif size.operation and size.operation.name == "%" then
+    local a, b = table.unpack(size.operation)
+    append_postfix(a // b * -b, append_postfix(a, list))
+    list[#list + 1] = "+"
   elseif size.operation then
     append_postfix(size.operation[2], append_postfix(size.operation[1], list))
     list[#list + 1] = size.operation.name
@@ -419,8 +449,8 @@ function metatable.__tostring(size)
   local operation = size.operation
   if size.name then
     return size.name
-  elseif operation and operation.name == "//" then
-    return bracketed(operation[1]) .. "//" .. bracketed(operation[2])
+  elseif operation and not operation.name:find "%a" then
+    return bracketed(operation[1]) .. operation.name .. bracketed(operation[2])
   elseif operation then
     return ("%s(%s,%s)"):format(operation.name, table.unpack(operation))
   end

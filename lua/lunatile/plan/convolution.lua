@@ -87,6 +87,9 @@ function M.unfold(request, x, w)
   end
   local modes, steps, outer = plain_modes(x)
   local filter = over_extents.sizes(w)
+  for i = 1, rank do
+    args.expect(math.type(filter[i + 1]), filter[i + 1], "conv: a window's extent", "fixed")
+  end
   local channels, filtered = modes[rank + 2]:size(), filter[rank + 2]
   if channels ~= filtered then
     args.fail("conv: the input has %s channels but the filter has %s; channels are the last mode "

@@ -3,8 +3,11 @@ local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
 local descriptions = require "lunatile.kernel.description"
 local devices = require "lunatile.tensor.device"
+local extent = require "lunatile.algebra.extent"
 local measure = require "lunatile.tuning.measure"
 local new_owner = require "lunatile.tensor.owner"
+local over_extents = require "lunatile.algebra.dynamic_layout"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -24,9 +27,14 @@ local MOST_SETS = 32
 ---@param owned table Gets the tensors, to free.
 ---@return table arguments
 function M.sample(plan, seed, owned)
-  local arguments = {}
+  local arguments, highest = {}, {}
+  for name, range in pairs(plan:extents()) do
+    arguments.extents, highest[name] = highest, range[2]
+  end
+  local declared = tables.by_name(descriptions.of(plan).slots)
   for position, slot in ipairs(plan:slots()) do
     if slot.access then
+      slot.layout = over_extents.substitute(declared[slot.name].layout, extent.values(highest))
       -- Through a flat span, because an input may repeat elements and could not be written.
       local lowest, highest = slot.layout:range()
       local before = (math.max(-lowest, 0) + 15) // 16 * 16 -- Offset 0 stays aligned.

@@ -69,6 +69,17 @@ describe("a plan over extents", function()
     check(dev, { "copy", spec { m, n }, out = lt.spec("f32", lt.layout(m * n, 2)) }, launches)
   end)
 
+  on_devices("copies between modes that split in ways with nothing in common", function(dev)
+    local few = lt.extent("m", 1, 8)
+    check(dev, { "copy", lt.spec("f32", lt.layout({ { few, 4 } }, { { 4, 1 } })),
+      out = lt.spec("f32", lt.layout({ { 4, few } }, { { few, 1 } })) }, { { m = 3 }, { m = 4 } })
+  end)
+
+  it("is timed at the highest extents, even if a size falls as they rise", function()
+    local plan = lt.plan { "m,n->mn", spec { m }, spec { 25 - m }, device = lt.device "cpu" }
+    assert.is_true(plan:time().median_s > 0)
+  end)
+
   on_devices("fills, and draws the deviates of a static plan", function(dev)
     check(dev, { "fill", out = spec { m, 3, n } }, launches)
     check(dev, { "randn", out = spec({ m, 3, n }, "bf16") }, launches)
@@ -137,6 +148,7 @@ describe("a plan over extents", function()
       ["index k has extent k in b"] = { "mk,k->m", spec { 4, m }, spec { other } },
       ["extent of index m"] =
         { "mk,k->m", spec { 1, 4 }, spec { 4 }, out = spec { lt.extent("m", 1, 1) } },
+      ["a window's extent must be fixed"] = { "conv", spec { 1, 30, 2 }, spec { 1, m, 2 } },
       ["have different extents"] = { "copy", spec { m, 4 }, out = spec { other, 4 } },
       ["two extents are named m"] = { "m,n->mn", spec { m }, spec { lt.extent("m", 1, 8) } },
       ["have extents already"] = { "mk->m", spec { m, 4 }, dynamic = { k = { 1, 4 } } },

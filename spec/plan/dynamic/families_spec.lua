@@ -56,6 +56,19 @@ describe("a family that knows no extents", function()
     assert.equal(36, out:get(4))
   end)
 
+  it("keeps each index of a nested mode, and of one that falls as the extent rises", function()
+    register("static", { build = delegate })
+    local cpu, k = lt.device "cpu", lt.extent("k", 1, 99)
+    local a, b = lt.layout { 100 - k, { k, 2 } }, lt.layout(2 * k)
+    local plan = lt.plan { "mk,k->m", lt.spec("f32", a), lt.spec("f32", b), device = cpu,
+      family = "static" }
+    local x, y = cpu:tensor("i8", a:at { k = 3 }):randn(1), cpu:tensor("i8", b:at { k = 3 }):randn(2)
+    local out = cpu:tensor("f32", rows { 97 })
+    plan { lt.copy(cpu:tensor("f32", x:layout()), x), lt.copy(cpu:tensor("f32", y:layout()), y),
+      out = out, extents = { k = 3 } }
+    assert.equal(lt.einsum("mk,k->m", x, y, { type = "f32" }):bytes(), out:bytes())
+  end)
+
   it("serves the sizes that it declines with its next larger piece", function()
     register("large", {
       accepts = function(problem) return problem.explicit and problem.m >= 32, "M is small" end,

@@ -7,7 +7,7 @@ local M = {}
 
 ---A permutation of the layout's 1-D indices that takes its leaves by rising stride.
 ---@param layout lunatile.Layout|lunatile.Composed
----@param other lunatile.SizedLayout? If it is over extents and cannot follow, no index moves.
+---@param other lunatile.SizedLayout? If one over extents cannot follow it, no index moves.
 ---@return lunatile.Layout
 function M.memory_order(layout, other)
   local extents = layout:inner():leaves()

@@ -83,7 +83,7 @@ local function refine(src, out)
     modes[#modes + 1] = { extent = extent, src = from, out = to }
     src_extents[i], src_strides[i] = a // extent, from * extent
     out_extents[j], out_strides[j] = b // extent, to * extent
-    i, j = a == extent and i + 1 or i, b == extent and j + 1 or j
+    i, j = src_extents[i] == 1 and i + 1 or i, out_extents[j] == 1 and j + 1 or j
   end
   return tables.sorted_by(modes, function(mode) return magnitude(mode.out) end)
 end

@@ -26,8 +26,6 @@ return function(problem)
   local scalar = problem.scalar_type
   if problem.padding and not problem.conv then
     return nil, "TMA pads only the images of a convolution"
-  elseif problem.conv and type(lt.size(problem.conv.window)) ~= "number" then
-    return nil, "a tensor map's window is fixed, and this one varies"
   elseif LARGEST_BYTE[a] and LARGEST_BYTE[b] and lt.types[scalar].kind ~= "complex" then
     if problem.k > 0x7fffffff // (LARGEST_BYTE[a] * LARGEST_BYTE[b]) then
       return nil, ("a sum of %d products of %s and %s may not fit 32 bits"):format(problem.k, a, b)

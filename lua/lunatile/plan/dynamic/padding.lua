@@ -14,27 +14,26 @@ local tables = require "lunatile.support.tables"
 local M = {}
 
 ---Powers of two, and then multiples of 128, suit kernels.
----@param range lunatile.Extent
+---@param size lunatile.Size
 ---@return integer
-local function rounded(range)
-  local unit = 1
-  while unit < math.min(range.high, 128) and range.low < range.high do
+local function rounded(size)
+  local unit, high = 1, extent.high(size)
+  while unit < math.min(high, 128) and extent.low(size) < high do
     unit = unit * 2
   end
-  return range.high + -range.high % unit
+  return high + -high % unit
 end
 
----The layout without gaps, broadcasts or extents whose leaves are in the same order in memory.
+---A layout with no gap or broadcast, whose modes are in the same order in memory. Each is a single
+---leaf, so that padding it moves no index.
 ---@param layout lunatile.SizedLayout
 ---@return lunatile.Layout
 local function dense(layout)
-  local padded = over_extents.substitute(layout:inner(), rounded)
-  local extents, strides = padded:leaves()
-  for i, stride in ipairs(strides) do
-    strides[i] = stride == 0 and math.maxinteger // 2 or math.abs(stride)
-  end
-  local _, ordered = lt.make_ordered_layout(extents, strides):leaves()
-  return over_extents.with_leaves(padded:shape(), extents, ordered) --[[@as lunatile.Layout]]
+  return lt.make_ordered_layout(tables.map(over_extents.sizes(layout), rounded),
+    tables.map(over_extents.modes(over_extents.highest(layout)), function(mode)
+      local _, strides = mode:coalesce():leaves()
+      return strides[1] == 0 and math.maxinteger // 2 or math.abs(strides[1])
+    end))
 end
 
 ---A term that padding adds to a sum must be zero times zero, since zero times an infinity is NaN.
@@ -74,9 +73,11 @@ end
 ---@param problem lunatile.Problem
 ---@return lunatile.Padded|{refusal: string}
 local function pad(request, problem)
-  local sums = problem.operation == "contraction"
-  if not (sums or problem.operation == "copy" or problem.pattern == "constant")
-    or problem.conv and extent.is(lt.size { problem.conv.input, problem.conv.window }) then
+  local sums, src = problem.operation == "contraction", problem.operands.src
+  local moves = problem.operation == "copy"
+    and src:layout():rank() == problem.operands.out:layout():rank()
+  if not (sums or moves or problem.pattern == "constant")
+    or problem.conv and extent.is(lt.size(problem.conv.input)) then
     return { refusal = "its `handles` lacks extents, and padding would change this result" }
   elseif sums and not (problem.conv or problem.unary) then
     request = with_summed_indices(request, problem)
@@ -118,8 +119,8 @@ local function wrap(padded, inner, absent)
       names[slot.name] = slot.needs and 0 or false
     elseif given then
       local name = "padded_" .. slot.name
-      local front = specs.new(slot.type, over_extents.with_leaves(slot.layout:shape(),
-        given:layout():leaves(), select(2, slot.layout:leaves())))
+      local front = specs.new(slot.type,
+        lt.layout(over_extents.sizes(given:layout()), (select(2, slot.layout:leaves()))))
       own.layout, own.align, own.optional = given:layout(), given:align(), nil
       names[slot.name], scratch[#scratch + 1] =
         name, { name = name, type = slot.type, layout = slot.layout }
