@@ -184,7 +184,6 @@ function operations.col_major(shape) return make(shape, nil, false) end
 function operations.row_major(shape) return make(shape, nil, true) end
 
 function operations.composed(outer, shift, under)
-  args.expect(not M.is(outer), outer, "composed: the outer function", "of fixed size")
   args.expect(not M.is(outer), outer, "composed: the outer stage", "fixed")
   under = parsed(under)
   local inner, offset = under:inner(), shift
@@ -432,6 +431,9 @@ function M.permuted(layout, order)
     return divides and permuted or nil
   end
   local counts, steps = order:leaves()
+  if #counts == 1 then -- The identity.
+    return layout:coalesce()
+  end
   local modes = {}
   for i, count in ipairs(counts) do
     local extents, strides = layout:coalesce():leaves()
@@ -441,7 +443,7 @@ function M.permuted(layout, order)
       return nil
     end
   end
-  return order:depth() == 0 and modes[1] or algebra.make_layout(table.unpack(modes))
+  return algebra.make_layout(table.unpack(modes))
 end
 
 function operations.logical_divide(layout, tile)

@@ -28,6 +28,10 @@ local function check(dev, request, launches)
       here[slot.name] = (slot.name == "seed" or slot.name == "value") and 3 or here[slot.name]
       there[slot.name] = (slot.name == "seed" or slot.name == "value") and 3 or there[slot.name]
     end
+    here.extents = {}
+    for name in pairs(plan:extents()) do
+      here.extents[name] = extents[name]
+    end
     plan(here)
     lt.plan(static)(there)
     assert(there.out:bytes() == here.out:bytes(), ("at %s:\n%s"):format(there.out, plan:explain()))
@@ -73,6 +77,11 @@ describe("a plan over extents", function()
     local few = lt.extent("m", 1, 8)
     check(dev, { "copy", lt.spec("f32", lt.layout({ { few, 4 } }, { { 4, 1 } })),
       out = lt.spec("f32", lt.layout({ { 4, few } }, { { few, 1 } })) }, { { m = 3 }, { m = 4 } })
+  end)
+
+  on_devices("copies modes whose sizes are sums", function(dev)
+    check(dev, { "copy", lt.spec("f32", lt.layout { m + 17, m, 2 }), out = spec { m + 17, m, 2 } },
+      { { m = 1 }, { m = 11 } })
   end)
 
   it("is timed at the highest extents, even if a size falls as they rise", function()

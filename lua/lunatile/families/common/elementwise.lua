@@ -18,8 +18,12 @@ function M.memory_order(layout, other)
     shape[i], stride[i] = extents[leaf], steps[leaf]
   end
   local order = algebra.coalesce(algebra.layout(shape, stride))
-  return other and over_extents.is(other) and not over_extents.permuted(other:inner(), order)
-    and algebra.layout(layout:size()) or order
+  for _, own in ipairs { layout, other } do
+    if over_extents.is(own) and not over_extents.permuted(own:inner(), order) then
+      return algebra.layout(layout:size())
+    end
+  end
+  return order
 end
 
 ---The function i -> layout(order(i)), with one mode.
