@@ -69,6 +69,19 @@ describe("a family that knows no extents", function()
     assert.equal(lt.einsum("mk,k->m", x, y, { type = "f32" }):bytes(), out:bytes())
   end)
 
+  it("copies by padding, unless the two sides have different modes", function()
+    local cpu, m = lt.device "cpu", lt.extent("m", 1, 7)
+    register("static", { operation = "copy", build = function(problem)
+      return lt.plan { "copy", problem.operands.src, out = problem.operands.out, device = cpu }
+    end })
+    local x, out = cpu:tensor("f32", rows { 3, 2 }):randn(1), cpu:tensor("f32", rows { 2, 3 })
+    lt.plan { "mk->km", spec { m, 2 }, device = cpu, family = "static" } { x, out = out }
+    assert.equal(x:get(2, 1), out:get(1, 2))
+    support.refuses(function()
+      lt.plan { "copy", spec { m, 2 }, out = spec(2 * m), device = cpu, family = "static" }
+    end, "padding would change this result")
+  end)
+
   it("serves the sizes that it declines with its next larger piece", function()
     register("large", {
       accepts = function(problem) return problem.explicit and problem.m >= 32, "M is small" end,

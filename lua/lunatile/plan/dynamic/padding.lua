@@ -71,8 +71,9 @@ end
 
 ---@param request lunatile.Request
 ---@param problem lunatile.Problem
+---@param own_slots lunatile.Slot[]
 ---@return lunatile.Padded|{refusal: string}
-local function pad(request, problem)
+local function pad(request, problem, own_slots)
   local sums, src = problem.operation == "contraction", problem.operands.src
   local moves = problem.operation == "copy"
     and src:layout():rank() == problem.operands.out:layout():rank()
@@ -88,9 +89,10 @@ local function pad(request, problem)
     return given[slot] and specs.new(operand:type(), dense(operand:layout())) or operand
   end)
   local padded, slots = requests.read(request)
-  for _, slot in ipairs(slots) do -- A result that was inferred, and a c that is like it.
-    local own = problem.operands[slot.name]
-    given[slot.name] = given[slot.name] or own and over_extents.is(own:layout()) and own or nil
+  for _, slot in ipairs(own_slots) do -- A result that was inferred, and a c that is like it.
+    given[slot.name] = given[slot.name]
+      or over_extents.is(slot.layout) and specs.new(slot.type, slot.layout, { align = slot.align })
+      or nil
   end
   return { request = request, problem = padded, slots = slots, given = given }
 end
@@ -182,7 +184,7 @@ function M.read(request)
   local problem, slots = requests.read(request)
   local padded
   problem.adapt = problem.highest and function(family)
-    padded = padded or pad(request, problem)
+    padded = padded or pad(request, problem, slots)
     return adapted(family, problem, padded)
   end
   return problem, slots
