@@ -132,8 +132,9 @@ end
 ---So such a sum is evaluated at every value of its variable, if it has just one, and a short one.
 ---@param sum lunatile.Extent
 local function tighten(sum)
-  local name, range = next(M.variables(sum, {}))
-  if next(M.variables(sum, {}), name) or (range.high - range.low) // range.step >= MOST_TRIED then
+  local variables = M.variables(sum, {})
+  local name, range = assert(next(variables))
+  if next(variables, name) or (range.high - range.low) // range.step >= MOST_TRIED then
     return
   end
   sum.low, sum.high = sum.high, sum.low

@@ -27,14 +27,14 @@ local MOST_SETS = 32
 ---@param owned table Gets the tensors, to free.
 ---@return table arguments
 function M.sample(plan, seed, owned)
-  local arguments, highest = {}, {}
+  local arguments, bounds = {}, {}
   for name, range in pairs(plan:extents()) do
-    arguments.extents, highest[name] = highest, range[2]
+    arguments.extents, bounds[name] = bounds, range[2]
   end
   local declared = tables.by_name(descriptions.of(plan).slots)
   for position, slot in ipairs(plan:slots()) do
     if slot.access then
-      slot.layout = over_extents.substitute(declared[slot.name].layout, extent.values(highest))
+      slot.layout = over_extents.substitute(declared[slot.name].layout, extent.values(bounds))
       -- Through a flat span, because an input may repeat elements and could not be written.
       local lowest, highest = slot.layout:range()
       local before = (math.max(-lowest, 0) + 15) // 16 * 16 -- Offset 0 stays aligned.

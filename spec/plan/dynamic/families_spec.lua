@@ -62,7 +62,8 @@ describe("a family that knows no extents", function()
     local a, b = lt.layout { 100 - k, { k, 2 } }, lt.layout(2 * k)
     local plan = lt.plan { "mk,k->m", lt.spec("f32", a), lt.spec("f32", b), device = cpu,
       family = "static" }
-    local x, y = cpu:tensor("i8", a:at { k = 3 }):randn(1), cpu:tensor("i8", b:at { k = 3 }):randn(2)
+    local x = cpu:tensor("i8", a:at { k = 3 }):randn(1)
+    local y = cpu:tensor("i8", b:at { k = 3 }):randn(2)
     local out = cpu:tensor("f32", rows { 97 })
     plan { lt.copy(cpu:tensor("f32", x:layout()), x), lt.copy(cpu:tensor("f32", y:layout()), y),
       out = out, extents = { k = 3 } }
