@@ -25,6 +25,7 @@ static const lnt_narrow_format f32_format = {23,         127,        0x7f7fffff,
     .format = (narrow)                                                                             \
   }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a list in braces.
 #define ELEMENT(name, spelling, bits, element) [LNT_PTX_##name] = element,
 const lnt_ptx_element lnt_ptx_elements[] = {LNT_PTX_TYPES(ELEMENT)};
 

@@ -74,9 +74,8 @@ static void note_declarations(lnt_ptx_reader *r) {
       note_function(r, LNT_PTX_FUNCTION_NAME);
     } else if (lnt_ptx_position(r->token, variable_spaces)) {
       lnt_ptx_declare_variable(r);
-    } else if (lnt_ptx_position(r->token, ".visible|.extern|.weak|.common")) {
-      lnt_ptx_take(r);
-    } else {
+    } else if (!lnt_ptx_accept(r, ".visible") && !lnt_ptx_accept(r, ".extern") &&
+               !lnt_ptx_accept(r, ".weak") && !lnt_ptx_accept(r, ".common")) {
       lnt_ptx_expected(r, "a directive");
     }
   }
