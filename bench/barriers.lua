@@ -23,8 +23,13 @@ local function fail(name, ...) report.attempt(name, error, string.format(...), 0
 ---@return string? message
 local function run(dev, launch, edit)
   local compile, Kernel = core.compile, core.classes.Kernel
-  local resident_clusters = Kernel.resident_clusters
-  function Kernel.resident_clusters() return RESIDENT_CLUSTERS end
+  local plan = Kernel.plan
+  function Kernel.plan(kernel, geometry, ...)
+    if geometry and geometry.persistent then
+      geometry.grid = lt.minimum(geometry.grid, RESIDENT_CLUSTERS * (geometry.cluster or 1))
+    end
+    return plan(kernel, geometry, ...)
+  end
   function core.compile(...)
     local outcomes = compile(...)
     for _, outcome in ipairs(outcomes) do
@@ -38,7 +43,7 @@ local function run(dev, launch, edit)
     launch()
     dev:synchronize()
   end)
-  core.compile, Kernel.resident_clusters = compile, resident_clusters
+  core.compile, Kernel.plan = compile, plan
   if not ok then
     local kind = message:match "(%l+): "
     return FAULTS[kind] and kind or error(message, 0), message

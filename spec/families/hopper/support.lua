@@ -94,10 +94,16 @@ function M.run(case, dev)
   M.assert_guards_intact(out, buffers.out)
 end
 
----Until it is closed, plans find room for two clusters.
+---Until it is closed, a persistent grid has at most two clusters.
 local function crowded()
-  local residents = stub(Kernel, "resident_clusters", 2)
-  return setmetatable({}, { __close = function() residents:revert() end })
+  local plan = Kernel.plan
+  local crowding = stub(Kernel, "plan", function(kernel, geometry, ...)
+    if geometry and geometry.persistent then
+      geometry.grid = lt.minimum(geometry.grid, 2 * (geometry.cluster or 1))
+    end
+    return plan(kernel, geometry, ...)
+  end)
+  return setmetatable({}, { __close = function() crowding:revert() end })
 end
 
 ---Declares specs for Hopper. The emulator is crowded, so that the persistent blocks of a small
