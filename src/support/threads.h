@@ -11,6 +11,13 @@ bool lnt_thread_start(pthread_t *out, void *(*run)(void *context), void *context
 /* How many cores this process may use; at least 1. */
 int lnt_cores(void);
 
+static inline void lnt_unlock(pthread_mutex_t *const *mutex) { pthread_mutex_unlock(*mutex); }
+
+/* Holds the mutex until the enclosing block is left. */
+#define LNT_LOCK(mutex)                                                                            \
+  pthread_mutex_t *const lnt_locked __attribute__((cleanup(lnt_unlock))) = (mutex);                \
+  pthread_mutex_lock(lnt_locked)
+
 /* Sleeps for 100 microseconds. */
 void lnt_nap(void);
 

@@ -2,10 +2,10 @@
 #include "runtime/compiler/nvrtc.h"
 #include "runtime/device/architecture.h"
 #include "support/error.h"
+#include "support/threads.h"
 
 #include <dlfcn.h>
 #include <glob.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -231,19 +231,18 @@ lnt_status lnt_nvrtc_load(const lnt_nvrtc **out, const lnt_device_info *device, 
   static int count;
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-  pthread_mutex_lock(&lock);
+  LNT_LOCK(&lock);
   int i = 0;
   while (i < count && check_suits(&loaded[i], device, NULL) != LNT_OK)
     i++;
-  lnt_status status = LNT_OK;
   if (i == MAX_LOADED)
-    status = LNT_FAIL(err, LNT_ELIMIT, "a process may load at most %d NVRTCs", MAX_LOADED);
-  else if (i == count && (status = find(&loaded[i], device, err)) == LNT_OK)
+    return LNT_FAIL(err, LNT_ELIMIT, "a process may load at most %d NVRTCs", MAX_LOADED);
+  if (i == count) {
+    LNT_TRY(find(&loaded[i], device, err));
     count++;
-  pthread_mutex_unlock(&lock);
-  if (status == LNT_OK)
-    *out = &loaded[i];
-  return status;
+  }
+  *out = &loaded[i];
+  return LNT_OK;
 }
 
 bool lnt_nvrtc_include_folder(char out[PATH_MAX], const lnt_nvrtc *nvrtc) {

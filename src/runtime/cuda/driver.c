@@ -89,11 +89,10 @@ static bool is_fault(CUresult result) {
 }
 
 static void list_recent_kernels(lnt_device *device, lnt_error *err) {
-  pthread_mutex_lock(&device->mutex);
+  LNT_LOCK(&device->mutex);
   for (int i = 0; i < LNT_RECENT_KERNELS && device->recent_kernels[i][0]; i++)
     lnt_error_set(err, LNT_EDEVICE, "%s%s%s", err->message,
                   i == 0 ? "; recent kernels, latest first: " : ", ", device->recent_kernels[i]);
-  pthread_mutex_unlock(&device->mutex);
 }
 
 void lnt_cuda_explain(lnt_device *device, CUresult result, const char *what, lnt_error *err) {

@@ -50,10 +50,8 @@ static lnt_status check(const lnt_function *function, CUresult result, const cha
 
 static lnt_status load(lnt_function *function, const void *cubin, size_t bytes, lnt_error *err) {
   LNT_TRY(lnt_symbols_require(cubin, bytes, function->name, err));
-  LNT_TRY(lnt_device_enter(function->device, err));
-  const CUresult result = load_module(function, cubin);
-  lnt_device_leave(function->device);
-  return check(function, result, "loading it", err);
+  LNT_ENTER(function->device, err);
+  return check(function, load_module(function, cubin), "loading it", err);
 }
 
 static void unload(const lnt_function *function) {
@@ -64,17 +62,14 @@ static void unload(const lnt_function *function) {
 
 static lnt_status allow_shared(lnt_function *function, int bytes, lnt_error *err) {
   lnt_device *device = function->device;
-  LNT_TRY(lnt_device_enter(device, err));
-  pthread_mutex_lock(&device->mutex);
-  CUresult result = CUDA_SUCCESS;
-  if (bytes > function->allowed_shared_bytes) {
-    result = lnt_cuda.FuncSetAttribute(function->handle,
-                                       CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
-    if (result == CUDA_SUCCESS)
-      function->allowed_shared_bytes = bytes;
-  }
-  pthread_mutex_unlock(&device->mutex);
-  lnt_device_leave(device);
+  LNT_ENTER(device, err);
+  LNT_LOCK(&device->mutex);
+  if (bytes <= function->allowed_shared_bytes)
+    return LNT_OK;
+  const CUresult result = lnt_cuda.FuncSetAttribute(
+      function->handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
+  if (result == CUDA_SUCCESS)
+    function->allowed_shared_bytes = bytes;
   return lnt_cuda_check(device, result, "allowing its dynamic shared memory", err);
 }
 
@@ -114,13 +109,12 @@ static lnt_status resident_clusters(int64_t *out, const lnt_function *function,
   const bool clustered = lnt_volume(geometry->cluster) > 1;
 
   int count = 0;
-  LNT_TRY(lnt_device_enter(function->device, err));
+  LNT_ENTER(function->device, err);
   const CUresult result =
       clustered
           ? lnt_cuda.OccupancyMaxActiveClusters(&count, function->handle, &config)
           : lnt_cuda.OccupancyMaxActiveBlocksPerMultiprocessor(
                 &count, function->handle, (int)lnt_volume(geometry->block), config.sharedMemBytes);
-  lnt_device_leave(function->device);
   LNT_TRY(check(function, result, "finding its occupancy", err));
   *out = clustered ? count : (int64_t)count * function->device->info.sms;
   return LNT_OK;

@@ -55,10 +55,8 @@ lnt_status lnt_cuda_allocate_plain(uintptr_t *out, lnt_device *device, size_t by
 void lnt_cuda_free_plain(uintptr_t address) { (void)lnt_cuda.MemFree(address); }
 
 static CUmemoryPool pool_of(lnt_device *device) {
-  pthread_mutex_lock(&device->mutex);
-  CUmemoryPool pool = device->pool;
-  pthread_mutex_unlock(&device->mutex);
-  return pool;
+  LNT_LOCK(&device->mutex);
+  return device->pool;
 }
 
 lnt_status lnt_cuda_reserved_bytes(int64_t *out, lnt_device *device, lnt_error *err) {

@@ -3,7 +3,6 @@
 
 #include "runtime/device/interrupt.h"
 #include "runtime/device/stream.h"
-#include "support/error.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,14 +35,13 @@ void lnt_device_note_kernel(lnt_device *device, const char *name) {
     return;
   char(*recent)[LNT_KERNEL_NAME_BYTES] = device->recent_kernels;
   const size_t length = strnlen(name, sizeof *recent - 1);
-  pthread_mutex_lock(&device->mutex);
+  LNT_LOCK(&device->mutex);
   if (strncmp(recent[0], name, sizeof *recent - 1) != 0) {
     memmove(recent + 1, recent, (LNT_RECENT_KERNELS - 1) * sizeof *recent);
     memcpy(recent[0], name, length);
     recent[0][length] = '\0';
   }
   device->noted_name = name;
-  pthread_mutex_unlock(&device->mutex);
 }
 
 lnt_status lnt_device_synchronize(lnt_device *device, lnt_error *err) {
@@ -59,14 +57,12 @@ lnt_status lnt_device_trim(lnt_device *device, lnt_error *err) {
   lnt_device_drain(device);
   if (!device->backend->async)
     return LNT_OK;
-  LNT_TRY(lnt_device_enter(device, err));
+  LNT_ENTER(device, err);
   pthread_mutex_lock(&device->mutex);
   if (!lnt_streams_capturing(device))
     lnt_spares_free(device);
   pthread_mutex_unlock(&device->mutex);
-  const lnt_status status = device->backend->async->trim(device, err);
-  lnt_device_leave(device);
-  return status;
+  return device->backend->async->trim(device, err);
 }
 
 lnt_status lnt_device_memory(lnt_memory_usage *out, lnt_device *device, lnt_error *err) {
@@ -74,10 +70,8 @@ lnt_status lnt_device_memory(lnt_memory_usage *out, lnt_device *device, lnt_erro
   const int64_t used = device->used_bytes;
   lnt_memory_usage usage = {.used = used, .reserved = used};
   if (device->backend->async) {
-    LNT_TRY(lnt_device_enter(device, err));
-    const lnt_status status = device->backend->async->reserved_bytes(&usage.reserved, device, err);
-    lnt_device_leave(device);
-    LNT_TRY(status);
+    LNT_ENTER(device, err);
+    LNT_TRY(device->backend->async->reserved_bytes(&usage.reserved, device, err));
   }
   *out = usage;
   return LNT_OK;

@@ -5,9 +5,8 @@
 #include "lunatile/runtime.h"
 #include "runtime/device/object.h"
 #include "runtime/device/spares.h"
+#include "support/error.h"
 #include "support/threads.h"
-
-#include <pthread.h>
 
 typedef struct lnt_backend lnt_backend;
 
@@ -82,6 +81,13 @@ lnt_device_label lnt_device_label_of(const lnt_device *device);
 lnt_status lnt_device_enter(lnt_device *device, lnt_error *err);
 void lnt_device_leave(lnt_device *device);
 
+static inline void lnt_leave(lnt_device *const *device) { lnt_device_leave(*device); }
+
+/* Enters the device until the enclosing block is left, or else returns the failure. */
+#define LNT_ENTER(device, err)                                                                     \
+  LNT_TRY(lnt_device_enter(device, err));                                                          \
+  lnt_device *const lnt_entered __attribute__((cleanup(lnt_leave), unused)) = (device)
+
 /* Set on a thread that belongs to no host, such as the command's. The first context that it enters
  * then stays current, which spares each launch a push and a pop. */
 extern _Thread_local bool lnt_contexts_linger;
@@ -91,6 +97,13 @@ extern _Thread_local bool lnt_contexts_linger;
  * succeeded. Beginning fails with LNT_EUNAVAILABLE on an offline device. */
 lnt_status lnt_stream_begin_work(lnt_stream *stream, lnt_error *err);
 void lnt_stream_end_work(lnt_stream *stream);
+
+static inline void lnt_end_work(lnt_stream *const *stream) { lnt_stream_end_work(*stream); }
+
+/* Begins work that ends when the enclosing block is left, or else returns the failure. */
+#define LNT_WORK_ON(stream, err)                                                                   \
+  LNT_TRY(lnt_stream_begin_work(stream, err));                                                     \
+  lnt_stream *const lnt_working __attribute__((cleanup(lnt_end_work), unused)) = (stream)
 
 /* If Lunatile is capturing the stream, retains the object for as long as the graph lives. Call it
  * before queueing the work that uses the object. */
@@ -126,12 +139,10 @@ void lnt_loans_return(lnt_device *device, bool closing);
 /* Carries out every other release, for a device that is closing and has finished its work. */
 void lnt_device_release_all(lnt_device *device);
 
-/* Begins work on the current stream, and carries out the releases that are then safe. The device is
- * a GPU that is entered and locked, and has no stream in capture. */
-lnt_status lnt_device_begin_reuse(lnt_device *device, lnt_error *err);
-
-/* Ends that work, if beginning succeeded. The device has stayed entered and locked. */
-static inline void lnt_device_end_reuse(lnt_device *device) { device->epoch++; }
+/* Carries out the releases that are safe once the current stream has joined the others. That counts
+ * as work on it, as does all that is queued until the device is unlocked. The device is a GPU that
+ * is entered and locked, and has no stream in capture. */
+lnt_status lnt_device_reuse(lnt_device *device, lnt_error *err);
 
 /* Records a kernel's launch, for the message of a fault that surfaces later. Whoever frees the name
  * must first clear `noted_name`. */

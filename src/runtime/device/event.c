@@ -1,6 +1,5 @@
 /* Events: points in a stream's queue, to wait for and to time between. */
 #include "runtime/device/stream.h"
-#include "support/error.h"
 
 #include <stdlib.h>
 
@@ -25,6 +24,7 @@ static void destroy_event(lnt_object *object) {
 }
 
 static lnt_status mark(lnt_event *event, lnt_stream *stream, lnt_error *err) {
+  LNT_WORK_ON(stream, err);
   const lnt_async_backend *async = stream->device->backend->async;
   if (!async) {
     event->seconds = lnt_now();
@@ -39,12 +39,7 @@ lnt_status lnt_event_record(lnt_event **out, lnt_stream *stream, lnt_error *err)
   lnt_event *event = lnt_object_new(sizeof *event, destroy_event);
   LNT_TRY(lnt_check_allocated(event, "an event", err));
   event->device = lnt_device_retain(stream->device);
-
-  lnt_status status = lnt_stream_begin_work(stream, err);
-  if (status == LNT_OK) {
-    status = mark(event, stream, err);
-    lnt_stream_end_work(stream);
-  }
+  const lnt_status status = mark(event, stream, err);
   if (status == LNT_OK)
     *out = event;
   else
@@ -76,9 +71,6 @@ lnt_status lnt_event_since(double *seconds, const lnt_event *later, const lnt_ev
   }
   LNT_TRY(lnt_event_synchronize(earlier, err));
   LNT_TRY(lnt_event_synchronize(later, err));
-  LNT_TRY(lnt_device_enter(device, err));
-  const lnt_status status =
-      device->backend->async->elapsed(seconds, device, later->handle, earlier->handle, err);
-  lnt_device_leave(device);
-  return status;
+  LNT_ENTER(device, err);
+  return device->backend->async->elapsed(seconds, device, later->handle, earlier->handle, err);
 }

@@ -1,7 +1,6 @@
 /* Graphs: work that is captured once and replayed, with everything it uses kept alive. */
 #include "runtime/device/stream.h"
 #include "support/arena.h"
-#include "support/error.h"
 
 #include <stdlib.h>
 
@@ -33,7 +32,13 @@ static void destroy_graph(lnt_object *object) {
 
 void lnt_graph_release(lnt_graph *graph) { lnt_object_release((lnt_object *)graph); }
 
-static lnt_status keep(lnt_graph *graph, const lnt_object *object, lnt_error *err) {
+lnt_status lnt_stream_keep(lnt_stream *stream, const lnt_object *object, lnt_error *err) {
+  if (!stream->capturing)
+    return LNT_OK;
+  LNT_LOCK(&stream->device->mutex);
+  lnt_graph *graph = stream->device->capture;
+  if (!graph)
+    return LNT_OK;
   lnt_object **kept = lnt_list_grow(graph->kept, graph->kept_count, sizeof(lnt_object *));
   LNT_TRY(lnt_check_allocated(kept, "a graph", err));
   graph->kept = kept;
@@ -41,25 +46,14 @@ static lnt_status keep(lnt_graph *graph, const lnt_object *object, lnt_error *er
   return LNT_OK;
 }
 
-lnt_status lnt_stream_keep(lnt_stream *stream, const lnt_object *object, lnt_error *err) {
-  if (!stream->capturing)
-    return LNT_OK;
-  lnt_device *device = stream->device;
-  pthread_mutex_lock(&device->mutex);
-  const lnt_status status = device->capture ? keep(device->capture, object, err) : LNT_OK;
-  pthread_mutex_unlock(&device->mutex);
-  return status;
-}
-
-/* The device is locked. Side streams are joined first, since they cannot be during the capture. */
+/* Side streams are joined first, since they cannot be during the capture. */
 static lnt_status start_recording(lnt_graph *graph, lnt_error *err) {
   lnt_device *device = graph->device;
+  LNT_LOCK(&device->mutex);
   lnt_stream *stream = device->current;
   LNT_TRY(lnt_refuse_capture(device, "start another capture", err));
-  LNT_TRY(lnt_stream_begin_work(stream, err));
-  const lnt_status status = device->backend->async->begin_capture(stream, err);
-  lnt_stream_end_work(stream);
-  LNT_TRY(status);
+  LNT_WORK_ON(stream, err);
+  LNT_TRY(device->backend->async->begin_capture(stream, err));
   device->capture = graph;
   stream->capturing = true;
   return LNT_OK;
@@ -73,32 +67,28 @@ lnt_status lnt_capture_begin(lnt_device *device, lnt_error *err) {
   lnt_graph *graph = lnt_object_new(sizeof *graph, destroy_graph);
   LNT_TRY(lnt_check_allocated(graph, "a graph", err));
   graph->device = lnt_device_retain(device);
-
-  pthread_mutex_lock(&device->mutex);
   const lnt_status status = start_recording(graph, err);
-  pthread_mutex_unlock(&device->mutex);
   if (status != LNT_OK)
     lnt_graph_release(graph);
   return status;
 }
 
-/* The device is locked. */
-static lnt_status stop_recording(void **out, lnt_device *device, lnt_error *err) {
+/* Gives the graph, if there is one, even if this fails. */
+static lnt_status stop_recording(lnt_graph **out, lnt_device *device, bool wanted, lnt_error *err) {
+  LNT_LOCK(&device->mutex);
+  lnt_graph *graph = *out = device->capture;
+  if (!graph)
+    return LNT_FAIL(err, LNT_EINVALID, "no graph is being captured");
   lnt_stream *stream = device->current;
   device->capture = NULL;
   stream->capturing = false;
-  LNT_TRY(lnt_device_enter(device, err));
-  const lnt_status status = device->backend->async->end_capture(out, stream, err);
-  lnt_device_leave(device);
-  return status;
+  LNT_ENTER(device, err);
+  return device->backend->async->end_capture(wanted ? &graph->handle : NULL, stream, err);
 }
 
 lnt_status lnt_capture_end(lnt_graph **out, lnt_device *device, lnt_error *err) {
-  pthread_mutex_lock(&device->mutex);
-  lnt_graph *graph = device->capture;
-  const lnt_status status = graph ? stop_recording(out ? &graph->handle : NULL, device, err)
-                                  : LNT_FAIL(err, LNT_EINVALID, "no graph is being captured");
-  pthread_mutex_unlock(&device->mutex);
+  lnt_graph *graph;
+  const lnt_status status = stop_recording(&graph, device, out != NULL, err);
   if (status == LNT_OK && out)
     *out = graph;
   else
@@ -112,8 +102,6 @@ lnt_status lnt_graph_launch(const lnt_graph *graph, lnt_stream *stream, lnt_erro
                     lnt_device_label_of(stream->device).text);
   if (stream->capturing)
     return LNT_FAIL(err, LNT_EINVALID, "cannot launch a graph while a graph is being captured");
-  LNT_TRY(lnt_stream_begin_work(stream, err));
-  const lnt_status status = graph->device->backend->async->launch_graph(stream, graph->handle, err);
-  lnt_stream_end_work(stream);
-  return status;
+  LNT_WORK_ON(stream, err);
+  return graph->device->backend->async->launch_graph(stream, graph->handle, err);
 }

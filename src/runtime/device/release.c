@@ -1,8 +1,6 @@
 /* The queues of dead objects that the device's work may still use. */
 #include "runtime/device/stream.h"
 
-#include "support/error.h"
-
 void lnt_device_defer(lnt_device *device, lnt_object *object, lnt_release_time when,
                       lnt_deferred_release *release) {
   if (!device->backend->async) {
@@ -12,13 +10,12 @@ void lnt_device_defer(lnt_device *device, lnt_object *object, lnt_release_time w
   lnt_object **queue = when == LNT_RELEASE_IN_ORDER    ? &device->in_order_releases
                        : when == LNT_RELEASE_WHEN_IDLE ? &device->idle_releases
                                                        : &device->loans;
-  pthread_mutex_lock(&device->mutex);
+  LNT_LOCK(&device->mutex);
   object->deferred = release;
   object->next = *queue;
   *queue = object;
   if (when == LNT_RELEASE_TO_HOST)
     device->has_loans = true;
-  pthread_mutex_unlock(&device->mutex);
 }
 
 /* A callback may queue more releases, and those are carried out too. */
@@ -94,34 +91,33 @@ static void release_if_idle(lnt_device *device) {
 }
 
 /* Joining puts the current stream after every use of what is freed. */
-lnt_status lnt_device_begin_reuse(lnt_device *device, lnt_error *err) {
+lnt_status lnt_device_reuse(lnt_device *device, lnt_error *err) {
   release_if_idle(device);
   LNT_TRY(lnt_streams_join(device, err));
   lnt_streams_sweep(device, false);
   release_all(device, &device->in_order_releases);
+  device->epoch++;
   return LNT_OK;
 }
 
-static void drain_entered(lnt_device *device) {
+static lnt_status drain_queues(lnt_device *device) {
+  LNT_LOCK(&device->mutex);
+  if (!device->backend->async)
+    lnt_streams_sweep(device, false);
+  const bool needs_join = device->in_order_releases || lnt_streams_have_garbage(device);
+  if (!device->backend->async || !(needs_join || device->idle_releases))
+    return LNT_OK;
+  LNT_ENTER(device, NULL);
   if (lnt_streams_capturing(device))
-    return;
-  if (!device->in_order_releases && !lnt_streams_have_garbage(device))
-    release_if_idle(device);
-  else if (lnt_device_begin_reuse(device, NULL) == LNT_OK)
-    lnt_device_end_reuse(device);
+    return LNT_OK;
+  if (needs_join)
+    return lnt_device_reuse(device, NULL);
+  release_if_idle(device);
+  return LNT_OK;
 }
 
 void lnt_device_drain(lnt_device *device) {
-  pthread_mutex_lock(&device->mutex);
-  if (!device->backend->async) {
-    lnt_streams_sweep(device, false);
-  } else if ((device->in_order_releases || device->idle_releases ||
-              lnt_streams_have_garbage(device)) &&
-             lnt_device_enter(device, NULL) == LNT_OK) {
-    drain_entered(device);
-    lnt_device_leave(device);
-  }
-  pthread_mutex_unlock(&device->mutex);
+  (void)drain_queues(device); /* What a failure leaves is for a later call. */
   lnt_loans_return(device, false);
 }
 

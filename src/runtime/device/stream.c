@@ -8,8 +8,6 @@
  * the capture, and making it wait for outside work would invalidate the capture. */
 #include "runtime/device/stream.h"
 
-#include "support/error.h"
-
 #include <stdlib.h>
 
 static const lnt_async_backend *async_of(const lnt_stream *stream) {
@@ -31,12 +29,9 @@ bool lnt_streams_capturing(const lnt_device *device) {
 lnt_status lnt_refuse_capture(lnt_device *device, const char *action, lnt_error *err) {
   if (!device->backend->async)
     return LNT_OK;
-  LNT_TRY(lnt_device_enter(device, err));
-  pthread_mutex_lock(&device->mutex);
-  const bool capturing = lnt_streams_capturing(device);
-  pthread_mutex_unlock(&device->mutex);
-  lnt_device_leave(device);
-  if (capturing)
+  LNT_ENTER(device, err);
+  LNT_LOCK(&device->mutex);
+  if (lnt_streams_capturing(device))
     return LNT_FAIL(err, LNT_EINVALID,
                     "cannot %s while a graph is being captured: do it before or after the capture",
                     action);
@@ -156,16 +151,13 @@ void lnt_stream_end_work(lnt_stream *stream) {
 lnt_status lnt_streams_wait(lnt_device *device, lnt_error *err) {
   if (!device->backend->async)
     return LNT_OK;
-  LNT_TRY(lnt_device_enter(device, err));
+  LNT_ENTER(device, err);
   pthread_mutex_lock(&device->mutex);
-  lnt_stream *current = lnt_stream_retain(device->current);
-  lnt_status status = join_all(device, err);
+  LNT_HOLD_CURRENT(current, device);
+  const lnt_status status = join_all(device, err);
   pthread_mutex_unlock(&device->mutex);
-  if (status == LNT_OK)
-    status = lnt_wait(device, async_of(current)->query_stream, current->handle, err);
-  lnt_device_leave(device);
-  lnt_stream_release(current);
-  return status;
+  LNT_TRY(status);
+  return lnt_wait(device, async_of(current)->query_stream, current->handle, err);
 }
 
 lnt_status lnt_stream_synchronize(lnt_stream *stream, lnt_error *err) {
@@ -190,11 +182,10 @@ bool lnt_stream_has_pinned(const lnt_stream *stream, const lnt_object *scratch) 
 }
 
 void lnt_device_trim_scratch(lnt_device *device) {
-  pthread_mutex_lock(&device->mutex);
+  LNT_LOCK(&device->mutex);
   for (lnt_stream *stream = device->streams; stream; stream = stream->next)
     if (!lnt_stream_has_pinned(stream, stream->scratch))
       lnt_stream_put_scratch(stream, NULL);
-  pthread_mutex_unlock(&device->mutex);
 }
 
 void lnt_stream_drop_scratch(lnt_stream *stream) {
@@ -235,19 +226,14 @@ void lnt_streams_sweep(lnt_device *device, bool closing) {
   }
 }
 
-static lnt_status create_handle(void **out, lnt_device *device, lnt_error *err) {
-  LNT_TRY(lnt_device_enter(device, err));
-  const lnt_status status = device->backend->async->create_stream(out, device, err);
-  lnt_device_leave(device);
-  return status;
-}
-
 lnt_status lnt_stream_add(lnt_device *device, bool borrowed, void *handle, lnt_error *err) {
+  LNT_ENTER(device, err);
   lnt_stream *stream = malloc(sizeof *stream);
   LNT_TRY(lnt_check_allocated(stream, "a stream", err));
   *stream = (lnt_stream){device, handle, borrowed, .next = device->streams};
-  const lnt_status status =
-      borrowed || !device->backend->async ? LNT_OK : create_handle(&stream->handle, device, err);
+  const lnt_status status = borrowed || !device->backend->async
+                                ? LNT_OK
+                                : async_of(stream)->create_stream(&stream->handle, device, err);
   if (status == LNT_OK)
     device->streams = stream;
   else
@@ -258,12 +244,10 @@ lnt_status lnt_stream_add(lnt_device *device, bool borrowed, void *handle, lnt_e
 static lnt_status add_referenced(lnt_stream **out, lnt_device *device, bool borrowed, void *handle,
                                  lnt_error *err) {
   lnt_device_drain(device);
-  pthread_mutex_lock(&device->mutex);
-  const lnt_status status = lnt_stream_add(device, borrowed, handle, err);
-  if (status == LNT_OK)
-    *out = lnt_stream_retain(device->streams);
-  pthread_mutex_unlock(&device->mutex);
-  return status;
+  LNT_LOCK(&device->mutex);
+  LNT_TRY(lnt_stream_add(device, borrowed, handle, err));
+  *out = lnt_stream_retain(device->streams);
+  return LNT_OK;
 }
 
 lnt_status lnt_stream_create(lnt_stream **out, lnt_device *device, lnt_error *err) {
@@ -292,10 +276,9 @@ static void return_if_garbage(lnt_stream *stream) {
 }
 
 lnt_stream *lnt_stream_retain(lnt_stream *stream) {
-  pthread_mutex_lock(&stream->device->mutex);
+  LNT_LOCK(&stream->device->mutex);
   if (stream->references++ == 0)
     lnt_device_retain(stream->device);
-  pthread_mutex_unlock(&stream->device->mutex);
   return stream;
 }
 
@@ -312,15 +295,17 @@ void lnt_stream_release(lnt_stream *stream) {
 }
 
 lnt_stream *lnt_stream_hold_current(lnt_device *device) {
-  pthread_mutex_lock(&device->mutex);
-  lnt_stream *stream = lnt_stream_retain(device->current);
-  pthread_mutex_unlock(&device->mutex);
-  return stream;
+  LNT_LOCK(&device->mutex);
+  return lnt_stream_retain(device->current);
 }
 
 /* The old current stream joins the others, and the new one then waits for it. */
-static lnt_status switch_to(lnt_stream *stream, lnt_error *err) {
-  lnt_device *device = stream->device;
+lnt_status lnt_device_use(lnt_device *device, lnt_stream *stream, lnt_error *err) {
+  if (stream->device != device)
+    return LNT_FAIL(err, LNT_EMISMATCH, "the stream belongs to another device (%s), not to this %s",
+                    lnt_device_label_of(stream->device).text, lnt_device_label_of(device).text);
+  LNT_ENTER(device, err);
+  LNT_LOCK(&device->mutex);
   lnt_stream *old = device->current;
   if (stream == old)
     return LNT_OK;
@@ -333,18 +318,6 @@ static lnt_status switch_to(lnt_stream *stream, lnt_error *err) {
   device->epoch++;
   return_if_garbage(old);
   return LNT_OK;
-}
-
-lnt_status lnt_device_use(lnt_device *device, lnt_stream *stream, lnt_error *err) {
-  if (stream->device != device)
-    return LNT_FAIL(err, LNT_EMISMATCH, "the stream belongs to another device (%s), not to this %s",
-                    lnt_device_label_of(stream->device).text, lnt_device_label_of(device).text);
-  LNT_TRY(lnt_device_enter(device, err));
-  pthread_mutex_lock(&device->mutex);
-  const lnt_status status = switch_to(stream, err);
-  pthread_mutex_unlock(&device->mutex);
-  lnt_device_leave(device);
-  return status;
 }
 
 lnt_device *lnt_stream_device(const lnt_stream *stream) { return stream->device; }

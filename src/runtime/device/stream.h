@@ -11,6 +11,12 @@ lnt_status lnt_stream_add(lnt_device *device, bool borrowed, void *handle, lnt_e
 /* The current stream, retained, so that another thread's switch cannot free it. */
 lnt_stream *lnt_stream_hold_current(lnt_device *device);
 
+static inline void lnt_let_go(lnt_stream *const *stream) { lnt_stream_release(*stream); }
+
+/* Declares a variable that holds it until the enclosing block is left. */
+#define LNT_HOLD_CURRENT(name, device)                                                             \
+  lnt_stream *const name __attribute__((cleanup(lnt_let_go))) = lnt_stream_hold_current(device)
+
 /* Fails with "cannot ACTION while ..." if any stream is being captured, by Lunatile or a host. */
 lnt_status lnt_refuse_capture(lnt_device *device, const char *action, lnt_error *err);
 

@@ -1,13 +1,12 @@
 /* Waiting for a device. The driver's own waits ignore signals, so this polls. */
 #include "runtime/device/interrupt.h"
 #include "runtime/device/stream.h"
-#include "support/error.h"
 
 /* Spinning first keeps a timed wait accurate: a nap is under 1% of any wait that takes one. */
 static const double spin_seconds = 0.05;
 
-static lnt_status poll_until_done(lnt_device *device, lnt_query *query, void *handle,
-                                  lnt_error *err) {
+lnt_status lnt_wait(lnt_device *device, lnt_query *query, void *handle, lnt_error *err) {
+  LNT_ENTER(device, err);
   for (const double start = lnt_now();;) {
     bool done = false;
     LNT_TRY(query(&done, device, handle, err));
@@ -20,11 +19,4 @@ static lnt_status poll_until_done(lnt_device *device, lnt_query *query, void *ha
     if (lnt_now() - start > spin_seconds)
       lnt_nap();
   }
-}
-
-lnt_status lnt_wait(lnt_device *device, lnt_query *query, void *handle, lnt_error *err) {
-  LNT_TRY(lnt_device_enter(device, err));
-  const lnt_status status = poll_until_done(device, query, handle, err);
-  lnt_device_leave(device);
-  return status;
 }

@@ -54,13 +54,10 @@ static lnt_status add_rows(lnt_profile *profile, const lnt_function *function,
 
 lnt_status lnt_profile_add(const lnt_function *function, const lnt_tally *tallies,
                            int64_t instructions, lnt_error *err) {
-  lnt_status status = LNT_OK;
-  pthread_mutex_lock(&function->device->mutex);
+  LNT_LOCK(&function->device->mutex);
   lnt_profile *profile = ((lnt_emulator *)function->device->context)->profile;
-  if (profile) {
-    profile->instructions += instructions;
-    status = add_rows(profile, function, tallies, err);
-  }
-  pthread_mutex_unlock(&function->device->mutex);
-  return status;
+  if (!profile)
+    return LNT_OK;
+  profile->instructions += instructions;
+  return add_rows(profile, function, tallies, err);
 }

@@ -2,7 +2,6 @@
 #include "runtime/device/quota.h"
 #include "runtime/device/stream.h"
 #include "runtime/memory/tensor.h"
-#include "support/error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -37,10 +36,9 @@ static void free_memory(lnt_device *device, lnt_object *object) {
     device->backend->async->free_plain(buffer->address);
     device->plain_bytes -= (long long)buffer->bytes;
   } else if (host->allocate) {
-    pthread_mutex_lock(&device->mutex);
+    LNT_LOCK(&device->mutex);
     host->free(host->user, lnt_pointer(buffer->address), padded(buffer->bytes),
                lnt_stream_handle(device->current));
-    pthread_mutex_unlock(&device->mutex);
   } else if (!lnt_spares_keep(device, buffer->address, padded(buffer->bytes))) {
     device->backend->free(device, buffer->address);
   }
@@ -75,6 +73,9 @@ static lnt_status obtain_plain(lnt_buffer *buffer, lnt_error *err) {
 /* A capture would record an allocation in stream order, rather than make it. */
 static lnt_status obtain_in_order(lnt_buffer *buffer, bool is_scratch, lnt_error *err) {
   lnt_device *device = buffer->device;
+  lnt_loans_return(device, false);
+  LNT_ENTER(device, err);
+  LNT_LOCK(&device->mutex);
   if (!device->backend->async) {
     lnt_streams_sweep(device, false);
     return obtain(&buffer->address, device, padded(buffer->bytes), err);
@@ -84,23 +85,9 @@ static lnt_status obtain_in_order(lnt_buffer *buffer, bool is_scratch, lnt_error
       return obtain_plain(buffer, err);
     LNT_TRY(lnt_refuse_capture(device, "allocate memory", err));
   }
-  LNT_TRY(lnt_device_begin_reuse(device, err));
-  const lnt_status status = device->plain_memory
-                                ? obtain_plain(buffer, err)
-                                : obtain(&buffer->address, device, padded(buffer->bytes), err);
-  lnt_device_end_reuse(device);
-  return status;
-}
-
-static lnt_status allocate_in_order(lnt_buffer *buffer, bool is_scratch, lnt_error *err) {
-  lnt_device *device = buffer->device;
-  lnt_loans_return(device, false);
-  LNT_TRY(lnt_device_enter(device, err));
-  pthread_mutex_lock(&device->mutex);
-  const lnt_status status = obtain_in_order(buffer, is_scratch, err);
-  pthread_mutex_unlock(&device->mutex);
-  lnt_device_leave(device);
-  return status;
+  LNT_TRY(lnt_device_reuse(device, err));
+  return device->plain_memory ? obtain_plain(buffer, err)
+                              : obtain(&buffer->address, device, padded(buffer->bytes), err);
 }
 
 /* A pool that fails keeps all that it gathered on the way, so each failure is followed by a trim.
@@ -114,7 +101,7 @@ static lnt_status allocate(lnt_buffer *buffer, bool is_scratch, lnt_error *err) 
   lnt_error failure;
   lnt_status status = LNT_ENOMEM;
   for (int attempt = 0; attempt < 2 && bytes <= (size_t)capacity; attempt++) {
-    status = allocate_in_order(buffer, is_scratch, &failure);
+    status = obtain_in_order(buffer, is_scratch, &failure);
     if (status != LNT_ENOMEM || lnt_refuse_capture(device, "trim", NULL) != LNT_OK)
       break;
     LNT_TRY(lnt_device_trim(device, err));

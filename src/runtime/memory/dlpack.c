@@ -2,7 +2,6 @@
 #include "lunatile/dlpack.h"
 
 #include "runtime/memory/tensor.h"
-#include "support/error.h"
 
 #include <dlpack/dlpack.h>
 #include <stdlib.h>

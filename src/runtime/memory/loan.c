@@ -1,6 +1,5 @@
 /* Memory that the host lends, and gets back once the work on it is done. */
 #include "runtime/memory/tensor.h"
-#include "support/error.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,6 @@
 /* The default workspace: memory that a stream keeps from one launch to the next. */
 #include "runtime/device/stream.h"
 #include "runtime/memory/tensor.h"
-#include "support/error.h"
 
 /* Only a host knows how long its own graph lives, so memory that one may use lasts with the stream.
  */
@@ -9,16 +8,14 @@ static lnt_status keep_for_capture(lnt_stream *stream, lnt_buffer *buffer, lnt_e
   lnt_device *device = stream->device;
   if (stream->capturing || !device->backend->async)
     return lnt_stream_keep(stream, &buffer->object, err);
-  LNT_TRY(lnt_device_enter(device, err));
-  if (device->backend->async->is_capturing(stream->handle)) {
-    pthread_mutex_lock(&device->mutex);
-    if (!lnt_stream_has_pinned(stream, &buffer->object)) {
-      buffer->object.next = stream->pinned;
-      stream->pinned = lnt_object_retain(&buffer->object);
-    }
-    pthread_mutex_unlock(&device->mutex);
+  LNT_ENTER(device, err);
+  if (!device->backend->async->is_capturing(stream->handle))
+    return LNT_OK;
+  LNT_LOCK(&device->mutex);
+  if (!lnt_stream_has_pinned(stream, &buffer->object)) {
+    buffer->object.next = stream->pinned;
+    stream->pinned = lnt_object_retain(&buffer->object);
   }
-  lnt_device_leave(device);
   return LNT_OK;
 }
 

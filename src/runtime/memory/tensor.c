@@ -2,7 +2,6 @@
 #include "runtime/memory/tensor.h"
 
 #include "problem/packing.h"
-#include "support/error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,43 +2,31 @@
 #include "problem/packing.h"
 #include "runtime/device/stream.h"
 #include "runtime/memory/tensor.h"
-#include "support/error.h"
 
 #include <stdlib.h>
 
 static lnt_status copy_on(lnt_stream *stream, uintptr_t destination, uintptr_t source, size_t bytes,
                           lnt_direction direction, lnt_error *err) {
-  if (direction == LNT_TO_HOST) /* The copy would wait too, but where nothing can interrupt it. */
-    LNT_TRY(lnt_stream_synchronize(stream, err));
-  LNT_TRY(lnt_stream_begin_work(stream, err));
-  const lnt_status status = bytes == 0 ? LNT_OK
-                                       : stream->device->backend->copy(stream, destination, source,
-                                                                       bytes, direction, err);
-  lnt_stream_end_work(stream);
-  return status;
-}
-
-/* On the current stream. With `finish`, it has ended on return. */
-static lnt_status copy(lnt_device *device, uintptr_t destination, uintptr_t source, size_t bytes,
-                       lnt_direction direction, bool finish, lnt_error *err) {
-  lnt_stream *stream = lnt_stream_hold_current(device);
-  lnt_status status = copy_on(stream, destination, source, bytes, direction, err);
-  if (status == LNT_OK && finish)
-    status = lnt_stream_synchronize(stream, err);
-  lnt_stream_release(stream);
-  return status;
+  LNT_WORK_ON(stream, err);
+  return bytes == 0
+             ? LNT_OK
+             : stream->device->backend->copy(stream, destination, source, bytes, direction, err);
 }
 
 lnt_status lnt_buffer_zero(const lnt_buffer *buffer, lnt_error *err) {
   if (!buffer->device->backend->copy || buffer->bytes == 0)
     return LNT_OK;
-  return copy(buffer->device, buffer->address, 0, buffer->bytes, LNT_ZEROS, false, err);
+  LNT_HOLD_CURRENT(stream, buffer->device);
+  return copy_on(stream, buffer->address, 0, buffer->bytes, LNT_ZEROS, err);
 }
 
 static lnt_status read_bytes(void *out, lnt_device *device, uintptr_t address, size_t bytes,
                              lnt_error *err) {
   LNT_TRY(lnt_refuse_capture(device, "read a tensor", err));
-  return copy(device, (uintptr_t)out, address, bytes, LNT_TO_HOST, false, err);
+  LNT_HOLD_CURRENT(stream, device);
+  /* The copy would wait too, but where nothing can interrupt it. */
+  LNT_TRY(lnt_stream_synchronize(stream, err));
+  return copy_on(stream, (uintptr_t)out, address, bytes, LNT_TO_HOST, err);
 }
 
 /* The driver has taken its own copy of pageable memory by the time it returns, but reads pinned
@@ -46,7 +34,9 @@ static lnt_status read_bytes(void *out, lnt_device *device, uintptr_t address, s
 static lnt_status write_bytes(lnt_device *device, uintptr_t address, const void *data, size_t bytes,
                               bool may_be_pinned, lnt_error *err) {
   LNT_TRY(lnt_refuse_capture(device, "write a tensor from the host", err));
-  return copy(device, address, (uintptr_t)data, bytes, LNT_TO_DEVICE, may_be_pinned, err);
+  LNT_HOLD_CURRENT(stream, device);
+  LNT_TRY(copy_on(stream, address, (uintptr_t)data, bytes, LNT_TO_DEVICE, err));
+  return may_be_pinned ? lnt_stream_synchronize(stream, err) : LNT_OK;
 }
 
 static lnt_status check_span(const lnt_tensor *tensor, size_t bytes, lnt_error *err) {
@@ -104,14 +94,10 @@ static lnt_status transfer_within(const lnt_tensor *destination, const lnt_tenso
                                   size_t bytes, lnt_error *err) {
   if (destination->begin < source->end && source->begin < destination->end)
     return LNT_FAIL(err, LNT_EOVERLAP, "the source and the destination overlap");
-  lnt_stream *stream = lnt_stream_hold_current(destination->device);
-  lnt_status status = lnt_stream_keep(stream, &destination->buffer->object, err);
-  if (status == LNT_OK)
-    status = lnt_stream_keep(stream, &source->buffer->object, err);
-  if (status == LNT_OK)
-    status = copy_on(stream, destination->begin, source->begin, bytes, LNT_WITHIN_DEVICE, err);
-  lnt_stream_release(stream);
-  return status;
+  LNT_HOLD_CURRENT(stream, destination->device);
+  LNT_TRY(lnt_stream_keep(stream, &destination->buffer->object, err));
+  LNT_TRY(lnt_stream_keep(stream, &source->buffer->object, err));
+  return copy_on(stream, destination->begin, source->begin, bytes, LNT_WITHIN_DEVICE, err);
 }
 
 static lnt_status transfer_through_host(const lnt_tensor *destination, const lnt_tensor *source,

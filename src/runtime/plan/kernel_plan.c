@@ -150,11 +150,8 @@ static lnt_status try_map(lnt_tensor_map *out, const lnt_plan *plan, const lnt_p
     lnt_patches_apply(&tma, &parameter->patches, extents);
     LNT_TRY(check_tensor_map(&tma, slot, extents, err));
     if (corner == 0 && kernels->encode_tensor_map) {
-      LNT_TRY(lnt_device_enter(plan->device, err));
-      const lnt_status status =
-          kernels->encode_tensor_map(out, plan->device, &tma, slot->declared.type, err);
-      lnt_device_leave(plan->device);
-      LNT_TRY(status);
+      LNT_ENTER(plan->device, err);
+      LNT_TRY(kernels->encode_tensor_map(out, plan->device, &tma, slot->declared.type, err));
     }
   }
   return LNT_OK;

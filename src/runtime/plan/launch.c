@@ -265,10 +265,8 @@ lnt_status lnt_plan_run(const lnt_plan *plan, lnt_stream *stream, lnt_given *giv
 
   if (stream->capturing)
     LNT_TRY(keep_for_graph(plan, stream, given, err));
-  LNT_TRY(lnt_stream_begin_work(stream, err));
-  const lnt_status status = run_steps(&frame, err);
-  lnt_stream_end_work(stream);
-  return status;
+  LNT_WORK_ON(stream, err);
+  return run_steps(&frame, err);
 }
 
 static lnt_status check_count(const void *list, int count, int most, const char *what,
