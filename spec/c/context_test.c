@@ -188,6 +188,8 @@ static void files_can_be_left_out(const char *folder) {
       (lnt_context_options){.flags = LNT_CONTEXT_NO_FILES},
       "assert(not (io or os or debug or dofile or loadfile or package.loadlib or load 'return io'()"
       " or package.loaded.io or package.loaded.os or package.loaded.debug))\n"
+      "package.preload['lunatile.own'] = function() return {load 'return debug or os'()} end\n"
+      "assert(next((require 'lunatile.own')) == nil)\n"
       "assert(#lt.svg(lt.layout{2, 2}) > 0 and #lt.show(lt.layout{2, 2}) > 0)\n"
       "t = lt.device('cpu'):tensor('f32', lt.layout(2))");
   char script[4096];

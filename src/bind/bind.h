@@ -12,6 +12,9 @@
 /* The registry's key for why this state may write no files, if so. Scripts cannot change it. */
 #define LNT_LUA_NO_FILES "lunatile.no_files"
 
+/* And that for the globals of Lunatile's own modules, if they are not the scripts'. */
+#define LNT_LUA_GLOBALS "lunatile.globals"
+
 /* Raises a string error placed at the nearest line outside Lunatile's own Lua. Use this rather
  * than luaL_error, which would blame the DSL when the DSL is the caller. */
 _Noreturn void lnt_lua_raise(lua_State *L, const char *format, ...)

@@ -4,8 +4,6 @@
 
 #include "bind/runtime.h"
 
-#include <string.h>
-
 static const char reason[] = "this context has no access to files";
 
 /* Fails as io.open does, so that the caller's own message says what the file was for. */
@@ -50,31 +48,9 @@ static void push_library_globals(lua_State *L) {
   lua_setmetatable(L, -2);
 }
 
-/* A chunk's globals are those in the registry when it is loaded. Upvalues: loader, globals. */
-static int load_with_globals(lua_State *L) {
-  lua_pushglobaltable(L);
-  lua_insert(L, 1);
-  lua_pushvalue(L, lua_upvalueindex(1));
-  lua_insert(L, 2);
-  lua_pushvalue(L, lua_upvalueindex(2));
-  lua_rawseti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS);
-  const int outcome = lua_pcall(L, lua_gettop(L) - 2, 1, 0);
-  lua_pushvalue(L, 1);
-  lua_rawseti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS);
-  return outcome == LUA_OK ? 1 : lua_error(L);
-}
-
-/* The only searcher. Its upvalue is the library's globals. */
-static int search_preloaded(lua_State *L) {
-  static const char prefix[] = "lunatile.";
-  const char *name = luaL_checkstring(L, 1);
-  lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-  if (lua_getfield(L, -1, name) == LUA_TNIL) {
-    lua_pushfstring(L, "no field package.preload['%s'], and %s", name, reason);
-  } else if (strcmp(name, "lunatile") == 0 || strncmp(name, prefix, strlen(prefix)) == 0) {
-    lua_pushvalue(L, lua_upvalueindex(1));
-    lua_pushcclosure(L, load_with_globals, 2);
-  }
+/* The searcher after that of package.preload. */
+static int explain_search(lua_State *L) {
+  lua_pushstring(L, reason);
   return 1;
 }
 
@@ -88,12 +64,18 @@ static void remove_fields(lua_State *L, const char *const *names) {
 }
 
 void lnt_host_remove_files(lua_State *L) {
-  lua_getglobal(L, "package");
-  lua_createtable(L, 1, 0);
   push_library_globals(L);
-  lua_pushcclosure(L, search_preloaded, 1);
-  lua_rawseti(L, -2, 1);
-  lua_setfield(L, -2, "searchers");
+  lua_setfield(L, LUA_REGISTRYINDEX, LNT_LUA_GLOBALS);
+
+  lua_getglobal(L, "package");
+  lua_getfield(L, -1, "searchers");
+  lua_pushcfunction(L, explain_search);
+  lua_rawseti(L, -2, 2);
+  for (lua_Integer i = luaL_len(L, -1); i > 2; i--) {
+    lua_pushnil(L);
+    lua_rawseti(L, -2, i);
+  }
+  lua_pop(L, 1);
   remove_fields(L, (const char *[]){"loadlib", "searchpath", "path", "cpath", NULL});
 
   static const char *const removed[] = {"io", "os", "debug", "dofile", "loadfile", NULL};
