@@ -113,6 +113,34 @@ describe("a family that knows no extents", function()
   end)
 end)
 
+describe("a piece", function()
+  local cpu = lt.device "cpu"
+
+  it("is taken only within its cell, even if its layouts are constant there", function()
+    local m = lt.extent("m", 1, 200)
+    for _, size in ipairs { lt.round_up(m, 16), lt.maximum(m, 32), lt.ceil_div(m, 8) } do
+      local plan = lt.plan { "k->", spec { size }, device = cpu }
+      for _, value in ipairs { 1, 17, 200 } do
+        local count, out = size:at { m = value }, cpu:tensor("f32", lt.layout(1))
+        plan { cpu:tensor("f32", rows { count }):fill(1), out = out, extents = { m = value } }
+        assert.equal(count, out:get(0))
+      end
+    end
+  end)
+
+  it("is left out if it would ignore a slot of the plan", function()
+    register("uneven", { build = function(problem)
+      return { { delegate(problem), problem.m > 4 and { c = false, beta = 0 } or { alpha = 1 } } }
+    end })
+    local plan = lt.plan { "mk,k->m", spec { lt.extent("m", 1, 8), 2 }, spec { 2 }, device = cpu,
+      family = "uneven" }
+    local out = cpu:tensor("f32", rows { 3 })
+    plan { cpu:tensor("f32", rows { 3, 2 }):fill(1), cpu:tensor("f32", rows { 2 }):fill(1),
+      out = out, alpha = 5 }
+    assert.equal(10, out:get(2))
+  end)
+end)
+
 describe("a dynamic plan as a step", function()
   local function linear(dev, name)
     local m = lt.extent(name, 1, 40)

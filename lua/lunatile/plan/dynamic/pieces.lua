@@ -1,5 +1,6 @@
 ---Gives each cell of a dynamic plan a piece: the candidate that a static plan would take at the
 ---cell's bounds, built over its ranges.
+local args = require "lunatile.support.args"
 local over_extents = require "lunatile.algebra.dynamic_layout"
 local padding = require "lunatile.plan.dynamic.padding"
 local requests = require "lunatile.plan.request"
@@ -54,11 +55,15 @@ local function serves(larger, piece)
   return same
 end
 
----Builds a piece and puts it first. A family may take fewer optional slots than the plan has, and
----then its cell is left to a larger piece.
+---Builds a piece and puts it first. Its cell is left to a larger piece if its family lacks one of
+---the plan's optional slots, or if an extent drops out of its layouts, as m does from max(m, 128):
+---a launch could then not tell that it is outside the cell.
 ---@param pieces lunatile.Piece[]
 ---@param piece lunatile.Piece
 local function add(pieces, piece)
+  if #requests.extents(piece.request) < #args.sorted_keys(piece.ranges) then
+    return
+  end
   local family = piece.family
   for _, larger in ipairs(pieces) do
     if serves(larger, piece) then
@@ -67,9 +72,13 @@ local function add(pieces, piece)
   end
   piece.description =
     single.build(piece.problem, piece.slots, family, piece.candidates, piece.request)
-  if not pieces[1] or #piece.description.slots >= #pieces[#pieces].description.slots then
-    table.insert(pieces, 1, piece)
+  local own = tables.by_name(piece.description.slots)
+  for _, slot in ipairs((pieces[#pieces] or piece).description.slots) do
+    if not own[slot.name] then
+      return
+    end
   end
+  table.insert(pieces, 1, piece)
 end
 
 ---@param request lunatile.Request
