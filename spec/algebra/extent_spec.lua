@@ -181,6 +181,23 @@ describe("a layout over extents", function()
     support.refuses(function() swizzled:with_inner(rows):range() end, "the layout must be plain")
   end)
 
+  it("refuses the arguments that an ordinary one does", function()
+    local x = lt.extent("x", 1, 9)
+    local layout = lt.row_major { x, x % 4 + 1 }
+    for _, case in ipairs {
+      { function() return layout:size(0) end, "size takes at most 0 arguments" },
+      { function() return layout.size() end, "call a method with a colon" },
+      { function() return x:at({ x = 1 }, 2) end, "at takes at most 1 argument" },
+      { function() return lt.row_major { x, nil, 3 } end, "no holes" },
+      { function() return lt.size { x, n = 3 } end, "no named entries" },
+      { function() return lt.ceil_div({ x, nil, 3 }, { 2 }) end, "no holes" },
+      { function() return lt.zipped_divide(layout, { nil, 2 }) end, "no holes" },
+      { function() return layout:mode(2) end, tostring(layout) .. " has no mode 2" },
+    } do
+      support.refuses(table.unpack(case))
+    end
+  end)
+
   it("is refused by name by the rest of the algebra, and by tensors", function()
     local layout = lt.row_major { m, 8 }
     support.refuses(function() lt.complement(layout) end, "complement does not take extents")

@@ -1,6 +1,7 @@
 ---Layouts over extents, and the part of the algebra that takes them. The functions in C pass on any
 ---call that has an extent among its arguments.
 local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local extent = require "lunatile.algebra.extent"
 local tables = require "lunatile.support.tables"
@@ -69,7 +70,7 @@ local function flatten(tuple, list)
   elseif type(tuple) ~= "table" then
     return flatten(args.integer(tuple, "a leaf over extents"), list)
   end
-  for _, part in ipairs(tuple) do
+  for _, part in ipairs(check.list(tuple, "a tuple over extents")) do
     flatten(part, list)
   end
   return list
@@ -271,7 +272,7 @@ for _, name in ipairs { "ceil_div", "round_up" } do
     args.expect(is_list(a) and is_list(b) and #b <= #a, b,
       name .. ": over extents, the second argument", "nested like the first")
     local results = {}
-    for i, part in ipairs(a) do
+    for i, part in ipairs(check.list(a, name .. ": the first argument")) do
       results[i] = algebra[name](part, args.default(b[i], 1))
     end
     return results
@@ -314,7 +315,11 @@ for _, name in ipairs {
           ("%s: argument %d"):format(name, i), "fixed, or a plain layout")
       end
     end
-    local moved = algebra[name](table.unpack(given, 1, given.n))
+    local ok, moved = args.try(algebra[name], table.unpack(given, 1, given.n))
+    if not ok then -- It names the numbered layout.
+      local numbered = tostring(given[1]):gsub("%p", "%%%0")
+      error((moved:gsub(numbered, function() return tostring(layout) end)), 0)
+    end
     local _, numbers = moved:leaves()
     return with_leaves(moved:shape(), map(numbers, function(i) return extents[i] end),
       map(numbers, function(i) return strides[i] end))
@@ -372,7 +377,7 @@ end
 local function by_mode(layout, list, change)
   args.expect(#list <= layout:rank(), list, "a list over the modes", "no longer than their number")
   local modes = M.modes(layout)
-  for i, entry in ipairs(list) do
+  for i, entry in ipairs(check.list(list, "a tile or profile")) do
     modes[i] = change(modes[i], entry)
   end
   return layout:with_inner(algebra.make_layout(table.unpack(modes)))
@@ -517,6 +522,8 @@ function methods:parts()
   args.expect(self.outer, self, "parts: the layout", "composed")
   return self.outer, self.shift, self.under
 end
+
+core.guard(methods, "DynamicLayout")
 
 ---@param tuple any
 ---@return string

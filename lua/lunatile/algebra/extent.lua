@@ -4,6 +4,7 @@
 ---are the same polynomial. One that is constant is a plain integer.
 local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
+local core = require "lunatile.core"
 
 local M = {}
 
@@ -407,6 +408,7 @@ end
 function Extent:at(values) return M.substitute(self, M.values(values)) --[[@as integer]] end
 
 Extent.minimum, Extent.maximum = M.minimum, M.maximum
+core.guard(Extent, "Extent")
 
 ---@param size lunatile.Size
 ---@param list (integer|string|lunatile.Extent)[]
