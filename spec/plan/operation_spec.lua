@@ -241,6 +241,40 @@ describe("lt.operation", function()
     refuses(function() first { } end, "out must be a tensor")
   end)
 
+  it("takes only data for options, since plans are kept by their text", function()
+    local run = declare { options = { "given" } }
+    local out = cpu:tensor("f32", row { 2 })
+    for _, value in ipairs { out, print, 0 / 0, out:spec(), { 1, { out } } } do
+      refuses(function() run { out = out, given = value } end, "trial: given must be a number, a")
+    end
+    assert.equal(out, run { out = out, given = { "a", row { 2, 3 }, lt.swizzle(1, 2, 3) } })
+  end)
+
+  it("holds a call of its reference to the rules of a launch", function()
+    local seen
+    local run = declare {
+      inputs = { "x" }, reference = function(t) seen = t.tenth end,
+      scalars = { steps = { type = "i8", default = 1 }, tenth = 0.1 },
+    }
+    local x, out = cpu:tensor("f32", row { 2 }), cpu:tensor("f32", row { 2 })
+    run(x, { out = out })
+    assert.equal(x:fill(0.1):get(0), seen)
+    refuses(function() run(x, { out = out, steps = 2.5 }) end, "steps")
+    refuses(function() run(x, { out = x }) end, "overlaps x")
+    refuses(function() run(x, { out = out:view(lt.layout(2, 0)) }) end, "not injective")
+  end)
+
+  it("is never padded, whatever its options are called", function()
+    local patterned = declare { name = "patterned", options = { "pattern" },
+      reference = { cpu = "static", gpu = "static" } }
+    local request = { patterned, out = lt.spec("f32", row { lt.extent("m", 1, 9) }),
+      pattern = "constant", device = cpu }
+    refuses(function() lt.plan(request) end, "no patterned family is registered")
+    lt.register { name = "static", operation = "patterned", accepts = error, configs = error,
+      cost = error, build = error }
+    refuses(function() lt.plan(request) end, "padding would change this result")
+  end)
+
   it("frees the words of an operation that it replaces", function()
     declare { name = "renamed", words = { "earlier" } }
     declare { name = "renamed", words = { "later" } }

@@ -73,7 +73,11 @@ local function plan_or_reference(operation, request)
     local problem, slots = requests.read(request)
     if problem.device:info().kind == "cpu" and not problem.explicit
       and selection.candidates(problem)[1].refusal then
-      return function(given) references.run(problem, slots, given) end, slots
+      local check_launch = core.sequence(problem.device, slots, {}, {}) -- It has no steps.
+      return function(given)
+        check_launch(given)
+        references.run(problem, slots, given)
+      end, slots
     end
   end
   local description = plans.describe(request)

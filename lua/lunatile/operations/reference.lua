@@ -58,9 +58,15 @@ end
 function M.run(problem, slots, launch)
   local operation, given = operations.of(problem), M.arguments(slots, launch)
   local host <close> = new_owner()
-  for name, value in pairs(given) do
-    host[name] = operation.scalars[name] and value
-      or (operation.kinds[name] == "outputs" and M.on_host or M.copy_to_host)(value)
+  for _, slot in ipairs(slots) do
+    local value = given[slot.name]
+    if not slot.access then -- It is rounded to its type, as a kernel's is.
+      local cell <close> = device("cpu"):tensor(slot.type, core.algebra.layout(1))
+      cell:set(0, value)
+      host[slot.name] = cell:get(0)
+    elseif value then
+      host[slot.name] = (slot.access == "write" and M.on_host or M.copy_to_host)(value)
+    end
   end
   operation.reference(host, problem)
   for _, name in ipairs(problem.device:info().kind ~= "cpu" and operation.outputs or {}) do

@@ -28,6 +28,7 @@ local M = {}
 
 ---No kernel makes a wider access, so a plan never asks for more alignment than this.
 local WIDEST_ACCESS = 16
+local PLAIN = tables.set { "number", "string", "boolean" }
 
 ---@param value any
 ---@param what string
@@ -122,6 +123,24 @@ function M.resize(request, change)
   end)
 end
 
+---Options key the cache of plans and the records by their text, so they must be data.
+---@param value any
+---@param what string
+---@return any copy
+local function option_of(value, what)
+  if type(value) == "table" and not getmetatable(value) then
+    local copy = selection.copy_config(value)
+    for _, item in pairs(value) do
+      option_of(item, what)
+    end
+    return copy
+  end
+  args.expect(value == nil or PLAIN[type(value)] and value == value
+    or select(2, args.try(core.algebra.parse, tostring(value))) == value, value, what,
+    "a number, a string, a boolean, a layout or a plain table of them")
+  return selection.copy_config(value)
+end
+
 ---@param operation lunatile.Operation
 ---@param request table
 ---@return lunatile.Problem
@@ -145,7 +164,7 @@ local function read_declared(operation, request)
     local value = args.default(request[name], default)
     args.expect(default == nil or type(value) == type(default), value, text .. ": " .. name,
       "a " .. type(default))
-    problem[name] = selection.copy_config(value)
+    problem[name] = option_of(value, text .. ": " .. name)
   end
   problem.device = M.device_of(request)
   if operation.check then

@@ -216,6 +216,8 @@ function M.candidates(problem, name, config, wide, rival_s)
     and (#list == 0 or problem.device:info().kind == "cpu") then
     list[#list + 1] = { family = "the reference", refusal = "a plan cannot run Lua; register a "
       .. "family, or call the operation itself on CPU tensors" }
+  elseif not next(by_name) then
+    args.fail("no %s family is registered", problem.operation)
   elseif #list == 0 then
     args.fail("no %s family is called %s (known: %s)", problem.operation, core.describe(name),
       table.concat(args.sorted_keys(by_name), ", "))

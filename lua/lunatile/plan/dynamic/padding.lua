@@ -77,7 +77,7 @@ local function pad(request, problem, own_slots)
   local sums, src = problem.operation == "contraction", problem.operands.src
   local moves = problem.operation == "copy"
     and src:layout():rank() == problem.operands.out:layout():rank()
-  if not (sums or moves or problem.pattern == "constant")
+  if not (sums or moves or problem.operation == "fill" and problem.pattern == "constant")
     or problem.conv and extent.is(lt.size(problem.conv.input)) then
     return { refusal = "its `handles` lacks extents, and padding would change this result" }
   elseif sums and not (problem.conv or problem.unary) then
