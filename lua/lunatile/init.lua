@@ -104,6 +104,11 @@ Plan.time = lazy("lunatile.tuning.timing").time
 
 require "lunatile.kernel" -- dev:kernel
 
+core.guard(lt)
+for class, methods in pairs(core.classes) do
+  core.guard(methods, class)
+end
+
 -- The C API looks for it here, whatever name the host opened it under.
 package.loaded.lunatile = lt
 

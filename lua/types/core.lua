@@ -21,11 +21,11 @@ function core.raise(message) end
 ---@return string
 function core.describe(value) end
 
----Makes each method refuse a surplus argument, and a `self` of another class. Those that
+---Makes each function refuse a surplus argument, and with a class a `self` of another. Those that
 ---`classes` holds when Lunatile is first required have this already.
----@param methods table<string, function>
----@param class string
-function core.guard(methods, class) end
+---@param functions table
+---@param class string?
+function core.guard(functions, class) end
 
 ---Of these functions, the running one that this coroutine called last.
 ---@param ... function

@@ -6,18 +6,16 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Pushes "file:line: " for the innermost frame that belongs to the script. */
-static void push_blame(lua_State *L) {
-  lua_Debug frame;
-  for (int level = 0; lua_getstack(L, level, &frame); level++) {
-    lua_getinfo(L, "Sl", &frame);
-    if (frame.currentline > 0 &&
-        strncmp(frame.source, LNT_CHUNK_PREFIX, strlen(LNT_CHUNK_PREFIX)) != 0) {
-      lua_pushfstring(L, "%s:%d: ", frame.short_src, frame.currentline);
-      return;
-    }
-  }
-  lua_pushliteral(L, "");
+bool lnt_lua_in_library(lua_State *L, lua_Debug *frame) {
+  lua_getinfo(L, "Sl", frame);
+  return strncmp(frame->source, LNT_CHUNK_PREFIX, strlen(LNT_CHUNK_PREFIX)) == 0;
+}
+
+bool lnt_lua_find_script(lua_State *L, lua_Debug *frame) {
+  for (int level = 0; lua_getstack(L, level, frame); level++)
+    if (!lnt_lua_in_library(L, frame) && frame->currentline > 0)
+      return true;
+  return false;
 }
 
 #define LATEST_ERRORS "lunatile.latest_errors"
@@ -33,9 +31,12 @@ void lnt_lua_note_error(lua_State *L, lnt_status status) {
 
 /* Raises the string on top of the stack. */
 static _Noreturn void raise_top(lua_State *L, lnt_status status) {
-  push_blame(L);
-  lua_insert(L, -2);
-  lua_concat(L, 2);
+  lua_Debug frame;
+  if (lnt_lua_find_script(L, &frame)) {
+    lua_pushfstring(L, "%s:%d: ", frame.short_src, frame.currentline);
+    lua_insert(L, -2);
+    lua_concat(L, 2);
+  }
   lnt_lua_note_error(L, status);
   lua_error(L);
   __builtin_unreachable();
@@ -96,6 +97,21 @@ int64_t lnt_lua_integer_at(lua_State *L, int index, int position, const char *wh
   const int64_t value = lnt_lua_integer(L, -1, what);
   lua_pop(L, 1);
   return value;
+}
+
+int64_t lnt_lua_integer_field(lua_State *L, int index, const char *key, const char *what) {
+  lua_getfield(L, index, key);
+  const int64_t value = lnt_lua_integer(L, -1, what);
+  lua_pop(L, 1);
+  return value;
+}
+
+bool lnt_lua_flag_field(lua_State *L, int index, const char *key, const char *what) {
+  if (lua_getfield(L, index, key) != LUA_TNIL && !lua_isboolean(L, -1))
+    lnt_lua_expected(L, -1, what, "a boolean");
+  const bool flag = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return flag;
 }
 
 const char *lnt_lua_string(lua_State *L, int index, const char *what) {
@@ -174,11 +190,26 @@ int lnt_lua_push_failure(lua_State *L, const char *why) {
   return 2;
 }
 
-void lnt_lua_owner_class(lua_State *L, const char *metatable, lua_CFunction release) {
-  luaL_newmetatable(L, metatable);
-  lnt_lua_set_function(L, "__gc", release);
-  lnt_lua_set_function(L, "__close", release);
-  lua_pop(L, 1);
+#define RESOURCE "lunatile.Resource"
+
+typedef struct resource {
+  void (*release)(void *memory);
+  int64_t memory[];
+} resource;
+
+static int release_resource(lua_State *L) {
+  resource *self = luaL_checkudata(L, 1, RESOURCE);
+  if (self->release)
+    self->release(self->memory);
+  self->release = NULL;
+  return 0;
+}
+
+void *lnt_lua_new_resource(lua_State *L, size_t bytes, void (*release)(void *memory)) {
+  resource *self = lua_newuserdatauv(L, sizeof *self + bytes, 0);
+  self->release = release;
+  luaL_setmetatable(L, RESOURCE);
+  return memset(self->memory, 0, bytes);
 }
 
 void lnt_lua_class(lua_State *L, const char *name, const lnt_lua_function *methods,
@@ -186,11 +217,10 @@ void lnt_lua_class(lua_State *L, const char *name, const lnt_lua_function *metho
   luaL_getsubtable(L, -1, "classes");
   const char *class = lua_pushfstring(L, "lunatile.%s", name);
   luaL_newmetatable(L, class);
-  luaL_setfuncs(L, metamethods, 0);
-  lua_newtable(L);
+  if (metamethods)
+    luaL_setfuncs(L, metamethods, 0);
+  luaL_getsubtable(L, -3, name);
   lnt_lua_set_guarded(L, methods, class);
-  lua_pushvalue(L, -1);
-  lua_setfield(L, -5, name);
   lua_setfield(L, -2, "__index");
   lua_pop(L, 3);
 }
@@ -236,7 +266,12 @@ void lnt_lua_open_support(lua_State *L) {
                                        {"describe", support_describe},
                                        {"embedded", support_embedded},
                                        {NULL, NULL}};
+  static const luaL_Reg releases[] = {
+      {"__gc", release_resource}, {"__close", release_resource}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
+  luaL_newmetatable(L, RESOURCE);
+  luaL_setfuncs(L, releases, 0);
+  lua_pop(L, 1);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LATEST_ERRORS);
   lua_setfield(L, -2, "latest_errors");
   lnt_lua_set_string(L, "version", LNT_VERSION);

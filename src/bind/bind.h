@@ -7,6 +7,7 @@
 
 #include <lauxlib.h>
 #include <lua.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The registry's key for why this state may write no files, if so. Scripts cannot change it. */
@@ -14,6 +15,12 @@
 
 /* And that for the globals of Lunatile's own modules, if they are not the scripts'. */
 #define LNT_LUA_GLOBALS "lunatile.globals"
+
+/* Fills in a frame's source and line, and gives whether it is of Lunatile's own Lua. */
+bool lnt_lua_in_library(lua_State *L, lua_Debug *frame);
+
+/* Finds the innermost frame that belongs to a script, if there is one. */
+bool lnt_lua_find_script(lua_State *L, lua_Debug *frame);
 
 /* Raises a string error placed at the nearest line outside Lunatile's own Lua. Use this rather
  * than luaL_error, which would blame the DSL when the DSL is the caller. */
@@ -52,6 +59,10 @@ int64_t lnt_lua_integer(lua_State *L, int index, const char *what);
 /* The same for an entry of the list at index, counting from 1. */
 int64_t lnt_lua_integer_at(lua_State *L, int index, int position, const char *what);
 
+/* The same for a field of the table at index, and for a boolean field, which is false if absent. */
+int64_t lnt_lua_integer_field(lua_State *L, int index, const char *key, const char *what);
+bool lnt_lua_flag_field(lua_State *L, int index, const char *key, const char *what);
+
 /* The string at index, which holds no NUL. Numbers are not strings. */
 const char *lnt_lua_string(lua_State *L, int index, const char *what);
 
@@ -69,12 +80,12 @@ void lnt_lua_set_function(lua_State *L, const char *key, lua_CFunction value);
 int lnt_lua_push_integers(lua_State *L, const int64_t *values, int count);
 int lnt_lua_push_failure(lua_State *L, const char *why);
 
-/* Registers a metatable whose only job is to call `release` when its value is closed or collected.
- */
-void lnt_lua_owner_class(lua_State *L, const char *metatable, lua_CFunction release);
+/* Pushes zeroed memory, which is given to `release` once, when it is closed or collected. */
+void *lnt_lua_new_resource(lua_State *L, size_t bytes, void (*release)(void *memory));
 
-/* Registers the metatable "lunatile.NAME". Its __index is the table of methods, also stored as
- * core.classes[NAME] so that the DSL can add more. The core table is on top of the stack. */
+/* Makes the metatable "lunatile.NAME" if need be, and adds the functions of either list that is not
+ * NULL. Its __index is the table of methods, also stored as core.classes[NAME] so that the DSL can
+ * add more. The core table is on top of the stack. */
 void lnt_lua_class(lua_State *L, const char *name, const lnt_lua_function *methods,
                    const luaL_Reg *metamethods);
 

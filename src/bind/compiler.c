@@ -7,31 +7,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define OUTCOME "lunatile.CompilerOutcome"
-
 /* Owns what the compiler returns while Lua copies it. */
 typedef struct compiler_outcome {
   size_t count;
   lnt_compile_job jobs[];
 } compiler_outcome;
 
-static int outcome_release(lua_State *L) {
-  compiler_outcome *outcome = lua_touserdata(L, 1);
+static void release_outcome(void *memory) {
+  const compiler_outcome *outcome = memory;
   for (size_t i = 0; i < outcome->count; i++) {
     lnt_cubin_free(outcome->jobs[i].cubin);
     free(outcome->jobs[i].failure_log);
   }
-  outcome->count = 0;
-  return 0;
-}
-
-static compiler_outcome *push_outcome(lua_State *L, size_t count) {
-  const size_t bytes = sizeof(compiler_outcome) + count * sizeof(lnt_compile_job);
-  compiler_outcome *outcome = memset(lua_newuserdatauv(L, bytes, 0), 0, bytes);
-  outcome->count = count;
-  luaL_setmetatable(L, OUTCOME);
-  lua_toclose(L, -1);
-  return outcome;
 }
 
 /* The string at a position of a list. It lasts as long as the list holds it. */
@@ -92,8 +79,7 @@ static const lnt_source *read_request(lua_State *L) {
   source->text = lnt_lua_string(L, -1, "the source");
   if (lua_getfield(L, request, "folder") != LUA_TNIL)
     source->folder = lnt_lua_string(L, -1, "the folder");
-  lua_getfield(L, request, "ptx");
-  source->ptx = lua_toboolean(L, -1);
+  source->ptx = lnt_lua_flag_field(L, request, "ptx", "ptx");
   lua_getfield(L, request, "headers");
   read_headers(L, lua_gettop(L), source);
   lua_getfield(L, request, "options");
@@ -104,7 +90,10 @@ static const lnt_source *read_request(lua_State *L) {
 /* compile(device, requests) gives a list: for each request a cubin, or the log of its rejection. */
 static int compiler_compile(lua_State *L) {
   const int count = lnt_lua_list_length(L, 2, "the requests", INT_MAX);
-  compiler_outcome *outcome = push_outcome(L, (size_t)count);
+  compiler_outcome *outcome =
+      lnt_lua_new_resource(L, sizeof *outcome + count * sizeof *outcome->jobs, release_outcome);
+  lua_toclose(L, -1);
+  outcome->count = (size_t)count;
   for (int i = 0; i < count; i++) {
     lua_rawgeti(L, 2, i + 1);
     outcome->jobs[i].source = read_request(L);
@@ -145,15 +134,8 @@ static int compiler_workers(lua_State *L) {
 /* The path of the innermost script on the stack; nil if that script is not a file. */
 static int compiler_calling_script(lua_State *L) {
   lua_Debug frame;
-  for (int level = 0; lua_getstack(L, level, &frame); level++) {
-    lua_getinfo(L, "S", &frame);
-    if (strcmp(frame.what, "C") != 0 &&
-        strncmp(frame.source, LNT_CHUNK_PREFIX, strlen(LNT_CHUNK_PREFIX)) != 0) {
-      lua_pushstring(L, frame.source[0] == '@' ? frame.source + 1 : NULL);
-      return 1;
-    }
-  }
-  lua_pushnil(L);
+  const bool is_file = lnt_lua_find_script(L, &frame) && frame.source[0] == '@';
+  lua_pushstring(L, is_file ? frame.source + 1 : NULL);
   return 1;
 }
 
@@ -164,5 +146,4 @@ void lnt_lua_open_compiler(lua_State *L) {
                                        {"calling_script", compiler_calling_script},
                                        {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
-  lnt_lua_owner_class(L, OUTCOME, outcome_release);
 }

@@ -60,7 +60,7 @@ void lnt_lua_open_dlpack(lua_State *L) {
   static const lnt_lua_function methods[] = {{"take", dlpack_take, 0}, {0}};
   static const luaL_Reg metamethods[] = {
       {"__gc", dlpack_release}, {"__close", dlpack_release}, {NULL, NULL}};
-  lnt_lua_add_methods(L, LNT_LUA_DEVICE, device_methods);
-  lnt_lua_add_methods(L, LNT_LUA_TENSOR, tensor_methods);
+  lnt_lua_class(L, "Device", device_methods, NULL);
+  lnt_lua_class(L, "Tensor", tensor_methods, NULL);
   lnt_lua_class(L, "Dlpack", methods, metamethods);
 }

@@ -5,8 +5,6 @@
 #include "ptx/ptx.h"
 #include "runtime/emulator/profile.h"
 
-#define PROFILE "lunatile.ProfileOwner"
-
 static lnt_emulator *emulator_for(lua_State *L, const char *purpose) {
   const lnt_device *device = lnt_lua_device(L, 1);
   if (device->info.kind != LNT_DEVICE_EMULATOR)
@@ -19,10 +17,7 @@ static int device_instructions(lua_State *L) {
   return 1;
 }
 
-static int profile_release(lua_State *L) {
-  lnt_arena_clear(&((lnt_profile *)lua_touserdata(L, 1))->arena);
-  return 0;
-}
+static void release_profile(void *profile) { lnt_arena_clear(&((lnt_profile *)profile)->arena); }
 
 static void push_row(lua_State *L, const lnt_profile_row *row) {
   const char *const keys[LNT_PROFILE_COUNTS] = {"requests",
@@ -43,9 +38,7 @@ static int profile(lua_State *L) {
   if (!lua_isfunction(L, 2))
     lnt_lua_expected(L, 2, "what is profiled", "a function");
   lnt_emulator *emulator = emulator_for(L, "can profile");
-  lnt_profile *taken = lua_newuserdatauv(L, sizeof *taken, 0);
-  *taken = (lnt_profile){0};
-  luaL_setmetatable(L, PROFILE);
+  lnt_profile *taken = lnt_lua_new_resource(L, sizeof *taken, release_profile);
   lua_pushvalue(L, 2);
   if (!atomic_compare_exchange_strong(&emulator->profile, &(lnt_profile *){NULL}, taken))
     lnt_lua_raise(L, "%s is already being profiled", lnt_device_label_of(device).text);
@@ -77,8 +70,7 @@ static int instruction_forms(lua_State *L) {
 
 void lnt_lua_open_emulator(lua_State *L) {
   static const lnt_lua_function methods[] = {{"instructions", device_instructions, 0}, {0}};
-  lnt_lua_add_methods(L, LNT_LUA_DEVICE, methods);
+  lnt_lua_class(L, "Device", methods, NULL);
   lnt_lua_set_function(L, "profile", profile);
   lnt_lua_set_function(L, "instruction_forms", instruction_forms);
-  lnt_lua_owner_class(L, PROFILE, profile_release);
 }

@@ -2,7 +2,6 @@
 
 #include "bind/bind.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 /* A guard's upvalues. CLASS is nil unless it is a method, and MOST then counts self. While MOST is
@@ -79,7 +78,7 @@ static void guard(lua_State *L, const char *name, const char *class, int most) {
 }
 
 void lnt_lua_set_guarded(lua_State *L, const lnt_lua_function *functions, const char *class) {
-  for (; functions->name; functions++) {
+  for (; functions && functions->name; functions++) {
     const int most = functions->most_arguments;
     lua_pushcfunction(L, functions->function);
     guard(L, functions->name, class, most + (class && most != LNT_LUA_ANY_NUMBER));
@@ -111,23 +110,19 @@ static bool push_unguarded(lua_State *L, int *most) {
   return true;
 }
 
-void lnt_lua_guard_table(lua_State *L, const char *class) {
-  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+/* core.guard(functions, class?) guards each Lua function by its number of parameters. */
+static int guard_table(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  const char *class =
+      lua_isstring(L, 2) ? lua_pushfstring(L, "lunatile.%s", lua_tostring(L, 2)) : NULL;
+  for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
     const char *name = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : NULL;
     int most;
     if (name && strncmp(name, "__", 2) != 0 && push_unguarded(L, &most)) {
       guard(L, name, class, most);
-      lua_setfield(L, -4, name);
+      lua_setfield(L, 1, name);
     }
   }
-}
-
-/* core.guard(methods, class), for a class that is defined in Lua or loaded on first use. */
-static int guard_methods(lua_State *L) {
-  luaL_checktype(L, 1, LUA_TTABLE);
-  const char *class = lua_pushfstring(L, "lunatile.%s", luaL_checkstring(L, 2));
-  lua_pushvalue(L, 1);
-  lnt_lua_guard_table(L, class);
   return 0;
 }
 
@@ -145,7 +140,7 @@ static int innermost_call(lua_State *L) {
 }
 
 void lnt_lua_open_guard(lua_State *L) {
-  lnt_lua_set_function(L, "guard", guard_methods);
+  lnt_lua_set_function(L, "guard", guard_table);
   lnt_lua_set_function(L, "defer", defer);
   lnt_lua_set_function(L, "innermost_call", innermost_call);
 }

@@ -27,7 +27,4 @@ static inline int lnt_lua_surplus(lua_State *L, int most) {
  * metatable called `class`, unless that is NULL. */
 void lnt_lua_set_guarded(lua_State *L, const lnt_lua_function *functions, const char *class);
 
-/* Guards each Lua function in the table on top of the stack, by its number of parameters. */
-void lnt_lua_guard_table(lua_State *L, const char *class);
-
 #endif

@@ -46,14 +46,6 @@ static void read_axes(lnt_lua_reader *reader, const char *key, bool required, in
   lua_pop(L, 1);
 }
 
-static bool read_flag(lua_State *L, const char *key) {
-  if (lua_getfield(L, GEOMETRY, key) != LUA_TNIL && !lua_isboolean(L, -1))
-    lnt_lua_expected(L, -1, key, "a boolean");
-  const bool flag = lua_toboolean(L, -1);
-  lua_pop(L, 1);
-  return flag;
-}
-
 static lnt_kernel_shape read_shape(lnt_lua_reader *reader, bool grid_required) {
   static const char *const keys[] = {"grid",         "block",      "cluster", "smem",
                                      "programmatic", "persistent", NULL};
@@ -67,8 +59,8 @@ static lnt_kernel_shape read_shape(lnt_lua_reader *reader, bool grid_required) {
   if (lua_getfield(L, GEOMETRY, "smem") != LUA_TNIL)
     geometry->shared_bytes = lnt_lua_integer(L, -1, "smem");
   lua_pop(L, 1);
-  geometry->programmatic = read_flag(L, "programmatic");
-  shape.persistent = read_flag(L, "persistent");
+  geometry->programmatic = lnt_lua_flag_field(L, GEOMETRY, "programmatic", "programmatic");
+  shape.persistent = lnt_lua_flag_field(L, GEOMETRY, "persistent", "persistent");
   return shape;
 }
 
@@ -155,7 +147,6 @@ static int kernel_plan(lua_State *L) {
   for (int i = 0, table = reader.anchors + 1; i < count; i++) {
     if (lua_rawgeti(L, ARGUMENTS, i + 1) != LUA_TTABLE)
       lnt_lua_expected(L, table, "a kernel's argument", "a table");
-    arguments[i] = (lnt_parameter){0};
     (lua_getfield(L, table, "bytes") != LUA_TNIL ? read_bytes : read_slot)(&arguments[i], &reader,
                                                                            table);
     lua_settop(L, reader.anchors);

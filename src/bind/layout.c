@@ -252,8 +252,7 @@ static void open_class(lua_State *L, const char *name, const char *class,
 }
 
 void lnt_lua_open_layout(lua_State *L) {
-  static const lnt_lua_function none[] = {{0}};
   static const lnt_lua_function composed_methods[] = {{"parts", composed_parts, 0}, {0}};
-  open_class(L, "Layout", &layout_class, none);
+  open_class(L, "Layout", &layout_class, NULL);
   open_class(L, "Composed", &composed_class, composed_methods);
 }

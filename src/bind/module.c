@@ -72,15 +72,5 @@ int luaopen_lunatile(lua_State *L) {
   }
   lua_getfield(L, preload, "lunatile.init");
   lua_call(L, 0, 1);
-  lnt_lua_guard_table(L, NULL);
-
-  luaL_requiref(L, "lunatile.core", open_core, 0);
-  lua_getfield(L, -1, "classes");
-  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 2)) {
-    const char *class = lua_pushfstring(L, "lunatile.%s", lua_tostring(L, -2));
-    lua_insert(L, -2);
-    lnt_lua_guard_table(L, class);
-  }
-  lua_pop(L, 2);
   return 1;
 }

@@ -25,7 +25,7 @@ void lnt_lua_anchor(const lnt_lua_reader *reader) {
 void *lnt_lua_anchored(const lnt_lua_reader *reader, size_t bytes) {
   void *memory = lua_newuserdatauv(reader->L, bytes, 0);
   lnt_lua_anchor(reader);
-  return memory;
+  return memset(memory, 0, bytes);
 }
 
 static bool is_table_of(lua_State *L, int index, const char *class) {
@@ -39,11 +39,8 @@ static bool is_table_of(lua_State *L, int index, const char *class) {
 bool lnt_lua_is_extent(lua_State *L, int index) { return is_table_of(L, index, "lunatile.Extent"); }
 
 /* Of the extent on top of the stack. */
-static int64_t integer_field(lua_State *L, const char *key) {
-  lua_getfield(L, -1, key);
-  const int64_t value = lnt_lua_integer(L, -1, "a bound of an extent");
-  lua_pop(L, 1);
-  return value;
+static int64_t bound(lua_State *L, const char *key) {
+  return lnt_lua_integer_field(L, -1, key, "a bound of an extent");
 }
 
 /* The code's room doubles whenever its count reaches a power of two. */
@@ -60,8 +57,7 @@ static void emit(const lnt_lua_reader *reader, lnt_patches *patches, lnt_instruc
 /* The index of the variable on top of the stack. */
 static int read_variable(lnt_lua_reader *reader) {
   lua_State *L = reader->L;
-  const lnt_range range = {integer_field(L, "low"), integer_field(L, "high"),
-                           integer_field(L, "step")};
+  const lnt_range range = {bound(L, "low"), bound(L, "high"), bound(L, "step")};
   lua_getfield(L, -1, "name");
   const char *name = lnt_lua_string(L, -1, "an extent's name");
   if (range.low < 1 || range.step < 1 || !lnt_range_covers(&range, &range))
@@ -124,8 +120,8 @@ lnt_range lnt_lua_size(lnt_lua_reader *reader, const char *what, lnt_lua_templat
   lua_State *L = reader->L;
   const bool varies = lnt_lua_is_extent(L, -1);
   lnt_range range = {.step = 1};
-  range.low = varies ? integer_field(L, "low") : lnt_lua_integer(L, -1, what);
-  range.high = varies ? integer_field(L, "high") : range.low;
+  range.low = varies ? bound(L, "low") : lnt_lua_integer(L, -1, what);
+  range.high = varies ? bound(L, "high") : range.low;
   if (!holds(kind, range.low) || !holds(kind, range.high))
     lnt_lua_raise(L, "%s is from %s, which %s cannot hold", what, lnt_range_brief(&range).text,
                   kind == LNT_PATCH_LEAF ? "a layout's extent" : lnt_type_name((lnt_type)kind));

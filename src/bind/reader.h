@@ -19,7 +19,7 @@ lnt_lua_reader lnt_lua_reader_new(lua_State *L);
 /* Pops a value into the list. */
 void lnt_lua_anchor(const lnt_lua_reader *reader);
 
-/* Uninitialised memory that lives as long. */
+/* Zeroed memory that lives as long. */
 void *lnt_lua_anchored(const lnt_lua_reader *reader, size_t bytes);
 
 /* Reads the list of slots at index, all but their extents, into out. */

@@ -7,8 +7,6 @@
 #include "bind/scalar.h"
 #include "runtime/cpu/checker.h"
 
-#include <string.h>
-
 enum { DEVICE = 1, SLOTS, FIRST, SECOND };
 
 /* A host step that is being read. */
@@ -22,7 +20,7 @@ typedef struct step {
 /* Returns the state, zeroed. */
 static void *start(step *s, lua_State *L, size_t state_bytes) {
   *s = (step){lnt_lua_reader_new(L), .state.patches = &s->patches, .state_bytes = state_bytes};
-  return s->state.bytes = memset(lnt_lua_anchored(&s->reader, state_bytes), 0, state_bytes);
+  return s->state.bytes = lnt_lua_anchored(&s->reader, state_bytes);
 }
 
 static void read_slots(step *s, int count) {

@@ -1,13 +1,6 @@
 /* What the runtime's bindings share: userdata that own one reference, and interruptible waits. */
 #include "bind/runtime.h"
 
-void lnt_lua_add_methods(lua_State *L, const char *metatable, const lnt_lua_function *methods) {
-  luaL_getmetatable(L, metatable);
-  lua_getfield(L, -1, "__index");
-  lnt_lua_set_guarded(L, methods, metatable);
-  lua_pop(L, 2);
-}
-
 /* Lua counts what awaits its finalizer as live when it sets the next pause. So in a loop that makes
  * little but owners, each pause would be longer than the last, and the heap would grow for ever. */
 static void hasten_collector(lua_State *L) {
@@ -63,7 +56,7 @@ static int release_object(lua_State *L) {
 
 void lnt_lua_object_class(lua_State *L, const char *name, const lnt_lua_function *methods,
                           const luaL_Reg *metamethods) {
-  lnt_lua_class(L, name, methods, metamethods ? metamethods : &(const luaL_Reg){0});
+  lnt_lua_class(L, name, methods, metamethods);
   luaL_getmetatable(L, lua_pushfstring(L, "lunatile.%s", name));
   lua_pushvalue(L, -1);
   lua_pushcclosure(L, release_object, 1);

@@ -46,9 +46,6 @@ void lnt_lua_collect_if_doubled(lua_State *L, int index);
  * each of the state's devices, since a context's cap counts them all. Finalizers may run. */
 void lnt_lua_reclaim(lua_State *L);
 
-/* Adds methods to a class that was opened earlier. */
-void lnt_lua_add_methods(lua_State *L, const char *metatable, const lnt_lua_function *methods);
-
 /* The Tensor class opens this, with the core table on top of the stack. */
 void lnt_lua_open_dlpack(lua_State *L);
 

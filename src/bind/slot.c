@@ -64,11 +64,8 @@ static void read_tensor(reader *r, lnt_slot *slot) {
       lnt_lua_expected(L, -1, r->what, "a power of two up to 256");
     slot->align = (int)align;
   }
-  if (push_field(r, "optional")) {
-    if (!lua_isboolean(L, -1))
-      lnt_lua_expected(L, -1, r->what, "a boolean");
-    slot->optional = lua_toboolean(L, -1);
-  }
+  if (push_field(r, "optional"))
+    slot->optional = lnt_lua_flag_field(L, r->table, "optional", r->what);
   if (push_field(r, "same_as"))
     slot->same_as = keep_string(r);
 }
@@ -131,7 +128,6 @@ void lnt_lua_slots(lnt_lua_reader *plan, int index, lnt_signature *out) {
   out->patches = lnt_lua_anchored(plan, out->count * sizeof *out->patches);
   for (int i = 0; i < out->count; i++) {
     lua_rawgeti(L, index, i + 1);
-    out->patches[i] = (lnt_patches){0};
     reader r = {L, plan, top + 1, &out->patches[i], .name = "a slot"};
     read_slot(&r, &out->slots[i]);
     lua_settop(L, top);

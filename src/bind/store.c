@@ -12,8 +12,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define CONNECTION "lunatile.StoreConnection"
-
 /* A launch may follow a search for nearby records, so that waits only briefly for a writer. */
 enum { BRIEF_PATIENCE_MS = 1000, PATIENCE_MS = 60000 };
 
@@ -41,16 +39,12 @@ static const char add_sql[] =
     " ON CONFLICT (" KEY ") DO UPDATE SET outcome = ?8, note = ?9, seconds = ?14"
     " WHERE (?14, ?8, ?9) < (seconds, outcome, note)";
 
-static int connection_close(lua_State *L) {
-  lnt_connection_close(lua_touserdata(L, 1));
-  return 0;
-}
+static void close_connection(void *store) { lnt_connection_close(store); }
 
 /* Pushes a connection to the store that the first argument names, which closes on return. */
 static lnt_connection *push_connection(lua_State *L, int patience_ms) {
-  lnt_connection *store = lua_newuserdatauv(L, sizeof *store, 0);
+  lnt_connection *store = lnt_lua_new_resource(L, sizeof *store, close_connection);
   *store = (lnt_connection){lnt_lua_string(L, 1, "the store's path"), .patience_ms = patience_ms};
-  luaL_setmetatable(L, CONNECTION);
   lua_toclose(L, -1);
   return store;
 }
@@ -171,5 +165,4 @@ void lnt_lua_open_store(lua_State *L) {
       {"default_store", store_default}, {"store_exists", store_exists},
       {"digest", store_digest},         {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
-  lnt_lua_owner_class(L, CONNECTION, connection_close);
 }

@@ -158,7 +158,7 @@ void lnt_lua_open_stream(lua_State *L) {
       {"stream", device_stream, 0},   {"current_stream", device_current_stream, 0},
       {"use", device_use, 1},         {"event", device_event, 1},
       {"capture", device_capture, 1}, {0}};
-  lnt_lua_add_methods(L, LNT_LUA_DEVICE, device_methods);
+  lnt_lua_class(L, "Device", device_methods, NULL);
 
   static const lnt_lua_function stream_methods[] = {{"synchronize", stream_synchronize, 0},
                                                     {"handle", stream_handle, 0},

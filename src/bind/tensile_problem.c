@@ -1,6 +1,7 @@
 /* The TensileProblem class: one problem of a config, which it keeps alive. */
 #include "bind/tensile.h"
 
+#include "bind/reader.h"
 #include "bind/runtime.h"
 #include "problem/tensile.h"
 
@@ -16,26 +17,16 @@
 enum { DEEPEST_TABLE = 2, MOST_VALUES = 1 << 16 };
 
 typedef struct converter {
-  lua_State *L;
-  int anchors; /* A table that keeps the nodes and their texts alive. */
-  lua_Integer anchored;
+  lnt_lua_reader reader; /* Keeps the nodes and their texts alive. */
   int values;
   lnt_reading reading;
 } converter;
-
-static void anchor_top(converter *c) { lua_rawseti(c->L, c->anchors, ++c->anchored); }
-
-static void *allocate(converter *c, size_t bytes) {
-  void *memory = memset(lua_newuserdatauv(c->L, bytes, 0), 0, bytes);
-  anchor_top(c);
-  return memory;
-}
 
 static const lnt_node *to_node(converter *c, int index, int depth);
 
 /* A table is a list if its keys are 1 to n, and otherwise a map. */
 static void convert_table(converter *c, lnt_node *node, int table, int depth) {
-  lua_State *L = c->L;
+  lua_State *L = c->reader.L;
   const lua_Integer length = (lua_Integer)lua_rawlen(L, table);
   int pairs = 0, positions = 0;
   for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1), pairs++) {
@@ -47,7 +38,7 @@ static void convert_table(converter *c, lnt_node *node, int table, int depth) {
   const bool is_list = positions == pairs && pairs == length;
   node->kind = is_list ? LNT_NODE_LIST : LNT_NODE_MAP;
   node->count = is_list ? pairs : 2 * pairs;
-  node->items = allocate(c, (size_t)node->count * sizeof(void *));
+  node->items = lnt_lua_anchored(&c->reader, (size_t)node->count * sizeof(void *));
   if (!is_list)
     lua_pushnil(L);
   for (int at = 0; at < node->count; lua_pop(L, 1)) {
@@ -64,9 +55,9 @@ static void convert_table(converter *c, lnt_node *node, int table, int depth) {
 }
 
 static const lnt_node *to_node(converter *c, int index, int depth) {
-  lua_State *L = c->L;
+  lua_State *L = c->reader.L;
   luaL_checkstack(L, 8, NULL);
-  lnt_node *node = allocate(c, sizeof *node);
+  lnt_node *node = lnt_lua_anchored(&c->reader, sizeof *node);
   node->reading = &c->reading;
   const int type = lua_type(L, index);
   if (type == LUA_TTABLE && depth <= DEEPEST_TABLE) {
@@ -83,7 +74,7 @@ static const lnt_node *to_node(converter *c, int index, int depth) {
   else
     lua_pushfstring(L, "a %s", lua_typename(L, type));
   node->text = lnt_lua_string(L, -1, "problem: a key or value");
-  anchor_top(c);
+  lnt_lua_anchor(&c->reader);
   return node;
 }
 
@@ -111,8 +102,7 @@ static int tensile_problem(lua_State *L) {
   if (!lua_istable(L, 2))
     lnt_lua_expected(L, 2, "problem: the sizes", "a table");
   lua_settop(L, 2);
-  lua_newtable(L);
-  converter c = {.L = L, .anchors = 3};
+  converter c = {.reader = lnt_lua_reader_new(L)};
   const lnt_node *type = to_node(&c, 1, 0), *exact = to_node(&c, 2, 0);
   LNT_LUA_CALL(L, lnt_tensile_config_read, new_config(L), type, exact);
   push_problem(L, lua_gettop(L), 0);
@@ -245,11 +235,11 @@ void lnt_lua_open_tensile_problem(lua_State *L) {
   luaL_setfuncs(L, functions, 0);
   lnt_lua_set_integer(L, "tensile_config_bytes", LNT_TENSILE_MAX_CONFIG_BYTES);
 
-  lnt_lua_class(L, "TensileProblem", (const lnt_lua_function[]){{0}}, metamethods);
+  lnt_lua_class(L, "TensileProblem", NULL, metamethods);
   luaL_getmetatable(L, PROBLEM);
   lua_getfield(L, -1, "__index");
   lua_pushcclosure(L, problem_index, 1);
   lua_setfield(L, -2, "__index");
   lua_pop(L, 1);
-  lnt_lua_owner_class(L, CONFIG, config_release);
+  lnt_lua_class(L, "TensileConfig", NULL, (const luaL_Reg[]){{"__gc", config_release}, {0}});
 }

@@ -320,7 +320,7 @@ void lnt_lua_open_tensor(lua_State *L) {
   static const luaL_Reg metamethods[] = {
       {"__close", tensor_free}, {"__tostring", tensor_tostring}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
-  lnt_lua_add_methods(L, LNT_LUA_DEVICE, device_methods);
+  lnt_lua_class(L, "Device", device_methods, NULL);
   lnt_lua_object_class(L, "Tensor", methods, metamethods);
   lnt_lua_open_dlpack(L);
 }

@@ -7,19 +7,6 @@
 
 static const char tma_class[] = "lunatile.Tma";
 
-static bool read_flag(lua_State *L, const char *key, const char *what) {
-  if (lua_getfield(L, 4, key) > LUA_TBOOLEAN)
-    lnt_lua_expected(L, -1, what, "a boolean");
-  return lua_toboolean(L, -1);
-}
-
-static int64_t read_field(lua_State *L, const char *key, const char *what) {
-  lua_getfield(L, -1, key);
-  const int64_t value = lnt_lua_integer(L, -1, what);
-  lua_pop(L, 1);
-  return value;
-}
-
 /* Gives the number of windows, which is 0 without the option. */
 static int read_windows(lua_State *L, lnt_tma_window *windows) {
   static const char *const keys[] = {"padding", "span", "stride", NULL};
@@ -31,9 +18,9 @@ static int read_windows(lua_State *L, lnt_tma_window *windows) {
   for (int i = 0; i < (int)count; i++) {
     lua_rawgeti(L, -1, i + 1);
     lnt_lua_keys(L, lua_gettop(L), "tma: a window", keys);
-    windows[i].padding = read_field(L, "padding", "tma: a window's padding");
-    windows[i].span = read_field(L, "span", "tma: a window's span");
-    windows[i].stride = read_field(L, "stride", "tma: a window's stride");
+    windows[i].padding = lnt_lua_integer_field(L, -1, "padding", "tma: a window's padding");
+    windows[i].span = lnt_lua_integer_field(L, -1, "span", "tma: a window's span");
+    windows[i].stride = lnt_lua_integer_field(L, -1, "stride", "tma: a window's stride");
     lua_pop(L, 1);
   }
   return (int)count;
@@ -52,9 +39,9 @@ static int tma_new(lua_State *L) {
   int window_count = 0;
   if (!lua_isnoneornil(L, 4)) {
     lnt_lua_keys(L, 4, "tma: the options", keys);
-    store = read_flag(L, "store", "tma: store");
-    long_fetch = read_flag(L, "long_fetch", "tma: long_fetch");
-    tf32 = read_flag(L, "tf32", "tma: tf32");
+    store = lnt_lua_flag_field(L, 4, "store", "tma: store");
+    long_fetch = lnt_lua_flag_field(L, 4, "long_fetch", "tma: long_fetch");
+    tf32 = lnt_lua_flag_field(L, 4, "tf32", "tma: tf32");
     window_count = read_windows(L, windows);
   }
   if (tf32 && type != LNT_F32)
@@ -89,7 +76,6 @@ static int tma_info(lua_State *L) {
 
 void lnt_lua_open_tma(lua_State *L) {
   static const lnt_lua_function methods[] = {{"info", tma_info, 0}, {0}};
-  static const luaL_Reg metamethods[] = {{NULL, NULL}};
   lnt_lua_set_function(L, "tma", tma_new);
-  lnt_lua_class(L, "Tma", methods, metamethods);
+  lnt_lua_class(L, "Tma", methods, NULL);
 }

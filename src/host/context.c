@@ -1,7 +1,6 @@
 /* A context's life, and the caps that lnt_context_enter applies. script.c builds on that call. */
 #include "lunatile/context.h"
 
-#include "bind/embedded.h"
 #include "bind/runtime.h"
 #include "bind/value.h"
 #include "host/libraries.h"
@@ -10,7 +9,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct lnt_context {
   lua_State *L;
@@ -49,11 +47,6 @@ static const char *check_deadline(void *user) {
 
 enum { INSTRUCTIONS_BETWEEN_CHECKS = 1000 };
 
-static bool is_in_library(lua_State *L, lua_Debug *frame) {
-  lua_getinfo(L, "S", frame);
-  return strncmp(frame->source, LNT_CHUNK_PREFIX, strlen(LNT_CHUNK_PREFIX)) == 0;
-}
-
 /* pcall swallows this error, so from then on each of the script's instructions raises it again.
  * Lunatile's own code gets a few in between, to clean up and leave the context usable. */
 static void watch_clock(lua_State *L, lua_Debug *frame) {
@@ -64,7 +57,8 @@ static void watch_clock(lua_State *L, lua_Debug *frame) {
   const int count = reason ? 1 : INSTRUCTIONS_BETWEEN_CHECKS;
   if (lua_gethookcount(L) != count)
     lua_sethook(L, watch_clock, LUA_MASKCOUNT, count);
-  if (!reason || (is_in_library(L, frame) && ++context->grace_used < INSTRUCTIONS_BETWEEN_CHECKS))
+  if (!reason ||
+      (lnt_lua_in_library(L, frame) && ++context->grace_used < INSTRUCTIONS_BETWEEN_CHECKS))
     return;
   context->grace_used = 0;
   lua_sethook(context->L, watch_clock, LUA_MASKCOUNT, count);
