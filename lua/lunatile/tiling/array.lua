@@ -57,8 +57,8 @@ function M.new(memory, name, type, layout, options)
   local align = packing.alignment(check_options(options).align, type, "global: align")
   return setmetatable({
     name = name, memory = memory, type = type, layout = layout, align = align, padded = layout,
-    modes = layouts.modes(lt.col_major(layouts.sizes(layout))), loops = 0, block = lt.layout(1, 0),
-    overhang = {},
+    modes = layouts.modes(lt.col_major(lt.product_each(layout))), loops = 0,
+    block = lt.layout(1, 0), overhang = {},
   }, metatable)
 end
 
@@ -89,14 +89,14 @@ end
 ---@param index integer
 ---@return integer[]
 function Array:element(index)
-  return layouts.digits(index, layouts.sizes(self.padded))
+  return lt.idx2crd(index, lt.product_each(self.padded))
 end
 
 ---The first axis along which an index lies outside the array, if any does.
 ---@param index integer
 ---@return integer?
 function Array:outside(index)
-  local sizes = layouts.sizes(self.layout)
+  local sizes = lt.product_each(self.layout)
   for mode, place in ipairs(self:element(index)) do
     if place < 0 or place >= sizes[mode] then
       return mode - 1
@@ -152,12 +152,13 @@ end
 function Array:local_tile(tile, coordinate)
   args.expect(self.memory == "global" and not self.tilings,
     self, "local_tile: self", "a whole global array")
-  local sizes = layouts.sizes(self.layout)
+  local sizes = lt.product_each(self.layout)
   tile = layouts.extents(tile, "local_tile: the tile")
   if #tile > #sizes then
     args.fail("local_tile: the tile %s has more modes than %s", lt.shape(tile), self)
   end
   local picks, block = read_coordinate(coordinate, #sizes)
+  local blocks, corners = block:leaves()
 
   local padded, modes, loops, overhang, tilings, weight = {}, {}, {}, {}, {}, 1
   for mode, size in ipairs(sizes) do
@@ -168,16 +169,16 @@ function Array:local_tile(tile, coordinate)
     overhang[#overhang + 1] = covered > size and mode - 1 or nil
     padded[mode] = layouts.continued(self.layout:inner():mode(mode - 1), covered)
     modes[mode] = tile[mode] and lt.layout(step, weight)
-    if pick then
-      block = layouts.sum(block, layouts.scaled(pick, lt.size { step, weight }))
-    else
-      table.insert(loops, lt.layout(count, lt.size { step, weight }))
+    loops[#loops + 1] = not pick and lt.layout(count, lt.size { step, weight }) or nil
+    for leaf, stride in ipairs(pick and select(2, pick:leaves()) or {}) do
+      corners[leaf] = corners[leaf] + lt.size { stride, step, weight }
     end
     weight = lt.size { weight, padded[mode]:size() }
   end
   return setmetatable(tables.merged(self, {
     padded = self.layout:with_inner(layouts.join(padded)), modes = args.joined(modes, loops),
-    loops = #loops, block = block, overhang = overhang, tilings = tilings,
+    block = next(picks) and lt.layout(blocks, corners) or block, loops = #loops,
+    overhang = overhang, tilings = tilings,
   }), metatable)
 end
 
@@ -190,20 +191,12 @@ function M.block_coordinates(numbering)
     "block_coordinates: the grid", "a layout that numbers its places from 0 with no gap or repeat")
   -- Blocks count through the leaves in order of stride. Those of extent 1 are kept, so that grids
   -- of one structure give a kernel the same types.
-  local leaves = {}
-  for mode, part in ipairs(layouts.modes(grid)) do
-    local extents, strides = part:leaves()
-    local weight = 1
-    for i, extent in ipairs(extents) do
-      table.insert(leaves, { mode = mode, extent = extent, stride = strides[i], weight = weight })
-      weight = weight * extent
-    end
-  end
-  table.sort(leaves, function(a, b) return a.stride < b.stride end)
-  local coordinates = {}
+  local extents, strides = grid:leaves()
+  local order, places, coordinates = tables.order(strides), lt.make_identity_layout(grid), {}
   for mode = 1, grid:rank() do
-    coordinates[mode] = lt.layout(tables.map(leaves, function(leaf) return leaf.extent end),
-      tables.map(leaves, function(leaf) return leaf.mode == mode and leaf.weight or 0 end))
+    local _, weights = places:axis(mode - 1):leaves()
+    coordinates[mode] = lt.layout(tables.map(order, function(leaf) return extents[leaf] end),
+      tables.map(order, function(leaf) return weights[leaf] end))
   end
   return table.unpack(coordinates)
 end

@@ -45,13 +45,9 @@ local metatable = { __name = "lunatile.CheckReport" }
 ---@param self lunatile.CheckReport
 ---@return string
 function metatable.__tostring(self)
-  local lines = { table.unpack(self.lines) }
-  for _, list in ipairs { { "error", self.errors }, { "warning", self.warnings } } do
-    for _, fault in ipairs(list[2]) do
-      lines[#lines + 1] = ("  %s: %s"):format(list[1], fault.message)
-    end
-  end
-  return table.concat(lines, "\n")
+  return table.concat(args.joined(self.lines,
+    tables.map(self.errors, function(fault) return "  error: " .. fault.message end),
+    tables.map(self.warnings, function(fault) return "  warning: " .. fault.message end)), "\n")
 end
 
 local check_access = args.options("check: an access",

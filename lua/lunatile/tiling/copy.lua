@@ -70,7 +70,7 @@ end
 ---@return integer[] tile
 ---@return lunatile.Layout tv
 local function over_tensor_memory(atom, type)
-  local row, lanes = table.unpack(layouts.sizes(atom.tmem_bits))
+  local row, lanes = table.unpack(lt.product_each(atom.tmem_bits))
   local width = row // math.min(core.types[type].bits, 32)
   local warp = lt.composition(lt.layout({ width, lanes }, { 128, 1 }),
     select(2, register_side(atom)):upcast(row // width))
@@ -89,7 +89,7 @@ local function apply_atom(self)
   -- For tensor memory, tv may also be CuTe's, in which every thread has all of its warp's elements.
   local by_registers = atom.tmem_bits and self.tv:mode(0):is_injective()
   local held = (by_registers and select(2, register_side(atom)) or atom.ref_bits):upcast(8 * bytes)
-  local needed, given = layouts.sizes(held), layouts.sizes(self.tv)
+  local needed, given = lt.product_each(held), lt.product_each(self.tv)
   if given[1] % needed[1] ~= 0 or given[2] % needed[2] ~= 0 then
     args.fail("tiled_copy: %s takes %d threads with %d values of %s each, which do not divide the "
       .. "%d threads with %d values of %s", atom, needed[1], needed[2], self.type, given[1],
@@ -132,7 +132,7 @@ local function read_assignment(options, atom)
     local threads = layouts.read(options.threads, "tiled_copy: threads")
     local tile, tv =
       lt.make_layout_tv(threads, layouts.read(options.values or 1, "tiled_copy: values"))
-    return layouts.sizes(lt.layout(tile)), tv
+    return lt.product_each(tile), tv
   elseif options.threads ~= nil or options.values ~= nil then
     args.fail "tiled_copy: give either threads and values, or tile and tv"
   end
@@ -142,7 +142,7 @@ local function read_assignment(options, atom)
     "a plain layout from (thread, value)")
   local stray = layouts.first_outside(tv, lt.size(tile))
   if stray then
-    local thread, value = table.unpack(layouts.digits(stray, layouts.sizes(tv)))
+    local thread, value = table.unpack(lt.idx2crd(stray, lt.product_each(tv)))
     args.fail("tiled_copy: thread %d, value %d of %s is element %d of a tile %s that has %d",
       thread, value, tv, tv(stray), lt.shape(tile), lt.size(tile))
   end

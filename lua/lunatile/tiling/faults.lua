@@ -26,7 +26,7 @@ local MOST_SEARCHED = 1 << 16
 ---@return integer block
 local function locate(partition, position)
   local thread, value, block =
-    table.unpack(layouts.digits(position, { partition.threads, lt.size(partition.sizes), 1 }))
+    table.unpack(lt.idx2crd(position, { partition.threads, lt.size(partition.sizes), 1 }))
   local where = partition.array.block:size() > 1 and ("block %d, "):format(block) or ""
   return ("%sthread %d, value %d"):format(where, thread, value), thread, value, block
 end
@@ -72,7 +72,7 @@ function M.bounds(partition)
   local array = partition.array
   local position = layouts.first_outside(partition.index, array.padded:size())
   return position and fault_at(partition, "bounds", position,
-    ("outside the shape %s"):format(lt.shape(layouts.sizes(array.layout))))
+    ("outside the shape %s"):format(lt.product_each(array.layout)))
 end
 
 ---Distinct elements may still share memory, if the array's own layout overlaps.
@@ -110,7 +110,7 @@ function M.written_once(partition, blocks)
   elseif array.memory == "global" and array.block:size() < blocks then
     return fault_at(partition, "overlap", 0, ("in every one of %d blocks"):format(blocks))
   end
-  local sizes, leaves = layouts.sizes(array.padded), leaves_by_stride(partition.owners)
+  local sizes, leaves = lt.product_each(array.padded), leaves_by_stride(partition.owners)
   leaves[#leaves + 1] = { stride = array.padded:size(), extent = 1 }
   for _, leaf in ipairs(leaves) do
     while reach < leaf.stride do
@@ -171,13 +171,13 @@ function M.vector(partition)
         vector))
   end
   -- The likely places come first: a step along each leaf, and the array's ends.
-  local suspects, sizes = { 0 }, layouts.sizes(array.padded)
+  local suspects, sizes = { 0 }, lt.product_each(array.padded)
   for _, leaf in ipairs(layouts.leaves(partition.layout:inner())) do
     suspects[#suspects + 1] = leaf.weight
   end
   for _, axis in ipairs(array.overhang) do
     suspects[#suspects + 1] = position_of(leaves_by_stride(partition.index),
-      layouts.sizes(array.layout)[axis + 1] * lt.size { 1, table.unpack(sizes, 1, axis) })
+      lt.product_each(array.layout)[axis + 1] * lt.size { 1, table.unpack(sizes, 1, axis) })
   end
   for i = 1, #suspects + math.min(partition.index:size(), MOST_SEARCHED) do
     local fault = broken_vector(partition, suspects[i] or i - #suspects - 1)

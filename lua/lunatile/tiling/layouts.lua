@@ -26,38 +26,12 @@ function M.extents(value, what)
     function(size) return args.integer(size, what .. "'s size", 1) end)
 end
 
----@param layout lunatile.Layout
----@return lunatile.Layout[]
-function M.modes(layout)
-  local modes = {}
-  for i = 1, layout:rank() do
-    modes[i] = layout:mode(i - 1)
-  end
-  return modes
-end
+M.modes = require("lunatile.algebra.dynamic_layout").modes
 
 ---@param modes lunatile.Layout[]
 ---@return lunatile.Layout
 function M.join(modes)
   return lt.make_layout(table.unpack(modes))
-end
-
----@param layout lunatile.Layout
----@return integer[]
-function M.sizes(layout)
-  return { table.unpack(lt.product_each(layout)) }
-end
-
----A 1-D index as one index for each size. The last takes whatever remains.
----@param index integer
----@param sizes integer[]
----@return integer[]
-function M.digits(index, sizes)
-  local digits = {}
-  for i, size in ipairs(sizes) do
-    digits[i], index = i < #sizes and index % size or index, index // size
-  end
-  return digits
 end
 
 ---The leaves of more than one element. A step along one adds its `weight` to the 1-D index.
@@ -110,18 +84,6 @@ function M.scaled(layout, factor)
   return lt.layout(extents, tables.map(strides, function(step) return lt.size { step, factor } end))
 end
 
----out(i) == a(i) + b(i), for flat layouts of one shape.
----@param a lunatile.Layout
----@param b lunatile.Layout
----@return lunatile.Layout
-function M.sum(a, b)
-  local extents, strides = a:leaves()
-  for i, stride in ipairs(select(2, b:leaves())) do
-    strides[i] = strides[i] + stride
-  end
-  return lt.layout(extents, strides)
-end
-
 ---The same function, continued along its last leaf to at least this size.
 ---@param layout lunatile.Layout
 ---@param size integer
@@ -148,11 +110,7 @@ end
 ---@param axis integer
 ---@return lunatile.Layout
 function M.along(index, sizes, axis)
-  local strides = {}
-  for mode = 1, #sizes do
-    strides[mode] = mode == axis + 1 and 1 or 0
-  end
-  return M.through(lt.layout(sizes, strides), index)
+  return M.through(lt.make_identity_layout(sizes):axis(axis), index)
 end
 
 ---Coalesces each mode.

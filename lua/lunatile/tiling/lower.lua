@@ -158,7 +158,7 @@ function M.partition(name, partition, picks, shared_offset)
     terms = args.joined({ offset(corner) }, terms, { offset(step) })
   end
 
-  local sizes, along, limits = layouts.sizes(partition.array.layout), {}, {}
+  local sizes, along, limits = lt.product_each(partition.array.layout), {}, {}
   for mode = 1, #sizes do
     along[mode] = lowered(parts, "axis" .. mode - 1, partition:coordinate(mode - 1))(all)
   end
@@ -194,7 +194,7 @@ function M.at_launch(name, partition, picks)
     local corner_type, corner = runtime_layout.pack(arrays.corner(array, mode))
     data, bytes = ("%s  %s corner%d;\n"):format(data, corner_type, axis), bytes .. corner
     local within = lowered(parts, "axis" .. axis,
-      layouts.along(partition.index:take(0, fixed), layouts.sizes(array.padded), axis))
+      layouts.along(partition.index:take(0, fixed), lt.product_each(array.padded), axis))
     along[mode] = ("corner%d(%s) + %s"):format(axis, table.concat(all, ", ", fixed + 1),
       within { table.unpack(all, 1, fixed) })
     limits[mode] = ("whole.size<%d>()"):format(axis)

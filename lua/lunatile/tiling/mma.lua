@@ -72,7 +72,7 @@ function M.new(options)
   local given = type(options.tile) == "string" and lt.parse(options.tile) or options.tile
   given = check.list(given, "tiled_mma: tile")
   args.expect(#given <= 3, given, "tiled_mma: tile", "a list for M, N and K")
-  local groups, tile, permutations = layouts.sizes(atoms), {}, {}
+  local groups, tile, permutations = lt.product_each(atoms), {}, {}
   for axis, name in ipairs { "M", "N", "K" } do
     groups[axis] = groups[axis] or 1
     local least = atom.shape_mnk[axis] * groups[axis]

@@ -59,7 +59,7 @@ local function elements(pattern, tile, outer, picks)
     weights[i], weight = weight, weight * mode.size
   end
   local flat, coordinates = axis(pattern, outer, weights), coordinates_of(pattern, tile)
-  local tiled, joined, still = {}, {}, layouts.scaled(lt.layout(layouts.sizes(pattern)), 0)
+  local tiled, joined, still = {}, {}, layouts.scaled(lt.layout(lt.product_each(pattern)), 0)
   for i, coordinate in ipairs(coordinates or { pattern }) do
     local steps = {}
     for j, mode in ipairs(outer) do

@@ -66,7 +66,7 @@ end
 function M.tile_sizes(subject, tile, what)
   local is_array = args.class(subject) == "Array"
   local sizes = is_array and subject:sizes()
-    or layouts.sizes(layouts.read(subject, what .. ": the shape"))
+    or lt.product_each(layouts.read(subject, what .. ": the shape"))
   for mode, size in ipairs(tile) do
     if mode > #sizes - (is_array and subject.loops or 0) then
       args.fail("%s: the tile %s has more modes than %s", what, lt.shape(tile),
@@ -83,7 +83,7 @@ end
 ---@param axis integer
 ---@return lunatile.Layout
 function Partition:coordinate(axis)
-  local sizes = layouts.sizes(self.array.padded)
+  local sizes = lt.product_each(self.array.padded)
   axis = args.integer(axis, "coordinate: the axis", 0, #sizes - 1)
   return layouts.along(self.index, sizes, axis)
 end
@@ -94,7 +94,7 @@ end
 ---@return integer
 local function widest_run(layout, bytes)
   local settled, run = args.try(lt.widest_vector, { layout = layout, type = bytes })
-  local values = layouts.sizes(layout)[2]
+  local values = lt.product_each(layout)[2]
   return settled and math.min(run, values & -values) or 1
 end
 
@@ -110,7 +110,8 @@ function Partition:keeps_whole(axis, vector)
       return true
     end
   end
-  return widest_run(along, 1) >= vector and layouts.sizes(self.array.layout)[axis + 1] % vector == 0
+  return widest_run(along, 1) >= vector
+    and lt.product_each(self.array.layout)[axis + 1] % vector == 0
 end
 
 ---The most values that every thread can move with one instruction.
@@ -149,7 +150,7 @@ function M.new(movement)
   self.index = self.index or index_of(self.pattern)
   self.owners = self.held and index_of(self.held) or self.index
   self.held = self.held or self.pattern
-  local sizes = layouts.sizes(self.index)
+  local sizes = lt.product_each(self.index)
   self.threads, self.sizes = sizes[1], { table.unpack(sizes, 2, #sizes - 1) }
   self.layout = layouts.through(array.padded, self.index)
   self.vector = self.vector or self:widest_vector()
@@ -160,9 +161,9 @@ end
 ---@param registers lunatile.Layout? From (value, repeats...) to a register; by default in order.
 ---@return lunatile.Fragment
 function M.fragment(fields, registers)
-  local sizes = layouts.sizes(fields.pattern)
+  local sizes = lt.product_each(fields.pattern)
   registers = registers or lt.col_major { table.unpack(sizes, 2) }
-  fields.threads, fields.sizes = sizes[1], layouts.sizes(registers)
+  fields.threads, fields.sizes = sizes[1], lt.product_each(registers)
   fields.layout = lt.prepend(registers, lt.layout(fields.threads, 0))
   return setmetatable(fields, fragment_metatable)
 end
@@ -194,8 +195,7 @@ function M.retile(fragment, pattern, what)
       local wanted, found = pattern(thread + threads * value), own(thread + threads * register)
       if wanted ~= found then
         args.fail("%s: thread %d, value %d of the copy is element %s, but that register holds %s",
-          what, thread, value, lt.shape(layouts.digits(wanted, fragment.tile)),
-          lt.shape(layouts.digits(found, fragment.tile)))
+          what, thread, value, lt.idx2crd(wanted, fragment.tile), lt.idx2crd(found, fragment.tile))
       end
     end
   end

@@ -145,9 +145,8 @@ end
 ---@param options {store: boolean?}?
 ---@return lunatile.TmaTile
 local function cut(element, tensor, tile, options)
-  local class = args.class(tile)
-  args.expect((class == "Layout" or class == "Composed") and tile:size() > 0, tile,
-    "tma_tile: the tile", "a layout with elements")
+  args.expect(args.is_layout(tile) and tile:size() > 0, tile, "tma_tile: the tile",
+    "a layout with elements")
   local inner, box_shape, counts = tile:inner(), {}, {}
   for mode = 0, inner:rank() - 1 do
     box_shape[mode + 1] = inner:mode(mode):coalesce():leaves()[1]
