@@ -8,6 +8,7 @@ local headers = require "lunatile.kernel.headers"
 local lazy = require "lunatile.support.lazy"
 local link = require "lunatile.kernel.link"
 local modules = require "lunatile.kernel.module"
+local new_cache = require "lunatile.support.cache"
 local params = require "lunatile.kernel.params"
 local tables = require "lunatile.support.tables"
 local partitions = lazy "lunatile.kernel.partitions"
@@ -38,8 +39,7 @@ local source = require "lunatile.kernel.source"
 ---@field package params lunatile.Params
 ---@field module lunatile.Module? Once it is compiled.
 ---@field cached boolean?
----@field package last_geometry table? Of the latest launch.
----@field package last_plan lunatile.Plan?
+---@field package launches lunatile.Cache? Their plans, by geometry.
 local Kernel = {}
 core.classes.Kernel = Kernel
 local metatable = {
@@ -134,39 +134,24 @@ end
 local check_geometry = args.options("kernel:launch",
   { "grid", "block", "cluster", "smem", "programmatic", "persistent", "stream" })
 
----Allocates nothing, because every launch asks.
----@param kept any
----@param given any
----@param ignored string?
----@return boolean
-local function equal_tables(kept, given, ignored)
-  if type(kept) ~= "table" or type(given) ~= "table" then
-    return false
-  end
-  for key, value in next, kept do
-    if given[key] ~= value and not equal_tables(value, given[key]) then
-      return false
-    end
-  end
-  for key in next, given do
-    if kept[key] == nil and key ~= ignored then
-      return false
-    end
-  end
-  return true
-end
+local AT_LAUNCH = { stream = true }
+local CACHED_LAUNCHES = 4
 
----Queues the kernel. The plan behind it is kept for as long as the geometry stays the same.
+---Queues the kernel. The plans behind it are kept for the latest few geometries.
 ---@param geometry lunatile.LaunchGeometry
 ---@param ... lunatile.Tensor|number|number[]|nil One for each slot, in order.
 function Kernel:launch(geometry, ...)
-  if not equal_tables(self.last_geometry, geometry, "stream") then
+  self.launches = self.launches or new_cache(CACHED_LAUNCHES)
+  local key = core.call_key(AT_LAUNCH, "launch", geometry) or {} -- A new table matches nothing.
+  local plan = self.launches:get(key)
+  if not plan then
     args.expect(type(geometry) == "table", geometry, "kernel:launch: the geometry", "a table")
-    local kept = args.copy(check_geometry(geometry), 2)
+    local kept = args.copy(check_geometry(geometry), 1)
     kept.stream = nil
-    self.last_plan, self.last_geometry = link.plan(describe(self, kept)), kept
+    plan = link.plan(describe(self, kept))
+    self.launches:put(key, plan)
   end
-  self.last_plan { stream = geometry.stream, ... }
+  plan { stream = geometry.stream, ... }
 end
 
 ---How many clusters, or blocks if there is no cluster, the device runs at once. Raises if none.
