@@ -36,16 +36,6 @@ local COLUMNS = {
   { key = "scope", detail = true }, { key = "version", detail = true }, { key = "note" },
 }
 
----@param path string
----@return string
-local function read_file(path)
-  local text = files.read(path == "-" and "/dev/stdin" or path, MOST_EXPORT_BYTES)
-  if #text > MOST_EXPORT_BYTES then
-    args.fail("%s passes the limit of %d bytes for an export", path, MOST_EXPORT_BYTES)
-  end
-  return text
-end
-
 ---@type table<string, fun(store: lunatile.Store, values: table)>
 local SHOW = {
   list = function(store, values)
@@ -73,7 +63,13 @@ local SHOW = {
 
 ---@type table<string, fun(store: lunatile.Store, path: string): integer, integer>
 local ADD = {
-  import = function(store, path) return store:import(read_file(path), path) end,
+  import = function(store, path)
+    local text, why = files.read(path == "-" and "/dev/stdin" or path, MOST_EXPORT_BYTES)
+    if #(text or args.fail("cannot read %s", why)) > MOST_EXPORT_BYTES then
+      args.fail("%s passes the limit of %d bytes for an export", path, MOST_EXPORT_BYTES)
+    end
+    return store:import(text --[[@as string]], path)
+  end,
   merge = function(store, path) return store:merge(path) end,
 }
 

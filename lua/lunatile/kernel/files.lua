@@ -2,6 +2,7 @@
 local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
 local core = require "lunatile.core"
+local read = require("lunatile.support.files").read
 
 local M = {}
 
@@ -27,21 +28,6 @@ local function folder_of(path)
   return path:match "^(.+)/" or path:match "^/" or "."
 end
 
----@param path string
----@return string? text
----@return string? why
-local function read(path)
-  local file <close>, why = io.open(path, "rb")
-  if not file then
-    return nil, why
-  end
-  local text, failure = file:read(MAX_TEXT_BYTES + 1)
-  if failure then
-    return nil, ("%s: %s"):format(path, failure)
-  end
-  return text or ""
-end
-
 ---@class lunatile.KernelText
 ---@field text string
 ---@field label string What the compiler's messages call it.
@@ -63,7 +49,7 @@ local function find_file(name, script)
     paths = { folder_of(script) .. "/" .. name, name }
   end
   for i, path in ipairs(paths) do
-    local text, why = read(path)
+    local text, why = read(path, MAX_TEXT_BYTES)
     if text then
       return { text = normalize(text, path), label = path, folder = folder_of(path) }
     end

@@ -2,6 +2,7 @@
 local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
+local serial = require "lunatile.support.serial"
 
 local M = {}
 
@@ -12,20 +13,6 @@ local function quote(text)
   return '"' .. text:gsub('[\0-\31"?\\\127-\255]', function(character)
     return character:find '["?\\]' and "\\" .. character or ("\\%03o"):format(character:byte())
   end) .. '"'
-end
-
----The shortest literal that reads back as `value`, whatever the locale's decimal point.
----@param value number
----@return string
-local function float_literal(value)
-  local text
-  for digits = 15, 17 do
-    text = ("%." .. digits .. "g"):format(value):gsub("[^0-9e+-]+", ".")
-    if tonumber(text) == value then
-      break
-    end
-  end
-  return text:find "[.e]" and text or text .. ".0"
 end
 
 ---@param value any
@@ -41,7 +28,8 @@ local function literal(value, name)
   end
   args.expect(type(value) == "number" and value - value == 0, value, "kernel: constant " .. name,
     "a finite number, a boolean or a string")
-  local text = math.type(value) == "integer" and ("%d"):format(value) or float_literal(value)
+  local text = serial.text(value, tostring)
+  text = math.type(value) == "float" and not text:find "[.e]" and text .. ".0" or text
   return text:sub(1, 1) == "-" and "(" .. text .. ")" or text
 end
 

@@ -18,8 +18,8 @@ end
 ---@param path string
 ---@return lunatile.TensileProblem[]
 function M.problems(path)
-  local text = files.read(files.path(path, "problems: the file"), core.tensile_config_bytes)
-  return core.tensile_problems(text, path)
+  local text, why = files.read(files.path(path, "problems: the file"), core.tensile_config_bytes)
+  return core.tensile_problems(text or args.fail("cannot read %s", why) --[[@as string]], path)
 end
 
 ---@class lunatile.TensileProblem

@@ -18,12 +18,15 @@ end
 ---One byte more than `most`, if the file has that many, so that the caller can refuse it.
 ---@param path string
 ---@param most integer
----@return string
+---@return string? text
+---@return string? why With the path.
 function M.read(path, most)
-  local opened, why = io.open(path, "rb")
-  local file <close> = opened or args.fail("cannot read %s", why) --[[@as file*]]
+  local file <close>, why = io.open(path, "rb")
+  if not file then
+    return nil, why
+  end
   local text, failure = file:read(most + 1)
-  return text or failure and args.fail("cannot read %s: %s", path, failure) or ""
+  return not failure and (text or "") or nil, failure and ("%s: %s"):format(path, failure)
 end
 
 ---What takes the file's place once it is published.

@@ -11,7 +11,7 @@ M.MOST_DEPTH = 16
 ---@return string
 local function float_text(value)
   local text = ("%.15g"):format(value)
-  return ((tonumber(text) == value and text or ("%.17g"):format(value)):gsub(",", "."))
+  return ((tonumber(text) == value and text or ("%.17g"):format(value)):gsub("[^%w+-]+", "."))
 end
 
 ---Equal values give equal text.
