@@ -103,8 +103,7 @@ local function through(tile, pattern, what)
   if pattern:depth() == 0 then
     pattern = pattern:take(0, 1)
   end
-  local exists, offsets = args.try(lt.composition, tile, pattern)
-  return exists and offsets or lt.composed(tile, 0, pattern)
+  return args.if_possible(lt.composition, tile, pattern) or lt.composed(tile, 0, pattern)
 end
 
 ---@param vector any

@@ -11,15 +11,11 @@ local M = {}
 ---@param fits fun(layout: lunatile.Composed): any It may also refuse by raising.
 ---@return string?
 function M.advice(layout, type, fits)
-  local exists, read = args.try(lt.swizzle_in_bytes, layout, type)
-  local given = exists and lt.layout(layout) --[[@as lunatile.Composed]]
-  if not given or read == given then
-    return nil
-  end
-  local accepted, fitting = args.try(fits, read)
-  return accepted and fitting and ("read as a swizzle of bytes, as CuTe DSL means it, %s fits: "
-    .. "lt.swizzle_in_bytes(layout, %q) makes it %s"):format(given:parts(), type, (read:parts()))
-    or nil
+  local read = args.if_possible(lt.swizzle_in_bytes, layout, type)
+  local given = read and lt.layout(layout) --[[@as lunatile.Composed]]
+  return read ~= given and args.if_possible(fits, read)
+    and ("read as a swizzle of bytes, as CuTe DSL means it, %s fits: lt.swizzle_in_bytes(layout, "
+      .. "%q) makes it %s"):format(given:parts(), type, (read:parts())) or nil
 end
 
 ---A complaint, followed by that advice if there is any.

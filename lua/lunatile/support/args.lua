@@ -64,6 +64,15 @@ function M.try(action, ...)
   return ok, result
 end
 
+---The first result of `action`, or nil if it refuses.
+---@param action function
+---@param ... any
+---@return any
+function M.if_possible(action, ...)
+  local ok, result = M.try(action, ...)
+  return ok and result or nil
+end
+
 local classes = {} ---@type table<string, string|false> By the names of metatables.
 
 ---The class of one of Lunatile's values, such as "Layout" or "Tensor"; nil for other values.

@@ -100,8 +100,8 @@ end
 ---@param inner lunatile.Layout A tuple of modes.
 ---@return lunatile.Layout
 function M.through(outer, inner)
-  local exists, direct = args.try(lt.composition, outer, inner)
-  return exists and direct:with_inner(M.tidy(direct:inner())) or lt.composed(outer, 0, inner)
+  local direct = args.if_possible(lt.composition, outer, inner)
+  return direct and direct:with_inner(M.tidy(direct:inner())) or lt.composed(outer, 0, inner)
 end
 
 ---From the modes of `index`, which gives a 1-D index of `sizes`, to the index along one axis.
@@ -125,12 +125,9 @@ end
 ---@param pattern lunatile.Layout
 ---@return lunatile.Layout
 function M.within(tile, pattern)
-  local exists, placed = args.try(lt.composition, tile, pattern)
-  if not exists then
-    args.fail("cannot partition by %s: its steps carry from one mode of the tile %s into the next, "
-      .. "so it overlaps itself or splits a mode unevenly", pattern, tile:shape())
-  end
-  return placed
+  return args.if_possible(lt.composition, tile, pattern)
+    or args.fail("cannot partition by %s: its steps carry from one mode of the tile %s into the "
+      .. "next, so it overlaps itself or splits a mode unevenly", pattern, tile:shape())
 end
 
 return M

@@ -1,4 +1,5 @@
----How tuning records change the cost model's choice.
+---How tuning records change the cost model's choice. A store may hold anything, so what refuses a
+---record only rules that record out.
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local data = require "lunatile.tuning.records.data"
@@ -30,15 +31,6 @@ local function admits(scope, candidate)
       or type(scope.config) == "table" and selection.honours(candidate.config, scope.config))
 end
 
----Calls `action` on what a store holds, which may be anything.
----@param action function
----@param ... any
----@return any result Nil after a refusal.
-local function guarded(action, ...)
-  local ok, result = args.try(action, ...)
-  return ok and result or nil
-end
-
 ---The record's config as a candidate for this problem, if its family offers it and can run it.
 ---@param problem lunatile.Problem
 ---@param record lunatile.Record
@@ -61,7 +53,7 @@ end
 ---@param config table
 ---@return boolean?
 local function is_current(record, family, problem, config)
-  return guarded(function()
+  return args.if_possible(function()
     local steps = single.steps(family, problem.highest or problem, config)
     return record.version
       == keys.version(family.version, tables.map(steps, function(step) return step[1] end))
@@ -157,7 +149,7 @@ function M.consult(path, problem, list, families, scope)
   local function failure_of(candidate)
     for _, record in ipairs(failures) do
       if record.family == candidate.family
-        and record.config == guarded(data.encode, candidate.config)
+        and record.config == args.if_possible(data.encode, candidate.config)
         and is_current(record, families[record.family], problem, candidate.config) then
         return record
       end
@@ -169,7 +161,7 @@ function M.consult(path, problem, list, families, scope)
     local is_exact = keys.matches(record, key)
     -- A record overrules only a choice that it was free to be measured against.
     local candidate = admits(record.scope == "" and {} or data.decode(record.scope), list[1])
-      and guarded(offered, problem, record)
+      and args.if_possible(offered, problem, record)
     if candidate and admits(scope, candidate)
       and (is_exact or candidate.estimate_s <= AGREEMENT * list[1].estimate_s)
       and not failure_of(candidate) then

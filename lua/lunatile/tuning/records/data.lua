@@ -9,10 +9,14 @@ local M = {}
 local MOST_DEPTH = serial.MOST_DEPTH
 local WORDS = { ["true"] = true, ["false"] = false, inf = math.huge, ["-inf"] = -math.huge }
 
+---@param text string?
+---@return any value
+local function parsed(text) return args.if_possible(algebra.parse, text) end
+
 ---@param value any
 ---@return string
 local function notation_text(value)
-  if type(value) ~= "userdata" or select(2, args.try(algebra.parse, tostring(value))) ~= value then
+  if type(value) ~= "userdata" or parsed(tostring(value)) ~= value then
     args.fail("a config can be recorded only if it holds numbers, strings, booleans, layouts and "
       .. "tables of them, at most %d deep; got %s", MOST_DEPTH, core.describe(value))
   end
@@ -37,13 +41,6 @@ local function unescaped(body)
   return valid and text or nil
 end
 
----@param body string
----@return any value
-local function parsed(body)
-  local ok, value = args.try(algebra.parse, unescaped(body))
-  return ok and value or nil
-end
-
 ---@param text string
 ---@return table? value Nil if the text is anything but one table.
 ---@return string? why
@@ -62,7 +59,8 @@ function M.decode(text)
   ---Gives nil, and stops at the fault, if what is here is not data.
   local function read(depth)
     if depth > MOST_DEPTH or not take "^{" then
-      return take('^"([^"]*)"', unescaped) or take('^parse"([^"]*)"', parsed)
+      return take('^"([^"]*)"', unescaped)
+        or take('^parse"([^"]*)"', function(body) return parsed(unescaped(body)) end)
         or take("^([%w.+-]+)", function(word) return args.default(WORDS[word], tonumber(word)) end)
     end
     local result, listed = {}, 0
