@@ -49,7 +49,7 @@ local function work(handover)
 
   for position = handover.next, #cases do
     local known = position == handover.next and handover.known or {}
-    local request = tables.merged(cases[position].request, { device = sources.device_name(values) })
+    local request = tables.merged(cases[position].request, { device = values.device or device })
     function settings.progress(event)
       process.alarm(math.min(values.timeout, 1 << 24) * (TIMEOUTS[event.stage] or 0))
       send { stage = event.stage, position = position, fraction = event.fraction, row = event.row,

@@ -15,29 +15,20 @@ local default
 local SHORT_NAMES = { cuda = "cuda:0", emulator = "emulator:sm_90a" }
 
 ---@param name string
----@param plain_memory boolean?
+---@param form ("plain"|"offline")? Its memory has no pool, or the name is only an architecture.
 ---@return lunatile.Device?
 ---@return string? why Why the machine has no such device.
-local function open(name, plain_memory)
+local function open(name, form)
   local canonical = SHORT_NAMES[name] or name:gsub("^cuda:0+(%d)", "cuda:%1")
   local lent = core.settings.device
-  if lent and not plain_memory and tostring(lent):match "^%S+" == canonical then
+  if lent and not form and tostring(lent):match "^%S+" == canonical then
     return lent
   end
-  local key = (plain_memory and "plain " or "pooled ") .. canonical
-  local why
+  local key, why = (form or "pooled") .. " " .. canonical, nil
   if not opened[key] then
-    opened[key], why = core.open_device(name, plain_memory)
+    opened[key], why = core.open_device(name, form == "plain", form == "offline")
   end
   return opened[key], why
-end
-
----@param arch string
----@return lunatile.Device
-local function offline(arch)
-  local key = "offline " .. arch
-  opened[key] = opened[key] or assert(core.open_device(arch, false, true))
-  return opened[key]
 end
 
 ---@return lunatile.Device
@@ -66,7 +57,7 @@ local function named(name, memory)
     args.fail("device: memory is an option of CUDA devices, not of the %s",
       name == "cpu" and "CPU" or "emulator")
   end
-  local device, why = open(name, memory == "plain")
+  local device, why = open(name, memory == "plain" and "plain" or nil)
   if not device then
     args.fail("cannot open device %s: %s", name, why)
   end
@@ -131,7 +122,7 @@ function M.device(request)
   end
   local arch = options.arch
   args.expect(type(arch) == "string", arch, "device: arch", 'a string such as "sm_90a"')
-  return options.emulate and named("emulator:" .. arch) or offline(arch)
+  return options.emulate and named("emulator:" .. arch) or assert(open(arch, "offline"))
 end
 
 ---A device that runs CUDA kernels: `lt.device()` if that is a GPU or the emulator, else the

@@ -36,21 +36,15 @@ options:
 ---@field note string? How what runs differs from what was asked for.
 ---@field request table For `lt.plan`, without a device.
 
----A measurement never falls back to the CPU.
----@param values table
----@return string
-function M.device_name(values) return values.device or devices.preferred() or "cuda" end
-
----The device to measure.
+---The device to measure, which never falls back to the CPU.
 ---@param values table
 ---@return lunatile.Device
 function M.device(values)
-  local ok, device = pcall(lt.device, M.device_name(values))
+  local ok, device = pcall(lt.device, values.device or devices.preferred() or "cuda")
   if not ok then
     args.fail("%s%s", device, values.device and "" or "; --device cpu runs on the CPU instead")
-  elseif device:info().kind == "emulator" then
-    args.fail("nothing can be timed on %s: its speed is no GPU's", device)
   end
+  devices.check_timed(device, values.device and "--device" or "LUNATILE_DEVICE")
   return device
 end
 
