@@ -51,10 +51,13 @@ end
 
 ---@param got lunatile.Tensor
 ---@param expected lunatile.Tensor
----@param tolerance lunatile.Tolerance?
----@return integer?
----@return number?
-local function on_cpu(got, expected, tolerance)
+---@param tolerance lunatile.Tolerance? Without one, the bits must be equal.
+---@return integer? index The first at which the tensors disagree.
+---@return number? squares If there is none, the sum of the squares of the elements' shares.
+function M.first_difference(got, expected, tolerance)
+  if got:device():info().kind ~= "cpu" then
+    return on_gpu(got, expected, tolerance)
+  end
   local x, y, width, squares = got:bytes(), expected:bytes(), packing.bytes(got:type(), 1), 0
   for index = 0, x == y and -1 or got:layout():size() - 1 do
     local to = packing.bytes(got:type(), index + 1)
@@ -68,15 +71,6 @@ local function on_cpu(got, expected, tolerance)
     end
   end
   return nil, squares
-end
-
----@param got lunatile.Tensor
----@param expected lunatile.Tensor
----@param tolerance lunatile.Tolerance? Without one, the bits must be equal.
----@return integer? index The first at which the tensors disagree.
----@return number? squares If there is none, the sum of the squares of the elements' shares.
-function M.first_difference(got, expected, tolerance)
-  return (got:device():info().kind == "cpu" and on_cpu or on_gpu)(got, expected, tolerance)
 end
 
 return M

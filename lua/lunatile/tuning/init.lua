@@ -2,6 +2,7 @@
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local devices = require "lunatile.tensor.device"
+local is_tensile = require("lunatile.plan.contraction").is_problem
 local kernel_subjects = require "lunatile.tuning.kernel"
 local keys = require "lunatile.tuning.records.key"
 local problem_subjects = require "lunatile.tuning.problem"
@@ -83,10 +84,6 @@ local function device_of(named, operands)
   end
   return device
 end
-
----@param value any
----@return boolean
-local function is_tensile(value) return args.class(value) == "TensileProblem" end
 
 ---@param item any
 ---@param options lunatile.TuneOptions

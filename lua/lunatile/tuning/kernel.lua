@@ -6,6 +6,7 @@ local descriptions = require "lunatile.kernel.description"
 local keys = require "lunatile.tuning.records.key"
 local link = require "lunatile.kernel.link"
 local selection = require "lunatile.plan.selection"
+local spec_of = require("lunatile.plan.request").spec_of
 local tables = require "lunatile.support.tables"
 
 local M = {}
@@ -63,11 +64,9 @@ end
 local function narrowed(given)
   local space, fixed = args.copy(given.space, 1), selection.copy_config(given.config or {})
   for _, name in ipairs(args.sorted_keys(fixed)) do
-    local text, is_listed = selection.config_text(fixed[name]), false
-    for _, value in ipairs(space[name] or {}) do
-      is_listed = is_listed or selection.config_text(selection.copy_config(value)) == text
-    end
-    if not is_listed then
+    local text = selection.config_text(fixed[name])
+    local listed = tables.map(selection.copy_config(space[name] or {}), selection.config_text)
+    if not tables.set(listed)[text] then
       args.fail("tune: config fixes %s = %s, which is not in the space of %s", name, text,
         given.name)
     end
@@ -131,10 +130,8 @@ function M.subject(given)
   local space = narrowed(given)
   for key, value in pairs(given.arguments) do
     args.expect(key ~= "stream" and key ~= "workspace", key, "tune: a key of arguments", "a slot")
-    args.not_freed(value, ("tune: argument %s"):format(key))
-    described[key] = not args.is_operand(value) and value
-      or ("%s %s align %d"):format(value:type(), value:layout(),
-        math.min(value:align(), keys.WIDEST_ACCESS))
+    described[key] = args.is_operand(value)
+      and spec_of(value, ("tune: argument %s"):format(key)):signature() or value
   end
   return {
     name = given.name,

@@ -63,12 +63,7 @@ end
 ---@param request lunatile.Request
 ---@return lunatile.Subject
 function M.subject(request)
-  local is_dynamic = request.dynamic ~= nil
-  requests.map(request, function(operand, name)
-    args.not_freed(operand, "tune: " .. name)
-    is_dynamic = is_dynamic or args.class(operand:layout()) == "DynamicLayout"
-  end)
-  if is_dynamic then
+  if request.dynamic ~= nil or requests.extents(request)[1] then
     args.fail "tune: a dynamic plan cannot be tuned; tune its request at fixed sizes"
   elseif request.batch_invariant then
     args.fail "tune: a batch-invariant plan is chosen by the cost model alone"

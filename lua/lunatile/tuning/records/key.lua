@@ -5,11 +5,9 @@ local data = require "lunatile.tuning.records.data"
 local descriptions = require "lunatile.kernel.description"
 local headers = require "lunatile.kernel.headers"
 local operations = require "lunatile.plan.operation"
+local vectors = require "lunatile.algebra.vectors"
 
 local M = {}
-
----No kernel gains from more alignment than this.
-M.WIDEST_ACCESS = 16
 
 ---Cards of one model share their records.
 ---@param device lunatile.Device
@@ -43,7 +41,7 @@ function M.problem(problem)
     local spec = problem.operands[name]
     local grouped = operation.sizes and ((problem.grouped or {})[name] or spec:layout())
     table.insert(structure, ("%s %s align %d%s"):format(name, spec:type(),
-      math.min(spec:align(), M.WIDEST_ACCESS),
+      math.min(spec:align(), vectors.WIDEST_BYTES),
       grouped and contiguous_mode(grouped) or " " .. tostring(spec:layout())))
     form[#form + 1] = grouped and ("%s %s"):format(name, grouped)
   end
