@@ -37,15 +37,6 @@ local COLUMNS = {
   { key = "family", width = 21 }, { key = "config", detail = true },
 }
 
----@param value number|number[]
----@return number|string
-local function scalar_cell(value)
-  if type(value) == "table" then
-    return ("{%s, %s}"):format(value[1], value[2])
-  end
-  return value
-end
-
 ---Launches the plan once, and compares its result with the CPU's.
 ---@param plan lunatile.Plan
 ---@param request table
@@ -104,7 +95,7 @@ local function run_case(case, device, values)
     { device = device })
   request.beta = request.beta or request.c and 1
   local row = tables.merged(case, { problem = case.position, device = device:info().name,
-    alpha = scalar_cell(request.alpha or 1), beta = scalar_cell(request.beta or 0) })
+    alpha = request.alpha or 1, beta = request.beta or 0 })
   local ok, why = pcall(measure, request, row)
   if not ok then
     if process.interrupted() then

@@ -1,6 +1,5 @@
 ---`lunatile records`: lists, exports, imports and merges tuning records.
 local args = require "lunatile.support.args"
-local data = require "lunatile.tuning.records.data"
 local files = require "lunatile.support.files"
 local lt = require "lunatile"
 local options = require "lunatile.cli.common.options"
@@ -43,8 +42,6 @@ local SHOW = {
     local sink <close> = rows.open(COLUMNS, values)
     for _, record in ipairs(records) do
       record.time_us = record.seconds > 0 and record.seconds * 1e6 or nil
-      record.config = data.encode(record.config)
-      record.scope = record.scope and data.encode(record.scope)
       sink:add(record)
     end
   end,

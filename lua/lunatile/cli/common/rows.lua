@@ -19,7 +19,8 @@ M.USAGE = [[
 ---@field format string? In a table, for a number. Such a column is aligned to the right.
 ---@field detail boolean? Left out of a table.
 
----@alias lunatile.RowValue string|number|boolean|nil
+---A table is written as the text that records use.
+---@alias lunatile.RowValue string|number|boolean|table|nil
 
 ---Nil for a value that is missing or not finite. A float reads back as itself.
 ---@param value lunatile.RowValue
@@ -100,8 +101,9 @@ local FORMATS = {
 ---@return string
 local function line(format, columns, row)
   local text = table.concat(tables.map(columns, function(column)
+    local value = (row or { [column.key] = column.key })[column.key]
     return not (column.detail and format == "table")
-      and FORMATS[format].cell((row or { [column.key] = column.key })[column.key], column)
+      and FORMATS[format].cell(type(value) == "table" and data.encode(value) or value, column)
   end), FORMATS[format].between)
   return format == "table" and text:match "^.*%S" or text
 end
