@@ -26,6 +26,8 @@ local M = {}
 ---@class lunatile.Panel
 ---@field title string
 ---@field cells lunatile.Cell[][]
+---@field edge integer The length of the longest label in the first column.
+---@field body integer That in the others.
 
 ---Light backgrounds under black text, as red, green and blue levels of the terminal's colour cube.
 M.palette = {
@@ -56,9 +58,10 @@ end
 ---@return lunatile.Panel
 local function draw(grid, most_rows, most_columns)
   local rows, columns = visible(grid.rows, most_rows), visible(grid.columns, most_columns)
-  local cells = { { { label = "" } } }
+  local cells, edge, body = { { { label = "" } } }, 1, 1
   for j, column in ipairs(columns) do
-    cells[1][j + 1] = { label = column and tostring(column * (grid.column_step or 1)) or "..." }
+    local label = column and tostring(column * (grid.column_step or 1)) or "..."
+    cells[1][j + 1], body = { label = label }, math.max(body, #label)
   end
   for i, row in ipairs(rows) do
     local line = { { label = row and tostring(row) or ":" } }
@@ -68,10 +71,11 @@ local function draw(grid, most_rows, most_columns)
         label, color = grid.cell(row, column)
       end
       line[j + 1] = { label = label, color = color and color % #M.palette + 1 }
+      body = math.max(body, #label)
     end
-    cells[i + 1] = line
+    cells[i + 1], edge = line, math.max(edge, #line[1].label)
   end
-  return { title = grid.title, cells = cells }
+  return { title = grid.title, cells = cells, edge = edge, body = body }
 end
 
 ---@param subject any
@@ -126,21 +130,6 @@ function M.panels(subject, options, what, fit)
     end
   end
   return panels
-end
-
----The length of the longest label in a panel's first column, and of that in the others.
----@param panel lunatile.Panel
----@return integer
----@return integer
-function M.label_widths(panel)
-  local edge, body = 1, 1
-  for _, line in ipairs(panel.cells) do
-    edge = math.max(edge, #line[1].label)
-    for j = 2, #line do
-      body = math.max(body, #line[j].label)
-    end
-  end
-  return edge, body
 end
 
 return M

@@ -47,8 +47,7 @@ end
 ---@return integer right
 ---@return integer bottom
 local function add_panel(elements, panel, top)
-  local edge, body = picture.label_widths(panel)
-  local edge_width, width = edge * CHARACTER + PADDING, body * CHARACTER + PADDING
+  local edge_width, width = panel.edge * CHARACTER + PADDING, panel.body * CHARACTER + PADDING
   local baseline = (LINE + FONT) // 2 - 2
   elements[#elements + 1] = ('<text x="%d" y="%d" text-anchor="start">%s</text>'):format(MARGIN,
     top + baseline, M.escaped(panel.title))

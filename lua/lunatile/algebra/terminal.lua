@@ -12,8 +12,7 @@ local check_options = args.options("show", { "tiler", "tile", "banks", "rows", "
 ---@return integer
 local function columns_that_fit(panel)
   local width = math.tointeger(tonumber(os.getenv "COLUMNS" or "")) or DEFAULT_WIDTH
-  local edge, body = picture.label_widths(panel)
-  return (width - edge - 2) // (math.max(body, #"...") + 1)
+  return (width - panel.edge - 2) // (math.max(panel.body, #"...") + 1)
 end
 
 ---@param text string
@@ -31,7 +30,7 @@ end
 ---@param in_color boolean
 ---@return string
 local function render(panel, in_color)
-  local edge, body = picture.label_widths(panel)
+  local edge, body = panel.edge, panel.body
   local lines = { panel.title }
   for i, line in ipairs(panel.cells) do
     local pieces = {}
