@@ -1,8 +1,8 @@
 ---What threads' memory accesses cost: banks, sectors, vectors, and the search for a swizzle.
 local args = require "lunatile.support.args"
 local byte_swizzle = require "lunatile.algebra.byte_swizzle"
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
-local operands = require "lunatile.algebra.operands"
 local vectors = require "lunatile.algebra.vectors"
 
 local lt = core.algebra
@@ -93,7 +93,7 @@ end
 ---@param what string
 ---@return lunatile.Layout|lunatile.Composed
 local function through(tile, pattern, what)
-  pattern = operands.layout(pattern, what)
+  pattern = check.layout_or_text(pattern, what)
   local lowest, highest = pattern:range()
   if lowest < 0 or highest >= tile:size() then
     args.fail("%s %s reaches index %d, outside the %d elements of %s", what, pattern,
@@ -143,9 +143,9 @@ end
 ---@param memory string? That of the partitions that it takes as `layout`.
 ---@return fun(options: any): table
 local function access_reader(what, keys, memory)
-  local check = args.options(what, keys)
+  local check_keys = args.options(what, keys)
   return function(options)
-    local given = args.class(options) and { options } or check(options)
+    local given = args.class(options) and { options } or check_keys(options)
     options = setmetatable({}, { __index = given })
     for place, key in ipairs(in_order) do
       if given[place] ~= nil and given[key] ~= nil then
@@ -156,7 +156,7 @@ local function access_reader(what, keys, memory)
     if memory and args.class(options.layout) == "Partition" then
       unpack_partition(options, what, memory)
     end
-    local layout = operands.layout(options.layout, what .. ": layout")
+    local layout = check.layout_or_text(options.layout, what .. ": layout")
     if options.pattern ~= nil then
       layout = through(layout, options.pattern, what .. ": the pattern")
     end
@@ -165,7 +165,7 @@ local function access_reader(what, keys, memory)
       '"read" or "write" (a thread-value layout goes in `pattern`)')
     return {
       layout,
-      operands.element_bytes(options.type, what .. ": type"),
+      check.element_bytes(options.type, what .. ": type"),
       vector_or_widest(options.vector, what),
       access == "write",
       options.offset == nil and 0 or args.integer(options.offset, what .. ": offset"),
@@ -232,8 +232,8 @@ function M.widest_vector(options)
   elseif type(options) == "table" and options.along ~= nil then
     local given = along_options(options)
     local layout = args.class(given.layout) == "DynamicLayout" and given.layout
-      or operands.layout(given.layout, "widest_vector: layout")
-    local most = vectors.WIDEST_BYTES // operands.element_bytes(given.type, "widest_vector: type")
+      or check.layout_or_text(given.layout, "widest_vector: layout")
+    local most = vectors.WIDEST_BYTES // check.element_bytes(given.type, "widest_vector: type")
     local offset = args.integer(args.default(given.offset, 0), "widest_vector: offset")
     local mode = args.integer(given.along, "widest_vector: along", 0, layout:rank() - 1)
     return (vectors.along(layout, mode, vectors.dividing(most, offset)))
@@ -251,8 +251,8 @@ local vector_options = args.options("find_swizzle: vector", { "write", "read" })
 ---@return lunatile.SwizzleReport?
 function M.find_swizzle(options)
   local given = swizzle_options(options)
-  local tile = operands.layout(given.tile, "find_swizzle: tile")
-  local bytes = operands.element_bytes(given.type, "find_swizzle: type")
+  local tile = check.layout_or_text(given.tile, "find_swizzle: tile")
+  local bytes = check.element_bytes(given.type, "find_swizzle: type")
   local widths = type(given.vector) == "table" and vector_options(given.vector)
     or { write = given.vector, read = given.vector }
   local accesses = {}

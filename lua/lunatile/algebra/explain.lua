@@ -1,7 +1,7 @@
 ---Explanations of what an operation did. Every number in one comes from the algebra itself.
 local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
-local operands = require "lunatile.algebra.operands"
 
 local lt = core.algebra
 local M = {}
@@ -309,7 +309,7 @@ function M.explain(op, a, b)
   local outer = type(a) == "string" and lt.parse(a) or a
   local is_swizzled = name == "composition" and args.class(outer) == "Swizzle"
   local step = only_step(name, outer, b)
-  local first = is_swizzled and outer or operands.layout(a, "explain: the first operand")
+  local first = is_swizzled and outer or check.layout_or_text(a, "explain: the first operand")
   local second, text = b, tostring(b)
   if name == "complement" then
     second = b and lt.shape(b --[[@as lunatile.Shape]])

@@ -1,8 +1,8 @@
 ---The grids that picture a layout or a bank report.
 local args = require "lunatile.support.args"
 local byte_swizzle = require "lunatile.algebra.byte_swizzle"
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
-local operands = require "lunatile.algebra.operands"
 
 local lt = core.algebra
 local M = {}
@@ -87,7 +87,7 @@ end
 ---@param type_name any
 ---@return lunatile.Grid
 function M.banks(layout, type_name)
-  local bytes = operands.element_bytes(type_name, "picture: banks")
+  local bytes = check.element_bytes(type_name, "picture: banks")
   layout:range() -- Refuses a coordinate layout.
   local title = byte_swizzle.advised(("Banks of %s, in elements of %d bytes"):format(layout, bytes),
     byte_swizzle.advice(layout, type_name, function(read)

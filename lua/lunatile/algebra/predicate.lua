@@ -1,8 +1,8 @@
 ---Predicates: which elements of a tiling lie inside the shape, and which overhang it.
 local args = require "lunatile.support.args"
+local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local lt = core.algebra
-local operands = require "lunatile.algebra.operands"
 
 local M = {}
 
@@ -21,9 +21,9 @@ local metatable = { __name = "lunatile.Predicate", __index = Predicate }
 ---@return boolean
 function metatable.__call(self, ...)
   self.coordinates(...) -- Refuses a coordinate that does not fit, even if there is no check.
-  for _, check in ipairs(self.checks) do
-    local value = check.layout(...)
-    if value < (check.least or value) or (check.limit and value >= check.limit) then
+  for _, bound in ipairs(self.checks) do
+    local value = bound.layout(...)
+    if value < (bound.least or value) or (bound.limit and value >= bound.limit) then
       return false
     end
   end
@@ -34,9 +34,9 @@ end
 ---@return string
 function metatable.__tostring(self)
   local terms = {}
-  for i, check in ipairs(self.checks) do
-    terms[i] = (check.least and check.least .. " <= " or "") .. tostring(check.layout)
-      .. (check.limit and " < " .. check.limit or "")
+  for i, bound in ipairs(self.checks) do
+    terms[i] = (bound.least and bound.least .. " <= " or "") .. tostring(bound.layout)
+      .. (bound.limit and " < " .. bound.limit or "")
   end
   return #terms > 0 and table.concat(terms, " and ") or "true"
 end
@@ -48,11 +48,11 @@ end
 function Predicate:lower(name)
   lt.lower(lt.layout(1), name) -- Refuses a bad name.
   local pieces, terms = {}, {}
-  for i, check in ipairs(self.checks) do
-    local axis = ("lnt_%s_axis%d"):format(name, check.axis)
-    pieces[i] = lt.lower(check.layout, axis)
-    terms[#terms + 1] = check.least and ("%s(i...) >= %d"):format(axis, check.least)
-    terms[#terms + 1] = check.limit and ("%s(i...) < %d"):format(axis, check.limit)
+  for i, bound in ipairs(self.checks) do
+    local axis = ("lnt_%s_axis%d"):format(name, bound.axis)
+    pieces[i] = lt.lower(bound.layout, axis)
+    terms[#terms + 1] = bound.least and ("%s(i...) >= %d"):format(axis, bound.least)
+    terms[#terms + 1] = bound.limit and ("%s(i...) < %d"):format(axis, bound.limit)
   end
   pieces[#pieces + 1] = ([[
 template <class... lnt_Index>
@@ -90,7 +90,7 @@ end
 ---@param origin integer[]? Added to every coordinate, as `local_tile` returns it.
 ---@return lunatile.Predicate
 function M.new(coordinates, shape, origin)
-  local layout = operands.layout(coordinates, "predicate: the coordinates")
+  local layout = check.layout_or_text(coordinates, "predicate: the coordinates")
   local axes = {}
   add_axes(axes, layout:axes() > 0 and layout(0) or {}, lt.col_major(shape), origin or {})
   for axis = #axes, layout:axes() - 1 do

@@ -1,4 +1,4 @@
----Checks that the parts of a kernel's description share.
+---Checks of the names, lists, element types and layouts that scripts give.
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 
@@ -60,12 +60,34 @@ function M.element_type(value, what)
   return value
 end
 
+---The size in bytes of an element type, given by name or as that size.
+---@param value any
+---@param what string
+---@return integer
+function M.element_bytes(value, what)
+  if type(value) == "number" then
+    local bytes = args.integer(value, what, 1, 16)
+    args.expect(bytes & (bytes - 1) == 0, value, what, "1, 2, 4, 8 or 16 bytes")
+    return bytes
+  end
+  args.expect(core.types[value], value, what,
+    ("a size in bytes or one of %s"):format(table.concat(args.sorted_keys(core.types), ", ")))
+  return core.types[value].bytes
+end
+
 ---@param value any
 ---@param what string
 ---@return lunatile.Layout|lunatile.Composed
 function M.layout(value, what)
   args.expect(args.is_layout(value), value, what, "a layout")
   return value
+end
+
+---@param value any
+---@param what string
+---@return lunatile.Layout|lunatile.Composed
+function M.layout_or_text(value, what)
+  return type(value) == "string" and core.algebra.layout(value) or M.layout(value, what)
 end
 
 ---@param value any

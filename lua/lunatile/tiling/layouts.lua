@@ -12,8 +12,8 @@ local M = {}
 ---@return lunatile.Layout
 function M.read(value, what)
   local is_shape = type(value) == "number" or type(value) == "table" and not args.class(value)
-  local layout = (is_shape or type(value) == "string") and lt.layout(value) or value
-  args.expect(check.layout(layout, what):axes() == 0, value, what, "a layout with integer strides")
+  local layout = is_shape and lt.layout(value) or check.layout_or_text(value, what)
+  args.expect(layout:axes() == 0, value, what, "a layout with integer strides")
   return layout
 end
 
