@@ -42,7 +42,6 @@ end
 
 ---@param given table
 ---@param what string
----@return lunatile.Param
 ---@return table slot
 local function read_scalar(given, what)
   check_keys.scalar(given)
@@ -54,13 +53,11 @@ local function read_scalar(given, what)
       slot[key] = type(value) == "table" and { value[1], value[2] } or value
     end
   end
-  return { name = given.name, kind = "scalar", type = given.type, argument = { slot = slot.name } },
-    slot
+  return slot
 end
 
 ---@param given table
 ---@param what string
----@return lunatile.Param
 ---@return table slot
 local function read_tensor(given, what)
   check_keys.tensor(given)
@@ -70,7 +67,7 @@ local function read_tensor(given, what)
   args.expect(tma == nil or args.class(tma) == "Tma", tma, "the tma of " .. what, "made by lt.tma")
   args.expect(given.optional == nil or type(given.optional) == "boolean", given.optional,
     "optional of " .. what, "a boolean")
-  local slot = {
+  return {
     name = given.slot == nil and given.name or check.identifier(given.slot, "the slot of " .. what),
     type = given.type,
     access = access or "read",
@@ -80,13 +77,6 @@ local function read_tensor(given, what)
     align = given.align ~= nil and args.integer(given.align, "the align of " .. what, 1, 256)
       or tma and 16,
   }
-  return {
-    name = given.name,
-    kind = tma and "tensor_map" or "pointer",
-    type = given.type,
-    access = slot.access,
-    argument = tensor_maps.argument(slot.name, tma),
-  }, slot
 end
 
 ---Makes a slot ask for all that another of its name does.
@@ -133,10 +123,11 @@ local function read_param(given, position, partitions)
       argument = { bytes = bytes } }
   end
   check.element_type(given.type, "the type of " .. what)
-  if given.layout == nil and given.access == nil and given.tma == nil then
-    return read_scalar(given, what)
-  end
-  return read_tensor(given, what)
+  local is_scalar = given.layout == nil and given.access == nil and given.tma == nil
+  local slot = (is_scalar and read_scalar or read_tensor)(given, what)
+  local kind = is_scalar and "scalar" or given.tma and "tensor_map" or "pointer"
+  return { name = given.name, kind = kind, type = given.type, access = slot.access,
+    argument = tensor_maps.argument(slot.name, given.tma) }, slot
 end
 
 ---Copies what it needs, so later changes to `given` do not reach the kernel.

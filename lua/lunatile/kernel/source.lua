@@ -60,30 +60,19 @@ local function define_layout(name, value)
   return table.concat(functions) .. COORDINATES:format(name, axes, table.concat(cases))
 end
 
----Each table of definitions, and the code for one of its entries. Constants come last because, as
----macros, they would rewrite the others.
----@type {key: string, define: fun(name: string, value: any): string}[]
-local DEFINITIONS = {
-  {
-    key = "types",
-    define = function(name, value)
-      check.element_type(value, "kernel: type " .. name)
-      return ("using %s = lnt::%s;"):format(name, value)
-    end,
-  },
-  { key = "layouts", define = define_layout },
-  {
-    key = "atoms",
-    define = function(name, value)
-      args.expect((type(value) == "table" or args.class(value)) and type(value.lower) == "function",
-        value, "kernel: atom " .. name, "an object with a method `lower`")
-      return check.text(value:lower(name), "kernel: the code of atom " .. name)
-    end,
-  },
-  {
-    key = "constants",
-    define = function(name, value) return ("#define %s %s"):format(name, literal(value, name)) end,
-  },
+---For each table of definitions, the code for one of its entries.
+---@type table<string, fun(name: string, value: any): string>
+local DEFINE = {
+  types = function(name, value)
+    return ("using %s = lnt::%s;"):format(name, check.element_type(value, "kernel: type " .. name))
+  end,
+  layouts = define_layout,
+  atoms = function(name, value)
+    args.expect((type(value) == "table" or args.class(value)) and type(value.lower) == "function",
+      value, "kernel: atom " .. name, "an object with a method `lower`")
+    return check.text(value:lower(name), "kernel: the code of atom " .. name)
+  end,
+  constants = function(name, value) return ("#define %s %s"):format(name, literal(value, name)) end,
 }
 
 ---For each kind of param, and a pointer's access: the test, and what the kernel should take.
@@ -176,11 +165,12 @@ local function add_definitions(lines, description, params, partitions)
     claim(name .. "_t", "the type of partition " .. name)
     lines[#lines + 1] = partitions[name]
   end
-  for _, group in ipairs(DEFINITIONS) do
-    local entries = check.map(description[group.key], "kernel: " .. group.key)
+  -- Constants come last because, as macros, they would rewrite the others.
+  for _, key in ipairs { "types", "layouts", "atoms", "constants" } do
+    local entries = check.map(description[key], "kernel: " .. key)
     for _, name in ipairs(args.sorted_keys(entries)) do
-      claim(check.identifier(name, "kernel: a name in " .. group.key), "an entry of " .. group.key)
-      lines[#lines + 1] = group.define(name, entries[name])
+      claim(check.identifier(name, "kernel: a name in " .. key), "an entry of " .. key)
+      lines[#lines + 1] = DEFINE[key](name, entries[name])
     end
   end
 end
