@@ -3,6 +3,7 @@
 
 ---@class lunatile.process
 ---@field path string The running command, as an absolute path.
+---@field cubins string? The folder of the cubin cache, if the environment gives it a place.
 local process = {}
 
 ---The width of the terminal that a file is, or 80 if that is unknown. Nothing for any other file.
@@ -25,11 +26,6 @@ function process.alarm(seconds) end
 ---@return boolean ok
 ---@return any ...
 function process.call(action, handler, insist) end
-
----The path of a name in the cache; nil if the environment gives the cache no place.
----@param name string
----@return string?
-function process.cache_path(name) end
 
 ---The files directly in a folder. It is private if it is this user's and no other can write it.
 ---@param path string

@@ -119,7 +119,7 @@ function core.reciprocal(extent) end
 ---@return lunatile.Plan
 function core.bind(plan, arguments) end
 
----A table kept with the plan, for the DSL's own use.
----@param plan lunatile.Plan
+---A table kept with the value, for the DSL's own use. `tostring` adds a device's `remark`.
+---@param value lunatile.Plan|lunatile.Device
 ---@return table
-function core.notes(plan) end
+function core.notes(value) end

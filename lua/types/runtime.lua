@@ -184,11 +184,6 @@ function core.open_device(name, plain_memory, offline) end
 ---@return integer driver_version Such as 12040.
 function core.count_gpus() end
 
----Adds text to what `tostring` says of the device.
----@param device lunatile.Device
----@param text string
-function core.remark_on_device(device, text) end
-
 ---@param name string Of an environment variable.
 ---@return string? value Nil if it is unset or empty.
 function core.getenv(name) end

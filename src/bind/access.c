@@ -93,11 +93,9 @@ static int prints_to_terminal(lua_State *L) {
 }
 
 void lnt_lua_open_access(lua_State *L) {
-  static const luaL_Reg functions[] = {{"widest_vector", access_widest_vector},
-                                       {"banks", access_banks},
-                                       {"sectors", access_sectors},
-                                       {"find_swizzle", access_find_swizzle},
-                                       {"prints_to_terminal", prints_to_terminal},
-                                       {NULL, NULL}};
-  luaL_setfuncs(L, functions, 0);
+  lnt_lua_set_function(L, "widest_vector", access_widest_vector);
+  lnt_lua_set_function(L, "banks", access_banks);
+  lnt_lua_set_function(L, "sectors", access_sectors);
+  lnt_lua_set_function(L, "find_swizzle", access_find_swizzle);
+  lnt_lua_set_function(L, "prints_to_terminal", prints_to_terminal);
 }

@@ -261,16 +261,13 @@ static int support_embedded(lua_State *L) {
 }
 
 void lnt_lua_open_support(lua_State *L) {
-  static const luaL_Reg functions[] = {{"raise", support_raise},
-                                       {"note_hook", support_note_hook},
-                                       {"describe", support_describe},
-                                       {"embedded", support_embedded},
-                                       {NULL, NULL}};
-  static const luaL_Reg releases[] = {
-      {"__gc", release_resource}, {"__close", release_resource}, {NULL, NULL}};
-  luaL_setfuncs(L, functions, 0);
+  lnt_lua_set_function(L, "raise", support_raise);
+  lnt_lua_set_function(L, "note_hook", support_note_hook);
+  lnt_lua_set_function(L, "describe", support_describe);
+  lnt_lua_set_function(L, "embedded", support_embedded);
   luaL_newmetatable(L, RESOURCE);
-  luaL_setfuncs(L, releases, 0);
+  lnt_lua_set_function(L, "__gc", release_resource);
+  lnt_lua_set_function(L, "__close", release_resource);
   lua_pop(L, 1);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LATEST_ERRORS);
   lua_setfield(L, -2, "latest_errors");

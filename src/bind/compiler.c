@@ -140,10 +140,8 @@ static int compiler_calling_script(lua_State *L) {
 }
 
 void lnt_lua_open_compiler(lua_State *L) {
-  static const luaL_Reg functions[] = {{"compile", compiler_compile},
-                                       {"find_compiler", compiler_find},
-                                       {"compile_workers", compiler_workers},
-                                       {"calling_script", compiler_calling_script},
-                                       {NULL, NULL}};
-  luaL_setfuncs(L, functions, 0);
+  lnt_lua_set_function(L, "compile", compiler_compile);
+  lnt_lua_set_function(L, "find_compiler", compiler_find);
+  lnt_lua_set_function(L, "compile_workers", compiler_workers);
+  lnt_lua_set_function(L, "calling_script", compiler_calling_script);
 }

@@ -4,11 +4,8 @@
 
 #include <stdlib.h>
 
-enum {
-  REMARK = 1, /* Text that tostring adds, such as why there is no GPU. */
-  LEAST_USED, /* The least memory in use since lnt_lua_collect_if_doubled last collected. */
-  USER_VALUES = LEAST_USED
-};
+/* After its notes: the least memory in use since lnt_lua_collect_if_doubled last collected. */
+enum { LEAST_USED = LNT_LUA_NOTES + 1, USER_VALUES = LEAST_USED };
 
 lnt_device *lnt_lua_device(lua_State *L, int index) {
   return lnt_lua_owned(L, index, LNT_LUA_DEVICE, "the device", "device");
@@ -76,15 +73,6 @@ static int count_gpus(lua_State *L) {
   return 2;
 }
 
-/* core.remark_on_device(device, text) */
-static int remark_on_device(lua_State *L) {
-  lnt_lua_device(L, 1);
-  lnt_lua_string(L, 2, "the remark");
-  lua_settop(L, 2);
-  lua_setiuservalue(L, 1, REMARK);
-  return 0;
-}
-
 /* core.getenv(name): nil if it is unset or empty. A context may have no `os`. */
 static int get_variable(lua_State *L) {
   const char *value = getenv(lnt_lua_string(L, 1, "the name"));
@@ -143,7 +131,8 @@ static int device_tostring(lua_State *L) {
   const lnt_device_label label = lnt_device_label_of(device);
   if (device->info.kind == LNT_DEVICE_CUDA)
     lua_pushfstring(L, "%s (%s, %s)", label.text, device->name, device->arch);
-  else if (lua_getiuservalue(L, 1, REMARK) == LUA_TSTRING)
+  else if (lua_getiuservalue(L, 1, LNT_LUA_NOTES) == LUA_TTABLE &&
+           lua_getfield(L, -1, "remark") == LUA_TSTRING)
     lua_pushfstring(L, "%s (%s)", label.text, lua_tostring(L, -1));
   else
     lua_pushstring(L, label.text);
@@ -151,19 +140,15 @@ static int device_tostring(lua_State *L) {
 }
 
 void lnt_lua_open_device(lua_State *L) {
-  static const luaL_Reg functions[] = {{"open_device", open_device},
-                                       {"count_gpus", count_gpus},
-
-                                       {"remark_on_device", remark_on_device},
-                                       {"getenv", get_variable},
-                                       {NULL, NULL}};
   static const lnt_lua_function methods[] = {{"info", device_info, 0},
                                              {"memory", device_memory, 0},
                                              {"synchronize", device_synchronize, 0},
                                              {"trim", device_trim, 0},
                                              {0}};
   static const luaL_Reg metamethods[] = {{"__tostring", device_tostring}, {NULL, NULL}};
-  luaL_setfuncs(L, functions, 0);
+  lnt_lua_set_function(L, "open_device", open_device);
+  lnt_lua_set_function(L, "count_gpus", count_gpus);
+  lnt_lua_set_function(L, "getenv", get_variable);
   lnt_lua_set_guarded(L, (const lnt_lua_function[]){{"now", now, 0}, {0}}, NULL);
   lnt_lua_object_class(L, "Device", methods, metamethods);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LNT_LUA_SETTINGS);

@@ -7,7 +7,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
@@ -179,6 +178,6 @@ void lnt_lua_open_draft(lua_State *L) {
       {"write", draft_write, 1}, {"publish", draft_publish, 0}, {0}};
   static const luaL_Reg metamethods[] = {
       {"__gc", draft_discard}, {"__close", draft_discard}, {NULL, NULL}};
-  luaL_setfuncs(L, (const luaL_Reg[]){{"draft", draft_new}, {NULL, NULL}}, 0);
+  lnt_lua_set_function(L, "draft", draft_new);
   lnt_lua_class(L, "Draft", methods, metamethods);
 }

@@ -181,12 +181,10 @@ static int function_resident_clusters(lua_State *L) {
 }
 
 void lnt_lua_open_kernel(lua_State *L) {
-  static const luaL_Reg functions[] = {{"load_kernel", load_kernel},
-                                       {"kernel_plan", kernel_plan},
-                                       {"reciprocal", reciprocal},
-                                       {NULL, NULL}};
   static const lnt_lua_function methods[] = {{"resident_clusters", function_resident_clusters, 1},
                                              {0}};
-  luaL_setfuncs(L, functions, 0);
+  lnt_lua_set_function(L, "load_kernel", load_kernel);
+  lnt_lua_set_function(L, "kernel_plan", kernel_plan);
+  lnt_lua_set_function(L, "reciprocal", reciprocal);
   lnt_lua_object_class(L, "Function", methods, NULL);
 }

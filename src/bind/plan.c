@@ -21,7 +21,9 @@ typedef struct call {
   lnt_given few_given[LNT_FEW_SLOTS];
 } call;
 
-lnt_plan **lnt_lua_new_plan(lua_State *L) { return lnt_lua_new_owner(L, LNT_LUA_PLAN, 1); }
+lnt_plan **lnt_lua_new_plan(lua_State *L) {
+  return lnt_lua_new_owner(L, LNT_LUA_PLAN, LNT_LUA_NOTES);
+}
 
 lnt_plan *lnt_lua_plan(lua_State *L, int index, const char *what) {
   return lnt_lua_owned(L, index, LNT_LUA_PLAN, what, "plan");
@@ -262,19 +264,19 @@ static int plan_tostring(lua_State *L) {
   return 1;
 }
 
-/* core.notes(plan) */
+/* core.notes(plan or device) */
 static int notes(lua_State *L) {
-  lnt_lua_plan(L, 1, "the plan");
-  if (lua_getiuservalue(L, 1, 1) == LUA_TNIL) {
+  if (!lnt_lua_test_owned(L, 1, LNT_LUA_DEVICE))
+    lnt_lua_plan(L, 1, "the plan");
+  if (lua_getiuservalue(L, 1, LNT_LUA_NOTES) == LUA_TNIL) {
     lua_newtable(L);
     lua_pushvalue(L, -1);
-    lua_setiuservalue(L, 1, 1);
+    lua_setiuservalue(L, 1, LNT_LUA_NOTES);
   }
   return 1;
 }
 
 void lnt_lua_open_plan(lua_State *L) {
-  static const luaL_Reg functions[] = {{"bind", bind}, {"notes", notes}, {NULL, NULL}};
   static const lnt_lua_function methods[] = {{"slots", plan_slots, 0},
                                              {"workspace_bytes", plan_workspace_bytes, 0},
                                              {"device", plan_device, 0},
@@ -282,6 +284,7 @@ void lnt_lua_open_plan(lua_State *L) {
                                              {0}};
   static const luaL_Reg metamethods[] = {
       {"__call", plan_call}, {"__tostring", plan_tostring}, {NULL, NULL}};
-  luaL_setfuncs(L, functions, 0);
+  lnt_lua_set_function(L, "bind", bind);
+  lnt_lua_set_function(L, "notes", notes);
   lnt_lua_object_class(L, "Plan", methods, metamethods);
 }

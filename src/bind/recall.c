@@ -243,6 +243,5 @@ static int recall(lua_State *L) {
 
 void lnt_lua_open_recall(lua_State *L) {
   lnt_lua_set_function(L, "call_key", call_key);
-  lua_pushcfunction(L, recall);
-  lua_setfield(L, -2, "recall");
+  lnt_lua_set_function(L, "recall", recall);
 }

@@ -17,6 +17,9 @@
 /* The registry's key for core.settings, which a host may fill before the module is opened. */
 #define LNT_LUA_SETTINGS "lunatile.settings"
 
+/* The user value of a plan or a device that core.notes gives. */
+enum { LNT_LUA_NOTES = 1 };
+
 /* The value at index. The result lasts while that value is on the stack and no Lua code runs. */
 lnt_device *lnt_lua_device(lua_State *L, int index);
 lnt_stream *lnt_lua_stream(lua_State *L, int index, const char *what);

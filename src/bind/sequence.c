@@ -104,9 +104,7 @@ static int refuse_saturated(lua_State *L) {
 }
 
 void lnt_lua_open_sequence(lua_State *L) {
-  static const luaL_Reg functions[] = {{"sequence", sequence},
-                                       {"choice", choice},
-                                       {"refuse_saturated", refuse_saturated},
-                                       {NULL, NULL}};
-  luaL_setfuncs(L, functions, 0);
+  lnt_lua_set_function(L, "sequence", sequence);
+  lnt_lua_set_function(L, "choice", choice);
+  lnt_lua_set_function(L, "refuse_saturated", refuse_saturated);
 }

@@ -160,9 +160,9 @@ static int store_digest(lua_State *L) {
 }
 
 void lnt_lua_open_store(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"read_store", store_read},       {"write_store", store_write},
-      {"default_store", store_default}, {"store_exists", store_exists},
-      {"digest", store_digest},         {NULL, NULL}};
-  luaL_setfuncs(L, functions, 0);
+  lnt_lua_set_function(L, "read_store", store_read);
+  lnt_lua_set_function(L, "write_store", store_write);
+  lnt_lua_set_function(L, "default_store", store_default);
+  lnt_lua_set_function(L, "store_exists", store_exists);
+  lnt_lua_set_function(L, "digest", store_digest);
 }

@@ -226,13 +226,12 @@ static int problem_equal(lua_State *L) {
 }
 
 void lnt_lua_open_tensile_problem(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"tensile_problem", tensile_problem}, {"tensile_problems", tensile_problems}, {NULL, NULL}};
   static const luaL_Reg metamethods[] = {{"__newindex", problem_change},
                                          {"__tostring", problem_text},
                                          {"__eq", problem_equal},
                                          {NULL, NULL}};
-  luaL_setfuncs(L, functions, 0);
+  lnt_lua_set_function(L, "tensile_problem", tensile_problem);
+  lnt_lua_set_function(L, "tensile_problems", tensile_problems);
   lnt_lua_set_integer(L, "tensile_config_bytes", LNT_TENSILE_MAX_CONFIG_BYTES);
 
   lnt_lua_class(L, "TensileProblem", NULL, metamethods);

@@ -300,8 +300,6 @@ static int transfer(lua_State *L) {
 }
 
 void lnt_lua_open_tensor(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"transfer", transfer}, {"check_tensor", check_tensor}, {NULL, NULL}};
   static const lnt_lua_function device_methods[] = {{"tensor", device_tensor, 3}, {0}};
   static const lnt_lua_function methods[] = {{"type", tensor_type, 0},
                                              {"layout", tensor_layout, 0},
@@ -319,7 +317,8 @@ void lnt_lua_open_tensor(lua_State *L) {
                                              {0}};
   static const luaL_Reg metamethods[] = {
       {"__close", tensor_free}, {"__tostring", tensor_tostring}, {NULL, NULL}};
-  luaL_setfuncs(L, functions, 0);
+  lnt_lua_set_function(L, "transfer", transfer);
+  lnt_lua_set_function(L, "check_tensor", check_tensor);
   lnt_lua_class(L, "Device", device_methods, NULL);
   lnt_lua_object_class(L, "Tensor", methods, metamethods);
   lnt_lua_open_dlpack(L);

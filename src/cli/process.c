@@ -55,12 +55,6 @@ static int process_call(lua_State *L) {
   return lua_gettop(L);
 }
 
-static int process_cache_path(lua_State *L) {
-  char path[PATH_MAX];
-  lua_pushstring(L, lnt_cache_path(path, luaL_checkstring(L, 1)) ? path : NULL);
-  return 1;
-}
-
 static int process_folder(lua_State *L) {
   const char *path = luaL_checkstring(L, 1);
   struct stat status;
@@ -105,12 +99,12 @@ int lnt_cli_open_process(lua_State *L) {
                                        {"interrupted", process_interrupted},
                                        {"call", process_call},
                                        {"alarm", process_alarm},
-                                       {"cache_path", process_cache_path},
                                        {"folder", process_folder},
                                        {"file", process_file},
                                        {NULL, NULL}};
   char path[PATH_MAX];
   luaL_newlib(L, functions);
   lnt_lua_set_string(L, "path", realpath("/proc/self/exe", path) ? path : "lunatile");
+  lnt_lua_set_string(L, "cubins", lnt_cache_path(path, "cubins") ? path : NULL);
   return 1;
 }

@@ -98,7 +98,7 @@ local function report_compiler(gpu)
 end
 
 local function report_cache()
-  local folder = process.cache_path "cubins"
+  local folder = process.cubins
   local advice = "Every run will compile its kernels. Set LUNATILE_CACHE to a folder of your own."
   if not folder then
     return say("cache", "none, since HOME is not set\n" .. advice)

@@ -41,7 +41,7 @@ local function gpu_or_cpu()
     return gpu
   end
   local cpu = assert(open "cpu")
-  core.remark_on_device(cpu, "no GPU is available: " .. why)
+  core.notes(cpu).remark = "no GPU is available: " .. why
   return cpu
 end
 

@@ -78,28 +78,25 @@ static lnt_status read_entry(lnt_cubin **out, int file, const char *key, size_t 
       !sizes_agree(&header, key_bytes, (uint64_t)status.st_size))
     return LNT_OK;
 
-  char *stored_key = malloc(key_bytes);
-  lnt_cubin *cubin = lnt_cubin_allocate(header.image_bytes, header.log_bytes);
-  const bool allocated = stored_key && cubin;
-  bool intact = false;
-  if (allocated) {
-    const struct iovec parts[] = {{stored_key, key_bytes},
-                                  {cubin->data, header.image_bytes + header.log_bytes}};
-    if (readv(file, parts, 2) == status.st_size - (off_t)sizeof header) {
-      const entry_header expected = header_of(key_bytes, cubin);
-      intact =
-          memcmp(stored_key, key, key_bytes) == 0 && memcmp(&header, &expected, sizeof header) == 0;
-    }
-  }
-  free(stored_key);
-  if (intact) {
+  /* The stored key is read into room after the log's NUL. */
+  lnt_cubin *cubin = lnt_cubin_allocate(header.image_bytes, header.log_bytes + key_bytes);
+  if (!cubin)
+    return LNT_FAIL(err, LNT_ENOMEM, "out of memory for a cached cubin");
+  cubin->log_bytes = header.log_bytes;
+  const size_t data_bytes = header.image_bytes + header.log_bytes;
+  const struct iovec parts[] = {{cubin->data + data_bytes + 1, key_bytes},
+                                {cubin->data, data_bytes}};
+  const bool is_whole = readv(file, parts, 2) == status.st_size - (off_t)sizeof header;
+  const entry_header expected = header_of(key_bytes, cubin);
+  if (is_whole && memcmp(parts[0].iov_base, key, key_bytes) == 0 &&
+      memcmp(&header, &expected, sizeof header) == 0) {
     futimens(file, NULL);
     cubin->was_cached = true;
     *out = cubin;
   } else {
     lnt_cubin_free(cubin);
   }
-  return allocated ? LNT_OK : LNT_FAIL(err, LNT_ENOMEM, "out of memory for a cached cubin");
+  return LNT_OK;
 }
 
 lnt_status lnt_cache_load(lnt_cubin **out, const char *key, size_t key_bytes, lnt_error *err) {

@@ -151,17 +151,10 @@ static lnt_status find_cubin(lnt_cubin **out, compilation *job, const lnt_nvrtc 
   return LNT_OK;
 }
 
-static lnt_status load_for(const lnt_nvrtc **out, const lnt_device_info *info, lnt_error *err) {
-  if (info->kind == LNT_DEVICE_CPU)
-    return LNT_FAIL(err, LNT_EINVALID,
-                    "CUDA source needs a CUDA, emulated or offline device, not the CPU");
-  return lnt_nvrtc_load(out, info, err);
-}
-
 lnt_status lnt_compiler_find(int *version, const char **folder, const lnt_device *device,
                              lnt_error *err) {
   const lnt_nvrtc *nvrtc = NULL;
-  LNT_TRY(load_for(&nvrtc, lnt_device_describe(device), err));
+  LNT_TRY(lnt_nvrtc_load(&nvrtc, lnt_device_describe(device), err));
   *version = nvrtc->version;
   *folder = nvrtc->folder;
   return LNT_OK;
@@ -172,7 +165,7 @@ lnt_status lnt_compile(lnt_cubin **out, const lnt_device *device, const lnt_sour
   const lnt_device_info *info = lnt_device_describe(device);
   LNT_TRY(check_source(source, err));
   const lnt_nvrtc *nvrtc = NULL;
-  LNT_TRY(load_for(&nvrtc, info, err));
+  LNT_TRY(lnt_nvrtc_load(&nvrtc, info, err));
 
   compilation *job = calloc(1, sizeof *job);
   LNT_TRY(lnt_check_allocated(job, "a compilation", err));

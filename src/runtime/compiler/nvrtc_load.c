@@ -231,6 +231,9 @@ lnt_status lnt_nvrtc_load(const lnt_nvrtc **out, const lnt_device_info *device, 
   static int count;
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+  if (device->kind == LNT_DEVICE_CPU)
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "CUDA source needs a CUDA, emulated or offline device, not the CPU");
   LNT_LOCK(&lock);
   int i = 0;
   while (i < count && check_suits(&loaded[i], device, NULL) != LNT_OK)

@@ -6,32 +6,25 @@
 #include <dlpack/dlpack.h>
 #include <stdlib.h>
 
-#ifdef DLPACK_MAJOR_VERSION
-#define HAS_FP8 (DLPACK_MAJOR_VERSION > 1 || DLPACK_MINOR_VERSION > 0)
-#else
-#define HAS_FP8 0
+/* The codes of 8-bit floats came with DLPack 1.1. */
+#if !defined DLPACK_MAJOR_VERSION || (DLPACK_MAJOR_VERSION == 1 && DLPACK_MINOR_VERSION == 0)
+enum { kDLFloat8_e4m3fn = -1, kDLFloat8_e5m2 = -1 };
 #endif
 
-static const struct {
-  lnt_type type;
-  DLDataTypeCode code;
-} codes[] = {
-    {LNT_F64, kDLFloat},
-    {LNT_F32, kDLFloat},
-    {LNT_F16, kDLFloat},
-    {LNT_BF16, kDLBfloat},
-    {LNT_C64, kDLComplex},
-    {LNT_C128, kDLComplex},
-    {LNT_I8, kDLInt},
-    {LNT_U8, kDLUInt},
-    {LNT_I32, kDLInt},
-    {LNT_I64, kDLInt},
-#if HAS_FP8
-    {LNT_E4M3, kDLFloat8_e4m3fn},
-    {LNT_E5M2, kDLFloat8_e5m2},
-#endif
-};
-enum { CODE_COUNT = sizeof codes / sizeof *codes };
+/* By type; -1 if the header has none. */
+static const int codes[] = {[LNT_F64] = kDLFloat,
+                            [LNT_F32] = kDLFloat,
+                            [LNT_F16] = kDLFloat,
+                            [LNT_BF16] = kDLBfloat,
+                            [LNT_E4M3] = kDLFloat8_e4m3fn,
+                            [LNT_E5M2] = kDLFloat8_e5m2,
+                            [LNT_C64] = kDLComplex,
+                            [LNT_C128] = kDLComplex,
+                            [LNT_I8] = kDLInt,
+                            [LNT_U8] = kDLUInt,
+                            [LNT_I32] = kDLInt,
+                            [LNT_I64] = kDLInt};
+_Static_assert(sizeof codes / sizeof *codes == LNT_TYPE_COUNT, "each type needs a code");
 
 /* What an exported struct lives in. */
 typedef struct exported {
@@ -46,17 +39,6 @@ typedef struct exported {
 } exported;
 
 /* ---- Exporting ---- */
-
-static lnt_status export_type(DLDataType *out, lnt_type type, lnt_error *err) {
-  for (int i = 0; i < CODE_COUNT; i++)
-    if (codes[i].type == type) {
-      *out = (DLDataType){.code = codes[i].code, .bits = lnt_type_bits(type), .lanes = 1};
-      return LNT_OK;
-    }
-  return LNT_FAIL(err, LNT_EUNAVAILABLE,
-                  "%s needs DLPack 1.1, but Lunatile was built with an older header",
-                  lnt_type_name(type));
-}
 
 static lnt_status export_layout(exported *owner, const lnt_composed *layout, lnt_error *err) {
   if (layout->stages > 0)
@@ -84,8 +66,10 @@ static lnt_status export_tensor(exported **out, DLTensor *description, const lnt
   const lnt_device_info *info = &tensor->device->info;
   if (info->kind == LNT_DEVICE_OFFLINE)
     return LNT_FAIL(err, LNT_EUNAVAILABLE, "a tensor of an offline device has no memory to export");
-  DLDataType type;
-  LNT_TRY(export_type(&type, tensor->type, err));
+  if (codes[tensor->type] < 0)
+    return LNT_FAIL(err, LNT_EUNAVAILABLE,
+                    "%s needs DLPack 1.1, but Lunatile was built with an older header",
+                    lnt_type_name(tensor->type));
   exported *owner = calloc(1, sizeof *owner);
   LNT_TRY(lnt_check_allocated(owner, "a DLPack tensor", err));
   const lnt_status status = export_layout(owner, &tensor->layout, err);
@@ -98,7 +82,7 @@ static lnt_status export_tensor(exported **out, DLTensor *description, const lnt
       .data = lnt_pointer(tensor->address),
       .device = {info->kind == LNT_DEVICE_CUDA ? kDLCUDA : kDLCPU, info->ordinal},
       .ndim = lnt_layout_rank(&tensor->layout.inner),
-      .dtype = type,
+      .dtype = {.code = codes[tensor->type], .bits = lnt_type_bits(tensor->type), .lanes = 1},
       .shape = owner->shape,
       .strides = owner->strides,
   };
@@ -128,15 +112,13 @@ lnt_status lnt_tensor_to_dlpack(DLManagedTensor **out, const lnt_tensor *tensor,
 /* ---- Importing ---- */
 
 static lnt_status import_type(lnt_type *out, DLDataType type, lnt_error *err) {
-  for (int i = 0; i < CODE_COUNT && type.lanes == 1; i++)
-    if (codes[i].code == type.code && lnt_type_bits(codes[i].type) == type.bits) {
-      *out = codes[i].type;
+  for (*out = 0; (int)*out < LNT_TYPE_COUNT && type.lanes == 1; ++*out)
+    if (codes[*out] == type.code && lnt_type_bits(*out) == type.bits)
       return LNT_OK;
-    }
-  return LNT_FAIL(err, LNT_EINVALID,
-                  "no element type matches DLPack's code %d with %d bits and %d lanes%s", type.code,
-                  type.bits, type.lanes,
-                  !HAS_FP8 && type.bits == 8 ? " (8-bit floats need a build with DLPack 1.1)" : "");
+  return LNT_FAIL(
+      err, LNT_EINVALID, "no element type matches DLPack's code %d with %d bits and %d lanes%s",
+      type.code, type.bits, type.lanes,
+      codes[LNT_E4M3] < 0 && type.bits == 8 ? " (8-bit floats need a build with DLPack 1.1)" : "");
 }
 
 static lnt_status check_device(const lnt_device *device, DLDevice given, lnt_error *err) {
@@ -171,18 +153,10 @@ static lnt_status import_layout(lnt_composed *out, const DLTensor *given, lnt_er
   return lnt_layout_make(&out->inner, &shape, &stride, err);
 }
 
-/* What the two structs have in common. */
-typedef struct import {
-  const DLTensor *description;
-  const exported *own; /* NULL unless Lunatile exported it. */
-  bool read_only;
-  void (*release)(void *managed);
-  void *managed;
-} import;
-
-static lnt_status import_tensor(lnt_tensor **out, lnt_device *device, import given,
-                                lnt_error *err) {
-  const DLTensor *description = given.description;
+/* Takes what the two structs have in common. `ours` is NULL unless Lunatile exported it. */
+static lnt_status import_tensor(lnt_tensor **out, lnt_device *device, const DLTensor *description,
+                                const exported *ours, bool read_only,
+                                void (*release)(void *managed), void *managed, lnt_error *err) {
   lnt_type type;
   lnt_composed layout;
   LNT_TRY(check_device(device, description->device, err));
@@ -191,17 +165,17 @@ static lnt_status import_tensor(lnt_tensor **out, lnt_device *device, import giv
   const uintptr_t address = (uintptr_t)description->data + description->byte_offset;
 
   /* A device that waited to give back its own tensor would keep itself alive. */
-  const lnt_tensor *own = given.own ? given.own->tensor : NULL;
+  const lnt_tensor *own = ours ? ours->tensor : NULL;
   if (own && own->device == device && own->address == address && own->type == type &&
-      own->buffer->read_only == given.read_only) {
+      own->buffer->read_only == read_only) {
     LNT_TRY(lnt_tensor_view(out, own->buffer, type, &layout, own->offset, err));
-    given.release(given.managed);
+    release(managed);
     return LNT_OK;
   }
 
   LNT_TRY(lnt_tensor_borrow(out, device, type, &layout, lnt_pointer(address), err));
-  (*out)->buffer->read_only = given.read_only;
-  lnt_buffer_take_over((*out)->buffer, given.release, given.managed);
+  (*out)->buffer->read_only = read_only;
+  lnt_buffer_take_over((*out)->buffer, release, managed);
   return LNT_OK;
 }
 
@@ -215,11 +189,8 @@ lnt_status lnt_tensor_from_dlpack(lnt_tensor **out, lnt_device *device, DLManage
                                   lnt_error *err) {
   if (!managed)
     return LNT_FAIL(err, LNT_EINVALID, "the DLPack tensor is a null pointer");
-  const import given = {.description = &managed->dl_tensor,
-                        .own = managed->deleter == delete_plain ? managed->manager_ctx : NULL,
-                        .release = release_plain,
-                        .managed = managed};
-  return import_tensor(out, device, given, err);
+  const exported *ours = managed->deleter == delete_plain ? managed->manager_ctx : NULL;
+  return import_tensor(out, device, &managed->dl_tensor, ours, false, release_plain, managed, err);
 }
 
 /* ---- The versioned struct ---- */
@@ -259,12 +230,10 @@ lnt_status lnt_tensor_from_dlpack_versioned(lnt_tensor **out, lnt_device *device
   if (managed->version.major != DLPACK_MAJOR_VERSION)
     return LNT_FAIL(err, LNT_EINVALID, "the tensor is of DLPack %u, but Lunatile knows only %d",
                     (unsigned)managed->version.major, DLPACK_MAJOR_VERSION);
-  const import given = {.description = &managed->dl_tensor,
-                        .own = managed->deleter == delete_versioned ? managed->manager_ctx : NULL,
-                        .read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0,
-                        .release = release_versioned,
-                        .managed = managed};
-  return import_tensor(out, device, given, err);
+  const exported *ours = managed->deleter == delete_versioned ? managed->manager_ctx : NULL;
+  return import_tensor(out, device, &managed->dl_tensor, ours,
+                       managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY, release_versioned, managed,
+                       err);
 }
 
 #else
