@@ -13,9 +13,6 @@
 /* The registry's key for why this state may write no files, if so. Scripts cannot change it. */
 #define LNT_LUA_NO_FILES "lunatile.no_files"
 
-/* And that for the globals of Lunatile's own modules, if they are not the scripts'. */
-#define LNT_LUA_GLOBALS "lunatile.globals"
-
 /* Fills in a frame's source and line, and gives whether it is of Lunatile's own Lua. */
 bool lnt_lua_in_library(lua_State *L, lua_Debug *frame);
 

@@ -33,8 +33,6 @@ static int run_embedded(lua_State *L) {
   const lnt_embedded_file *file = lua_touserdata(L, lua_upvalueindex(1));
   if (luaL_loadbufferx(L, file->text, file->size, file->path, "b") != LUA_OK)
     return lua_error(L);
-  if (lua_getfield(L, LUA_REGISTRYINDEX, LNT_LUA_GLOBALS) == LUA_TNIL || !lua_setupvalue(L, -2, 1))
-    lua_pop(L, 1);
   lua_call(L, 0, 1);
   return 1;
 }

@@ -11,7 +11,7 @@ local check_options = args.options("show", { "tiler", "tile", "banks", "rows", "
 ---@param panel lunatile.Panel
 ---@return integer
 local function columns_that_fit(panel)
-  local width = math.tointeger(tonumber(os.getenv "COLUMNS" or "")) or DEFAULT_WIDTH
+  local width = math.tointeger(tonumber(core.getenv "COLUMNS" or "")) or DEFAULT_WIDTH
   return (width - panel.edge - 2) // (math.max(panel.body, #"...") + 1)
 end
 
@@ -55,8 +55,8 @@ function M.show(subject, options)
   local given = check_options(options)
   local in_color = given.color
   if in_color == nil then
-    in_color = core.prints_to_terminal() and (os.getenv "NO_COLOR" or "") == ""
-      and os.getenv "TERM" ~= "dumb"
+    in_color = core.prints_to_terminal() and not core.getenv "NO_COLOR"
+      and core.getenv "TERM" ~= "dumb"
   end
   args.expect(type(in_color) == "boolean", in_color, "show: color", "true or false")
   local texts = {}

@@ -1,5 +1,6 @@
 ---The headers that a kernel's text reaches.
 local core = require "lunatile.core"
+local files = require "lunatile.support.files"
 local tables = require "lunatile.support.tables"
 
 local M = {}
@@ -39,11 +40,11 @@ local function text_of(request, name, folders)
     end
   end
   local embedded = core.embedded("kernels/" .. name)
-  if embedded or core.settings.files == false then
+  if embedded then
     return embedded
   end
   for _, folder in ipairs(folders) do
-    local file <close> = io.open(folder .. "/" .. name, "rb")
+    local file <close> = files.open(folder .. "/" .. name)
     if file then
       return file:read "a"
     end

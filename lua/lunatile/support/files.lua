@@ -15,13 +15,24 @@ function M.path(path, what)
   return path
 end
 
+---Opens a file for reading. A context with no access to files has no `io`.
+---@param path string
+---@return file*?
+---@return string? why With the path.
+function M.open(path)
+  if core.settings.files == false then
+    return nil, path .. ": this context has no access to files"
+  end
+  return io.open(path, "rb")
+end
+
 ---One byte more than `most`, if the file has that many, so that the caller can refuse it.
 ---@param path string
 ---@param most integer
 ---@return string? text
 ---@return string? why With the path.
 function M.read(path, most)
-  local file <close>, why = io.open(path, "rb")
+  local file <close>, why = M.open(path)
   if not file then
     return nil, why
   end

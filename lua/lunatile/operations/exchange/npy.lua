@@ -50,7 +50,7 @@ function M.load(device, path, options)
   local named = check_load_options(options).type
   args.expect(named == nil or lt.types[named], named, "load_npy: type",
     "one of " .. table.concat(args.sorted_keys(lt.types), ", "))
-  local opened, failure = io.open(path, "rb")
+  local opened, failure = files.open(path)
   local file <close> = opened or args.fail("load_npy: cannot open %s", failure) --[[@as file*]]
   local readable, header = args.try(headers.read, file, named)
   if not readable then
