@@ -75,6 +75,18 @@ describe("an expression over extents", function()
     assert.equal(1, lt.layout(m - m // 2):at({ m = 1 }):size())
   end)
 
+  it("has tight bounds for a product of differences, as an unpadded convolution's", function()
+    local images, side = lt.extent("images", 1, 32), lt.extent("side", 3, 5000)
+    local pixels = images * (side - 2) * (side - 2)
+    assert.same({ 1, 32 * 4998 * 4998 }, { pixels.low, lt.highest(pixels) })
+    local cpu = lt.device "cpu"
+    local x, w = cpu:tensor("f32", lt.row_major { 2, 5, 5, 1 }):randn(1),
+      cpu:tensor("f32", lt.row_major { 1, 3, 3, 1 }):randn(2)
+    local out = cpu:tensor("f32", lt.row_major { 2, 3, 3, 1 })
+    lt.plan { "conv", lt.spec("f32", lt.row_major { images, side, side, 1 }), w } { x, w, out = out }
+    assert.equal(lt.conv(x, w):bytes(), out:bytes())
+  end)
+
   it("refuses what has no meaning", function()
     for text, action in pairs {
       ["a C identifier"] = function() return lt.extent("a b", 1, 2) end,

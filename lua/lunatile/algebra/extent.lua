@@ -129,6 +129,34 @@ local function times(a, b)
   return a * b
 end
 
+---Bounds a sum by multiplying it out with each factor as its lowest value plus a rise. The terms of
+---a product such as (h - 2) * n then all have one sign.
+---@param sum lunatile.Extent
+local function bound_by_rises(sum)
+  local totals = {} -- By the factors that rise.
+  for product, coefficient in pairs(sum.terms) do
+    local parts = { [""] = coefficient }
+    for _, factor in ipairs(product.factors) do
+      local longer = {}
+      for key, part in pairs(parts) do
+        local risen = key .. factor.key
+        longer[key] = (longer[key] or 0) + times(part, factor.low)
+        longer[risen] = (longer[risen] or 0) + times(part, factor.high - factor.low)
+      end
+      parts = longer
+    end
+    for key, part in pairs(parts) do
+      totals[key] = times((totals[key] or 0) + part, 1)
+    end
+  end
+  local least, most = 0, 0
+  for key, total in pairs(totals) do
+    least = times(least + (key == "" and total or math.min(total, 0)), 1)
+    most = times(most + (key == "" and total or math.max(total, 0)), 1)
+  end
+  sum.low, sum.high = math.max(sum.low, least), math.min(sum.high, most)
+end
+
 ---The bounds of a sum are those of its terms added up, which is loose if some rise as others fall.
 ---So such a sum is evaluated at every value of its variable, if it has just one, and a short one.
 ---@param sum lunatile.Extent
@@ -136,7 +164,7 @@ local function tighten(sum)
   local variables = M.variables(sum, {})
   local name, range = assert(next(variables))
   if next(variables, name) or (range.high - range.low) // range.step >= MOST_TRIED then
-    return
+    return bound_by_rises(sum)
   end
   sum.low, sum.high = sum.high, sum.low
   for value = range.low, range.high, range.step do
