@@ -5,11 +5,12 @@ local descriptions = require "lunatile.kernel.description"
 local extent = require "lunatile.algebra.extent"
 local modules = require "lunatile.kernel.module"
 local over_extents = require "lunatile.algebra.dynamic_layout"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
----A step's extent is its caller's of the same name. If there is none, it is what the step's tensors
----have in that mode, provided that this explains their layouts.
+---A step's extent that is not its caller's own is what the step's tensors have in that mode,
+---provided that this explains their layouts. Otherwise it is the caller's of the same name.
 ---@param caller lunatile.Description
 ---@param call lunatile.DescribedCall
 ---@return table<string, string|integer>
@@ -19,24 +20,28 @@ local function extents_given(caller, call)
     layouts[slot.name] = slot.layout
     over_extents.variables(slot.layout, own)
   end
-  local is_foreign = false
-  for name in pairs(call[1].plan:extents()) do
-    is_foreign = is_foreign or not own[name]
-  end
-  for _, slot in ipairs(is_foreign and call[1].slots or {}) do
+  for _, slot in ipairs(call[1].slots) do
     local wanted, given = slot.layout, layouts[(call[2] or {})[slot.name] or slot.name]
-    if wanted and over_extents.is(wanted) and given and given:rank() == wanted:rank() then
-      local sizes, by_mode, given_sizes = {}, {}, over_extents.sizes(given)
-      for i, size in ipairs(over_extents.sizes(wanted)) do
-        sizes[size], by_mode[i] = given_sizes[i], 1
+    local sizes = {}
+    for i, size in ipairs(over_extents.is(wanted) and given and given:rank() == wanted:rank()
+      and over_extents.sizes(wanted) or {}) do
+      local name = extent.is(size) and size.name
+      if name and own[name] ~= size and not (own[name] and size.is_part) then
+        sizes[size] = over_extents.sizes(given)[i]
       end
-      local view = over_extents.substitute(wanted, function(x) return sizes[x] or x end)
-      local fits = view:coalesce(by_mode) == given:coalesce(by_mode)
-      for variable, size in pairs(fits and sizes or {}) do
-        if extent.is(variable) and variable.name and not own[variable.name] then
-          found[variable.name] = extent.is(size) and size.name or math.type(size) and size or nil
-        end
-      end
+    end
+    local by_mode = next(sizes) and tables.map(over_extents.sizes(given), function() return 1 end)
+    local fits = by_mode and given:coalesce(by_mode)
+      == over_extents.substitute(wanted, function(x) return sizes[x] or x end):coalesce(by_mode)
+    for variable, size in pairs(fits and sizes or {}) do
+      found[variable.name] = math.type(size) and size or size.name
+        or args.fail("a step's extent %s would be %s, but can only be an integer or a plain extent",
+          variable, size)
+    end
+  end
+  for name in pairs(call[1].plan:extents()) do
+    if not (found[name] or own[name]) then
+      args.fail("a step has the extent %s, which its caller lacks and its tensors do not show", name)
     end
   end
   return found

@@ -185,6 +185,22 @@ describe("a dynamic plan as a step", function()
     assert.same({}, check(dev, 13, { 13 }):extents())
   end)
 
+  it("does not take an extent of its caller for its own by the name alone", function()
+    local cpu, m, n = lt.device "cpu", lt.extent("m", 1, 8), lt.extent("n", 1, 8)
+    register_twice(linear(cpu, "m"))
+    support.refuses(function() check(cpu, 2 * m, {}) end, "extent m would be 2*m")
+    support.refuses(function()
+      lt.plan { "bmk,nk->bmn", spec { 4, 10, 4 }, spec { 4, 4 }, device = cpu, family = "twice" }
+    end, "its tensors do not show")
+
+    local step = lt.plan { "mk,nk->mn", spec { n, 2 }, spec { m, 2 }, device = cpu }
+    register("swapped", { handles = { extents = true }, build = function() return step end })
+    local out = cpu:tensor("f32", rows { 3, 5 })
+    lt.plan { "mk,nk->mn", spec { m, 2 }, spec { n, 2 }, device = cpu, family = "swapped" } {
+      cpu:tensor("f32", rows { 3, 2 }):fill(2), cpu:tensor("f32", rows { 5, 2 }):fill(3), out = out }
+    assert.equal(12, out:get(2, 4))
+  end)
+
   it("must serve every launch of its caller", function()
     local cpu = lt.device "cpu"
     register_twice(linear(cpu, "m"))
