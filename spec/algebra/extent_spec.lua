@@ -83,7 +83,8 @@ describe("an expression over extents", function()
     local x, w = cpu:tensor("f32", lt.row_major { 2, 5, 5, 1 }):randn(1),
       cpu:tensor("f32", lt.row_major { 1, 3, 3, 1 }):randn(2)
     local out = cpu:tensor("f32", lt.row_major { 2, 3, 3, 1 })
-    lt.plan { "conv", lt.spec("f32", lt.row_major { images, side, side, 1 }), w } { x, w, out = out }
+    local plan = lt.plan { "conv", lt.spec("f32", lt.row_major { images, side, side, 1 }), w }
+    plan { x, w, out = out }
     assert.equal(lt.conv(x, w):bytes(), out:bytes())
   end)
 

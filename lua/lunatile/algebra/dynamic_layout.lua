@@ -392,7 +392,9 @@ function operations.coalesce(layout, profile)
   local extents, strides = {}, {}
   for i, size in ipairs(layout.extents) do
     local last = #extents
-    if last > 0 and layout.strides[i] == extents[last] * strides[last] then
+    if size == 0 then
+      return layout:with_inner(layout.highest:inner():coalesce())
+    elseif last > 0 and layout.strides[i] == extents[last] * strides[last] then
       extents[last] = extents[last] * size
     elseif size ~= 1 then
       extents[last + 1], strides[last + 1] = size, layout.strides[i]

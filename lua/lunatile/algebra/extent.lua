@@ -164,7 +164,8 @@ local function tighten(sum)
   local variables = M.variables(sum, {})
   local name, range = assert(next(variables))
   if next(variables, name) or (range.high - range.low) // range.step >= MOST_TRIED then
-    return bound_by_rises(sum)
+    bound_by_rises(sum)
+    return
   end
   sum.low, sum.high = sum.high, sum.low
   for value = range.low, range.high, range.step do
@@ -249,6 +250,14 @@ local function add_term(terms, product, coefficient)
   terms[product] = coefficient ~= 0 and coefficient or nil
 end
 
+---Multiplying out can lose a lower bound that the operands showed, and a layout's extent needs it.
+---@param size lunatile.Size
+---@param least integer
+---@return lunatile.Size size
+local function at_least(size, least)
+  return type(size) == "table" and size.low < least and rawset(size, "low", least) or size
+end
+
 function metatable.__add(a, b)
   local terms = {}
   for _, size in ipairs { operand(a), operand(b) } do
@@ -256,7 +265,7 @@ function metatable.__add(a, b)
       add_term(terms, product, coefficient)
     end
   end
-  return sum_of(terms)
+  return at_least(sum_of(terms), low(a) + low(b))
 end
 
 function metatable.__mul(a, b)
@@ -272,7 +281,8 @@ function metatable.__mul(a, b)
       add_term(terms, product, times(x_coefficient, y_coefficient))
     end
   end
-  return sum_of(terms)
+  local product = sum_of(terms)
+  return low(a) >= 0 and low(b) >= 0 and at_least(product, low(a) * low(b)) or product
 end
 
 function metatable.__unm(a) return a * -1 end
@@ -313,8 +323,9 @@ function metatable.__idiv(a, b)
     end
   end
   local left = sum_of(rest)
-  return sum_of(exact) + opaque("//", left, b, math.min(low(left) // low(b), low(left) // high(b)),
-    math.max(high(left) // low(b), high(left) // high(b)))
+  local function least(size) return math.min(low(size) // low(b), low(size) // high(b)) end
+  return at_least(sum_of(exact) + opaque("//", left, b, least(left),
+    math.max(high(left) // low(b), high(left) // high(b))), least(a))
 end
 
 ---Whether b is a positive integer that is known to divide a.

@@ -21,8 +21,8 @@ local function extents_given(caller, call)
     over_extents.variables(slot.layout, own)
   end
   for _, slot in ipairs(call[1].slots) do
-    local wanted, given = slot.layout, layouts[(call[2] or {})[slot.name] or slot.name]
-    local sizes = {}
+    local wanted, sizes = slot.layout --[[@as lunatile.DynamicLayout]], {}
+    local given = layouts[(call[2] or {})[slot.name] or slot.name]
     for i, size in ipairs(over_extents.is(wanted) and given and given:rank() == wanted:rank()
       and over_extents.sizes(wanted) or {}) do
       local name = extent.is(size) and size.name
@@ -41,7 +41,7 @@ local function extents_given(caller, call)
   end
   for name in pairs(call[1].plan:extents()) do
     if not (found[name] or own[name]) then
-      args.fail("a step has the extent %s, which its caller lacks and its tensors do not show", name)
+      args.fail("a step has an extent %s that its caller lacks and its tensors do not show", name)
     end
   end
   return found

@@ -197,7 +197,8 @@ describe("a dynamic plan as a step", function()
     register("swapped", { handles = { extents = true }, build = function() return step end })
     local out = cpu:tensor("f32", rows { 3, 5 })
     lt.plan { "mk,nk->mn", spec { m, 2 }, spec { n, 2 }, device = cpu, family = "swapped" } {
-      cpu:tensor("f32", rows { 3, 2 }):fill(2), cpu:tensor("f32", rows { 5, 2 }):fill(3), out = out }
+      cpu:tensor("f32", rows { 3, 2 }):fill(2), cpu:tensor("f32", rows { 5, 2 }):fill(3),
+      out = out }
     assert.equal(12, out:get(2, 4))
   end)
 

@@ -17,6 +17,25 @@ local function linear(more)
   return lt.plan(request)
 end
 
+describe("a dynamic plan for Hopper", function()
+  local plans = require "lunatile.plan"
+  local p, q = lt.extent("p", 3, 40), lt.extent("q", 3, 40)
+
+  local function rows(shape) return lt.spec("bf16", lt.row_major(shape)) end
+
+  for name, request in pairs {
+    ["an extent that is a sum"] = { "mab,nab->mn", rows { 8, 2, p + 1 },
+      lt.spec("bf16", lt.layout({ 8, 2, p + 1 }, { 128, 1, 2 })) },
+    ["a product of differences"] = { "abc->bac", rows { 41 - p, 41 - q, 8 } },
+    ["an empty copy"] = { "abc->acb", rows { p, 0, q } },
+  } do
+    support.with_compiler(it, pending)("takes " .. name, function()
+      request.device = lt.device { arch = "sm_90a" }
+      assert.is_false(plans.describe(request).notes.pieces[1].padded)
+    end)
+  end
+end)
+
 describe("a dynamic plan on the CPU", function()
   cases.declare(function(name, body) it(name, function() body(cpu) end) end, "f32", 1, #cases.cases)
 

@@ -28,7 +28,7 @@ local function contiguous_first(mode)
   local before = 1
   for i, extent in ipairs(extents) do
     if strides[i] == 1 and extent ~= 1 then
-      local after = mode:size() // (before * extent)
+      local after = lt.size { 1, table.unpack(extents, i + 1) }
       return lt.layout({ extent, before, after }, { before, 1, before * extent }), before == 1
     end
     before = before * extent
