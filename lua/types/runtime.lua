@@ -116,10 +116,6 @@ function Tensor:align() end
 ---@return integer
 function Tensor:pointer() end
 
----Text that is equal exactly when type, layout and alignment are.
----@return string
-function Tensor:signature() end
-
 ---Another view of the same buffer, which must hold all of it.
 ---@param layout lunatile.Layout|lunatile.Composed
 ---@param offset integer? In elements from this tensor's offset 0.

@@ -21,6 +21,7 @@ typedef struct lnt_lua_op {
     lnt_status (*with_factor)(lnt_layout *, const lnt_layout *, int64_t, lnt_error *);
     lnt_status (*with_range)(lnt_layout *, const lnt_layout *, int, int, lnt_error *);
     lnt_answer (*question)(const lnt_composed *);
+    int (*measure)(const lnt_tuple *);
     bool (*congruence)(const lnt_tuple *, const lnt_tuple *);
     lnt_status (*comparison)(bool *, const lnt_tuple *, const lnt_tuple *, lnt_error *);
     lnt_status (*quotient)(lnt_tuple *, const lnt_tuple *, const lnt_tuple *, lnt_error *);

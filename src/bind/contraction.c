@@ -138,8 +138,12 @@ static int einsum_terms(lua_State *L) {
   const int count = lua_gettop(L) - 1;
   const lnt_layout *layouts[LNT_MAX_EINSUM_OPERANDS] = {0};
   lnt_layout copies[LNT_MAX_EINSUM_OPERANDS];
-  for (int i = 0; i < count && i < LNT_MAX_EINSUM_OPERANDS; i++)
-    layouts[i] = lnt_lua_layout(L, 2 + i, "an operand's layout", &copies[i]);
+  for (int i = 0; i < count && i < LNT_MAX_EINSUM_OPERANDS; i++) {
+    lnt_composed layout;
+    lnt_lua_composed(L, 2 + i, "an operand's layout", &layout);
+    copies[i] = layout.inner;
+    layouts[i] = &copies[i];
+  }
   lnt_einsum einsum;
   lnt_error err;
   const lnt_status status = lnt_einsum_parse(&einsum, text, layouts, count, &err);

@@ -141,23 +141,12 @@ int lnt_lua_push_with_inner(lua_State *L, lnt_composed *composed, const lnt_layo
   return lnt_lua_push_composed(L, composed);
 }
 
-static void need_offsets(lua_State *L, const lnt_layout *layout, const char *what) {
-  lnt_error err;
-  if (lnt_layout_need_offsets(layout, &err) != LNT_OK)
-    lnt_lua_raise(L, "%s: %s", what, err.message);
-}
-
-lnt_layout *lnt_lua_layout(lua_State *L, int index, const char *what, lnt_layout *out) {
-  if (!lnt_lua_to_layout(L, index, out))
-    lnt_lua_expected(L, index, what, "a Layout");
-  need_offsets(L, out, what);
-  return out;
-}
-
 void lnt_lua_composed(lua_State *L, int index, const char *what, lnt_composed *out) {
   if (!lnt_lua_to_composed(L, index, out))
     lnt_lua_expected(L, index, what, "a layout");
-  need_offsets(L, &out->inner, what);
+  lnt_error err;
+  if (lnt_layout_need_offsets(&out->inner, &err) != LNT_OK)
+    lnt_lua_raise(L, "%s: %s", what, err.message);
 }
 
 void lnt_lua_arg_composed(lua_State *L, int index, lnt_composed *out) {

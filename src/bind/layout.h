@@ -5,9 +5,7 @@
 #include "algebra/layout.h"
 #include "bind/bind.h"
 
-/* Each copies the value at index, which must have integer strides. The second also takes a
- * Composed. */
-lnt_layout *lnt_lua_layout(lua_State *L, int index, const char *what, lnt_layout *out);
+/* Copies the Layout or Composed at index, which must have integer strides. */
 void lnt_lua_composed(lua_State *L, int index, const char *what, lnt_composed *out);
 
 int lnt_lua_push_layout(lua_State *L, const lnt_layout *layout);

@@ -28,7 +28,6 @@ lnt_tensor *lnt_lua_tensor(lua_State *L, int index, const char *what);
 /* These retain their argument. A device or a stream has one Lua value at a time in each state. */
 void lnt_lua_push_device(lua_State *L, lnt_device *device);
 void lnt_lua_push_stream(lua_State *L, lnt_stream *stream);
-void lnt_lua_push_tensor(lua_State *L, const lnt_tensor *tensor);
 
 /* Pushes a Tensor that owns nothing yet, and returns where to store the tensor. */
 lnt_tensor **lnt_lua_new_tensor(lua_State *L);

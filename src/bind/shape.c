@@ -108,13 +108,8 @@ static int op_product_each(lua_State *L, lnt_tuple *shape) {
   return lnt_lua_push_tuple(L, shape);
 }
 
-static int op_rank(lua_State *L, lnt_tuple *shape) {
-  lua_pushinteger(L, lnt_tuple_rank(shape));
-  return 1;
-}
-
-static int op_depth(lua_State *L, lnt_tuple *shape) {
-  lua_pushinteger(L, lnt_tuple_depth(shape));
+static int op_measure(lua_State *L, lnt_tuple *shape) {
+  lua_pushinteger(L, lnt_lua_this_op(L)->calls.measure(shape));
   return 1;
 }
 
@@ -189,8 +184,8 @@ void lnt_lua_open_shape(lua_State *L) {
       {"shape", 1, .of_shape = op_shape},
       {"size", 1, .of_shape = op_size},
       {"product_each", 1, .of_shape = op_product_each},
-      {"rank", 1, .of_shape = op_rank},
-      {"depth", 1, .of_shape = op_depth},
+      {"rank", 1, .of_shape = op_measure, .calls.measure = lnt_tuple_rank},
+      {"depth", 1, .of_shape = op_measure, .calls.measure = lnt_tuple_depth},
       {"compact_col_major", 2, .of_shape = op_compact_stride,
        .calls.compact = lnt_compact_col_major},
       {"compact_row_major", 2, .of_shape = op_compact_stride,

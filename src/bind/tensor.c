@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
-enum { LAYOUT = 1, SIGNATURE, USER_VALUES = SIGNATURE }; /* Each is made on first use. */
+enum { LAYOUT = 1, USER_VALUES = LAYOUT }; /* It is made on first use. */
 
 lnt_tensor *lnt_lua_tensor(lua_State *L, int index, const char *what) {
   return lnt_lua_owned(L, index, LNT_LUA_TENSOR, what, "tensor");
@@ -19,11 +19,6 @@ static lnt_tensor *self(lua_State *L) { return lnt_lua_tensor(L, 1, "self"); }
 
 lnt_tensor **lnt_lua_new_tensor(lua_State *L) {
   return lnt_lua_new_owner(L, LNT_LUA_TENSOR, USER_VALUES);
-}
-
-void lnt_lua_push_tensor(lua_State *L, const lnt_tensor *tensor) {
-  lnt_tensor **owner = lnt_lua_new_tensor(L);
-  *owner = lnt_tensor_retain(tensor);
 }
 
 /* ---- Making and freeing ---- */
@@ -142,24 +137,6 @@ static int tensor_layout(lua_State *L) {
   return 1;
 }
 
-static const char *push_layout_text(lua_State *L) {
-  tensor_layout(L);
-  return luaL_tolstring(L, -1, NULL);
-}
-
-/* A Spec's signature, in lua/lunatile/tensor/spec.lua, has the same form. */
-static int tensor_signature(lua_State *L) {
-  const lnt_tensor *tensor = self(L);
-  if (lua_getiuservalue(L, 1, SIGNATURE) == LUA_TNIL) {
-    const char *type = lnt_type_name(tensor->type);
-    const int align = tensor->align;
-    lua_pushfstring(L, "%s %s align %d", type, push_layout_text(L), align);
-    lua_pushvalue(L, -1);
-    lua_setiuservalue(L, 1, SIGNATURE);
-  }
-  return 1;
-}
-
 static int tensor_device(lua_State *L) {
   lnt_lua_push_device(L, self(L)->device);
   return 1;
@@ -188,7 +165,8 @@ static int tensor_tostring(lua_State *L) {
   }
   const char *type = lnt_type_name(self(L)->type);
   const lnt_device_label device = lnt_device_label_of(self(L)->device);
-  lua_pushfstring(L, "tensor %s %s on %s", type, push_layout_text(L), device.text);
+  tensor_layout(L);
+  lua_pushfstring(L, "tensor %s %s on %s", type, luaL_tolstring(L, -1, NULL), device.text);
   return 1;
 }
 
@@ -307,7 +285,6 @@ void lnt_lua_open_tensor(lua_State *L) {
                                              {"offset", tensor_offset, 0},
                                              {"align", tensor_align, 0},
                                              {"pointer", tensor_pointer, 0},
-                                             {"signature", tensor_signature, 0},
                                              {"view", tensor_view, 2},
                                              {"get", tensor_get, LNT_LUA_ANY_NUMBER},
                                              {"set", tensor_set, LNT_LUA_ANY_NUMBER},

@@ -91,7 +91,8 @@ void lnt_lua_push_host_value(lua_State *L, const lnt_value *value) {
   case LNT_VALUE_TENSOR: {
     const lnt_tensor *tensor = not_null(L, value->tensor, "tensor");
     lnt_lua_charge_collector(L, tensor->buffer->loan.release ? tensor->buffer->bytes : 0);
-    lnt_lua_push_tensor(L, tensor);
+    lnt_tensor **owner = lnt_lua_new_tensor(L);
+    *owner = lnt_tensor_retain(tensor);
     break;
   }
   case LNT_VALUE_PLAN: {

@@ -4,6 +4,7 @@
 #include "bind/runtime.h"
 #include "bind/value.h"
 #include "host/libraries.h"
+#include "lunatile/lua.h"
 #include "runtime/device/quota.h"
 #include "support/extensible.h"
 
@@ -111,12 +112,10 @@ static int set_up(lua_State *L) {
     lua_pushboolean(L, false);
   lua_setfield(L, -2, "store");
 
-  lua_getglobal(L, "require");
-  lua_pushliteral(L, "lunatile");
-  lua_call(L, 1, 0);
+  luaL_requiref(L, "lunatile", luaopen_lunatile, 0);
   if (options->device) {
     lnt_lua_push_device(L, options->device);
-    lua_setfield(L, -2, "device");
+    lua_setfield(L, -3, "device");
   }
   return 0;
 }

@@ -34,7 +34,7 @@ function Spec:align() return contents[self].align end
 ---@return lunatile.Spec
 function Spec:spec() return self end
 
----Text that is equal exactly when type, layout and alignment are. A tensor's has the same form.
+---Text that is equal exactly when type, layout and alignment are.
 ---@return string
 function Spec:signature()
   local spec = contents[self]
@@ -87,6 +87,17 @@ local Tensor = core.classes.Tensor
 ---@return lunatile.Spec
 function Tensor:spec()
   return make(self:type(), self:layout(), self:align())
+end
+
+---@type table<lunatile.Tensor, string>
+local signatures = setmetatable({}, { __mode = "k" })
+
+---That of the tensor's spec.
+---@return string
+function Tensor:signature()
+  local align = self:align() -- Raises if the tensor was freed.
+  signatures[self] = signatures[self] or make(self:type(), self:layout(), align):signature()
+  return signatures[self]
 end
 
 return M

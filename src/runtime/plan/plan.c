@@ -10,7 +10,7 @@ static void destroy_plan(lnt_object *object) {
   for (int i = 0; i < plan->step_count; i++)
     if (plan->steps[i].action && plan->steps[i].action->plan != plan)
       lnt_plan_release((lnt_plan *)plan->steps[i].action->plan);
-  for (int i = 0; i < plan->held_count && plan->finished; i++)
+  for (int i = 0; i < plan->held_count; i++)
     lnt_tensor_release((lnt_tensor *)plan->held[i].tensor);
   free(plan->steps);
   free(plan->held);
@@ -37,6 +37,7 @@ lnt_status lnt_plan_hold(lnt_plan *plan, lnt_use use, lnt_error *err) {
   LNT_TRY(lnt_check_allocated(held, "a plan", err));
   plan->held = held;
   held[plan->held_count++] = use;
+  lnt_tensor_retain(use.tensor);
   return LNT_OK;
 }
 
@@ -116,6 +117,8 @@ static void index_held(lnt_plan *plan) {
     if (kept == 0 || held[i].serial != held[kept - 1].serial ||
         held[i].tensor != held[kept - 1].tensor)
       held[kept++] = held[i];
+    else
+      lnt_tensor_release((lnt_tensor *)held[i].tensor);
   lnt_uses_index(held, plan->held_count = kept);
 }
 
@@ -128,9 +131,6 @@ lnt_status lnt_plan_finish(lnt_plan *plan, lnt_error *err) {
     if (!(use->name = lnt_arena_copy(&plan->arena, use->name, strlen(use->name) + 1, err)))
       return LNT_ENOMEM;
   }
-  for (int i = 0; i < plan->held_count; i++)
-    lnt_tensor_retain(plan->held[i].tensor);
-  plan->finished = true;
   lnt_arena_clear(&plan->temporary);
   return LNT_OK;
 }

@@ -122,9 +122,8 @@ lnt_status lnt_slot_encode(lnt_element *out, const lnt_owned_slot *slot, const l
     *out = fallback->encoded;
     return LNT_OK;
   }
-  LNT_TRY_IN(lnt_scalar_store_checked(declared->type, out->bytes, *value, err), err, "%s",
-             slot->name);
-  return LNT_OK;
+  return LNT_IN(lnt_scalar_store_checked(declared->type, out->bytes, *value, err), err, "%s",
+                slot->name);
 }
 
 /* A layout that is written must be injective at each corner of the ranges. */

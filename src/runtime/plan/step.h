@@ -108,14 +108,13 @@ struct lnt_plan {
   lnt_object *tool;    /* NULL, or the kernel or plan that its own action runs. */
   lnt_arena arena;     /* All its memory, but for the lists of steps and of held tensors. */
   lnt_arena temporary; /* Its constructor's, until it is finished. */
-  bool finished;
   size_t workspace_bytes;
   bool waits;    /* A launch may take as long as its work does. */
   bool may_balk; /* Some step refuses, or has a check. */
   int slot_count, step_count, held_count;
   lnt_owned_slot *slots;
   lnt_step *steps;
-  lnt_use *held; /* An index of the tensors that are bound. Once finished, it owns them. */
+  lnt_use *held; /* The tensors that are bound, which it owns. Once finished, an index. */
   lnt_extents extents;
   lnt_listed_extent listed[LNT_MAX_EXTENTS]; /* In the order of their names. */
 };
@@ -131,7 +130,7 @@ lnt_status lnt_plan_append(lnt_plan *plan, const lnt_step *step, lnt_error *err)
  */
 lnt_status lnt_plan_finish_with(lnt_plan *plan, lnt_action *action, lnt_error *err);
 
-/* Has the plan hold the tensor, which must last with its name until the plan is finished. */
+/* Has the plan hold the tensor. The use's name must last until the plan is finished. */
 lnt_status lnt_plan_hold(lnt_plan *plan, lnt_use use, lnt_error *err);
 
 /* Appends the steps of another plan, and holds what it does. Its slot i comes from sources[i], its
