@@ -99,13 +99,30 @@ lnt_status lnt_context_enter(lnt_context *context, int (*function)(lua_State *L)
 
 /* ---- Lifetime ---- */
 
+/* Lunatile's own Lua needs only io.open of all this, and support/files.lua checks the setting. */
+static void remove_files(lua_State *L) {
+  static const char removal[] =
+      "local reason = ...\n"
+      "package.searchers = { package.searchers[1], function() return reason end }\n"
+      "package.loadlib, package.searchpath, package.path, package.cpath = nil\n"
+      "package.loaded.io, package.loaded.os, package.loaded.debug = nil\n"
+      "io, os, debug, dofile, loadfile = nil\n";
+  if (luaL_loadstring(L, removal) != LUA_OK)
+    lua_error(L);
+  lua_pushliteral(L, "this context has no access to files");
+  lua_pushvalue(L, -1);
+  lua_setfield(L, LUA_REGISTRYINDEX, LNT_LUA_NO_FILES);
+  lua_call(L, 1, 0);
+}
+
 static int set_up(lua_State *L) {
   const lnt_context_options *options = lua_touserdata(L, 1);
   lnt_host_open_libraries(L);
-  if (options->flags & LNT_CONTEXT_NO_FILES)
-    lnt_host_remove_files(L);
-
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LNT_LUA_SETTINGS);
+  if (options->flags & LNT_CONTEXT_NO_FILES) {
+    remove_files(L);
+    lnt_lua_set_boolean(L, "files", false);
+  }
   if (options->store)
     lua_pushstring(L, options->store);
   else

@@ -182,19 +182,20 @@ static lnt_status measure_arguments(size_t *out, const lnt_kernel_action *kernel
 
 lnt_status lnt_emulator_launch(const lnt_kernel_launch *order, lnt_error *err) {
   const lnt_kernel_action *kernel = order->kernel;
+  const lnt_plan *plan = kernel->base.plan;
   const lnt_invocation *call = order->call;
   size_t argument_bytes;
   LNT_TRY(measure_arguments(&argument_bytes, kernel, err));
   int regions[LNT_MAX_ARGUMENTS] = {0}, count = 0;
-  for (int i = 0; i < kernel->slot_count; i++)
-    regions[i] = lnt_slot_is_tensor(&kernel->slots[i]) && call->arguments[i] ? count++ : -1;
+  for (int i = 0; i < plan->slot_count; i++)
+    regions[i] = lnt_slot_is_tensor(&plan->slots[i]) && call->arguments[i] ? count++ : -1;
   launch *work = malloc(sizeof *work + (size_t)count * sizeof(lnt_operand) + argument_bytes);
   LNT_TRY(lnt_check_allocated(work, "a launch", err));
   *work = (launch){
       {.run = run}, kernel, order->geometry, (lnt_ptx_argument *)(work->operands + count), count};
-  for (int i = 0; i < kernel->slot_count; i++)
+  for (int i = 0; i < plan->slot_count; i++)
     if (regions[i] >= 0)
-      lnt_operand_find(&work->operands[regions[i]], &kernel->slots[i], i, call);
+      lnt_operand_find(&work->operands[regions[i]], &plan->slots[i], i, call);
   write_arguments(work, order, regions);
   return lnt_emulator_queue(&work->base, call->frame->stream, err);
 }

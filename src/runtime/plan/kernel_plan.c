@@ -49,8 +49,8 @@ static lnt_status write_map(lnt_tensor_map *out, const lnt_kernel_action *kernel
   } else {
     lnt_tma tma = *(const lnt_tma *)parameter->data;
     lnt_patches_apply(&tma, &parameter->patches, extents);
-    LNT_TRY(kernels->encode_tensor_map(out, function->device, &tma,
-                                       kernel->slots[parameter->slot].declared.type, err));
+    LNT_TRY(kernels->encode_tensor_map(
+        out, function->device, &tma, kernel->base.plan->slots[parameter->slot].declared.type, err));
   }
   return kernels->address_tensor_map(out, function, address, err);
 }
@@ -210,11 +210,8 @@ static lnt_status make(lnt_plan **out, lnt_function *function, const lnt_kernel_
       &plan->arena, NULL, sizeof *kernel + argument_count * sizeof(lnt_parameter), err);
   if (!kernel)
     return LNT_ENOMEM;
-  *kernel = (lnt_kernel_action){.base.run = run,
-                                .function = function,
-                                .slots = plan->slots,
-                                .slot_count = plan->slot_count,
-                                .parameter_count = argument_count};
+  *kernel =
+      (lnt_kernel_action){.base.run = run, .function = function, .parameter_count = argument_count};
   plan->tool = lnt_object_retain(&function->object);
   lnt_geometry *geometry = &kernel->shape.geometry;
   LNT_TRY(lnt_function_prepare(geometry, function, &shape->geometry, err));
@@ -232,7 +229,6 @@ lnt_status lnt_plan_kernel(lnt_plan **out, lnt_function *function, const lnt_ker
   int64_t clusters = 0;
   if (shape->persistent)
     LNT_TRY(lnt_function_resident_clusters(&clusters, function, &shape->geometry, err));
-  LNT_TRY_IN(make(out, function, shape, signature, arguments, argument_count, clusters, err), err,
-             "kernel %s", function->name);
-  return LNT_OK;
+  return LNT_IN(make(out, function, shape, signature, arguments, argument_count, clusters, err),
+                err, "kernel %s", function->name);
 }

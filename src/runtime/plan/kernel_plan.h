@@ -40,9 +40,8 @@ typedef struct lnt_kernel_action {
   lnt_action base;
   lnt_function *function;
   lnt_kernel_shape shape;
-  int64_t resident_width;      /* The most that the grid's x may be. */
-  const lnt_owned_slot *slots; /* One for each argument. */
-  int slot_count, parameter_count;
+  int64_t resident_width; /* The most that the grid's x may be. */
+  int parameter_count;
   lnt_parameter parameters[];
 } lnt_kernel_action;
 
