@@ -1,6 +1,5 @@
 ---Tensors to and from NumPy's `.npy` files.
 local args = require "lunatile.support.args"
-local dense = require "lunatile.operations.exchange.dense"
 local devices = require "lunatile.tensor.device"
 local files = require "lunatile.support.files"
 local headers = require "lunatile.operations.exchange.npy_header"
@@ -86,10 +85,12 @@ function M.save(tensor, path, options)
   } or args.fail("save_npy: NumPy has no %s; copy it to an f32 tensor, which holds every value",
     tensor:type()) --[[@as string]]
 
-  local elements <close> = dense.elements(tensor, fortran_order and columns or rows)
+  local host <close> =
+    devices.device "cpu":tensor(tensor:type(), fortran_order and columns or rows, { zero = false })
+  operations.copy(host, tensor)
   files.replace("save_npy", path, function(write)
     write(header)
-    for_each_piece(elements, function(piece) write(piece:bytes()) end)
+    for_each_piece(host, function(piece) write(piece:bytes()) end)
   end)
 end
 

@@ -2,8 +2,9 @@
 local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
 local core = require "lunatile.core"
-local dense = require "lunatile.operations.exchange.dense"
+local devices = require "lunatile.tensor.device"
 local lt = require "lunatile.algebra"
+local operations = require "lunatile.operations"
 
 local M = {}
 
@@ -94,22 +95,22 @@ end
 function M.write(tensor)
   local shape = lt.product_each(tensor:layout())
   check_entries(shape, "to_table")
-  local elements <close> = dense.elements(tensor, lt.row_major(shape))
-  local taken = 0
+  local host <close> =
+    devices.device "cpu":tensor(tensor:type(), lt.col_major(shape), { zero = false })
+  operations.copy(host, tensor)
   ---@param level integer
-  ---@return any
-  local function collect(level)
-    if level > #shape then
-      taken = taken + 1
-      return elements:get(taken - 1)
-    end
+  ---@param index integer The 1-D index of the list's first element.
+  ---@param step integer From one of its entries to the next.
+  ---@return table
+  local function collect(level, index, step)
     local list = {}
     for i = 1, shape[level] do
-      list[i] = collect(level + 1)
+      local at = index + (i - 1) * step
+      list[i] = level == #shape and host:get(at) or collect(level + 1, at, step * shape[level])
     end
     return list
   end
-  return collect(1)
+  return collect(1, 0, 1)
 end
 
 return M
