@@ -70,12 +70,9 @@ function M.offsets(layout)
     return M.over(tostring(layout), layout, function(index) return tostring(layout(index)) end)
   end
   local run = math.max(layout:size() // RUNS, 1)
-  if layout:inner() ~= layout then
-    local outer = (layout --[[@as lunatile.Composed]]):parts()
-    if args.class(outer) == "Swizzle" then
-      local _, base = (outer --[[@as lunatile.Swizzle]]):parts()
-      run = 1 << base
-    end
+  local outer = layout:inner() ~= layout and (layout --[[@as lunatile.Composed]]):parts()
+  if args.class(outer) == "Swizzle" then
+    run = 1 << select(2, (outer --[[@as lunatile.Swizzle]]):parts())
   end
   return M.over(tostring(layout), layout, function(index)
     local offset = layout(index) --[[@as integer]]

@@ -1,5 +1,6 @@
 ---Says which elements a partition or a fragment holds, in the types of
 ---kernels/lunatile/pairing.cuh, so that the compiler can refuse to pair it with other elements.
+local args = require "lunatile.support.args"
 local layouts = require "lunatile.tiling.layouts"
 local lt = require("lunatile.core").algebra
 
@@ -36,20 +37,6 @@ end
 
 ---@param pattern lunatile.Layout
 ---@param tile integer[]
----@return lunatile.Layout[]? coordinates Nil if some are no plain layout.
-local function coordinates_of(pattern, tile)
-  local coordinates = {}
-  for i = 1, #tile do
-    coordinates[i] = layouts.along(pattern, tile, i - 1)
-    if coordinates[i] ~= coordinates[i]:inner() then
-      return nil
-    end
-  end
-  return coordinates
-end
-
----@param pattern lunatile.Layout
----@param tile integer[]
 ---@param outer lunatile.OuterMode[]
 ---@param picks integer[]
 ---@return string
@@ -58,10 +45,11 @@ local function elements(pattern, tile, outer, picks)
   for i, mode in ipairs(outer) do
     weights[i], weight = weight, weight * mode.size
   end
-  local flat, coordinates = axis(pattern, outer, weights), coordinates_of(pattern, tile)
+  local flat = axis(pattern, outer, weights)
+  local coordinates = args.if_possible(lt.composition, lt.make_identity_layout(tile), pattern)
   local tiled, joined, still = {}, {}, layouts.scaled(lt.layout(lt.product_each(pattern)), 0)
-  for i, coordinate in ipairs(coordinates or { pattern }) do
-    local steps = {}
+  for i = 1, coordinates and #tile or 1 do
+    local coordinate, steps = coordinates and layouts.tidy(coordinates:axis(i - 1)) or pattern, {}
     for j, mode in ipairs(outer) do
       steps[j] = coordinates and mode.continues == i and tile[i] or nil
     end
