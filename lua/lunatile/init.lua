@@ -25,7 +25,7 @@ lt.maximum = extent.maximum
 local device = require "lunatile.tensor.device"
 lt.device = device.device
 lt.gpu = device.gpu
-lt.spec = device.spec
+lt.spec = require("lunatile.tensor.spec").new
 
 local wgmma = lazy "lunatile.tiling.wgmma"
 lt.swizzled_tile = wgmma.swizzled_tile

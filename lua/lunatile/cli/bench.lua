@@ -117,7 +117,7 @@ function M.run(arguments)
   local device = sources.device(values)
   local title = ("%s on %s"):format(words[1], device:info().name)
   local drawing <close> = plot.open(values, title)
-  rows.note(("%s\n%s"):format(title, table.concat(notes, "\n")))
+  io.stderr:write(title, "\n", table.concat(notes, "\n"), "\n")
   local sink <close> = rows.open(sources.columns(cases, COLUMNS), values)
 
   local counts = { ok = 0, wrong = 0, failed = 0, refused = 0 }
@@ -130,7 +130,7 @@ function M.run(arguments)
       device:synchronize() -- After a fault this raises, since nothing more can run.
     end
   end
-  rows.note(("%d right, %d wrong, %d failed, %d refused"):format(counts.ok, counts.wrong,
+  io.stderr:write(("%d right, %d wrong, %d failed, %d refused\n"):format(counts.ok, counts.wrong,
     counts.failed, counts.refused))
   return (counts.wrong + counts.failed > 0 or counts.ok == 0 and #cases > 0) and 1 or 0
 end

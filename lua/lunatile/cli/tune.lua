@@ -74,7 +74,7 @@ function M.run(arguments)
     notes[#notes + 1] = store and "recording in " .. store
       or "recording nothing, as there is no cache folder: set LUNATILE_CACHE, or give --records"
   end
-  rows.note(table.concat(notes, "\n"))
+  io.stderr:write(table.concat(notes, "\n"), "\n")
 
   local sink <close> = rows.open(sources.columns(cases, columns(values.sweep)), values)
   local _ <close> = setmetatable({}, { __close = bar.clear })
@@ -98,7 +98,7 @@ function M.run(arguments)
     elseif stage == "tried" and values.sweep then
       add(case, row)
     elseif stage == "tried" and row and BAD[row.status] then
-      rows.note(("problem %d: %s %s: %s: %s"):format(case.position, row.family,
+      io.stderr:write(("problem %d: %s %s: %s: %s\n"):format(case.position, row.family,
         data.encode(row.config), row.status, row.reason))
     elseif stage == "finished" or stage == "failed" then
       local result = message.result or { status = "failed", reason = message.reason }

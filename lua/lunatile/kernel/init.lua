@@ -168,10 +168,7 @@ function Kernel:source()
 end
 
 ---The PTX that the text compiles to. Asking for it compiles again, unless it is in the cache.
----@return string
-function Kernel:ptx()
-  return modules.ptx(self)
-end
+Kernel.ptx = modules.ptx
 
 ---On the emulator, what ptxas reports is compiled only when it is read.
 ---@return lunatile.KernelInfo

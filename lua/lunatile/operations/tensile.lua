@@ -26,10 +26,7 @@ end
 local Problem = core.classes.TensileProblem
 
 ---The type and layout of each tensor. D is `out`.
----@return table<string, lunatile.Spec>
-function Problem:specs()
-  return contraction.specs(self)
-end
+Problem.specs = contraction.specs
 
 ---Allocates the problem's tensors, zeroed.
 ---@param device lunatile.Device

@@ -6,7 +6,7 @@ local core = require "lunatile.core"
 local grouping = require "lunatile.plan.grouping"
 local operations = require "lunatile.plan.operation"
 local over_extents = require "lunatile.algebra.dynamic_layout"
-local spec = require("lunatile.tensor.device").spec
+local spec = require("lunatile.tensor.spec").new
 
 local M = {}
 

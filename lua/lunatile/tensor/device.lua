@@ -4,8 +4,6 @@ local core = require "lunatile.core"
 
 local M = {}
 
-M.spec = require("lunatile.tensor.spec").new
-
 ---@type table<string, lunatile.Device>
 local opened = {}
 

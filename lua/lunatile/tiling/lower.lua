@@ -69,7 +69,7 @@ end
 ---@return string
 local function write_type(parts, subject, members)
   parts.type, parts.instruction = (subject.array or subject).type, subject.instruction or "Plain"
-  local vector = subject.vector or partitions.register_run(subject --[[@as lunatile.Fragment]])
+  local vector = subject.vector or partitions.widest_run(subject.layout, parts.type)
   parts.numbers =
     table.concat({ subject.threads, vector, table.unpack(parts.sizes or subject.sizes) }, ", ")
   parts.members = table.concat(members)

@@ -90,10 +90,10 @@ end
 
 ---How many values at a time lie side by side and aligned, or 1 if that cannot be settled.
 ---@param layout lunatile.Layout
----@param bytes integer
+---@param type string|integer An element type, or its size in bytes.
 ---@return integer
-local function widest_run(layout, bytes)
-  local settled, run = args.try(lt.widest_vector, { layout = layout, type = bytes })
+function M.widest_run(layout, type)
+  local settled, run = args.try(lt.widest_vector, { layout = layout, type = type })
   local values = lt.product_each(layout)[2]
   return settled and math.min(run, values & -values) or 1
 end
@@ -110,7 +110,7 @@ function Partition:keeps_whole(axis, vector)
       return true
     end
   end
-  return widest_run(along, 1) >= vector
+  return M.widest_run(along, 1) >= vector
     and lt.product_each(self.array.layout)[axis + 1] % vector == 0
 end
 
@@ -118,7 +118,7 @@ end
 ---@return integer
 function Partition:widest_vector()
   local bytes = core.types[self.array.type].bytes
-  local vector = math.min(widest_run(self.layout, bytes), self.array.align // bytes)
+  local vector = math.min(M.widest_run(self.layout, bytes), self.array.align // bytes)
   for _, axis in ipairs(self.array.overhang) do
     while not self:keeps_whole(axis, vector) do
       vector = vector // 2
@@ -166,13 +166,6 @@ function M.fragment(fields, registers)
   fields.threads, fields.sizes = sizes[1], lt.product_each(registers)
   fields.layout = lt.prepend(registers, lt.layout(fields.threads, 0))
   return setmetatable(fields, fragment_metatable)
-end
-
----How many of a fragment's values at a time are in neighbouring registers.
----@param fragment lunatile.Fragment
----@return integer
-function M.register_run(fragment)
-  return widest_run(fragment.layout, core.types[fragment.type].bytes)
 end
 
 ---A fragment's registers in the order of another pattern that gives each thread the same elements.

@@ -9,7 +9,7 @@ local references = require "lunatile.operations.reference"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
 local single = require "lunatile.plan.single"
-local spec = require("lunatile.tensor.device").spec
+local spec = require("lunatile.tensor.spec").new
 
 local M = {}
 

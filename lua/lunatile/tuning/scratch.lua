@@ -10,7 +10,7 @@ local operations = require "lunatile.operations"
 local packing = require "lunatile.support.packing"
 local plans = require "lunatile.plan"
 local poison = require("lunatile.operations.reference").poison
-local spec = require("lunatile.tensor.device").spec
+local spec = require("lunatile.tensor.spec").new
 local tables = require "lunatile.support.tables"
 
 local M = {}

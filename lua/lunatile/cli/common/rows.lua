@@ -152,10 +152,4 @@ function M.open(columns, values)
   return setmetatable({ add = add }, { __close = close })
 end
 
----Tells the user something, apart from the rows.
----@param text string
-function M.note(text)
-  io.stderr:write(text, "\n")
-end
-
 return M
