@@ -61,7 +61,7 @@ end
 ---@param pieces lunatile.Piece[]
 ---@param piece lunatile.Piece
 local function add(pieces, piece)
-  if #requests.extents(piece.request) < #args.sorted_keys(piece.ranges) then
+  if pieces[1] and #requests.extents(piece.request) < #args.sorted_keys(piece.ranges) then
     return
   end
   local family = piece.family
