@@ -33,20 +33,17 @@ local function is_latest(failure, cause)
   return latest ~= nil and failure == latest
 end
 
----Whether an error that M.pcall caught is Ctrl-C or a host's time limit, rather than a fault of
----what was running.
----@param failure any
----@return boolean
-function M.is_interruption(failure)
-  return is_latest(failure, "interruption")
-end
-
+---As pcall, but it raises Ctrl-C or a host's time limit, which is no fault of what was running.
 ---@param action function
 ---@param ... any
 ---@return boolean ok
----@return any ... The results, or the error.
+---@return any result The first result, or the error.
 function M.pcall(action, ...)
-  return xpcall(action, core.note_hook, ...)
+  local ok, result = xpcall(action, core.note_hook, ...)
+  if not ok and is_latest(result, "interruption") then
+    error(result, 0)
+  end
+  return ok, result
 end
 
 ---As pcall, for asking whether `action` refuses. A lack of memory or an interruption is no answer,
@@ -56,9 +53,8 @@ end
 ---@return boolean ok
 ---@return any result The first result, or the refusal.
 function M.try(action, ...)
-  local ok, result = xpcall(action, core.note_hook, ...)
-  if not ok and (result == "not enough memory" or is_latest(result, "memory")
-      or is_latest(result, "interruption")) then
+  local ok, result = M.pcall(action, ...)
+  if not ok and (result == "not enough memory" or is_latest(result, "memory")) then
     error(result, 0)
   end
   return ok, result

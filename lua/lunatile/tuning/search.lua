@@ -125,15 +125,12 @@ end
 ---@param entry lunatile.Entry
 ---@param failure any
 function Search:fail(entry, failure)
-  if args.is_interruption(failure) then
-    error(failure, 0)
-  end
   local device = self.subject.device
   local alive, why = args.pcall(device.synchronize, device)
   if alive then
     self:settle(entry, "failed", tostring(failure))
     return
-  elseif args.is_interruption(why) or not entry.version then
+  elseif not entry.version then
     error(why, 0)
   end
   local cause = tostring(why):match "CUDA_ERROR_[%u_]+" or tostring(why)
@@ -313,7 +310,7 @@ end
 function Search:finish()
   local ok, failure = args.pcall(self.run_final, self)
   if not ok then
-    self.best = args.is_interruption(failure) and self.best or nil -- Any finalist may have faulted.
+    self.best = nil -- Any finalist may have faulted.
     error(failure, 0)
   end
 end
