@@ -38,13 +38,11 @@ end
 ---@param what string
 ---@return any[] list The value, or an empty list for nil.
 function M.list(value, what)
-  local list, count = M.map(value, what), 0
-  for _ in pairs(list) do
-    count = count + 1
-  end
-  for i = 1, count do
-    if list[i] == nil then
-      args.fail("%s must be a list, with no holes and no named entries", what)
+  local list = M.map(value, what)
+  for key in pairs(list) do
+    if key ~= 1 and (math.type(key) ~= "integer" or key < 1 or list[key - 1] == nil) then
+      args.fail("%s must be a list, with no holes and no named entries, but it has the key %s",
+        what, core.describe(key))
     end
   end
   return list

@@ -66,11 +66,7 @@ function M.read(device, element, values)
     if #list ~= extent then
       args.fail("%s has %d entries, but the first list at its level has %d", where, #list, extent)
     end
-    for key in pairs(list) do
-      if math.type(key) ~= "integer" or key < 1 or key > extent then
-        args.fail("%s is not a list of %d: it has the key %s", where, extent, core.describe(key))
-      end
-    end
+    check.list(list, where)
     local row = {}
     for i = 1, extent do
       local entry = ("%s[%d]"):format(where, i)

@@ -33,12 +33,8 @@ end
 ---@param body string What lies between the quotes.
 ---@return string? text Nil if an escape is not three digits that give a byte.
 local function unescaped(body)
-  local valid = true
-  local text = body:gsub("\\(%d?%d?%d?)", function(digits)
-    valid = valid and #digits == 3 and tonumber(digits) < 256
-    return valid and string.char(tonumber(digits) --[[@as integer]]) or ""
-  end)
-  return valid and text or nil
+  return not body:gsub("\\%d%d%d", ""):find "\\"
+    and args.if_possible(string.gsub, body, "\\(%d%d%d)", string.char) or nil
 end
 
 ---@param text string
