@@ -1,5 +1,4 @@
 ---An `lt.plan` request as something to tune: every family's configs, judged by the reference.
-local accuracy = require "lunatile.plan.accuracy"
 local args = require "lunatile.support.args"
 local data = require "lunatile.tuning.records.data"
 local keys = require "lunatile.tuning.records.key"
@@ -9,7 +8,7 @@ local references = require "lunatile.operations.reference"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
 local single = require "lunatile.plan.single"
-local spec = require("lunatile.tensor.spec").new
+local timing = require "lunatile.tuning.timing"
 
 local M = {}
 
@@ -39,27 +38,6 @@ local function naming(request, family)
   return copy
 end
 
----Specs and scalars for a launch as the request describes it.
----@param request table
----@param slots lunatile.Slot[]
----@return table arguments
-local function arguments_of(request, slots)
-  local arguments, needed = {}, {}
-  for _, slot in ipairs(slots) do
-    if slot.needs then
-      needed[slot.needs] = request[slot.needs] ~= nil or accuracy.modulus(slot.default or 1) ~= 0
-    end
-  end
-  for _, slot in ipairs(slots) do
-    if slot.access and (not slot.optional or needed[slot.name]) then
-      arguments[slot.name] = spec(slot.type, slot.layout, { align = slot.align })
-    elseif not slot.access and slot.default == nil then
-      arguments[slot.name] = 1
-    end
-  end
-  return arguments
-end
-
 ---@param request lunatile.Request
 ---@return lunatile.Subject
 function M.subject(request)
@@ -70,7 +48,7 @@ function M.subject(request)
   end
   local problem, slots = requests.read(request)
   local operation, key = operations.of(problem), keys.problem(problem)
-  local arguments = arguments_of(request, slots)
+  local arguments = timing.specs(request, slots)
   local scope = { family = request.family, config = selection.copy_config(request.config) }
   local families
   local reference = type(operation.reference) == "table" and function()

@@ -1,4 +1,5 @@
 ---`plan:time()`: a quick measurement of one plan. bench/ has the slower, sustained method.
+local accuracy = require "lunatile.plan.accuracy"
 local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
 local descriptions = require "lunatile.kernel.description"
@@ -7,7 +8,7 @@ local extent = require "lunatile.algebra.extent"
 local measure = require "lunatile.tuning.measure"
 local new_owner = require "lunatile.tensor.owner"
 local over_extents = require "lunatile.algebra.dynamic_layout"
-local tables = require "lunatile.support.tables"
+local spec = require("lunatile.tensor.spec").new
 
 local M = {}
 
@@ -21,32 +22,48 @@ local MOST_SETS = 32
 ---@field launches integer How many were timed.
 ---@field tflops number? From the median, for a contraction.
 
+---Specs and scalars for a launch as the request describes it.
+---@param request table
+---@param slots lunatile.Slot[]
+---@return table arguments
+function M.specs(request, slots)
+  local arguments, needed = {}, {}
+  for _, slot in ipairs(slots) do
+    if slot.needs then
+      needed[slot.needs] = request[slot.needs] ~= nil or accuracy.modulus(slot.default or 1) ~= 0
+    end
+  end
+  for _, slot in ipairs(slots) do
+    if slot.access and (not slot.optional or needed[slot.name]) then
+      arguments[slot.name] = spec(slot.type, slot.layout, { align = slot.align })
+    elseif not slot.access and slot.default == nil then
+      arguments[slot.name] = 1
+    end
+  end
+  return arguments
+end
+
 ---Launch arguments for a plan's slots: random tensors, and 1 for each scalar that has no default.
 ---@param plan lunatile.Plan
 ---@param seed integer
 ---@param owned table Gets the tensors, to free.
 ---@return table arguments
 function M.sample(plan, seed, owned)
-  local arguments, bounds = {}, {}
+  local slots, bounds = descriptions.of(plan).slots, {}
+  local arguments = M.specs({}, slots)
   for name, range in pairs(plan:extents()) do
     arguments.extents, bounds[name] = bounds, range[2]
   end
-  local declared = tables.by_name(descriptions.of(plan).slots)
-  for position, slot in ipairs(plan:slots()) do
-    if slot.access then
-      slot.layout = over_extents.substitute(declared[slot.name].layout, extent.values(bounds))
+  for position, slot in ipairs(slots) do
+    if slot.access and arguments[slot.name] then
+      local layout = over_extents.substitute(slot.layout, extent.values(bounds))
       -- Through a flat span, because an input may repeat elements and could not be written.
-      local lowest, highest = slot.layout:range()
+      local lowest, highest = layout:range()
       local before = (math.max(-lowest, 0) + 15) // 16 * 16 -- Offset 0 stays aligned.
       local span <close> =
         plan:device():tensor(slot.type, algebra.layout(before + highest + 1), { zero = false })
-      owned[#owned + 1] = span:randn(seed * 8 + position):view(slot.layout, before)
+      owned[#owned + 1] = span:randn(seed * 8 + position):view(layout, before)
       arguments[slot.name] = owned[#owned]
-    elseif slot.default == nil then
-      arguments[slot.name] = 1
-    elseif slot.needs == "c" and slot.default == 0 then
-      arguments.c:free()
-      arguments.c = nil
     end
   end
   return arguments
