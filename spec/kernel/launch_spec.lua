@@ -64,6 +64,16 @@ describe("kernel:launch", function()
     end
   end)
 
+  with_compiler("makes one plan for each geometry that it alternates between", function(dev)
+    local kernel, x = writer(dev), dev:tensor("i32", ROW)
+    local made = spy.on(require "lunatile.core", "kernel_plan")
+    finally(function() made:revert() end)
+    for turn = 1, 6 do
+      refuses(function() kernel:launch({ grid = { 1 + turn % 2 }, block = 2 }, x) end, "offline")
+    end
+    assert.spy(made).was.called(2)
+  end)
+
   on_gpu("passes tensors, absent tensors, scalars and defaults", function(dev)
     local kernel, x, y = writer(dev), dev:tensor("i32", ROW), dev:tensor("i32", ROW)
     local geometry = { grid = { 3 }, block = 2 }

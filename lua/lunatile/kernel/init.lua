@@ -182,10 +182,7 @@ function Kernel:info()
     end
     return setmetatable(info, nil)
   end
-  if module.report then
-    return fill()
-  end
-  return setmetatable(info, {
+  return module.report and fill() or setmetatable(info, {
     __index = function(_, key) return fill()[key] end,
     __pairs = function() return pairs(fill()) end,
   })
