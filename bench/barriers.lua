@@ -2,14 +2,13 @@
 ---emulator must report its absence, unless bench/barriers/redundant.lua says why it is not needed.
 local lt = require "lunatile"
 local core = require "lunatile.core"
+local crowded = require "bench.barriers.crowded"
 local redundant = require "bench.barriers.redundant"
 local report = require "bench.report"
 local shell = require "bench.shell"
 local sites = require "bench.barriers.sites"
+local sorted_keys = require("lunatile.support.args").sorted_keys
 local workloads = require "bench.barriers.workloads"
-
----So few that small products give each persistent block several tiles.
-local RESIDENT_CLUSTERS = 2
 
 local FAULTS = { race = true, deadlock = true, uninitialised = true }
 
@@ -22,14 +21,7 @@ local function fail(name, ...) report.attempt(name, error, string.format(...), 0
 ---@return string? kind One of FAULTS, or nil if it runs. Any other error is raised.
 ---@return string? message
 local function run(dev, launch, edit)
-  local compile, Kernel = core.compile, core.classes.Kernel
-  local plan = Kernel.plan
-  function Kernel.plan(kernel, geometry, ...)
-    if geometry and geometry.persistent then
-      geometry.grid = lt.minimum(geometry.grid, RESIDENT_CLUSTERS * (geometry.cluster or 1))
-    end
-    return plan(kernel, geometry, ...)
-  end
+  local compile, _ <close> = core.compile, crowded()
   function core.compile(...)
     local outcomes = compile(...)
     for _, outcome in ipairs(outcomes) do
@@ -43,7 +35,7 @@ local function run(dev, launch, edit)
     launch()
     dev:synchronize()
   end)
-  core.compile, Kernel.plan = compile, plan
+  core.compile = compile
   if not ok then
     local kind = message:match "(%l+): "
     return FAULTS[kind] and kind or error(message, 0), message
@@ -85,15 +77,6 @@ local function read_sources(root)
     texts[path:sub(#root + 2)] = file:read "a"
   end
   return texts
-end
-
-local function sorted_keys(map)
-  local keys = {}
-  for key in pairs(map) do
-    keys[#keys + 1] = key
-  end
-  table.sort(keys)
-  return keys
 end
 
 ---Fails for each line of source with a barrier, wait or fence that is in no site's chain.

@@ -1,4 +1,6 @@
 -- Checks that each room of a tree uses only those below it. A tree maps paths to their texts.
+local sorted_keys = require("lunatile.support.args").sorted_keys
+
 local M = {}
 
 -- Both lists run from the bottom up. A name is a module or folder, with all that is under it, and
@@ -35,15 +37,6 @@ local ELEMENT_TYPES = {
 local LUA_HEADERS = {
   ["lua.h"] = true, ["lauxlib.h"] = true, ["lualib.h"] = true, ["luaconf.h"] = true,
 }
-
-local function sorted_keys(map)
-  local keys = {}
-  for key in pairs(map) do
-    keys[#keys + 1] = key
-  end
-  table.sort(keys)
-  return keys
-end
 
 local function levels_of(rooms)
   local levels = {}

@@ -153,6 +153,15 @@ function M.gpu()
   return (gpu())
 end
 
+---The bytes that a device's tensors hold, once garbage and queued work are gone.
+---@param dev lunatile.Device
+---@return integer
+function M.used(dev)
+  collectgarbage()
+  dev:synchronize()
+  return dev:memory().used
+end
+
 ---What GPU specs are sized by: `full` on a GPU, and `small` on the emulator.
 ---@generic T
 ---@param full T

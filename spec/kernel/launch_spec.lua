@@ -1,5 +1,6 @@
 local lt = require "lunatile"
 local support = require "spec.support"
+local values = require("spec.operations.tensors").list
 
 local refuses = support.refuses
 local on_gpu, with_compiler = support.on_gpu(it, pending), support.with_compiler(it, pending)
@@ -21,14 +22,6 @@ local function writer(dev)
       { name = "value", type = "i32", default = 9 },
     },
   }
-end
-
-local function values(tensor)
-  local list = {}
-  for i = 1, tensor:layout():size() do
-    list[i] = tensor:get(i - 1)
-  end
-  return list
 end
 
 describe("kernel:launch", function()

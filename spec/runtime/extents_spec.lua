@@ -1,6 +1,7 @@
 local lt = require "lunatile"
 local core = require "lunatile.core"
 local support = require "spec.support"
+local listed = require("spec.operations.tensors").list
 
 local refuses = support.refuses
 local on_gpu = support.on_gpu(it, pending)
@@ -15,14 +16,6 @@ local function tensor_slot(name, layout, access, more)
     slot[key] = value
   end
   return slot
-end
-
-local function listed(tensor)
-  local list = {}
-  for i = 1, tensor:layout():size() do
-    list[i] = tensor:get(i - 1)
-  end
-  return list
 end
 
 local function counting(layout)

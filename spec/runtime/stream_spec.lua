@@ -3,6 +3,7 @@ local lt = require "lunatile"
 local support = require "spec.support"
 
 local refuses = support.refuses
+local used = support.used
 local on_devices = support.on_devices(it, pending)
 local on_gpu = support.on_gpu(it, pending)
 
@@ -33,12 +34,6 @@ local function cells(dev, count)
     made[i] = dev:tensor("i32", lt.layout(1))
   end
   return table.unpack(made)
-end
-
-local function used(dev)
-  collectgarbage()
-  dev:synchronize()
-  return dev:memory().used
 end
 
 describe("a stream", function()

@@ -3,6 +3,7 @@ local lt = require "lunatile"
 local support = require "spec.support"
 
 local refuses = support.refuses
+local used = support.used
 local on_devices = support.on_devices(it, pending)
 local on_hardware = support.on_hardware(it, pending, "its driver")
 local cpu = lt.device "cpu"
@@ -14,12 +15,6 @@ local function iota(dev, count)
     parts[i] = string.pack("=i4", i - 1)
   end
   return dev:tensor("i32", lt.layout(count)):set_bytes(table.concat(parts))
-end
-
-local function used(dev)
-  collectgarbage()
-  dev:synchronize()
-  return dev:memory().used
 end
 
 describe("a tensor", function()

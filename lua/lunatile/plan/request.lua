@@ -27,7 +27,7 @@ local M = {}
 ---@field source_slot string? What a copy's launch calls `src`, if something else.
 
 ---No kernel makes a wider access, so a plan never asks for more alignment than this.
-local WIDEST_ACCESS = 16
+local WIDEST_ACCESS = require("lunatile.algebra.vectors").WIDEST_BYTES
 local PLAIN = tables.set { "number", "string", "boolean" }
 
 ---@param value any
@@ -136,7 +136,7 @@ local function option_of(value, what)
     return copy
   end
   args.expect(value == nil or PLAIN[type(value)] and value == value
-    or select(2, args.try(core.algebra.parse, tostring(value))) == value, value, what,
+    or args.if_possible(core.algebra.parse, tostring(value)) == value, value, what,
     "a number, a string, a boolean, a layout or a plain table of them")
   return selection.copy_config(value)
 end

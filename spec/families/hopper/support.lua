@@ -1,10 +1,9 @@
 ---Runs the cases of spec/families/hopper/cases.lua.
-local Kernel = require "lunatile.kernel"
 local assert = require "luassert"
 local cases = require "spec.families.hopper.cases"
 local core = require "lunatile.core"
+local crowded = require "bench.barriers.crowded"
 local lt = require "lunatile"
-local stub = require "luassert.stub"
 local support = require "spec.support"
 
 local M = {}
@@ -92,18 +91,6 @@ function M.run(case, dev)
     check({ c = lt.copy(out, c) }, { c = c })
   end
   M.assert_guards_intact(out, buffers.out)
-end
-
----Until it is closed, a persistent grid has at most two clusters.
-local function crowded()
-  local plan = Kernel.plan
-  local crowding = stub(Kernel, "plan", function(kernel, geometry, ...)
-    if geometry and geometry.persistent then
-      geometry.grid = lt.minimum(geometry.grid, 2 * (geometry.cluster or 1))
-    end
-    return plan(kernel, geometry, ...)
-  end)
-  return setmetatable({}, { __close = function() crowding:revert() end })
 end
 
 ---Declares specs for Hopper. The emulator is crowded, so that the persistent blocks of a small
