@@ -211,6 +211,19 @@ LNT_VALUE void transpose_runs(T (&registers)[COUNT]) {
   memcpy(registers, runs, sizeof runs);
 }
 
+// A loop's counter, as a value that NVVM cannot relate to its value in other passes. NVVM 13.0 may
+// shift a counter to start below 0 and still compare it as unsigned, so that the loop ends early.
+LNT_VALUE int untraced(int counter) {
+  asm("" : "+r"(counter));
+  __builtin_assume(counter >= 0);
+  return counter;
+}
+LNT_VALUE i64 untraced(i64 counter) {
+  asm("" : "+l"(counter));
+  __builtin_assume(counter >= 0);
+  return counter;
+}
+
 // Unlike an `if`, it has every lane evaluate `value`, as a shuffle needs.
 template <class T>
 LNT_VALUE void take_if(T &kept, bool condition, T value) {

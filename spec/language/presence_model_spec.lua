@@ -9,11 +9,14 @@ local cpu = lt.device "cpu"
 local ROUNDS = 100 * (tonumber(os.getenv "LUNATILE_ROUNDS") or 1)
 local TILE, BLOCKS = { 4, 4 }, 2
 
-local function tile(f)
-  return matrix(4, 4, function(i, j)
+---@param spread integer? The mode along which it is a broadcast.
+local function tile(f, spread)
+  local rows = matrix(4, 4, function(i, j)
     local value, exists, active = f(i + 1, j + 1)
     return { value = value, exists = exists, active = exists and active }
   end)
+  rows.spread = spread
+  return rows
 end
 
 local function parts(x) return x.value, x.exists, x.active end
@@ -57,12 +60,15 @@ end
 function KERNEL.map(name, a, b) return (name == "maximum" and lt.maximum or COMBINE[name])(a, b) end
 
 function MODEL.map(name, a, b)
-  return tile(function(r, c) return combined(name, a[r][c], b[r][c]) end)
+  return tile(function(r, c) return combined(name, a[r][c], b[r][c]) end,
+    a.spread == b.spread and a.spread or nil)
 end
 
 function KERNEL.transpose(a) return a:permute { 1, 0 } end
 
-function MODEL.transpose(a) return tile(function(r, c) return parts(a[c][r]) end) end
+function MODEL.transpose(a)
+  return tile(function(r, c) return parts(a[c][r]) end, a.spread and 1 - a.spread)
+end
 
 function KERNEL.shuffle(a) return a:reshape { 2, 8 }:permute { 1, 0 }:reshape(TILE) end
 
@@ -87,7 +93,7 @@ function KERNEL.reduce(name, a, mode) return a[name](a, mode, { keep = true }):b
 function MODEL.reduce(name, a, mode)
   return tile(function(r, c)
     return reduced(name, function(k) return parts(mode == 0 and a[k][c] or a[r][k]) end)
-  end)
+  end, mode)
 end
 
 function KERNEL.product(a, b) return lt.einsum("mk,nk->mn", a, b) end
@@ -113,7 +119,8 @@ end
 function MODEL.write(array, a, rows)
   for place = 0, 4 * rows - 1 do
     local to, from = array[place // 4 + 1][place % 4 + 1], a[place // 4 + 1][place % 4 + 1]
-    to.value, to.active, to.fed = from.exists and from.value or to.value, from.active, from.active
+    to.value, to.active = from.exists and from.value or to.value, from.active
+    to.fed = from.active and not a.spread
   end
 end
 
@@ -122,7 +129,7 @@ function KERNEL.accumulate(array, a) lt.copy(array, array + a) end
 function MODEL.accumulate(array, a)
   for place = 0, 15 do
     local to, from = array[place // 4 + 1][place % 4 + 1], a[place // 4 + 1][place % 4 + 1]
-    to.value, to.fed = to.value + (from.exists and from.value or 0), to.fed or from.active
+    to.value, to.fed = to.value + (from.active and from.value or 0), to.fed or from.active
     to.active = to.fed
   end
 end
@@ -139,6 +146,15 @@ function MODEL.negate(array)
   for place = 0, 15 do
     local to = array[place // 4 + 1][place % 4 + 1]
     to.value = -to.value
+  end
+end
+
+function KERNEL.clear(array) lt.copy(array, 1) end
+
+function MODEL.clear(array)
+  for place = 0, 15 do
+    local to = array[place // 4 + 1][place % 4 + 1]
+    to.value, to.active, to.fed = 1, true, false
   end
 end
 
@@ -163,7 +179,7 @@ function KERNEL.emit(out, i, a) lt.atomic_add(out:local_tile(TILE, { i, 0 }), a)
 function MODEL.emit(out, i, a)
   for r = 1, math.min(4, #out - 4 * i) do
     for c, old in ipairs(out[4 * i + r]) do
-      out[4 * i + r][c] = old + (a[r][c].exists and a[r][c].value or 0)
+      out[4 * i + r][c] = old + (a[r][c].active and a[r][c].value or 0)
     end
   end
 end
@@ -201,7 +217,8 @@ end
 
 local function random_body(length, places)
   local statements = programs.list(length, function()
-    local kind = pick { "write", "accumulate", "accumulate", "add_product", "negate", "emit",
+    local kind = pick { "write", "accumulate", "accumulate", "add_product", "negate", "clear",
+      "emit",
       places < 4 and "loop" or "emit", places < 4 and "loop" or "write", "when" }
     local array, number, place = math.random(2), math.random(1, 2), math.random(2, places)
     if kind == "loop" or kind == "when" then
@@ -234,10 +251,12 @@ local function random_body(length, places)
   end
 end
 
-local function check(seed)
+local function check(dev, seed)
   math.randomseed(seed)
   local inputs = programs.list(3, function()
-    return matrix(math.random(5, 8), math.random(5, 8), function() return math.random(-3, 3) end)
+    return matrix(math.random(5, 8), math.random(5, 8), function()
+      return seed % 3 == 0 and math.random(12) == 1 and math.huge or math.random(-3, 3)
+    end)
   end)
   local body, last = random_body(math.random(4), 2), random_value(2, 2)
   local space = pick { "registers", "shared" }
@@ -254,7 +273,7 @@ local function check(seed)
   for i = 0, BLOCKS - 1 do
     block(MODEL, inputs, expected, i)
   end
-  local actual = programs.run(cpu, function(a, b, c, out)
+  local actual = programs.run(dev, function(a, b, c, out)
     block(KERNEL, { a, b, c }, out, lt.block_coordinates(BLOCKS))
   end, inputs, shape)
   for r, row in ipairs(expected) do
@@ -268,6 +287,6 @@ end
 
 it("random kernels treat absent and idle elements as the model does", function()
   for seed = 1, ROUNDS do
-    check(seed)
+    check(cpu, seed)
   end
 end)

@@ -265,7 +265,51 @@ describe("a product", function()
   end)
 end)
 
+describe("a product that is given as c", function()
+  it("is continued by a later one that has no terms", function()
+    assert.same({ { 3, 3 }, { -1, -1 } }, run(function(a, b, out)
+      local total
+      for k = 0, 1 do
+        local function tile(x) return first(x, { 2, 8 }):local_tile({ 2, 4 }, { 0, k }) end
+        total = lt.einsum("mk,nk->mn", tile(a), tile(b), { c = total })
+      end
+      lt.atomic_add(out, total + 1)
+    end, { { { 1, 1, 1 } }, { { 1, 1, 1 }, { 1, 1, 1 } } }, { 2, 2 }))
+  end)
+end)
+
 describe("idle elements", function()
+  it("that are stale join no update, atomic or scatter", function()
+    local values = { -1, -2, -3, -4, -5, -6 }
+    for _, space in ipairs { "registers", "shared" } do
+      assert.same({ { -6, -8, -3, -4 }, { -7, -9, -4, -5 }, { 1, 1, 0, 0 }, { -1, -1, 2, 3 } },
+        run(function(x, out)
+          local staged, total = lt[space]("f32", { 4 }), lt.registers("f32", { 4 })
+          local places = lt[space]("i32", { 4 })
+          for k in lt.steps(2) do
+            lt.copy(staged, x:local_tile({ 4 }, { k }))
+            lt.copy(places, -staged - 1 - 4 * k)
+            lt.copy(total, total + staged)
+            lt.atomic_add(out:slice(1), staged)
+            lt.scatter(out:slice(2), 0, places, 1, { atomic = "add" })
+            lt.scatter(out:slice(3), 0, places, places - k * (places + 1))
+          end
+          lt.copy(out:slice(0), total)
+        end, { values }, { 4, 4 }))
+    end
+  end)
+
+  it("are left in sums that were cleared, or started at a bias", function()
+    assert.same({ 3, 13 }, run(function(x, bias, out)
+      local total = lt.registers("f32", { 4 })
+      for i, start in ipairs { 0, bias } do
+        lt.copy(total, start)
+        lt.copy(total, total + first(x, { 4 }))
+        lt.copy(out:slice(i - 1), total:mean())
+      end
+    end, { { 2, 4 }, { 10 } }, { 2 }))
+  end)
+
   it("make a softmax through registers or a shared tile right", function()
     for _, space in ipairs { "registers", "shared" } do
       near(SOFTMAX, run(function(x, out)

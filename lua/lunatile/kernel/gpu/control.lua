@@ -12,15 +12,16 @@ local M = { loop = {}, when = {}, check = {}, print = {} }
 ---The placement of a scalar, which every thread has.
 M.SCALAR = { at = {}, count = 1 }
 
----Opens a device loop.
+---Opens a device loop. Its body sees the step only through lnt::untraced.
 ---@param g lunatile.Lowering
 ---@param loop lunatile.Instruction
 ---@param first lunatile.Index
 ---@param stop lunatile.Index
 function M.open_loop(g, loop, first, stop)
-  local step, counter = "k" .. loop.id, code.counter(g, loop, stop)
+  local pass, counter = "pass" .. loop.id, code.counter(g, loop, stop)
   g:write(("#pragma unroll 1\nfor (%s %s = %s; %s < %s; %s++) {")
-    :format(counter, step, code.index(g, first), step, code.index(g, stop), step), nil, "loop")
+    :format(counter, pass, code.index(g, first), pass, code.index(g, stop), pass), nil, "loop")
+  g:write(("const %s k%d = lnt::untraced(%s);"):format(counter, loop.id, pass))
 end
 
 function M.loop.run(g, it)

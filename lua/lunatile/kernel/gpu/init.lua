@@ -15,6 +15,7 @@ local reduce = require "lunatile.kernel.gpu.reduce"
 local scan = require "lunatile.kernel.gpu.scan"
 local tables = require "lunatile.support.tables"
 local teams = require "lunatile.kernel.gpu.team"
+local thin = require "lunatile.kernel.gpu.products.thin"
 local views = require "lunatile.kernel.gpu.views"
 
 local M = {}
@@ -29,7 +30,7 @@ local HANDLERS = tables.merged(access, control, elements, hopper.handlers, pipel
 ---@return lunatile.Description
 function M.describe(program, device)
   local g = lowering.new(program, device, HANDLERS)
-  products.expand_thin(program)
+  thin.expand(program)
   normalize.run(program)
   g.team = teams.choose(g, products.threads(g))
   local threads, blocks = g.team.threads, g.team.size // g.team.threads

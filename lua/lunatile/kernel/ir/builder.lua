@@ -26,17 +26,26 @@ function M.new(program)
   return setmetatable({ program = program, depth = -1, depths = {}, renamed = {} }, Builder)
 end
 
+---Gives a loop, a `when` or a program the body that `fill` appends.
+---@param owner {body: lunatile.Instruction[]}
+---@param fill fun()
+function Builder:within(owner, fill)
+  local outer, like = self.body, self.like
+  self.body, self.depth = {}, self.depth + 1
+  fill()
+  owner.body, self.body, self.like, self.depth = self.body, outer, like, self.depth - 1
+end
+
 ---Replaces a body by what `visit` appends for each of its instructions.
 ---@param owner {body: lunatile.Instruction[]}
 ---@param visit fun(instruction: lunatile.Instruction)
 function Builder:rewrite(owner, visit)
-  local outer, like, old = self.body, self.like, owner.body
-  self.body, self.depth = {}, self.depth + 1
-  for i = 1, #old do
-    self.like = old[i]
-    visit(old[i])
-  end
-  owner.body, self.body, self.like, self.depth = self.body, outer, like, self.depth - 1
+  self:within(owner, function()
+    for _, instruction in ipairs(owner.body) do
+      self.like = instruction
+      visit(instruction)
+    end
+  end)
 end
 
 ---@param instruction lunatile.Instruction
@@ -131,6 +140,13 @@ function Builder:load_whole(array)
     at = index.coordinates(array.shape), bounds = bounds.ALWAYS, outside = 0 }
 end
 
+---@param array lunatile.Storage
+---@param value lunatile.Instruction
+function Builder:store_whole(array, value)
+  self:add { value, op = "store", array = array, shape = array.shape,
+    at = index.coordinates(array.shape), bounds = bounds.ALWAYS }
+end
+
 ---@param tile lunatile.Instruction Of bool.
 ---@param enough lunatile.Bounds? It is true wherever these hold, and maybe elsewhere.
 ---@return lunatile.Bounds mask
@@ -203,7 +219,8 @@ end
 ---@param value lunatile.Instruction Of its type and shape.
 function Builder:rename(instruction, value)
   instruction.op, instruction.at = "view", index.coordinates(value.shape)
-  instruction[1], instruction[2], instruction.operation, instruction.modes = value, nil, nil, nil
+  table.move({ value }, 1, #instruction, 1, instruction)
+  instruction.operation, instruction.modes = nil, nil
   self.renamed[self:keep(instruction)] = true
 end
 

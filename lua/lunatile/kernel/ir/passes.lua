@@ -1,6 +1,7 @@
 ---Rewrites a traced program into one that the back ends take.
 local accumulate = require "lunatile.kernel.ir.accumulate"
 local fuse = require "lunatile.kernel.ir.fuse"
+local gaps = require "lunatile.kernel.ir.presence.gaps"
 local hoist = require "lunatile.kernel.ir.hoist"
 local masks = require "lunatile.kernel.ir.masks"
 local overwritten = require "lunatile.kernel.ir.overwritten"
@@ -39,9 +40,13 @@ end
 function M.run(program)
   check_effect(program)
   presence.run(program)
-  local uses, has_bounded_product = prune.run(program, true)
-  if has_bounded_product then
+  local uses, left = prune.run(program, true)
+  if left.bounds then
     products.keep_old_values(program)
+  end
+  if left.gaps then
+    gaps.run(program)
+    uses = prune.run(program)
   end
   simplify.run(program, uses)
   overwritten.run(program)

@@ -14,7 +14,8 @@
 ---  index     An i32 or i64 tile of `index`, which its type holds.
 ---  holds     A bool tile: whether all of `bounds` hold.
 ---  map       The `operation` of src/ir/operations.c on each element. An operand has the result's
----            shape, or is a scalar.
+---            shape, or is a scalar. In a trace, a `where` that `selects` is present where what it
+---            chooses is, and an add that `continues` a product is present where operand 2 is.
 ---  view      Operand 1 at the coordinates `at`, which are always within it.
 ---  load      `array` at the coordinates `at`. Where one of `bounds` fails nothing is read, and the
 ---            element is the number `outside`. In a trace, one with no `outside` is then absent,

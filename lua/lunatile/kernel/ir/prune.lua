@@ -5,6 +5,7 @@
 local bounds = require "lunatile.kernel.ir.bounds"
 local index = require "lunatile.kernel.ir.index"
 local programs = require "lunatile.kernel.ir.program"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -120,9 +121,12 @@ local function find_demands(program, narrows)
     elseif op == "product" then
       local rank = #thing[1].shape
       local columns = select(2, bounds.using(list, index.bit(rank - 2)))
-      need(thing[1], select(2, bounds.using(list, index.bit(rank - 1))))
-      need(thing[2], columns[1] and bounds.at(columns,
-        { [rank] = index.coordinate(rank - 2, thing[2].shape[rank - 1]) }) or columns)
+      local rows = select(2, bounds.using(list, index.bit(rank - 1)))
+      columns = columns[1] and bounds.at(columns,
+        { [rank] = index.coordinate(rank - 2, thing[2].shape[rank - 1]) }) or columns
+      for i, operand in ipairs(thing) do
+        need(operand, i % 2 == 1 and rows or columns)
+      end
     else
       for _, operand in ipairs(thing) do
         need(operand, ALWAYS)
@@ -164,10 +168,10 @@ end
 ---@param program lunatile.Program
 ---@param narrows boolean? Whether bounds are pruned too, which takes longer.
 ---@return table<lunatile.Instruction, integer> uses How many times each value is used.
----@return boolean has_bounded_product
+---@return {bounds: boolean?, gaps: boolean?} left What some product still has.
 function M.run(program, narrows)
   local demands, writes = find_demands(program, narrows)
-  local uses, assumed, has_bounded_product = {}, {}, false
+  local uses, assumed, left = {}, {}, {}
   local function count(value) uses[value] = (uses[value] or 0) + 1 end
   local function sweep(owner)
     local body = {}
@@ -181,9 +185,15 @@ function M.run(program, narrows)
         elseif instruction.bounds and op ~= "load" then
           local kept = bounds.without(instruction.bounds, demand)
           instruction.bounds = (op ~= "product" or kept[1]) and kept or nil
-          has_bounded_product = has_bounded_product or op == "product" and kept[1] ~= nil
+          left.bounds = left.bounds or op == "product" and kept[1] ~= nil
         elseif instruction.body then
           sweep(instruction)
+        end
+        if op == "product" and instruction[3] then
+          instruction.gaps = tables.map({ 1, 2 }, function(i)
+            return not is_true(instruction[i + 2], demands, writes, assumed) and i
+          end)
+          left.gaps = true
         end
         programs.each_use(instruction, count)
         body[#body + 1] = instruction
@@ -192,7 +202,7 @@ function M.run(program, narrows)
     owner.body = body
   end
   sweep(program)
-  return uses, has_bounded_product
+  return uses, left
 end
 
 return M

@@ -67,6 +67,9 @@ local function epilogue(sum, options, name)
     local c = tiles.read(options.c, name .. ": c")
     c = elementwise.to(c, (elementwise.common_type({ c, sum }, name)))
     result = apply("add", result, scaled(c, options.beta))
+    if tiles.is(options.c) and options.c.is_product and shapes.same(c.shape, sum.shape) then
+      result.value.continues = true
+    end
   end
   result = options.bias ~= nil and apply("add", result, options.bias) or result
   if not shapes.same(result.shape, sum.shape) then
@@ -170,6 +173,7 @@ local function run(name, text, operands, given)
     result, type = widened(result, type, options)
   end
   result = deliver(epilogue(result, options, name), type, options, name)
+  result.is_product = not out
   if options.c and not out then
     result.if_unused = name .. ": the result is never used, and c is only read: to add to it, "
       .. "give it as `out` too"

@@ -15,17 +15,22 @@ local constant, convert, map, types = recorder.constant, recorder.convert, recor
 
 local M = {}
 
+---A leaf of size 1 and stride 1 is what widening leaves of a row, so it is the one to narrow.
 ---@param layout lunatile.SizedLayout
 ---@param old integer Bits.
 ---@param new integer
 ---@return lunatile.SizedLayout
 local function recast_layout(layout, old, new)
-  if old == new or not dynamic_layout.is(layout) then
+  local sizes, strides = layout:inner():leaves()
+  local unit
+  for i, stride in ipairs(new < old and layout:inner() == layout and strides or {}) do
+    unit = stride == 1 and sizes[i] == 1 and i or unit
+  end
+  if old == new or not (unit or dynamic_layout.is(layout)) then
     return old == new and layout or layout:recast(old, new)
   end
-  local sizes, strides = layout:leaves()
   for i, stride in ipairs(strides) do
-    local list = stride == 1 and sizes or strides
+    local list = (i == unit or not unit and stride == 1) and sizes or strides
     if list[i] * old % new ~= 0 or layout:inner() ~= layout then
       args.fail("recast: %s does not hold whole elements of %d bits at every launch", layout, new)
     end

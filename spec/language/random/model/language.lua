@@ -89,20 +89,21 @@ end
 function lt.copy(dst, src)
   local cells, seen = dst.cells, {}
   local is_update = not math.type(src) and (src.cells.arrays or {})[cells]
+  local is_product = not math.type(src) and src.cells.is_product
   each_written(dst, src, function(place, element, idle)
     seen[place] = not seen[place] or tiles.reject "an element is written twice"
-    if element ~= ABSENT then
-      cells[place] = element
+    if element ~= ABSENT then -- An update keeps the old value if its other data is idle.
+      cells[place] = idle and is_update and cells.fed and numbers.UNKNOWN or element
     elseif not cells.fed then
       tiles.reject "an absent value is stored"
     end
     if cells.fed and element ~= ABSENT then
       cells.idle[place] = idle and is_update and MAYBE_IDLE or idle
-      cells.fed[place] = not idle and (not is_update or src.cells.is_product) and SURELY
-        or is_update and (cells.fed[place] or PERHAPS) or nil
+      cells.fed[place] = not idle and is_product and SURELY
+        or is_update and cells.fed[place] or (is_update or not idle) and PERHAPS or nil
     elseif cells.fed and not (is_update and cells.fed[place]) then
       cells.idle[place], cells.fed[place] = IDLE, nil
-    elseif cells.fed and not (src.cells.is_product and cells.fed[place] == SURELY) then
+    elseif cells.fed and not (is_product and cells.fed[place] == SURELY) then
       cells.idle[place], cells.fed[place] = MAYBE_IDLE, PERHAPS
     end
   end)
@@ -113,8 +114,9 @@ local function atomic(combine)
   return function(dst, src)
     local cells = dst.cells
     each_written(dst, src, function(place, element, idle)
-      cells[place] = element ~= ABSENT and combine(cells, place, element, dst.element)
-        or cells[place]
+      if element ~= ABSENT and idle ~= IDLE then
+        cells[place] = combine(cells, place, idle and numbers.UNKNOWN or element, dst.element)
+      end
       if cells.fed then
         cells.idle[place], cells.fed[place] = (idle or element == ABSENT or cells.idle[place])
           and MAYBE_IDLE or nil, PERHAPS

@@ -1,9 +1,7 @@
 ---Lowers products. Each gets an engine and a layout for its sums, and has its operands staged,
 ---before any other layout is inferred.
-local builder = require "lunatile.kernel.ir.builder"
 local code = require "lunatile.kernel.gpu.code"
 local core = require "lunatile.core"
-local expansions = require "lunatile.kernel.ir.presence.products"
 local fma = require "lunatile.kernel.gpu.products.fma"
 local infer = require "lunatile.kernel.gpu.infer"
 local mma_sync = require "lunatile.kernel.gpu.products.mma_sync"
@@ -43,30 +41,6 @@ local STRENGTH = 3
 ---The fastest first. The last takes any product in any layout.
 ---@type lunatile.Engine[]
 local ENGINES = { wgmma, mma_sync, fma }
-
----With one row or column, no element of the larger operand is used twice, so staging gains nothing.
----@param it lunatile.Instruction
----@return boolean
-local function is_thin(it)
-  local rows = #it[1].shape - 1
-  return not it.by and (it[1].shape[rows] == 1 or it[2].shape[rows] == 1)
-end
-
----Rewrites each product of a matrix and a vector as a multiplication and a sum.
----@param program lunatile.Program
-function M.expand_thin(program)
-  local build = builder.new(program)
-  local function keep(it) build:keep(it) end
-  local function visit(it)
-    if it.op == "product" and is_thin(it) then
-      return expansions.expand(build, it, keep)
-    elseif it.body then
-      build:rewrite(it, visit)
-    end
-    keep(it)
-  end
-  build:rewrite(program, visit)
-end
 
 ---@param program lunatile.Program
 ---@return lunatile.Product[]

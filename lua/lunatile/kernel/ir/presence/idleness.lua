@@ -182,8 +182,8 @@ function Idleness:has_data(array)
     if write.op ~= "store" then
       return true
     end
-    local updates, spread = sources_of(self.facts, write)
-    if not updates or spread and not programs.is_broadcast(write.shape, spread) then
+    local _, spread = sources_of(self.facts, write)
+    if spread and not programs.is_broadcast(write.shape, spread) then
       return true
     end
   end
@@ -192,23 +192,24 @@ end
 
 ---@param store lunatile.Instruction Its bounds say where it writes, even if its value is absent,
 ---unless it is atomic.
+---@return lunatile.Bounds # Elsewhere it is an update with idle data, and must not be made.
 function Idleness:store(store)
   local array, facts = store.array, self.facts
   if not self.states[array] then
-    return
-  elseif store.fills then
-    self:write(array, store, "fill", facts:joins(store[1]))
-    return
+    return ALWAYS
   elseif store.atomic then -- Elements may meet, so all must write the same flags.
     self:write(array, store, "replace", ALWAYS)
-    return
+    return ALWAYS
   end
   local updates, spread, active = sources_of(facts, store)
+  local is_data = not store.fills and spread
+    and not (programs.is_broadcast(store.shape, spread) and self:has_data(array))
   if not updates then
-    self:write(array, store, "replace", facts:joins(store[1]))
-  elseif spread and not (programs.is_broadcast(store.shape, spread) and self:has_data(array)) then
+    self:write(array, store, is_data and "replace" or "fill", facts:joins(store[1]))
+  elseif is_data then
     self:write(array, store, "accumulate", bounds.both(facts.exists[store[1]], active))
   end
+  return updates and active or ALWAYS
 end
 
 ---@param array lunatile.Storage The registers that a product adds to.

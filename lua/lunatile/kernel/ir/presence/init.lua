@@ -72,7 +72,10 @@ function RULES.map(pass, map)
   for i = 1, map.selects and 1 or #map do
     exists, active = both(exists, known.exists[map[i]]), both(active, known.active[map[i]])
   end
-  if map.selects then
+  if map.continues then
+    exists, active = known.exists[map[2]], known.active[map[2]]
+    map[1] = pass.build:masked(bounds.without(known:joins(map[1]), known:joins(map[2])), map[1], 0)
+  elseif map.selects then
     exists = both(exists, of_chosen(pass.build, map, known.exists[map[2]], known.exists[map[3]]))
     active = both(active, of_chosen(pass.build, map, known.active[map[2]], known.active[map[3]]))
   end
@@ -144,15 +147,15 @@ end
 function RULES.store(pass, store)
   local facts, build = pass.facts, pass.build
   store.bounds = store.bounds or ALWAYS
-  local indexed = both(of_indices(facts.exists, store),
+  local indexed = both(both(of_indices(facts.exists, store), of_indices(facts.active, store)),
     store[2] and facts.exists[store[2]] or ALWAYS)
   restrict(build, store, indexed)
   local doubts = bounds.without(bounds.without(facts.exists[store[1]], store.bounds), indexed)
   if store.atomic then
-    restrict(build, store, doubts)
+    restrict(build, store, both(doubts, facts.active[store[1]]))
   end
   if store.array.space ~= "global" then
-    pass.idle:store(store)
+    doubts = both(doubts, pass.idle:store(store))
   elseif not store.atomic then
     doubts = facts:in_doubt(doubts)
     if doubts[1] then
@@ -172,8 +175,8 @@ function RULES.reduce(pass, reduce) reductions.reduce(pass.facts, reduce) end
 function RULES.scan(pass, scan) reductions.scan(pass.facts, scan) end
 
 function RULES.product(pass, product)
-  local joins = products.product(pass.facts, product, pass.visit)
-  if joins and product.array then
+  local joins = products.product(pass.facts, product)
+  if product.array then
     pass.idle:product(product.array, joins)
   end
 end
@@ -184,7 +187,7 @@ function RULES.declare(pass, declare)
 end
 
 function RULES.check(pass, check)
-  check[1] = pass.build:masked(pass.facts.exists[check[1]], check[1], true)
+  check[1] = pass.build:masked(pass.facts:joins(check[1]), check[1], true)
   pass.build:keep(check)
 end
 

@@ -3,7 +3,8 @@
 ---Where either operand has no element along k, both are made 0, since 0 times NaN is NaN. A row or
 ---column that is missing is only missing from the result. A product that adds to registers takes
 ---those bounds as its own `bounds`, until pruning has dropped the ones that nothing observes, and
----M.keep_old_values has turned the others into stores.
+---M.keep_old_values has turned the others into stores. Anything else that is missing is a gap: see
+---gaps.lua.
 local bounds = require "lunatile.kernel.ir.bounds"
 local builder = require "lunatile.kernel.ir.builder"
 local index = require "lunatile.kernel.ir.index"
@@ -14,83 +15,76 @@ local M = {}
 
 local ALWAYS, both = bounds.ALWAYS, bounds.both
 
----Multiplies and reduces, as a script might have.
----@param build lunatile.Builder
+---Bounds over a product's second operand that leave k free, over the result's coordinates.
+---@param list lunatile.Bounds
 ---@param product lunatile.Instruction
----@param visit fun(instruction: lunatile.Instruction)
-local function expand(build, product, visit)
-  local function add(fields)
-    visit(build:make(fields))
-    return fields
+---@return lunatile.Bounds
+local function as_columns(list, product)
+  if not list[1] then
+    return list
   end
-  local a, b, array = product[1], product[2], product.array
-  local type, shape, rank = (array or product).type, product.shape, #a.shape
-  local joint, summed = { table.unpack(shape) }, { table.unpack(shape) }
-  joint[rank + 1], summed[rank + 1] = a.shape[rank], 1
-  local terms = { op = "map", operation = "multiply", type = type, shape = joint }
-  for i, operand in ipairs { a, b } do
-    local at = index.coordinates(joint)
-    table.remove(at, rank + 1 - i)
-    terms[i] = add { op = "view", type = type, shape = joint, at = at,
-      add { operand, op = "map", operation = "convert", type = type, shape = operand.shape } }
-  end
-  local sum = add { op = "view", type = type, shape = shape, at = index.coordinates(summed),
-    add { add(terms), op = "reduce", operation = "add", type = type, shape = summed,
-      modes = { rank } } }
-  if not array then
-    product.op, product[1], product[2], product.at = "view", sum, nil, index.coordinates(shape)
-    visit(product)
-    return
-  end
-  local at = index.coordinates(shape)
-  local old = add { op = "load", type = type, shape = shape, array = array, at = at,
-    bounds = ALWAYS, outside = 0 }
-  add { op = "store", array = array, shape = shape, at = at, bounds = ALWAYS,
-    add { old, sum, op = "map", operation = "add", type = type, shape = shape } }
+  local at = index.coordinates(product.shape)
+  table.remove(at, #at - 1)
+  return bounds.at(list, at)
 end
 
-M.expand = expand
+---Where an element of the result has a term.
+---@param facts lunatile.Facts
+---@param product lunatile.Instruction
+---@param along lunatile.Bounds Those of either operand that leave its rows free.
+---@param mixed lunatile.Bounds[] For each operand, those that use both its rows and k.
+---@return lunatile.Bounds
+local function with_terms(facts, product, along, mixed)
+  local build, k = facts.build, { #product.shape - 1 }
+  if not mixed[2][1] then
+    return facts:for_some(both(along, mixed[1]), product[1].shape, k)
+  elseif not mixed[1][1] then
+    return as_columns(facts:for_some(both(along, mixed[2]), product[2].shape, k), product)
+  end
+  local counts = { op = "product", type = "i32", shape = product.shape }
+  for i = 1, 2 do
+    counts[i] = build:convert(build:holds(product[i].shape, both(along, mixed[i])), "i8")
+  end
+  return builder.mask(build:map("not_equal", "bool", build:add(counts), build:constant("i32", 0)))
+end
 
 ---@param facts lunatile.Facts
 ---@param product lunatile.Instruction
----@param visit fun(instruction: lunatile.Instruction) Takes what the product expands into.
----@return lunatile.Bounds? joins Where the product takes part, unless it was expanded.
-function M.product(facts, product, visit)
+---@return lunatile.Bounds joins Where the product takes part.
+function M.product(facts, product)
   local build, rank = facts.build, #product[1].shape
-  local shape = product.shape
   local OUTER, K = index.bit(rank - 2), index.bit(rank - 1)
   local function is_mixed(bound) return bounds.uses(bound) & (OUTER | K) == OUTER | K end
 
   -- Over an operand's coordinates, what limits k. Over the result's, what limits the other modes.
-  local k_exists, k_active, exists, active, own = ALWAYS, ALWAYS, ALWAYS, ALWAYS, {}
+  local k_exists, k_active, exists, active = ALWAYS, ALWAYS, ALWAYS, ALWAYS
+  local mixed_exists, mixed_joins, gaps, has_idle_terms = {}, {}, {}, false
   for i, operand in ipairs { product[1], product[2] } do
-    local mixed, unmixed = bounds.split(facts.active[operand], is_mixed)
     local other = bounds.split(facts.exists[product[3 - i]],
       function(bound) return bounds.uses(bound) & OUTER == 0 and not builder.is_mask(bound) end)
     local _, present = bounds.split(facts.exists[operand],
       function(bound) return builder.is_ensured(bound, other) end) -- It removes no more terms.
-    if bounds.split(present, is_mixed)[1]
-      or select(2, bounds.split(mixed, builder.is_mask))[1] then
-      expand(build, product, visit)
-      return nil
-    elseif mixed[1] then -- Idle elements that only the kernel knows: take their rows and columns.
-      unmixed = both(unmixed, both(facts:for_some(mixed, operand.shape, { rank - 2 }),
-        facts:for_some(mixed, operand.shape, { rank - 1 })))
-    end
+    local mixed_active, unmixed = bounds.split(facts.active[operand], is_mixed)
+    mixed_exists[i], present = bounds.split(present, is_mixed)
     local exists_along, exists_across = bounds.using(present, K)
     local active_along, active_across = bounds.using(unmixed, K)
-    own[i] = product.array and both(mixed, (bounds.split(both(exists_across, active_across),
-      builder.is_mask))) or mixed
-    if i == 2 and (exists_across[1] or active_across[1]) then
-      local at = index.coordinates(shape)
-      table.remove(at, rank - 1)
-      exists_across, active_across = bounds.at(exists_across, at), bounds.at(active_across, at)
+    mixed_joins[i] = both(mixed_exists[i], mixed_active)
+    gaps[i] = not product.array and mixed_joins[i] or both(mixed_joins[i],
+      (bounds.split(both(exists_across, active_across), builder.is_mask)))
+    if i == 2 then
+      exists_across = as_columns(exists_across, product)
+      active_across = as_columns(active_across, product)
     end
     k_exists, k_active = both(k_exists, exists_along), both(k_active, active_along)
     exists, active = both(exists, exists_across), both(active, active_across)
+    has_idle_terms = has_idle_terms or mixed_active[1] ~= nil or active_along[1] ~= nil
   end
 
-  local k_joins, k_shape = both(k_exists, k_active), product[1].shape
+  local k_joins = both(k_exists, k_active)
+  facts.exists[product] = both(exists, with_terms(facts, product, k_exists, mixed_exists))
+  facts.active[product] = not has_idle_terms and active
+    or both(active, with_terms(facts, product, k_joins, mixed_joins))
+
   local zeroed = k_joins
   if product.array then
     local plain = select(2, bounds.split(both(exists, active), builder.is_mask))
@@ -101,17 +95,17 @@ function M.product(facts, product, visit)
     end)
     zeroed, product.bounds = both(zeroed, whole), kept[1] and kept or nil
   end
-  product[1] = facts:zeroed(product[1], both(zeroed, own[1]))
-  product[2] = facts:zeroed(product[2], both(zeroed, own[2]))
+  local may_leak = (gaps[1][1] or gaps[2][1]) and (product.array or product).type:find "^[fc]"
+  for i = 1, 2 do
+    product[i] = facts:zeroed(product[i], both(zeroed, gaps[i]))
+    product[i + 2] = may_leak and build:holds(product[i].shape, gaps[i]) or nil
+  end
   if product.array or not active[1] then
     build:keep(product)
   else
-    build:rename(product, build:masked(active, build:add { product[1], product[2], op = "product",
-      type = product.type, shape = shape, by = product.by, tf32 = product.tf32 }, 0))
+    build:rename(product, build:masked(active, build:add { op = "product", type = product.type,
+      shape = product.shape, by = product.by, tf32 = product.tf32, table.unpack(product) }, 0))
   end
-  facts.exists[product] = both(exists, facts:for_some(k_exists, k_shape, { rank - 1 }))
-  facts.active[product] = not k_active[1] and active
-    or both(active, facts:for_some(k_joins, k_shape, { rank - 1 }))
   return facts:joins(product)
 end
 
@@ -160,9 +154,8 @@ function M.keep_old_values(program)
     end
     for _, group in ipairs(groups) do
       local old = group.old
-      build:add { op = "store", array = old.array, shape = old.shape, at = old.at, bounds = ALWAYS,
-        build:map("where", old.type, build:holds(old.shape, group.bounds),
-          build:load_whole(old.array), old) }
+      build:store_whole(old.array, build:map("where", old.type,
+        build:holds(old.shape, group.bounds), build:load_whole(old.array), old))
     end
   end
   build:rewrite(program, visit)
