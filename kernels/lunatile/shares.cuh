@@ -1,6 +1,7 @@
 // How the blocks of a cluster swap the partial results of a reduction, in lt.kernel's code. sm_90.
 #pragma once
 #include "lunatile/barrier.cuh"
+#include "lunatile/tiles.cuh"
 
 namespace lnt {
 
@@ -62,7 +63,7 @@ struct Shares {
 
   __device__ __forceinline__ T get(int rank, int place) const {
     T value;
-    memcpy(&value, slot(rank, place), sizeof value);
+    memcpy(&value, alone(slot(rank, place)), sizeof value);
     return value;
   }
 };

@@ -33,7 +33,8 @@ local function spread(team, shape, order, run, bits, enough, in_turns)
     local takes_turns = place == 1 or in_turns or span < 8 * LINE_BYTES
     rest = rest // length
     for threads = 1, left do
-      if left % threads == 0 and (threads < 2 * runs or threads == 1) then
+      if left % threads == 0 and (threads < 2 * runs or threads == 1)
+        and placements.suits_blocks(team, unit * threads) then
         local count = (runs + threads - 1) // threads * ((rest - 1) // (left // threads) + 1)
         local is_short = threads < math.min(runs, placements.LANES)
           and threads * width * span < 8 * LINE_BYTES

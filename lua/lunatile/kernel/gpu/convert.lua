@@ -38,8 +38,8 @@ local function by_shuffles(g, from, register, distance, to)
     local lines = {}
     for choice = index.low(varying), index.high(varying), step do
       local text = from(fixed + choice)
-      text = distance == 0 and text
-        or ("lnt::shuffle(%s, %s)"):format(text, code.index(g, g.team.thread + distance))
+      text = distance == 0 and text or ("lnt::shuffle(%s, %s)")
+        :format(text, code.index(g, g.team.thread % g.team.threads + distance))
       lines[#lines + 1] = #lines == 0 and ("%s = %s;"):format(to.text(), text)
         or ("lnt::take_if(%s, %s == %d, %s);")
           :format(to.text(), code.index(g, varying), choice, text)

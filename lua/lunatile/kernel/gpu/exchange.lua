@@ -30,10 +30,8 @@ function M.find(layout, mode, bits)
   local own = by_stride[1] and by_stride[1].register and by_stride[1]
   local run = own and own.size or 1
   local lane = by_stride[run]
-  local upper = lane and lane.thread and placements.LANES % (lane.thread * lane.size) == 0
-    and by_stride[run * lane.size]
+  local upper = lane and placements.is_of_lanes(layout.team, lane) and by_stride[run * lane.size]
   local count = upper and upper.register and bits >= 8 and run & run - 1 == 0
-    and layout.team.threads % placements.LANES == 0
     and math.min(vectors.WIDEST_BITS // (run * bits), lane.size, upper.size & -upper.size) or 1
   if not upper or count < 2 then
     return nil

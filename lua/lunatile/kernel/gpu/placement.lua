@@ -37,6 +37,7 @@ M.LANES = 32
 ---@class lunatile.Team
 ---@field threads integer In a block.
 ---@field size integer In all.
+---@field lanes integer Each group of so many threads is in one warp, since they divide a block.
 ---@field thread lunatile.Index
 ---@field defaults table<string, lunatile.Distribution> By shape, once they are worked out.
 
@@ -45,7 +46,23 @@ M.LANES = 32
 ---@return lunatile.Team
 function M.team(threads, cluster)
   return { threads = threads, size = threads * cluster, defaults = {},
+    lanes = math.min(threads & -threads, M.LANES),
     thread = index.variable("thread", threads * cluster) }
+end
+
+---Whether a digit of a thread's number may start or end at this unit: that is so if each group of
+---so many threads is within one block, or is whole blocks.
+---@param team lunatile.Team
+---@param unit integer
+---@return boolean
+function M.suits_blocks(team, unit) return team.threads % unit == 0 or unit % team.threads == 0 end
+
+---Whether threads that differ only in this digit are in one warp.
+---@param team lunatile.Team
+---@param digit lunatile.Digit
+---@return boolean
+function M.is_of_lanes(team, digit)
+  return digit.thread ~= nil and team.lanes % (digit.thread * digit.size) == 0
 end
 
 ---@param count integer
@@ -69,7 +86,8 @@ function M.at_register(x, register)
     function(atom) return atom.name == "r" and register or nil end) or x
 end
 
----Register digits are numbered in the order given. No digit straddles the edge of a warp or block.
+---Register digits are numbered in the order given. Thread digits are cut at the edge of a warp if
+---they can be, and always at that of a block.
 ---@param team lunatile.Team
 ---@param shape integer[]
 ---@param given lunatile.Digit[]
@@ -78,7 +96,9 @@ function M.new(team, shape, given)
   local digits, count, at, padded = {}, 1, {}, {}
   for _, digit in ipairs(given) do
     local size, stride, unit = digit.size, digit.stride, digit.thread
-    for _, edge in ipairs(unit and { M.LANES, team.threads } or {}) do
+    assert(not unit or M.suits_blocks(team, unit) and M.suits_blocks(team, unit * size),
+      "a digit of a thread's number straddles the edge of a block")
+    for _, edge in ipairs(unit and { team.lanes, team.threads } or {}) do
       local part = edge // unit
       if part > 1 and part < size and edge % unit == 0 and size % part == 0 then
         digits[#digits + 1] = { size = part, mode = digit.mode, stride = stride, thread = unit }
@@ -257,7 +277,7 @@ function M.holder(distribution, at)
     else
       local gap = wanted - distribution.team.thread // digit.thread % digit.size
       distance = distance + gap * digit.thread
-      within_warp = within_warp and (gap == 0 or M.LANES % (digit.thread * digit.size) == 0)
+      within_warp = within_warp and (gap == 0 or M.is_of_lanes(distribution.team, digit))
     end
   end
   return register, distance, within_warp

@@ -12,8 +12,6 @@ local tables = require "lunatile.support.tables"
 
 local M = { reduce = {} }
 
-local LANES = placements.LANES
-
 ---The statement that gives a register the reduction's identity.
 ---@param it lunatile.Instruction
 ---@param total string
@@ -103,7 +101,7 @@ local function levels_of(layout, shape)
   local levels = { masks = {}, warps = {}, blocks = {} }
   for _, digit in ipairs(layout.digits) do
     local unit = shape[digit.mode] == 1 and digit.thread
-    if unit and LANES % (unit * digit.size) == 0 then
+    if unit and placements.is_of_lanes(layout.team, digit) then
       local mask = unit
       while mask < unit * digit.size do
         table.insert(levels.masks, mask)

@@ -39,7 +39,7 @@ local function survey(g)
   local threads = g.program.threads
   local needs = { bytes = 0, shape = { 1 }, is_local = g.device.arch:find "^sm_8" ~= nil }
   programs.walk(g.program.body, function(it)
-    local own, unit = declared(it), needs.unit or LANES
+    local own, unit = declared(it), needs.unit or threads and 1 or LANES
     if own then
       needs.unit = unit * own // extent.gcd(unit, own)
       if needs.unit > MOST_THREADS or (threads or needs.unit) % needs.unit ~= 0 then

@@ -17,7 +17,7 @@ local trace = lazy "lunatile.kernel.trace"
 local M = {}
 
 local CACHED_PLANS = 128
-local MOST = { threads = 1024, cluster = 16 }
+local MOST = { threads = 1024, cluster = 8 }
 
 ---CUDA has its own `norm`, `exp` and many more, but nothing that starts like this.
 local CUDA_PREFIX = "lua_"

@@ -8,10 +8,14 @@ local feeds = require "lunatile.kernel.gpu.pipelines.feeds"
 local fetches = require "lunatile.kernel.gpu.pipelines.fetch"
 local index = require "lunatile.kernel.ir.index"
 local memory = require "lunatile.kernel.gpu.memory"
+local placements = require "lunatile.kernel.gpu.placement"
 local programs = require "lunatile.kernel.ir.program"
 local tables = require "lunatile.support.tables"
 
 local M = {}
+
+---A block of 1024 threads must have room for the producer's warp.
+local MOST_READERS = 1024 - placements.LANES
 
 ---The channels of one loop have as many stages as each other. See pipelines.shrink.
 ---@class lunatile.Depth
@@ -121,6 +125,10 @@ end
 ---@param candidate lunatile.TmaCandidate
 ---@return string? why_not Otherwise its instruction is now a transfer.
 local function take(g, candidate)
+  if g.team.threads % placements.LANES ~= 0 or g.team.threads > MOST_READERS then
+    return ("beside a producer, a block's threads must be whole warps and at most %d, not %d")
+      :format(MOST_READERS, g.team.threads)
+  end
   local it = candidate.it
   local array, window, why = it.array, boxes.window(source_of(it))
   if not window or not candidate.is_foreseen then

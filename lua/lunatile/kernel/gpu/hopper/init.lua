@@ -2,7 +2,6 @@
 local channels = require "lunatile.kernel.gpu.hopper.channels"
 local overlap = require "lunatile.kernel.gpu.hopper.overlap"
 local persistence = require "lunatile.kernel.gpu.hopper.persistence"
-local placements = require "lunatile.kernel.gpu.placement"
 local producer = require "lunatile.kernel.gpu.hopper.producer"
 local programs = require "lunatile.kernel.ir.program"
 local sends = require "lunatile.kernel.gpu.hopper.sends"
@@ -10,8 +9,6 @@ local tables = require "lunatile.support.tables"
 local waits = require "lunatile.kernel.gpu.hopper.waits"
 
 local M = {}
-
-local MOST_THREADS = 1024
 
 M.handlers = tables.merged(overlap.handlers, persistence.handlers, producer.handlers,
   sends.handlers, waits.handlers)
@@ -33,9 +30,7 @@ end
 ---@return (fun(): lunatile.Writer)? plan_producer If there is one. Call it last.
 function M.prepare(g, geometry)
   local program, has_stages, overlaps = g.program, survey(g.program)
-  local may_transfer = has_stages and g.instructions == "sm_90a"
-    and not geometry.cluster
-    and g.team.threads + placements.LANES <= MOST_THREADS
+  local may_transfer = has_stages and g.instructions == "sm_90a" and not geometry.cluster
   local opened = may_transfer and channels.open(g) or {}
   local slice, registers = opened[1] and producer.slice(program, {}, {}), nil
   if slice then

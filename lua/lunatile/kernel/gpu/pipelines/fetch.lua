@@ -77,7 +77,9 @@ end
 ---@param load lunatile.Instruction
 ---@return string?
 function M.hindrance(g, load)
-  if not M.is_unchanging(load.array) then
+  if g.team.size > g.team.threads then
+    return "the blocks of a cluster cannot share a ring"
+  elseif not M.is_unchanging(load.array) then
     return "the kernel writes the array that it reads"
   elseif not memory.fills_with_zeros(load) then
     return "cp.async can only put zeros for what is outside"

@@ -14,7 +14,7 @@ local M = {}
 function M.prepare(g)
   g.rings = {}
   programs.walk(g.program.body, function(it)
-    if it.op == "loop" and it.stages and g.team.size == g.team.threads and feeds.split(g, it) then
+    if it.op == "loop" and it.stages and feeds.split(g, it) then
       it.op, it.depth = "ring", math.max(math.min(assert(it.stages), index.high(it.count)), 1)
       g.rings[#g.rings + 1] = it
     end
