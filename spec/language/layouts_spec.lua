@@ -114,6 +114,43 @@ describe("a reduction", function()
   end)
 end)
 
+describe("threads and blocks that are no power of two", function()
+  local function run(dev, options, layout, body)
+    return (agree(lt.kernel(body, options), whole(dev, "f32", layout), dev:tensor("f32", layout)))
+  end
+  local function add_sums(x, out)
+    lt.copy(out, x + x:sum(0, { keep = true }) + x:sum(1, { keep = true }))
+  end
+  local function in_passes(x, out)
+    for k in lt.steps(2, { stages = 2 }) do
+      add_sums(x:local_tile({ 4, 96 }, { 0, k }), out:local_tile({ 4, 96 }, { 0, k }))
+    end
+  end
+
+  on_hopper("reduce, wherever a row or a warp would straddle two blocks", function(dev)
+    run(dev, { cluster = 3 }, lt.row_major { 4, 1024 }, add_sums)
+    run(dev, { threads = 96, cluster = 4 }, lt.row_major { 3, 512 }, add_sums)
+    run(dev, { threads = 48, cluster = 2 }, lt.col_major { 32, 24 }, add_sums)
+    run(dev, { threads = 8, cluster = 5 }, lt.row_major { 1, 515 }, add_sums)
+  end)
+
+  on_hopper("shuffle by a thread's lane in its own block", function(dev)
+    says(run(dev, { threads = 24, cluster = 2 }, lt.layout(48), function(x, out)
+      local held = lt.registers("f32", { 6, 8 }, { layout = lt.layout "((8,3),2):((6,1),3)" })
+      lt.copy(held, x:reshape { 6, 8 })
+      lt.copy(out:reshape { 6, 8 }, held + held:slice(lt.all, lt.span(nil, nil, -1)))
+    end), "shuffles")
+  end)
+
+  on_hopper("say why a pipeline has no producer, or no ring", function(dev)
+    local layout = lt.row_major { 4, 192 }
+    says(run(dev, { threads = 48 }, layout, in_passes), "cp.async",
+      "x is not loaded by TMA: beside a producer, a block's threads must be whole warps")
+    says(run(dev, { threads = 48, cluster = 3 }, layout, in_passes),
+      "x is not loaded ahead: the blocks of a cluster")
+  end)
+end)
+
 describe("rows of an odd width", function()
   local scale = lt.kernel(function(x, weight, out)
     local tile = { 1, x:shape()[2] }

@@ -131,11 +131,20 @@ local function declare_grid(d, sizes)
   end
 end
 
+---Gives the block at least so many threads. An odd kernel has any number, up to twice as many.
+local function enlist(d, fewest)
+  d.threads = math.max(d.threads, fewest)
+  if d.is_odd then
+    local unit = d:pick "1 2 4 8 16 16 32 32 32"
+    d.threads, d.has_threads = d:integer(d.threads, 2 * d.threads) // unit * unit, true
+  end
+end
+
 local THEMES = {}
 
 function THEMES.tiles(d)
   d.most = d:pick(d:chance(0.05) and "4096 8192" or "64 256 256 512 1024 1024 2048")
-  d.threads = math.max(d.threads, d.most // 32)
+  enlist(d, d.most // 32)
   local sizes = {}
   for mode = 1, d:pick "0 1 1 2 2 3" do
     sizes[mode] = d:length(d.most // 4)
@@ -148,7 +157,7 @@ function THEMES.long_rows(d)
   local type, rows = d:pick "f32 f32 bf16 f16 f64 i32 c64 u8", d:pick "1 1 2 3 4"
   local length = d:integer(1024, 2300) * 8 // core.types[type].bits
   d.most, d.is_long, d.is_tidy, d.types = rows * length, true, false, type
-  d.threads = math.max(d.threads, d.most > 2048 and 128 or 32)
+  enlist(d, d.most > 2048 and 128 or 32)
   declare_grid(d, { rows, d:chance(0.3) and length or nil })
   d:offer(tensors.input(d, { d.axes[1], d.axes[2] or d:tiled(length, 1, "0") }, type))
   d.statements = d:chance(0.6) and SIMPLE or USUAL
@@ -157,10 +166,12 @@ end
 
 ---A tile that is spread over a cluster, as one must be if the block has few threads.
 function THEMES.cluster(d)
-  d.arch, d.is_spread, d.declares = "sm_90a", true, false
+  d.arch, d.is_spread, d.is_odd = "sm_90a", true, d:chance(0.5)
   d.statements = SIMPLE .. "keep in_place view view view concat write store atomic"
-  d.cluster, d.has_threads, d.threads = d:pick { 2, 4, 8, false }, true, d:pick "32 32 64"
-  local rows = d.cluster and d:pick "1 1 2 3 8" or 1
+  d.cluster = d:chance(0.8) and d:integer(2, 8)
+  d.has_threads, d.threads, d.declares = true, d:pick "32 32 64", d.cluster and d.declares
+  enlist(d, 0)
+  local rows = d.cluster and d:pick "1 1 2 3 4 5 8 12" or d.threads // 64 + 1
   local length = d.cluster and d:integer(40, 2000) // rows or d:integer(4100, 4500)
   length = d.is_round and length & ~7 | 8 or length
   d.most = rows * length
@@ -171,7 +182,8 @@ end
 
 ---A loop that adds products to a tile of m by n, with other statements before, within and after.
 local function accumulate(d, m, n)
-  d.most, d.threads = math.max(m * n, 4096), math.max(d.threads, m * n > 2048 and 128 or 64)
+  d.most = math.max(m * n, 4096)
+  enlist(d, m * n > 2048 and 128 or 64)
   declare_grid(d, { m, d:chance(0.5) and m * n <= 4096 and n or nil })
   local sums = d:offer(memory.array(d, { d.axes[1], d.axes[2] or d:tiled(n, 1, "0") },
     products.SUMS[d.factor_type], "registers"))
@@ -210,7 +222,7 @@ function THEMES.gemm(d)
   if d.factor_type == "c64" then -- The model is slow at these.
     m, n = m // 4, n // 4 + 1
   elseif d.factor_type:find "f16" and d:chance(0.05) then
-    m, n, d.has_threads, d.declares = 128, 128, false, false
+    m, n, d.has_threads, d.declares, d.is_odd = 128, 128, false, false, false
   end
   accumulate(d, m, n)
 end
@@ -221,7 +233,7 @@ function THEMES.wgmma(d)
   d.factor_type, d.threads = d:pick "bf16 bf16 bf16 f16 f16 i8 e4m3", d:pick "128 128 256"
   d.is_plain = d:chance(0.6) -- Its operands are loaded as they lie, so that passes can overlap.
   if d:chance(0.03) then
-    d.has_threads, d.declares = false, false
+    d.has_threads, d.declares, d.is_odd = false, false, false
     return accumulate(d, 128, 192)
   end
   accumulate(d, d:pick "64 64 64 48 96 128", d:pick "8 16 16 16 24 32 32 64")
@@ -231,14 +243,14 @@ end
 ---@return spec.Case
 function M.case(seed)
   local d = drafts.new(seed * 0x2545f4914f6cdd1d)
-  local theme = d:pick(("tiles "):rep(13) .. "gemm gemm wgmma wgmma long_rows long_rows cluster")
+  local theme = d:pick(("tiles "):rep(12) .. ("gemm wgmma long_rows cluster "):rep(2))
   d.arch, d.statements = d:pick "sm_90a sm_90a sm_80", USUAL
   d.types = d:pick(tensors.TYPES) .. " " .. d:pick(tensors.TYPES)
   d.factor_type = d:pick(products.TYPES)
   d.is_round, d.is_tidy, d.overhang = d:chance(0.5), d:chance(0.25), d:pick "0 0.3 0.7"
   d.is_inexact, d.has_specials, d.is_careless = d:chance(0.25), d:chance(0.06), d:chance(0.08)
   d.declares, d.threads = d:chance(0.25), d:pick "32 64 64 96 128 128 256"
-  d.has_threads = d.declares or d:chance(0.25)
+  d.has_threads, d.is_odd = d.declares or d:chance(0.15), d:chance(0.2)
   THEMES[theme](d)
   finish(d, 1)
   return { seed = seed, theme = theme, arch = d.arch, lines = d.lines, arguments = d.arguments,

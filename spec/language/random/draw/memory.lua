@@ -10,14 +10,14 @@ local list, plain = drafts.list, drafts.plain
 
 local M = {}
 
----Shares out the block's threads, as a power of two along each mode.
+---Shares out the block's threads among the modes, a factor at a time.
 ---@return integer[]? threads Nil if that would leave each too many elements.
 local function threads_of(d, axes)
-  local threads, left = tables.map(axes, function() return 1 end), d.threads & -d.threads
-  for _ = 1, axes[1] and 12 or 0 do
-    local mode = d:integer(1, #axes)
-    if left > 1 and axes[mode].size % (2 * threads[mode]) == 0 then
-      threads[mode], left = 2 * threads[mode], left // 2
+  local threads, left = tables.map(axes, function() return 1 end), d.threads
+  for _ = 1, axes[1] and 18 or 0 do
+    local mode, factor = d:integer(1, #axes), d:pick "2 2 2 2 3 5"
+    if left % factor == 0 and axes[mode].size % (factor * threads[mode]) == 0 then
+      threads[mode], left = factor * threads[mode], left // factor
     end
   end
   return axes[1] and drafts.size(axes) <= 32 * drafts.size(tables.map(threads, plain)) and threads

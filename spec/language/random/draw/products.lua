@@ -91,9 +91,9 @@ function M.multiply(d, a, left, axes, output, into)
       .. other.name
   end
   options[#options + 1] = a.type == "f32" and d:chance(0.5) and 'compute = "tf32"' or nil
-  if d.declares and ATOMS[a.type] and output == "mn" and #left == 2
+  if d.declares and ATOMS[a.type] and output == "mn" and #left == 2 and d.threads % 32 == 0
     and not (into and (into.is_declared or into.has_product)) and d:chance(0.5) then
-    local is_wgmma = d.is_for_wgmma and a.type == "bf16" and d:chance(0.7)
+    local is_wgmma = d.is_for_wgmma and a.type == "bf16" and d.threads % 128 == 0 and d:chance(0.7)
     local atom = is_wgmma and ("SM90_64x%dx16_F32BF16BF16_%s<K,K>"):format(d:pick "8 16",
       d:pick "RS SS") or ATOMS[a.type]
     local count = d.threads // (is_wgmma and 128 or 32)
