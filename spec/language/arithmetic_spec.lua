@@ -155,6 +155,7 @@ describe("reductions", function()
     gives(1 << 32, "i64", function(a) return a:sum() end,
       tensor("i32", nested({ 4 }, function() return 1 << 30 end)))
     gives(400, "u64", function(a) return a:sum() end, tensor("u8", { 200, 200 }))
+    gives({ 45, 45 }, "i64", function(a) return a + a:sum() end, tensor("u4", { 15, 15 }))
     gives(1.5, "f32", function(a) return a:mean() end, tensor("i8", { 1, 2 }))
     gives(3, "i64", function(a) return a:greater(7):sum() end, x)
     gives({ true, false }, "bool", function(a) return a:greater(8):max(1) end, x)

@@ -44,6 +44,15 @@ describe("Lua's traps", function()
     refuses("for _ in lt.steps(0, 8, 2) do end", "multiply the step")
     refuses("lt.registers('f32', lt.layout {32, 2})", "{layout = ...}")
     refuses("x:local_tile({4, 4}, {i, 0})", "after a nil")
+    refuses("lt.matmul(x, x, lt.registers('f32', {8, 8}))", "{c = sum, out = sum}")
+    for _, call in ipairs { "min(n, 2)", "min(2, n)", "min(x, y)", "min(x, 0.5)", "min(x, 2)" } do
+      refuses("lt." .. call, "lt.minimum(x, y)")
+    end
+    refuses("n:max(0)", "lt.maximum(x, y)")
+    for _, call in ipairs { "idx2crd(n, {2, 3})", "row_major {2, 3}(n)", "row_major {2, 3}(1, n)",
+      "size(x)", "layout {n, 2}" } do
+      refuses("lt." .. call, "cannot hold a traced value", "x:shape()", "`%`")
+    end
   end)
 
   it("Lua does not test a traced bool, even one that is also used properly", function()
@@ -58,6 +67,20 @@ describe("Lua's traps", function()
     support.refuses(function()
       run(function(flag) return flag and nil end, zeros("bool", { 1 }))
     end, "always true")
+  end)
+
+  it("nor is Lua the only user of a scalar, which it would take for true even if 0", function()
+    for _, test in ipairs { "if ids:slice(0) then y:copy(1) end", "if not (n % 2) then end",
+      "local flag = x:slice(0, 0) --!\ny:copy(flag and 1 or 2)" } do
+      refuses(test, "always true, even 0", "not_equal(0)")
+    end
+    assert.equal(6, (evaluate(function(x)
+      local total = nil
+      for i = 0, 2 do
+        total = total and total + x:slice(i) or x:slice(i)
+      end
+      return total or 0
+    end, tensor("i32", { 1, 2, 3 }))))
   end)
 
   it("but Lua may ask whether there is a mask, and choose one", function()

@@ -40,7 +40,27 @@ describe("slice", function()
     end, x, tensor("i32", { 2 }))
     shows({ -1, -1 }, function(a, n) return a:slice(n, span(0, 2), { outside = -1 }) end, x,
       1 << 40)
-    refuses("lt.copy(y, x:slice(lt.span(0, n)))", "stop - first must be constant")
+    shows({ 12, 13 }, function(a, i)
+      return a:slice(1, span(i:slice(0), i:slice(0) + 2), { outside = -1 })
+    end, x, tensor("i32", { 2 }))
+    refuses("lt.copy(y, x:slice(lt.span(0, n)))", "stop - first must be constant", "in a local")
+    refuses("x:slice(lt.span(ids:slice(0), ids:slice(1) + 2))", "must be constant")
+    refuses("local stop = ids:slice(0) + 2\nids:copy(1)\nx:slice(lt.span(ids:slice(0), stop))",
+      "must be constant")
+  end)
+
+  it("pads a span with `outside`, and still counts negative numbers from the end", function()
+    local function padded(expected, entry)
+      shows(expected, function(a) return a:slice(1, entry, { outside = -1 }) end, x)
+    end
+    padded({ 13, 14, -1, -1 }, span(3, 7))
+    padded({ -1, 14, 12 }, span(6, 0, -2))
+    padded({ -1, -1, 10 }, span(-7, -4))
+    padded({ 14, -1 }, span(-1, 6))
+    padded({ 14, 12, 10 }, span(nil, nil, -2))
+    padded(14, -1)
+    refuses("x:slice(lt.span(0, math.maxinteger), {outside = 0})", "span: each end")
+    refuses("x:local_tile({4, 4}, {0, 0}, y)", "the options must be a table", "Tile")
   end)
 
   it("raises when the kernel runs, if a traced index is out of range and is used", function()
@@ -79,6 +99,7 @@ describe("the views of a layout", function()
       agrees({ 4, 6, 2 }, function(x) return x:local_tile({ 2, 3 }, coordinate) end)
     end
     agrees({ 4, 6 }, function(x) return x:local_tile({ 2, all }, { 1, all }) end)
+    refuses("x:local_tile({3, lt.all}, {0, 0})", "tiles of one element", "its size, 8")
     agrees({ 4, 6 }, function(x) return x:zipped_divide(8) end)
   end)
 

@@ -4,6 +4,7 @@
 #include "bind/algebra.h"
 
 #include <stdio.h>
+#include <string.h>
 
 /* Their addresses are the registry's keys for the placeholder and two metatables. */
 static const char placeholder = '_', tuple_class = '(', tiler_class = '<';
@@ -50,6 +51,15 @@ int lnt_lua_arg_int(lua_State *L, int index) {
   return (int)value;
 }
 
+/* Whether the table at index is what a kernel's function has for a tile. */
+static bool is_traced(lua_State *L, int index) {
+  const int top = lua_gettop(L);
+  const bool matches = luaL_getmetafield(L, index, "__name") == LUA_TSTRING &&
+                       strcmp(lua_tostring(L, -1), "lunatile.Tile") == 0;
+  lua_settop(L, top);
+  return matches;
+}
+
 /* The length of the table at index, which must be a list that a draft has room to start. */
 static int list_length(lua_State *L, int argument, int index, int leaves, int depth) {
   const char *name = lnt_lua_this_op(L)->name;
@@ -57,6 +67,11 @@ static int list_length(lua_State *L, int argument, int index, int leaves, int de
     lnt_lua_raise(L, "%s: argument %d is cyclic, or passes the depth limit of %d", name, argument,
                   LNT_MAX_DEPTH);
   luaL_checkstack(L, 4, name);
+  if (is_traced(L, index))
+    lnt_lua_raise(L,
+                  "%s: the layout algebra runs while tracing, so argument %d cannot hold a traced "
+                  "value: x:shape() gives a tile's sizes, and `//` and `%%` split a traced index",
+                  name, argument);
   const lua_Unsigned length = lua_rawlen(L, index);
   if (length + (lua_Unsigned)leaves > LNT_MAX_LEAVES)
     lnt_lua_raise(L, "%s: argument %d is cyclic, or passes the limit of %d leaves", name, argument,

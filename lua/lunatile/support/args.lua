@@ -197,7 +197,8 @@ function M.options(what, keys)
     if options == nil then
       return {}
     end
-    M.expect(type(options) == "table", options, what .. ": the options", "a table")
+    M.expect(type(options) == "table" and M.class(options) ~= "Tile", options,
+      what .. ": the options", "a table")
     for key in pairs(options) do
       if not known[key] then
         M.fail("%s: unknown key %s (known: %s)", what, core.describe(key),

@@ -106,6 +106,14 @@ function M.unwrap(...)
   return table.unpack(values, 1, count)
 end
 
+---Has the trace fail at the line that made a tile, unless something uses it.
+---@param tile lunatile.Tile One that has a handle.
+---@param complaint string
+function M.await(tile, complaint)
+  table.insert(tile.scope.trace.awaited,
+    { file = tile.file, line = tile.line, tile = tile, complaint = complaint })
+end
+
 ---Lua takes any tile for true, so a comparison that nothing uses was probably given to an `if`.
 local UNUSED = "this comparison is never used: to Lua's `if`, `while`, `and`, `or` and `not` a "
   .. "traced value is always true, so use lt.when, lt.where, `&`, `|` or `~`"
@@ -118,11 +126,10 @@ local function wrap(value)
   elseif not value.handle then
     local trace = recorder.trace
     value.handle = setmetatable({ [TILE] = value }, HANDLE)
-    value.scope = trace.scope
+    value.scope, value.file, value.line = trace.scope, trace.file, trace.line
     local complaint = value.if_unused or value.type == "bool" and not value.array and UNUSED
     if complaint then
-      table.insert(trace.awaited, { file = trace.file, line = trace.line, tile = value,
-        complaint = complaint })
+      M.await(value, complaint)
     end
   end
   return value.handle

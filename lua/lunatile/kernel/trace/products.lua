@@ -203,6 +203,9 @@ end
 ---@return lunatile.Tile
 function M.matmul(a, b, options)
   a, b = tiles.read(a, "matmul"), tiles.read(b, "matmul")
+  if tiles.is(options) then
+    args.fail "matmul takes two tiles: to add to a third, give it as {c = sum, out = sum}"
+  end
   if not a.shape[1] or a.shape[#a.shape] ~= b.shape[math.max(#b.shape - 1, 1)] then
     args.fail("matmul: the shapes %s and %s have no summed mode in common", shapes.text(a.shape),
       shapes.text(b.shape))

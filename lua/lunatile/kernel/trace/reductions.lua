@@ -24,7 +24,7 @@ local OPERATIONS = { sum = "add", mean = "mean", max = "maximum", min = "minimum
 local function types_of(name, type)
   local kind = types[type].kind
   if (name == "sum" or name == "cumsum") and (kind == "integer" or kind == "bool") then
-    local seen = type:find "^u" and "u64" or "i64"
+    local seen = core.compute_type(type):find "^u" and "u64" or "i64"
     return types[type].bits <= 8 and "i32" or seen, seen
   elseif name == "mean" and (kind == "integer" or kind == "bool") then
     return "f32", "f32"
@@ -91,6 +91,11 @@ for name, operation in pairs(OPERATIONS) do
       modes, options = nil, modes
     end
     local keep, rank = options ~= nil and check_options(options).keep, #tile.shape
+    if (name == "max" or name == "min") and modes ~= nil and not shapes.is_plain(modes)
+      and not check.is_within(math.tointeger(modes), -rank, rank - 1) then
+      args.fail("%s reduces over a mode, and %s is no mode of the shape %s: lt.%s(x, y) compares "
+        .. "two values", name, core.describe(modes), shapes.text(tile.shape), operation)
+    end
     local is_flat = name:find "^arg" and modes == nil and rank ~= 1
     if is_flat then
       tile = reshapes.reshape(tile, -1)

@@ -97,6 +97,14 @@ function M.apply(operation, a, b, type, shape)
     and tiles.new { type = type, shape = shape, index = result } or nil
 end
 
+---@param tile lunatile.Tile A scalar.
+---@return string|lunatile.Tile key The same for views of one element of an unwritten argument.
+local function identity(tile)
+  local param = tile.at and not tile.guards and tile.array and tile.array.param
+  return param and param.access == "read"
+    and ("%d %s"):format(tile.array.id, index.keys(tile.at)) or tile
+end
+
 local LINEAR = { add = true, subtract = true, multiply = true }
 
 ---b - a, if that is a constant wherever nothing wraps.
@@ -108,15 +116,15 @@ function M.distance(a, b)
   ---@param tile lunatile.Tile
   ---@return lunatile.Index
   local function exact(tile)
-    local made = tile.made_by
-    known[tile] = known[tile] or index_of(tile, {})
+    local made, key = tile.made_by, identity(tile)
+    known[key] = known[key] or index_of(tile, {})
       or made and LINEAR[made.operation]
       and ARITHMETIC[made.operation](exact(made[1]), exact(made[2]))
-    if not known[tile] or magnitude(known[tile]) >= LIMIT then
+    if not known[key] or magnitude(known[key]) >= LIMIT then
       count = count + 1
-      known[tile] = index.variable("unknown" .. count, 2)
+      known[key] = index.variable("unknown" .. count, 2)
     end
-    return known[tile]
+    return known[key]
   end
   local gap = exact(b) - exact(a)
   return type(gap) == "number" and gap or nil

@@ -33,6 +33,9 @@ local COUNT = "Lua's numeric `for` cannot count to a traced value or an extent: 
 local TEST = "to Lua's `if`, `while`, `and`, `or` and `not` a traced bool is always true, and its "
   .. "value is never used: use lt.when, lt.where, `&`, `|` or `~`, or `x ~= nil` to ask whether "
   .. "there is one"
+local FLAG = "only Lua tests this value, and to its `if`, `while`, `and`, `or` and `not` a traced "
+  .. "value is always true, even 0: use lt.when(x:not_equal(0), ...) or lt.where, or `x ~= nil` to "
+  .. "ask whether there is one"
 
 ---@param tile lunatile.Tile
 ---@param use string
@@ -43,6 +46,9 @@ local function tile_objection(tile, use, other)
     return (type(other) == "number" or is_traced(other)
       or type(other) == "boolean" and tile.type == "bool") and M.REFUSED.__eq .. ADVICE
   elseif use == "test" then
+    if tile.type ~= "bool" and shapes.size(tile.shape) == 1 then
+      handles.await(tile, FLAG) -- `offset or 0` is sound, and then something uses the offset.
+    end
     local is_whole_argument = tile.array and tile.array.param and not tile.at
     return tile.type == "bool" and not (is_whole_argument and shapes.size(tile.shape) ~= 1) and TEST
   end

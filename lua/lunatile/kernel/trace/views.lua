@@ -11,7 +11,7 @@ local spans = require "lunatile.kernel.trace.span"
 local symbolic = require "lunatile.kernel.trace.symbolic"
 local tiles = require "lunatile.kernel.trace.tile"
 
-local ALL, MOST_STEP = core.algebra.all, 1 << 31
+local ALL, MOST_STEP, MOST_END = core.algebra.all, 1 << 31, 1 << 48
 
 local M = {}
 
@@ -33,13 +33,17 @@ local function with_a_mode(tile) return tile.shape[1] and tile or tiles.view(til
 ---@param given any
 ---@param default lunatile.Size
 ---@param size lunatile.Size
----@param least integer The lowest that it may be: 0, or -1 when going down.
+---@param least integer? What it is clipped to: 0, or -1 when going down. With none it is not.
 ---@return lunatile.Size
-local function clipped(given, default, size, least)
+local function end_of(given, default, size, least)
   if given == nil then
     return default
   end
   local place = extent.is(given) and given or args.integer(given, "span: each end")
+  if not least then
+    place = extent.is(place) and place or args.integer(place, "span: each end", -MOST_END, MOST_END)
+    return math.type(place) and place < 0 and place + size or place
+  end
   place = math.type(place) and place < 0 and math.max(place, -1 - extent.high(size)) + size or place
   place = math.type(place) and math.min(place, extent.high(size)) or place
   return extent.minimum(extent.maximum(place, least), size + least)
@@ -47,11 +51,12 @@ end
 
 ---@param span lunatile.Span
 ---@param size lunatile.Size
+---@param is_padded boolean Whether the script has said what lies outside.
 ---@return lunatile.Index first
 ---@return lunatile.Size count
 ---@return integer step
----@return boolean is_traced
-local function read_span(span, size)
+---@return boolean may_overhang
+local function read_span(span, size, is_padded)
   local step = args.integer(args.default(span.step, 1), "span: the step", -MOST_STEP, MOST_STEP)
   args.expect(step ~= 0, step, "span: the step", "other than 0")
   local first, length
@@ -61,17 +66,18 @@ local function read_span(span, size)
     length = symbolic.distance(from, indices.read(span.stop, "span: the stop"))
     if not length then
       args.fail("span: a tile's size is fixed, so with a traced end, stop - first must be "
-        .. "constant: take a fixed span, and mask it with lt.where, or lt.scatter to store")
+        .. "constant: keep `first` in a local and write first + n, or take a fixed span, and mask "
+        .. "it with lt.where, or lt.scatter to store")
     end
     first = indices.scalar(from, "span: the first index", size)
   else
-    local least = step > 0 and 0 or -1
-    local from = clipped(span.first, step > 0 and 0 or size - 1, size, least)
+    local least = not is_padded and (step > 0 and 0 or -1) or nil
+    local from = end_of(span.first, step > 0 and 0 or size - 1, size, least)
     first = index.size(from)
-    length = clipped(span.stop, step > 0 and size or -1, size, least) - from
+    length = end_of(span.stop, step > 0 and size or -1, size, least) - from
   end
   local count = extent.ceil_div(extent.maximum(step > 0 and length or -length, 0), math.abs(step))
-  return first, count, step, is_traced
+  return first, count, step, is_traced or is_padded
 end
 
 local check_slice = args.options("slice", { "outside" })
@@ -94,9 +100,9 @@ function M.slice(tile, ...)
     if i > entries.n or entry == ALL then
       at[i] = new_mode(shape, size)
     elseif spans.is(entry) then
-      local first, count, step, is_traced = read_span(entry, size)
+      local first, count, step, may_overhang = read_span(entry, size, edges.is_allowed)
       at[i] = first + new_mode(shape, count) * step
-      if is_traced then
+      if may_overhang then
         indices.bound(edges, at[i], size)
       end
     else
@@ -143,11 +149,16 @@ function M.local_tile(tile, tiler, coordinate, options)
     tile = reshapes.merged(tile)
   end
   local rank, sizes = #tile.shape, {}
+  coordinate = per_mode(coordinate, rank, "local_tile: the coordinate")
   for i, size in ipairs(per_mode(tiler, rank, "local_tile: the tile")) do
+    if size == ALL and args.default(coordinate[i], ALL) ~= ALL then
+      args.fail("local_tile: lt.all in the tile means tiles of one element, so this would take "
+        .. "just one along mode %d: write 1 for that, or its size, %s, for the whole mode", i - 1,
+        tile.shape[i])
+    end
     sizes[i] = size == ALL and 1 or size
   end
   sizes = shapes.read(sizes, "local_tile: the tile", 1)
-  coordinate = per_mode(coordinate, rank, "local_tile: the coordinate")
   local offsets = per_mode(options.offset, rank, "local_tile: offset")
   local halos = per_mode(options.halo, #sizes, "local_tile: halo")
 

@@ -117,7 +117,7 @@ end
 ---@return string seen
 function M.reduction_types(name, type)
   if numbers.is_whole(type) and not name:find "m[ai][xn]" then
-    type = name == "mean" and "f32" or type:find "^u" and "u64" or "i64"
+    type = name == "mean" and "f32" or core.compute_type(type):find "^u" and "u64" or "i64"
   end
   return core.compute_type(type), name:find "^arg" and "i32" or type
 end
