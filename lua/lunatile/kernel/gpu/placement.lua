@@ -55,7 +55,9 @@ end
 ---@param team lunatile.Team
 ---@param unit integer
 ---@return boolean
-function M.suits_blocks(team, unit) return team.threads % unit == 0 or unit % team.threads == 0 end
+function M.suits_blocks(team, unit)
+  return team.size == team.threads or team.threads % unit == 0 or unit % team.threads == 0
+end
 
 ---Whether threads that differ only in this digit are in one warp.
 ---@param team lunatile.Team
