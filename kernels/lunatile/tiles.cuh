@@ -47,9 +47,10 @@ template <int USE, class Half>
 LNT_VALUE f32 widen(const Half *elements, int i) {
   unsigned pair, upper;
   memcpy(&pair, elements + i / 2 * 2, sizeof pair);
-  asm("prmt.b32 %0, %1, %2, %3;"
+  constexpr int ZEROS = 0x44 + USE % 4 + USE / 4 % 4 * 0x10; // Any two bytes of operand b.
+  asm("prmt.b32 %0, %1, 0, %2;"
       : "=r"(upper)
-      : "r"(pair), "n"(USE << 8), "r"(i % 2 == 0 ? 0x1044 : 0x3244));
+      : "r"(pair), "r"((i % 2 == 0 ? 0x1000 : 0x3200) + ZEROS));
   return is_same<Half, bf16> ? __uint_as_float(upper) : convert<f32>(f16{u16(upper >> 16)});
 }
 
@@ -109,11 +110,11 @@ LNT_VALUE void store_part(T *to, const Vector<T, COUNT> &vector, int first, int 
   }
 }
 
-// The same for 16 bytes at any element's address. They are cut from the two aligned vectors around
-// them, of which each is read only if it holds an element that exists.
+// The same for 16 bytes that start `shift` bytes into an aligned vector. They are cut from that and
+// the next, of which each is read only if it holds an element that exists.
 template <int COUNT, class T>
-LNT_VALUE void load_shifted(T *to, const T *from, bool inside, int first, int stop, T outside) {
-  const unsigned shift = reinterpret_cast<u64>(from) % 16;
+LNT_VALUE void load_shifted(T *to, const T *from, unsigned shift, bool inside, int first, int stop,
+                            T outside) {
   const int in_lower = COUNT - shift / sizeof(T);
   const auto *aligned = reinterpret_cast<const u32 *>(reinterpret_cast<const u8 *>(from) - shift);
   inside &= greater(first, 0) < lesser(stop, COUNT);

@@ -77,7 +77,10 @@ function M.map.element(g, it, form)
     local narrow = g:need(it[1], form)
     return function(r)
       local name, place = narrow(r):match "^([%w_]+)%[(.*)%]$"
-      return g.lengths[name] % 2 == 0 and ("lnt::widen<%d>(%s, %s)"):format(#g.entries, name, place)
+      if it.last_entry ~= #g.entries then
+        it.last_entry, it.use = #g.entries, (it.use or -1) + 1
+      end
+      return g.lengths[name] % 2 == 0 and ("lnt::widen<%d>(%s, %s)"):format(it.use, name, place)
         or ("lnt::convert<lnt::f32>(%s)"):format(narrow(r))
     end
   end

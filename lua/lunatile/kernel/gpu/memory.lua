@@ -173,10 +173,16 @@ local function edges(g, found)
   for _, edge in ipairs(found.stops) do
     stop = index.minimum(stop, edge)
   end
-  return table.concat(tables.map({ first, stop }, function(edge)
-    return code.index(g, code.is_wide(edge) and index.minimum(index.maximum(edge, 0), found.width)
-      or edge)
-  end), ", ")
+  ---@param edge lunatile.Index
+  ---@param clamp string It changes nothing, but tells the compiler which elements need no test.
+  ---@param limit integer
+  local function text(edge, clamp, limit)
+    local own = code.index(g,
+      code.is_wide(edge) and index.minimum(index.maximum(edge, 0), found.width) or edge)
+    return type(edge) == "table" and limit > 0 and limit < found.width
+      and ("lnt::%s(%s, %d)"):format(clamp, own, limit) or own
+  end
+  return text(first, "lesser", index.high(first)) .. ", " .. text(stop, "greater", index.low(stop))
 end
 
 ---The loop over an access's vectors.
@@ -200,6 +206,18 @@ function M.address(g, array, offset)
   offset = M.bits(array) < 8 and offset // 2 or offset
   local pointer = M.pointer(g, array)
   return offset == 0 and pointer or ("&%s[%s]"):format(pointer, code.index(g, offset))
+end
+
+---The bytes by which a vector is past an aligned one. If the compiler sees that this is constant,
+---it selects nothing, reads no more than it needs, and shares loads with the neighbouring vectors.
+---@param g lunatile.Lowering
+---@param array lunatile.Storage
+---@param found lunatile.Vectors
+---@return string
+local function shift(g, array, found)
+  return array.align * 8 >= vectors.WIDEST_BITS
+    and code.index(g, found.offset % found.width * (M.bits(array) // 8))
+    or ("reinterpret_cast<lnt::u64>(%s) %% 16"):format(M.address(g, array, found.offset))
 end
 
 ---Reads an array into registers.
@@ -232,7 +250,8 @@ function M.read(g, access, into, outside)
         guard and (", %s, %s"):format(guard, fill) or "")
     end
     return ("lnt::load_%s<%s>(&%s, %s, %s, %s, %s);"):format(
-      found.is_aligned and "part" or "shifted", shape, to, address, guard or "true",
+      found.is_aligned and "part" or "shifted", shape, to,
+      found.is_aligned and address or address .. ", " .. shift(g, array, found), guard or "true",
       is_whole and "0, " .. found.width or edges(g, found), fill)
   end), M.hazards(g, access, found))
   M.explain(g, access, found)
