@@ -176,6 +176,7 @@ local function edges(g, found)
   ---@param edge lunatile.Index
   ---@param clamp string It changes nothing, but tells the compiler which elements need no test.
   ---@param limit integer
+  ---@return string
   local function text(edge, clamp, limit)
     local own = code.index(g,
       code.is_wide(edge) and index.minimum(index.maximum(edge, 0), found.width) or edge)

@@ -70,7 +70,7 @@ local function guard(build, product, operands)
       any(build, operands[i + 2], false), has_infinite(build, operands[3 - i], type)))
   end
   if not sums then
-    sums = build:make { space = "registers", type = type, shape = shape }
+    sums = build:make { space = "registers", type = type, shape = shape } --[[@as any]]
     sums.name = "sums_" .. sums.id
     build:add { op = "declare", array = sums }
     build:store_whole(sums, build:broadcast(build:constant(type, 0), shape))
