@@ -3,7 +3,7 @@
 local lt = require "lunatile"
 
 local transpose = lt.kernel(function(x, out)
-  local tile = { 64, 64 }
+  local tile = { 128, 64 }
   local i, j = lt.block_coordinates(lt.ceil_div(x:shape(), tile))
   lt.copy(out:permute { 1, 0 }:local_tile(tile, { i, j }), x:local_tile(tile, { i, j }))
 end)

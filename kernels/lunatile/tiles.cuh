@@ -110,23 +110,25 @@ LNT_VALUE void store_part(T *to, const Vector<T, COUNT> &vector, int first, int 
   }
 }
 
-// The same for 16 bytes that start `shift` bytes into an aligned vector. They are cut from that and
-// the next, of which each is read only if it holds an element that exists.
-template <int COUNT, class T>
+// The same for 16 bytes that start `shift` bytes into an aligned piece of so many words. They are
+// cut from that and the next pieces, of which each is read only if it holds an element that exists.
+template <int COUNT, int WORDS, class T>
 LNT_VALUE void load_shifted(T *to, const T *from, unsigned shift, bool inside, int first, int stop,
                             T outside) {
-  const int in_lower = COUNT - shift / sizeof(T);
   const auto *aligned = reinterpret_cast<const u32 *>(reinterpret_cast<const u8 *>(from) - shift);
-  inside &= greater(first, 0) < lesser(stop, COUNT);
-  u32 words[8];
-  load_into<4>(words, aligned, inside && first < in_lower);
-  load_into<4>(words + 4, aligned + 4, inside && lesser(stop, COUNT) > in_lower);
+  u32 words[4 + WORDS];
 #pragma unroll
-  for (int i = 0; i < 6; i++)
-    words[i] = shift & 8 ? words[i + 2] : words[i];
+  for (int i = 0; i <= 4; i += WORDS) {
+    const int start = i * COUNT / 4 - int(shift / sizeof(T)), end = start + WORDS * COUNT / 4;
+    load_into<WORDS>(words + i, aligned + i,
+                     inside &&
+                         greater(greater(first, 0), start) < lesser(lesser(stop, COUNT), end));
+  }
 #pragma unroll
-  for (int i = 0; i < 5; i++)
-    words[i] = shift & 4 ? words[i + 1] : words[i];
+  for (int step = WORDS / 2; step > 0; step /= 2)
+#pragma unroll
+    for (int i = 0; i < 4 + step; i++)
+      words[i] = shift & 4 * step ? words[i + step] : words[i];
 #pragma unroll
   for (int i = 0; i < 4; i++)
     words[i] = __funnelshift_r(words[i], words[i + 1], 8 * shift);

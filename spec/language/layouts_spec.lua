@@ -260,3 +260,28 @@ describe("a loop with a loaded count", function()
       dev:tensor("f32", lt.layout(64)))
   end)
 end)
+
+describe("rows that are not aligned", function()
+  on_gpu("are transposed in whole sectors, whichever way they are read", function(dev)
+    local x, out = whole(dev, "f32", lt.row_major { 131, 35 }), lt.row_major { 35, 131 }
+    says(agree(lt.kernel(function(from, to)
+      local i = lt.block_coordinates(3)
+      lt.copy(to:permute { 1, 0 }:local_tile({ 64, 35 }, { i, 0 }),
+        from:local_tile({ 64, 35 }, { i, 0 }))
+    end), x, dev:tensor("f32", out)), "converts from", "each row slid")
+  end)
+
+  on_gpu("are cut from aligned words, by a constant shift or by each row's own", function(dev)
+    for _, type in ipairs { "i8", "bf16" } do
+      for width, pieces in pairs { [1024] = 4, [1027] = 1 } do
+        local layout = lt.row_major { 5, width }
+        local _, plan = agree(lt.kernel(function(x, weight, out)
+          local i = lt.block_coordinates(5)
+          lt.copy(out:slice(i), x:slice(i) + weight:slice(lt.span(7, 7 + width), { outside = 1 }))
+        end), whole(dev, type, layout), whole(dev, type, lt.layout(width), 2),
+          dev:tensor(type, layout))
+        assert.matches("load_shifted<%d+, " .. pieces, plan:source())
+      end
+    end
+  end)
+end)

@@ -31,9 +31,11 @@ end
 ---@return number bytes
 local function contiguous_bytes(it, placement)
   local offset, bits = index.at({ programs.offset(it) }, placement.at)[1], memory.bits(it.array)
-  local span = it.op == "load" and math.min(vectors.run(offset), CACHED_BITS // bits)
-    or vectors.widest { offset = offset, count = placement.count, bits = bits,
-      bounds = index.at(it.bounds, placement.at), align = it.array.align }.width
+  local reach = { offset = offset, count = placement.count, bits = bits, align = it.array.align,
+    bounds = it.op == "load" and {} or index.at(it.bounds, placement.at) }
+  local size, unit = vectors.run(offset)
+  local span = it.op ~= "load" and vectors.widest(reach).width
+    or vectors.of_width(reach, size, unit) and math.min(size, CACHED_BITS // bits) or 1
   return vectors.contiguous_bytes(offset, span, bits)
 end
 

@@ -14,6 +14,10 @@ local LINE_BYTES = 128
 ---In a shorter row, the ends that cannot be vectors would cost more than the rest saves.
 local SHORTEST_SLID_ROW = 512
 
+---Stores to parts of sectors are slow. So a row of this many words slides too, a word at a time,
+---and then only its ends are such parts. With narrower elements the extra store costs more.
+local SHORTEST_SLID_STORE = 64
+
 ---Each mode takes the threads that leave the fewest registers, the contiguous one first. Along that
 ---mode threads take turns at runs. Along the others each has a block of neighbours, so that a
 ---transposed read is in vectors too, unless rows are so short that a warp needs several.
@@ -116,7 +120,7 @@ local function slide(access, offset, mode, bits)
     function(atom) return atom.kind == "coordinate" and atom.mode == mode - 1 end)
   local align = math.min(access.array.align, vectors.SECTOR_BYTES)
   local by = scale == 1 and bits >= 8 and 8 * align >= vectors.WIDEST_BITS and not access[2]
-    and access.shape[mode] >= SHORTEST_SLID_ROW and start % (8 * align // bits)
+    and start % (8 * align // bits)
   return by and not index.find(by, function(atom) return atom.loop or atom.value end) and by or nil
 end
 
@@ -151,11 +155,14 @@ function M.preferred(team, access, is_direct)
     bounds[#bounds + 1] = shape[mode] - 1 - at[mode]
     run = vectors.widest { offset = index.at({ offset }, at)[1], bounds = bounds, count = count,
       bits = bits, align = access.array.align }.width
-    local by = not is_direct and 4 * run <= widest and slide(access, offset, mode, bits)
+    local is_long = shape[mode] >= SHORTEST_SLID_ROW
+    local by = not is_direct and 4 * run <= widest
+      and (is_long or access.op == "store" and bits == 32 and shape[mode] >= SHORTEST_SLID_STORE)
+      and slide(access, offset, mode, bits)
     if by then
       local longer = args.joined(shape)
       longer[mode] = shape[mode] + index.high(by)
-      local roomy = spread(team, longer, order, widest, bits, placements.LANES)
+      local roomy = spread(team, longer, order, is_long and widest or 1, bits, placements.LANES)
       return placements.slid(roomy, shape, mode, by)
     end
     while run >= 2 * shape[mode] do

@@ -209,16 +209,19 @@ function M.address(g, array, offset)
   return offset == 0 and pointer or ("&%s[%s]"):format(pointer, code.index(g, offset))
 end
 
----The bytes by which a vector is past an aligned one. If the compiler sees that this is constant,
----it selects nothing, reads no more than it needs, and shares loads with the neighbouring vectors.
+---How to read a vector that is not aligned. With a constant shift, pieces of four words cost no
+---selection, and are shared with the neighbouring vectors. With any other, single words cost none.
 ---@param g lunatile.Lowering
 ---@param array lunatile.Storage
 ---@param found lunatile.Vectors
----@return string
-local function shift(g, array, found)
-  return array.align * 8 >= vectors.WIDEST_BITS
-    and code.index(g, found.offset % found.width * (M.bits(array) // 8))
-    or ("reinterpret_cast<lnt::u64>(%s) %% 16"):format(M.address(g, array, found.offset))
+---@return integer words In each aligned piece.
+---@return string shift The bytes by which the vector starts into the first.
+local function pieces(g, array, found)
+  local bytes = M.bits(array) // 8
+  local words = array.align >= 16 and math.type(found.offset % found.width) and 4 or 1
+  return words, array.align >= 4 * words
+    and code.index(g, found.offset % (4 * words // bytes) * bytes)
+    or ("reinterpret_cast<lnt::u64>(%s) %% 4"):format(M.address(g, array, found.offset))
 end
 
 ---Reads an array into registers.
@@ -250,10 +253,14 @@ function M.read(g, access, into, outside)
       return ("lnt::load_into<%s>(&%s, %s%s);"):format(shape, to, address,
         guard and (", %s, %s"):format(guard, fill) or "")
     end
-    return ("lnt::load_%s<%s>(&%s, %s, %s, %s, %s);"):format(
-      found.is_aligned and "part" or "shifted", shape, to,
-      found.is_aligned and address or address .. ", " .. shift(g, array, found), guard or "true",
+    local rest = ("%s, %s, %s"):format(guard or "true",
       is_whole and "0, " .. found.width or edges(g, found), fill)
+    if found.is_aligned then
+      return ("lnt::load_part<%s>(&%s, %s, %s);"):format(shape, to, address, rest)
+    end
+    local words, shift = pieces(g, array, found)
+    return ("lnt::load_shifted<%s, %d>(&%s, %s, %s, %s);")
+      :format(shape, words, to, address, shift, rest)
   end), M.hazards(g, access, found))
   M.explain(g, access, found)
 end

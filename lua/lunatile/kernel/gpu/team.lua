@@ -17,6 +17,10 @@ local SHORTEST_SHARED_ROW = 4096
 ---More elements than this leave a thread too few registers for the rest.
 local MOST_EACH = 64
 
+---A block with more elements needs so many registers that it has its SM to itself, and memory then
+---idles while it reduces.
+local MOST_IN_BLOCK = 2 * USUAL_THREADS * 56
+
 ---The threads that an instruction's declared layout has.
 ---@param it lunatile.Instruction
 ---@return integer?
@@ -57,15 +61,17 @@ local function survey(g)
   return needs
 end
 
----For one long row, any number of warps will do: the one that leaves the fewest idle.
+---For one long row, any number of warps will do: the one that leaves the fewest idle, if its
+---threads have room for their elements.
 ---@param most integer
 ---@param vectors integer For each block.
+---@param elements integer Likewise.
 ---@return integer threads
-local function fitted(most, vectors)
+local function fitted(most, vectors, elements)
   local best, least = most, math.huge
   for threads = most, math.max(most * 3 // 4, LANES), -LANES do
     local padded = (vectors + threads - 1) // threads * threads
-    if padded < least then
+    if padded < least and elements <= threads * MOST_EACH then
       best, least = threads, padded
     end
   end
@@ -83,7 +89,7 @@ function M.choose(g, wanted)
     programs.fail(program,
       "a cluster needs sm_90, and a kernel with no shared tile, product or cumsum")
   elseif not (needs.is_local or needs.unit or program.cluster) and longest >= SHORTEST_SHARED_ROW
-    and elements > (given or (2 * USUAL_THREADS)) * MOST_EACH then
+    and elements > (given and given * MOST_EACH or MOST_IN_BLOCK) then
     while blocks < MOST_BLOCKS and (given or USUAL_THREADS) * blocks * MOST_EACH < elements do
       blocks = 2 * blocks
     end
@@ -95,7 +101,8 @@ function M.choose(g, wanted)
     threads = 2 * threads
   end
   if not given and longest == elements and not needs.is_local then
-    threads = fitted(threads, (needs.bytes + 16 * blocks - 1) // (16 * blocks))
+    threads = fitted(threads, (needs.bytes + 16 * blocks - 1) // (16 * blocks),
+      elements // blocks)
   end
   return placements.team(threads, blocks)
 end

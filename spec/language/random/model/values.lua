@@ -282,8 +282,9 @@ function M.product(text, a, b, type, c, compute)
   end
   local held = core.compute_type(a.element)
   local narrow, widen = numbers.converter(held, a.element), numbers.converter(held, type)
+  local has_matrices = left:find("[^ " .. right .. "]") and right:find("[^ " .. left .. "]")
   local function round(x)
-    x = widen(narrow(x))
+    x = widen(has_matrices and narrow(x) or x)
     if compute == "tf32" and x ~= ABSENT
       and not (math.type(x) and numbers.rounding "f16"(x) == x) then
       local low, high = numbers.ends(x)
