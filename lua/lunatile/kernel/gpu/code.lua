@@ -55,15 +55,10 @@ end
 
 M.is_wide = is_wide
 
----The type of a device loop's counter.
----@param g lunatile.Lowering
----@param loop lunatile.Instruction
+---The type of a counter that goes up to `stop`.
 ---@param stop lunatile.Index
 ---@return string
-function M.counter(g, loop, stop)
-  g.wide_counters[loop.id] = g.wide_counters[loop.id] or is_wide(stop)
-  return is_wide(stop) and "lnt::i64" or "int"
-end
+function M.counter(stop) return index.high(stop) >= INT_LIMIT and "lnt::i64" or "int" end
 
 local text_of
 
@@ -92,9 +87,8 @@ local function atom_text(g, atom)
     return atom.name
   elseif kind == "block" then
     return "block" .. atom.mode
-  elseif kind == "step" then
-    local is_cast = g.wide_counters[atom.loop.id] and not M.is_wide(index.of_atom(atom))
-    return (is_cast and "int(k%d)" or "k%d"):format(atom.loop.id)
+  elseif kind == "step" then -- Its counter goes one further, which may take 64 bits.
+    return (atom.high == INT_LIMIT - 1 and "int(k%d)" or "k%d"):format(atom.loop.id)
   elseif kind == "size" then
     return g:size(atom.extent)
   end

@@ -18,7 +18,7 @@ M.SCALAR = { at = {}, count = 1 }
 ---@param first lunatile.Index
 ---@param stop lunatile.Index
 function M.open_loop(g, loop, first, stop)
-  local pass, counter = "pass" .. loop.id, code.counter(g, loop, stop)
+  local pass, counter = "pass" .. loop.id, code.counter(stop)
   g:write(("#pragma unroll 1\nfor (%s %s = %s; %s < %s; %s++) {")
     :format(counter, pass, code.index(g, first), pass, code.index(g, stop), pass), nil, "loop")
   g:write(("const %s k%d = lnt::untraced(%s);"):format(counter, loop.id, pass))

@@ -47,7 +47,6 @@ local M = {}
 ---@field params {param: table, declaration: string}[] After those of the program.
 ---@field fixed table<string, lunatile.Size> Values for some of those.
 ---@field lengths table<string, integer> Of the arrays of registers, by name.
----@field wide_counters table<integer, boolean> By a loop's id: whether it counts in 64 bits.
 ---@field messages string[] Of the faults that the kernel may raise.
 ---@field notes {place: {file: string, line: integer}, say: fun(): string}[]
 ---@field most_registers integer? For each thread, if not its even share.
@@ -70,8 +69,7 @@ function M.new(program, target, handlers)
   return setmetatable({
     program = program, target = target, device = device, handlers = handlers, place = program,
     instructions = program.instructions or device.arch,
-    homes = {}, forms = {}, compacted = {}, positions = {}, bodies = {}, lengths = {},
-      wide_counters = {}, names = 0,
+    homes = {}, forms = {}, compacted = {}, positions = {}, bodies = {}, lengths = {}, names = 0,
     live = 0, entries = {}, buffers = {}, headers = { "tiles" }, definitions = {}, prologue = {},
     params = {}, fixed = {}, messages = {}, notes = {},
   }, Lowering)

@@ -91,7 +91,7 @@ function M.plan(g, ring)
     offer_pass(ring)
   local body, fetch = g:plan(table.move(ring.body, 2, #ring.body, 1, {})), g:plan(ahead.body)
   local arrays = tables.map(ahead.body, function(it) return it.op == "fetch" and it.array end)
-  local step, counter = "k" .. ring.id, code.counter(g, ring, count + ring.depth)
+  local step, counter = "k" .. ring.id, code.counter(count + ring.depth)
   g.place = ring
   g:note(function()
     return ("loads ahead by cp.async into %s of %d bytes%s"):format(
@@ -106,7 +106,8 @@ function M.plan(g, ring)
   local function start_copies(slice, slices)
     local is_wanted = "ahead < " .. code.index(g, count)
     g:write(slice and "{" or ("if (%s) {"):format(is_wanted), nil, slice and "block" or "branch")
-    g:write(("const %s %s = ahead;\n%s"):format(counter, step, pointers(ring, arrays, step)))
+    g:write(("const %s %s = ahead;\n%s"):format(code.counter(count), step,
+      pointers(ring, arrays, step)))
     g.portion = slice and { part = slice, is_wanted = is_wanted,
       parts = ring.depth > 2 and slices or (slices + 1) // 2 }
     fetch()
