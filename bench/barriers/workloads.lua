@@ -160,7 +160,7 @@ local function traced(name, arch, kernel, type, shapes)
   add(name, arch, function(dev)
     local tensors = {}
     for i, shape in ipairs(shapes) do
-      tensors[i] = random(dev, type, lt.row_major(shape))
+      tensors[i] = random(dev, shape.type or type, lt.row_major { table.unpack(shape) })
     end
     return function()
       local plan = kernel:plan(table.unpack(tensors))
@@ -179,6 +179,8 @@ for _, arch in ipairs { "sm_80", "sm_90a" } do
   traced("examples/gemm.lua, " .. arch, arch, gemm, "bf16",
     { { 384, 384 }, { 256, 384 }, { 384, 256 } })
 end
+traced("examples/gemm.lua, odd rows", "sm_90a", gemm, "bf16",
+  { { 128, 64 }, { 255, 64 }, { 128, 255, type = "f32" } })
 local HEAD = { 1, 1, 384, 128 }
 traced("examples/attention.lua", "sm_90a", attention, "bf16", { HEAD, HEAD, HEAD, HEAD })
 traced("a ring that threads read", "sm_90a", lt.kernel(function(x, out)

@@ -110,8 +110,21 @@ LNT_VALUE void store_part(T *to, const Vector<T, COUNT> &vector, int first, int 
   }
 }
 
-// The same for 16 bytes that start `shift` bytes into an aligned piece of so many words. They are
-// cut from that and the next pieces, of which each is read only if it holds an element that exists.
+// Leaves in the first four words the 16 bytes that start `shift` bytes into the first WORDS.
+template <int WORDS>
+LNT_VALUE void shift_down(u32 (&words)[4 + WORDS], unsigned shift) {
+#pragma unroll
+  for (int step = WORDS / 2; step > 0; step /= 2)
+#pragma unroll
+    for (int i = 0; i < 4 + step; i++)
+      words[i] = shift & 4 * step ? words[i + step] : words[i];
+#pragma unroll
+  for (int i = 0; i < 4; i++)
+    words[i] = __funnelshift_r(words[i], words[i + 1], 8 * shift);
+}
+
+// As load_part, for 16 bytes that start `shift` bytes into an aligned piece of so many words. They
+// are cut from that and the next pieces, each of which is read only if an element of it exists.
 template <int COUNT, int WORDS, class T>
 LNT_VALUE void load_shifted(T *to, const T *from, unsigned shift, bool inside, int first, int stop,
                             T outside) {
@@ -124,14 +137,7 @@ LNT_VALUE void load_shifted(T *to, const T *from, unsigned shift, bool inside, i
                      inside &&
                          greater(greater(first, 0), start) < lesser(lesser(stop, COUNT), end));
   }
-#pragma unroll
-  for (int step = WORDS / 2; step > 0; step /= 2)
-#pragma unroll
-    for (int i = 0; i < 4 + step; i++)
-      words[i] = shift & 4 * step ? words[i + step] : words[i];
-#pragma unroll
-  for (int i = 0; i < 4; i++)
-    words[i] = __funnelshift_r(words[i], words[i + 1], 8 * shift);
+  shift_down<WORDS>(words, shift);
   memcpy(to, words, 16);
 #pragma unroll
   for (int i = 0; i < COUNT; i++)

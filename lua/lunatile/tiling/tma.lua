@@ -106,7 +106,7 @@ local STORE = [[
 
   // Starts the stores, as one group for lnt::tma_wait_stores_read.
   static __device__ __forceinline__ void store(unsigned tile, const lnt::TensorMap &map,
-                                               $corner) {
+                                               $corner, bool streamed = false) {
     $stores
     lnt::tma_commit_stores();
   }
@@ -132,7 +132,8 @@ function TmaTile:lower(name)
       and ("if (rank == %d) lnt::tma_multicast(tile + %d, map, full, lnt::BoxOrigin<%d>{{%s}}, 3);")
         :format(i % 2, box.offset, #origin, at)
       or ("lnt::tma_load(tile + %d, map, full, %s);"):format(box.offset, at)
-    stores[i] = ("lnt::tma_store(tile + %d, map, %s);"):format(box.offset, at)
+    stores[i] = ("lnt::tma_store(tile + %d, map, lnt::BoxOrigin<%d>{{%s}}, streamed);")
+      :format(box.offset, #origin, at)
   end
   return (STRUCT:gsub("%$store", self.store and STORE or ""):gsub("%$(%a+)", {
     name = name,

@@ -32,6 +32,7 @@ local FAR_OUTSIDE = -(1 << 30)
 ---@field dimensions lunatile.Dimension[] Those that the tile spans come first, in its order.
 ---@field modes integer[] Of the tile, that span them.
 ---@field contiguous integer One of those.
+---@field misalignment string? Why TMA cannot start where the tile does.
 ---@field corner lunatile.Index[]
 ---@field bounds lunatile.Index[] Unless they hold, none of the tile exists.
 
@@ -111,6 +112,15 @@ local function read_dimensions(access, sizes)
   return tables.sorted_by(dimensions, function(dimension) return dimension.mode or math.huge end)
 end
 
+---@param array lunatile.Storage
+---@param corner lunatile.Index Along a contiguous dimension.
+---@return string?
+local function misalignment(array, corner)
+  return array.align < CHUNK_BYTES and "the tensor is not aligned to 16 bytes"
+    or index.divisor(corner) * core.types[array.type].bytes % CHUNK_BYTES ~= 0
+    and "the tile does not start on a multiple of 16 bytes" or nil
+end
+
 ---@param access lunatile.Instruction
 ---@return lunatile.Window?
 ---@return string? why_not
@@ -119,8 +129,6 @@ function M.window(access)
   local bits = core.types[array.type].bits
   if bits < 8 or bits > 64 or array.type ~= array.param.type then
     return nil, array.type == array.param.type and "its type is " .. array.type or "it is recast"
-  elseif array.align < CHUNK_BYTES then
-    return nil, "the tensor is not aligned to 16 bytes"
   end
   local sizes, bounds = read_bounds(access)
   local dimensions = sizes and array.layout:inner() == array.layout and read_dimensions(access,
@@ -136,9 +144,8 @@ function M.window(access)
       return nil, "the tile is not a box of the tensor"
     elseif size > 1 then
       window.modes[#window.modes + 1] = mode
-      if dimension.stride == 1
-        and index.divisor(dimension.corner) * bits % (8 * CHUNK_BYTES) == 0 then
-        window.contiguous = mode
+      if dimension.stride == 1 and (window.misalignment or not window.contiguous) then
+        window.contiguous, window.misalignment = mode, misalignment(array, dimension.corner)
       end
     end
   end
@@ -150,7 +157,7 @@ function M.window(access)
       return nil, "a mode may have over 2^30 elements"
     end
   end
-  return window.contiguous and window, "no mode is contiguous from a multiple of 16 bytes"
+  return window.contiguous and window, "no mode is contiguous"
 end
 
 ---A layout that TMA can fill, for a tile that threads will read.
@@ -168,6 +175,9 @@ end
 ---@return lunatile.TmaTile?
 ---@return string? why_not
 function M.tile(window, layout, is_multicast)
+  if window.misalignment then
+    return nil, window.misalignment
+  end
   local access, sizes, strides = window.access, {}, {}
   for i, dimension in ipairs(window.dimensions) do
     sizes[i], strides[i] = dimension.size, dimension.stride

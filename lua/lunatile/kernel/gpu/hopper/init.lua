@@ -1,4 +1,5 @@
 ---What sm_90a adds to a lowering: TMA with a producer, the waits for wgmma, and persistent blocks.
+local backlog = require "lunatile.kernel.gpu.hopper.backlog"
 local channels = require "lunatile.kernel.gpu.hopper.channels"
 local overlap = require "lunatile.kernel.gpu.hopper.overlap"
 local persistence = require "lunatile.kernel.gpu.hopper.persistence"
@@ -10,8 +11,8 @@ local waits = require "lunatile.kernel.gpu.hopper.waits"
 
 local M = {}
 
-M.handlers = tables.merged(overlap.handlers, persistence.handlers, producer.handlers,
-  sends.handlers, waits.handlers)
+M.handlers = tables.merged(backlog.handlers, overlap.handlers, persistence.handlers,
+  producer.handlers, sends.handlers, waits.handlers)
 
 ---@param program lunatile.Program
 ---@return boolean stages Whether any loop has them.
@@ -49,6 +50,7 @@ function M.prepare(g, geometry)
   local deal = persistence.deal(g, opened)
   sends.mark(program)
   if deal then
+    backlog.arrange(g)
     geometry.cluster = deal.is_clustered and 2 or nil
     geometry.grid, geometry.persistent = deal.size * (geometry.cluster or 1), true
     slice = { new { op = "places", deal = deal, body = slice } }

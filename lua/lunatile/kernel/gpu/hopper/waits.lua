@@ -135,6 +135,7 @@ local function place(g, owner)
 
   local after = {}
   if owner.op == "loop" and running[1] and can_run_on(owner, running, releases) then
+    owner.runs_on = true
     add({ op = "await", ended = {}, running = running }, running[#running])
     after[1] = programs.new(g.program, { op = "await", ended = running, running = {} }, owner)
     for _, product in ipairs(running) do
