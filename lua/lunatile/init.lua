@@ -54,6 +54,7 @@ lt.span = lazy("lunatile.kernel.trace.span").new
 local plan = lazy "lunatile.plan"
 lt.plan = plan.plan
 lt.candidates = plan.candidates
+require("lunatile.kernel.repacking").plan = plan.plan
 
 local selection = require "lunatile.plan.selection"
 lt.register = selection.register

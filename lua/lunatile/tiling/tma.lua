@@ -68,6 +68,16 @@ local function new_map(...)
   return map or args.fail("tma: %s", why) --[[@as lunatile.Tma]]
 end
 
+---The pitch for rows of that length. They start on 16 bytes, and long ones on 128, which loads
+---fastest.
+---@param element string
+---@param length lunatile.Size
+---@return lunatile.Size
+function M.pitch(element, length)
+  local bytes = core.types[element].bytes
+  return extent.round_up(length, (extent.high(length) * bytes >= 1024 and 128 or 16) // bytes)
+end
+
 ---How a kernel is given a tensor: as a pointer, or through this map.
 ---@param slot string
 ---@param map lunatile.Tma?

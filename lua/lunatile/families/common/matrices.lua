@@ -3,6 +3,7 @@ local extent = require "lunatile.algebra.extent"
 local lt = require "lunatile.algebra"
 local over_extents = require "lunatile.algebra.dynamic_layout"
 local packing = require "lunatile.support.packing"
+local tma = require "lunatile.tiling.tma"
 
 local M = {}
 
@@ -44,8 +45,7 @@ function M.fastest_mode(layout)
   return mode, smallest[mode]
 end
 
----Matrices that are dense but for their pitch. Lines start on 16 bytes, and long ones on 128, which
----loads fastest.
+---Matrices that are dense but for their pitch.
 ---@param element string
 ---@param shape integer[] Rows, columns and batch.
 ---@param contiguous integer
@@ -55,8 +55,7 @@ end
 function M.pitched(element, shape, contiguous)
   local bytes = lt.types[element].bytes
   local along, across = shape[contiguous + 1], shape[2 - contiguous]
-  local unit = (extent.high(along) * bytes >= 1024 and 128 or 16) // bytes
-  local pitch = extent.round_up(along, unit)
+  local pitch = tma.pitch(element, along)
   local stride, padded = { pitch, pitch, pitch * across }, { table.unpack(shape) }
   stride[contiguous + 1], padded[contiguous + 1] = 1, pitch
   return lt.layout(shape, stride),

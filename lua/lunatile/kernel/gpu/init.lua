@@ -10,8 +10,10 @@ local kernel = require "lunatile.kernel.gpu.kernel"
 local lowering = require "lunatile.kernel.gpu.lowering"
 local normalize = require "lunatile.kernel.gpu.normalize"
 local pipelines = require "lunatile.kernel.gpu.pipelines"
+local pitches = require "lunatile.kernel.gpu.pipelines.pitches"
 local products = require "lunatile.kernel.gpu.products"
 local reduce = require "lunatile.kernel.gpu.reduce"
+local repacking = require "lunatile.kernel.repacking"
 local scan = require "lunatile.kernel.gpu.scan"
 local tables = require "lunatile.support.tables"
 local teams = require "lunatile.kernel.gpu.team"
@@ -31,6 +33,7 @@ local HANDLERS = tables.merged(access, control, elements, hopper.handlers, pipel
 function M.describe(program, device)
   local g = lowering.new(program, device, HANDLERS)
   thin.expand(program)
+  local repacked = pitches.align(g)
   normalize.run(program)
   g.team = teams.choose(g, products.threads(g))
   local threads, blocks = g.team.threads, g.team.size // g.team.threads
@@ -63,7 +66,7 @@ function M.describe(program, device)
     end
     write()
   until not pipelines.shrink(g)
-  return kernel.describe(g, device, geometry)
+  return repacking.before(kernel.describe(g, device, geometry), repacked)
 end
 
 return M
