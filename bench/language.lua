@@ -16,7 +16,7 @@ local columns = {
   { "name", cases.text }, { "group", cases.text },
   { "example", cases.one_of("transpose", "rmsnorm", "rotary", "stencil", "gemm", "attention") },
   { "type", cases.one_of("bf16", "f16", "f32") }, { "sizes", cases.list(cases.integer(1)) },
-  { "variant", cases.one_of("plain", "causal", "extent") },
+  { "variant", cases.one_of("plain", "causal", "extent", "padded") },
 }
 
 ---@class bench.LanguageRun
@@ -54,6 +54,12 @@ local function beside_cublaslt(run)
     ours[2] = instance:checked(case.name .. "_sm_80", instance:plan(forced), run.example)
   end)
 
+  local first = load.sets[1]
+  local built_in = load:contender(
+    lt.plan { "mk,nk->mn", first[1], first[2], out = first.out, select = "model" })
+  load:check_peer(built_in, "mk,nk->mn")
+  ours[#ours + 1] = built_in
+
   local m, n, k = table.unpack(case.sizes)
   local workspace <close> = dev:tensor("u8", lt.layout(matmuls.WORKSPACE_BYTES))
   local matmul <close> = matmuls.new(peers.module("cublaslt", "cuBLASLt"),
@@ -62,7 +68,8 @@ local function beside_cublaslt(run)
   local results, finalists =
     timing.compare(dev, #load.sets, ours, matmuls.candidates(dev, matmul, load.sets))
   load:check_peer(finalists[1].contender, "mk,nk->mn")
-  for _, result in ipairs(finalists) do
+  local planned = table.remove(results)
+  for _, result in ipairs { planned, table.unpack(finalists) } do
     report.measurement(result, { flops = instance.problem.flops })
   end
   for _, result in ipairs(results) do
@@ -70,6 +77,7 @@ local function beside_cublaslt(run)
     report.row(result.contender.name, result.seconds, "cuBLASLt", finalists[1].seconds,
       result.contender.error)
   end
+  report.row(case.name .. "_plan", results[1].seconds, "lt.plan", planned.seconds, run.ours.error)
 end
 
 ---@param run bench.LanguageRun
@@ -83,12 +91,21 @@ end
 
 local BESIDE = { gemm = beside_cublaslt, attention = beside_cudnn }
 
+---Gives the GEMM a tile of 96 rows, which wgmma pads to 128.
+---@param text string
+---@return string
+local function padded(text)
+  local edited, count = text:gsub("m, n, k = 128,", "m, n, k = 96,")
+  return count == 1 and edited or error("the example has no tile of 128 rows", 0)
+end
+
 local function run_case(dev, request, case, cudnn)
   report.note("%s: %s (%s), %s", case.name, case.type, table.concat(case.sizes, ","), case.variant)
   if case.group == "changed" then
     return changed(dev, request.root, case)
   end
-  local example = problems.example(request.root, case.example)
+  local example = problems.example(request.root, case.example, case.variant == "padded" and padded
+    or nil)
   local instance <close> = problems.instance(problems.of(case), example, dev)
   local ours = instance:checked(case.name, instance:plan(example.kernel), example)
   local beside = BESIDE[case.example] or beside_copy

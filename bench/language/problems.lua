@@ -10,7 +10,8 @@ local M = {}
 ---@field example string
 ---@field type string
 ---@field sizes integer[]
----@field variant "plain"|"causal"|"extent" The last plans for any first size up to twice its own.
+---@field variant "plain"|"causal"|"padded"|"extent"
+---The last plans for any first size up to twice its own.
 
 ---@class bench.Example What an example's file returns.
 ---@field kernel lunatile.LuaKernel
