@@ -99,6 +99,19 @@ describe("a loop of products on sm_90a", function()
     end, { spec("bf16", 64, 16), spec("bf16", 64, 16), spec("f32", 64, 64) },
       { "m64n32k16", "lnt::joined" })
   end)
+
+  with_compiler("is not serialised by sums that start as a narrower tile", function(dev)
+    local plan = products.plan(dev, lt.kernel(function(a, b, out)
+      local sum = lt.registers("f32", { 64, 16 })
+      lt.copy(sum, out)
+      for k in lt.steps(8, { stages = 2 }) do
+        add_product(sum, a:local_tile({ 64, 64 }, { 0, k }), b:local_tile({ 16, 64 }, { 0, k }))
+      end
+      lt.copy(out, sum)
+    end), spec("bf16", 64, 512), spec("bf16", 16, 512), spec("bf16", 64, 16))
+    local log = plan:info().kernels[1].log
+    assert(core.find_compiler(dev) < 12020 or not log:find "Performance Loss", log)
+  end)
 end)
 
 describe("a loop with no product", function()

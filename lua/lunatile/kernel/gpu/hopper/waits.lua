@@ -13,7 +13,7 @@ local index = require "lunatile.kernel.ir.index"
 local programs = require "lunatile.kernel.ir.program"
 local tables = require "lunatile.support.tables"
 
-local M = { handlers = { acquire = {}, release = {}, advance = {}, await = {} } }
+local M = { handlers = { acquire = {}, release = {}, advance = {}, await = {}, pin = {} } }
 
 ---@param it lunatile.Instruction
 ---@param product lunatile.Instruction
@@ -113,6 +113,9 @@ local function place(g, owner)
       add({ op = "acquire", channel = channel }, it)
     end
     local after = it.body and it.op ~= "ahead" and place(g, it) or {}
+    for _, product in ipairs(it.runs_on or {}) do
+      add({ op = "pin", product = product }, it)
+    end
     table.move({ it, table.unpack(after) }, 1, #after + 1, #body + 1, body)
     if it.is_asynchronous then
       running[#running + 1], releases[it] = it, tables.map(it.lagging or {}, function(channel)
@@ -135,7 +138,7 @@ local function place(g, owner)
 
   local after = {}
   if owner.op == "loop" and running[1] and can_run_on(owner, running, releases) then
-    owner.runs_on = true
+    owner.runs_on = running
     add({ op = "await", ended = {}, running = running }, running[#running])
     after[1] = programs.new(g.program, { op = "await", ended = running, running = {} }, owner)
     for _, product in ipairs(running) do
@@ -173,6 +176,12 @@ end
 M.handlers.acquire.run = on_channel "%s.wait();"
 M.handlers.release.run = on_channel "%s.release<%d>();"
 M.handlers.advance.run = on_channel "%s.advance();"
+
+---Sums that run on must be in their own registers before the loop. If they were made from integers,
+---the compiler would copy them in each pass, and ptxas would then wait for each instruction.
+function M.handlers.pin.run(g, it)
+  return function() g:write(("lnt::pin(%s);"):format(it.product.registers[1])) end
+end
 
 ---A product whose value nothing wanted has no `registers`, and was never started.
 function M.handlers.await.run(g, it)
