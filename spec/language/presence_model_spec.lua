@@ -1,6 +1,6 @@
 -- Seeded random kernels over overhanging 4 x 4 tiles, against a model that keeps, for each element,
--- its value, whether it exists and whether it is active. The devices share the passes, so comparing
--- them with each other would not test these.
+-- its value, and whether it exists, is active, is no hole and is not stale. The devices share the
+-- passes, so comparing them with each other would not test these.
 local lt = require "lunatile"
 local programs = require "spec.language.programs"
 
@@ -10,16 +10,23 @@ local ROUNDS = 100 * (tonumber(os.getenv "LUNATILE_ROUNDS") or 1)
 local TILE, BLOCKS = { 4, 4 }, 2
 
 ---@param spread integer? The mode along which it is a broadcast.
-local function tile(f, spread)
+local function tile(f, spread, is_data)
   local rows = matrix(4, 4, function(i, j)
-    local value, exists, active = f(i + 1, j + 1)
-    return { value = value, exists = exists, active = exists and active }
+    local value, exists, active, solid, fresh = f(i + 1, j + 1)
+    return { value = value, exists = exists, active = exists and active,
+      solid = exists and (active or solid), fresh = fresh ~= false }
   end)
-  rows.spread = spread
+  rows.spread, rows.is_data = spread, is_data ~= false
   return rows
 end
 
-local function parts(x) return x.value, x.exists, x.active end
+local function parts(x) return x.value, x.exists, x.active, x.solid, x.fresh end
+
+local function each(array, a, visit)
+  for place = 0, 15 do
+    visit(array[place // 4 + 1][place % 4 + 1], a[place // 4 + 1][place % 4 + 1], place // 4)
+  end
+end
 
 local COMBINE = {
   add = function(a, b) return a + b end, multiply = function(a, b) return a * b end,
@@ -60,14 +67,19 @@ end
 function KERNEL.map(name, a, b) return (name == "maximum" and lt.maximum or COMBINE[name])(a, b) end
 
 function MODEL.map(name, a, b)
-  return tile(function(r, c) return combined(name, a[r][c], b[r][c]) end,
-    a.spread == b.spread and a.spread or nil)
+  return tile(function(r, c)
+    local x, y = a[r][c], b[r][c]
+    local value, exists, active = combined(name, x, y)
+    local solid = x.solid and y.solid
+    return value, exists, active or solid and (a.is_data and x.active or b.is_data and y.active),
+      solid, x.fresh and y.fresh
+  end, a.spread == b.spread and a.spread or nil, a.is_data or b.is_data)
 end
 
 function KERNEL.transpose(a) return a:permute { 1, 0 } end
 
 function MODEL.transpose(a)
-  return tile(function(r, c) return parts(a[c][r]) end, a.spread and 1 - a.spread)
+  return tile(function(r, c) return parts(a[c][r]) end, a.spread and 1 - a.spread, a.is_data)
 end
 
 function KERNEL.shuffle(a) return a:reshape { 2, 8 }:permute { 1, 0 }:reshape(TILE) end
@@ -93,7 +105,7 @@ function KERNEL.reduce(name, a, mode) return a[name](a, mode, { keep = true }):b
 function MODEL.reduce(name, a, mode)
   return tile(function(r, c)
     return reduced(name, function(k) return parts(mode == 0 and a[k][c] or a[r][k]) end)
-  end, mode)
+  end, mode, false)
 end
 
 function KERNEL.product(a, b) return lt.einsum("mk,nk->mn", a, b) end
@@ -110,28 +122,37 @@ function MODEL.array(_, fill) return tile(function() return fill, true, true end
 
 function KERNEL.read(array) return array + 0 end
 
-function MODEL.read(array) return tile(function(r, c) return parts(array[r][c]) end) end
+function MODEL.read(array)
+  return tile(function(r, c)
+    local x = array[r][c]
+    return x.value, true, x.active, not array.is_staged, x.active or x.fresh or not array.is_staged
+  end)
+end
 
 function KERNEL.write(array, a, rows)
   lt.copy(array:slice(lt.span(0, rows)), a:slice(lt.span(0, rows)))
 end
 
 function MODEL.write(array, a, rows)
-  for place = 0, 4 * rows - 1 do
-    local to, from = array[place // 4 + 1][place % 4 + 1], a[place // 4 + 1][place % 4 + 1]
-    to.value, to.active = from.exists and from.value or to.value, from.active
-    to.fed = from.active and not a.spread
-  end
+  array.has_plain, array.has_plain_data = true, array.has_plain_data or not a.spread
+  each(array, a, function(to, from, row)
+    if row < rows then
+      to.fresh = from.exists and from.fresh or not from.exists and to.fresh and not to.fed
+      to.value, to.active = from.exists and from.value or to.value, from.active
+      to.fed = from.active and not (a.spread and array.has_data)
+    end
+  end)
 end
 
 function KERNEL.accumulate(array, a) lt.copy(array, array + a) end
 
 function MODEL.accumulate(array, a)
-  for place = 0, 15 do
-    local to, from = array[place // 4 + 1][place % 4 + 1], a[place // 4 + 1][place % 4 + 1]
-    to.value, to.fed = to.value + (from.active and from.value or 0), to.fed or from.active
+  array.has_updates = true
+  each(array, a, function(to, from)
+    to.value = to.value + (from.exists and from.fresh and from.value or 0)
+    to.fed = to.fed or from.active
     to.active = to.fed
-  end
+  end)
 end
 
 function KERNEL.add_product(array, a, b)
@@ -142,20 +163,12 @@ function MODEL.add_product(array, a, b) MODEL.accumulate(array, MODEL.product(a,
 
 function KERNEL.negate(array) lt.copy(array, -array) end
 
-function MODEL.negate(array)
-  for place = 0, 15 do
-    local to = array[place // 4 + 1][place % 4 + 1]
-    to.value = -to.value
-  end
-end
+function MODEL.negate(array) each(array, array, function(to) to.value = -to.value end) end
 
 function KERNEL.clear(array) lt.copy(array, 1) end
 
 function MODEL.clear(array)
-  for place = 0, 15 do
-    local to = array[place // 4 + 1][place % 4 + 1]
-    to.value, to.active, to.fed = 1, true, false
-  end
+  each(array, array, function(to) to.value, to.active, to.fed, to.fresh = 1, true, false, true end)
 end
 
 function KERNEL.loop(count, body)
@@ -170,7 +183,8 @@ function MODEL.loop(count, body)
   end
 end
 
-function KERNEL.when(x, body) lt.when(lt.equal(x, 1), body) end
+---In floats, so that the body is traced even if it can never run.
+function KERNEL.when(x, body) lt.when(lt.equal(x * 0.5, 0.5), body) end
 
 function MODEL.when(x, body) return x == 1 and body() end
 
@@ -179,10 +193,17 @@ function KERNEL.emit(out, i, a) lt.atomic_add(out:local_tile(TILE, { i, 0 }), a)
 function MODEL.emit(out, i, a)
   for r = 1, math.min(4, #out - 4 * i) do
     for c, old in ipairs(out[4 * i + r]) do
-      out[4 * i + r][c] = old + (a[r][c].active and a[r][c].value or 0)
+      out[4 * i + r][c] = old + (a[r][c].exists and a[r][c].fresh and a[r][c].value or 0)
     end
   end
 end
+
+---Runs each body once, as a trace does, to see how each array is written.
+local SURVEY = setmetatable({}, { __index = MODEL })
+
+function SURVEY.loop(_, body) body(0) end
+
+SURVEY.when = SURVEY.loop
 
 local function pick(list) return list[math.random(#list)] end
 
@@ -194,6 +215,8 @@ local function random_load(places)
 end
 
 ---@param avoided integer? An array that it does not read.
+---@return function value
+---@return boolean? is_broadcast Whether it has nothing but broadcasts in it.
 local function random_value(depth, places, avoided)
   local kind = depth == 0 and pick { "load", "load", "read" }
     or pick { "load", "read", "map", "map", "reduce", "reduce", "transpose", "shuffle", "join",
@@ -204,7 +227,11 @@ local function random_value(depth, places, avoided)
     local array = avoided and 3 - avoided or math.random(2)
     return function(L, s) return L.read(s.arrays[array]) end
   end
-  local a, b = random_value(depth - 1, places, avoided), random_value(depth - 1, places, avoided)
+  local a, a_is_broadcast = random_value(depth - 1, places, avoided)
+  local b, b_is_broadcast = random_value(depth - 1, places, avoided)
+  if kind == "shuffle" or kind == "join" then -- The docs leave open whether these make data.
+    a, b = a_is_broadcast and random_load(places) or a, b_is_broadcast and random_load(places) or b
+  end
   local name, mode = pick(kind == "map" and { "add", "multiply", "maximum" }
     or { "sum", "max", "mean" }), math.random(0, 1)
   return function(L, s)
@@ -212,7 +239,8 @@ local function random_value(depth, places, avoided)
       return L[kind](name, a(L, s), kind == "map" and b(L, s) or mode)
     end
     return L[kind](a(L, s), b(L, s))
-  end
+  end, kind == "reduce"
+    or a_is_broadcast and (kind == "transpose" or kind == "map" and b_is_broadcast)
 end
 
 local function random_body(length, places)
@@ -260,16 +288,23 @@ local function check(dev, seed)
   end)
   local body, last = random_body(math.random(4), 2), random_value(2, 2)
   local space = pick { "registers", "shared" }
+  local surveyed
   local function block(L, given, out, i)
     local s = { inputs = given, out = out, places = { 0, i },
       arrays = { L.array("registers", 0), L.array(space, 5) } }
+    for n, seen in ipairs(L == MODEL and surveyed or {}) do
+      s.arrays[n].has_data = seen.has_updates or seen.has_plain_data
+      s.arrays[n].is_staged = seen.has_plain_data or seen.has_plain and not seen.has_updates
+    end
     body(L, s)
     L.emit(out, i,
       L.reduce(seed % 2 == 0 and "sum" or "mean", s.arrays[seed // 2 % 2 + 1], seed // 4 % 2))
     L.emit(out, i, last(L, s))
+    return s.arrays
   end
   local shape = { pick { #inputs[1], 8 }, math.random(3, 4) }
   local expected = matrix(shape[1], shape[2], function() return -1 end)
+  surveyed = block(SURVEY, inputs, {}, 0)
   for i = 0, BLOCKS - 1 do
     block(MODEL, inputs, expected, i)
   end

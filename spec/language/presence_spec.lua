@@ -266,12 +266,12 @@ describe("a product", function()
 end)
 
 describe("a product that is given as c", function()
-  it("is continued by a later one that has no terms", function()
+  it("is continued by a later one, whichever has no terms", function()
     assert.same({ { 3, 3 }, { -1, -1 } }, run(function(a, b, out)
       local total
-      for k = 0, 1 do
+      for _, k in ipairs { 1, 0, 1 } do
         local function tile(x) return first(x, { 2, 8 }):local_tile({ 2, 4 }, { 0, k }) end
-        total = lt.einsum("mk,nk->mn", tile(a), tile(b), { c = total })
+        total = lt.einsum("mk,nk->mn", tile(a), tile(b), { c = total and total:to "f32" })
       end
       lt.atomic_add(out, total + 1)
     end, { { { 1, 1, 1 } }, { { 1, 1, 1 }, { 1, 1, 1 } } }, { 2, 2 }))
@@ -297,6 +297,40 @@ describe("idle elements", function()
           lt.copy(out:slice(0), total)
         end, { values }, { 4, 4 }))
     end
+  end)
+
+  it("of an accumulator hide no data that they are joined with", function()
+    local values = { 1, 2, 3, 4, 5, 6 }
+    near(math.log(sum(list(6, function(i) return math.exp(i + 1) end))), one(function(x, out)
+      local top, total = lt.registers("f32", {}, { fill = -1e30 }), lt.registers("f32", {})
+      for k in lt.steps(3) do
+        local tile = x:local_tile({ 4 }, { 2 - k }, { outside = "skip" })
+        local higher = lt.maximum(top, tile:max())
+        lt.copy(total, total * lt.exp(top - higher) + lt.exp(tile - higher):sum())
+        lt.copy(top, higher)
+      end
+      lt.copy(out, lt.log(total) + top)
+    end, values))
+    assert.same({ 21, 5, 7, 2, 3 }, run(function(x, out)
+      local sums = list(2, function(k)
+        local own = lt.registers("f32", { 4 })
+        return lt.copy(own, own + x:local_tile({ 4 }, { k }))
+      end)
+      lt.copy(out:slice(0), (sums[1] + sums[2]):sum())
+      lt.atomic_add(out:slice(lt.span(1, 5)), sums[1] + sums[2])
+    end, { values }, { 5 }))
+  end)
+
+  it("that never had data serve as padding in every pass", function()
+    assert.same({ 6, 12, 10 }, run(function(x, out)
+      local staged, total = lt.shared("f32", { 5 }), lt.registers("f32", { 3 })
+      local function moved(by) return staged:slice(lt.span(by, by + 3)) end
+      for k in lt.steps(2) do
+        lt.copy(staged, x:slice(k):local_tile({ 3 }, { 0 }, { halo = 1 }))
+        lt.copy(total, total + moved(0) + moved(1) + moved(2))
+      end
+      lt.copy(out, total)
+    end, { { { 1, 2, 3 }, { 1, 2, 3 } } }, { 3 }))
   end)
 
   it("are left in sums that were cleared, or started at a bias", function()

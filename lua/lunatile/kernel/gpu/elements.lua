@@ -77,6 +77,7 @@ function M.map.element(g, it, form)
     local narrow = g:need(it[1], form)
     return function(r)
       local name, place = narrow(r):match "^([%w_]+)%[(.*)%]$"
+      -- Each entry of the listing that uses it is given a number of its own.
       if it.last_entry ~= #g.entries then
         it.last_entry, it.use = #g.entries, (it.use or -1) + 1
       end

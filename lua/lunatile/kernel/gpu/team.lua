@@ -35,13 +35,15 @@ end
 ---@field unit integer? What declared layouts say must divide them.
 ---@field bytes integer Of the largest tile in memory or registers.
 ---@field shape integer[] Of the largest tile.
+---@field most integer The elements that one block takes. With a pipeline it needs no neighbour.
 ---@field is_local boolean Whether tiles must stay within a block.
 
 ---@param g lunatile.Lowering
 ---@return lunatile.Needs
 local function survey(g)
   local threads = g.program.threads
-  local needs = { bytes = 0, shape = { 1 }, is_local = g.device.arch:find "^sm_8" ~= nil }
+  local needs = { bytes = 0, shape = { 1 }, most = MOST_IN_BLOCK,
+    is_local = g.device.arch:find "^sm_8" ~= nil }
   programs.walk(g.program.body, function(it)
     local own, unit = declared(it), needs.unit or threads and 1 or LANES
     if own then
@@ -53,6 +55,7 @@ local function survey(g)
     end
     local size = it.op ~= "product" and it.shape and programs.size(it.shape) or 0
     local bytes = it.array and size * core.types[it.array.type].bits // 8 or 0
+    needs.most = it.stages and 2 * USUAL_THREADS * MOST_EACH or needs.most
     needs.bytes = math.max(needs.bytes, bytes)
     needs.shape = size > programs.size(needs.shape) and it.shape or needs.shape
     needs.is_local = needs.is_local or it.op == "product" or it.op == "scan"
@@ -89,7 +92,7 @@ function M.choose(g, wanted)
     programs.fail(program,
       "a cluster needs sm_90, and a kernel with no shared tile, product or cumsum")
   elseif not (needs.is_local or needs.unit or program.cluster) and longest >= SHORTEST_SHARED_ROW
-    and elements > (given and given * MOST_EACH or MOST_IN_BLOCK) then
+    and elements > (given and given * MOST_EACH or needs.most) then
     while blocks < MOST_BLOCKS and (given or USUAL_THREADS) * blocks * MOST_EACH < elements do
       blocks = 2 * blocks
     end

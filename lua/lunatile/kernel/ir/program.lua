@@ -15,7 +15,7 @@
 ---  holds     A bool tile: whether all of `bounds` hold.
 ---  map       The `operation` of src/ir/operations.c on each element. An operand has the result's
 ---            shape, or is a scalar. In a trace, a `where` that `selects` is present where what it
----            chooses is, and an add that `continues` a product is present where operand 2 is.
+---            chooses is, and an add that `continues` a product is present where either operand is.
 ---  view      Operand 1 at the coordinates `at`, which are always within it.
 ---  load      `array` at the coordinates `at`. Where one of `bounds` fails nothing is read, and the
 ---            element is the number `outside`. In a trace, one with no `outside` is then absent,

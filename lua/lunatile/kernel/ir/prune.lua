@@ -190,7 +190,7 @@ function M.run(program, narrows)
           sweep(instruction)
         end
         if op == "product" and instruction[3] then
-          instruction.gaps = tables.map({ 1, 2 }, function(i)
+          instruction.gapped = tables.map({ 1, 2 }, function(i)
             return not is_true(instruction[i + 2], demands, writes, assumed) and i
           end)
           left.gaps = true

@@ -3,8 +3,10 @@ local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local elementwise = require "lunatile.kernel.trace.elementwise"
+local index = require "lunatile.kernel.ir.index"
 local memory = require "lunatile.kernel.trace.memory"
 local products = require "lunatile.tensor.products"
+local programs = require "lunatile.kernel.ir.program"
 local shapes = require "lunatile.kernel.trace.shapes"
 local tables = require "lunatile.support.tables"
 local terms = require "lunatile.kernel.trace.terms"
@@ -67,7 +69,8 @@ local function epilogue(sum, options, name)
     local c = tiles.read(options.c, name .. ": c")
     c = elementwise.to(c, (elementwise.common_type({ c, sum }, name)))
     result = apply("add", result, scaled(c, options.beta))
-    if tiles.is(options.c) and options.c.is_product and shapes.same(c.shape, sum.shape) then
+    if c.value and c.value.is_product and shapes.same(c.shape, sum.shape)
+      and not (c.at and programs.is_broadcast(c.shape, index.uses(c.at))) then
       result.value.continues = true
     end
   end
@@ -173,7 +176,9 @@ local function run(name, text, operands, given)
     result, type = widened(result, type, options)
   end
   result = deliver(epilogue(result, options, name), type, options, name)
-  result.is_product = not out
+  if result.value and operands[2] then
+    result.value.is_product = true
+  end
   if options.c and not out then
     result.if_unused = name .. ": the result is never used, and c is only read: to add to it, "
       .. "give it as `out` too"

@@ -92,7 +92,7 @@ function lt.copy(dst, src)
   local is_product = not math.type(src) and src.cells.is_product
   each_written(dst, src, function(place, element, idle)
     seen[place] = not seen[place] or tiles.reject "an element is written twice"
-    if element ~= ABSENT then -- An update keeps the old value if its other data is idle.
+    if element ~= ABSENT then -- An update keeps the old value if its other data is stale.
       cells[place] = idle and is_update and cells.fed and numbers.UNKNOWN or element
     elseif not cells.fed then
       tiles.reject "an absent value is stored"
@@ -114,7 +114,7 @@ local function atomic(combine)
   return function(dst, src)
     local cells = dst.cells
     each_written(dst, src, function(place, element, idle)
-      if element ~= ABSENT and idle ~= IDLE then
+      if element ~= ABSENT then -- An idle one is left out if it is stale.
         cells[place] = combine(cells, place, idle and numbers.UNKNOWN or element, dst.element)
       end
       if cells.fed then

@@ -1,7 +1,12 @@
 ---What is known of each value's elements: where they exist, and where they take part.
+---
+---An element is idle for one of two reasons. A plain write of an absent value leaves a hole, as
+---does a reduction or a product of nothing, and a hole spreads through arithmetic. An accumulator
+---that no data has reached is idle too, but only until arithmetic joins it with data.
 local bounds = require "lunatile.kernel.ir.bounds"
 local builder = require "lunatile.kernel.ir.builder"
 local index = require "lunatile.kernel.ir.index"
+local programs = require "lunatile.kernel.ir.program"
 local tables = require "lunatile.support.tables"
 
 local M = {}
@@ -10,10 +15,16 @@ local M = {}
 ---@field build lunatile.Builder
 ---@field exists table<lunatile.Instruction, lunatile.Bounds> Elsewhere an element is absent.
 ---@field active table<lunatile.Instruction, lunatile.Bounds> Elsewhere one that exists is idle.
+---@field solid table<lunatile.Instruction, lunatile.Bounds> Elsewhere an idle one is a hole.
+---@field fresh table<lunatile.Instruction, lunatile.Bounds> Elsewhere a hole has stale data.
+---@field private data table<lunatile.Instruction, boolean>
 ---@field private zeros table<lunatile.Instruction, lunatile.Bounds>
 ---@field private certain table<string, boolean> By a bound's key.
 local Facts = {}
 Facts.__index = Facts
+
+---The facts that views and indices carry along.
+M.KINDS = { "exists", "active", "solid", "fresh" }
 
 local ALWAYS = bounds.ALWAYS
 local ALWAYS_UNLESS_SET = { __index = function() return ALWAYS end }
@@ -21,16 +32,69 @@ local ALWAYS_UNLESS_SET = { __index = function() return ALWAYS end }
 ---@param program lunatile.Program
 ---@return lunatile.Facts
 function M.new(program)
-  return setmetatable({
-    build = builder.new(program), exists = setmetatable({}, ALWAYS_UNLESS_SET),
-    active = setmetatable({}, ALWAYS_UNLESS_SET), zeros = {}, certain = {},
-  }, Facts)
+  local facts = { build = builder.new(program), data = {}, zeros = {}, certain = {} }
+  for _, kind in ipairs(M.KINDS) do
+    facts[kind] = setmetatable({}, ALWAYS_UNLESS_SET)
+  end
+  return setmetatable(facts, Facts)
 end
 
 ---Where a value's elements join a reduction or a product.
 ---@param value lunatile.Instruction
 ---@return lunatile.Bounds
 function Facts:joins(value) return bounds.both(self.exists[value], self.active[value]) end
+
+---Holds just where either does.
+---@param shape integer[]
+---@param a lunatile.Bounds
+---@param b lunatile.Bounds
+---@return lunatile.Bounds
+function Facts:either(shape, a, b)
+  local common, build = bounds.common(a, b), self.build
+  a, b = bounds.without(a, common), bounds.without(b, common)
+  if not a[1] or not b[1] then
+    return common
+  end
+  shape = builder.narrowed(shape, index.uses(a) | index.uses(b))
+  return bounds.both(common,
+    builder.mask(build:map("bit_or", "bool", build:holds(shape, a), build:holds(shape, b))))
+end
+
+local MAKES_DATA = tables.set "load product reduce scan"
+
+---Whether a value comes from memory, a reduction or a product, and not only through broadcasts.
+---@param value lunatile.Instruction
+---@return boolean
+function Facts:is_data(value)
+  if self.data[value] == nil then
+    local found = MAKES_DATA[value.op]
+    for _, operand in ipairs(value) do
+      found = found or (value.at or #operand.shape == #value.shape) and self:is_data(operand)
+    end
+    self.data[value] = found
+      and not (value.at and programs.is_broadcast(value.shape, index.uses(value.at))) or false
+  end
+  return self.data[value]
+end
+
+---An operand of arithmetic, over the coordinates of the result.
+---@alias lunatile.Term {active: lunatile.Bounds, solid: lunatile.Bounds, is_data: boolean}
+
+---Where arithmetic on some terms is not idle.
+---@param shape integer[]
+---@param terms lunatile.Term[]
+---@return lunatile.Bounds
+function Facts:reached(shape, terms)
+  local solid, all, some = ALWAYS, ALWAYS, nil
+  for _, term in ipairs(terms) do
+    solid, all = bounds.both(solid, term.solid), bounds.both(all, term.active)
+    if term.is_data then
+      local own = bounds.without(term.active, term.solid)
+      some = some and self:either(shape, some, own) or own
+    end
+  end
+  return some and bounds.both(solid, some) or all
+end
 
 ---@param list lunatile.Bounds
 ---@return lunatile.Bounds

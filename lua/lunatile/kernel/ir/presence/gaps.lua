@@ -5,7 +5,7 @@
 ---block looks for such a factor, and if it finds one, sums a term at a time instead.
 ---
 ---Until this pass, operands 3 and 4 of such a product are bool tiles, false at the gaps of operands
----1 and 2. Pruning lists in its `gaps` the operands that may have one where it would be observed.
+---1 and 2. Pruning lists in its `gapped` the operands that may have one where it would be observed.
 local builder = require "lunatile.kernel.ir.builder"
 local index = require "lunatile.kernel.ir.index"
 
@@ -65,7 +65,7 @@ end
 local function guard(build, product, operands)
   local sums, shape = product.array, product.shape
   local type, leaks = (sums or product).type, build:constant("bool", false)
-  for _, i in ipairs(product.gaps) do
+  for _, i in ipairs(product.gapped) do
     leaks = build:map("bit_or", "bool", leaks, build:map("bit_and", "bool",
       any(build, operands[i + 2], false), has_infinite(build, operands[3 - i], type)))
   end
@@ -89,11 +89,11 @@ end
 function M.run(program)
   local build = builder.new(program)
   local function visit(instruction)
-    local gaps, operands = instruction.gaps, { table.unpack(instruction) }
-    if gaps then
+    local gapped, operands = instruction.gapped, { table.unpack(instruction) }
+    if gapped then
       instruction[4], instruction[3] = nil, nil
     end
-    if gaps and gaps[1] then
+    if gapped and gapped[1] then
       guard(build, instruction, operands)
     elseif build:keep(instruction).body then
       build:rewrite(instruction, visit)

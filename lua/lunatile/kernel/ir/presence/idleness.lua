@@ -4,10 +4,14 @@
 ---and `fed` is true where something present has been written since the fill. Every write updates
 ---both, but a load reads `active` only if no list of bounds is known to equal it, and pruning
 ---removes a hidden array that no reduction or product needs.
+---
+---An array that is *staged* gets data by plain writes, so its idle elements are holes. It has a
+---third hidden array, `fresh`, which is false where a hole still has data from an earlier write.
 local bounds = require "lunatile.kernel.ir.bounds"
 local builder = require "lunatile.kernel.ir.builder"
 local index = require "lunatile.kernel.ir.index"
 local programs = require "lunatile.kernel.ir.program"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -15,13 +19,15 @@ local M = {}
 ---@class lunatile.IdleState
 ---@field active lunatile.Bounds?
 ---@field fed lunatile.Bounds?
+---@field is_blank boolean? Whether it has only its fill.
 ---@field updates lunatile.Bounds[]? If the body has only accumulated so far: where, each time.
 
 ---@class lunatile.Idleness
 ---@field facts lunatile.Facts
 ---@field exposed table<table, true>
 ---@field writes table<lunatile.Storage, lunatile.Instruction[]> To each of those, but for its fill.
----@field hidden table<lunatile.Storage, {active: lunatile.Storage, fed: lunatile.Storage}>
+---@field hidden table<lunatile.Storage, table<"active"|"fed"|"fresh", lunatile.Storage>>
+---@field has_data table<lunatile.Storage, boolean> Whether it gets more than broadcasts.
 ---@field states table<lunatile.Storage, lunatile.IdleState>
 local Idleness = {}
 Idleness.__index = Idleness
@@ -67,22 +73,7 @@ function M.new(facts, overhangs)
     end
   end)
   return setmetatable({ facts = facts, exposed = exposed, writes = writes, hidden = {},
-    states = {} },
-    Idleness)
-end
-
----@param array lunatile.Storage
-function Idleness:declare(array)
-  if self.exposed[array] then
-    local build, hidden = self.facts.build, {}
-    for _, role in ipairs { "active", "fed" } do
-      hidden[role] = build:make { space = array.space, type = "bool", shape = array.shape,
-        layout = array.space == "registers" and array.layout or nil, is_hidden = true }
-      hidden[role].name = ("%s_%s_%d"):format(array.name, role, hidden[role].id)
-      build:add { op = "declare", array = hidden[role] }
-    end
-    self.hidden[array], self.states[array] = hidden, {}
-  end
+    has_data = {}, states = {} }, Idleness)
 end
 
 ---@param build lunatile.Builder
@@ -94,18 +85,26 @@ local function load_flags(build, flags, place)
     bounds = place.bounds, outside = 1 }
 end
 
----Where the elements that a load gives are not idle.
 ---@param load lunatile.Instruction
----@return lunatile.Bounds
-function Idleness:active(load)
-  local state = self.states[load.array]
+---@return lunatile.Bounds active As lunatile.Facts has these.
+---@return lunatile.Bounds solid
+---@return lunatile.Bounds fresh
+function Idleness:read(load)
+  local state, hidden, build = self.states[load.array], self.hidden[load.array], self.facts.build
   if not state then
-    return ALWAYS
-  elseif state.active and not (state.active[1] and load.outside and load.bounds[1]) then
-    return programs.is_identity(load.at, load.shape, load.array.shape) and state.active
-      or bounds.at(state.active, load.at)
+    return ALWAYS, ALWAYS, ALWAYS
   end
-  return builder.mask(load_flags(self.facts.build, self.hidden[load.array].active, load))
+  local active = state.active
+  if not active or active[1] and load.outside and load.bounds[1] then
+    active = builder.mask(load_flags(build, hidden.active, load))
+  elseif not programs.is_identity(load.at, load.shape, load.array.shape) then
+    active = bounds.at(active, load.at)
+  end
+  if not (hidden.fresh and active[1]) then
+    return active, ALWAYS, ALWAYS
+  end
+  return active, active, builder.mask(build:map("bit_or", "bool", build:holds(load.shape, active),
+    load_flags(build, hidden.fresh, load)))
 end
 
 ---Notes that the whole of an array accumulates data that is present where the bounds hold.
@@ -140,7 +139,8 @@ function Idleness:write(array, place, kind, list)
     self.states[array] = { active = old.active and not (old.active[1] or list[1]) and list or nil }
   else
     self.states[array] = kind == "accumulate" and accumulated(old, list)
-      or { active = list, fed = kind == "fill" and NEVER or list }
+      or { active = list, fed = kind == "fill" and NEVER or list,
+        is_blank = kind == "fill" and not list[1] }
   end
 end
 
@@ -149,16 +149,16 @@ end
 ---@param store lunatile.Instruction
 ---@return boolean updates Whether it derives from the very elements that it replaces.
 ---@return integer? spread The coordinates along which its other data varies, if there is any.
----@return lunatile.Bounds active Where that other data is not idle.
+---@return {value: lunatile.Instruction, at: lunatile.Index[]|false, is_data: boolean}[] others
 local function sources_of(facts, store)
-  local updates, spread, active, seen = false, nil, ALWAYS, {}
+  local updates, spread, others, seen = false, nil, {}, {}
   local waiting = { { store[1], false, "" } } -- With the place in each, and that place's key.
   while waiting[1] do
     local value, at, key = table.unpack(table.remove(waiting))
     local op, places = value.op, value.at and (at and index.at(value.at, at) or value.at) or at
     if op == "view" and not facts.build.renamed[value] then
       table.insert(waiting, { value[1], places, index.keys(places) })
-    elseif op == "cuda" or op == "map" and not value.selects then
+    elseif op == "cuda" or op == "map" and not value.selects and not value.continues then
       for _, operand in ipairs(value) do
         local name = operand.id .. " " .. key
         waiting[#waiting + 1], seen[name] = not seen[name] and { operand, at, key } or nil, true
@@ -166,33 +166,62 @@ local function sources_of(facts, store)
     elseif value.array == store.array and index.keys(places) == index.keys(store.at) then
       updates = true
     elseif op ~= "constant" and op ~= "number" and op ~= "index" and op ~= "holds" then
-      spread = (spread or 0) | (not value.shape[1] and 0 or places and index.uses(places) or -1)
-      local own = facts.active[value] or ALWAYS -- A later store's values have not been reached.
-      active = bounds.both(active, at and bounds.at(own, at) or own)
+      local uses = not value.shape[1] and 0 or places and index.uses(places) or -1
+      spread = (spread or 0) | uses
+      others[#others + 1] =
+        { value = value, at = at, is_data = not programs.is_broadcast(store.shape, uses) }
     end
   end
-  return updates, spread, active
+  return updates, spread, others
 end
 
----Whether anything but broadcasts is ever written to an array. If not, those are its data.
+---If nothing but broadcasts is ever written to an array, those are its data.
 ---@param array lunatile.Storage
----@return boolean
-function Idleness:has_data(array)
-  for _, write in ipairs(self.writes[array]) do
-    if write.op ~= "store" then
-      return true
-    end
-    local _, spread = sources_of(self.facts, write)
-    if spread and not programs.is_broadcast(write.shape, spread) then
-      return true
-    end
+function Idleness:declare(array)
+  if not self.exposed[array] then
+    return
   end
-  return false
+  local build, hidden, has_data, has_plain, is_staged = self.facts.build, {}, false, false, false
+  for _, write in ipairs(self.writes[array] or ALWAYS) do
+    local updates, spread = true, -1 ---@type boolean, integer?
+    if write.op == "store" then
+      updates, spread = sources_of(self.facts, write)
+    end
+    local is_data = spread ~= nil and not programs.is_broadcast(write.shape, spread)
+    local is_plain = spread ~= nil and not updates and not write.atomic
+    has_data, has_plain = has_data or is_data, has_plain or is_plain
+    is_staged = is_staged or is_data and is_plain
+  end
+  is_staged = is_staged or has_plain and not has_data
+  for _, role in ipairs { "active", "fed", is_staged and "fresh" or nil } do
+    hidden[role] = build:make { space = array.space, type = "bool", shape = array.shape,
+      layout = array.space == "registers" and array.layout or nil, is_hidden = true }
+    hidden[role].name = ("%s_%s_%d"):format(array.name, role, hidden[role].id)
+    build:add { op = "declare", array = hidden[role] }
+  end
+  self.hidden[array], self.states[array], self.has_data[array] = hidden, {}, has_data
+end
+
+---Notes where a plain write leaves stale data: where its value is absent, and data was before.
+---@param store lunatile.Instruction
+function Idleness:freshen(store)
+  local facts, build, array = self.facts, self.facts.build, store.array
+  local hidden, exists = self.hidden[array], facts.exists[store[1]]
+  local fresh = build:holds(store.shape, facts.fresh[store[1]])
+  local is_steady = not self.writes[array][2] and not store[2]
+    and (index.uses(exists) | programs.index_uses(store)) & (index.STEP | index.ELEMENT) == 0
+  if exists[1] and not (store.fills or is_steady or self.states[array].is_blank) then
+    fresh = build:map("where", "bool", build:holds(store.shape, exists), fresh,
+      build:map("bit_and", "bool", load_flags(build, hidden.fresh, store),
+        build:map("bit_not", "bool", load_flags(build, hidden.fed, store))))
+  end
+  build:add { fresh, store[2], op = "store", array = hidden.fresh, shape = store.shape,
+    at = store.at, bounds = store.bounds }
 end
 
 ---@param store lunatile.Instruction Its bounds say where it writes, even if its value is absent,
 ---unless it is atomic.
----@return lunatile.Bounds # Elsewhere it is an update with idle data, and must not be made.
+---@return lunatile.Bounds # Elsewhere it is an update with stale data, and must not be made.
 function Idleness:store(store)
   local array, facts = store.array, self.facts
   if not self.states[array] then
@@ -201,15 +230,28 @@ function Idleness:store(store)
     self:write(array, store, "replace", ALWAYS)
     return ALWAYS
   end
-  local updates, spread, active = sources_of(facts, store)
+  local updates, spread, others = sources_of(facts, store)
   local is_data = not store.fills and spread
-    and not (programs.is_broadcast(store.shape, spread) and self:has_data(array))
+    and not (programs.is_broadcast(store.shape, spread) and self.has_data[array])
   if not updates then
+    if self.hidden[array].fresh then
+      self:freshen(store)
+    end
     self:write(array, store, is_data and "replace" or "fill", facts:joins(store[1]))
-  elseif is_data then
-    self:write(array, store, "accumulate", bounds.both(facts.exists[store[1]], active))
+    return ALWAYS
   end
-  return updates and active or ALWAYS
+  local fresh = ALWAYS
+  local terms = tables.map(others, function(other)
+    local function seen(list) return other.at and bounds.at(list, other.at) or list end
+    fresh = bounds.both(fresh, seen(facts.fresh[other.value]))
+    return { active = seen(facts.active[other.value]), solid = seen(facts.solid[other.value]),
+      is_data = other.is_data }
+  end)
+  if is_data then
+    self:write(array, store, "accumulate",
+      bounds.both(facts.exists[store[1]], facts:reached(store.shape, terms)))
+  end
+  return fresh
 end
 
 ---@param array lunatile.Storage The registers that a product adds to.

@@ -6,12 +6,13 @@
 local bounds = require "lunatile.kernel.ir.bounds"
 local builder = require "lunatile.kernel.ir.builder"
 local checked = require "lunatile.kernel.ir.presence.checked"
-local facts_of = require("lunatile.kernel.ir.presence.facts").new
+local knowledge = require "lunatile.kernel.ir.presence.facts"
 local idleness = require "lunatile.kernel.ir.presence.idleness"
 local index = require "lunatile.kernel.ir.index"
 local products = require "lunatile.kernel.ir.presence.products"
 local programs = require "lunatile.kernel.ir.program"
 local reductions = require "lunatile.kernel.ir.presence.reductions"
+local tables = require "lunatile.support.tables"
 local witness = require "lunatile.kernel.ir.witness"
 
 local M = {}
@@ -24,7 +25,7 @@ local M = {}
 ---@field overhangs table<lunatile.Instruction, lunatile.Bounds> See checked.overhangs.
 ---@field visit fun(instruction: lunatile.Instruction)
 
-local ALWAYS, both = bounds.ALWAYS, bounds.both
+local ALWAYS, KINDS, both = bounds.ALWAYS, knowledge.KINDS, bounds.both
 
 local ABSENT_STORE = "an absent value is stored to an element of %s that exists%s: the value comes "
   .. "from outside an array. For a halo or padding, local_tile takes {outside = value}"
@@ -67,19 +68,42 @@ end
 ---@type table<string, fun(pass: lunatile.PresencePass, instruction: lunatile.Instruction)>
 local RULES = {}
 
+---Two parts of one product: each adds its terms, and the sum is there if either part is.
+---@param facts lunatile.Facts
+---@param sum lunatile.Instruction
+local function continue(facts, sum)
+  local a, b = sum[1], sum[2]
+  local exists = facts:either(sum.shape, facts.exists[a], facts.exists[b])
+  local joins = (facts.active[a][1] or facts.active[b][1])
+    and facts:either(sum.shape, facts:joins(a), facts:joins(b)) or exists
+  for i, part in ipairs { a, b } do
+    sum[i] = facts.build:masked(bounds.without(facts:joins(part), exists), part, 0)
+  end
+  facts.exists[sum], facts.active[sum] = exists, bounds.without(joins, exists)
+  facts.solid[sum] = facts.active[sum]
+  facts.build:keep(sum)
+end
+
 function RULES.map(pass, map)
-  local exists, active, known = ALWAYS, ALWAYS, pass.facts
-  for i = 1, map.selects and 1 or #map do
-    exists, active = both(exists, known.exists[map[i]]), both(active, known.active[map[i]])
-  end
+  local facts = pass.facts
   if map.continues then
-    exists, active = known.exists[map[2]], known.active[map[2]]
-    map[1] = pass.build:masked(bounds.without(known:joins(map[1]), known:joins(map[2])), map[1], 0)
-  elseif map.selects then
-    exists = both(exists, of_chosen(pass.build, map, known.exists[map[2]], known.exists[map[3]]))
-    active = both(active, of_chosen(pass.build, map, known.active[map[2]], known.active[map[3]]))
+    return continue(facts, map)
   end
-  known.exists[map], known.active[map] = exists, active
+  for _, kind in ipairs(KINDS) do
+    local known, list = facts[kind], ALWAYS
+    for i = 1, map.selects and 1 or #map do
+      list = both(list, known[map[i]])
+    end
+    known[map] = map.selects
+      and both(list, of_chosen(pass.build, map, known[map[2]], known[map[3]]))
+      or list
+  end
+  if not map.selects and map[2] and bounds.without(facts.active[map], facts.solid[map])[1] then
+    facts.active[map] = facts:reached(map.shape, tables.map(map, function(operand)
+      return { active = facts.active[operand], solid = facts.solid[operand],
+        is_data = #operand.shape == #map.shape and facts:is_data(operand) }
+    end))
+  end
   pass.build:keep(map)
 end
 
@@ -96,14 +120,16 @@ local function through_view(pass, known, view)
 end
 
 function RULES.view(pass, view)
-  through_view(pass, pass.facts.exists, view)
-  through_view(pass, pass.facts.active, view)
+  for _, kind in ipairs(KINDS) do
+    through_view(pass, pass.facts[kind], view)
+  end
   pass.build:keep(view)
 end
 
 function RULES.index(pass, value)
-  local exists, active = pass.facts.exists, pass.facts.active
-  exists[value], active[value] = of_indices(exists, value), of_indices(active, value)
+  for _, kind in ipairs(KINDS) do
+    pass.facts[kind][value] = of_indices(pass.facts[kind], value)
+  end
   pass.build:keep(value)
 end
 
@@ -114,7 +140,10 @@ function RULES.load(pass, load)
   local indexed = of_indices(facts.exists, load)
   load.bounds = load.bounds or ALWAYS
   facts.exists[load] = both(pass.overhangs[load] or ALWAYS, indexed)
-  facts.active[load] = both(pass.idle:active(load), of_indices(facts.active, load))
+  for i, list in ipairs { pass.idle:read(load) } do
+    local known = facts[KINDS[i + 1]]
+    known[load] = both(list, of_indices(known, load))
+  end
   load.bounds = both(load.bounds, select(2, bounds.split(indexed, builder.is_mask)))
   load.outside = load.outside or 0
   pass.build:keep(load)
@@ -147,12 +176,12 @@ end
 function RULES.store(pass, store)
   local facts, build = pass.facts, pass.build
   store.bounds = store.bounds or ALWAYS
-  local indexed = both(both(of_indices(facts.exists, store), of_indices(facts.active, store)),
+  local indexed = both(both(of_indices(facts.exists, store), of_indices(facts.solid, store)),
     store[2] and facts.exists[store[2]] or ALWAYS)
   restrict(build, store, indexed)
   local doubts = bounds.without(bounds.without(facts.exists[store[1]], store.bounds), indexed)
   if store.atomic then
-    restrict(build, store, both(doubts, facts.active[store[1]]))
+    restrict(build, store, both(doubts, facts.fresh[store[1]]))
   end
   if store.array.space ~= "global" then
     doubts = both(doubts, pass.idle:store(store))
@@ -170,12 +199,19 @@ function RULES.store(pass, store)
   build:keep(store)
 end
 
-function RULES.reduce(pass, reduce) reductions.reduce(pass.facts, reduce) end
+function RULES.reduce(pass, reduce)
+  reductions.reduce(pass.facts, reduce)
+  pass.facts.solid[reduce] = pass.facts.active[reduce]
+end
 
-function RULES.scan(pass, scan) reductions.scan(pass.facts, scan) end
+function RULES.scan(pass, scan)
+  reductions.scan(pass.facts, scan)
+  pass.facts.solid[scan] = pass.facts.active[scan]
+end
 
 function RULES.product(pass, product)
   local joins = products.product(pass.facts, product)
+  pass.facts.solid[product] = pass.facts.active[product]
   if product.array then
     pass.idle:product(product.array, joins)
   end
@@ -187,7 +223,8 @@ function RULES.declare(pass, declare)
 end
 
 function RULES.check(pass, check)
-  check[1] = pass.build:masked(pass.facts:joins(check[1]), check[1], true)
+  check[1] = pass.build:masked(both(pass.facts.exists[check[1]], pass.facts.solid[check[1]]),
+    check[1], true)
   pass.build:keep(check)
 end
 
@@ -227,7 +264,7 @@ end
 
 ---@param program lunatile.Program
 function M.run(program)
-  local facts, overhangs = facts_of(program), checked.overhangs(program)
+  local facts, overhangs = knowledge.new(program), checked.overhangs(program)
   local pass = { facts = facts, build = facts.build, idle = idleness.new(facts, overhangs),
     around = {}, overhangs = overhangs }
   function pass.visit(instruction)
