@@ -140,8 +140,9 @@ function M.plan(g, ring)
     allot(g, ring, arrays)
     if lead > 0 then
       g:write("// The first passes' loads.", hazards(arrays, true))
-      g:write(("#pragma unroll 1\nfor (int ahead = 0; ahead < %d; ahead++) {"):format(lead), nil,
+      g:write(("#pragma unroll 1\nfor (int early = 0; early < %d; early++) {"):format(lead), nil,
         "loop")
+      g:write "const int ahead = lnt::untraced(early);"
       start_copies()
       fetches.commit(g)
       g:write("}", nil, "end")
