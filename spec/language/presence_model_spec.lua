@@ -7,20 +7,41 @@ local programs = require "spec.language.programs"
 local matrix = programs.matrix
 local cpu = lt.device "cpu"
 local ROUNDS = 100 * (tonumber(os.getenv "LUNATILE_ROUNDS") or 1)
-local TILE, BLOCKS = { 4, 4 }, 2
+local TILE, BLOCKS, COMBINED = { 4, 4 }, 2, { "elsewhere" }
 
----@param spread integer? The mode along which it is a broadcast.
-local function tile(f, spread, is_data)
+local function concat(a, b) return table.move(b, 1, #b, #a + 1, { table.unpack(a) }) end
+
+---An element's terms are those of the loads, reductions and products that it is computed from.
+---@param from table? The arrays among those, and "elsewhere" if there is anything else.
+local function tile(f, from, is_data)
   local rows = matrix(4, 4, function(i, j)
-    local value, exists, active, solid, fresh = f(i + 1, j + 1)
-    return { value = value, exists = exists, active = exists and active,
-      solid = exists and (active or solid), fresh = fresh ~= false }
+    local value, exists, active, solid, fresh, terms = f(i + 1, j + 1)
+    local x = { value = value, exists = exists, active = exists and active,
+      solid = exists and (active or solid), fresh = fresh ~= false, is_data = is_data ~= false,
+      combines = from == COMBINED, accumulates = from and from.accumulates }
+    x.terms = terms or { x }
+    return x
   end)
-  rows.spread, rows.is_data = spread, is_data ~= false
+  rows.from, rows.is_data = from or { "elsewhere" }, is_data ~= false
   return rows
 end
 
-local function parts(x) return x.value, x.exists, x.active, x.solid, x.fresh end
+local function parts(x) return x.value, x.exists, x.active, x.solid, x.fresh, x.terms end
+
+---Whether an update or an atomic takes the element.
+local function is_made(a, x, is_atomic)
+  local active, accumulated, combines = false, false, false
+  for _, term in ipairs(x.terms) do
+    if not (term.solid or term.combines) then
+      return false
+    elseif is_atomic or term.is_data or not a.is_data then
+      combines = combines or term.combines
+      active = active or is_atomic and term.solid or term.active and not term.accumulates
+      accumulated = accumulated or term.active
+    end
+  end
+  return x.exists and (active or accumulated and not combines)
+end
 
 local function each(array, a, visit)
   for place = 0, 15 do
@@ -72,14 +93,14 @@ function MODEL.map(name, a, b)
     local value, exists, active = combined(name, x, y)
     local solid = x.solid and y.solid
     return value, exists, active or solid and (a.is_data and x.active or b.is_data and y.active),
-      solid, x.fresh and y.fresh
-  end, a.spread == b.spread and a.spread or nil, a.is_data or b.is_data)
+      solid, x.fresh and y.fresh, concat(x.terms, y.terms)
+  end, concat(a.from, b.from), a.is_data or b.is_data)
 end
 
 function KERNEL.transpose(a) return a:permute { 1, 0 } end
 
 function MODEL.transpose(a)
-  return tile(function(r, c) return parts(a[c][r]) end, a.spread and 1 - a.spread, a.is_data)
+  return tile(function(r, c) return parts(a[c][r]) end, a.from, a.is_data)
 end
 
 function KERNEL.shuffle(a) return a:reshape { 2, 8 }:permute { 1, 0 }:reshape(TILE) end
@@ -89,7 +110,7 @@ function MODEL.shuffle(a)
     local place = 4 * r + c - 5
     place = place % 2 * 8 + place // 2
     return parts(a[place // 4 + 1][place % 4 + 1])
-  end)
+  end, a.from)
 end
 
 function KERNEL.join(a, b)
@@ -97,7 +118,10 @@ function KERNEL.join(a, b)
 end
 
 function MODEL.join(a, b)
-  return tile(function(r, c) return parts(c < 4 and a[r][c + 1] or b[r][4]) end)
+  return tile(function(r, c)
+    local x = c < 4 and a[r][c + 1] or b[r][4]
+    return x.value, x.exists, x.active, x.solid, x.fresh
+  end)
 end
 
 function KERNEL.reduce(name, a, mode) return a[name](a, mode, { keep = true }):broadcast(TILE) end
@@ -105,7 +129,7 @@ function KERNEL.reduce(name, a, mode) return a[name](a, mode, { keep = true }):b
 function MODEL.reduce(name, a, mode)
   return tile(function(r, c)
     return reduced(name, function(k) return parts(mode == 0 and a[k][c] or a[r][k]) end)
-  end, mode, false)
+  end, COMBINED, false)
 end
 
 function KERNEL.product(a, b) return lt.einsum("mk,nk->mn", a, b) end
@@ -113,12 +137,16 @@ function KERNEL.product(a, b) return lt.einsum("mk,nk->mn", a, b) end
 function MODEL.product(a, b)
   return tile(function(r, c)
     return reduced("sum", function(k) return combined("multiply", a[r][k], b[c][k]) end)
-  end)
+  end, COMBINED)
 end
 
 function KERNEL.array(space, fill) return lt[space]("f32", TILE, { fill = fill }) end
 
-function MODEL.array(_, fill) return tile(function() return fill, true, true end) end
+function MODEL.array(space, fill)
+  local array = tile(function() return fill, true, true end)
+  array.in_registers = space == "registers"
+  return array
+end
 
 function KERNEL.read(array) return array + 0 end
 
@@ -126,7 +154,7 @@ function MODEL.read(array)
   return tile(function(r, c)
     local x = array[r][c]
     return x.value, true, x.active, not array.is_staged, x.active or x.fresh or not array.is_staged
-  end)
+  end, { array, accumulates = not array.is_staged })
 end
 
 function KERNEL.write(array, a, rows)
@@ -134,23 +162,25 @@ function KERNEL.write(array, a, rows)
 end
 
 function MODEL.write(array, a, rows)
-  array.has_plain, array.has_plain_data = true, array.has_plain_data or not a.spread
+  array.has_plain_data = array.has_plain_data or a.is_data
+  array.plain = { a, table.unpack(array.plain or {}) }
   each(array, a, function(to, from, row)
     if row < rows then
       to.fresh = from.exists and from.fresh or not from.exists and to.fresh and not to.fed
       to.value, to.active = from.exists and from.value or to.value, from.active
-      to.fed = from.active and not (a.spread and array.has_data)
+      to.fed = from.active and (a.is_data or not array.has_data)
     end
   end)
 end
 
 function KERNEL.accumulate(array, a) lt.copy(array, array + a) end
 
-function MODEL.accumulate(array, a)
+function MODEL.accumulate(array, a, is_product)
   array.has_updates = true
   each(array, a, function(to, from)
-    to.value = to.value + (from.exists and from.fresh and from.value or 0)
-    to.fed = to.fed or from.active
+    to.value = to.value + (is_made(a, from) and from.value or 0)
+    local is_stale = array.is_staged and not (to.active or to.fresh)
+    to.fed = to.fed or from.active and (is_product and array.in_registers or not is_stale)
     to.active = to.fed
   end)
 end
@@ -159,7 +189,7 @@ function KERNEL.add_product(array, a, b)
   lt.einsum("mk,nk->mn", a, b, { c = array, out = array })
 end
 
-function MODEL.add_product(array, a, b) MODEL.accumulate(array, MODEL.product(a, b)) end
+function MODEL.add_product(array, a, b) MODEL.accumulate(array, MODEL.product(a, b), true) end
 
 function KERNEL.negate(array) lt.copy(array, -array) end
 
@@ -193,7 +223,7 @@ function KERNEL.emit(out, i, a) lt.atomic_add(out:local_tile(TILE, { i, 0 }), a)
 function MODEL.emit(out, i, a)
   for r = 1, math.min(4, #out - 4 * i) do
     for c, old in ipairs(out[4 * i + r]) do
-      out[4 * i + r][c] = old + (a[r][c].exists and a[r][c].fresh and a[r][c].value or 0)
+      out[4 * i + r][c] = old + (is_made(a, a[r][c], true) and a[r][c].value or 0)
     end
   end
 end
@@ -204,6 +234,19 @@ local SURVEY = setmetatable({}, { __index = MODEL })
 function SURVEY.loop(_, body) body(0) end
 
 SURVEY.when = SURVEY.loop
+
+local function is_staged(array, visited)
+  visited[array] = true
+  for _, a in ipairs(array.plain or {}) do
+    for _, from in ipairs((a.is_data or not (array.has_updates or array.has_plain_data)) and a.from
+      or {}) do
+      if from == "elsewhere" or not visited[from] and is_staged(from, visited) then
+        return true
+      end
+    end
+  end
+  return false
+end
 
 local function pick(list) return list[math.random(#list)] end
 
@@ -259,14 +302,14 @@ local function random_body(length, places)
         end)
       end
     end
-    local a, b = random_value(math.random(0, 2), places, array), random_value(0, places, array)
-    local load, rows = random_load(places), pick { 4, 4, 4, 3 }
+    local a, is_broadcast = random_value(math.random(0, 2), places, array)
+    local b, load, rows = random_value(0, places, array), random_load(places), pick { 4, 4, 4, 3 }
     return function(L, s)
       if kind == "emit" then
         L.emit(s.out, s.places[2], a(L, s))
       elseif kind == "accumulate" then
         L.accumulate(s.arrays[array],
-          number == 1 and load(L, s) or L.map("add", a(L, s), load(L, s)))
+          number == 1 and (is_broadcast and load or a)(L, s) or L.map("add", a(L, s), load(L, s)))
       else
         L[kind](s.arrays[array], a(L, s), kind == "write" and rows or b(L, s))
       end
@@ -294,7 +337,7 @@ local function check(dev, seed)
       arrays = { L.array("registers", 0), L.array(space, 5) } }
     for n, seen in ipairs(L == MODEL and surveyed or {}) do
       s.arrays[n].has_data = seen.has_updates or seen.has_plain_data
-      s.arrays[n].is_staged = seen.has_plain_data or seen.has_plain and not seen.has_updates
+      s.arrays[n].is_staged = is_staged(seen, {})
     end
     body(L, s)
     L.emit(out, i,

@@ -279,7 +279,7 @@ describe("a product that is given as c", function()
 end)
 
 describe("idle elements", function()
-  it("that are stale join no update, atomic or scatter", function()
+  it("that have held data join no update, atomic or scatter", function()
     local values = { -1, -2, -3, -4, -5, -6 }
     for _, space in ipairs { "registers", "shared" } do
       assert.same({ { -6, -8, -3, -4 }, { -7, -9, -4, -5 }, { 1, 1, 0, 0 }, { -1, -1, 2, 3 } },
@@ -297,6 +297,114 @@ describe("idle elements", function()
           lt.copy(out:slice(0), total)
         end, { values }, { 4, 4 }))
     end
+  end)
+
+  it("join no update or atomic, whether or not they have held data", function()
+    for _, case in ipairs { { 0, 1, 1 }, { 1, 0, 1 }, { 0, 1, 2 }, { 1, 0, 2 } } do
+      assert.same({ -1, 5, -2, -2, -2, -2 }, run(function(x, out)
+        local top = lt.registers("f32", { 4 }, { fill = -INFINITY })
+        local seen, buffers = lt.registers("f32", { 4 }), lt.shared("f32", { 2, 4 })
+        lt.copy(out, -9)
+        for pass = 1, 2 do
+          local staged = lt.copy(buffers:slice(pass % case[3]), x:local_tile({ 4 }, { case[pass] }))
+          lt.copy(top, lt.maximum(top, staged))
+          lt.copy(seen, seen + lt.exp(staged + 1))
+          lt.atomic_max(out:slice(lt.span(2, 6)), staged - 1)
+        end
+        lt.copy(out:slice(0), top:max())
+        lt.copy(out:slice(1), seen:sum())
+      end, { { -1, -1, -1, -1, -1 } }, { 6 }))
+    end
+  end)
+
+  it("of an accumulator join no other, and scatter nothing", function()
+    assert.same({ 0, 1, 2, -1 }, run(function(x, out)
+      local own, total = lt.registers("f32", { 4 }), lt.registers("f32", { 4 })
+      lt.copy(own, own + first(x, { 4 }))
+      lt.copy(total, total + own * 0 + 1)
+      lt.copy(out:slice(2), total:sum() - 1)
+      lt.scatter(out, 0, own:to "i32", 1, { atomic = "add" })
+    end, { { 1, 1, 0 } }, { 4 }))
+  end)
+
+  it("stay idle through an update with a row, a column and a mask", function()
+    assert.equal(2, one(function(x, w, lengths, out)
+      local staged = lt.copy(lt.registers("f32", { 2, 2 }), first(x, { 2, 2 }))
+      lt.copy(staged, staged * w + (w - 1):reshape { 2, 1 })
+      lt.copy(staged, lt.where(staged:coordinates(0):less(lengths:slice(0)), staged, 0))
+      lt.copy(out, staged:mean())
+    end, { { 1, 3 } }, { 1, 1 }, integers { 2 }))
+  end)
+
+  it("that are stale stay idle in place, and pad no stencil", function()
+    assert.same({ 15, 3 }, run(function(x, w, out)
+      local staged, steps = lt.shared("f32", { 4 }), lt.registers("f32", { 3 })
+      local total = lt.registers("f32", {})
+      for k in lt.steps(2) do
+        lt.copy(staged, x:local_tile({ 4 }, { k }))
+        lt.copy(steps, steps + lt.abs(staged:slice(lt.span(1, 4)) - staged:slice(lt.span(0, 3))))
+        lt.copy(staged, staged * w)
+        lt.copy(total, total + staged:sum())
+      end
+      lt.copy(out:slice(0), total)
+      lt.copy(out:slice(1), steps:sum())
+    end, { { 1, 2, 3, 4, 5 }, { 1, 1, 1, 1 } }, { 2 }))
+  end)
+
+  it("follow a shared tile's memory through a recast", function()
+    for _, types in ipairs { { "i32", "u8" }, { "u8", "u8" }, { "u32", "u32" }, { "u8", "i32" } } do
+      local written, read = table.unpack(types)
+      local size, has_bytes = written == "u8" and 8 or 2, written ~= read and written == "u8"
+      local values = list(size * 3 // 2, function(i) return has_bytes and i % 4 > 0 and 0 or 1 end)
+      assert.equal(sum(values), one(function(x, out)
+        local staged, total = lt.shared("i32", lt.layout(2)), lt.registers("i32", {})
+        for k in lt.steps(2) do
+          lt.copy(staged:recast(written), x:local_tile({ size }, { k }))
+          lt.copy(total, total + staged:recast(read):to "i32":sum())
+        end
+        lt.copy(out, total)
+      end, cpu:from_table(written, values)))
+    end
+  end)
+
+  it("let a shared atomic's elements meet", function()
+    assert.equal(12, one(function(x, out)
+      local staged = lt.copy(lt.shared("f32", { 4 }), first(x, { 4 }))
+      lt.atomic_add(staged:slice(0):broadcast { 4 }, first(x, { 4 }))
+      lt.copy(out, staged:sum())
+    end, { 1, 2, 3 }))
+  end)
+
+  it("of an accumulator are its fill in an offset, and in an update that does more", function()
+    assert.same({ 1, 2, 3 }, run(function(x, out)
+      local offset, y = lt.registers("i32", {}), lt.registers("f32", { 2 }, { fill = 2 })
+      lt.copy(offset, offset + first(x, { 4 }):slice(lt.span(2, 4)):sum():to "i32")
+      lt.scatter(out, 0, offset + x:coordinates(0), x)
+      lt.copy(y, (y + offset) * 1.5)
+      lt.copy(out:slice(2), y:slice(0))
+    end, { { 1, 2 } }, { 3 }))
+  end)
+
+  it("of a reduction of nothing leave a running softmax as it was", function()
+    near(math.log(math.exp(1) + math.exp(2)), one(function(x, out)
+      local top, total = lt.registers("f32", {}, { fill = -INFINITY }), lt.registers("f32", {})
+      local staged = lt.shared("f32", { 4 })
+      for k in lt.steps(2) do
+        lt.copy(staged, x:local_tile({ 4 }, { 1 - k }, { outside = "skip" }))
+        local higher = lt.maximum(top, staged:max())
+        lt.copy(total, total * lt.exp(top - higher) + lt.exp(staged - higher):sum())
+        lt.copy(top, higher)
+      end
+      lt.copy(out, lt.log(total) + top)
+    end, { 1, 2 }))
+  end)
+
+  it("of an accumulator are such in a copy of it", function()
+    assert.equal(3, one(function(x, out)
+      local own = lt.registers("f32", { 4 })
+      local copy = lt.copy(lt.shared("f32", { 4 }), lt.copy(own, own + first(x, { 4 })))
+      lt.copy(out, (copy:slice(lt.span(0, 2)) + copy:slice(lt.span(2, 4))):sum())
+    end, { 1, 2 }))
   end)
 
   it("of an accumulator hide no data that they are joined with", function()

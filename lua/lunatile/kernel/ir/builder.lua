@@ -14,7 +14,6 @@ local M = {}
 ---@field like lunatile.Instruction Whose line the new instructions take.
 ---@field depth integer How many bodies are around `body`.
 ---@field depths table<lunatile.Instruction, integer> The depth at which each was appended.
----@field renamed table<lunatile.Instruction, true> The views that Builder:rename has made.
 local Builder = {}
 Builder.__index = Builder
 
@@ -23,7 +22,7 @@ local SCALAR = {}
 ---@param program lunatile.Program
 ---@return lunatile.Builder
 function M.new(program)
-  return setmetatable({ program = program, depth = -1, depths = {}, renamed = {} }, Builder)
+  return setmetatable({ program = program, depth = -1, depths = {} }, Builder)
 end
 
 ---Gives a loop, a `when` or a program the body that `fill` appends.
@@ -221,7 +220,7 @@ function Builder:rename(instruction, value)
   instruction.op, instruction.at = "view", index.coordinates(value.shape)
   table.move({ value }, 1, #instruction, 1, instruction)
   instruction.operation, instruction.modes = nil, nil
-  self.renamed[self:keep(instruction)] = true
+  self:keep(instruction)
 end
 
 return M

@@ -51,7 +51,7 @@ end
 ---@param access lunatile.Touch
 local function check_store(program, access)
   local store, terms = access.instruction, access.terms
-  if not terms then
+  if not terms or store.array.is_hidden then -- An atomic's flags are all alike.
     return
   end
   local function try(key, unit)

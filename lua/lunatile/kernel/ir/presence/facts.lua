@@ -78,11 +78,11 @@ function Facts:is_data(value)
 end
 
 ---An operand of arithmetic, over the coordinates of the result.
----@alias lunatile.Term {active: lunatile.Bounds, solid: lunatile.Bounds, is_data: boolean}
+---@alias lunatile.Presence {active: lunatile.Bounds, solid: lunatile.Bounds, is_data: boolean}
 
 ---Where arithmetic on some terms is not idle.
 ---@param shape integer[]
----@param terms lunatile.Term[]
+---@param terms lunatile.Presence[]
 ---@return lunatile.Bounds
 function Facts:reached(shape, terms)
   local solid, all, some = ALWAYS, ALWAYS, nil

@@ -30,16 +30,21 @@ local ALWAYS, KINDS, both = bounds.ALWAYS, knowledge.KINDS, bounds.both
 local ABSENT_STORE = "an absent value is stored to an element of %s that exists%s: the value comes "
   .. "from outside an array. For a halo or padding, local_tile takes {outside = value}"
 
----@param known table<lunatile.Instruction, lunatile.Bounds>
+---Where a fact holds of all the elements in an instruction's indices. An accumulator that is
+---broadcast is an offset, which is valid before any data has reached it.
+---@param facts lunatile.Facts
+---@param kind string
 ---@param instruction lunatile.Instruction
----@return lunatile.Bounds # Where that is known of all the elements in the instruction's indices.
-local function of_indices(known, instruction)
+---@return lunatile.Bounds
+local function of_indices(facts, kind, instruction)
   local list = ALWAYS
-  if programs.index_uses(instruction) & index.ELEMENT ~= 0 then
-    programs.each_atom(instruction, index.ELEMENT, function(atom)
-      list = atom.value and both(list, bounds.at(known[atom.value], atom)) or list
-    end)
-  end
+  programs.each_atom(instruction, index.ELEMENT, function(atom)
+    if atom.value then
+      local is_offset = kind == "active"
+        and (index.uses(atom) & index.COORDINATES == 0 or not facts:is_data(atom.value))
+      list = both(list, bounds.at(facts[is_offset and "solid" or kind][atom.value], atom))
+    end
+  end)
   return list
 end
 
@@ -109,26 +114,27 @@ end
 
 ---Bounds that have grown long become a mask, which views then compose with afresh.
 ---@param pass lunatile.PresencePass
----@param known table<lunatile.Instruction, lunatile.Bounds>
+---@param kind string
 ---@param view lunatile.Instruction
-local function through_view(pass, known, view)
+local function through_view(pass, kind, view)
+  local known = pass.facts[kind]
   local list = known[view[1]]
   if index.length(list) > index.LONG and view[1].shape[1] then
     list = builder.mask(pass.build:holds(view[1].shape, list))
   end
-  known[view] = both(bounds.at(list, view.at), of_indices(known, view))
+  known[view] = both(bounds.at(list, view.at), of_indices(pass.facts, kind, view))
 end
 
 function RULES.view(pass, view)
   for _, kind in ipairs(KINDS) do
-    through_view(pass, pass.facts[kind], view)
+    through_view(pass, kind, view)
   end
   pass.build:keep(view)
 end
 
 function RULES.index(pass, value)
   for _, kind in ipairs(KINDS) do
-    pass.facts[kind][value] = of_indices(pass.facts[kind], value)
+    pass.facts[kind][value] = of_indices(pass.facts, kind, value)
   end
   pass.build:keep(value)
 end
@@ -137,12 +143,12 @@ RULES.cuda, RULES.holds = RULES.map, RULES.index
 
 function RULES.load(pass, load)
   local facts = pass.facts
-  local indexed = of_indices(facts.exists, load)
+  local indexed = of_indices(facts, "exists", load)
   load.bounds = load.bounds or ALWAYS
   facts.exists[load] = both(pass.overhangs[load] or ALWAYS, indexed)
   for i, list in ipairs { pass.idle:read(load) } do
-    local known = facts[KINDS[i + 1]]
-    known[load] = both(list, of_indices(known, load))
+    local kind = KINDS[i + 1]
+    facts[kind][load] = both(list, of_indices(facts, kind, load))
   end
   load.bounds = both(load.bounds, select(2, bounds.split(indexed, builder.is_mask)))
   load.outside = load.outside or 0
@@ -176,12 +182,13 @@ end
 function RULES.store(pass, store)
   local facts, build = pass.facts, pass.build
   store.bounds = store.bounds or ALWAYS
-  local indexed = both(both(of_indices(facts.exists, store), of_indices(facts.solid, store)),
-    store[2] and facts.exists[store[2]] or ALWAYS)
+  local indexed = both(of_indices(facts, "exists", store), of_indices(facts, "active", store))
+  indexed = both(indexed, store[2] and facts.exists[store[2]] or ALWAYS)
   restrict(build, store, indexed)
   local doubts = bounds.without(bounds.without(facts.exists[store[1]], store.bounds), indexed)
   if store.atomic then
-    restrict(build, store, both(doubts, facts.fresh[store[1]]))
+    restrict(build, store, facts.solid[store[1]][1] and both(doubts, pass.idle:made(store))
+      or doubts)
   end
   if store.array.space ~= "global" then
     doubts = both(doubts, pass.idle:store(store))
@@ -248,7 +255,7 @@ local function enter(pass, owner)
 end
 
 function RULES.loop(pass, loop)
-  local build, count, exists = pass.build, loop.count, of_indices(pass.facts.exists, loop)
+  local build, count, exists = pass.build, loop.count, of_indices(pass.facts, "exists", loop)
   if exists[1] then
     local value = build:add { op = "index", type = "i64", shape = {}, index = count }
     loop.count = index.element(build:masked(exists, value, 0), {}, math.min(index.low(count), 0),
