@@ -40,8 +40,11 @@ public:
 
   LNT_VALUE void wait() const { landed().wait(ring.parity); }
 
-  template <int LAG>
+  // Threads' own loads may still be under way, and an arrival alone lets TMA overtake them.
+  template <int LAG, bool WAS_LOADED = false>
   LNT_VALUE void release() const {
+    if constexpr (WAS_LOADED)
+      fence_shared_for_async(); // The stage's loads end here.
     __syncwarp(); // One lane's arrival speaks for the whole warp's reads.
     const Barrier empty = full[STAGES + stage<LAG>()];
     if (threadIdx.x % 32 < BLOCKS)

@@ -78,6 +78,29 @@ describe("a loop of products on sm_90a", function()
       { "(s_shared) + 64", "fence_shared_for_async" })
   end)
 
+  on_hopper("fences before it releases a stage that threads read, and only then", function(dev)
+    local function releases(f, ...)
+      local source, found = products.plan(dev, lt.kernel(f), ...):source(), {}
+      for arguments in source:gmatch "%.release<%d(.-)>" do
+        found[arguments == "" and "plain" or "fenced"] = true
+      end
+      return found
+    end
+    for type, expected in pairs { bf16 = "plain", e4m3 = "plain", i32 = "fenced" } do
+      assert.same({ [expected] = true },
+        releases(gemm(64, 16, 32, 2, type == "i32" and "i64" or nil), spec(type, 64, 128),
+          spec(type, 16, 128), spec(type == "i32" and "i64" or "f32", 64, 16)), type)
+    end
+    local function summed(x, out)
+      local sum = lt.registers("f32", { 16, 16 })
+      for k in lt.steps(8, { stages = 2 }) do
+        lt.copy(sum, sum + rows_of(x, k))
+      end
+      lt.copy(out, sum)
+    end
+    agrees(dev, summed, { spec("f32", 128, 16), spec("f32", 16, 16) }, { "release<0, true>" })
+  end)
+
   on_hopper("keeps what it loaded before it wrote in place", function(dev)
     agrees(dev, function(x, b, out)
       local sum, tile = lt.registers("f32", { 64, 16 }), lt.shared("bf16", { 64, 16 })

@@ -28,18 +28,19 @@ local MOST_READERS = 1024 - placements.LANES
 ---@field name string
 ---@field ring lunatile.Depth
 ---@field is_multicast boolean? Whether both blocks of a cluster read some of its tiles.
+---@field is_loaded boolean? Whether threads read it themselves, and not only through wgmma.
 ---@field transfers lunatile.Instruction[] They share their readers, and so their barriers.
 
 ---Visits the arrays that an instruction reads, at any depth.
 ---@param it lunatile.Instruction
----@param visit fun(array: lunatile.Storage)
+---@param visit fun(array: lunatile.Storage, by_wgmma: boolean?)
 function M.each_read(it, visit)
   if it.op == "load" and not it.is_staged then
     visit(it.array)
   end
   for _, operand in ipairs(it) do
     if operand.is_staged then
-      visit(operand.array)
+      visit(operand.array, it.way ~= nil)
     end
   end
   for _, inner in ipairs(it.body or {}) do

@@ -70,7 +70,12 @@ local function find_readers(owner)
     end
     read(it.op == "acquire" and it.channel)
     if not it.is_deferred then
-      channels.each_read(it, function(array) read(array.channel) end)
+      channels.each_read(it, function(array, by_wgmma)
+        read(array.channel)
+        if array.channel and not by_wgmma then
+          array.channel.is_loaded = true
+        end
+      end)
     end
   end
   for _, channel in ipairs(owner.channels or {}) do
@@ -162,19 +167,20 @@ end
 ---@param g lunatile.Lowering
 function M.place(g) place(g, g.program --[[@as any]]) end
 
----@param statement string With the channel's name in place of %s.
+---@param statement string With the channel's name in place of %s, and then a release's arguments.
 ---@return fun(g: lunatile.Lowering, it: lunatile.Instruction): lunatile.Writer
 local function on_channel(statement)
   return function(g, it)
     local bounds = g:bind(it.only_if or {}, control.SCALAR)
     return function()
-      g:write(code.guarded(code.guard(g, bounds), statement:format(it.channel.name, it.lag)))
+      g:write(code.guarded(code.guard(g, bounds),
+        statement:format(it.channel.name, it.lag, it.channel.is_loaded and ", true" or "")))
     end
   end
 end
 
 M.handlers.acquire.run = on_channel "%s.wait();"
-M.handlers.release.run = on_channel "%s.release<%d>();"
+M.handlers.release.run = on_channel "%s.release<%d%s>();"
 M.handlers.advance.run = on_channel "%s.advance();"
 
 ---Sums that run on must be in their own registers before the loop. If they were made from integers,
