@@ -33,7 +33,7 @@ return {
     reason = "Only wgmma reads these stages, and a warp waits for that together.",
   },
   {
-    "fence_shared_for_async(); // The stage's loads",
+    "(WAS_LOADED)\n      fence_shared_for_async();",
     reason = "A GPU needs it, but the emulator asks for no proxy fence after a read.",
   },
   {

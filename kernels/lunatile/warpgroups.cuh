@@ -44,7 +44,7 @@ public:
   template <int LAG, bool WAS_LOADED = false>
   LNT_VALUE void release() const {
     if constexpr (WAS_LOADED)
-      fence_shared_for_async(); // The stage's loads end here.
+      fence_shared_for_async();
     __syncwarp(); // One lane's arrival speaks for the whole warp's reads.
     const Barrier empty = full[STAGES + stage<LAG>()];
     if (threadIdx.x % 32 < BLOCKS)
