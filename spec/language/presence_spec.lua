@@ -207,6 +207,34 @@ describe("storing an absent value to an element that exists", function()
   end)
 end)
 
+describe("an absent index", function()
+  local function added(picks, f)
+    return run(function(x, i, out) lt.atomic_add(out, f(x, first(i, { 4 })) + 1) end,
+      { { 3 }, picks }, { 4 })
+  end
+
+  it("gives an absent element along a mode of size 1, or a broadcast", function()
+    for _, f in ipairs {
+      function(x, i) return (x + 0):gather(0, i) end,
+      function(x, i) return (x + 0):gather_along(0, i) end,
+      function(x, i) return x:sum():broadcast { 256 }:gather(0, i) end,
+      function(x, i) return x:broadcast { 256 }:gather(0, i) end,
+    } do
+      for _, type in ipairs { "i32", "u8" } do
+        assert.same({ 3, 3, -1, -1 }, added(cpu:from_table(type, { 0, 0 }), f))
+      end
+    end
+  end)
+
+  it("does not reach the padding of a later view", function()
+    for _, outside in ipairs { 1, 7 } do
+      assert.same({ 3, -1, -1, 7 }, added(integers { 0, 0 }, function(x, i)
+        return x:gather(0, i, { outside = outside }):slice(lt.span(1, 5), { outside = 7 })
+      end))
+    end
+  end)
+end)
+
 describe("a product", function()
   local A = matrix(3, 5, function(i, k) return i - k end)
   local B = matrix(2, 7, function(j, k) return k < 5 and j + k or NAN end)

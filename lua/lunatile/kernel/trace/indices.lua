@@ -184,7 +184,8 @@ function M.guarded(tile, shape, at, edges)
     end
     tile = tile.value and tile or tiles.snapshot(tile)
   end
-  if reads_a_value(tile) then
+  local is_read = reads_a_value(tile)
+  if is_read then
     at = { table.unpack(at) }
     for i, size in ipairs(tile.shape) do
       at[i] = index.maximum(index.minimum(at[i], index.size(size) - 1), 0)
@@ -192,7 +193,8 @@ function M.guarded(tile, shape, at, edges)
   end
   local view = tiles.view(tile, shape, at)
   if bounds[1] then
-    view.guards = args.joined(view.guards or {}, { { bounds = bounds, outside = edges.outside } })
+    view.guards = args.joined(view.guards or {},
+      { { bounds = bounds, outside = edges.outside, follows_gather = is_read } })
   end
   view.checks = checks[1] and args.joined(view.checks or {}, checks) or view.checks
   return view

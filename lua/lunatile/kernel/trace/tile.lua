@@ -5,6 +5,7 @@ local extent = require "lunatile.algebra.extent"
 local index = require "lunatile.kernel.ir.index"
 local recorder = require "lunatile.kernel.trace.recorder"
 local shapes = require "lunatile.kernel.trace.shapes"
+local tables = require "lunatile.support.tables"
 
 local emit, map, convert, types = recorder.emit, recorder.map, recorder.convert, core.types
 
@@ -14,6 +15,7 @@ local M = {}
 ---@class lunatile.Guard
 ---@field bounds lunatile.Index[]
 ---@field outside number? What is seen where one fails. Without it, the element is absent.
+---@field follows_gather boolean? Where it fails, the indices of that gather do not count.
 
 ---An index that has to be checked wherever its view is read or written.
 ---@class lunatile.IndexCheck
@@ -145,7 +147,7 @@ function M.view(tile, shape, at)
     local bounds = index.in_doubt(index.at(guard.bounds, at))
     if bounds[1] then
       view.guards = view.guards or {}
-      table.insert(view.guards, { bounds = bounds, outside = guard.outside })
+      table.insert(view.guards, tables.merged(guard, { bounds = bounds }))
     end
   end
   return M.new(view)
@@ -215,24 +217,39 @@ function M.select(condition, chosen, other)
   return choice
 end
 
----Puts each guard's `outside` wherever that guard is the last to fail.
+---Whether a guard has an index that does not reach the value, as in a mode of size 1.
+---@param guard lunatile.Guard
 ---@param value lunatile.Instruction
+---@return boolean
+local function has_lost_index(guard, value)
+  return index.find_in(guard.bounds, function(atom)
+    return atom.value and not index.find_in(args.joined(value.at or NONE, value.bounds or NONE),
+      function(other) return other.value == atom.value end)
+  end) ~= nil
+end
+
+---Puts each guard's `outside` wherever that guard is the last to fail.
+---@param read lunatile.Instruction
 ---@param tile lunatile.Tile
 ---@return lunatile.Instruction
-local function with_outsides(value, tile)
-  local shape, later = tile.shape, {}
-  for i = #tile.guards, 1, -1 do
-    local guard = tile.guards[i]
+local function with_outsides(read, tile)
+  local shape, value, later = tile.shape, read, { [#tile.guards] = NONE }
+  for i = #tile.guards, 2, -1 do
+    later[i - 1] = args.joined(later[i], tile.guards[i].bounds)
+  end
+  for i, guard in ipairs(tile.guards) do
     if guard.outside then
       local keeps = M.holds(guard.bounds, shape)
-      if later[1] then
+      if later[i][1] then
         keeps = map("bit_or", "bool", shape, keeps,
-          map("bit_not", "bool", shape, M.holds(later, shape)))
+          map("bit_not", "bool", shape, M.holds(later[i], shape)))
       end
       value = convert(value, core.compute_type(value.type))
       value = M.select(keeps, value, convert(constant(guard.outside, tile.type), value.type))
+    elseif has_lost_index(guard, read) then -- An absent index must still give an absent element.
+      value = convert(value, core.compute_type(value.type))
+      value = map("where", value.type, shape, M.holds(guard.bounds, shape), value, value)
     end
-    later = args.joined(later, guard.bounds)
   end
   return value
 end
@@ -247,6 +264,7 @@ local function load(tile)
       absent = args.joined(absent or NONE, guard.bounds)
     else
       is_mixed = is_mixed or guard.outside ~= outside or absent ~= nil
+        or guard.outside ~= nil and guard.follows_gather == true
     end
   end
   local value = emit { op = "load", type = tile.type, shape = tile.shape, array = tile.array,

@@ -205,6 +205,12 @@ end
 local function picked(tile, mode, picks, shape, at, picks_at, edges)
   local size = tile.shape[mode]
   local pick = indices.of(picks, size)
+  local atom, used = index.atom(pick), tile.at or not (tile.array or tile.value)
+    and (tile.holds or { tile.index })
+  if atom and atom.value and used and index.uses(used) & index.bit(mode - 1) == 0 then
+    -- Along a broadcast only a guard can tell of an absent index, so there must be one.
+    pick = index.element(atom.value, atom, math.min(atom.low, -1), atom.high)
+  end
   at[mode] = index.at({ pick }, picks_at)[1]
   if indices.check(edges, pick, size, picks.shape, edges.name .. ": an index") then
     indices.bound(edges, at[mode], size, true)
