@@ -173,7 +173,9 @@ function Idleness:write(place, kind, list)
   self:set("active", place, active)
   self:set("fed", place, kind == "fill" and build:holds(place.shape, NEVER) or active)
 
-  if place[2] or place.bounds[1] or self.survey.arrays[array].unit and (list[1] or not place.fills)
+  -- A recast tile has several systems of coordinates, so only a fill has bounds that suit them all.
+  local is_ambiguous = self.survey.arrays[array].unit and (list[1] or not place.fills)
+  if place[2] or place.bounds[1] or is_ambiguous
     or not programs.is_identity(place.at, place.shape, array.shape) then
     self.states[array] = { active = old.active and not (old.active[1] or list[1]) and list or nil }
   else
