@@ -232,6 +232,11 @@ function M.open(g)
     ring.depth, ring.is_shrunk = math.min(ring.stages, most), most < ring.stages
     forget_fetches(g, candidate.owner)
   end
+  M.each_read(g.program --[[@as lunatile.Instruction]], function(array, by_wgmma)
+    if array.channel and not by_wgmma then
+      array.channel.is_loaded = true
+    end
+  end)
   return channels
 end
 

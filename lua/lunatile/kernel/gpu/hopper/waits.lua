@@ -70,12 +70,7 @@ local function find_readers(owner)
     end
     read(it.op == "acquire" and it.channel)
     if not it.is_deferred then
-      channels.each_read(it, function(array, by_wgmma)
-        read(array.channel)
-        if array.channel and not by_wgmma then
-          array.channel.is_loaded = true
-        end
-      end)
+      channels.each_read(it, function(array) read(array.channel) end)
     end
   end
   for _, channel in ipairs(owner.channels or {}) do
