@@ -1,5 +1,5 @@
----The sites that no result depends on, or none on the emulator. Each is named by pieces of code,
----which end on the lines of its chain.
+---The sites that no result depends on. Each is named by pieces of code, which end on the lines of
+---its chain.
 
 ---@class bench.Redundancy
 ---@field [integer] string
@@ -31,10 +31,6 @@ return {
   {
     "__syncwarp(); // One lane's arrival", script = "^examples/",
     reason = "Only wgmma reads these stages, and a warp waits for that together.",
-  },
-  {
-    "(WAS_LOADED)\n      fence_shared_for_async();",
-    reason = "A GPU needs it, but the emulator asks for no proxy fence after a read.",
   },
   {
     "__syncwarp(); // The other lanes may", script = "^examples/",

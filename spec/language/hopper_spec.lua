@@ -101,6 +101,22 @@ describe("a loop of products on sm_90a", function()
     agrees(dev, summed, { spec("f32", 128, 16), spec("f32", 16, 16) }, { "release<0, true>" })
   end)
 
+  -- These loads conflict in their banks, so a refill that does not wait for them lands first.
+  on_hopper("reads a whole stage before its refill, with many blocks on each SM", function(dev)
+    local blocks = support.sized(500, 2)
+    local layout = lt.layout({ { 8, 8 }, { 8, 2 } }, { { 1, 128 }, { 8, 64 } })
+    agrees(dev, function(a, b, out)
+      local i = lt.block_coordinates { blocks }
+      local sum = lt.registers("i64", { 64, 16 }, { layout = layout })
+      for k in lt.steps(8, { stages = 3 }) do
+        lt.einsum("km,nk->mn", a:local_tile({ 32, 64 }, { k, i }),
+          b:local_tile({ 16, 32 }, { 0, k }), { c = sum, out = sum })
+      end
+      lt.copy(out:local_tile({ 64, 16 }, { i, 0 }), sum)
+    end, { spec("i32", 256, 64 * blocks), spec("i32", 16, 256), spec("i64", 64 * blocks, 16) },
+      { "release<0, true>" })
+  end)
+
   on_hopper("keeps what it loaded before it wrote in place", function(dev)
     agrees(dev, function(x, b, out)
       local sum, tile = lt.registers("f32", { 64, 16 }), lt.shared("bf16", { 64, 16 })

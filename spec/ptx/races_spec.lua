@@ -261,6 +261,44 @@ describe("races in a block", function()
     { "/* waited */", "out[70] = out[3];", "race", "reads out(3)", "has not been waited for" },
   })
 
+  local FENCE = [[asm volatile("fence.proxy.async;" ::: "memory");]]
+  local function refilling(release)
+    return (([[
+      __shared__ __align__(16) int tile[64];
+      __shared__ unsigned long long words[2];
+      const lnt::Barrier full{SHARED(words)}, empty = full[1];
+      if (t == 0) full.init(1), empty.init(64);
+      __syncthreads();
+      for (int pass = 0; pass < 2; pass++) {
+        if (t == 0) {
+          if (pass) empty.wait(0); /* free */
+          full.arrive_expecting(256);
+          asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0],"
+            "[%1], 256, [%2];" :: "r"(SHARED(tile)), "l"(in), "r"(full.address) : "memory");
+        }
+        full.wait(pass);
+        out[t] = tile[63 - t];
+        RELEASE
+        empty.arrive();
+      }]]):gsub("RELEASE", release))
+  end
+
+  case("needs a proxy fence between a read and a bulk copy over it", {
+    body = refilling(FENCE),
+    out = function(i) return 64 - i end,
+    { FENCE, "", "race", "no proxy fence", "reads it at @out[t] =@" },
+    { FENCE, "__syncwarp();", "race", "no proxy fence" },
+    { FENCE, "if (t) " .. FENCE, "race", "thread 0 of block 0 reads it", "no proxy fence" },
+    { "if (pass) empty.wait(0); /* free */", "", "race", "reads it at @out[t] =@" },
+  })
+
+  case("takes a block's barrier to end the loads before it", {
+    body = refilling "__syncthreads(); /* read */",
+    out = function(i) return 64 - i end,
+    { "__syncthreads(); /* read */", "__syncthreads(); out[64 + t] = tile[t];", "race",
+      "reads it at @64 + t@", "no proxy fence" },
+  })
+
   case("holds a wgmma's operands and sums until it is waited for", {
     geometry = { grid = 1, block = 256 },
     body = [[

@@ -159,7 +159,7 @@ static inline void add_note(cell *at, const lnt_ptx_access *access, lnt_ptx_kind
 static bool needs_fence(const lnt_ptx_access *access, const lnt_ptx_stamp *stamp) {
   const unsigned generic = 1 << LNT_PTX_BY_THREAD | 1 << LNT_PTX_BY_COPY | 1 << LNT_PTX_BY_WARP;
   return !((generic | 1 << LNT_PTX_BY_ASYNC_STORE) >> access->stamp.agent & 1) &&
-         (generic >> stamp->agent & 1) && stamp->kind >= LNT_PTX_STRONG_WRITE;
+         (generic >> stamp->agent & 1);
 }
 
 /* The common cases of lnt_ptx_unordered, for speed. */
