@@ -23,6 +23,7 @@ usage: bench/run SUITE [CASE OR GROUP]... [OPTION]...
   emulator  the speed and memory of the emulator, with no GPU
   algebra   layout operations, on the CPU
   barriers  what the emulator reports without each barrier, wait and fence of our kernels
+  refills   which releases of a stage let TMA overtake loads, beside the emulator's reports
   random_kernels FIRST COUNT [emulator | cuda | cpu]
             whether seeded random Lua kernels give what a model does
 Options:
@@ -37,7 +38,7 @@ local suites = { emulator = true,
                  algebra = true, contract = true, conv = true, copy = true, gemm = true,
                  launch = true, startup = true, language = true,
                  types = true, selection = true, memory = true, accuracy = true, tolerance = true,
-                 barriers = true, dynamic = true, random_kernels = true }
+                 barriers = true, dynamic = true, random_kernels = true, refills = true }
 
 ---The suites that take each option.
 local takers = {

@@ -262,8 +262,8 @@ describe("races in a block", function()
   })
 
   local FENCE = [[asm volatile("fence.proxy.async;" ::: "memory");]]
-  local function refilling(release)
-    return (([[
+  case("needs a proxy fence between a read and a bulk copy over it", {
+    body = [[
       __shared__ __align__(16) int tile[64];
       __shared__ unsigned long long words[2];
       const lnt::Barrier full{SHARED(words)}, empty = full[1];
@@ -278,25 +278,14 @@ describe("races in a block", function()
         }
         full.wait(pass);
         out[t] = tile[63 - t];
-        RELEASE
+        asm volatile("fence.proxy.async;" ::: "memory");
         empty.arrive();
-      }]]):gsub("RELEASE", release))
-  end
-
-  case("needs a proxy fence between a read and a bulk copy over it", {
-    body = refilling(FENCE),
+      }]],
     out = function(i) return 64 - i end,
     { FENCE, "", "race", "no proxy fence", "reads it at @out[t] =@" },
-    { FENCE, "__syncwarp();", "race", "no proxy fence" },
+    { FENCE, "__syncthreads();", "race", "no proxy fence" },
     { FENCE, "if (t) " .. FENCE, "race", "thread 0 of block 0 reads it", "no proxy fence" },
-    { "if (pass) empty.wait(0); /* free */", "", "race", "reads it at @out[t] =@" },
-  })
-
-  case("takes a block's barrier to end the loads before it", {
-    body = refilling "__syncthreads(); /* read */",
-    out = function(i) return 64 - i end,
-    { "__syncthreads(); /* read */", "__syncthreads(); out[64 + t] = tile[t];", "race",
-      "reads it at @64 + t@", "no proxy fence" },
+    { "empty.wait(0); /* free */", ";", "race", "reads it at @out[t] =@" },
   })
 
   case("holds a wgmma's operands and sums until it is waited for", {

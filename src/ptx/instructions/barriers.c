@@ -107,7 +107,7 @@ static lnt_ptx_barrier *arrive(lnt_ptx_step *step, uint32_t number) {
                   expected ? expected : all, number, barrier->expected ? barrier->expected : all);
   barrier->expected = expected;
   count_once(step, barrier, number);
-  lnt_ptx_release_loaded(step->warp, step->lanes, &barrier->pending);
+  lnt_ptx_release(step->warp, step->lanes, &barrier->pending);
   join_fences(step->warp->worker, &barrier->fences, &step->warp->fences);
   LNT_PTX_EACH_OF(lane, instruction->outs > 0 ? step->lanes : 0) {
     barrier->voters++;
@@ -167,7 +167,7 @@ static void arrive_at_cluster(lnt_ptx_step *step) {
   if (step->instruction->says.relaxed)
     lnt_ptx_join(warp->worker, &cluster->barrier.pending, warp->fences.released);
   else
-    lnt_ptx_release_loaded(warp, step->lanes, &cluster->barrier.pending);
+    lnt_ptx_release(warp, step->lanes, &cluster->barrier.pending);
   cluster->barrier.arrived++;
   warp->cluster_phase = cluster->phase + 1;
   open_cluster_barrier(warp->worker, cluster);

@@ -161,7 +161,6 @@ struct lnt_ptx_cluster {
 /* Where each kind of entry starts in a clock, in rows of 32. */
 typedef struct lnt_ptx_rows {
   int agent[LNT_PTX_BY_MBARRIER + 1], inits, facts;
-  int loads;  /* For each warp, its epoch at its latest barrier of a block or a cluster. */
   int fenced; /* The rows before LNT_PTX_BY_BULK_READ's have twins, this many rows on. */
   int count;
 } lnt_ptx_rows;

@@ -21,7 +21,6 @@ void lnt_ptx_lay_out_clocks(lnt_ptx_worker *worker) {
       {&rows->agent[LNT_PTX_BY_WGMMA], uses & LNT_PTX_USES_WGMMA ? grid->blocks : 0},
       {&rows->agent[LNT_PTX_BY_MBARRIER], mbarrier_rows * LNT_PTX_COPY_MBARRIERS / LNT_PTX_LANES},
       {&rows->inits, mbarrier_rows},
-      {&rows->loads, has_proxy ? grid->blocks : 0},
       {&rows->facts, 1},
   };
   for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
@@ -199,14 +198,6 @@ void lnt_ptx_release(lnt_ptx_warp *warp, uint32_t lanes, lnt_ptx_clock **holder)
                   warp->fenced[LNT_PTX_BY_THREAD][lane]);
 }
 
-void lnt_ptx_release_loaded(lnt_ptx_warp *warp, uint32_t lanes, lnt_ptx_clock **holder) {
-  const lnt_ptx_rows *rows = &warp->worker->grid->rows;
-  const uint32_t epoch = warp->epoch;
-  lnt_ptx_release(warp, lanes, holder);
-  if (rows->fenced)
-    lnt_ptx_row_of(*holder, rows->loads + warp->block->rank)[lnt_ptx_index_in_block(warp)] = epoch;
-}
-
 /* ---- Accesses ---- */
 
 lnt_ptx_clock *lnt_ptx_pool(lnt_ptx_warp *warp, uint32_t lanes) {
@@ -292,19 +283,9 @@ static uint32_t own_entries(const lnt_ptx_access *access, const lnt_ptx_stamp *s
   return is_collective ? (uint32_t)(lanes != 0) << lnt_ptx_index_in_block(warp) : lanes;
 }
 
-/* Whether the stamp, of the access's cluster, is a read that has its value by then. */
-static bool has_loaded(const lnt_ptx_access *access, const lnt_ptx_stamp *stamp) {
-  const lnt_ptx_warp *reader = &access->warp->cluster->warps[stamp->warp];
-  const int row = reader->worker->grid->rows.loads + reader->block->rank;
-  return stamp->kind < LNT_PTX_STRONG_WRITE &&
-         (stamp->agent == LNT_PTX_BY_COPY ||
-          lnt_ptx_row_of(access->known, row)[lnt_ptx_index_in_block(reader)] >= stamp->epoch);
-}
-
 uint32_t lnt_ptx_unordered(const lnt_ptx_access *access, const lnt_ptx_stamp *stamp, bool fenced) {
   uint32_t left = stamp->lanes;
   if (stamp->cluster == access->stamp.cluster) {
-    fenced = fenced && !has_loaded(access, stamp);
     const int twin = fenced ? access->warp->worker->grid->rows.fenced : 0;
     const uint32_t *entries = lnt_ptx_row_of(access->known, stamp->row + twin);
     LNT_PTX_EACH_OF(lane, stamp->lanes)

@@ -53,9 +53,6 @@ uint32_t lnt_ptx_sharers(const lnt_ptx_warp *warp, uint32_t lanes);
 /* Makes *holder cover all that the lanes have done and know. */
 void lnt_ptx_release(lnt_ptx_warp *warp, uint32_t lanes, lnt_ptx_clock **holder);
 
-/* The same at a barrier of a block or a cluster. Unlike an mbarrier, that waits for their loads. */
-void lnt_ptx_release_loaded(lnt_ptx_warp *warp, uint32_t lanes, lnt_ptx_clock **holder);
-
 void lnt_ptx_acquire(lnt_ptx_warp *warp, uint32_t lanes, lnt_ptx_clock *clock);
 
 /* The same, for a clock that is known to cover all that they know. */
@@ -87,7 +84,7 @@ static inline void lnt_ptx_move_to(lnt_ptx_access *access, unsigned lane) {
 }
 
 /* The entries of a stamp that the access does not come after. With `fenced`, a proxy fence must
- * lie between them too, or after a read such a barrier. */
+ * lie between them too. */
 uint32_t lnt_ptx_unordered(const lnt_ptx_access *access, const lnt_ptx_stamp *stamp, bool fenced);
 
 /* ---- flags.c: order through memory ---- */
