@@ -186,6 +186,34 @@ describe("idle elements", function()
     end, { { 2, 4 }, { 10 } }, { 2 }))
   end)
 
+  it("are not fed by the fill of another accumulator, read before its update", function()
+    local olds = {
+      function(top) return top:to "f32" end,
+      function(top, previous)
+        lt.copy(previous, top)
+        return previous
+      end,
+    }
+    for _, old_of in ipairs(olds) do
+      for _, length in ipairs { 3, 4, 7 } do
+        for _, fill in ipairs { -INFINITY, -1e30 } do
+          near({ length, length / math.min(length, 4) }, run(function(x, out)
+            local top = lt.registers("f32", { 4 }, { fill = fill })
+            local previous, total = lt.registers("f32", { 4 }), lt.registers("f32", { 4 })
+            for k in lt.steps(lt.ceil_div(length, 4)) do
+              local tile, old = x:local_tile({ 4 }, { k }), old_of(top, previous)
+              lt.copy(top, lt.maximum(top, tile))
+              lt.copy(total, total * lt.exp(old - top))
+              lt.copy(total, total + lt.exp(tile - top))
+            end
+            lt.copy(out:slice(0), total:sum())
+            lt.copy(out:slice(1), total:mean())
+          end, { list(length, function() return 1 end) }, { 2 }))
+        end
+      end
+    end
+  end)
+
   it("make a softmax through registers or a shared tile right", function()
     for _, space in ipairs { "registers", "shared" } do
       near(SOFTMAX, run(function(x, out)

@@ -1,6 +1,6 @@
 -- Seeded random kernels over overhanging 4 x 4 tiles, against a model that keeps, for each element,
--- its value, and whether it exists, is active, is no hole and is not stale. The devices share the
--- passes, so comparing them with each other would not test these.
+-- its value, and whether it exists, is active, is no hole, is not stale and is more than fills. The
+-- devices share the passes, so comparing them with each other would not test these.
 local lt = require "lunatile"
 local programs = require "spec.language.programs"
 
@@ -15,9 +15,10 @@ local function concat(a, b) return table.move(b, 1, #b, #a + 1, { table.unpack(a
 ---@param from table? The arrays among those, and "elsewhere" if there is anything else.
 local function tile(f, from, is_data)
   local rows = matrix(4, 4, function(i, j)
-    local value, exists, active, solid, fresh, terms = f(i + 1, j + 1)
+    local value, exists, active, solid, fresh, fed, terms = f(i + 1, j + 1)
     local x = { value = value, exists = exists, active = exists and active,
       solid = exists and (active or solid), fresh = fresh ~= false, is_data = is_data ~= false,
+      brings = exists and active and fed ~= false,
       combines = from == COMBINED, accumulates = from and from.accumulates }
     x.terms = terms or { x }
     return x
@@ -26,7 +27,7 @@ local function tile(f, from, is_data)
   return rows
 end
 
-local function parts(x) return x.value, x.exists, x.active, x.solid, x.fresh, x.terms end
+local function parts(x) return x.value, x.exists, x.active, x.solid, x.fresh, x.brings, x.terms end
 
 ---Whether an update or an atomic takes the element.
 local function is_made(a, x, is_atomic)
@@ -92,8 +93,9 @@ function MODEL.map(name, a, b)
     local x, y = a[r][c], b[r][c]
     local value, exists, active = combined(name, x, y)
     local solid = x.solid and y.solid
-    return value, exists, active or solid and (a.is_data and x.active or b.is_data and y.active),
-      solid, x.fresh and y.fresh, concat(x.terms, y.terms)
+    local fed = a.is_data and x.brings or b.is_data and y.brings
+    return value, exists, active or solid and fed, solid, x.fresh and y.fresh,
+      fed or not (a.is_data or b.is_data), concat(x.terms, y.terms)
   end, concat(a.from, b.from), a.is_data or b.is_data)
 end
 
@@ -120,7 +122,7 @@ end
 function MODEL.join(a, b)
   return tile(function(r, c)
     local x = c < 4 and a[r][c + 1] or b[r][4]
-    return x.value, x.exists, x.active, x.solid, x.fresh
+    return x.value, x.exists, x.active, x.solid, x.fresh, x.brings
   end)
 end
 
@@ -153,7 +155,8 @@ function KERNEL.read(array) return array + 0 end
 function MODEL.read(array)
   return tile(function(r, c)
     local x = array[r][c]
-    return x.value, true, x.active, not array.is_staged, x.active or x.fresh or not array.is_staged
+    return x.value, true, x.active, not array.is_staged, x.active or x.fresh or not array.is_staged,
+      x.fed or array.is_staged or not array.has_data
   end, { array, accumulates = not array.is_staged })
 end
 
@@ -168,7 +171,7 @@ function MODEL.write(array, a, rows)
     if row < rows then
       to.fresh = from.exists and from.fresh or not from.exists and to.fresh and not to.fed
       to.value, to.active = from.exists and from.value or to.value, from.active
-      to.fed = from.active and (a.is_data or not array.has_data)
+      to.fed = (from.brings or from.active and array.is_staged) and (a.is_data or not array.has_data)
     end
   end)
 end
@@ -180,8 +183,9 @@ function MODEL.accumulate(array, a, is_product)
   each(array, a, function(to, from)
     to.value = to.value + (is_made(a, from) and from.value or 0)
     local is_stale = array.is_staged and not (to.active or to.fresh)
-    to.fed = to.fed or from.active and (is_product and array.in_registers or not is_stale)
-    to.active = to.fed
+    local is_reached = from.active and (is_product and array.in_registers or not is_stale)
+    to.active = to.fed or is_reached
+    to.fed = to.fed or is_reached and (from.brings or array.is_staged)
   end)
 end
 

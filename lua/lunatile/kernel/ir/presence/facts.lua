@@ -2,7 +2,8 @@
 ---
 ---An element is idle for one of two reasons. A plain write of an absent value leaves a hole, as
 ---does a reduction or a product of nothing, and a hole spreads through arithmetic. An accumulator
----that no data has reached is idle too, but only until arithmetic joins it with data.
+---that no data has reached is idle too, but only until arithmetic joins it with data. Before its
+---first update it is active, yet its fill is no data.
 local bounds = require "lunatile.kernel.ir.bounds"
 local builder = require "lunatile.kernel.ir.builder"
 local index = require "lunatile.kernel.ir.index"
@@ -17,6 +18,7 @@ local M = {}
 ---@field active table<lunatile.Instruction, lunatile.Bounds> Elsewhere one that exists is idle.
 ---@field solid table<lunatile.Instruction, lunatile.Bounds> Elsewhere an idle one is a hole.
 ---@field fresh table<lunatile.Instruction, lunatile.Bounds> Elsewhere a hole has stale data.
+---@field fed table<lunatile.Instruction, lunatile.Bounds> Elsewhere an active one has only fills.
 ---@field private data table<lunatile.Instruction, boolean>
 ---@field private zeros table<lunatile.Instruction, lunatile.Bounds>
 ---@field private certain table<string, boolean> By a bound's key.
@@ -24,7 +26,7 @@ local Facts = {}
 Facts.__index = Facts
 
 ---The facts that views and indices carry along.
-M.KINDS = { "exists", "active", "solid", "fresh" }
+M.KINDS = { "exists", "active", "solid", "fresh", "fed" }
 
 local ALWAYS = bounds.ALWAYS
 local ALWAYS_UNLESS_SET = { __index = function() return ALWAYS end }
@@ -78,22 +80,32 @@ function Facts:is_data(value)
 end
 
 ---An operand of arithmetic, over the coordinates of the result.
----@alias lunatile.Presence {active: lunatile.Bounds, solid: lunatile.Bounds, is_data: boolean}
+---@class lunatile.Presence
+---@field active lunatile.Bounds
+---@field solid lunatile.Bounds
+---@field fed lunatile.Bounds
+---@field is_data boolean
 
----Where arithmetic on some terms is not idle.
+---What arithmetic makes of some terms: it is active where one brings data, or where none is idle.
 ---@param shape integer[]
 ---@param terms lunatile.Presence[]
----@return lunatile.Bounds
+---@return lunatile.Bounds active
+---@return lunatile.Bounds fed
 function Facts:reached(shape, terms)
-  local solid, all, some = ALWAYS, ALWAYS, nil
+  local solid, all, some, has_fills = ALWAYS, ALWAYS, nil, false
   for _, term in ipairs(terms) do
     solid, all = bounds.both(solid, term.solid), bounds.both(all, term.active)
     if term.is_data then
-      local own = bounds.without(term.active, term.solid)
-      some = some and self:either(shape, some, own) or own
+      local own = bounds.both(bounds.without(term.active, term.solid), term.fed)
+      some, has_fills = some and self:either(shape, some, own) or own, has_fills or term.fed[1]
     end
   end
-  return some and bounds.both(solid, some) or all
+  if not some then
+    return all, ALWAYS
+  elseif not (has_fills and some[1]) then
+    return bounds.both(solid, some), ALWAYS
+  end
+  return bounds.both(solid, self:either(shape, some, bounds.without(all, solid))), some
 end
 
 ---@param list lunatile.Bounds

@@ -1,7 +1,7 @@
 ---Which elements of registers and shared tiles are idle: they have a value, but join no reduction.
 ---
 ---An array that may have such elements gets two hidden arrays of bool. `active` is false for them,
----and `fed` is true where something present has been written since the fill. Every write updates
+---and `fed` is true where some present data has been written since the fill. Every write updates
 ---both, but a load reads `active` only if no list of bounds is known to equal it, and pruning
 ---removes a hidden array that nothing needs.
 ---
@@ -22,6 +22,7 @@ local M = {}
 ---@class lunatile.IdleState
 ---@field active lunatile.Bounds?
 ---@field fed lunatile.Bounds?
+---@field is_fed boolean? Whether it is fed wherever it is active, even if that is not known.
 ---@field is_blank boolean? Whether it has only its fill.
 ---@field updates lunatile.Bounds[]? If the body has only accumulated so far: where, each time.
 
@@ -80,12 +81,18 @@ function M.new(facts, overhangs)
     survey = has_arrays and sources.survey(program, overhangs) }, Idleness)
 end
 
+---Whether an array is an accumulator whose fill only stands in for the data to come.
+---@param use lunatile.ArrayUse
+---@return boolean?
+local function awaits_data(use) return use.has_data and not use.is_staged end
+
 ---@param array lunatile.Storage
 function Idleness:declare(array)
-  if not self.exposed[array] then
+  local use = self.survey and self.survey.arrays[array]
+  if not (use and (self.exposed[array] or awaits_data(use))) then
     return
   end
-  local build, use, hidden = self.facts.build, self.survey.arrays[array], {}
+  local build, hidden = self.facts.build, {}
   local shape = use.unit and { array.layout:cosize() * types[array.type].bits // use.unit }
     or array.shape
   for _, role in ipairs { "active", "fed", use.is_staged and "fresh" or nil } do
@@ -128,26 +135,38 @@ function Idleness:set(role, place, value)
   end
 end
 
+---Where a flag is set, over the coordinates of a load.
+---@param role "active"|"fed"
+---@param load lunatile.Instruction
+---@return lunatile.Bounds
+function Idleness:seen(role, load)
+  local array = memory(load.array)
+  local list = self.states[array][role]
+  if not list or list[1] and load.outside and load.bounds[1] then
+    return builder.mask(self:get(role, load))
+  end
+  return list[1] and not programs.is_identity(load.at, load.shape, array.shape)
+    and bounds.at(list, load.at) or list
+end
+
 ---@param load lunatile.Instruction
 ---@return lunatile.Bounds active As lunatile.Facts has these.
 ---@return lunatile.Bounds solid
 ---@return lunatile.Bounds fresh
+---@return lunatile.Bounds fed
 function Idleness:read(load)
   local array, build = memory(load.array), self.facts.build
-  if not self.states[array] then
-    return ALWAYS, ALWAYS, ALWAYS
+  local state = self.states[array]
+  if not state then
+    return ALWAYS, ALWAYS, ALWAYS, ALWAYS
   end
-  local active = self.states[array].active
-  if not active or active[1] and load.outside and load.bounds[1] then
-    active = builder.mask(self:get("active", load))
-  elseif active[1] and not programs.is_identity(load.at, load.shape, array.shape) then
-    active = bounds.at(active, load.at)
+  local active = self.exposed[array] and self:seen("active", load) or ALWAYS
+  if self.hidden[array].fresh and active[1] then
+    return active, active, builder.mask(build:map("bit_or", "bool", build:holds(load.shape, active),
+      self:get("fresh", load))), ALWAYS
   end
-  if not (self.hidden[array].fresh and active[1]) then
-    return active, ALWAYS, ALWAYS
-  end
-  return active, active, builder.mask(build:map("bit_or", "bool", build:holds(load.shape, active),
-    self:get("fresh", load)))
+  local may_have_fills = awaits_data(self.survey.arrays[array]) and not state.is_fed
+  return active, ALWAYS, ALWAYS, may_have_fills and self:seen("fed", load) or ALWAYS
 end
 
 ---Notes that the whole of an array accumulates data that is present where the bounds hold.
@@ -157,30 +176,34 @@ end
 local function accumulated(old, list)
   local fed = (not list[1] or old.fed and not bounds.without(list, old.fed)[1]) and list
     or old.fed and not bounds.without(old.fed, list)[1] and old.fed or nil
-  return { active = fed, fed = fed,
+  return { active = fed, fed = fed, is_fed = true,
     updates = old.updates and { list, table.unpack(old.updates) } }
 end
 
 ---@param place table A store, or the like of one.
 ---@param kind "fill"|"replace"|"accumulate"
 ---@param list lunatile.Bounds Where what is written takes part.
-function Idleness:write(place, kind, list)
+---@param fed lunatile.Bounds? Elsewhere it has only fills.
+function Idleness:write(place, kind, list, fed)
   local build, array = self.facts.build, memory(place.array)
-  local old, active = self.states[array], build:holds(place.shape, list)
-  if kind == "accumulate" then
-    active = build:map("bit_or", "bool", active, self:get("fed", place))
+  local old, had = self.states[array], kind == "accumulate" and self:get("fed", place)
+  local function flags(where)
+    return had and build:map("bit_or", "bool", build:holds(place.shape, where), had)
+      or build:holds(place.shape, where)
   end
-  self:set("active", place, active)
-  self:set("fed", place, kind == "fill" and build:holds(place.shape, NEVER) or active)
+  local has_fills = fed and fed[1] and not self.survey.arrays[array].is_staged
+  fed = kind == "fill" and NEVER or has_fills and bounds.both(list, assert(fed)) or list
+  self:set("active", place, flags(list))
+  self:set("fed", place, flags(fed))
 
   -- A recast tile has several systems of coordinates, so only a fill has bounds that suit them all.
   local is_ambiguous = self.survey.arrays[array].unit and (list[1] or not place.fills)
-  if place[2] or place.bounds[1] or is_ambiguous
+  if place[2] or place.bounds[1] or is_ambiguous or had and has_fills
     or not programs.is_identity(place.at, place.shape, array.shape) then
     self.states[array] = { active = old.active and not (old.active[1] or list[1]) and list or nil }
   else
     self.states[array] = kind == "accumulate" and accumulated(old, list)
-      or { active = list, fed = kind == "fill" and NEVER or list,
+      or { active = list, fed = fed, is_fed = fed == list,
         is_blank = kind == "fill" and not list[1] }
   end
 end
@@ -219,10 +242,11 @@ function Idleness:store(store)
     if hidden.fresh then
       self:freshen(store)
     end
-    self:write(store, found.brings_data and "replace" or "fill", facts:joins(store[1]))
+    self:write(store, found.brings_data and "replace" or "fill", facts:joins(store[1]),
+      facts.fed[store[1]])
     return ALWAYS
   elseif found.brings_data then
-    self:write(store, "accumulate", updates.fed(facts, found, store))
+    self:write(store, "accumulate", updates.reached(facts, found, store))
   end
   return self:made(store)
 end
@@ -251,7 +275,7 @@ function Idleness:after(owner, before, last)
     local function kept(list)
       return list and build:is_visible(list, build.depth) and list or nil
     end
-    return { active = kept(last.active), fed = kept(last.fed) }
+    return { active = kept(last.active), fed = kept(last.fed), is_fed = last.is_fed }
   end
   local state, step = before, index.atom(index.step(owner))
   for _, list in ipairs(last.updates) do
@@ -276,7 +300,7 @@ function Idleness:rewrite(owner, visit)
     if state then
       written[#written + 1], before[array] = array, state
       states[array] = owner.op == "loop" and { updates = {} }
-        or { active = state.active, fed = state.fed, updates = {} }
+        or { active = state.active, fed = state.fed, is_fed = state.is_fed, updates = {} }
     end
   end)
   self.facts.build:rewrite(owner, visit)

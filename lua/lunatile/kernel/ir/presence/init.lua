@@ -39,7 +39,7 @@ local ABSENT_STORE = "an absent value is stored to an element of %s that exists%
 local function of_indices(facts, kind, instruction)
   local list = ALWAYS
   programs.each_atom(instruction, index.ELEMENT, function(atom)
-    if atom.value then
+    if atom.value and kind ~= "fed" then
       local is_offset = kind == "active"
         and (index.uses(atom) & index.COORDINATES == 0 or not facts:is_data(atom.value))
       list = both(list, bounds.at(facts[is_offset and "solid" or kind][atom.value], atom))
@@ -103,9 +103,11 @@ function RULES.map(pass, map)
       and both(list, of_chosen(pass.build, map, known[map[2]], known[map[3]]))
       or list
   end
-  if not map.selects and map[2] and bounds.without(facts.active[map], facts.solid[map])[1] then
-    facts.active[map] = facts:reached(map.shape, tables.map(map, function(operand)
+  if not map.selects and map[2]
+    and (facts.fed[map][1] or bounds.without(facts.active[map], facts.solid[map])[1]) then
+    facts.active[map], facts.fed[map] = facts:reached(map.shape, tables.map(map, function(operand)
       return { active = facts.active[operand], solid = facts.solid[operand],
+        fed = facts.fed[operand],
         is_data = #operand.shape == #map.shape and facts:is_data(operand) }
     end))
   end

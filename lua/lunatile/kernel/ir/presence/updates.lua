@@ -14,20 +14,20 @@ local function seen(known, operand)
   return operand.at and bounds.at(known[operand.value], operand.at) or known[operand.value]
 end
 
----Where data reaches an update, and the old value is not stale.
+---Where an update's operands take part, and the old value is not stale.
 ---@param facts lunatile.Facts
 ---@param sources lunatile.Sources
 ---@param store lunatile.Instruction
 ---@return lunatile.Bounds
-function M.fed(facts, sources, store)
-  local list = both(facts.exists[store[1]], facts:reached(store.shape, tables.map(sources,
-    function(operand)
-      return { active = seen(facts.active, operand), solid = seen(facts.solid, operand),
-        is_data = operand.is_data }
-    end)))
-  local own = assert(sources.own)
+---@return lunatile.Bounds fed Elsewhere they have only fills.
+function M.reached(facts, sources, store)
+  local active, fed = facts:reached(store.shape, tables.map(sources, function(operand)
+    return { active = seen(facts.active, operand), solid = seen(facts.solid, operand),
+      fed = seen(facts.fed, operand), is_data = operand.is_data }
+  end))
+  local list, own = both(facts.exists[store[1]], active), assert(sources.own)
   return bounds.without(seen(facts.active, own), list)[1] and both(list, seen(facts.fresh, own))
-    or list
+    or list, fed
 end
 
 ---@param operand lunatile.StoreOperand
