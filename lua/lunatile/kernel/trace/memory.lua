@@ -145,6 +145,7 @@ local function named(space, ...)
   if has_name then
     return check.identifier(name, space .. ": the name"), select(2, ...)
   end
+  check.element_type(name, space .. ": the type")
   return space, ...
 end
 
@@ -152,7 +153,6 @@ end
 ---@param fill any
 ---@return lunatile.Tile
 local function declare(array, fill)
-  check.element_type(array.type, array.space .. ": the type")
   recorder.emit { op = "declare", array = recorder.array(array) }
   local whole, what = M.whole(array), array.space .. ": fill"
   local may_be_absent = tiles.is(fill) and not fill.weak and not fill.index

@@ -113,7 +113,8 @@ function M.broadcast(a, b, what)
   for i = 1, rank do
     local x, y = a[i - rank + #a] or 1, b[i - rank + #b] or 1
     if x ~= y and x ~= 1 and y ~= 1 then
-      args.fail("%s: the shapes %s and %s do not broadcast", what, M.text(a), M.text(b))
+      args.fail("%s: the shapes %s and %s do not broadcast%s", what, M.text(a), M.text(b),
+        #a == #b and "" or ": their last modes are paired, so a reduction may need {keep = true}")
     end
     shape[i] = x == 1 and y or x
   end

@@ -8,7 +8,8 @@ local shapes = require "lunatile.kernel.trace.shapes"
 local M = {}
 
 M.REFUSED = {
-  __lt = "`<` and `>` cannot be traced: use x:less(y) or x:greater(y)",
+  __lt = "`<` and `>` cannot be traced: use x:less(y) or x:greater(y), and lt.minimum or "
+    .. "lt.maximum for math.min or math.max",
   __le = "`<=` and `>=` cannot be traced: use x:less_equal(y) or x:greater_equal(y)",
   __eq = "`==` and `~=` cannot be traced: use x:equal(y) or x:not_equal(y)",
 }
