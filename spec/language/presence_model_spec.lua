@@ -171,7 +171,8 @@ function MODEL.write(array, a, rows)
     if row < rows then
       to.fresh = from.exists and from.fresh or not from.exists and to.fresh and not to.fed
       to.value, to.active = from.exists and from.value or to.value, from.active
-      to.fed = (from.brings or from.active and array.is_staged) and (a.is_data or not array.has_data)
+      to.fed = (from.brings or from.active and array.is_staged)
+        and (a.is_data or not array.has_data)
     end
   end)
 end

@@ -97,7 +97,8 @@ function Facts:reached(shape, terms)
     solid, all = bounds.both(solid, term.solid), bounds.both(all, term.active)
     if term.is_data then
       local own = bounds.both(bounds.without(term.active, term.solid), term.fed)
-      some, has_fills = some and self:either(shape, some, own) or own, has_fills or term.fed[1]
+      some = some and self:either(shape, some, own) or own
+      has_fills = has_fills or term.fed[1] ~= nil
     end
   end
   if not some then
