@@ -89,6 +89,18 @@ LNT_VALUE unsigned joined(Half low, Half high) {
   return word;
 }
 
+// Makes an MMA's operand a copy, which ptxas can neither remove nor lift out of a loop. ptxas 13.0 can
+// give an operand's registers to another while a later pass still wants them.
+template <int COUNT>
+LNT_VALUE void renew(unsigned (&operand)[COUNT]) {
+  unsigned time;
+  asm volatile("mov.u32 %0, %%clock;" : "=r"(time)::"memory");
+  const unsigned bytes = 0x3210 | (time & 4); // The first comes from either of two equal words.
+#pragma unroll
+  for (int i = 0; i < COUNT; i++)
+    asm volatile("prmt.b32 %0, %0, %0, %1;" : "+r"(operand[i]) : "r"(bytes));
+}
+
 // Precedes MMAs that read these arrays, and keeps the compiler from writing them any later.
 template <class... Arrays>
 LNT_VALUE void wgmma_start(Arrays &...read) {

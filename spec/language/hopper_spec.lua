@@ -117,6 +117,49 @@ describe("a loop of products on sm_90a", function()
       { "release<0, true>" })
   end)
 
+  -- The emulator cannot see this go wrong, since it does not run ptxas's code.
+  on_hopper("keeps an operand in registers while other operands come and go", function(dev)
+    local function tile(x, k) return x:local_tile({ 64, 64 }, { k, 0 }) end
+    local function chained(sum, a, b, k)
+      add_product(sum, lt.einsum("mk,nk->mn", a, tile(b, k), { type = "f32" }):to "f16", tile(b, k))
+    end
+    local uses = {
+      function(sum, a, b, options)
+        for k in lt.steps(3, options) do
+          chained(sum, a, b, k)
+        end
+      end,
+      function(sum, a, b, options)
+        local kept = lt.registers("f16", { 64, 64 }, { fill = a })
+        for k in lt.steps(3, options) do
+          chained(sum, kept, b, k)
+        end
+      end,
+      function(sum, a, b, options)
+        for k in lt.steps(2, options) do
+          local both = (a + tile(b, k)):to "f16"
+          chained(sum, both, b, k)
+          add_product(sum, both, tile(b, k + 1))
+        end
+      end,
+    }
+    for _, use in ipairs(uses) do
+      for _, options in ipairs { { stages = 1 }, { stages = 2, overlap = true } } do
+        agrees(dev, function(a, b, out)
+          local sum = lt.registers("f32", { 64, 64 })
+          use(sum, (a - 1):to "f16", b, options)
+          lt.copy(out, sum)
+        end, { spec("f32", 64, 64), spec("f16", 192, 64), spec("f32", 64, 64) }, { "lnt::renew(" })
+      end
+    end
+  end)
+
+  on_hopper("copies no operand that its pass has just computed", function(dev)
+    local like = spec("bf16", 1, 1, 200, 64)
+    local attention = require "examples.attention"
+    assert.is_nil(products.plan(dev, attention, like, like, like, like, true):source():find "renew")
+  end)
+
   on_hopper("keeps what it loaded before it wrote in place", function(dev)
     agrees(dev, function(x, b, out)
       local sum, tile = lt.registers("f32", { 64, 16 }), lt.shared("bf16", { 64, 16 })

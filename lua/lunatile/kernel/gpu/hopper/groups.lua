@@ -26,6 +26,7 @@ local MOST_PROMOTED_STEPS = 4
 ---@field name string
 ---@field words integer
 ---@field layout lunatile.Distribution
+---@field is_new boolean? Otherwise it must be copied. See hopper/renewals.lua.
 
 ---Plans the move of an operand into its words, which must have been declared.
 ---@param g lunatile.Lowering
@@ -37,6 +38,9 @@ function M.hold(g, value, held)
   return function()
     g:write(code.unrolled("i", held.words, ("%s[%s] = lnt::joined(%s, %s);")
       :format(held.name, code.index(g, i), from(2 * i), from(2 * i + 1))))
+    if not held.is_new then
+      g:write(("lnt::renew(%s);"):format(held.name))
+    end
   end
 end
 

@@ -7,6 +7,7 @@ local infer = require "lunatile.kernel.gpu.infer"
 local mma_sync = require "lunatile.kernel.gpu.products.mma_sync"
 local placements = require "lunatile.kernel.gpu.placement"
 local programs = require "lunatile.kernel.ir.program"
+local renewals = require "lunatile.kernel.gpu.hopper.renewals"
 local staging = require "lunatile.kernel.gpu.products.staging"
 local tables = require "lunatile.support.tables"
 local wgmma = require "lunatile.kernel.gpu.hopper.engine"
@@ -155,6 +156,7 @@ function M.prepare(g)
       it.engine.stage(g, it, stager)
     end
     stager:finish()
+    renewals.mark(g.program)
   end
 end
 
