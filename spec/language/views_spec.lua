@@ -244,6 +244,17 @@ describe("indices", function()
 end)
 
 describe("recast", function()
+  it("reads registers at once, even as their own type", function()
+    for _, type in ipairs { "i32", "u32" } do
+      shows({ 2, 2 }, function(a)
+        local kept = lt.registers("i32", { 2 }, { fill = a })
+        local before = kept:recast(type)
+        lt.copy(kept, 5)
+        return before
+      end, tensor("i32", { 2, 2 }))
+    end
+  end)
+
   it("cuts and joins elements, with the lower bits first", function()
     local words = tensor("u16", { { 0x4321, 0x8765 }, { 0x00a9, 0x3f80 } })
     shows({ { 1, 2, 3, 4, 5, 6, 7, 8 }, { 9, 10, 0, 0, 0, 8, 15, 3 } },

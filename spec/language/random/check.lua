@@ -159,6 +159,7 @@ local function check(case, dev)
       outcome.features["raises: " .. one_of(MISTAKES, said)] = true
     elseif not ok then
       outcome.refusal = one_of(REFUSALS, said)
+        or case.is_careless and one_of({ "is out of range: it is " }, said) -- Even if never run.
         or not trial.has_effect and one_of({ "only renames a variable" }, said) or nil
       outcome.message = ("on the %s: %s"):format(device:info().kind, message)
       outcome.failure = not outcome.refusal and outcome.message or nil

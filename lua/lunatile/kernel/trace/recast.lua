@@ -179,16 +179,15 @@ end
 ---@param type any
 ---@return lunatile.Tile
 function M.recast(tile, type)
-  if check.element_type(type, "recast: the type") == tile.type and tile.array then
-    return tile
-  elseif type == "bool" then
+  if check.element_type(type, "recast: the type") == "bool" and tile.type ~= "bool" then
     args.fail "recast: most bytes are no bool, so use not_equal(0)"
   end
   -- In shared memory a 4-bit element has a byte to itself, so that threads can write it plainly.
   local array, has_halves = tile.array, math.min(types[tile.type].bits, types[type].bits) < 8
   local in_memory = array and (array.param or array.space == "shared" and array.layout
     and not has_halves)
-  return (in_memory and recast_memory or recast_value)(tile, type)
+  return in_memory and type == tile.type and tile
+    or (in_memory and recast_memory or recast_value)(tile, type)
 end
 
 return M
