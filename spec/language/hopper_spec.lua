@@ -121,7 +121,8 @@ describe("a loop of products on sm_90a", function()
   on_hopper("keeps an operand in registers while other operands come and go", function(dev)
     local function tile(x, k) return x:local_tile({ 64, 64 }, { k, 0 }) end
     local function chained(sum, a, b, k)
-      add_product(sum, lt.einsum("mk,nk->mn", a, tile(b, k), { type = "f32" }):to "f16", tile(b, k))
+      local first = lt.einsum("mk,nk->mn", a, tile(b, k), { type = "f32" })
+      add_product(sum, first:to "f16", tile(b, k + 1))
     end
     local uses = {
       function(sum, a, b, options)
@@ -139,7 +140,7 @@ describe("a loop of products on sm_90a", function()
         for k in lt.steps(2, options) do
           local both = (a + tile(b, k)):to "f16"
           chained(sum, both, b, k)
-          add_product(sum, both, tile(b, k + 1))
+          add_product(sum, both, tile(b, k + 2))
         end
       end,
     }
@@ -149,7 +150,7 @@ describe("a loop of products on sm_90a", function()
           local sum = lt.registers("f32", { 64, 64 })
           use(sum, (a - 1):to "f16", b, options)
           lt.copy(out, sum)
-        end, { spec("f32", 64, 64), spec("f16", 192, 64), spec("f32", 64, 64) }, { "lnt::renew(" })
+        end, { spec("f32", 64, 64), spec("f16", 256, 64), spec("f32", 64, 64) }, { "lnt::renew(" })
       end
     end
   end)
