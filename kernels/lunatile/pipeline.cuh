@@ -38,7 +38,6 @@ public:
   }
 
   // Hands that tile back. The whole warpgroup calls it, after the wgmma_wait for the tile's MMAs.
-  // Threads that loaded from it need fence_shared_for_async() and a barrier first.
   __device__ __forceinline__ void release() {
     if (threadIdx.x % 128 == 0)
       empty[ring.stage].arrive();
