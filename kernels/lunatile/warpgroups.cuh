@@ -89,8 +89,8 @@ LNT_VALUE unsigned joined(Half low, Half high) {
   return word;
 }
 
-// Makes an MMA's operand a copy, which ptxas can neither remove nor lift out of a loop. ptxas 13.0 can
-// give an operand's registers to another while a later pass still wants them.
+// Makes an MMA's operand a copy, which ptxas can neither remove nor lift out of a loop. ptxas 13.0
+// can give an operand's registers to another while a later pass still wants them.
 template <int COUNT>
 LNT_VALUE void renew(unsigned (&operand)[COUNT]) {
   unsigned time;
