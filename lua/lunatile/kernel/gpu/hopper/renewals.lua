@@ -4,22 +4,16 @@
 ---as it is by a loop's next pass. Compilers also lift out of a loop whatever does not change. So an
 ---operand is copied just before its product, unless this pass has newly computed all of it, and no
 ---loop or other such product has come between.
+local bounds = require "lunatile.kernel.ir.bounds"
 local index = require "lunatile.kernel.ir.index"
 local programs = require "lunatile.kernel.ir.program"
 
 local M = {}
 
 ---Whether a bound may leave out whole registers, which are then constants.
----@param load lunatile.Instruction
+---@param bound lunatile.Index
 ---@return boolean
-local function is_padded(load)
-  for _, bound in ipairs(load.bounds or {}) do
-    if index.uses { bound } & ~index.COORDINATES == 0 then
-      return true
-    end
-  end
-  return false
-end
+local function is_padding(bound) return bounds.uses(bound) & ~index.COORDINATES == 0 end
 
 ---@param it lunatile.Instruction
 ---@param loop lunatile.Instruction? The nearest around it.
@@ -28,7 +22,7 @@ end
 local function is_new(it, loop, new)
   if it.operation == "where" then
     return new[it[1]] or new[it[2]] and new[it[3]]
-  elseif is_padded(it) then
+  elseif it.bounds and bounds.split(it.bounds, is_padding)[1] then
     return false
   end
   local found = it.way ~= nil

@@ -156,6 +156,8 @@ function M.prepare(g)
       it.engine.stage(g, it, stager)
     end
     stager:finish()
+  end
+  if g.has_warpgroups then
     renewals.mark(g.program)
   end
 end
