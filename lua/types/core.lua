@@ -76,6 +76,24 @@ function core.arguments_key(...) end
 ---@return function
 function core.recalling(general) end
 
+---What serves every call of a function with one key. A slot's source is an argument's position, a
+---path {position, key, ...}, a tensor, or false for a new tensor. The results are numbers of slots,
+---or a function of the list of all slots' values and of the call's arguments.
+---@class lunatile.FunctionChoice
+---@field [1] lunatile.Plan
+---@field [2] lunatile.Snapshot|false
+---@field [3] (integer|any[]|lunatile.Tensor|false)[] The sources.
+---@field [4] lunatile.Device
+---@field [5] integer[]|function The results.
+
+---The `__call` of {position of the first constant, choices by key or false, snapshot or false}.
+---In a trace it goes to the listener as "fn". Otherwise it launches the choice for its arguments,
+---and asks `general` for one that is missing or outdated. A key counts tensors by signature,
+---numbers by kind, and the rest by value. In plain tables, integers count by value too.
+---@param general fun(object: table, key: integer?, ...: any): lunatile.FunctionChoice
+---@return function
+function core.calling(general) end
+
 ---From now on, a function of the algebra that is given an extent returns `handle(its name, ...)`.
 ---@param handle fun(name: string, ...: any): any
 function core.on_extents(handle) end

@@ -35,13 +35,19 @@
 ---An offset in bytes, a size, and an element type or "leaf", for the extent of a Leaf in CUDA.
 ---@alias lunatile.Patch [integer, lunatile.Size, string]
 
+---A slot or scratch tensor of the caller, seen as any type from `offset` bytes past its offset 0.
+---@alias lunatile.BoundView {[1]: string, offset: integer}
+
+---A name of the caller's, a view, a constant, or false for nothing.
+---@alias lunatile.Binding string|lunatile.BoundView|number|number[]|false
+
 ---@class lunatile.Call
 ---@field [1] lunatile.Plan
----@field [2] table<string, string|number|number[]|false>? What each of its slots is given.
+---@field [2] table<string, lunatile.Binding>? What each of its slots is given.
 ---@field [3] table<string, string|integer>? For an extent, the caller's name for it, or its value.
 
 ---Launch it with one table: slots by position or name, and the options `stream`, `workspace` and
----`extents`.
+---`extents`. Slots whose names are paths, such as `p.1.w`, may be given in nested tables.
 ---@class lunatile.Plan
 ---@overload fun(arguments: table)
 local Plan = {}

@@ -204,6 +204,24 @@ function core.check_tensor(type, layout) end
 ---@param source lunatile.Tensor
 function core.transfer(destination, source) end
 
+---A view with the same offset 0, as another type.
+---@param tensor lunatile.Tensor
+---@param type string
+---@param layout lunatile.Layout|lunatile.Composed
+---@return lunatile.Tensor
+function core.retyped(tensor, type, layout) end
+
+---False only if the layouts, from those offsets in elements, provably share no element.
+---@param a lunatile.Layout|lunatile.Composed
+---@param a_offset integer
+---@param b lunatile.Layout|lunatile.Composed
+---@param b_offset integer
+---@return boolean
+function core.overlap(a, a_offset, b, b_offset) end
+
+---@type table
+core.tensor_metatable = {}
+
 ---Seconds on the monotonic clock.
 ---@return number
 function core.now() end

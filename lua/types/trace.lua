@@ -17,6 +17,20 @@ function core.trace(listener, action, ...) end
 ---@return function
 function core.traced(name, outside) end
 
+---As `core.trace`, for a function of whole tensors. Calls of plans and kernels go to the listener
+---too, named "plan" and "kernel". Nothing is traced while the listener runs.
+---@param listener fun(name: string, file: string, line: integer, ...: any): any
+---@param action function
+---@param ... any
+---@return any ...
+function core.trace_function(listener, action, ...) end
+
+---A function that calls the listener only while `core.trace_function` runs.
+---@param name string
+---@param outside function
+---@return function
+function core.traced_in_functions(name, outside) end
+
 ---The function of the algebra that `core.traced` has wrapped; any other value is itself.
 ---@param value any
 ---@return any

@@ -149,11 +149,11 @@ describe("a plan over extents", function()
   it("refuses extents that disagree, too many, and a write that may meet itself", function()
     refuses(function() fill(m, 0, lt.extent("m", 2, 7)) end, "two extents are named m")
     local shape = {}
-    for i = 1, 5 do
+    for i = 1, 9 do
       shape[i] = lt.extent("e" .. i, 1, 2)
     end
     refuses(function() core.sequence(cpu, { tensor_slot("x", lt.layout(shape)) }, {}, {}) end,
-      "at most 4 extents")
+      "at most 8 extents")
     refuses(function()
       core.sequence(cpu, { tensor_slot("x", lt.layout({ 3, 2 }, { 1, m }), "write") }, {}, {})
     end, "x is written", "not injective")

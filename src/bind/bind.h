@@ -117,6 +117,7 @@ void lnt_lua_open_program(lua_State *L);
 void lnt_lua_open_plan(lua_State *L);
 void lnt_lua_open_kernel(lua_State *L);
 void lnt_lua_open_lua_kernel(lua_State *L);
+void lnt_lua_open_lua_function(lua_State *L);
 void lnt_lua_open_sequence(lua_State *L);
 
 #endif

@@ -30,6 +30,7 @@ static int open_core(lua_State *L) {
   lnt_lua_open_plan(L);
   lnt_lua_open_kernel(L);
   lnt_lua_open_lua_kernel(L);
+  lnt_lua_open_lua_function(L);
   lnt_lua_open_sequence(L);
   return 1;
 }

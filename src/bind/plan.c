@@ -4,12 +4,16 @@
 
 #include "bind/runtime.h"
 #include "bind/scalar.h"
+#include "bind/trace.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 /* After the arguments: a bound plan, memory for many slots, and the pair that lua_next yields. */
 enum { TABLE = 2, BOUND, ROOM, KEY, VALUE };
+
+enum { TRACING = 1 }; /* The upvalue of a launch. */
 
 typedef struct call {
   const lnt_plan *plan;
@@ -29,11 +33,6 @@ lnt_plan *lnt_lua_plan(lua_State *L, int index, const char *what) {
   return lnt_lua_owned(L, index, LNT_LUA_PLAN, what, "plan");
 }
 
-static const lnt_tensor *tensor_value(lua_State *L, const char *what) {
-  const lnt_tensor *tensor = lnt_lua_test_owned(L, VALUE, LNT_LUA_TENSOR);
-  return tensor ? tensor : lnt_lua_tensor(L, VALUE, what); /* Which raises the reason. */
-}
-
 static const char *push_slot_names(lua_State *L, const lnt_plan *plan) {
   luaL_Buffer text;
   luaL_buffinit(L, &text);
@@ -51,17 +50,111 @@ static _Noreturn void raise_unknown_key(lua_State *L, const lnt_plan *plan) {
   lnt_lua_expected(L, KEY, "unknown key in a launch: it", lua_tostring(L, -1));
 }
 
-static inline void read_slot(lua_State *L, call *c, int i) {
-  const lnt_owned_slot *slot = &c->plan->slots[i];
-  lnt_given *given = &c->given[i];
-  if (given->tensor || given->scalar)
-    lnt_lua_raise(L, "%s is given twice: at position %d and by name", slot->name, i + 1);
-  if (lnt_slot_is_tensor(slot)) {
-    given->tensor = tensor_value(L, slot->name);
-  } else {
-    given->number = lnt_lua_scalar(L, VALUE, slot->name, slot->declared.type);
-    given->scalar = &given->number;
+inline void lnt_lua_read_given(lua_State *L, int index, const lnt_owned_slot *slot,
+                               lnt_given *out) {
+  out->tensor = NULL;
+  out->scalar = NULL;
+  if (!lnt_slot_is_tensor(slot)) {
+    out->number = lnt_lua_scalar(L, index, slot->name, slot->declared.type);
+    out->scalar = &out->number;
+  } else if (!(out->tensor = lnt_lua_test_owned(L, index, LNT_LUA_TENSOR))) {
+    lnt_lua_tensor(L, index, slot->name); /* Which raises the reason. */
   }
+}
+
+static inline void read_slot(lua_State *L, call *c, int i, int value) {
+  const lnt_owned_slot *slot = &c->plan->slots[i];
+  if ((c->given[i].tensor || c->given[i].scalar) && c->plan->roots)
+    lnt_lua_raise(L, "%s is given twice", slot->name);
+  if (c->given[i].tensor || c->given[i].scalar)
+    lnt_lua_raise(L, "%s is given twice: at position %d and by name", slot->name, i + 1);
+  lnt_lua_read_given(L, value, slot, &c->given[i]);
+}
+
+static bool is_word(const char *key, size_t length, const char *word) {
+  return length == strlen(word) && memcmp(key, word, length) == 0;
+}
+
+/* ---- Nested tables ---- */
+
+enum { PATH_BYTES = 4 * LNT_MAX_NAME, MOST_NESTING = 32 };
+
+static bool is_plain_table(lua_State *L, int index) {
+  if (!lua_istable(L, index))
+    return false;
+  const bool has_metatable = lua_getmetatable(L, index);
+  lua_pop(L, has_metatable);
+  return !has_metatable;
+}
+
+/* A path that outgrows its buffer is cut, and is then too long to name a slot. */
+static size_t append(char *path, size_t length, const char *text, size_t bytes) {
+  bytes = bytes < PATH_BYTES - length ? bytes : PATH_BYTES - length;
+  memcpy(path + length, text, bytes);
+  return length + bytes;
+}
+
+static size_t append_key(lua_State *L, int key, char *path, size_t length) {
+  char digits[24] = "?";
+  size_t bytes = 1;
+  const char *text = lua_type(L, key) == LUA_TSTRING ? lua_tolstring(L, key, &bytes) : digits;
+  if (lua_isinteger(L, key))
+    bytes = (size_t)snprintf(digits, sizeof digits, LUA_INTEGER_FMT, lua_tointeger(L, key));
+  return append(path, append(path, length, ".", 1), text, bytes);
+}
+
+/* Reads the value on top of the stack, whose place the path names. What is neither a tensor nor a
+ * float, and names no slot, was a constant when the plan was made. */
+static void read_nested(lua_State *L, call *c, char *path, size_t length, int depth) {
+  const lnt_plan *plan = c->plan;
+  const int value = lua_gettop(L);
+  int slot = lnt_slots_find_text(plan->slots, plan->slot_count, path, length);
+  if (slot < 0 && is_word(path, length, "out.1"))
+    slot = lnt_slots_find(plan->slots, plan->slot_count, "out");
+  const bool is_table = is_plain_table(L, value);
+  const bool lists_result = is_table && is_word(path, length, "out") && lua_rawlen(L, value) > 0;
+  if (slot >= 0 && !(lists_result && lnt_slot_is_tensor(&plan->slots[slot]))) {
+    read_slot(L, c, slot, value);
+  } else if (is_table) {
+    if (depth == MOST_NESTING)
+      lnt_lua_raise(L, "the launch's tables nest over %d deep, at %.*s", depth, (int)length, path);
+    luaL_checkstack(L, LUA_MINSTACK, "a launch's tables");
+    for (lua_pushnil(L); lua_next(L, value); lua_settop(L, value + 1))
+      read_nested(L, c, path, append_key(L, value + 1, path, length), depth + 1);
+  } else if (lua_type(L, value) == LUA_TNUMBER ? !lua_isinteger(L, value)
+                                               : !!lnt_lua_test_owner(L, value, LNT_LUA_TENSOR)) {
+    lnt_lua_raise(L, "the launch gives %.*s, which is not a slot of the plan", (int)length, path);
+  }
+}
+
+/* Out of line, to keep its path off the stack of a launch that needs none. */
+__attribute__((noinline)) static void read_under(lua_State *L, call *c, const char *name,
+                                                 size_t length) {
+  char path[PATH_BYTES];
+  read_nested(L, c, path, append(path, 0, name, length), 0);
+}
+
+/* ---- The launch's own table ---- */
+
+static inline void read_named(lua_State *L, call *c, int i) {
+  if (lua_istable(L, VALUE))
+    read_under(L, c, c->plan->slots[i].name, c->plan->slots[i].name_length);
+  else
+    read_slot(L, c, i, VALUE);
+}
+
+static void read_position(lua_State *L, call *c, int64_t position) {
+  const lnt_plan *plan = c->plan;
+  const int count = plan->roots ? plan->root_count : plan->slot_count;
+  if (position < 1 || position > count)
+    lnt_lua_raise(L, "the launch has an argument at position %" PRId64 ", but the plan takes %d",
+                  position, count);
+  if (!plan->roots) {
+    read_named(L, c, (int)position - 1);
+    return;
+  }
+  const char *name = plan->slots[plan->roots[position - 1]].name;
+  read_under(L, c, name, lnt_root_length(name));
 }
 
 static void read_extents(lua_State *L, call *c) {
@@ -84,18 +177,10 @@ static void read_extents(lua_State *L, call *c) {
   c->extents = c->stated;
 }
 
-static bool is_word(const char *key, size_t length, const char *word) {
-  return length == strlen(word) && memcmp(key, word, length) == 0;
-}
-
 static void read_pair(lua_State *L, call *c) {
   const lnt_plan *plan = c->plan;
   if (lua_isinteger(L, KEY)) {
-    const int64_t position = lua_tointeger(L, KEY);
-    if (position < 1 || position > plan->slot_count)
-      lnt_lua_raise(L, "the launch has an argument at position %" PRId64 ", but the plan takes %d",
-                    position, plan->slot_count);
-    read_slot(L, c, (int)position - 1);
+    read_position(L, c, lua_tointeger(L, KEY));
     return;
   }
   if (lua_type(L, KEY) != LUA_TSTRING)
@@ -105,13 +190,15 @@ static void read_pair(lua_State *L, call *c) {
   const char *key = lua_tolstring(L, KEY, &length);
   const int slot = lnt_slots_find_text(plan->slots, plan->slot_count, key, length);
   if (slot >= 0)
-    read_slot(L, c, slot);
+    read_named(L, c, slot);
   else if (is_word(key, length, "stream"))
     c->stream = lnt_lua_stream(L, VALUE, "stream");
   else if (is_word(key, length, "workspace"))
-    c->workspace = tensor_value(L, "workspace");
+    c->workspace = lnt_lua_tensor(L, VALUE, "workspace");
   else if (is_word(key, length, "extents") && plan->extents.count > 0)
     read_extents(L, c);
+  else if (lua_istable(L, VALUE) && lnt_plan_has_root(plan, key))
+    read_under(L, c, key, length);
   else
     raise_unknown_key(L, plan);
 }
@@ -163,6 +250,10 @@ bool lnt_lua_launch(lua_State *L, const lnt_plan *plan, lnt_stream *stream, lnt_
   return true;
 }
 
+void lnt_lua_refuse_workspace(lua_State *L, const lnt_plan *plan, const lnt_error *err) {
+  lnt_lua_raise(L, "reserving a workspace of %zu bytes: %s", plan->workspace_bytes, err->message);
+}
+
 /* The memory of a workspace that the script gave. The plan writes the gaps of a span too. */
 static void *own_workspace(lua_State *L, const call *c) {
   const lnt_tensor *tensor = c->workspace;
@@ -180,6 +271,8 @@ static void *own_workspace(lua_State *L, const call *c) {
 }
 
 static int plan_call(lua_State *L) {
+  if (lnt_lua_trace_kind(L, TRACING) == LNT_TRACE_FUNCTION)
+    return lnt_lua_tell_listener(L, TRACING, "plan");
   call c; /* Not zeroed: only the plan's own slots are touched. */
   const int count = lua_gettop(L);
   c.plan = lnt_lua_plan(L, 1, "what is launched");
@@ -198,8 +291,7 @@ static int plan_call(lua_State *L) {
     lnt_lua_reclaim(L);
     read_arguments(L, &c); /* A finalizer may have freed one, or switched streams. */
     if (!lnt_lua_launch(L, c.plan, c.stream, c.given, c.extents, &err))
-      lnt_lua_raise(L, "reserving a workspace of %zu bytes: %s", c.plan->workspace_bytes,
-                    err.message);
+      lnt_lua_refuse_workspace(L, c.plan, &err);
   }
   return 0;
 }
@@ -282,9 +374,13 @@ void lnt_lua_open_plan(lua_State *L) {
                                              {"device", plan_device, 0},
                                              {"extents", plan_extents, 0},
                                              {0}};
-  static const luaL_Reg metamethods[] = {
-      {"__call", plan_call}, {"__tostring", plan_tostring}, {NULL, NULL}};
+  static const luaL_Reg metamethods[] = {{"__tostring", plan_tostring}, {NULL, NULL}};
   lnt_lua_set_function(L, "bind", bind);
   lnt_lua_set_function(L, "notes", notes);
   lnt_lua_object_class(L, "Plan", methods, metamethods);
+  luaL_getmetatable(L, LNT_LUA_PLAN);
+  lnt_lua_push_tracing(L);
+  lua_pushcclosure(L, plan_call, TRACING);
+  lua_setfield(L, -2, "__call");
+  lua_pop(L, 1);
 }

@@ -24,6 +24,7 @@ void *lnt_lua_anchored(const lnt_lua_reader *reader, size_t bytes);
 
 /* Reads the list of slots at index, all but their extents, into out. */
 void lnt_lua_slots(lnt_lua_reader *plan, int index, lnt_signature *out);
+void lnt_lua_slots_up_to(lnt_lua_reader *plan, int index, int most, lnt_signature *out);
 
 /* A template that is being read. */
 typedef struct lnt_lua_template {

@@ -6,7 +6,22 @@
 
 enum { DEVICE = 1, SLOTS };
 
-/* Reads the pair on top of the stack. Its value is a name, a number, or false for nothing. */
+/* Reads the value on top of the stack if it is a view: {name, offset = bytes}. */
+static bool read_view(const lnt_lua_reader *reader, lnt_binding *binding) {
+  lua_State *L = reader->L;
+  const int view = lua_gettop(L);
+  binding->is_view = lua_istable(L, view) && lua_rawgeti(L, view, 1) == LUA_TSTRING;
+  if (binding->is_view) {
+    binding->outer = lnt_lua_string(L, -1, binding->inner);
+    lnt_lua_anchor(reader);
+    binding->offset = lnt_lua_integer_field(L, view, "offset", "the offset of a call's view");
+  }
+  lua_settop(L, view);
+  return binding->is_view;
+}
+
+/* Reads the pair on top of the stack. Its value is a name, a view, a number, or false for nothing.
+ */
 static lnt_binding read_binding(const lnt_lua_reader *reader) {
   lua_State *L = reader->L;
   lnt_binding binding = {.inner = lnt_lua_string(L, -2, "a key of a call's names")};
@@ -14,6 +29,8 @@ static lnt_binding read_binding(const lnt_lua_reader *reader) {
     lua_pushvalue(L, -1 - i);
     lnt_lua_anchor(reader);
   }
+  if (read_view(reader, &binding))
+    return binding;
   if (lua_type(L, -1) == LUA_TSTRING) {
     binding.outer = lnt_lua_string(L, -1, binding.inner);
   } else if (lua_type(L, -1) == LUA_TNUMBER || lua_istable(L, -1)) {
@@ -38,8 +55,8 @@ static lnt_call read_call(const lnt_lua_reader *reader) {
     const char *name = lnt_plan_extent(call.plan, i)->name;
     if (lua_getfield(L, -1, name) == LUA_TSTRING)
       call.extents[i].name = lua_tostring(L, -1);
-    else
-      call.extents[i].value = lua_tointeger(L, -1);
+    else if (!lua_isnil(L, -1) && (call.extents[i].value = lua_tointeger(L, -1)) < 1)
+      lnt_lua_expected(L, -1, name, "given an extent's name or a positive integer");
     lnt_lua_anchor(reader);
     lua_settop(L, table);
   }
@@ -66,7 +83,7 @@ static int push_calls(lua_State *L, bool has_scratch) {
   lnt_signature scratch = {0};
   lnt_lua_slots(&reader, SLOTS, &reader.signature);
   if (has_scratch)
-    lnt_lua_slots(&reader, SLOTS + 1, &scratch);
+    lnt_lua_slots_up_to(&reader, SLOTS + 1, LNT_MAX_SCRATCH, &scratch);
   const int count = lnt_lua_list_length(
       L, list, has_scratch ? "a sequence's calls" : "a choice's calls", LNT_MAX_STEPS);
   lnt_call *calls = lnt_lua_anchored(&reader, count * sizeof *calls);

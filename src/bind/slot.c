@@ -121,9 +121,13 @@ int lnt_lua_list_length(lua_State *L, int index, const char *what, int most) {
 }
 
 void lnt_lua_slots(lnt_lua_reader *plan, int index, lnt_signature *out) {
+  lnt_lua_slots_up_to(plan, index, LNT_MAX_SLOTS, out);
+}
+
+void lnt_lua_slots_up_to(lnt_lua_reader *plan, int index, int most, lnt_signature *out) {
   lua_State *L = plan->L;
   const int top = lua_gettop(L);
-  out->count = lnt_lua_list_length(L, index, "slots", LNT_MAX_SLOTS);
+  out->count = lnt_lua_list_length(L, index, "slots", most);
   out->slots = lnt_lua_anchored(plan, out->count * sizeof *out->slots);
   out->patches = lnt_lua_anchored(plan, out->count * sizeof *out->patches);
   for (int i = 0; i < out->count; i++) {

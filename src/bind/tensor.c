@@ -107,6 +107,27 @@ static int tensor_view(lua_State *L) {
   return 1;
 }
 
+/* core.retyped(tensor, type, layout) */
+static int retyped(lua_State *L) {
+  const lnt_type type = lnt_lua_type(L, 2, "a view's type");
+  lnt_composed layout;
+  lnt_lua_composed(L, 3, "a view's layout", &layout);
+  lnt_lua_charge_collector(L, 0);
+  lnt_tensor **owner = lnt_lua_new_tensor(L);
+  LNT_LUA_CALL(L, lnt_tensor_retype, owner, self(L), type, &layout);
+  return 1;
+}
+
+/* core.overlap(layout, offset, layout, offset) */
+static int overlap(lua_State *L) {
+  lnt_composed a, b;
+  lnt_lua_composed(L, 1, "the first layout", &a);
+  lnt_lua_composed(L, 3, "the second layout", &b);
+  lua_pushboolean(L, lnt_overlap(&a, lnt_lua_integer(L, 2, "the first offset"), 1, &b,
+                                 lnt_lua_integer(L, 4, "the second offset"), 1) != LNT_NO);
+  return 1;
+}
+
 static int tensor_free(lua_State *L) {
   lnt_tensor *tensor = lnt_lua_disown(L, 1, LNT_LUA_TENSOR, "tensor");
   if (tensor) {
@@ -307,7 +328,11 @@ void lnt_lua_open_tensor(lua_State *L) {
   lnt_lua_set_function(L, "transfer", transfer);
   lnt_lua_set_function(L, "tensor_reads", tensor_reads);
   lnt_lua_set_function(L, "check_tensor", check_tensor);
+  lnt_lua_set_function(L, "retyped", retyped);
+  lnt_lua_set_function(L, "overlap", overlap);
   lnt_lua_class(L, "Device", device_methods, NULL);
   lnt_lua_object_class(L, "Tensor", methods, metamethods);
+  luaL_getmetatable(L, LNT_LUA_TENSOR);
+  lua_setfield(L, -2, "tensor_metatable");
   lnt_lua_open_dlpack(L);
 }

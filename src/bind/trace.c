@@ -1,19 +1,22 @@
 /* What tracing needs of C: to route calls to the trace that is under way, with the script's line.
  */
+#include "bind/trace.h"
+
 #include "bind/bind.h"
 #include "bind/watch.h"
 
-/* One for each state, and the upvalue of the core's functions here. Its user value is the listener.
+/* The registry's key for a userdata that holds an lnt_trace_kind. Its user value is the listener.
  */
-typedef struct tracing {
-  bool is_on;
-} tracing;
+static const char tracing_key;
 
+/* That userdata is the upvalue of the core's functions here. */
 enum { TRACING = 1 };
 
 /* The upvalues of what core.traced makes. A guard's come first, or else the function for outside.
  */
 enum { OUTSIDE = 1, ITS_TRACING = LNT_LUA_GUARD_UPVALUES + 1, ITS_NAME };
+
+void lnt_lua_push_tracing(lua_State *L) { lua_rawgetp(L, LUA_REGISTRYINDEX, &tracing_key); }
 
 static int note_failure(lua_State *L) {
   return lnt_lua_watch_objected(L) ? 1 : lnt_lua_note_hook(L);
@@ -31,75 +34,103 @@ static int call_watched(lua_State *L, bool watched) {
   return status;
 }
 
-/* core.trace(listener, f, ...) calls f. Meanwhile each function that core.traced made calls
- * listener(its name, file, line, its arguments...). */
-static int trace(lua_State *L) {
-  tracing *state = lua_touserdata(L, lua_upvalueindex(TRACING));
+static int run_trace(lua_State *L, lnt_trace_kind kind) {
+  lnt_trace_kind *state = lua_touserdata(L, lua_upvalueindex(TRACING));
   lnt_lua_check_watch(L);
   lua_getiuservalue(L, lua_upvalueindex(TRACING), 1);
   const int outer = luaL_ref(L, LUA_REGISTRYINDEX);
-  const bool was_on = state->is_on;
+  const lnt_trace_kind before = *state;
   lua_rotate(L, 1, -1);
   lua_setiuservalue(L, lua_upvalueindex(TRACING), 1);
-  state->is_on = true;
+  *state = kind;
   const int status = call_watched(L, true);
-  state->is_on = was_on;
+  *state = before;
   lua_rawgeti(L, LUA_REGISTRYINDEX, outer);
   lua_setiuservalue(L, lua_upvalueindex(TRACING), 1);
   luaL_unref(L, LUA_REGISTRYINDEX, outer);
   return status == LUA_OK ? lua_gettop(L) : lua_error(L);
 }
 
+/* core.trace(listener, f, ...) calls f. Meanwhile each function that core.traced made calls
+ * listener(its name, file, line, its arguments...). */
+static int trace(lua_State *L) { return run_trace(L, LNT_TRACE_KERNEL); }
+
+/* core.trace_function(listener, f, ...) */
+static int trace_function(lua_State *L) { return run_trace(L, LNT_TRACE_FUNCTION); }
+
 static int return_all(lua_State *L, int status, lua_KContext context) {
   (void)status, (void)context;
   return lua_gettop(L);
 }
 
-static bool is_tracing(lua_State *L) {
-  return ((const tracing *)lua_touserdata(L, lua_upvalueindex(ITS_TRACING)))->is_on;
-}
-
-static int tell_listener(lua_State *L) {
+/* The name is on top of the stack. A function's listener plans, launches and traces kernels, so it
+ * runs outside the trace. */
+static int tell(lua_State *L, int upvalue) {
+  lnt_trace_kind *state = lua_touserdata(L, lua_upvalueindex(upvalue));
   lua_Debug frame;
   const bool found = lnt_lua_find_script(L, &frame);
-  lua_getiuservalue(L, lua_upvalueindex(ITS_TRACING), 1);
-  lua_pushvalue(L, lua_upvalueindex(ITS_NAME));
+  lua_getiuservalue(L, lua_upvalueindex(upvalue), 1);
+  lua_insert(L, -2);
   lua_pushstring(L, found ? frame.short_src : "?");
   lua_pushinteger(L, found ? frame.currentline : 0);
   lua_rotate(L, 1, 4);
-  return call_watched(L, false) == LUA_OK ? lua_gettop(L) : lua_error(L);
+  const lnt_trace_kind kind = *state;
+  *state = kind == LNT_TRACE_FUNCTION ? LNT_TRACE_NONE : kind;
+  const int status = call_watched(L, false);
+  *state = kind;
+  return status == LUA_OK ? lua_gettop(L) : lua_error(L);
 }
 
-/* Launches take this path, so it adds no call. */
-static int trace_or_guard(lua_State *L) {
-  return is_tracing(L) ? tell_listener(L) : lnt_lua_run_guard(L);
+int lnt_lua_tell_listener(lua_State *L, int upvalue, const char *name) {
+  lua_pushstring(L, name);
+  return tell(L, upvalue);
 }
 
-static int trace_or_call(lua_State *L) {
-  if (is_tracing(L))
-    return tell_listener(L);
+static int call_outside(lua_State *L) {
   lua_pushvalue(L, lua_upvalueindex(OUTSIDE));
   lua_insert(L, 1);
   lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_all);
   return lua_gettop(L);
 }
 
-/* core.traced(name, outside) */
-static int traced(lua_State *L) {
+/* Launches take this path, so it adds no call. Traces from the kind `least` on hear of it. */
+static inline int route(lua_State *L, lnt_trace_kind least, lua_CFunction outside) {
+  if (lnt_lua_trace_kind(L, ITS_TRACING) < least)
+    return outside(L);
+  lua_pushvalue(L, lua_upvalueindex(ITS_NAME));
+  return tell(L, ITS_TRACING);
+}
+
+static int trace_or_guard(lua_State *L) { return route(L, LNT_TRACE_KERNEL, lnt_lua_run_guard); }
+static int trace_or_call(lua_State *L) { return route(L, LNT_TRACE_KERNEL, call_outside); }
+static int function_or_guard(lua_State *L) {
+  return route(L, LNT_TRACE_FUNCTION, lnt_lua_run_guard);
+}
+static int function_or_call(lua_State *L) { return route(L, LNT_TRACE_FUNCTION, call_outside); }
+
+static int push_router(lua_State *L, lua_CFunction for_guard, lua_CFunction for_other) {
   lua_settop(L, 2);
   const bool is_guard = lnt_lua_push_guard(L, 2);
   if (!is_guard)
     lua_settop(L, 1 + LNT_LUA_GUARD_UPVALUES);
   lua_pushvalue(L, lua_upvalueindex(TRACING));
   lua_pushvalue(L, 1);
-  lua_pushcclosure(L, is_guard ? trace_or_guard : trace_or_call, ITS_NAME);
+  lua_pushcclosure(L, is_guard ? for_guard : for_other, ITS_NAME);
   return 1;
+}
+
+/* core.traced(name, outside) */
+static int traced(lua_State *L) { return push_router(L, trace_or_guard, trace_or_call); }
+
+/* core.traced_in_functions(name, outside) */
+static int traced_in_functions(lua_State *L) {
+  return push_router(L, function_or_guard, function_or_call);
 }
 
 /* core.untraced(value) */
 static int untraced(lua_State *L) {
   lua_settop(L, 1);
-  if (lua_tocfunction(L, 1) == trace_or_call)
+  if (lua_tocfunction(L, 1) == trace_or_call || lua_tocfunction(L, 1) == function_or_call)
     lua_getupvalue(L, 1, OUTSIDE);
   return 1;
 }
@@ -129,11 +160,15 @@ static int locals(lua_State *L) {
 
 void lnt_lua_open_trace(lua_State *L) {
   static const luaL_Reg functions[] = {{"trace", trace},
+                                       {"trace_function", trace_function},
                                        {"traced", traced},
+                                       {"traced_in_functions", traced_in_functions},
                                        {"untraced", untraced},
                                        {"locals", locals},
                                        {NULL, NULL}};
   lnt_lua_prepare_watch(L);
-  *(tracing *)lua_newuserdatauv(L, sizeof(tracing), 1) = (tracing){0};
+  *(lnt_trace_kind *)lua_newuserdatauv(L, sizeof(lnt_trace_kind), 1) = LNT_TRACE_NONE;
+  lua_pushvalue(L, -1);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &tracing_key);
   luaL_setfuncs(L, functions, 1);
 }

@@ -30,19 +30,30 @@ static uint64_t lowest_free(const lnt_tenant *tenant, const lnt_tenant *placed, 
   return offset;
 }
 
-/* Places the tenants in that order, and returns the size. With a ceiling, one that cannot lie at
- * the bottom goes just under it if it can, which leaves the free bytes in one piece. */
+/* Keeps those that live at that time or later, and returns how many. */
+static int drop_ended(lnt_tenant *placed, int count, int time) {
+  int kept = 0;
+  for (int i = 0; i < count; i++)
+    if (placed[i].last >= time)
+      placed[kept++] = placed[i];
+  return kept;
+}
+
+/* Places the tenants in that order, and returns the size. With a ceiling, the order is that of
+ * time, and one that cannot lie at the bottom goes just under the ceiling if it can, which leaves
+ * the free bytes in one piece. */
 static uint64_t place(lnt_tenant **order, lnt_tenant *placed, int count, uint64_t ceiling) {
   uint64_t size = 0;
-  for (int n = 0; n < count; n++) {
+  for (int n = 0, held = 0; n < count; n++) {
     lnt_tenant *tenant = order[n];
-    tenant->offset = lowest_free(tenant, placed, n, 0);
+    held = ceiling > 0 ? drop_ended(placed, held, tenant->first) : held;
+    tenant->offset = lowest_free(tenant, placed, held, 0);
     const uint64_t top = round_down(ceiling - tenant->bytes, tenant);
-    if (ceiling > 0 && tenant->offset > 0 && lowest_free(tenant, placed, n, top) == top)
+    if (ceiling > 0 && tenant->offset > 0 && lowest_free(tenant, placed, held, top) == top)
       tenant->offset = top;
     if (tenant->offset + tenant->bytes > size)
       size = tenant->offset + tenant->bytes;
-    int i = n;
+    int i = held++;
     for (; i > 0 && placed[i - 1].offset > tenant->offset; i--)
       placed[i] = placed[i - 1];
     placed[i] = *tenant;
@@ -63,10 +74,12 @@ static uint64_t find_peak(lnt_tenant **order, int count, uint64_t *changes, int 
   return peak;
 }
 
-/* Largest first usually reaches the peak. If not, the order of time may, as it does for a chain. */
+/* Largest first usually reaches the peak. If not, the order of time may, as it does for a chain.
+ * The first compares every pair of tenants, and the second only those that live together. */
 static uint64_t place_well(lnt_tenant **order, lnt_tenant *placed, int count, uint64_t peak) {
+  enum { MOST_BY_SIZE = 4096 };
   qsort(order, count, sizeof(lnt_tenant *), by_size);
-  const uint64_t size = place(order, placed, count, 0);
+  const uint64_t size = count <= MOST_BY_SIZE ? place(order, placed, count, 0) : UINT64_MAX;
   if (size == peak)
     return size;
   qsort(order, count, sizeof(lnt_tenant *), by_time);

@@ -18,7 +18,8 @@ local M = {}
 
 ---@class lunatile.DescribedCall
 ---@field [1] lunatile.Description
----@field [2] table<string, string|number|number[]|false>? What each of its slots is given.
+---@field [2] table<string, lunatile.Binding>? What each of its slots is given.
+---@field [3] table<string, string|integer>? As a lunatile.Call's. By default it is inferred.
 
 ---@class lunatile.Description
 ---@field device lunatile.Device

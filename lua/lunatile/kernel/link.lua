@@ -9,17 +9,24 @@ local tables = require "lunatile.support.tables"
 
 local M = {}
 
+---@param caller lunatile.Description
+---@return {layouts: table<string, lunatile.SizedLayout>, extents: table<string, lunatile.Extent>}
+local function survey(caller)
+  local layouts, extents = {}, {}
+  for _, slot in ipairs(args.joined(caller.slots, caller.scratch)) do
+    layouts[slot.name] = slot.layout
+    over_extents.variables(slot.layout, extents)
+  end
+  return { layouts = layouts, extents = extents }
+end
+
 ---A step's extent that is not its caller's own is what the step's tensors have in that mode,
 ---provided that this explains their layouts. Otherwise it is the caller's of the same name.
----@param caller lunatile.Description
+---@param caller table Its survey.
 ---@param call lunatile.DescribedCall
 ---@return table<string, string|integer>
 local function extents_given(caller, call)
-  local layouts, own, found = {}, {}, {}
-  for _, slot in ipairs(args.joined(caller.slots, caller.scratch)) do
-    layouts[slot.name] = slot.layout
-    over_extents.variables(slot.layout, own)
-  end
+  local layouts, own, found = caller.layouts, caller.extents, {}
   for _, slot in ipairs(call[1].slots) do
     local wanted, sizes = slot.layout --[[@as lunatile.DynamicLayout]], {}
     local given = layouts[(call[2] or {})[slot.name] or slot.name]
@@ -56,12 +63,14 @@ local function link(description, failures)
   elseif failures[description.kernel] then
     error(failures[description.kernel], 0)
   end
-  local calls, limit = {}, description.workspace_limit
+  local calls, limit, caller = {}, description.workspace_limit, nil
   for i, call in ipairs(description.calls) do
     calls[i] = args.copy(call, 1)
     calls[i][1] = link(call[1], failures)
-    if description.scratch and next(calls[i][1]:extents()) then
-      calls[i][2], calls[i][3] = call[2] or {}, extents_given(description, call)
+    calls[i][2] = call[2] or {}
+    if description.scratch and not call[3] and next(calls[i][1]:extents()) then
+      caller = caller or survey(description)
+      calls[i][3] = extents_given(caller, call)
     end
   end
   local plan = description.make(calls)

@@ -151,6 +151,10 @@ describe("a plan over extents", function()
 
   it("refuses operands that disagree at some launch", function()
     local cpu, other = lt.device "cpu", lt.extent("k", 1, 24)
+    local nine = {}
+    for i = 1, 9 do
+      nine[i] = lt.extent("e" .. i, 1, 2)
+    end
     for text, request in pairs {
       ["index m has extent 24 in out"] =
         { "mk,k->m", spec { m, 4 }, spec { 4 }, out = spec { 24 } },
@@ -162,8 +166,7 @@ describe("a plan over extents", function()
       ["two extents are named m"] = { "m,n->mn", spec { m }, spec { lt.extent("m", 1, 8) } },
       ["have extents already"] = { "mk->m", spec { m, 4 }, dynamic = { k = { 1, 4 } } },
       ["must be an einsum"] = { "copy", spec { 4 }, out = spec { 4 }, dynamic = { m = { 1, 4 } } },
-      ["at most 4 extents"] =
-        { "abcde->", spec { m, n, other, lt.extent("d", 1, 2), lt.extent("e", 1, 2) } },
+      ["at most 8 extents"] = { "abcdefghi->", spec(nine) },
     } do
       request.device = cpu
       support.refuses(function() lt.plan(request) end, text)

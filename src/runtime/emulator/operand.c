@@ -31,7 +31,20 @@ static void view_flat(lnt_operand *out, lnt_span span) {
   (void)lnt_layout_leaf(&out->layout.inner, count, 1, NULL);
 }
 
-/* Scratch has the layout through which the kernel views it, if that is known. A tensor that is
+static const lnt_tensor *tensor_of(const lnt_supply *source, const lnt_frame *frame) {
+  return source->kind == LNT_FROM_SLOT ? frame->given[source->place].tensor : source->tensor;
+}
+
+/* All the bytes of what a source supplies, from the address that the kernel is given. */
+static lnt_span span_of(const lnt_supply *source, const lnt_frame *frame, uintptr_t address) {
+  if (source->kind == LNT_FROM_WORKSPACE)
+    return (lnt_span){(int64_t)(source->span.begin - source->shift),
+                      (int64_t)(source->span.end - source->shift)};
+  const lnt_tensor *tensor = tensor_of(source, frame);
+  return (lnt_span){(int64_t)(tensor->begin - address), (int64_t)(tensor->end - address)};
+}
+
+/* Scratch and views have the layout of the kernel's own slot, if that is known. A tensor that is
  * longer than the stated extents has only the part that the plan uses. */
 void lnt_operand_find(lnt_operand *out, const lnt_owned_slot *slot, int index,
                       const lnt_invocation *call) {
@@ -42,16 +55,16 @@ void lnt_operand_find(lnt_operand *out, const lnt_owned_slot *slot, int index,
                                  .element_bytes = lnt_type_bytes(slot->declared.type),
                                  .writable = slot->declared.kind == LNT_SLOT_WRITE,
                                  .is_packed = lnt_type_bits(slot->declared.type) < 8};
-  if (source->kind == LNT_FROM_WORKSPACE && slot->layout) {
+  const bool has_no_tensor = source->kind == LNT_FROM_WORKSPACE || source->is_view;
+  if (has_no_tensor && slot->layout) {
     view_through(out, slot, call->extents);
-  } else if (source->kind == LNT_FROM_WORKSPACE) {
-    view_flat(out, source->span);
+  } else if (has_no_tensor) {
+    view_flat(out, span_of(source, frame, out->address));
   } else if (source->kind == LNT_FROM_SLOT && frame->stated &&
              frame->plan->slots[source->place].patches.count > 0) {
     view_through(out, &frame->plan->slots[source->place], frame->extents);
   } else {
-    const lnt_tensor *tensor =
-        source->kind == LNT_FROM_SLOT ? frame->given[source->place].tensor : source->tensor;
+    const lnt_tensor *tensor = tensor_of(source, frame);
     out->region.begin = tensor->begin;
     out->region.end = tensor->end;
     lnt_composed_copy(&out->layout, &tensor->layout);

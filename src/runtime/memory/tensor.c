@@ -126,6 +126,18 @@ lnt_status lnt_tensor_view(lnt_tensor **out, lnt_buffer *buffer, lnt_type type,
   return LNT_OK;
 }
 
+lnt_status lnt_tensor_retype(lnt_tensor **out, const lnt_tensor *tensor, lnt_type type,
+                             const lnt_composed *layout, lnt_error *err) {
+  if (tensor->align < lnt_type_bytes(type))
+    return LNT_FAIL(err, LNT_EINVALID, "the tensor is aligned to %d bytes, but %s needs %d",
+                    tensor->align, lnt_type_name(type), lnt_type_bytes(type));
+  const lnt_wide offset =
+      lnt_offset_of(lnt_type_bits(type), (int64_t)(tensor->address - tensor->buffer->address));
+  return lnt_int_fits(offset)
+             ? lnt_tensor_view(out, tensor->buffer, type, layout, (int64_t)offset, err)
+             : refuse_size(type, layout, err);
+}
+
 lnt_status lnt_tensor_borrow(lnt_tensor **out, lnt_device *device, lnt_type type,
                              const lnt_composed *layout, void *pointer, lnt_error *err) {
   int64_t lowest, highest;
@@ -152,14 +164,21 @@ lnt_status lnt_tensor_check_mutable(const lnt_tensor *tensor, const char *name, 
   return LNT_OK;
 }
 
-/* lnt_overlap counts in any unit. This one divides a byte and both elements. */
-lnt_answer lnt_tensors_overlap(const lnt_tensor *a, const lnt_tensor *b) {
-  const int a_bits = lnt_type_bits(a->type), b_bits = lnt_type_bits(b->type);
-  const int unit = (int)lnt_int_min(8, lnt_int_min(a_bits, b_bits));
-  const lnt_wide apart = lnt_offset_of(unit, (int64_t)(b->address - a->address));
+/* lnt_overlap counts in any unit. This one divides the distance and both elements. */
+lnt_answer lnt_views_overlap(const lnt_composed *a, lnt_type a_type, const lnt_composed *b,
+                             lnt_type b_type, int64_t bytes_apart) {
+  const int a_bits = lnt_type_bits(a_type), b_bits = lnt_type_bits(b_type);
+  const int unit =
+      (int)lnt_int_min(INT64_C(8) * alignment_of(bytes_apart), lnt_int_min(a_bits, b_bits));
+  const lnt_wide apart = lnt_offset_of(unit, bytes_apart);
   if (!lnt_int_fits(apart))
     return LNT_UNKNOWN;
-  return lnt_overlap(&a->layout, 0, a_bits / unit, &b->layout, (int64_t)apart, b_bits / unit);
+  return lnt_overlap(a, 0, a_bits / unit, b, (int64_t)apart, b_bits / unit);
+}
+
+lnt_answer lnt_tensors_overlap(const lnt_tensor *a, const lnt_tensor *b) {
+  return lnt_views_overlap(&a->layout, a->type, &b->layout, b->type,
+                           (int64_t)(b->address - a->address));
 }
 
 lnt_tensor *lnt_tensor_retain(const lnt_tensor *tensor) {

@@ -57,6 +57,14 @@ void lnt_buffer_take_over(lnt_buffer *buffer, void (*release)(void *user), void 
 /* Fails with LNT_EINVALID, calling the tensor `name`, if its memory may not be written. */
 lnt_status lnt_tensor_check_mutable(const lnt_tensor *tensor, const char *name, lnt_error *err);
 
+/* Whether two views share a bit, if the second's offset 0 is so many bytes past the first's. */
+lnt_answer lnt_views_overlap(const lnt_composed *a, lnt_type a_type, const lnt_composed *b,
+                             lnt_type b_type, int64_t bytes_apart);
+
+/* A view with the same offset 0, as another type. */
+lnt_status lnt_tensor_retype(lnt_tensor **out, const lnt_tensor *tensor, lnt_type type,
+                             const lnt_composed *layout, lnt_error *err);
+
 /* Whether two tensors of one device share a bit. */
 lnt_answer lnt_tensors_overlap(const lnt_tensor *a, const lnt_tensor *b);
 

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { LNT_MAX_EXTENTS = 4, LNT_MAX_NAME = 63 };
+enum { LNT_MAX_EXTENTS = 8, LNT_MAX_NAME = 63 };
 
 /* The multiples of `step` from `low` to `high`, which are such multiples too, and at least 1. */
 typedef struct lnt_range {

@@ -218,12 +218,14 @@ static lnt_status check_steps(const lnt_frame *frame, lnt_error *err) {
 }
 
 static void *argument_from(const lnt_frame *frame, lnt_supply *source) {
-  if (source->kind == LNT_FROM_SLOT)
-    return frame->given[source->place].argument;
+  if (source->kind == LNT_FROM_SLOT) {
+    void *argument = frame->given[source->place].argument;
+    return argument ? lnt_pointer((uintptr_t)argument + source->shift) : NULL;
+  }
   if (source->kind == LNT_FROM_WORKSPACE)
-    return lnt_pointer(frame->workspace + source->place);
+    return lnt_pointer(frame->workspace + source->place + source->shift);
   if (source->kind == LNT_FROM_TENSOR)
-    return lnt_pointer(source->tensor->address);
+    return lnt_pointer(source->tensor->address + source->shift);
   return source->kind == LNT_FROM_CONSTANT ? source->constant.bytes : NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/plan/link.h"
 
-#include "algebra/layout.h"
+#include "runtime/memory/tensor.h"
+#include "support/integer.h"
 
 #include <inttypes.h>
 
@@ -12,45 +13,72 @@ static bool find_corner(int64_t *outer, int64_t *inner, const lnt_link *link, in
   return found;
 }
 
-static lnt_status check_kind(const lnt_slot *inner, const lnt_slot *outer, lnt_error *err) {
+static lnt_status check_kind(const lnt_slot *inner, const lnt_target *given, lnt_error *err) {
+  const lnt_slot *outer = &given->outer->declared;
   const bool scalar = inner->kind == LNT_SLOT_SCALAR;
   if (scalar != (outer->kind == LNT_SLOT_SCALAR))
     return LNT_FAIL(err, LNT_EMISMATCH, "%s is a %s, but is given the %s %s", inner->name,
                     scalar ? "scalar" : "tensor", scalar ? "tensor" : "scalar", outer->name);
-  if (inner->type != outer->type)
+  if (given->is_view && !inner->layout)
+    return LNT_FAIL(err, LNT_EMISMATCH, "%s has no layout, so it cannot be given a view of %s",
+                    inner->name, outer->name);
+  if (inner->type != outer->type && !given->is_view)
     return LNT_FAIL(err, LNT_EMISMATCH, "%s is %s, but is given %s, which is %s", inner->name,
                     lnt_type_name(inner->type), outer->name, lnt_type_name(outer->type));
   return LNT_OK;
 }
 
-/* Whether one slot's offsets pass the other's. Spans cannot tell, where elements share a byte. */
-static bool reaches_past(const lnt_owned_slot *inner, const int64_t *inside,
-                         const lnt_owned_slot *outer, const int64_t *outside) {
+/* Spans cannot tell what a slot reaches where elements share a byte, so this counts bits. */
+typedef struct bit_range {
+  lnt_wide begin, end;
+} bit_range;
+
+static bit_range bits_of(const lnt_owned_slot *slot, const int64_t *extents, int64_t offset) {
   lnt_composed storage;
-  int64_t first = 0, last = -1, lowest = 0, highest = -1;
-  (void)lnt_composed_range(lnt_slot_layout(&storage, inner, inside), &first, &last, NULL);
-  (void)lnt_composed_range(lnt_slot_layout(&storage, outer, outside), &lowest, &highest, NULL);
-  return first <= last && (first < lowest || last > highest);
+  int64_t lowest = 0, highest = -1;
+  (void)lnt_composed_range(lnt_slot_layout(&storage, slot, extents), &lowest, &highest, NULL);
+  const lnt_wide bits = lnt_type_bits(slot->declared.type), origin = (lnt_wide)offset * 8;
+  return (bit_range){origin + lowest * bits, origin + highest * bits + bits};
 }
 
 static lnt_status check_span(const lnt_link *link, const lnt_owned_slot *inner,
-                             const lnt_owned_slot *outer, lnt_error *err) {
+                             const lnt_target *target, lnt_error *err) {
+  const lnt_owned_slot *outer = target->outer;
   if (!inner->layout || inner->span.begin == inner->span.end)
     return LNT_OK;
   if (!outer->layout)
     return LNT_FAIL(err, LNT_EMISMATCH, "%s has a layout, but is given %s, which takes any",
                     inner->name, outer->name);
+  if (target->offset % inner->declared.align != 0)
+    return LNT_FAIL(err, LNT_EMISMATCH,
+                    "%s must be aligned to %d bytes, but is given %s from byte %" PRId64,
+                    inner->name, inner->declared.align, outer->name, target->offset);
   int64_t outside[LNT_MAX_EXTENTS], inside[LNT_MAX_EXTENTS];
   for (int corner = 0; find_corner(outside, inside, link, corner); corner++) {
-    const lnt_span used = lnt_slot_span(inner, inside), given = lnt_slot_span(outer, outside);
-    if (reaches_past(inner, inside, outer, outside))
-      return LNT_FAIL(err, LNT_EBOUNDS,
-                      "%s spans bytes [%" PRId64 ", %" PRId64 "), but is given %s, which spans "
-                      "[%" PRId64 ", %" PRId64 ")%s",
-                      inner->name, used.begin, used.end, outer->name, given.begin, given.end,
-                      link->ranges.count > 0 ? " at an end of the extents' ranges" : "");
+    const bit_range reach = bits_of(inner, inside, target->offset);
+    const bit_range room = bits_of(outer, outside, 0);
+    if (reach.begin >= reach.end || (reach.begin >= room.begin && reach.end <= room.end))
+      continue;
+    const lnt_span given = lnt_slot_span(outer, outside);
+    return LNT_FAIL(err, LNT_EBOUNDS,
+                    "%s spans bytes [%" PRId64 ", %" PRId64 "), but is given %s, which spans "
+                    "[%" PRId64 ", %" PRId64 ")%s",
+                    inner->name, (int64_t)(reach.begin >> 3), (int64_t)((reach.end + 7) >> 3),
+                    outer->name, given.begin, given.end,
+                    link->ranges.count > 0 ? " at an end of the extents' ranges" : "");
   }
   return LNT_OK;
+}
+
+/* A written layout was proved injective only at the corners of its own plan's ranges. */
+static lnt_status check_fixed_layout(const lnt_link *link, const lnt_owned_slot *inner,
+                                     lnt_error *err) {
+  if (inner->declared.kind != LNT_SLOT_WRITE || inner->patches.count == 0 || link->ranges.count > 0)
+    return LNT_OK;
+  int64_t outside[LNT_MAX_EXTENTS], inside[LNT_MAX_EXTENTS];
+  lnt_composed storage;
+  find_corner(outside, inside, link, 0);
+  return lnt_check_writable(lnt_slot_layout(&storage, inner, inside), inner->name, err);
 }
 
 static lnt_status check_tensor(const lnt_link *link, int i, lnt_error *err) {
@@ -64,7 +92,7 @@ static lnt_status check_tensor(const lnt_link *link, int i, lnt_error *err) {
                : LNT_FAIL(err, LNT_EMISMATCH, "tensor %s is given nothing", inner->name);
 
   const lnt_slot *outer = &given->outer->declared;
-  LNT_TRY(check_kind(inner, outer, err));
+  LNT_TRY(check_kind(inner, given, err));
   if (outer->optional && !inner->optional && !link->chosen)
     return LNT_FAIL(err, LNT_EMISMATCH, "%s is required, but is given %s, which is optional",
                     inner->name, outer->name);
@@ -75,7 +103,8 @@ static lnt_status check_tensor(const lnt_link *link, int i, lnt_error *err) {
     return LNT_FAIL(err, LNT_EMISMATCH,
                     "%s must be aligned to %d bytes, but is given %s, which promises %d",
                     inner->name, inner->align, outer->name, outer->align);
-  return check_span(link, &link->inner->slots[i], given->outer, err);
+  LNT_TRY(check_fixed_layout(link, &link->inner->slots[i], err));
+  return check_span(link, &link->inner->slots[i], given, err);
 }
 
 static lnt_status link_scalar(lnt_link *link, int i, lnt_error *err) {
@@ -96,7 +125,7 @@ static lnt_status link_scalar(lnt_link *link, int i, lnt_error *err) {
   }
 
   lnt_owned_slot *outer = given->outer;
-  LNT_TRY(check_kind(inner, &outer->declared, err));
+  LNT_TRY(check_kind(inner, given, err));
   if (!inner->needs || certain || (!tensor && link->chosen))
     return LNT_OK;
   if (!tensor)
@@ -114,7 +143,12 @@ static lnt_status link_scalar(lnt_link *link, int i, lnt_error *err) {
  * the very same view, and may be, or with `or_apart` they share no element. */
 static bool may_share(const lnt_link *link, int i, int j, bool or_apart) {
   const lnt_owned_slot *slots = link->inner->slots;
-  const bool may_coincide = slots[i].same_as == j || slots[j].same_as == i;
+  const lnt_type types[] = {slots[i].declared.type, slots[j].declared.type};
+  int64_t apart;
+  if (__builtin_sub_overflow(link->targets[j].offset, link->targets[i].offset, &apart))
+    return false;
+  const bool may_coincide =
+      (slots[i].same_as == j || slots[j].same_as == i) && apart == 0 && types[0] == types[1];
   const int pair[] = {i, j};
   int64_t outside[LNT_MAX_EXTENTS], inside[LNT_MAX_EXTENTS];
   for (int corner = 0; find_corner(outside, inside, link, corner); corner++) {
@@ -127,7 +161,7 @@ static bool may_share(const lnt_link *link, int i, int j, bool or_apart) {
     if (!views[0] || !views[1])
       return may_coincide && !slots[i].layout && !slots[j].layout;
     if (!(may_coincide && lnt_same_indexing(views[0], views[1])) &&
-        !(or_apart && lnt_overlap(views[0], 0, 1, views[1], 0, 1) == LNT_NO))
+        !(or_apart && lnt_views_overlap(views[0], types[0], views[1], types[1], apart) == LNT_NO))
       return false;
   }
   return true;

@@ -9,6 +9,8 @@
 typedef struct lnt_target {
   lnt_owned_slot *outer; /* A slot or scratch tensor. NULL for a constant, or for nothing. */
   const lnt_scalar *constant;
+  bool is_view; /* These two are as a binding's. */
+  int64_t offset;
 
   /* The slots that are given one tensor make a list, from its `last_user`: 1 + an index, or 0. */
   int earlier_user;

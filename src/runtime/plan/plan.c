@@ -74,6 +74,13 @@ lnt_status lnt_plan_finish_with(lnt_plan *plan, lnt_action *action, lnt_error *e
   return lnt_plan_finish(plan, err);
 }
 
+/* What `inner` takes from a slot that is itself supplied by `outer`. */
+static lnt_supply through(lnt_supply outer, const lnt_supply *inner) {
+  outer.shift += inner->shift;
+  outer.is_view |= inner->is_view;
+  return outer;
+}
+
 lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_supply *sources,
                                const lnt_extent_source *extents, size_t workspace, lnt_error *err) {
   plan->waits |= inner->waits;
@@ -87,7 +94,7 @@ lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_
         step->extents[i] = extents[step->extents[i]];
     for (int i = 0; i < step->source_count; i++)
       if (step->sources[i].kind == LNT_FROM_SLOT)
-        step->sources[i] = sources[step->sources[i].place];
+        step->sources[i] = through(sources[step->sources[i].place], &step->sources[i]);
       else if (step->sources[i].kind == LNT_FROM_WORKSPACE)
         step->sources[i].place += workspace;
   }
@@ -123,7 +130,32 @@ static void index_held(lnt_plan *plan) {
   lnt_uses_index(held, plan->held_count = kept);
 }
 
+bool lnt_plan_has_root(const lnt_plan *plan, const char *path) {
+  const size_t length = lnt_root_length(path);
+  for (int i = plan->root_count - 1; i >= 0; i--) {
+    const char *name = plan->slots[plan->roots[i]].name;
+    if (strncmp(name, path, length) == 0 && lnt_root_length(name + length) == 0)
+      return true;
+  }
+  return false;
+}
+
+static lnt_status list_roots(lnt_plan *plan, lnt_error *err) {
+  bool has_paths = false;
+  for (int i = 0; i < plan->slot_count; i++)
+    has_paths |= strchr(plan->slots[i].name, '.') != NULL;
+  if (!has_paths)
+    return LNT_OK;
+  if (!(plan->roots = lnt_arena_copy(&plan->arena, NULL, plan->slot_count * sizeof(int), err)))
+    return LNT_ENOMEM;
+  for (int i = 0; i < plan->slot_count; i++)
+    if (!lnt_plan_has_root(plan, plan->slots[i].name))
+      plan->roots[plan->root_count++] = i;
+  return LNT_OK;
+}
+
 lnt_status lnt_plan_finish(lnt_plan *plan, lnt_error *err) {
+  LNT_TRY(list_roots(plan, err));
   for (int i = 0; i < plan->extents.count; i++)
     list_extent(plan, i);
   index_held(plan);

@@ -7,7 +7,7 @@
 #include "runtime/plan/extents.h"
 #include "runtime/plan/patch.h"
 
-enum { LNT_MAX_SLOTS = 4096, LNT_MAX_STEPS = 262144 };
+enum { LNT_MAX_SLOTS = 4096, LNT_MAX_SCRATCH = 65536, LNT_MAX_STEPS = 262144 };
 
 /* A plan's slots, and the extents of every patch that its constructor is given. */
 typedef struct lnt_signature {
@@ -32,6 +32,10 @@ lnt_status lnt_plan_host(lnt_plan **out, lnt_device *device, const lnt_signature
 typedef struct lnt_binding {
   const char *inner, *outer;
   const lnt_scalar *constant;
+
+  /* A view sees `outer` as any type, with its offset 0 so many bytes past the tensor's. */
+  bool is_view;
+  int64_t offset;
 } lnt_binding;
 
 /* A slot that no binding mentions is given the caller's of the same name, if there is one. */

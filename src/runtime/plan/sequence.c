@@ -56,8 +56,9 @@ static void aim(builder *b, int i, const char *name) {
     link->sources[i] = (lnt_supply){LNT_FROM_SLOT, .place = slot};
   } else if (scratch >= 0) {
     lnt_owned_slot *tensor = link->targets[i].outer = &b->scratch[scratch];
-    link->sources[i] = (lnt_supply){
-        LNT_FROM_WORKSPACE, b->tenants[scratch].offset + bytes_below(tensor), .span = tensor->span};
+    link->sources[i] =
+        (lnt_supply){LNT_FROM_WORKSPACE, .place = b->tenants[scratch].offset + bytes_below(tensor),
+                     .span = tensor->span};
   }
 }
 
@@ -87,6 +88,9 @@ static lnt_status resolve(builder *b, const lnt_call *call, lnt_error *err) {
       return LNT_FAIL(err, LNT_EINVALID, "the plan has no slot %s", binding->inner);
     aim(b, i, binding->outer);
     link->targets[i].constant = binding->constant;
+    link->targets[i].is_view = link->sources[i].is_view = binding->is_view;
+    link->targets[i].offset = binding->offset;
+    link->sources[i].shift = (uintptr_t)binding->offset;
     if (binding->outer && !link->targets[i].outer)
       return LNT_FAIL(err, LNT_EINVALID, "%s is given %s, which is neither a slot nor scratch",
                       binding->inner, binding->outer);

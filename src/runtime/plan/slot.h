@@ -56,6 +56,9 @@ static inline int lnt_slots_find(const lnt_owned_slot *slots, int count, const c
   return lnt_slots_find_text(slots, count, name, strlen(name));
 }
 
+/* A name may be a path, such as p.layers.1.w. Its root is what comes before the first dot. */
+static inline size_t lnt_root_length(const char *name) { return strcspn(name, "."); }
+
 static inline bool lnt_slot_is_tensor(const lnt_owned_slot *slot) {
   return slot->declared.kind != LNT_SLOT_SCALAR;
 }

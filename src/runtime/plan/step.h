@@ -40,7 +40,9 @@ typedef struct lnt_supply {
     LNT_FROM_CONSTANT,
     LNT_FROM_TENSOR
   } kind;
-  size_t place; /* The slot's index, or the offset in bytes into the workspace. */
+  bool is_view;    /* Some call on the way took a part of the tensor, or gave it another type. */
+  uintptr_t shift; /* What is added to a tensor's address, modulo 2^64. */
+  size_t place;    /* The slot's index, or the offset in bytes into the workspace. */
   union {
     lnt_element constant;
     const lnt_tensor *tensor; /* One that the plan holds. */
@@ -114,6 +116,8 @@ struct lnt_plan {
   bool may_balk; /* Some step refuses, or has a check. */
   int slot_count, step_count, held_count;
   lnt_owned_slot *slots;
+  int *roots; /* NULL unless some name is a path. Else the first slot with each root. */
+  int root_count;
   lnt_step *steps;
   lnt_use *held; /* The tensors that are bound, which it owns. Once finished, an index. */
   lnt_extents extents;
@@ -140,6 +144,9 @@ lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_
                                const lnt_extent_source *extents, size_t workspace, lnt_error *err);
 
 lnt_status lnt_plan_finish(lnt_plan *plan, lnt_error *err);
+
+/* Whether the plan's `roots` have that of the path. */
+bool lnt_plan_has_root(const lnt_plan *plan, const char *path);
 
 /* Does what lnt_plan_launch does, with an item of `given` for each slot. `stated` is NULL unless
  * the extents are stated. */
