@@ -4,15 +4,12 @@ local lt = require "lunatile"
 local cases = require "bench.cases"
 local copy_to_host = require("lunatile.operations.reference").copy_to_host
 local core = require "lunatile.core"
-local peers = require "bench.peers"
+local launches = require "bench.launches"
 local report = require "bench.report"
-local timing = require "bench.timing"
 local workload = require "bench.workload"
 
 local EINSUM = "mk,nk->mn"
--- The driver queues about a thousand launches, and then makes the host wait for the GPU.
-local BATCH = 200
-local WARM_UP_ROUNDS, ROUNDS = 50, 301
+local BATCH = launches.BATCH
 
 local all = {
   { name = "launch", ours = "plan", kernel = "three_pointers" },
@@ -56,7 +53,7 @@ end, { name = "add" })
 return function(request)
   local selected = cases.select(all, request.names)
   local dev = workload.gpu()
-  local bare = peers.module("bare_launch", "the CUDA driver's headers and stub library")
+  local bare = launches.bare()
 
   local operand = lt.row_major { 128, 64 }
   local load <close> = workload.new(dev, "bf16", { operand, operand }, lt.row_major { 128, 128 }, 1)
@@ -131,24 +128,7 @@ return function(request)
     enter(case.kernel, "cuLaunchKernelEx " .. case.kernel, function() launch(BATCH) end)
   end
 
-  for round = 1 - WARM_UP_ROUNDS, ROUNDS do
-    for turn = 1, #loops do
-      local loop = loops[(round + turn) % #loops + 1]
-      dev:synchronize()
-      local start = lt.now()
-      loop.batch(loop.count)
-      local seconds = (lt.now() - start) / loop.count
-      if round >= 1 then
-        loop[round] = seconds
-      end
-    end
-  end
-  dev:synchronize()
-
-  for _, loop in ipairs(loops) do
-    loop.median, loop.spread = timing.median(loop)
-    report.note("  %s: %.2f us, spread %.1f%%", loop.name, loop.median * 1e6, loop.spread * 100)
-  end
+  launches.time(dev, loops)
   for _, case in ipairs(selected) do
     local ours, peer = named[case.ours].median, named[case.kernel].median
     report.note("  %s: ours costs %.2f times the peer's", case.name, ours / peer)

@@ -15,6 +15,7 @@ usage: bench/run SUITE [CASE OR GROUP]... [OPTION]...
   contract  tensor contractions, beside XLA
   conv      convolutions, beside cuDNN
   language  the examples that are written in Lua, beside a plain copy, cuBLASLt and cuDNN
+  fused     functions of whole tensors, beside PyTorch and torch.compile
   launch    the host's cost of a launch, beside a bare driver call
   startup   from process start to a first result, beside creating a CUDA context
   selection the cost model's choice beside our tuned best, on random GEMM shapes
@@ -36,13 +37,13 @@ Rows go to standard output: name, our time (us), peer, its time (us), ratio (pee
 
 local suites = { emulator = true,
                  algebra = true, contract = true, conv = true, copy = true, gemm = true,
-                 launch = true, startup = true, language = true,
+                 launch = true, startup = true, language = true, fused = true,
                  types = true, selection = true, memory = true, accuracy = true, tolerance = true,
                  barriers = true, dynamic = true, random_kernels = true, refills = true }
 
 ---The suites that take each option.
 local takers = {
-  ["--brief"] = "gemm, types, contract, conv, selection, dynamic, language",
+  ["--brief"] = "gemm, types, contract, conv, selection, dynamic, language, fused",
   ["--family"] = "gemm, types, contract, conv",
   ["--config"] = "gemm, types",
   ["--tuned"] = "gemm, types",

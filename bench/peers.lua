@@ -15,11 +15,12 @@ end
 
 ---Times cases with bench/peers.py, all in one process, since importing a framework takes seconds.
 ---@param request bench.Request
----@param peer "xla"|"cudnn"|"cudnn_attention"
+---@param peer "xla"|"cudnn"|"cudnn_attention"|"fused" The last has bench/fused_peers.py instead.
 ---@param cases {name: string, line: string}[]
 ---@return table<string, number> seconds By case name.
 function M.python(request, peer, cases)
-  local words = { "python3", request.root .. "/bench/peers.py", peer }
+  local words = peer == "fused" and { "python3", "-B", request.root .. "/bench/fused_peers.py" }
+    or { "python3", request.root .. "/bench/peers.py", peer }
   words[#words + 1] = request.brief and "--brief" or nil
   for _, case in ipairs(cases) do
     words[#words + 1] = case.line

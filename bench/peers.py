@@ -46,10 +46,19 @@ def run_for(seconds, enqueue):
     return np.array(ends)
 
 
+def laps_in_batch(batch_of, seconds):
+    return math.ceil(BATCH_SECONDS / np.median(np.diff(run_for(seconds, batch_of(1)))))
+
+
+def briefly(batch_of, sets):
+    """The median seconds for one call of work that memory bounds, over a tenth of a second."""
+    laps = laps_in_batch(batch_of, 0.02)
+    return np.median(np.diff(run_for(0.1, batch_of(laps)))) / (laps * sets)
+
+
 def sustained(batch_of, sets):
     """The seconds for one call, and their spread. batch_of(laps) makes an `enqueue` for run_for."""
-    lap_seconds = np.median(np.diff(run_for(0.1 * LENGTH, batch_of(1))))
-    laps = math.ceil(BATCH_SECONDS / lap_seconds)
+    laps = laps_in_batch(batch_of, 0.1 * LENGTH)
     ends = run_for((WARM_UP_SECONDS + ALONE_SECONDS) * LENGTH, batch_of(laps))
     judged = np.diff(ends)[ends[1:] > ends[-1] - JUDGED_SECONDS * LENGTH] / (laps * sets)
     low, median, high = np.quantile(judged, [0.25, 0.5, 0.75])
@@ -103,8 +112,8 @@ def xla(type_name, einsum, extents_text):
     return f"XLA of JAX {jax.__version__}", error, *sustained(batch_of, len(sets))
 
 
-def sustained_in_torch(call, sets):
-    """Times call(*operands) over the sets of operands, as a CUDA graph."""
+def graphs_of(call, sets):
+    """A `batch_of` that runs call(*operands) over the sets of operands, as a CUDA graph."""
     import torch
 
     def batch_of(laps):
@@ -122,7 +131,11 @@ def sustained_in_torch(call, sets):
 
         return enqueue
 
-    return sustained(batch_of, len(sets))
+    return batch_of
+
+
+def sustained_in_torch(call, sets):
+    return sustained(graphs_of(call, sets), len(sets))
 
 
 def cudnn(type_name, *numbers):

@@ -115,6 +115,21 @@ describe("a benchmark's workload", function()
   end)
 end)
 
+describe("the check of a fused function", function()
+  local check, references = require "bench.fused.check", require "bench.fused.references"
+  local cpu = lt.device "cpu"
+  local x = cpu:from_table("f32", { { 1, 2, 3 }, { 4, 5, 6 } })
+
+  it("passes right samples, and names a wrong or unwritten one", function()
+    local function sums(...) return { cpu:from_table("f32", { ... }) } end
+    assert.equal(0, check(references.row_sums, { x }, sums(6, 15)))
+    support.refuses(function() check(references.row_sums, { x }, sums(6, 15.01)) end,
+      "result 1(1) is 15.01", "should be 15")
+    support.refuses(function() check(references.row_sums, { x }, sums(0 / 0, 0 / 0)) end,
+      "result 1 is NaN or unwritten")
+  end)
+end)
+
 -- The method runs here on a simulated device, whose clock only launches advance.
 describe("the timing method", function()
   local SETS = 3

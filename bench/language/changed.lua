@@ -1,9 +1,9 @@
 ---From a changed script to a result, in a process that has run the script before. Each round
 ---gives a constant of the kernel a new value, so no cache has the cubin: neither ours nor NVRTC's.
 local lt = require "lunatile"
-local core = require "lunatile.core"
 local problems = require "bench.language.problems"
 local report = require "bench.report"
+local stopwatch = require "bench.stopwatch"
 local timing = require "bench.timing"
 
 local ROUNDS = 5
@@ -21,27 +21,6 @@ local function edit_of(name)
     end)
     return count > 0 and changed or error(("examples/%s.lua has lost its constant"):format(name), 0)
   end
-end
-
----Adds up the time that is spent in NVRTC, and in loading what it made, until it is closed.
----@return {seconds: number, compilations: integer}
-local function stopwatch()
-  local compile, load_kernel = core.compile, core.load_kernel
-  local watch = { seconds = 0, compilations = 0 }
-  local function timed(action, ...)
-    local start = lt.now()
-    local result = action(...)
-    watch.seconds = watch.seconds + lt.now() - start
-    return result
-  end
-  function core.load_kernel(...) return timed(load_kernel, ...) end
-  function core.compile(...)
-    local outcomes = timed(compile, ...)
-    watch.compilations = watch.compilations + (outcomes[1].cached and 0 or 1)
-    return outcomes
-  end
-  return setmetatable(watch,
-    { __close = function() core.compile, core.load_kernel = compile, load_kernel end })
 end
 
 ---@param dev lunatile.Device An offline one stops at the compiled plan.
