@@ -41,7 +41,7 @@ void lnt_lua_charge_collector(lua_State *L, size_t buffer_bytes);
 
 /* Collects all garbage if the memory of the device at this positive index has doubled since that
  * was last done. Steps alone never reach old tensors in the collector's generational mode, which
- * the `lua` command may choose, because only Lua's own heap triggers a major collection. */
+ * the commands choose, because only Lua's own heap triggers a major collection. */
 void lnt_lua_collect_if_doubled(lua_State *L, int index);
 
 /* Before an allocation is tried again: collects all garbage, and releases the default workspace on

@@ -5,6 +5,7 @@
 #include "runtime/device/device.h"
 
 #include <lauxlib.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -204,17 +205,29 @@ static bool read_options(command_line *line) {
   return true;
 }
 
+/* The collector frees tensors in bursts, after each of which glibc would give pages back, only to
+ * fault on them again. These are the values to which it raises its own thresholds in time. */
+static void keep_freed_pages(void) {
+#ifdef M_TRIM_THRESHOLD
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
+
 int main(int argc, char **argv) {
   command_line line = {.count = argc, .words = argv};
   if (!read_options(&line))
     return EXIT_USAGE;
 
   lnt_contexts_linger = true;
+  keep_freed_pages();
   lua_State *L = luaL_newstate();
   if (!L) {
     fputs("lunatile: out of memory for a Lua state\n", stderr);
     return EXIT_FAILURE;
   }
+  /* Each large tensor that a loop drops then costs a minor collection, and not a full one. */
+  lua_gc(L, LUA_GCGEN, 0, 0);
   lua_pushcfunction(L, run);
   lua_pushlightuserdata(L, &line);
   int status = EXIT_FAILURE;

@@ -7,6 +7,7 @@
 static uintptr_t remove_block(lnt_spares *spares, int index) {
   const uintptr_t address = spares->blocks[index].address;
   spares->count--;
+  spares->bytes -= spares->blocks[index].bytes;
   memmove(spares->blocks + index, spares->blocks + index + 1,
           (size_t)(spares->count - index) * sizeof *spares->blocks);
   return address;
@@ -26,10 +27,11 @@ bool lnt_spares_keep(lnt_device *device, uintptr_t address, size_t bytes) {
   lnt_spares *spares = &device->spares;
   if (!spares->enabled || bytes > LNT_MAX_SPARE_BYTES)
     return false;
-  if (spares->count == LNT_MAX_SPARES)
+  while (spares->count == LNT_MAX_SPARES || spares->bytes + bytes > LNT_ALL_SPARE_BYTES)
     device->backend->free(device, remove_block(spares, 0));
   spares->blocks[spares->count].address = address;
   spares->blocks[spares->count++].bytes = bytes;
+  spares->bytes += bytes;
   return true;
 }
 

@@ -1,5 +1,5 @@
-/* A few small blocks that were just freed, kept in front of a GPU's pool so that a loop which makes
- * and frees its results does not ask the driver each time.
+/* Small blocks that were just freed, kept in front of a GPU's pool so that a loop which makes
+ * and drops its results does not ask the driver each time. The collector frees those in bursts.
  *
  * A block becomes a spare where it would have been freed: in the order of the current stream, which
  * then comes after every use of it. All later work comes after that point, on whichever stream, so
@@ -12,11 +12,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { LNT_MAX_SPARES = 8, LNT_MAX_SPARE_BYTES = 4 << 20 };
+enum { LNT_MAX_SPARES = 256, LNT_MAX_SPARE_BYTES = 4 << 20, LNT_ALL_SPARE_BYTES = 32 << 20 };
 
 typedef struct lnt_spares {
   bool enabled; /* If the device has a pool, unless $LUNATILE_NO_SPARES is set. */
   int count;
+  size_t bytes; /* Of them all. */
   struct {
     uintptr_t address;
     size_t bytes;
@@ -24,7 +25,7 @@ typedef struct lnt_spares {
 } lnt_spares;
 
 /* These need the device entered and locked, if it is a GPU. Only a block of the very same size is
- * taken, so a memory checker sees a buffer end where it does. Keeping may free the oldest spare. */
+ * taken, so a memory checker sees a buffer end where it does. Keeping may free the oldest. */
 bool lnt_spares_take(uintptr_t *out, lnt_device *device, size_t bytes);
 bool lnt_spares_keep(lnt_device *device, uintptr_t address, size_t bytes);
 void lnt_spares_free(lnt_device *device);
