@@ -273,6 +273,30 @@ describe("the evaluator", function()
       "only on the CPU")
   end)
 
+  it("keeps a loaded value as it was, when what it came from is written", function()
+    local x = cpu:from_table("i32", list(8, function(i) return i end))
+    local y = zeros("i32", { 8 })
+    lt.kernel(function(a, out, old)
+      local before = a:to "i32"
+      lt.copy(out, before + 10)
+      lt.copy(old, before * 2)
+    end)(x, x, y)
+    assert.same(list(8, function(i) return i + 10 end), x:to_table())
+    assert.same(list(8, function(i) return 2 * i end), y:to_table())
+  end)
+
+  it("computes in place only over the very same elements", function()
+    local x = cpu:from_table("i32", list(200, function(i) return i end))
+    lt.kernel(function(out)
+      local held = lt.shared("i32", lt.layout(200))
+      lt.copy(held, out)
+      lt.copy(held:slice(lt.span(1, 200)), held:slice(lt.span(0, 199)) * 2)
+      lt.copy(held, held + 1)
+      lt.copy(out, held)
+    end)(x)
+    assert.same(list(200, function(i) return 2 * math.max(i - 1, 0) + 1 end), x:to_table())
+  end)
+
   it("prints a line for each element, and stops an endless loop when interrupted", function()
     local script = support.write_file(support.temp_dir() .. "/print.lua", [[
       local by_hand = dofile "spec/language/by_hand.lua"

@@ -4,14 +4,19 @@
 
 #include "ir/program.h"
 
+typedef struct lnt_ir_span {
+  int64_t begin, end; /* In bytes from an array's offset 0. */
+  bool may_change;    /* The launch may write those bytes, through this param or another. */
+} lnt_ir_span;
+
 typedef struct lnt_ir_launch {
   const int64_t *sizes;
   void *const *arguments; /* For each param: offset 0 of its array, or a number's bytes. */
   int param_count;
 
   void *context;
-  void (*span)(void *context, int param, int64_t bytes[2]); /* Its array's [begin, end). */
-  const char *(*stop)(void);                                /* NULL, or why to give up. */
+  lnt_ir_span (*span)(void *context, int param);
+  const char *(*stop)(void); /* NULL, or why to give up. */
   void (*print)(const char *text, size_t length);
 } lnt_ir_launch;
 

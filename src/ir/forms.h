@@ -19,17 +19,17 @@ typedef struct lnt_ir_c128 {
 } lnt_ir_c128;
 
 /* The classes. X takes the type, its C type, U, the type of a part, and attributes of its loops. */
-#define BOOL(X, ...) X(BOOL, uint8_t, uint32_t, uint8_t, , __VA_ARGS__)
+#define BOOL(X, ...) X(BOOL, uint8_t, uint32_t, uint8_t, LNT_WIDE_VECTORS, __VA_ARGS__)
 #define SHORTS(X, ...)                                                                             \
-  X(I8, int8_t, uint32_t, int8_t, , __VA_ARGS__)                                                   \
-  X(U8, uint8_t, uint32_t, uint8_t, , __VA_ARGS__)                                                 \
+  X(I8, int8_t, uint32_t, int8_t, LNT_WIDE_VECTORS, __VA_ARGS__)                                   \
+  X(U8, uint8_t, uint32_t, uint8_t, LNT_WIDE_VECTORS, __VA_ARGS__)                                 \
   X(I16, int16_t, uint32_t, int16_t, , __VA_ARGS__)                                                \
   X(U16, uint16_t, uint32_t, uint16_t, , __VA_ARGS__)
 #define WORDS(X, ...)                                                                              \
-  X(I32, int32_t, uint32_t, int32_t, , __VA_ARGS__)                                                \
+  X(I32, int32_t, uint32_t, int32_t, LNT_WIDE_VECTORS, __VA_ARGS__)                                \
   X(U32, uint32_t, uint32_t, uint32_t, , __VA_ARGS__)                                              \
-  X(I64, int64_t, uint64_t, int64_t, , __VA_ARGS__)                                                \
-  X(U64, uint64_t, uint64_t, uint64_t, , __VA_ARGS__)
+  X(I64, int64_t, uint64_t, int64_t, LNT_WIDE_VECTORS, __VA_ARGS__)                                \
+  X(U64, uint64_t, uint64_t, uint64_t, LNT_WIDE_VECTORS, __VA_ARGS__)
 #define F32(X, ...) X(F32, float, uint32_t, float, LNT_WIDE_VECTORS, __VA_ARGS__)
 #define F64(X, ...) X(F64, double, uint64_t, double, LNT_WIDE_VECTORS, __VA_ARGS__)
 #define COMPLEX(X, ...)                                                                            \
@@ -62,14 +62,14 @@ typedef struct lnt_ir_c128 {
   typedef uint8_t First
 
 #define LOOP(type, ctype, wrapping, part, attributes, name, rule, cuda, ...)                       \
-  attributes static void name##_##type(void *restrict out, const void *const in[LNT_IR_MAX_ARITY], \
+  attributes static void name##_##type(void *out, const void *const in[LNT_IR_MAX_ARITY],          \
                                        int64_t count) {                                            \
     typedef ctype T;                                                                               \
     typedef wrapping U __attribute__((unused));                                                    \
     ENDS_##rule(part);                                                                             \
     const First *firsts = in[0];                                                                   \
     const T *seconds = in[1], *thirds = in[2];                                                     \
-    for (int64_t i = 0; i < count; i++) {                                                          \
+    LNT_INDEPENDENT for (int64_t i = 0; i < count; i++) {                                          \
       const First a = firsts[i];                                                                   \
       const T b = seconds[i], c = thirds[i];                                                       \
       (void)a, (void)b, (void)c;                                                                   \

@@ -2,6 +2,8 @@
  * kernels/lunatile/values.cuh. */
 #include "ir/forms.h"
 
+#include "problem/narrow.h"
+
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -57,6 +59,33 @@ LNT_INLINED float exp_f32(float x) { return exp2_f32(x * (float)M_LOG2E); }
 LNT_INLINED float sigmoid_f32(float x) {
   const float share = 1 / (1 + exp_f32(-x));
   return share < FLT_MIN ? 0 : share;
+}
+
+/* The next two are series too. They work in f64, and so nearly always round as if they were exact.
+ */
+LNT_INLINED double log2_of_f32(float x) {
+  const uint64_t bits = lnt_double_bits(x);
+  const int64_t exponent = (int64_t)(bits - lnt_double_bits(M_SQRT1_2)) >> 52;
+  const double near_one = lnt_double_from_bits(bits - ((uint64_t)exponent << 52));
+  const double ratio = (near_one - 1) / (near_one + 1);
+  double sum = 0; /* Of atanh(ratio) / ratio. */
+#pragma GCC unroll 6
+  for (int k = 11; k > 0; k -= 2)
+    sum = sum * (ratio * ratio) + 1.0 / k;
+  const double result = (int32_t)exponent + ratio * sum * (2 * M_LOG2E);
+  return x == 0 ? -INFINITY : x < 0 ? NAN : x < INFINITY ? result : x;
+}
+
+LNT_INLINED float tanh_f32(float x) {
+  const double twice = 2 * (fabsf(x) < 10 ? fabsf(x) : 10), shifted = twice * M_LOG2E + 0x1.8p52;
+  const double rest = twice - (shifted - 0x1.8p52) * M_LN2;
+  double sum = 0;
+#pragma GCC unroll 9
+  for (int k = 9; k > 0; k--)
+    sum = (sum + 1) * (rest * (1.0 / k));
+  const double power = lnt_double_from_bits((lnt_double_bits(shifted) + 1023) << 52);
+  const double less_one = power * sum + (power - 1); /* exp(twice) - 1 */
+  return x != x ? x : copysignf((float)(less_one / (less_one + 2)), x);
 }
 
 /* clang-format off */
@@ -118,9 +147,10 @@ OPERATION(exp, 1, FLOATING,
   (COMPLEX, "lnt::in_f64<lnt_pair_exp>($1)", IN_F64(lnt_pair_exp(PAIR(a)))))
 OPERATION(exp2, 1, FLOATING, (F32, "lnt::exp2($1)", exp2_f32(a)), (F64, "exp2($1)", exp2(a)))
 OPERATION(log, 1, FLOATING,
-  (FLOATS, "log($1)", log(a)),
+  (F32, "log($1)", log2_of_f32(a) * M_LN2),
+  (F64, "log($1)", log(a)),
   (COMPLEX, "lnt::in_f64<lnt_pair_log>($1)", IN_F64(lnt_pair_log(PAIR(a)))))
-OPERATION(log2, 1, FLOATING, (FLOATS, "log2($1)", log2(a)))
+OPERATION(log2, 1, FLOATING, (F32, "log2($1)", log2_of_f32(a)), (F64, "log2($1)", log2(a)))
 OPERATION(sqrt, 1, FLOATING,
   (FLOATS, "sqrt($1)", sqrt(a)),
   (COMPLEX, "lnt::in_f64<lnt_pair_sqrt>($1)", IN_F64(lnt_pair_sqrt(PAIR(a)))))
@@ -132,7 +162,8 @@ OPERATION(cos, 1, FLOATING,
   (FLOATS, "cos($1)", cos(a)),
   (COMPLEX, "lnt::in_f64<lnt_pair_cos>($1)", IN_F64(lnt_pair_cos(PAIR(a)))))
 OPERATION(tanh, 1, FLOATING,
-  (FLOATS, "tanh($1)", tanh(a)),
+  (F32, "tanh($1)", tanh_f32(a)),
+  (F64, "tanh($1)", tanh(a)),
   (COMPLEX, "lnt::in_f64<lnt_pair_tanh>($1)", IN_F64(lnt_pair_tanh(PAIR(a)))))
 OPERATION(erf, 1, FLOATING, (FLOATS, "erf($1)", erf(a)))
 OPERATION(sigmoid, 1, FLOATING,

@@ -9,8 +9,8 @@
 enum { LNT_IR_MAX_ARITY = 3 };
 
 /* out[i] = f(in[0][i], ...) for i < count. An element takes whole bytes, and a bool is 0 or 1.
- * `out` overlaps no operand, and those past the arity repeat the first. */
-typedef void lnt_ir_loop(void *restrict out, const void *const in[LNT_IR_MAX_ARITY], int64_t count);
+ * `out` is an operand or overlaps none, and those past the arity repeat the first. */
+typedef void lnt_ir_loop(void *out, const void *const in[LNT_IR_MAX_ARITY], int64_t count);
 
 /* The type of the result, from that which the operation computes in. */
 typedef enum lnt_ir_rule {

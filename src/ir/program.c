@@ -145,6 +145,61 @@ lnt_status lnt_ir_node_check(const lnt_ir_node *node, lnt_error *err) {
   }
 }
 
+/* ---- Shortcuts ---- */
+
+enum { FIXED, AFFINE, CURVED };
+
+/* As a polynomial in the coordinates. An index that reads the value `unknown` counts as curved. */
+static int degree_of(const lnt_ir_index *index, const lnt_ir_node *unknown) {
+  int most = FIXED;
+  for (const lnt_ir_term *term = index->terms; term && most < CURVED; term = term->next) {
+    int degree = degree_of(&term->operands[0], unknown) + degree_of(&term->operands[1], unknown);
+    if (term->atom == LNT_IR_COORDINATE)
+      degree = AFFINE;
+    else if (term->atom != LNT_IR_TIMES && (degree > FIXED || (unknown && term->value == unknown)))
+      degree = CURVED;
+    most = (int)lnt_int_max(most, degree);
+  }
+  return most;
+}
+
+static bool is_affine(const lnt_ir_node *node) {
+  const lnt_ir_node *stored = node->opcode == LNT_IR_STORE ? node->operands[0] : NULL;
+  bool affine = degree_of(&node->index, stored) < CURVED;
+  for (int i = 0; i < node->bound_count; i++)
+    affine = affine && degree_of(&node->bounds[i], stored) < CURVED;
+  return affine;
+}
+
+/* Whether only values are computed while a load's lives, which is briefly. If so, its array is made
+ * to live as long. */
+static bool lend_array(lnt_ir_node *load) {
+  enum { MOST_INSTRUCTIONS = 64 };
+  lnt_ir_node *array = (lnt_ir_node *)load->array;
+  bool ends_sooner = false;
+  const lnt_ir_node *node = load;
+  for (int i = 0; node && lnt_ir_is_value(node) && i < MOST_INSTRUCTIONS; i++, node = node->next) {
+    ends_sooner |= node == array->last_user;
+    if (node == load->last_user) {
+      array->last_user = ends_sooner ? load->last_user : array->last_user;
+      return true;
+    }
+  }
+  return false;
+}
+
+static void find_shortcuts(lnt_ir_node *body) {
+  for (lnt_ir_node *node = body; node; node = node->next) {
+    const lnt_ir_node *next = node->next;
+    node->is_affine = is_affine(node);
+    node->may_borrow = node->opcode == LNT_IR_LOAD && node->array && lend_array(node);
+    node->feeds_store = node->opcode == LNT_IR_MAP && next && node->last_user == next &&
+                        next->opcode == LNT_IR_STORE && next->operands[0] == node &&
+                        next->size == node->size;
+    find_shortcuts(node->body);
+  }
+}
+
 /* ---- Placing ---- */
 
 enum { LINE_BITS = 6, MAX_BLOCK_GIB = 4 };
@@ -174,13 +229,14 @@ static void place_tile(lnt_ir_program *program, lnt_ir_node *node, free_tiles sp
     *freed = (*freed)->next_dying;
   else
     program->tile_bytes += (size_t)1 << size_class(node);
+  node->number = program->tile_count++;
   node->next_dying = last->dying;
   last->dying = node;
 }
 
 static void place_body(lnt_ir_program *program, lnt_ir_node *body, free_tiles spare) {
   for (lnt_ir_node *node = body; node; node = node->next) {
-    if (lnt_ir_is_value(node) || node->opcode == LNT_IR_DECLARE || node->opcode == LNT_IR_LOOP)
+    if (lnt_ir_has_tile(node))
       place_tile(program, node, spare);
     if (program->scratch_bytes < scratch_bytes(node))
       program->scratch_bytes = scratch_bytes(node);
@@ -195,7 +251,9 @@ static void place_body(lnt_ir_program *program, lnt_ir_node *body, free_tiles sp
 
 lnt_status lnt_ir_program_place(lnt_ir_program *program, lnt_error *err) {
   free_tiles spare = {0};
+  find_shortcuts(program->body);
   place_body(program, program->body, spare);
+  program->scratch_bytes += -program->scratch_bytes % (1 << LINE_BITS);
   if (program->tile_bytes + program->scratch_bytes > (size_t)MAX_BLOCK_GIB << 30)
     return LNT_FAIL(err, LNT_ELIMIT, "on the CPU, the tiles of a block take at most %d GiB",
                     MAX_BLOCK_GIB);

@@ -93,13 +93,18 @@ struct lnt_ir_node {
   lnt_ir_node *last_user;
   lnt_ir_node *dying, *next_dying; /* Those whose last user it is. */
   size_t place;                    /* Of its tile, in a block's memory. */
+  int number;                      /* Among the instructions that have a tile. */
+
+  bool is_affine;   /* Its index and bounds are affine in its coordinates. */
+  bool may_borrow;  /* A load from a block's array, which stays as it is while the value lives. */
+  bool feeds_store; /* A map whose only use is to be stored, by the next instruction. */
 };
 
 typedef struct lnt_ir_program {
   lnt_ir_node *body;
   int grid_rank;
   int size_count; /* A launch gives them. The grid's come first. */
-  int index_depth;
+  int index_depth, tile_count;
   size_t tile_bytes,
       scratch_bytes; /* What a block keeps, and the most that an instruction needs. */
 } lnt_ir_program;
@@ -111,11 +116,16 @@ bool lnt_ir_use(lnt_ir_node *used, lnt_ir_node *user);
  * running it stays within their tiles. */
 lnt_status lnt_ir_node_check(const lnt_ir_node *node, lnt_error *err);
 
-/* Gives each tile its place. Those that never live together may share one. */
+/* Gives each tile its place. Those that never live together may share one. It also finds which
+ * instructions may do without a copy. */
 lnt_status lnt_ir_program_place(lnt_ir_program *program, lnt_error *err);
 
 static inline bool lnt_ir_is_value(const lnt_ir_node *node) {
   return node->opcode < LNT_IR_PRODUCT || (node->opcode == LNT_IR_PRODUCT && !node->array);
+}
+
+static inline bool lnt_ir_has_tile(const lnt_ir_node *node) {
+  return lnt_ir_is_value(node) || node->opcode == LNT_IR_DECLARE || node->opcode == LNT_IR_LOOP;
 }
 
 static inline size_t lnt_ir_tile_bytes(const lnt_ir_node *node) {

@@ -11,6 +11,13 @@
 #define LNT_WIDE_VECTORS
 #endif
 
+/* Before a loop in which no pass touches what another writes. */
+#ifdef __clang__
+#define LNT_INDEPENDENT
+#else
+#define LNT_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 /* A function is compiled for wide vectors only as part of one that is. */
 #define LNT_INLINED static inline __attribute__((always_inline))
 

@@ -1,37 +1,7 @@
 /* The instructions that have indices, a run at a time. No offset is used before it is checked. */
 #include "ir/evaluator/machine.h"
 
-#include "problem/packing.h"
 #include "support/vectors.h"
-
-LNT_INLINED void move_of_width(char *to, int64_t to_step, const char *from, int64_t from_step,
-                               int64_t count, int bytes) {
-  char element[LNT_MAX_TYPE_BYTES];
-  if (to_step == 1 && from_step == 0) {
-    memcpy(element, from, (size_t)bytes);
-    for (int64_t i = 0; i < count; i++)
-      memcpy(to + i * bytes, element, (size_t)bytes);
-  } else {
-    for (int64_t i = 0; i < count; i++)
-      memcpy(to + i * to_step * bytes, from + i * from_step * bytes, (size_t)bytes);
-  }
-}
-
-void lnt_ir_move(void *to, int64_t to_step, const void *from, int64_t from_step, int64_t count,
-                 int bytes) {
-  if (to_step == 1 && from_step == 1)
-    memcpy(to, from, (size_t)(count * bytes));
-  else if (bytes == 1)
-    move_of_width(to, to_step, from, from_step, count, 1);
-  else if (bytes == 2)
-    move_of_width(to, to_step, from, from_step, count, 2);
-  else if (bytes == 4)
-    move_of_width(to, to_step, from, from_step, count, 4);
-  else if (bytes == 8)
-    move_of_width(to, to_step, from, from_step, count, 8);
-  else
-    move_of_width(to, to_step, from, from_step, count, 16);
-}
 
 /* The elements of a run from `begin` up to `end`, less those that a mask leaves out. */
 typedef struct selection {
@@ -48,10 +18,11 @@ static unsigned char *mask_of(lnt_ir_machine *m, selection *s) {
 }
 
 /* A bound that steps evenly cuts one end off. */
-static void keep_where_holds(lnt_ir_machine *m, selection *s, lnt_ir_series bound) {
+LNT_WIDE_VECTORS static void keep_where_holds(lnt_ir_machine *m, selection *s,
+                                              lnt_ir_series bound) {
   if (bound.each) {
     unsigned char *mask = mask_of(m, s);
-    for (int i = s->begin; i < s->end; i++)
+    for (int i = s->begin, end = s->end; i < end; i++)
       mask[i] &= bound.each[i] >= 0;
     return;
   }
@@ -101,24 +72,7 @@ static lnt_status check_strays(const lnt_ir_machine *m, const lnt_ir_node *node,
   return LNT_OK;
 }
 
-/* An array or a tile, which has the offsets from `begin` up to `end`. */
-typedef struct memory {
-  char *base;
-  int bits;
-  lnt_wide begin, end;
-} memory;
-
-static memory memory_of(const lnt_ir_machine *m, const lnt_ir_node *node) {
-  const int bits = lnt_type_bits(node->type);
-  if (node->is_packed)
-    return (memory){lnt_ir_tile(m, node->array), bits, 0,
-                    lnt_offset_of(bits, lnt_ir_tile_bytes(node->array))};
-  if (node->array)
-    return (memory){lnt_ir_tile(m, node->array), 8 * node->bytes, 0, node->array->size};
-  const int64_t *span = m->spans[node->param];
-  return (memory){m->launch->arguments[node->param], bits, -lnt_offset_of(bits, -span[0]),
-                  lnt_offset_of(bits, span[1])};
-}
+typedef lnt_ir_memory memory;
 
 static lnt_status check_offset(const lnt_ir_machine *m, const lnt_ir_node *node,
                                const memory *array, lnt_wide offset) {
@@ -186,10 +140,38 @@ static lnt_status move_evenly(const lnt_ir_machine *m, const lnt_ir_node *node, 
   return LNT_OK;
 }
 
+LNT_INLINED void pick_of_width(char *to, const char *from, const int64_t *offsets, int count,
+                               int64_t bytes) {
+  for (int i = 0; i < count; i++)
+    memcpy(to + i * bytes, from + offsets[i] * bytes, (size_t)bytes);
+}
+
+/* Loads a run of the commonest widths, if all of its offsets are in the array. */
+LNT_WIDE_VECTORS static bool pick(char *to, const memory *array, const int64_t *offsets,
+                                  int count) {
+  int64_t lowest = INT64_MAX, highest = INT64_MIN;
+  for (int i = 0; i < count; i++)
+    lowest = lnt_int_min(lowest, offsets[i]), highest = lnt_int_max(highest, offsets[i]);
+  if (lowest < array->begin || highest >= array->end)
+    return false;
+  if (array->bits == 16)
+    pick_of_width(to, array->base, offsets, count, 2);
+  else if (array->bits == 32)
+    pick_of_width(to, array->base, offsets, count, 4);
+  else if (array->bits == 64)
+    pick_of_width(to, array->base, offsets, count, 8);
+  else
+    return false;
+  return true;
+}
+
 static lnt_status move_each(const lnt_ir_machine *m, const lnt_ir_node *node, const memory *array,
                             strip tile, lnt_ir_series offsets, const selection *s) {
   const bool stores = node->opcode == LNT_IR_STORE;
-  const int bytes = node->bytes;
+  const int64_t bytes = node->bytes;
+  if (!stores && !s->mask && tile.step == 1 &&
+      pick(tile.first + s->begin * bytes, array, offsets.each + s->begin, s->end - s->begin))
+    return LNT_OK;
   for (int i = s->begin; i < s->end; i++) {
     if (!is_selected(s, i))
       continue;
@@ -203,7 +185,7 @@ static lnt_status move_each(const lnt_ir_machine *m, const lnt_ir_node *node, co
       lnt_packed_set(array->base, array->bits, offset, element);
     else
       lnt_ir_move(element, 0, lnt_packed_get(&spare, array->bits, array->base, offset), 0, 1,
-                  bytes);
+                  node->bytes);
   }
   return LNT_OK;
 }
@@ -240,14 +222,19 @@ static lnt_status run_once(lnt_ir_machine *m, const lnt_ir_node *node, const mem
   return LNT_OK;
 }
 
-lnt_status lnt_ir_run_access(lnt_ir_machine *m, const lnt_ir_node *node) {
+static lnt_status run_all(lnt_ir_machine *m, const lnt_ir_node *node) {
   const bool has_array = node->opcode != LNT_IR_INDEX && node->opcode != LNT_IR_HOLDS;
-  const memory array = has_array ? memory_of(m, node) : (memory){0};
+  const memory array = has_array ? lnt_ir_memory_of(m, node) : (memory){0};
   lnt_ir_run run;
   for (lnt_ir_first_run(&run, node); run.count > 0; lnt_ir_next_run(&run, node)) {
     LNT_TRY(run_once(m, node, &array, &run));
     LNT_TRY(lnt_ir_spend(m, run.count));
   }
+  return LNT_OK;
+}
+
+lnt_status lnt_ir_run_access(lnt_ir_machine *m, const lnt_ir_node *node) {
+  LNT_TRY(lnt_ir_run_box(m, node) ? lnt_ir_spend(m, node->size) : run_all(m, node));
   if (node->opcode == LNT_IR_LOAD && node->type == LNT_BOOL) { /* Memory may hold any byte. */
     char *truths = lnt_ir_tile(m, node);
     for (int64_t i = 0, size = node->size; i < size; i++)

@@ -3,7 +3,31 @@
 
 #include <string.h>
 
+enum { SHORT_ROW = 48 };
+
+bool lnt_ir_map_fits(const lnt_ir_machine *m, const lnt_ir_node *node, const char *place) {
+  const uintptr_t begin = (uintptr_t)place, end = begin + lnt_ir_tile_bytes(node);
+  bool fits = true;
+  for (int i = 0; i < node->operand_count; i++) {
+    const lnt_ir_node *operand = node->operands[i];
+    const uintptr_t first = (uintptr_t)lnt_ir_tile(m, operand),
+                    last = first + lnt_ir_tile_bytes(operand);
+    fits &= last <= begin || end <= first ||
+            (first == begin && last == end && node->operation->rule != LNT_IR_STATED);
+  }
+  return fits;
+}
+
+/* A `where` that keeps all of an operand, as one that masks an overhang mostly does. */
+static bool passes_through(lnt_ir_machine *m, const lnt_ir_node *node) {
+  return node->operation->rule == LNT_IR_CHOICE && node->operands[1]->size == node->size &&
+         lnt_ir_is_all_true(m, node->operands[0]) &&
+         lnt_ir_borrow(m, node, lnt_ir_tile(m, node->operands[1]));
+}
+
 lnt_status lnt_ir_run_map(lnt_ir_machine *m, const lnt_ir_node *node) {
+  if (passes_through(m, node))
+    return lnt_ir_spend(m, node->size);
   const lnt_ir_operation *op = node->operation;
   const lnt_type computed = node->operands[op->arity - 1]->type;
   const void *in[LNT_IR_MAX_ARITY];
@@ -60,6 +84,15 @@ static const char *fold(const lnt_ir_node *node, const char *rows, int64_t count
   return rows;
 }
 
+/* Folds rows of `count` elements side by side, which for short ones takes far fewer loops. */
+static void fold_short_rows(const lnt_ir_node *node, char *out, const char *in, int64_t rows,
+                            int64_t count, char *room) {
+  const int64_t bytes = node->bytes;
+  lnt_ir_way ways[] = {{rows, 1, count}, {count, rows, 1}};
+  lnt_ir_move_box(out, in, ways, 2, node->bytes);
+  memcpy(out, fold(node, out, count, rows, room), (size_t)(rows * bytes));
+}
+
 lnt_status lnt_ir_run_reduce(lnt_ir_machine *m, const lnt_ir_node *node) {
   const lnt_ir_node *operand = node->operands[0];
   const int64_t bytes = node->bytes;
@@ -74,6 +107,13 @@ lnt_status lnt_ir_run_reduce(lnt_ir_machine *m, const lnt_ir_node *node) {
     if (count == node->shape[mode])
       continue;
     size /= count;
+    if (width == 1 && count <= SHORT_ROW && size > count && partial != m->scratch) {
+      fold_short_rows(node, m->scratch, partial, size, count,
+                      m->scratch + lnt_ir_tile_bytes(operand));
+      partial = m->scratch;
+      LNT_TRY(lnt_ir_spend(m, count * size));
+      continue;
+    }
     for (int64_t first = 0; first < size;
          first += width) { /* It overwrites only what it has read. */
       const char *row = fold(node, partial + first * count * bytes, count, width,

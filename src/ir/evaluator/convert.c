@@ -70,12 +70,47 @@ LNT_WIDE_VECTORS static void narrow(void *restrict out, lnt_type to, const doubl
   }
 }
 
+#define EXTEND(type, ctype, wide)                                                                  \
+  case type:                                                                                       \
+    for (int64_t i = 0; i < count; i++)                                                            \
+      ((wide *)out)[i] = (wide)lnt_load_integer(type, in + i * (int64_t)sizeof(ctype));            \
+    return true
+
+/* The integers that sums and indices widen. Gives false for any other pair of types. */
+LNT_WIDE_VECTORS static bool extend(void *restrict out, lnt_type to, const char *in, lnt_type from,
+                                    int64_t count) {
+  const bool is_unsigned = from == LNT_BOOL || from == LNT_U8 || from == LNT_U16 || from == LNT_U32;
+  if (to == LNT_I64 || (to == LNT_U64 && is_unsigned))
+    switch (from) {
+      EXTEND(LNT_BOOL, uint8_t, int64_t);
+      EXTEND(LNT_I8, int8_t, int64_t);
+      EXTEND(LNT_U8, uint8_t, int64_t);
+      EXTEND(LNT_I16, int16_t, int64_t);
+      EXTEND(LNT_U16, uint16_t, int64_t);
+      EXTEND(LNT_I32, int32_t, int64_t);
+      EXTEND(LNT_U32, uint32_t, int64_t);
+    default:
+      return false;
+    }
+  if (to == LNT_I32)
+    switch (from) {
+      EXTEND(LNT_BOOL, uint8_t, int32_t);
+      EXTEND(LNT_I8, int8_t, int32_t);
+      EXTEND(LNT_U8, uint8_t, int32_t);
+    default:
+      return false;
+    }
+  return false;
+}
+
 /* Whether the doubles hold all that the elements did. */
-static bool are_exact(const double *wide, lnt_type from, int count) {
-  bool exact = lnt_type_kind(from) != LNT_KIND_COMPLEX;
-  for (int i = 0; (from == LNT_I64 || from == LNT_U64) && i < count; i++)
-    exact &= fabs(wide[i]) < 0x1p53;
-  return exact;
+LNT_WIDE_VECTORS static bool are_exact(const double *wide, lnt_type from, int count) {
+  if (from != LNT_I64 && from != LNT_U64)
+    return lnt_type_kind(from) != LNT_KIND_COMPLEX;
+  int64_t rounded = 0;
+  for (int i = 0; i < count; i++)
+    rounded += fabs(wide[i]) >= 0x1p53;
+  return rounded == 0;
 }
 
 void lnt_ir_convert(void *restrict out, lnt_type to, const void *in, lnt_type from, int64_t count) {
@@ -84,6 +119,8 @@ void lnt_ir_convert(void *restrict out, lnt_type to, const void *in, lnt_type fr
     memcpy(out, in, (size_t)(count * to_bytes));
     return;
   }
+  if (extend(out, to, in, from, count))
+    return;
   for (int64_t first = 0; first < count; first += CHUNK) {
     const int part = (int)lnt_int_min(count - first, CHUNK);
     const char *source = (const char *)in + first * from_bytes;

@@ -16,10 +16,6 @@ static lnt_status run_loop(lnt_ir_machine *m, const lnt_ir_node *loop) {
   return LNT_OK;
 }
 
-static bool is_all_true(const lnt_ir_machine *m, const lnt_ir_node *value) {
-  return !memchr(lnt_ir_tile(m, value), 0, (size_t)value->size);
-}
-
 static lnt_status run_node(lnt_ir_machine *m, const lnt_ir_node *node) {
   switch (node->opcode) {
   case LNT_IR_CONSTANT:
@@ -42,9 +38,9 @@ static lnt_status run_node(lnt_ir_machine *m, const lnt_ir_node *node) {
   case LNT_IR_LOOP:
     return run_loop(m, node);
   case LNT_IR_WHEN:
-    return is_all_true(m, node->operands[0]) ? run_body(m, node->body) : LNT_OK;
+    return lnt_ir_is_all_true(m, node->operands[0]) ? run_body(m, node->body) : LNT_OK;
   case LNT_IR_CHECK:
-    if (!m->failed_check && !is_all_true(m, node->operands[0]))
+    if (!m->failed_check && !lnt_ir_is_all_true(m, node->operands[0]))
       m->failed_check = node;
     return LNT_OK;
   case LNT_IR_PRINT:
@@ -56,8 +52,15 @@ static lnt_status run_node(lnt_ir_machine *m, const lnt_ir_node *node) {
 
 static lnt_status run_body(lnt_ir_machine *m, const lnt_ir_node *body) {
   int count = 0;
-  for (const lnt_ir_node *node = body; node; node = node->next, count++)
+  for (const lnt_ir_node *node = body; node; node = node->next, count++) {
+    char *destination = node->feeds_store ? lnt_ir_destination(m, node->next) : NULL;
+    const bool stores_itself = destination && lnt_ir_map_fits(m, node, destination);
+    if (lnt_ir_has_tile(node))
+      m->places[node->number] = stores_itself ? destination : m->tiles + node->place;
     LNT_TRY(run_node(m, node));
+    if (stores_itself && lnt_ir_tile(m, node) == destination)
+      node = node->next;
+  }
   return lnt_ir_spend(m, count);
 }
 
@@ -78,9 +81,10 @@ lnt_status lnt_ir_evaluate(const lnt_ir_program *program, const lnt_ir_launch *l
                            lnt_error *err) {
   enum { ALIGN = _Alignof(lnt_ir_machine) };
   const size_t vector_bytes = (size_t)(2 * program->index_depth + 4) * LNT_IR_RUN * sizeof(int64_t);
-  const size_t span_bytes = (size_t)launch->param_count * sizeof(int64_t[2]);
+  const size_t span_bytes = (size_t)launch->param_count * sizeof(lnt_ir_span);
+  const size_t place_bytes = (size_t)program->tile_count * sizeof(char *);
   char *memory = malloc(ALIGN + sizeof(lnt_ir_machine) + vector_bytes + program->tile_bytes +
-                        span_bytes + program->scratch_bytes);
+                        program->scratch_bytes + span_bytes + place_bytes);
   LNT_TRY(lnt_check_allocated(memory, "a block's tiles", err));
 
   lnt_ir_machine *m = (void *)(memory + ALIGN - (uintptr_t)memory % ALIGN);
@@ -88,10 +92,11 @@ lnt_status lnt_ir_evaluate(const lnt_ir_program *program, const lnt_ir_launch *l
   m->program = program, m->launch = launch, m->err = err;
   m->vectors = (int64_t *)(m + 1);
   m->tiles = (char *)m->vectors + vector_bytes;
-  m->scratch = m->tiles + program->tile_bytes + span_bytes;
-  m->spans = (void *)(m->tiles + program->tile_bytes);
+  m->scratch = m->tiles + program->tile_bytes;
+  m->spans = (void *)(m->scratch + program->scratch_bytes);
+  m->places = (void *)(m->spans + launch->param_count);
   for (int param = 0; param < launch->param_count; param++)
-    launch->span(launch->context, param, m->spans[param]);
+    m->spans[param] = launch->span(launch->context, param);
 
   const lnt_status status = run_grid(m);
   free(memory);

@@ -3,6 +3,7 @@
 #include "ir/evaluator/machine.h"
 
 #include "problem/scalar.h"
+#include "support/vectors.h"
 
 enum { LONG_ENOUGH = 16 }; /* For a run along a later mode to beat a longer one with a stride. */
 
@@ -109,6 +110,19 @@ static bool combine_evenly(series *out, lnt_ir_atom atom, series x, series y, in
 static series sum_of(lnt_ir_machine *m, const lnt_ir_index *index, const lnt_ir_run *run,
                      int64_t *room);
 
+/* These two are the loops of a gather. */
+
+LNT_WIDE_VECTORS static void add_scaled(int64_t *restrict sums, bool starts, const int64_t *x,
+                                        int64_t scale, int count) {
+  for (int i = 0; i < count; i++)
+    sums[i] = plus(starts ? 0 : sums[i], times(x[i], scale));
+}
+
+LNT_WIDE_VECTORS static void add_evenly(int64_t *sums, series x, int count) {
+  for (int64_t i = 0, value = x.first; i < count; i++, value = plus(value, x.step))
+    sums[i] = plus(sums[i], value);
+}
+
 static series elements_of(lnt_ir_machine *m, const lnt_ir_term *term, const lnt_ir_run *run,
                           int64_t *room) {
   const series at = sum_of(m, &term->operands[0], run, room);
@@ -117,6 +131,11 @@ static series elements_of(lnt_ir_machine *m, const lnt_ir_term *term, const lnt_
   const int bytes = value->bytes;
   if (is_fixed(at) && at.first >= 0 && at.first < value->size)
     return (series){.first = lnt_load_integer(value->type, tile + at.first * bytes)};
+  if (!at.each && at.step == 1 && at.first >= 0 && at.first <= value->size - run->count &&
+      (value->type == LNT_I32 || value->type == LNT_I64)) {
+    lnt_ir_convert(room, LNT_I64, tile + at.first * bytes, value->type, run->count);
+    return (series){.each = room};
+  }
   for (int i = 0; i < run->count; i++) {
     const int64_t place = lnt_ir_series_at(at, i);
     room[i] = place >= 0 && place < value->size
@@ -157,8 +176,7 @@ static series sum_of(lnt_ir_machine *m, const lnt_ir_index *index, const lnt_ir_
   for (const lnt_ir_term *term = index->terms; term; term = term->next) {
     const series x = atom_of(m, term, run, room + LNT_IR_RUN);
     if (x.each) {
-      for (int i = 0; i < run->count; i++)
-        room[i] = plus(is_even ? 0 : room[i], times(x.each[i], term->scale));
+      add_scaled(room, is_even, x.each, term->scale, run->count);
       is_even = false;
     } else {
       even.first = plus(even.first, times(x.first, term->scale));
@@ -167,8 +185,8 @@ static series sum_of(lnt_ir_machine *m, const lnt_ir_index *index, const lnt_ir_
   }
   if (is_even)
     return even;
-  for (int i = 0; i < run->count; i++)
-    room[i] = plus(room[i], lnt_ir_series_at(even, i));
+  if (even.first != 0 || even.step != 0)
+    add_evenly(room, even, run->count);
   return (series){.each = room};
 }
 

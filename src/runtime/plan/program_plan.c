@@ -15,14 +15,19 @@ typedef struct program_action {
 
 typedef struct running {
   const lnt_plan *plan;
-  const int64_t *extents;
+  const lnt_invocation *call;
 } running;
 
-static void find_span(void *context, int param, int64_t bytes[2]) {
+/* A tensor shares no element with one that is written, unless the two are the very same view. */
+static lnt_ir_span find_span(void *context, int param) {
   const running *self = context;
-  const lnt_span span = lnt_slot_span(&self->plan->slots[param], self->extents);
-  bytes[0] = span.begin;
-  bytes[1] = span.end;
+  const lnt_owned_slot *slots = self->plan->slots;
+  void *const *arguments = self->call->arguments;
+  const lnt_span span = lnt_slot_span(&slots[param], self->call->extents);
+  bool may_change = false;
+  for (int i = 0; i < self->plan->slot_count; i++)
+    may_change |= slots[i].declared.kind == LNT_SLOT_WRITE && arguments[i] == arguments[param];
+  return (lnt_ir_span){span.begin, span.end, may_change};
 }
 
 static void print(const char *text, size_t length) {
@@ -34,7 +39,7 @@ static lnt_status run(const lnt_action *action, const lnt_invocation *call, lnt_
   const program_action *own = (const program_action *)action;
   lnt_program_sizes sizes = own->sizes;
   lnt_patches_apply(&sizes, &own->patches, call->extents);
-  running self = {action->plan, call->extents};
+  running self = {action->plan, call};
   const lnt_ir_launch launch = {sizes.values, call->arguments, action->plan->slot_count,
                                 &self,        find_span,       lnt_interrupted,
                                 print};
