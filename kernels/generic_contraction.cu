@@ -21,7 +21,7 @@ struct SumOf {
   __device__ void merge(SumOf other) { total = Fused::plus(total, other.total); }
 
   template <class S>
-  __device__ S finish(const Fused &fused, S alpha, S beta, S c, long long m, long long n,
+  __device__ Finished finish(const Fused &fused, S alpha, S beta, S c, long long m, long long n,
                       long long batch) const {
     return fused.result(lnt::convert<S>(total), alpha, beta, c, m, n, batch);
   }
@@ -34,7 +34,7 @@ struct SumOf<T, true> {
   __device__ void merge(SumOf other) { lnt_exact_merge(&total, other.total); }
 
   template <class S>
-  __device__ S finish(const Fused &fused, S alpha, S beta, S c, long long m, long long n,
+  __device__ Finished finish(const Fused &fused, S alpha, S beta, S c, long long m, long long n,
                       long long batch) const {
     return fused.exact_result(total, alpha, beta, c, m, n, batch);
   }

@@ -146,6 +146,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         unsigned number = tile;
         asm volatile("" : "+r"(number)); // Or the divisions move ahead of the MMAs.
         corner = schedule.corner(number);
+        fused.prefetch<CONSUMER_ROWS, TILE_N, 128>(corner.row + consumer * CONSUMER_ROWS,
+                                                   corner.column, corner.batch, thread);
       });
       corner.row += consumer * CONSUMER_ROWS;
 #pragma unroll

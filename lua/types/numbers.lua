@@ -43,9 +43,12 @@ function core.encode(type, value, what) end
 ---@param seed integer
 ---@param edges boolean
 ---@param tiles boolean
+---@param arguments (lunatile.Tensor|number)[] The problem's sides, and then its numbers.
+---@param traced lunatile.TracedEpilogue?
 ---@return {checked: integer, wrong: integer, error: number, peak_share: number,
 ---  whole_share: number, first_wrong: table?}
-function core.verify_contraction(problem, tensors, alpha, beta, samples, seed, edges, tiles) end
+function core.verify_contraction(problem, tensors, alpha, beta, samples, seed, edges, tiles,
+  arguments, traced) end
 
 ---How far a right kernel's sum of products may be from the exact one.
 ---@param problem lunatile.ContractionProblem
@@ -58,6 +61,8 @@ function core.sum_error(problem, sum, norm, magnitude) end
 
 ---One element may be this many times as far off as the root mean square of many.
 core.peak_ratio = 0
+
+core.most_epilogue_steps = 0
 
 ---@param type string
 ---@return number epsilon The gap between 1 and the next value; 0 for integers.
@@ -105,10 +110,11 @@ function core.recall(choices, at_launch, subject, options, a, b) end
 function core.promote(a, b) end
 
 ---@param device lunatile.Device
----@param slots table[] a, b, out, c, alpha, beta, and any side tensors.
+---@param slots table[] a, b, out, c, alpha, beta, and any side tensors and numbers.
 ---@param problem lunatile.ContractionProblem
+---@param traced lunatile.TracedEpilogue?
 ---@return lunatile.Plan
-function core.reference_contraction(device, slots, problem) end
+function core.reference_contraction(device, slots, problem, traced) end
 
 ---@param device lunatile.Device
 ---@param slots table[] src, out.

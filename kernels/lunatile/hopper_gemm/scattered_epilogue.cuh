@@ -34,7 +34,7 @@ private:
       Scalar addend = 0;
       if (inside && result.beta != 0)
         addend = lnt::convert<Scalar>(result.c[result.c_layout(row, column, corner.batch)]);
-      const Scalar value =
+      const Finished value =
           result.fused.result(static_cast<Scalar>(staged[TileOut(own_row, own_column)]),
                               result.alpha, result.beta, addend, row, column, corner.batch);
       const long long offset = result.out_layout(row, column, corner.batch);

@@ -13,6 +13,21 @@ class Epilogue {
   template <class Element>
   using Fragment = lnt::Vector<Element, FRAGMENT>;
 
+  // Side tensors are fetched for a group of pairs at a time, one group ahead of their use. Two
+  // groups take what registers the sums and the arithmetic leave.
+  static constexpr int REGISTERS = CONSUMER_REGISTERS ? CONSUMER_REGISTERS
+                                   : CONSUMERS == 1   ? 255
+                                   : CONSUMERS == 2   ? 168
+                                                      : 128;
+  static constexpr int SPARE = REGISTERS - (BLOCKS + PROMOTED) * VALUES - 64;
+  static constexpr int PAIR_WORDS = (Fused::fetched_bytes + 1) / 2 * (TRANSPOSED ? 2 : 1);
+  static constexpr int ROOM = (SPARE < 32 ? SPARE : 32) / (PAIR_WORDS > 0 ? 2 * PAIR_WORDS : 1);
+  static constexpr int GROUP = ROOM > 1 ? ROOM : 1;
+  struct Sides {
+    Fused::Runs<1, 2> pairs[2][GROUP];
+    Corner corner; // Of the 64 x TILE_N block.
+  };
+
 public:
   __device__ __forceinline__ Epilogue(const Result &result, Shared shared, unsigned consumer,
                                       unsigned thread)
@@ -24,13 +39,16 @@ public:
   }
 
   __device__ __forceinline__ void write(Sum (&sums)[VALUES], Corner corner) {
+    Sides sides;
+    sides.corner = corner;
+    fetch(sides, 0);
 #pragma unroll
     for (int pass = 0; pass < TILE_N / STAGED_N; pass++, corner.column += STAGED_N) {
       wait_until_free();
       // Single elements have so many addresses that keeping them from tile to tile would spill.
       if constexpr (FRAGMENT == 1)
         asm volatile("mov.b32 %0, %0;" : "+r"(thread));
-      fill(sums + pass * (STAGED_N / 2), corner);
+      fill(sums + pass * (STAGED_N / 2), corner, sides, pass * (STAGED_N / 2));
       hand_over(corner);
       ring.advance();
     }
@@ -151,10 +169,26 @@ private:
     return corner;
   }
 
-  __device__ __forceinline__ Scalar finished(Sum sum, Scalar addend, Corner own, int value) const {
+  __device__ __forceinline__ void fetch(Sides &sides, int group) const {
+    if constexpr (Fused::fetched_bytes > 0 && !EXACT) {
+      const Corner own = own_corner(sides.corner);
+#pragma unroll
+      for (int i = 0; i < GROUP; i++) {
+        const int value = 2 * (group * GROUP + i);
+        const int pass = value / (STAGED_N / 2), in_pass = value % (STAGED_N / 2);
+        if (value < VALUES)
+          result.fused.fetch(sides.pairs[group % 2][i], own.row + SumRow(0, in_pass),
+                             own.column + pass * STAGED_N + SumColumn(0, in_pass), own.batch);
+      }
+    }
+  }
+
+  template <class... Fetched>
+  __device__ __forceinline__ Finished finished(Sum sum, Scalar addend, Corner own, int value,
+                                               const Fetched &...fetched) const {
     return result.fused.result(static_cast<Scalar>(sum), result.alpha, result.beta, addend,
                                own.row + SumRow(0, value), own.column + SumColumn(0, value),
-                               own.batch);
+                               own.batch, fetched...);
   }
 
   template <class Value>
@@ -171,7 +205,7 @@ private:
 
 #if EXACT
   // Exact integer arithmetic is too long to unroll, so it reworks the staged sums in a loop.
-  __device__ __forceinline__ void fill(Sum *sums, Corner corner) const {
+  __device__ __forceinline__ void fill(Sum *sums, Corner corner, Sides &, int) const {
     put_all(sums);
     if (!Fused::active && result.alpha == 1 && result.beta == 0)
       return;
@@ -184,8 +218,9 @@ private:
     }
   }
 #else
+  // `first` is the place of the first of the sums among all of the block's.
   template <class Value>
-  __device__ __forceinline__ void fill(Value *sums, Corner corner) const {
+  __device__ __forceinline__ void fill(Value *sums, Corner corner, Sides &sides, int first) const {
     if constexpr (!Fused::active && lnt::is_same<Value, Scalar>) {
       // In place, so that a plain product costs no arithmetic.
       if (result.alpha != 1)
@@ -210,12 +245,18 @@ private:
 #pragma unroll
       for (int fragment = 0; fragment < FRAGMENTS; fragment++) {
         Output *const place = staged() + Fragments(thread, fragment);
-        Fragment<Scalar> values = {};
+        Fragment<Scalar> addends = {};
         if (result.beta != 0)
-          values = take(place);
+          addends = take(place);
+        Fragment<Finished> values;
 #pragma unroll
-        for (int i = 0, value = fragment * FRAGMENT; i < FRAGMENT; i++, value++)
-          values[i] = finished(sums[value], values[i], own, value);
+        for (int i = 0, value = fragment * FRAGMENT; i < FRAGMENT; i++, value++) {
+          const int pair = (first + value) / 2, group = pair / GROUP;
+          if ((first + value) % (2 * GROUP) == 0)
+            fetch(sides, group + 1);
+          values[i] = finished(sums[value], addends[i], own, value,
+                               sides.pairs[group % 2][pair % GROUP], value % 2);
+        }
         put(place, lnt::convert<Output>(values));
       }
     }

@@ -7,7 +7,7 @@
 // c at once. A Tile's `row` gives the rows for which a thread holds sums.
 #pragma once
 #include "lunatile/fused.cuh"
-#include "lunatile/portable_gemm/in_flight.cuh"
+#include "lunatile/in_flight.cuh"
 #include "lunatile/portable_gemm/stage.cuh"
 
 constexpr int PASS_ROWS = TILE_M / Result::PASSES;
@@ -95,6 +95,7 @@ private:
     for (int first = threadIdx.x / LANES; first < lines; first += GROUP * SPACING) {
       lnt::Vector<Sum, VECTOR> own[GROUP];
       InFlight<Addend, C_VECTOR> addends[GROUP][VECTOR / C_VECTOR];
+      Fused::Runs<ALONG, VECTOR> sides[GROUP];
 #pragma unroll
       for (int i = 0; i < GROUP; i++) {
         const int line = first + i * SPACING;
@@ -103,11 +104,13 @@ private:
 #pragma unroll
         for (int v = 0; ADD && v < VECTOR / C_VECTOR; v++)
           addends[i][v].load(c + offset(c_layout, c_shares[v], first_line + line), line < lines);
+        fused.fetch(sides[i], DOWN ? place : first_line + line, DOWN ? first_line + line : place,
+                    batch);
       }
 #pragma unroll
       for (int i = 0; i < GROUP; i++) {
         const int line = first_line + first + i * SPACING;
-        lnt::Vector<Scalar, VECTOR> results;
+        lnt::Vector<Finished, VECTOR> results;
 #pragma unroll
         for (int v = 0; v < VECTOR; v++) {
           Scalar addend = {};
@@ -115,7 +118,7 @@ private:
             addend = lnt::convert<Scalar>(addends[i][v / C_VECTOR].vector()[v % C_VECTOR]);
           results[v] =
               fused.result(lnt::convert<Scalar>(own[i][v]), alpha, ADD ? beta : Scalar{}, addend,
-                           DOWN ? place + v : line, DOWN ? line : place + v, batch);
+                           DOWN ? place + v : line, DOWN ? line : place + v, batch, sides[i], v);
         }
         store_if(first + i * SPACING < lines, out + offset(out_layout, out_share, line),
                  lnt::convert<Output>(results));

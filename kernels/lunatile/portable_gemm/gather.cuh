@@ -13,7 +13,7 @@
 //   ahead COMPOSED         the layout has an outer stage
 #pragma once
 #include "lunatile/cp_async.cuh"
-#include "lunatile/portable_gemm/in_flight.cuh"
+#include "lunatile/in_flight.cuh"
 #include "lunatile/portable_gemm/stage.cuh"
 
 // An operand's padding, as a list. An element is zero unless, for every item, its position less

@@ -8,6 +8,7 @@ local outputs = require "lunatile.cli.common.outputs"
 local plot = require "lunatile.cli.common.plot"
 local process = require "lunatile.process"
 local references = require "lunatile.operations.reference"
+local products = require "lunatile.tensor.products"
 local requests = require "lunatile.plan.request"
 local rows = require "lunatile.cli.common.rows"
 local selection = require "lunatile.plan.selection"
@@ -64,8 +65,8 @@ local function measure(request, row)
   if request.space or request[4] or request.dynamic
     or requests.operation_of(request) ~= contraction.operation then
     args.fail "bench can check only a contraction of one or two operands, of a fixed size"
-  elseif request.activation and not contraction.NAMED_ACTIVATIONS[request.activation] then
-    args.fail "bench can check only the activations relu, gelu, gelu_tanh and silu"
+  elseif type(request.activation) == "string" and not products.ACTIVATIONS[request.activation] then
+    args.fail "bench cannot check an activation in CUDA: give its name, or a function in Lua"
   end
   local plan = lt.plan(request)
   local info = plan:info()

@@ -1,6 +1,7 @@
 ---The operations that plan for themselves: einsum, matmul, conv, copy, fill, randn and a script's.
 local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
+local captures = require "lunatile.support.captures"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
 local elementwise = require "lunatile.plan.elementwise"
@@ -32,7 +33,8 @@ local served = setmetatable({}, { __mode = "k" })
 ---@param ... any The inputs.
 ---@return table request
 local function read_call(operation, name, subject, options, ...)
-  options = args.options(name, args.joined(operation.keys, operations.CHOICE))(options)
+  options = args.options(name, tables.map(args.joined(operation.keys, operations.CHOICE),
+    function(key) return (key ~= "epilogue" or operation ~= CONTRACTION) and key end))(options)
   local request, count = { subject, ... }, select("#", ...)
   for i = 1, count do
     args.tensor(request[i + 1],
@@ -84,6 +86,35 @@ local function plan_or_reference(operation, request)
   return link.plan(description), description.slots
 end
 
+---For each activation that is a function: a snapshot of what it captures, and for the key of each
+---call, that of its plan.
+---@type table<function, {snapshot: lunatile.Snapshot, [integer]: integer}>
+local traces = setmetatable({}, { __mode = "k" })
+
+---A function counts by its trace, so one that is made anew for each call finds its plan too.
+---@param key integer Of the call, with the function's address.
+---@param name string
+---@param subject any
+---@param options table
+---@param ... any The inputs.
+---@return integer? key
+local function traced_key(key, name, subject, options, ...)
+  local activation = options.activation
+  local known = traces[activation]
+  known = known and core.unchanged(known.snapshot) and known or {}
+  if known[key] then
+    return known[key]
+  end
+  local request, reads = read_call(CONTRACTION, name, subject, options, ...), core.tensor_reads()
+  local parts = requests.is_chain(request) and plans.describe(request).notes.parts
+  local problem = parts and parts[#parts].notes.problem or requests.read(request)
+  local text = problem.trace_epilogue(problem.device:info().kind == "cpu").cuda
+  local traced = call_key(AT_LAUNCH, subject, tables.merged(options, { activation = { text } }), ...)
+  known[key] = reads == core.tensor_reads() and traced or nil
+  known.snapshot, traces[activation] = captures.take({ activation }, "the activation"), known
+  return traced
+end
+
 ---What was chosen for an earlier call like this one. Only a new call needs to be checked.
 ---@param operation lunatile.Operation
 ---@param name string
@@ -93,6 +124,9 @@ end
 ---@return lunatile.Choice
 local function choice_for(operation, name, subject, options, ...)
   local key = call_key(operation.at_launch, subject, options, ...)
+  if key and operation == CONTRACTION and options and type(options.activation) == "function" then
+    key = traced_key(key, name, subject, options, ...)
+  end
   local choice = key and selection.plans:get(key)
   if not choice then
     local request = read_call(operation, name, subject, options, ...)

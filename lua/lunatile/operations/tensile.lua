@@ -2,6 +2,7 @@
 local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
+local epilogue = require "lunatile.plan.epilogue"
 local files = require "lunatile.support.files"
 
 local M = {}
@@ -40,7 +41,7 @@ function Problem:tensors(device)
   args.expect(args.class(device) == "Device", device, "tensors: the argument", "a device")
   local function new(name) return device:tensor(specs[name]:type(), specs[name]:layout()) end
   local c, sides = self.use_beta and new "c" or nil, {}
-  for _, name in ipairs(contraction.SIDE_TENSORS) do
+  for _, name in ipairs(epilogue.SIDE_TENSORS) do
     sides[name] = specs[name] and new(name)
   end
   if next(sides) then

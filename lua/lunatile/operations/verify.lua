@@ -7,6 +7,7 @@ local new_owner = require "lunatile.tensor.owner"
 local plans = require "lunatile.plan"
 local references = require "lunatile.operations.reference"
 local requests = require "lunatile.plan.request"
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -20,6 +21,7 @@ local M = {}
 local DEFAULT_SAMPLES = 4096
 local WHOLE_WORK = 1 << 28 -- Multiply-adds that take about half a second.
 local COMPARISON_WORK = 32 -- What comparing one element costs, in the same unit.
+local STEP_WORK = 32 -- What each step of an epilogue adds to that.
 
 local read_options = args.options("verify",
   { 1, 2, 3, "samples", "seed", "edges", table.unpack(contraction.operation.keys) })
@@ -58,13 +60,19 @@ local function sample_contraction(options, host)
     args.fail "verify: the activation is a CUDA expression, which the CPU cannot run"
   end
   local size = problem.operands.out:layout():size()
-  local work = size * (problem.k + 0.0 + COMPARISON_WORK)
+  local traced = problem.trace_epilogue and problem.trace_epilogue(true)
+  local arguments = tables.map(problem.sides, function(name) return host[name] end)
+  for i, number in ipairs(problem.numbers) do
+    args.expect(number.default, number.type, ("verify: epilogue: numbers[%d]"):format(i), "a number")
+    arguments[#arguments + 1] = number.default
+  end
+  local work = size * (problem.k + 0.0 + COMPARISON_WORK + (traced and #traced.steps or 0) * STEP_WORK)
   local samples = work <= WHOLE_WORK and size or DEFAULT_SAMPLES
   ---@type table
   local found = core.verify_contraction(problem, host, args.default(options.alpha, 1),
     args.default(options.beta, host.c and 1 or 0),
     args.default(options.samples, samples), args.default(options.seed, 0),
-    edges ~= false, options.samples == nil)
+    edges ~= false, options.samples == nil, arguments, traced)
   found.place = found.first_wrong and ("out(%s)"):format(coordinates(problem, found.first_wrong))
   found.digits = (problem.scalar_type == "f32" or problem.scalar_type == "c64") and 9 or 17
   return found
@@ -163,12 +171,13 @@ function M.verify(request)
   local host <close> = new_owner()
   local on_host = requests.map(request, function(tensor, name)
     args.tensor(tensor, "verify: " .. name)
-    local output = request[operation.same_as[name]]
+    local twin = operation.same_as[name] or request.epilogue and name:find "^side%d" and "out"
+    local output = request[twin]
     if output and not contraction.is_zero(request[operation.needed_by[name]])
       and tensor:device() == output:device() and tensor:pointer() == output:pointer()
       and tensor:layout():size() > 0 then
       args.fail("verify: %s is %s itself, so its values are gone; pass a copy made before the "
-        .. "launch", name, operation.same_as[name])
+        .. "launch", name, twin)
     end
     host[name] = references.on_host(tensor --[[@as lunatile.Tensor]])
     return host[name]

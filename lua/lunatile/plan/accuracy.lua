@@ -110,8 +110,8 @@ function M.of_sums(problem, alpha, scales)
       rounding = epsilon, largest = largest, bounds_whole = true, relative = peak * likely + drift,
       absolute = smallest + peak * factor * of_terms + of_typical * typical,
     }
-    -- An activation that the script wrote may magnify any difference between two sums.
-  end, problem.activation and problem.activation.cuda ~= nil
+    -- What the script wrote may magnify any difference between two sums.
+  end, problem.epilogue ~= nil or problem.activation and not problem.activation.name
 end
 
 ---@param share any
@@ -170,14 +170,14 @@ function M.share(x, y, tolerance)
     or miss < math.huge and miss / (tolerance.absolute + tolerance.relative * size) or math.huge
 end
 
----@param value lunatile.Scalar
+---@param value lunatile.Scalar|boolean
 ---@param digits integer
 ---@return string
 function M.show(value, digits)
   if type(value) == "table" then
     return ("{%s, %s}"):format(M.show(value[1], digits), M.show(value[2], digits))
   end
-  return value ~= value and "NaN" or math.type(value) == "integer" and tostring(value)
+  return value ~= value and "NaN" or math.type(value) ~= "float" and tostring(value)
     or ("%." .. digits .. "g"):format(value)
 end
 

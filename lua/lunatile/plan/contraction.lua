@@ -3,11 +3,13 @@ local accuracy = require "lunatile.plan.accuracy"
 local args = require "lunatile.support.args"
 local convolution = require "lunatile.plan.convolution"
 local core = require "lunatile.core"
+local epilogue = require "lunatile.plan.epilogue"
 local grouping = require "lunatile.plan.grouping"
 local operations = require "lunatile.plan.operation"
 local over_extents = require "lunatile.algebra.dynamic_layout"
 local products = require "lunatile.tensor.products"
 local spec = require("lunatile.tensor.spec").new
+local tables = require "lunatile.support.tables"
 
 local M = {}
 
@@ -21,7 +23,8 @@ local M = {}
 ---@field bias lunatile.Operand? Broadcast against out.
 ---@field scale_a lunatile.Operand? One element, or one for each row.
 ---@field scale_b lunatile.Operand? One element, or one for each column.
----@field activation string? "relu", "gelu", "gelu_tanh", "silu", or a CUDA expression in x.
+---@field activation (string|function)? A name, a function of x, or a CUDA expression in x.
+---@field epilogue lunatile.Epilogue? Only for a plan.
 ---@field type string? The new result's type.
 ---@field compute ("tf32"|"bf16"|"f16")? Permits rounding the inputs to this type.
 ---@field stride (integer|integer[])? Of a convolution, as are the next two.
@@ -38,22 +41,20 @@ local M = {}
 ---@field note string? A Tensile problem's.
 ---@field operands table<string, lunatile.Spec> a, b, out and c, and any side tensors.
 ---@field unary true? There is no b: it counts as 1.
----@field activation {name: string?, cuda: string?}?
+---@field sides string[] The names of those, in the order of their slots.
+---@field numbers lunatile.Slot[] Those of the `epilogue`.
+---@field activation {name: string?, cuda: string?, traced: string?}?
+---@field epilogue {traced: string}?
+---@field trace_epilogue (fun(on_cpu: boolean): lunatile.TracedEpilogue)? Unless the product is plain.
 ---@field compute ("tf32"|"bf16"|"f16")?
 ---@field conv lunatile.Convolution?
 
-local SCALES = { "scale_a", "scale_b" }
-
----The optional tensors that have out's coordinates, in the order of a kernel's parameters.
-M.SIDE_TENSORS = args.joined(SCALES, { "bias" })
+local SCALES, SIDE_TENSORS = epilogue.SCALES, epilogue.SIDE_TENSORS
 
 ---The keys that an einsum of more than two operands cannot have.
-M.PAIR_KEYS = args.joined(SCALES, convolution.OPTIONS, { "batch_invariant" })
+M.PAIR_KEYS = args.joined(SCALES, convolution.OPTIONS, { "batch_invariant", "epilogue" })
 
----The activations that the CPU has too.
-M.NAMED_ACTIVATIONS = { relu = true, gelu = true, gelu_tanh = true, silu = true }
-
-local ROLES = { "a", "b", "out", "c", table.unpack(M.SIDE_TENSORS) }
+local ROLES = { "a", "b", "out", "c", table.unpack(SIDE_TENSORS) }
 local COMPUTE = { tf32 = true, bf16 = true, f16 = true }
 
 ---@param position integer
@@ -75,20 +76,9 @@ function M.is_problem(value)
   return args.class(value) == "TensileProblem"
 end
 
----Whether the result is anything but alpha * sum + beta * c.
----@param problem {operands: table, activation: table?}
----@return boolean
-function M.is_fused(problem)
-  local found = problem.activation
-  for _, name in ipairs(M.SIDE_TENSORS) do
-    found = found or problem.operands[name]
-  end
-  return found ~= nil
-end
-
 ---A Tensile problem may have one of its own, which a request cannot change.
 ---@param request table
----@return {name: string?, cuda: string?}?
+---@return string|function|nil
 local function read_activation(request)
   local subject, given = request[1], request.activation
   if M.is_problem(subject) and subject.activation then
@@ -96,12 +86,8 @@ local function read_activation(request)
       "the problem's own, " .. subject.activation)
     given = subject.activation
   end
-  if M.NAMED_ACTIVATIONS[given] then
-    return { name = given }
-  end
-  args.expect(given == nil or type(given) == "string" and given:find "%f[%w_]x%f[^%w_]", given,
-    "activation", '"relu", "gelu", "gelu_tanh", "silu" or a CUDA expression in x')
-  return given and { cuda = given }
+  products.check_activation(given, "activation")
+  return given
 end
 
 ---@param a lunatile.Spec
@@ -137,11 +123,29 @@ local function check_holds(name, given, own, problem)
   elseif layout:size() ~= highest - lowest + 1 or not layout:is_injective() then
     args.fail("%s: %s must have the problem's layout %s or one without gaps, but has %s",
       problem.text, name, own.layout, layout)
-  elseif M.is_fused { operands = { [name] = given } } and layout:size() > last + 1 then
+  elseif tables.set(SIDE_TENSORS)[name] and layout:size() > last + 1 then
     -- This side tensor was meant for another problem.
     args.fail("%s: %s has the layout %s, so it cannot take the %d values of %s", problem.text, name,
       own.layout, layout:size(), layout)
   end
+end
+
+---@param type string
+---@return boolean
+local function is_complex(type) return core.types[type].kind == "complex" end
+
+---An epilogue's result may have any type, so C is given one for out that changes nothing.
+---@param operands lunatile.Operands
+---@return string type That of out.
+local function hide_out_type(operands)
+  local type = epilogue.check_type(operands.out.type, "out")
+  operands.out.type = operands.a.type
+  for _, name in ipairs(ROLES) do
+    if operands[name] and is_complex(operands[name].type) then
+      operands.out.type = operands[name].type
+    end
+  end
+  return type
 end
 
 ---Has C check and group the contraction, at fixed sizes.
@@ -170,10 +174,16 @@ local function group(request, specs)
     args.fail("%s has UseBeta false, so beta must be 0", subject.name)
   end
   local activation = read_activation(request)
-  local problem, own =
-    core.contraction(subject, operands, activation and (activation.name or "cuda"), groups)
+  local out_type = request.epilogue ~= nil and operands.out and hide_out_type(operands)
+  local problem, own = core.contraction(subject, operands,
+    products.ACTIVATIONS[activation] and activation or activation and "cuda", groups)
   ---@cast problem lunatile.Problem
-  problem.operation, problem.activation = "contraction", activation
+  problem.operation = "contraction"
+  if out_type then -- An absent c is like out, if the scalar type can take that.
+    own.out.type, own.c.type = out_type, specs.c and own.c.type
+      or is_complex(out_type) and not is_complex(problem.scalar_type) and problem.scalar_type
+      or out_type
+  end
   if conv then
     own.a.layout = specs.a:layout()
     convolution.describe(problem, conv)
@@ -183,9 +193,10 @@ end
 
 ---@param request table
 ---@param spec_of fun(value: any, what: string): lunatile.Spec
----@return table<string, lunatile.Spec>
+---@return table<string, lunatile.Spec> specs
+---@return string[] sides The names of the epilogue's.
 local function read_specs(request, spec_of)
-  local subject, specs = request[1], {}
+  local subject, specs, sides = request[1], {}, {}
   local named = subject == "conv" or subject == "matmul"
   for position, name in ipairs(ROLES) do
     local value = request[M.operation.tensor_keys[name]]
@@ -194,7 +205,12 @@ local function read_specs(request, spec_of)
         (named and subject or "einsum") .. ": " .. (position <= 2 and M.ordinal(position) or name))
     end
   end
-  return specs
+  args.expect(request.epilogue == nil or not M.is_problem(subject), request.epilogue,
+    "with a Tensile problem, epilogue", "nil")
+  for i, value in ipairs(epilogue.tensors(request)) do
+    sides[i], specs["side" .. i] = "side" .. i, spec_of(value, "epilogue: side" .. i)
+  end
+  return specs, sides
 end
 
 ---@param request table With checked keys.
@@ -202,7 +218,7 @@ end
 ---@return lunatile.ContractionProblem
 ---@return table<string, lunatile.Spec> specs What a launch is given. There is no b if `unary`.
 function M.read(request, spec_of)
-  local subject, specs = request[1], read_specs(request, spec_of)
+  local subject, specs, sides = request[1], read_specs(request, spec_of)
   local is_problem, varying = M.is_problem(subject), nil
   for name, given in pairs(specs) do
     if over_extents.is(given:layout()) then
@@ -239,6 +255,11 @@ function M.read(request, spec_of)
     problem.operands[name] = own[name] and spec(own[name].type, own[name].layout, { align = align })
     specs[name] = given or (name ~= "b" or not problem.unary) and problem.operands[name] or nil
   end
+  for _, name in ipairs(sides) do
+    problem.operands[name] = specs[name]
+    epilogue.group_side(problem, name, specs[name], own.out.layout)
+  end
+  epilogue.attach(problem, read_activation(request), request.epilogue)
   if varying and problem.conv then
     local conv, view = convolution.unfold(request, varying.a:layout(), varying.b:layout())
     problem = grouping.over_extents(problem, varying, view)
@@ -262,7 +283,7 @@ local function read_request(request, spec_of)
     request.batch_invariant, "plan: batch_invariant", "a boolean")
   local problem, specs = M.read(request, spec_of)
   ---@cast problem lunatile.Problem
-  if not problem.unary or problem.indices.k ~= "" or M.is_fused(problem)
+  if not problem.unary or problem.indices.k ~= "" or epilogue.is_fused(problem)
     or request.alpha ~= nil or request.beta ~= nil or request.c ~= nil then
     problem.batch_invariant = request.batch_invariant
     return problem, specs
@@ -283,18 +304,19 @@ M.operation = operations.declare {
   name = "contraction",
   words = { "matmul", "conv" },
   inputs = { "a", "b" },
-  optional = { "c", table.unpack(M.SIDE_TENSORS) },
+  optional = { "c", table.unpack(SIDE_TENSORS) },
   same_as = { c = "out" },
   scalars = {
     alpha = { type = scalar_type, default = 1 },
     beta = { type = scalar_type, default = 0, needs = "c", default_with = 1 },
   },
-  options = args.joined({ "activation", "type", "compute", "batch_invariant" },
+  options = args.joined({ "activation", "epilogue", "type", "compute", "batch_invariant" },
     convolution.OPTIONS),
   features = {
     padding = { words = "zero padding" },
     conjugate = { words = "conjugation" },
-    fused = { words = "scales, a bias or an activation", needed = M.is_fused },
+    fused = { words = "scales, a bias or an activation", needed = epilogue.is_fused },
+    functions = { words = "a function in Lua after the sum", needed = epilogue.has_function },
     unary = { words = "a single operand" },
   },
   read = read_request,
@@ -303,11 +325,13 @@ M.operation = operations.declare {
   end,
   sizes = function(p) return p.m, p.n, p.k, p.batch end,
   key = {
-    structure = { "activation", "conjugate", "compute", "unary" }, sized = { "padding", "conv" },
+    structure = { "activation", "conjugate", "compute", "unary", "epilogue" },
+    sized = { "padding", "conv" },
   },
   reference = { cpu = "reference_contraction", gpu = "generic_contraction" },
   tolerance = function(p, scalars) return accuracy.of_sums(p, scalars.alpha, SCALES) end,
 }
+M.operation.more_slots = epilogue.slots
 
 local function own_spec(operand) return operand:spec() end
 

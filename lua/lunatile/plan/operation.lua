@@ -43,6 +43,7 @@ local M = {}
 ---@field at_launch table<string, true> The named keys that a launch is given too.
 ---@field keys string[] The named keys that say what is computed.
 ---@field needed_by table<string, string> For a tensor, the scalar that `needs` it.
+---@field more_slots (fun(problem: lunatile.Problem, specs: table): lunatile.Slot[])? They come last.
 ---@overload fun(...: any): lunatile.Tensor, ...
 
 M.metatable = {
@@ -246,7 +247,7 @@ function M.slots(operation, problem, specs, defaults)
     } or nil
   end
   add_tensors(operation.optional, false)
-  return slots
+  return operation.more_slots and args.joined(slots, operation.more_slots(problem, specs)) or slots
 end
 
 ---Why the family may not be offered the problem, if it may not.

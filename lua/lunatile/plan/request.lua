@@ -2,6 +2,7 @@
 local args = require "lunatile.support.args"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
+local epilogue = require "lunatile.plan.epilogue"
 local over_extents = require "lunatile.algebra.dynamic_layout"
 local operands = require "lunatile.tensor.operands"
 local operations = require "lunatile.plan.operation"
@@ -60,6 +61,13 @@ function M.is_chain(request)
   return M.operation_of(request) == contraction.operation and request[4] ~= nil
 end
 
+---@param request lunatile.Request
+---@return any[] tensors Those of a contraction's `epilogue`.
+local function sides_of(request)
+  return request.epilogue ~= nil and M.operation_of(request) == contraction.operation
+    and epilogue.tensors(request) or {}
+end
+
 ---The same request, with each tensor or spec replaced.
 ---@param request lunatile.Request
 ---@param replace fun(operand: lunatile.Operand, slot: string): any
@@ -72,6 +80,10 @@ function M.map(request, replace)
         math.type(key) and (inputs[key - 1] or ("operand" .. key - 1)) or key)
     end
   end
+  for i, side in ipairs(sides_of(request)) do
+    mapped.epilogue = args.copy(mapped.epilogue, 2)
+    mapped.epilogue.tensors[i] = args.is_operand(side) and replace(side, "side" .. i) or side
+  end
   return mapped
 end
 
@@ -80,9 +92,11 @@ end
 ---@return lunatile.Extent[]
 function M.extents(request)
   local found = {}
-  for _, value in pairs(request) do
-    if args.class(value) == "Spec" then
-      over_extents.variables(value:layout(), found)
+  for _, values in ipairs { request, sides_of(request) } do
+    for _, value in pairs(values) do
+      if args.class(value) == "Spec" then
+        over_extents.variables(value:layout(), found)
+      end
     end
   end
   return tables.map(args.sorted_keys(found), function(name) return found[name] end)

@@ -1,7 +1,28 @@
 ---What products of tensors and products of tiles have in common.
+local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 
 local M = {}
+
+---The activations that have names. The last is gelu's tanh form, as 1 + tanh(u) = 2 sigmoid(2u).
+---@type table<any, function>
+M.ACTIVATIONS = {
+  relu = function(x) return x:relu() end,
+  gelu = function(x) return x:gelu() end,
+  silu = function(x) return x:silu() end,
+  gelu_tanh = function(x) return x * (1.5957691216057308 * x * (1 + 0.044715 * x * x)):sigmoid() end,
+}
+
+---Those of them that make fractions even of integers.
+M.MAKES_FRACTIONS = { gelu = true, gelu_tanh = true, silu = true }
+
+---@param given any
+---@param what string
+function M.check_activation(given, what)
+  args.expect(given == nil or M.ACTIVATIONS[given] or type(given) == "function"
+    or type(given) == "string" and given:find "%f[%w_]x%f[^%w_]", given, what,
+    '"relu", "gelu", "gelu_tanh", "silu", a function or a CUDA expression in x')
+end
 
 ---The einsum that a matmul is.
 ---@param rank_a integer

@@ -7,8 +7,6 @@
 
 #include <math.h>
 
-#include "lunatile/activations.h"
-
 /* What an input's element has for an offset if it is padding. */
 #define PADDING INT64_MIN
 
@@ -20,9 +18,6 @@ typedef union block_sums {
   };
   lnt_exact_sum exact[LNT_BLOCK][LNT_BLOCK];
 } block_sums;
-
-/* A block's offsets in out, c and the side tensors that are there, by role. */
-typedef lnt_block_offsets block_places[LNT_OPERAND_COUNT];
 
 /* Selects a block's worth of the steps, past those that are `done`. */
 static void select_steps(lnt_selection *out, lnt_steps steps, int64_t done) {
@@ -62,12 +57,6 @@ static void locate_input(lnt_block_offsets out, const lnt_grouped *grouped, int 
         if (position[k][i] < pad->low || position[k][i] >= pad->high)
           out[k][i] = PADDING;
   }
-}
-
-static void place(block_places out, const lnt_grouped *grouped, const lnt_block *block) {
-  for (int role = LNT_OPERAND_OUT; role < LNT_OPERAND_COUNT; role++)
-    if (grouped->present[role] || role == LNT_OPERAND_C)
-      lnt_block_locate(out[role], &grouped->layouts[role], block);
 }
 
 lnt_scalar lnt_block_element(const lnt_contraction_data *data, int role, int64_t offset) {
@@ -187,82 +176,93 @@ static lnt_scalar times(lnt_kind kind, lnt_scalar a, lnt_scalar b) {
 }
 
 /* c is not read if beta is 0. */
-static lnt_terms terms_at(const lnt_contraction_data *data, block_places places, int row,
-                          int column) {
-  const lnt_grouped *grouped = data->grouped;
-  lnt_terms terms = {data->alpha, lnt_integer_scalar(0), lnt_integer_scalar(0)};
-  if (data->beta.real != 0 || data->beta.imaginary != 0)
-    terms.addend = lnt_block_element(data, LNT_OPERAND_C, places[LNT_OPERAND_C][row][column]);
-  for (int role = LNT_OPERAND_SCALE_A; role <= LNT_OPERAND_SCALE_B; role++)
-    if (grouped->present[role])
-      terms.factor = times(lnt_type_kind(grouped->scalar_type), terms.factor,
-                           lnt_block_element(data, role, places[role][row][column]));
-  if (grouped->present[LNT_OPERAND_BIAS])
-    terms.bias = lnt_block_element(data, LNT_OPERAND_BIAS, places[LNT_OPERAND_BIAS][row][column]);
-  return terms;
+static lnt_scalar addend_at(const lnt_contraction_data *data, int64_t offset) {
+  if (data->beta.real == 0 && data->beta.imaginary == 0)
+    return lnt_integer_scalar(0);
+  const lnt_scalar addend = lnt_block_element(data, LNT_OPERAND_C, offset);
+  if (addend.is_integer || !data->beta.is_integer)
+    return addend;
+  int64_t rounded; /* Under an epilogue, c may be like an out of any type. */
+  lnt_scalar_store(LNT_I64, &rounded, addend);
+  return lnt_integer_scalar(rounded);
 }
 
-lnt_terms lnt_block_terms(const lnt_contraction_data *data, const lnt_block *block) {
-  block_places places;
-  place(places, data->grouped, block);
-  return terms_at(data, places, 0, 0);
+lnt_scalar lnt_block_addend(const lnt_contraction_data *data, const lnt_block *block) {
+  lnt_block_offsets c;
+  lnt_block_locate(c, &data->grouped->layouts[LNT_OPERAND_C], block);
+  return addend_at(data, c[0][0]);
 }
 
-/* Sets the sums and `linear` of a result that has its terms. Integers saturate to 64 bits. */
-static void finish(lnt_result *one, const lnt_contraction_data *data, lnt_kind kind,
-                   const block_sums *sums, int i, int j) {
-  const lnt_terms *terms = &one->terms;
-  if (kind == LNT_KIND_INTEGER) {
-    one->linear = lnt_integer_scalar(lnt_exact_finish(sums->exact[i][j], terms->factor.integer,
-                                                      data->beta.integer, terms->addend.integer,
-                                                      terms->bias.integer));
-    return;
+/* A sum of integers is scaled and added to exactly, and enters the epilogue saturated to 64 bits.
+ * `first` is the line's first column in the block. */
+static void start_line(lnt_line *line, const lnt_contraction_data *data, const block_sums *sums,
+                       int i, int first, const int64_t *c) {
+  lnt_scalar biases[LNT_BLOCK];
+  const int bias = data->epilogue->exact_bias;
+  if (bias >= 0)
+    lnt_line_read_side(biases, line, bias);
+  for (int place = 0, j = first; place < line->count; place++, j++) {
+    const lnt_scalar addend = line->inputs[LNT_INPUT_ADDEND][place] = addend_at(data, c[j]);
+    line->inputs[LNT_INPUT_SUM][place] =
+        data->grouped->scalar_type == LNT_I64
+            ? lnt_integer_scalar(lnt_exact_finish(sums->exact[i][j], data->alpha.integer,
+                                                  data->beta.integer, addend.integer,
+                                                  bias >= 0 ? biases[place].integer : 0))
+            : (lnt_scalar){.real = sums->real[i][j], .imaginary = sums->imaginary[i][j]};
   }
-  one->sum = (lnt_scalar){.real = sums->real[i][j], .imaginary = sums->imaginary[i][j]};
-  one->magnitude = sums->magnitude[i][j];
-  one->squares = sums->squares[i][j];
-  const lnt_scalar x = times(kind, terms->factor, one->sum),
-                   y = times(kind, data->beta, terms->addend);
-  one->linear = (lnt_scalar){.real = x.real + y.real + terms->bias.real,
-                             .imaginary = x.imaginary + y.imaginary + terms->bias.imaginary};
 }
 
-static lnt_scalar activate(lnt_activation activation, lnt_scalar x) {
-  switch (activation) {
-  case LNT_ACTIVATION_RELU:
-    return x.real < 0 ? (lnt_scalar){.is_integer = x.is_integer} : x;
-  case LNT_ACTIVATION_GELU:
-    return (lnt_scalar){.real = lnt_gelu(x.real)};
-  case LNT_ACTIVATION_GELU_TANH: {
-    const double u = M_2_SQRTPI * M_SQRT1_2 * x.real * (1 + 0.044715 * x.real * x.real);
-    return (lnt_scalar){.real = x.real / (1 + exp(-2 * u))};
-  }
-  case LNT_ACTIVATION_SILU:
-    return (lnt_scalar){.real = lnt_silu(x.real)};
-  default:
-    return x;
-  }
+static lnt_scalar value_at(const lnt_line *line, const lnt_contraction_data *data, lnt_kind kind,
+                           int place) {
+  const lnt_scalar sum = line->inputs[LNT_INPUT_SUM][place];
+  if (data->epilogue->step_count > 0)
+    return lnt_line_value(line, data->epilogue->step_count - 1, place);
+  if (kind == LNT_KIND_INTEGER)
+    return sum;
+  const lnt_scalar x = times(kind, data->alpha, sum),
+                   y = times(kind, data->beta, line->inputs[LNT_INPUT_ADDEND][place]);
+  return (lnt_scalar){.real = x.real + y.real, .imaginary = x.imaginary + y.imaginary};
+}
+
+/* Out of line, so that its stack is not added to that of the panels. */
+__attribute__((noinline)) static void
+finish_block(const lnt_contraction_data *data, const lnt_block *block, const block_sums *sums,
+             void (*take)(void *context, const lnt_result *), void *context) {
+  const lnt_kind kind = lnt_type_kind(data->grouped->scalar_type);
+  const int room = lnt_line_room(data->epilogue), columns = block->columns.count;
+  lnt_block_offsets out, c;
+  lnt_block_locate(out, &data->grouped->layouts[LNT_OPERAND_OUT], block);
+  lnt_block_locate(c, &data->grouped->layouts[LNT_OPERAND_C], block);
+  lnt_line line;
+  line.epilogue = data->epilogue, line.arguments = data->arguments, line.batch = block->batch;
+  for (int j = 0; j < columns; j++)
+    line.inputs[LNT_INPUT_ALPHA][j] = data->alpha, line.inputs[LNT_INPUT_BETA][j] = data->beta;
+  lnt_result one = {.batch = block->batch, .line = &line};
+  for (int i = 0; i < block->rows.count; i++)
+    for (int j = 0; j < columns;) {
+      one.m = line.row = block->rows.at[i];
+      line.columns = block->columns.at + j, line.count = columns - j < room ? columns - j : room;
+      start_line(&line, data, sums, i, j, c[i]);
+      lnt_line_run(&line);
+      for (one.place = 0; one.place < line.count; one.place++, j++) {
+        one.n = block->columns.at[j];
+        one.offset = out[i][j];
+        one.value = value_at(&line, data, kind, one.place);
+        if (kind != LNT_KIND_INTEGER) {
+          one.sum = line.inputs[LNT_INPUT_SUM][one.place];
+          one.magnitude = sums->magnitude[i][j], one.squares = sums->squares[i][j];
+        }
+        take(context, &one);
+      }
+    }
 }
 
 bool lnt_block_compute(const lnt_contraction_data *data, const lnt_block *block, double floor,
                        void (*take)(void *context, const lnt_result *), void *context) {
-  const lnt_kind kind = lnt_type_kind(data->grouped->scalar_type);
   block_sums sums;
-  block_places places;
   if (!sum_block(&sums, data, block, floor))
     return false;
-  place(places, data->grouped, block);
-  lnt_result one = {.batch = block->batch};
-  for (int i = 0; i < block->rows.count; i++)
-    for (int j = 0; j < block->columns.count; j++) {
-      one.m = block->rows.at[i];
-      one.n = block->columns.at[j];
-      one.offset = places[LNT_OPERAND_OUT][i][j];
-      one.terms = terms_at(data, places, i, j);
-      finish(&one, data, kind, &sums, i, j);
-      one.value = activate(data->grouped->activation, one.linear);
-      take(context, &one);
-    }
+  finish_block(data, block, &sums, take, context);
   return true;
 }
 

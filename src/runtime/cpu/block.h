@@ -4,16 +4,19 @@
 #define LNT_RUNTIME_CPU_BLOCK_H
 
 #include "problem/contraction.h"
+#include "runtime/cpu/epilogue.h"
 
 #include <math.h>
 
-enum { LNT_BLOCK = 32 };
+enum { LNT_BLOCK = LNT_LONGEST_LINE };
 
 /* A grouped contraction and its data: the addresses of offset 0. c may be NULL if beta is 0. */
 typedef struct lnt_contraction_data {
   const lnt_grouped *grouped;
-  const void *tensors[LNT_OPERAND_COUNT];
+  const void *tensors[LNT_OPERAND_C + 1];
   lnt_scalar alpha, beta;
+  const lnt_epilogue *epilogue;
+  void *const *arguments; /* The epilogue's. */
 } lnt_contraction_data;
 
 /* Some coordinates of one mode, in any order. */
@@ -44,17 +47,13 @@ typedef union lnt_panel {
 /* The element offsets of one operand's block, indexed [row][column]. */
 typedef int64_t lnt_block_offsets[LNT_BLOCK][LNT_BLOCK];
 
-/* What one result is made of besides its sum: factor * sum + beta * addend + bias. */
-typedef struct lnt_terms {
-  lnt_scalar factor, addend, bias;
-} lnt_terms;
-
 typedef struct lnt_result {
   int64_t m, n, batch, offset; /* Its place in out. */
-  lnt_terms terms;
-  lnt_scalar sum;            /* Of floats, as are the next two. */
-  double magnitude, squares; /* The sums of |a| |b| and of its square, if asked for. */
-  lnt_scalar linear, value;  /* Before and after the activation. Floats are not yet rounded. */
+  lnt_scalar sum;              /* Of floats, as are the next two. */
+  double magnitude, squares;   /* The sums of |a| |b| and of its square, if asked for. */
+  lnt_scalar value;            /* Not yet converted to out's type. */
+  const lnt_line *line;        /* It lasts only while the result is being taken. */
+  int place;                   /* In that line. */
 } lnt_result;
 
 static inline double lnt_larger(double x, double y) { return x > y ? x : y; }
@@ -73,8 +72,8 @@ lnt_scalar lnt_block_element(const lnt_contraction_data *data, int role, int64_t
 int lnt_block_load(lnt_panel *out, const lnt_contraction_data *data, int role,
                    const lnt_selection *rows, int64_t first, int64_t batch);
 
-/* Those of a block's first result. */
-lnt_terms lnt_block_terms(const lnt_contraction_data *data, const lnt_block *block);
+/* The element of c at a block's first result, or 0 if beta is. */
+lnt_scalar lnt_block_addend(const lnt_contraction_data *data, const lnt_block *block);
 
 /* Hands each of a block's results to `take`. With a `floor` of 0 or more, magnitudes are summed
  * too, each raised by that much. Returns false if the thread is interrupted. */

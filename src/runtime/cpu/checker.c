@@ -12,9 +12,21 @@ typedef struct element {
   const lnt_result *right;
   lnt_scalar got, expected;
   lnt_sum_sizes sizes;
-  double slope;    /* How far an error in the sum moves it. */
-  double epilogue; /* How far the arithmetic after the sum does. */
 } element;
+
+/* How far an element may be off if its sum is by that much. The rounding of what follows the sum
+ * counts `times` over. */
+static double spread(const lnt_checker *check, const element *one, double sum_error, double times) {
+  const lnt_contraction_data *data = check->data;
+  const lnt_result *right = one->right;
+  if (data->epilogue->step_count > 0)
+    return lnt_line_spread(right->line, right->place, data->grouped->scalar_type, sum_error, times);
+  const double slope = lnt_scalar_modulus(data->alpha);
+  const double added = lnt_scalar_modulus(data->beta) *
+                       lnt_scalar_modulus(right->line->inputs[LNT_INPUT_ADDEND][right->place]);
+  return slope * sum_error + times * (2 * check->arithmetic.epsilon * (slope * one->sizes.sum + added) +
+                                      check->arithmetic.smallest);
+}
 
 static lnt_scalar rounded(lnt_type type, lnt_scalar value) {
   lnt_element_bits bits;
@@ -84,28 +96,40 @@ static void judge_integer(lnt_checker *check, element *one) {
   }
 }
 
+/* What an element's miss is measured by. */
+typedef struct allowance {
+  double usual, peak;
+} allowance;
+
+/* An epilogue may jump between the two, so the peak too says what is usual. */
+static allowance allow(const lnt_checker *check, const element *one, double drift, double likely) {
+  const double peak = spread(check, one, drift + LNT_PEAK_RATIO * likely, LNT_PEAK_RATIO);
+  return (allowance){lnt_larger(spread(check, one, drift + likely, 1), peak / LNT_PEAK_RATIO), peak};
+}
+
 /* An element is presumed to drift as much as any that was replayed, by two measures of size, since
  * one alone would pass the drift of a sum of one sign on to sums that cancel, or the reverse. It is
  * replayed itself only if it would otherwise be wrong, or be much the worst so far, so that few
  * are. */
-static double drift_of(lnt_checker *check, const element *one, double miss, double likely) {
+static allowance allow_for_drift(lnt_checker *check, const element *one, double miss) {
   const double magnitude = one->sizes.magnitude, size = one->sizes.sum + one->sizes.norm;
-  double drift =
-      fmin(check->drift_by_magnitude * magnitude, check->drift_by_size * size) * one->slope;
-  const bool is_suspect = miss > drift + LNT_PEAK_RATIO * likely ||
-                          miss > lnt_larger(0.5, check->replayed_ratio) * (drift + likely);
+  const double likely = lnt_likely_error(&check->arithmetic, one->sizes);
+  double drift = fmin(check->drift_by_magnitude * magnitude, check->drift_by_size * size);
+  allowance allowed = allow(check, one, drift, likely);
+  const bool is_suspect =
+      miss > allowed.peak || miss > lnt_larger(0.5, check->replayed_ratio) * allowed.usual;
   if (!is_suspect || check->verdict.wrong >= MOST_WRONG_REPLAYS || magnitude == 0)
-    return drift;
+    return allowed;
   const lnt_block block = {{1, {one->right->m}}, {1, {one->right->n}}, one->right->batch};
   lnt_replay_drift(&drift, check->data, &block, &check->arithmetic, magnitude);
   check->drift_by_magnitude = lnt_larger(check->drift_by_magnitude, drift / magnitude);
   check->drift_by_size = lnt_larger(check->drift_by_size, drift / size);
-  drift *= one->slope;
-  const double ratio = miss / (drift + likely);
-  if (miss <= drift + LNT_PEAK_RATIO * likely)
+  allowed = allow(check, one, drift, likely);
+  const double ratio = miss / allowed.usual;
+  if (miss <= allowed.peak)
     check->replayed_ratio =
         lnt_larger(check->replayed_ratio, ratio > 1 ? 1.25 * ratio : fmin(1.25 * ratio, 1));
-  return drift;
+  return allowed;
 }
 
 static void judge_float(lnt_checker *check, const element *one) {
@@ -117,13 +141,16 @@ static void judge_float(lnt_checker *check, const element *one) {
   const double miss = lnt_larger(real, imaginary);
   if (miss == 0)
     return;
-  const double likely =
-      lnt_likely_error(&check->arithmetic, one->sizes) * one->slope + one->epilogue;
-  double tolerance = lnt_worst_error(&check->arithmetic, one->sizes) * one->slope + one->epilogue;
-  if (miss <= tolerance && tolerance < INFINITY) {
-    const double drift = drift_of(check, one, miss, likely), usual = drift + likely;
-    tolerance = fmin(tolerance, drift + LNT_PEAK_RATIO * likely);
-    check->ratio_squares += real / usual * (real / usual) + imaginary / usual * (imaginary / usual);
+  const bool has_epilogue = check->data->epilogue->step_count > 0;
+  double tolerance = spread(check, one, lnt_worst_error(&check->arithmetic, one->sizes), 1);
+  if (miss <= tolerance && (tolerance < INFINITY || has_epilogue)) {
+    const allowance allowed = allow_for_drift(check, one, miss);
+    const double usual = allowed.usual;
+    tolerance = fmin(tolerance, allowed.peak);
+    if (tolerance == INFINITY) /* As beside a pole, any value may be right. */
+      return;
+    if (miss < INFINITY && usual > 0)
+      check->ratio_squares += real / usual * (real / usual) + imaginary / usual * (imaginary / usual);
   }
   const double share = miss < INFINITY && tolerance > 0 ? miss / tolerance : INFINITY;
   check->verdict.peak_share = lnt_larger(check->verdict.peak_share, share);
@@ -142,19 +169,11 @@ static lnt_sum_sizes sizes_of(const lnt_result *one) {
                          is_in_range ? sqrt(one->squares) : one->magnitude, one->magnitude};
 }
 
-/* No activation has a slope above 1.13. What one makes of an infinity has no tolerance: no miss is
- * within NaN. */
-static void allow_for_epilogue(element *one, const lnt_checker *check) {
-  const lnt_terms *terms = &one->right->terms;
-  const double epsilon = check->arithmetic.epsilon, linear = one->right->linear.real;
-  const double added = lnt_scalar_modulus(check->data->beta) * lnt_scalar_modulus(terms->addend) +
-                       lnt_scalar_modulus(terms->bias);
-  one->slope = lnt_scalar_modulus(terms->factor);
-  one->epilogue = 2 * epsilon * (one->slope * one->sizes.sum + added) + check->arithmetic.smallest;
-  if (check->data->grouped->activation != LNT_ACTIVATION_NONE) {
-    one->slope *= 1.13;
-    one->epilogue = isfinite(linear) ? 1.13 * one->epilogue + 4 * epsilon * fabs(linear) : NAN;
-  }
+/* Whether a result is an integer that every right kernel has. */
+static bool is_exact(const lnt_checker *check, const element *one) {
+  return one->expected.is_integer &&
+         (check->data->epilogue->step_count == 0 ||
+          spread(check, one, lnt_worst_error(&check->arithmetic, one->sizes), 1) == 0);
 }
 
 static void judge(void *checker, const lnt_result *right) {
@@ -163,13 +182,12 @@ static void judge(void *checker, const lnt_result *right) {
                  .got = lnt_block_element(check->data, LNT_OPERAND_OUT, right->offset),
                  .expected = right->value};
   check->verdict.checked++;
-  if (one.expected.is_integer) {
-    judge_integer(check, &one);
-  } else {
+  if (check->data->grouped->scalar_type != LNT_I64)
     one.sizes = sizes_of(right);
-    allow_for_epilogue(&one, check);
+  if (is_exact(check, &one))
+    judge_integer(check, &one);
+  else
     judge_float(check, &one);
-  }
 }
 
 bool lnt_check_block(void *checker, const lnt_block *block) {

@@ -21,10 +21,9 @@ void lnt_reference_contraction(const void *state, void *const *arguments) {
   lnt_contraction_data data = {.grouped = grouped,
                                .tensors = {arguments[0], arguments[1], arguments[2], arguments[3]},
                                .alpha = lnt_scalar_load(grouped->scalar_type, arguments[4]),
-                               .beta = lnt_scalar_load(grouped->scalar_type, arguments[5])};
-  for (int role = LNT_OPERAND_SCALE_A, slot = 6; role < LNT_OPERAND_COUNT; role++)
-    if (grouped->present[role])
-      data.tensors[role] = arguments[slot++];
+                               .beta = lnt_scalar_load(grouped->scalar_type, arguments[5]),
+                               .epilogue = (const lnt_epilogue *)(grouped + 1),
+                               .arguments = arguments + 6};
   lnt_block_cover(grouped, contract_block, &data);
 }
 

@@ -10,7 +10,8 @@ typedef struct lnt_elementwise {
   lnt_composed source, out;
 } lnt_elementwise;
 
-/* State: lnt_grouped. Slots: a, b, out, c, alpha, beta, and the side tensors that are there. */
+/* State: lnt_grouped, and then an lnt_epilogue. Slots: a, b, out, c, alpha, beta, and the
+ * arguments of that epilogue. */
 void lnt_reference_contraction(const void *state, void *const *arguments);
 
 /* State: lnt_elementwise. Slots: src, out. out(i) = src(i); equal types keep every bit. */

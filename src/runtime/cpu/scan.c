@@ -28,6 +28,8 @@ static double row_norm(scanner *scan, int role, const lnt_selection *row, int64_
   const lnt_grouped *grouped = scan->check->data->grouped;
   const bool is_complex = lnt_type_kind(grouped->scalar_type) == LNT_KIND_COMPLEX;
   double *norm = &scan->norms[role][row->at[0] * grouped->batch + batch];
+  if (grouped->scalar_type == LNT_I64) /* Only an epilogue leads here, and any bound will do. */
+    return INFINITY;
   if (*norm != 0)
     return *norm;
   double squares = DBL_MIN * ((double)grouped->k + 1); /* What underflow may hide. */
@@ -43,18 +45,18 @@ static double row_norm(scanner *scan, int role, const lnt_selection *row, int64_
   return *norm = sqrt(squares);
 }
 
-/* A bound on the modulus of a block of one element, or NaN if anything in it is not finite. */
+/* A bound on the modulus of a block of one element, or NaN if anything in it is not finite. An
+ * epilogue may make anything of it. */
 static double reach_of(scanner *scan, const lnt_block *one) {
   const lnt_contraction_data *data = scan->check->data;
-  const lnt_terms terms = lnt_block_terms(data, one);
-  if (!is_finite(terms.factor) || !is_finite(data->beta) || !is_finite(terms.addend) ||
-      !is_finite(terms.bias))
+  const lnt_scalar addend = lnt_block_addend(data, one);
+  if (!is_finite(data->alpha) || !is_finite(data->beta) || !is_finite(addend))
     return NAN;
-  return lnt_larger(DBL_MIN, lnt_scalar_modulus(terms.factor)) *
-             row_norm(scan, LNT_OPERAND_A, &one->rows, one->batch) *
-             row_norm(scan, LNT_OPERAND_B, &one->columns, one->batch) +
-         lnt_scalar_modulus(data->beta) * lnt_scalar_modulus(terms.addend) +
-         lnt_scalar_modulus(terms.bias);
+  const double reach = lnt_larger(DBL_MIN, lnt_scalar_modulus(data->alpha)) *
+                           row_norm(scan, LNT_OPERAND_A, &one->rows, one->batch) *
+                           row_norm(scan, LNT_OPERAND_B, &one->columns, one->batch) +
+                       lnt_scalar_modulus(data->beta) * lnt_scalar_modulus(addend);
+  return data->epilogue->step_count > 0 && !isnan(reach) ? INFINITY : reach;
 }
 
 /* Takes an element that is not finite. `is_crowded` says that many in its block are not, so that

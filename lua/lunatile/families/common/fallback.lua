@@ -11,14 +11,9 @@ local M = {}
 
 ---A problem's slots, in order and at any alignment.
 ---@param problem lunatile.Problem
----@param omitted string[]? Tensors to leave out.
 ---@return table[]
-function M.slots(problem, omitted)
-  local specs = args.copy(problem.operands, 1)
-  for _, name in ipairs(omitted or {}) do
-    specs[name] = nil
-  end
-  local slots = operations.slots(operations.of(problem), problem, specs, {})
+function M.slots(problem)
+  local slots = operations.slots(operations.of(problem), problem, problem.operands, {})
   for _, slot in ipairs(slots) do
     slot.align, slot.default_with = nil, nil
     slot.optional = slot.optional or slot.name == "b" and problem.unary or nil

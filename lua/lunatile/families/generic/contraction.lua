@@ -151,7 +151,7 @@ end
 ---One launch. `plan` is a schedule, with `gathered` if the launch adds up the partial sums.
 local function launch(problem, plan)
   local operands, conjugate = problem.operands, problem.conjugate or {}
-  local params = fallback.slots(problem, fused.SIDE_TENSORS)
+  local params = fused.plain_params(problem)
   params[#params + 1] = { name = "partial", type = "u8", access = "write", optional = true }
   for _, name in ipairs { "a", "b", "out", "c" } do
     params[#params + 1] =

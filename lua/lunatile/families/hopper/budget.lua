@@ -207,12 +207,12 @@ local function has_long_epilogue(route)
   elseif route.shares > 1 then
     return false
   end
-  for _, name in ipairs(fused.SIDE_TENSORS) do
-    if view.grouped[name] and over_extents.highest(view.grouped[name]):cosize() ~= 1 then
+  for _, name in ipairs(view.sides) do
+    if over_extents.highest(view.grouped[name]):cosize() ~= 1 then
       return true
     end
   end
-  return view.activation ~= nil
+  return view.activation ~= nil or view.epilogue ~= nil
 end
 
 ---@param budget lunatile.HopperBudget

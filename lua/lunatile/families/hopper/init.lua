@@ -37,7 +37,9 @@ return gemm {
     "tile", "stages", "cluster", "band", "swap", "split", "repack", "persistent", "prefetch",
     "stream",
   },
-  handles = { padding = true, fused = true, batch_invariant = true, extents = true },
+  handles = {
+    padding = true, fused = true, functions = true, batch_invariant = true, extents = true,
+  },
   arch = "sm_90a", most_extent = MOST_EXTENT,
   engine = require "lunatile.families.hopper.inputs",
   study = views.direct,

@@ -1,6 +1,5 @@
 ---Problems with the same result as a given one, whose layouts suit the kernel better.
 local args = require "lunatile.support.args"
-local fused = require "lunatile.families.fused"
 local lt = require "lunatile.algebra"
 local matrices = require "lunatile.families.common.matrices"
 local over_extents = require "lunatile.algebra.dynamic_layout"
@@ -17,7 +16,9 @@ local M = {}
 ---@field inputs lunatile.HopperInputs
 ---@field known table<string, any> Its transpose, operands and routes, once they are worked out.
 
-local LIKE_OUT = { "out", "c", table.unpack(fused.SIDE_TENSORS) }
+---@param problem lunatile.Problem
+---@return string[] names Of the tensors that have out's coordinates.
+local function like_out(problem) return { "out", "c", table.unpack(problem.sides) } end
 
 ---The order of a mode's indices that brings its leaf of stride 1 to the front.
 ---@param mode lunatile.Layout
@@ -82,8 +83,8 @@ function M.direct(problem, inputs)
   if not view.images then
     for mode, input in pairs { [0] = "a", [1] = "b" } do
       local modes = { [input] = 0 }
-      for _, name in ipairs(LIKE_OUT) do
-        modes[name] = grouped[name] and mode
+      for _, name in ipairs(like_out(problem)) do
+        modes[name] = mode
       end
       local larger = problem.k > (input == "a" and problem.n or problem.m)
       reorder(grouped, modes, larger and { input, "out" } or { "out", input })
@@ -111,10 +112,9 @@ function M.oriented(direct, swap)
   for _, key in ipairs { "operands", "grouped", "slots", "bytes", "inputs" } do
     view[key] = tables.merged(direct[key], { a = direct[key].b, b = direct[key].a })
   end
-  for _, name in ipairs(LIKE_OUT) do
-    local layout = direct.grouped[name]
-    local modes = layout and over_extents.modes(layout)
-    view.grouped[name] = layout and layout:with_inner(lt.make_layout(modes[2], modes[1], modes[3]))
+  for _, name in ipairs(like_out(direct)) do
+    local modes = over_extents.modes(direct.grouped[name])
+    view.grouped[name] = direct.grouped[name]:with_inner(lt.make_layout(modes[2], modes[1], modes[3]))
   end
   direct.known.swapped = view
   return view

@@ -1,7 +1,6 @@
 ---Turns a config of the portable kernel into layouts, a kernel and a launch.
 local args = require "lunatile.support.args"
 local budget_of = require("lunatile.families.portable.budget").of
-local fallback = require "lunatile.families.common.fallback"
 local fused = require "lunatile.families.fused"
 local layouts = require "lunatile.tiling.layouts"
 local long_sum = require "lunatile.families.common.long_sum"
@@ -153,7 +152,7 @@ return function(setting, config)
   reaches.out = reach_of(written.operands.out, written.grouped.out)
   reaches.c = reach_of(written.operands.c, written.grouped.c, { along = reaches.out.along })
 
-  local atoms, params = {}, fallback.slots(written, fused.SIDE_TENSORS)
+  local atoms, params = {}, fused.plain_params(written)
   add_operand(atoms, setting, config, "a", budget.a)
   add_operand(atoms, setting, config, "b", budget.b)
   local shared_bytes

@@ -156,7 +156,8 @@ return function(name, engine_of, shapes)
     name = name,
     options = { "tile", "warps", "stages", "split" },
     handles = {
-      padding = true, conjugate = true, fused = true, batch_invariant = true, extents = true,
+      padding = true, conjugate = true, fused = true, functions = true, batch_invariant = true,
+      extents = true,
     },
     most_extent = MOST_EXTENT, engine = engine_of, study = study, cost = cost, build = build,
     configs = function(setting, fixed, _, rival_s)

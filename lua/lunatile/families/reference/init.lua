@@ -17,7 +17,8 @@ local function contraction_cost(problem)
 end
 
 local function contract(problem)
-  return core.reference_contraction(problem.device, fallback.slots(problem), problem)
+  return core.reference_contraction(problem.device, fallback.slots(problem), problem,
+    problem.trace_epilogue and problem.trace_epilogue(true))
 end
 
 local function copy(problem)

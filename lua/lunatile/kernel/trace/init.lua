@@ -50,10 +50,10 @@ local function parameter(value, name)
 end
 
 ---@param kernel function
----@param arguments table Specs, numbers and constants, with `n`.
 ---@param options {name: string?, threads: integer?, cluster: integer?, cpu: boolean?}
----@return lunatile.Program
-function M.run(kernel, arguments, options)
+---@return lunatile.Program program
+---@return fun() finish
+local function start(kernel, options)
   local definition = assert(core.definition(kernel))
   local result = { name = options.name or "kernel", file = definition.place, line = definition.line,
     params = {}, grid = {}, threads = options.threads, cluster = options.cluster, body = {},
@@ -62,7 +62,32 @@ function M.run(kernel, arguments, options)
     names = {}, awaited = {}, cpu = options.cpu }
   local scope = { body = result.body, trace = trace, depth = 0 }
   recorder.trace, trace.scope, trace.listener = trace, scope, listener_of(trace)
+  return result, function()
+    recorder.close(scope)
+    handles.check_uses(trace)
+    recorder.trace = nil
+  end
+end
 
+---Runs a function of the tracer's own in a new trace.
+---@generic T
+---@param record fun(): T
+---@param on_cpu boolean
+---@return lunatile.Program
+---@return T
+function M.within(record, on_cpu)
+  local result, finish = start(record, { cpu = on_cpu })
+  local value = record()
+  finish()
+  return result, value
+end
+
+---@param kernel function
+---@param arguments table Specs, numbers and constants, with `n`.
+---@param options {name: string?, threads: integer?, cluster: integer?, cpu: boolean?}
+---@return lunatile.Program
+function M.run(kernel, arguments, options)
+  local definition, result, finish = assert(core.definition(kernel)), start(kernel, options)
   local count, given = arguments.n or #arguments, {}
   local taken = { stream = true, workspace = true } -- Every launch has these options.
   for i = 1, count do
@@ -79,9 +104,7 @@ function M.run(kernel, arguments, options)
   if handles.callback(kernel, table.unpack(given, 1, count)) ~= nil then
     program.fail(result, "a kernel returns nothing: write its results to arguments, with lt.copy")
   end
-  recorder.close(scope)
-  handles.check_uses(trace)
-  recorder.trace = nil
+  finish()
   return result
 end
 

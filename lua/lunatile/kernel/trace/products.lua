@@ -3,16 +3,15 @@ local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local elementwise = require "lunatile.kernel.trace.elementwise"
-local index = require "lunatile.kernel.ir.index"
+local epilogue = require "lunatile.kernel.trace.epilogue"
 local memory = require "lunatile.kernel.trace.memory"
 local products = require "lunatile.tensor.products"
-local programs = require "lunatile.kernel.ir.program"
 local shapes = require "lunatile.kernel.trace.shapes"
 local tables = require "lunatile.support.tables"
 local terms = require "lunatile.kernel.trace.terms"
 local tiles = require "lunatile.kernel.trace.tile"
 
-local apply, types = elementwise.apply, core.types
+local types = core.types
 
 local M = {}
 
@@ -34,7 +33,6 @@ local function types_of(operands, options, depth)
   return result, sum
 end
 
-local ACTIVATIONS = tables.set "relu gelu silu"
 local COMPUTE = tables.set "tf32 bf16 f16"
 
 ---Integers are scaled and added to in 64 bits, so that only the result saturates.
@@ -47,42 +45,41 @@ local function widened(sum, type, options)
   local function is_inexact(key)
     return options[key] ~= nil and types[tiles.read(options[key], key).type].kind ~= "integer"
   end
-  if is_inexact "bias" or options.activation and options.activation ~= "relu" then
+  if options.scale_a ~= nil or options.scale_b ~= nil then
+    type = type == "i64" and "f64" or "f32"
+    return elementwise.to(sum, type), type
+  elseif is_inexact "bias" or products.MAKES_FRACTIONS[options.activation] then
     return elementwise.to(sum, "f64"), type == "i64" and "f64" or "f32"
   elseif is_inexact "c" or is_inexact "alpha" or is_inexact "beta" then
     return elementwise.to(sum, "f64"), type
   end
-  return (options.c or options.alpha or options.bias) and elementwise.to(sum, "i64") or sum, type
+  return (options.c or options.alpha or options.bias or (options.activation or "relu") ~= "relu")
+    and elementwise.to(sum, "i64") or sum, type
 end
 
----alpha * sum + beta * c + bias, and then the activation.
----@param sum lunatile.Tile
----@param options table
----@param name string
----@return lunatile.Tile
-local function epilogue(sum, options, name)
-  local function scaled(tile, factor)
-    return (factor == nil or factor == 1) and tile or apply("multiply", tile, factor)
+---A scale of lower rank than the result faces only those of its modes that the scale's input has.
+---@param given any
+---@param input string? Its letters.
+---@param einsum {output: string, extents: table<string, integer>}
+---@param what string
+---@return lunatile.Tile?
+local function facing(given, input, einsum, what)
+  local scale = given ~= nil and tiles.read(given, what) or nil
+  if not scale or #scale.shape >= #einsum.output or shapes.size(scale.shape) == 1 then
+    return scale
   end
-  local result = scaled(sum, options.alpha)
-  if options.c ~= nil and options.beta ~= 0 then
-    local c = tiles.read(options.c, name .. ": c")
-    c = elementwise.to(c, (elementwise.common_type({ c, sum }, name)))
-    result = apply("add", result, scaled(c, options.beta))
-    if c.value and c.value.is_product and shapes.same(c.shape, sum.shape)
-      and not (c.at and programs.is_broadcast(c.shape, index.uses(c.at))) then
-      result.value.continues = true
+  local letters = terms.filtered(einsum.output, input or "", true):sub(-#scale.shape)
+  for i, size in ipairs(scale.shape) do
+    if #letters < #scale.shape or size ~= 1 and size ~= einsum.extents[letters:sub(i, i)] then
+      args.fail("%s has the shape %s, which does not fit the indices \"%s\" that its input gives "
+        .. "the result", what, shapes.text(scale.shape), letters)
     end
   end
-  result = options.bias ~= nil and apply("add", result, options.bias) or result
-  if not shapes.same(result.shape, sum.shape) then
-    args.fail("%s: c, bias, alpha and beta must broadcast to the result's shape %s, not to %s",
-      name, shapes.text(sum.shape), shapes.text(result.shape))
-  end
-  return options.activation and apply(options.activation, result) or result
+  return terms.aligned({ tile = scale, letters = letters }, einsum.output, einsum.extents)
 end
 
-local KEYS = { "c", "out", "by", "alpha", "beta", "type", "bias", "activation", "compute" }
+local KEYS = { "c", "out", "by", "alpha", "beta", "type", "bias", "scale_a", "scale_b",
+  "activation", "compute" }
 local CHECKS = { einsum = args.options("einsum in a kernel", KEYS),
   matmul = args.options("matmul in a kernel", KEYS) }
 
@@ -93,8 +90,7 @@ local function read_options(given, name)
   local options = CHECKS[name](given)
   args.expect(options.by == nil or args.class(options.by) == "TiledMma", options.by, name .. ": by",
     "a tiled MMA")
-  args.expect(options.activation == nil or ACTIVATIONS[options.activation], options.activation,
-    name .. ": in a kernel, activation", '"relu", "gelu" or "silu"')
+  products.check_activation(options.activation, name .. ": activation")
   args.expect(options.compute == nil or COMPUTE[options.compute], options.compute,
     name .. ": compute", '"tf32", "bf16" or "f16"')
   args.expect(options.c ~= nil or options.beta == nil or options.beta == 0, options.beta,
@@ -154,7 +150,13 @@ local function run(name, text, operands, given)
   local einsum = { extents = extents, sum = sum, by = options.by, compute = options.compute }
   local adds = out and options.c == out and not out.at and out.array.space == "registers"
     and out.type == sum and (options.alpha or 1) == 1 and (options.beta or 1) == 1
-    and not options.bias and not options.activation
+    and not (options.bias or options.activation or options.scale_a or options.scale_b)
+  local finishing = args.copy(options, 1)
+  for i, key in ipairs { "scale_a", "scale_b" } do
+    args.expect(options[key] == nil or not operands[3], options[key],
+      ("%s: with more than two operands, %s"):format(name, key), "nil")
+    finishing[key] = facing(options[key], inputs[i], inputs, name .. ": " .. key)
+  end
 
   ---@type lunatile.EinsumTerm?
   local term = terms.summed({ tile = operands[1], letters = inputs[1] },
@@ -175,7 +177,8 @@ local function run(name, text, operands, given)
   if types[sum].kind == "integer" then
     result, type = widened(result, type, options)
   end
-  result = deliver(epilogue(result, options, name), type, options, name)
+  result = epilogue.activate(epilogue.linear(result, finishing, name), options.activation)
+  result = deliver(result, type, options, name)
   if result.value and operands[2] then
     result.value.is_product = true
   end

@@ -5,8 +5,6 @@ local spec_of = require("lunatile.tensor.operands").spec_of
 
 local M = {}
 
-local MAKES_FRACTIONS = { gelu = true, gelu_tanh = true, silu = true }
-
 ---@param type string
 ---@return boolean
 local function is_integer(type) return core.types[type].kind == "integer" end
@@ -30,7 +28,7 @@ function M.read(request, inputs)
   end
   local result = products.result_type(types)
   local of_integers, bias = is_integer(result), type_of(request, "bias")
-  local exact = of_integers and not MAKES_FRACTIONS[request.activation]
+  local exact = of_integers and not products.MAKES_FRACTIONS[request.activation]
     and (not bias or is_integer(bias))
   result = of_integers and not exact and "f64" or result
 
