@@ -22,7 +22,7 @@ struct SumOf {
 
   template <class S>
   __device__ Finished finish(const Fused &fused, S alpha, S beta, S c, long long m, long long n,
-                      long long batch) const {
+                             long long batch) const {
     return fused.result(lnt::convert<S>(total), alpha, beta, c, m, n, batch);
   }
 };
@@ -35,7 +35,7 @@ struct SumOf<T, true> {
 
   template <class S>
   __device__ Finished finish(const Fused &fused, S alpha, S beta, S c, long long m, long long n,
-                      long long batch) const {
+                             long long batch) const {
     return fused.exact_result(total, alpha, beta, c, m, n, batch);
   }
 };

@@ -259,7 +259,9 @@ describe("einsums of tiles", function()
   end)
 
   it("refuse what a kernel cannot do", function()
-    refuses("lt.einsum('mk,nk->mn', x, x, { scale_a = ids })", 'unknown key "scale_a"')
+    refuses("lt.einsum('mk,nk->mn', x, x, { scale_a = ids:slice(lt.span(0, 2)) })",
+      "scale_a has the shape {2}")
+    refuses("lt.einsum('mk,nk->mn', x, x, { family = 'a' })", 'unknown key "family"')
     refuses("lt.einsum('mk,nk->mn', x, x, { out = x * 2 })", "out is a value that was computed")
     refuses("lt.einsum('mk,nk->m', x, x, { out = y })", "the result has the shape {8}, but out")
     refuses("lt.einsum('mk,k->m', x, x)", "mk,k->m")

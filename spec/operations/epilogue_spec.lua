@@ -54,7 +54,8 @@ describe("an activation in Lua", function()
     local function leaky(x) return lt.where(x:less(0), x / 4, x) end
     assert.same({ -0.25, 23, -6.75, 1 },
       tensors.list(lt.matmul(a, b, { bias = bias, activation = leaky })))
-    assert.same({ 1, 23, 27, 1 }, tensors.list(lt.matmul(a, b, { bias = bias, activation = lt.abs })))
+    assert.same({ 1, 23, 27, 1 },
+      tensors.list(lt.matmul(a, b, { bias = bias, activation = lt.abs })))
     assert.same({ -249, -565, -290, -658 },
       tensors.list(lt.einsum("ij,jk,kl", a, b, b, { activation = function(x) return -x end })))
   end)
@@ -75,7 +76,8 @@ describe("an activation in Lua", function()
     local cell = tensors.of(cpu, "f32", { 1 })
     local function reading(x) return x + cell:get(0) end
     for value = 1, 2 do
-      assert.equal(50 + value, lt.matmul(a, b, { activation = cell:fill(value) and reading }):get(3))
+      cell:fill(value)
+      assert.equal(50 + value, lt.matmul(a, b, { activation = reading }):get(3))
     end
   end)
 
@@ -181,7 +183,8 @@ describe("an epilogue", function()
     local function giving(type, input, body)
       return product(dev, { type = type, epilogue = { body = body } }, input)
     end
-    assert.same({ false, true, false, true }, giving("bool", "f32", function(x) return x:greater(30) end))
+    assert.same({ false, true, false, true },
+      giving("bool", "f32", function(x) return x:greater(30) end))
     assert.same({ 3, 3, 6, 2 }, giving("f32", "i8", function(x) return x & 7 end))
     assert.same({ 19, 43, 22, 50 }, giving("u64", "c64", lt.abs))
     assert.same({ 0, 19 }, giving("c64", "f32", function(x) return x * { 0, 1 } end)[1])
@@ -190,7 +193,8 @@ describe("an epilogue", function()
 
   on_devices("follows one operand, a convolution and nested modes", function(dev)
     local function add(x, side) return x + side end
-    local x, w = normal(dev, "f16", rows { 2, 5, 4, 8 }, 1), normal(dev, "f16", rows { 8, 3, 3, 8 }, 2)
+    local x = normal(dev, "f16", rows { 2, 5, 4, 8 }, 1)
+    local w = normal(dev, "f16", rows { 8, 3, 3, 8 }, 2)
     for _, request in ipairs {
       { "conv", x, w, padding = 1, side = x },
       { "nhwc->cn", x, side = normal(dev, "f32", L "((2,4),2):((8,1),4)", 3) },
@@ -209,7 +213,8 @@ describe("an epilogue", function()
     local function body(x, side) return x * side end
     local plan = lt.plan { TEXT, spec, w, epilogue = { body = body, tensors = { spec } } }
     for _, size in ipairs { 1, 40 } do
-      local x, out = normal(dev, "bf16", rows { size, 16 }, 2), dev:tensor("bf16", rows { size, 16 })
+      local x = normal(dev, "bf16", rows { size, 16 }, 2)
+      local out = dev:tensor("bf16", rows { size, 16 })
       plan { x, w, out = out, side1 = x }
       assert_right { TEXT, x, w, out = out, epilogue = { body = body, tensors = { x } } }
     end

@@ -133,7 +133,8 @@ static void read_epilogue_step(lua_State *L, lnt_epilogue_step *steps, int index
 static const lnt_grouped *read_fused(step *s, lua_State *L, int problem, int traced) {
   const int sides = length_of(L, problem, "sides"), count = length_of(L, traced, "steps");
   lnt_grouped *grouped = read_problem(s, L, problem,
-      sizeof(lnt_epilogue) + sides * sizeof(lnt_side) + count * sizeof(lnt_epilogue_step));
+                                      sizeof(lnt_epilogue) + sides * sizeof(lnt_side) +
+                                          count * sizeof(lnt_epilogue_step));
   lnt_epilogue *epilogue = (lnt_epilogue *)(grouped + 1);
   epilogue->side_count = sides, epilogue->step_count = count, epilogue->exact_bias = -1;
   const int top = lua_gettop(L);
@@ -208,8 +209,8 @@ static void push_verdict(lua_State *L, const lnt_verdict *verdict, const lnt_gro
   lua_setfield(L, -2, "got");
   const lnt_scalar expected = verdict->first_wrong.value;
   const lnt_type out = grouped->types[LNT_OPERAND_OUT];
-  lnt_lua_push_scalar(L, expected.is_integer || lnt_type_kind(out) == LNT_KIND_COMPLEX ? out : LNT_F64,
-                      expected);
+  lnt_lua_push_scalar(
+      L, expected.is_integer || lnt_type_kind(out) == LNT_KIND_COMPLEX ? out : LNT_F64, expected);
   lua_setfield(L, -2, "expected");
   lua_setfield(L, -2, "first_wrong");
 }
@@ -237,7 +238,8 @@ static void *const *read_arguments(step *s, int list, int sides) {
     arguments[i] = i < sides ? lnt_tensor_pointer(lnt_lua_tensor(L, -1, "a side"))
                              : lnt_lua_anchored(&s->reader, LNT_MAX_TYPE_BYTES);
     if (i >= sides)
-      lnt_lua_encode(L, lua_gettop(L), "a number", lua_isinteger(L, -1) ? LNT_I64 : LNT_F64, arguments[i]);
+      lnt_lua_encode(L, lua_gettop(L), "a number", lua_isinteger(L, -1) ? LNT_I64 : LNT_F64,
+                     arguments[i]);
   }
   return arguments;
 }

@@ -12,11 +12,14 @@ local M = {}
 M.active = epilogue.is_fused
 
 local PLAIN_SLOTS = 6
+local LONGEST_RUN = 4 -- No kernel finishes more neighbours at once.
 
 ---The params a, b, out, c, alpha and beta.
 ---@param problem lunatile.Problem
 ---@return table[]
-function M.plain_params(problem) return { table.unpack(fallback.slots(problem), 1, PLAIN_SLOTS) } end
+function M.plain_params(problem)
+  return { table.unpack(fallback.slots(problem), 1, PLAIN_SLOTS) }
+end
 
 local REQUEST = [[
 #define FUSED_PARAMETERS %s
@@ -33,7 +36,6 @@ using Finished = %s;
 ---@param slot lunatile.Slot
 ---@param align integer
 ---@return string arguments
----@return boolean is_fetched
 ---@return integer? align What its loads need.
 local function traits_of(layout, slot, align)
   local varies, dense, widths = 0, -1, { 1, 1 }
@@ -42,14 +44,14 @@ local function traits_of(layout, slot, align)
     varies = varies | (lowest ~= highest and 1 << i - 1 or 0)
   end
   local is_fetched, bytes = varies & 3 == 3 or slot.same_as ~= nil, packing.bytes(slot.type, 1)
-  for mode = 0, is_fetched and 1 or -1 do
+  local most = math.min(math.max(math.min(align, vectors.WIDEST_BYTES) // bytes, 1), LONGEST_RUN)
+  for mode = 0, 1 do
     local _, strides = layout:inner():mode(mode):coalesce():leaves()
     dense = layout == layout:inner() and strides[1] == 1 and not strides[2] and mode or dense
-    widths[mode + 1] =
-      vectors.along(layout, mode, math.max(math.min(align, vectors.WIDEST_BYTES) // bytes, 1))
+    widths[mode + 1] = vectors.along(layout, mode, most)
   end
   local widest = math.max(widths[1], widths[2])
-  return ("%d, %s, %d, %d, %d"):format(varies, is_fetched, dense, widths[1], widths[2]), is_fetched,
+  return ("%d, %s, %d, %d, %d"):format(varies, is_fetched, dense, widths[1], widths[2]),
     widest > 1 and widest * bytes or nil
 end
 
@@ -63,7 +65,7 @@ function M.add(description, problem)
   description.types.Scalar = problem.scalar_type
   table.insert(description.options, "--device-int128")
   local traced = M.active(problem) and problem.trace_epilogue(false)
-  local slots, fetches = traced and fallback.slots(problem) or {}, false
+  local slots = traced and fallback.slots(problem) or {}
   local parameters, arguments, sides, numbers, members = {}, {}, {}, {}, {}
   local out = traced and tables.by_name(description.params).out
   local is_out_grouped = out and out.layout == problem.grouped.out -- Its twins must be alike.
@@ -76,8 +78,8 @@ function M.add(description, problem)
     table.insert(description.params, slot)
     if slot.access then
       local layout = problem.grouped[name]
-      local traits, is_fetched, align = traits_of(layout, slot, problem.operands[name]:align())
-      slot.align, fetches = align, fetches or is_fetched
+      local traits, align = traits_of(layout, slot, problem.operands[name]:align())
+      slot.align = align
       slot.layout = slot.same_as and is_out_grouped and layout or slot.layout
       table.insert(description.params,
         { name = name .. "_layout", type = "layout", layout = layout })
@@ -100,7 +102,7 @@ function M.add(description, problem)
   -- As an atom, it comes before the kernel's constants, which are macros.
   description.atoms.fused_finish = traced and {
     lower = function()
-      return (fetches and '#include "lunatile/in_flight.cuh"\n' or "") .. traced.cuda
+      return (sides[1] and '#include "lunatile/side_tensor.cuh"\n' or "") .. traced.cuda
     end,
   } or nil
 end

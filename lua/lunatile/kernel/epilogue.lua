@@ -81,7 +81,7 @@ local function finish(program, result)
     local it = program.body[i]
     if it.op == "check" then
       programs.fail(it, "an epilogue cannot raise an error at launch, such as \"%s\"", it.message)
-    elseif not (uses[it] and ELEMENTWISE[it.op] and not it.shape[1] or not uses[it] and it.type) then
+    elseif not it.type or uses[it] and (it.shape[1] or not ELEMENTWISE[it.op]) then
       programs.fail(it, "an epilogue may only compute an element from its arguments")
     end
     for _, operand in ipairs(uses[it] and it or {}) do

@@ -109,7 +109,8 @@ local function traced_key(key, name, subject, options, ...)
   local parts = requests.is_chain(request) and plans.describe(request).notes.parts
   local problem = parts and parts[#parts].notes.problem or requests.read(request)
   local text = problem.trace_epilogue(problem.device:info().kind == "cpu").cuda
-  local traced = call_key(AT_LAUNCH, subject, tables.merged(options, { activation = { text } }), ...)
+  local traced =
+    call_key(AT_LAUNCH, subject, tables.merged(options, { activation = { text } }), ...)
   known[key] = reads == core.tensor_reads() and traced or nil
   known.snapshot, traces[activation] = captures.take({ activation }, "the activation"), known
   return traced

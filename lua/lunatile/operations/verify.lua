@@ -63,10 +63,12 @@ local function sample_contraction(options, host)
   local traced = problem.trace_epilogue and problem.trace_epilogue(true)
   local arguments = tables.map(problem.sides, function(name) return host[name] end)
   for i, number in ipairs(problem.numbers) do
-    args.expect(number.default, number.type, ("verify: epilogue: numbers[%d]"):format(i), "a number")
+    args.expect(number.default, number.type, ("verify: epilogue: numbers[%d]"):format(i),
+      "a number")
     arguments[#arguments + 1] = number.default
   end
-  local work = size * (problem.k + 0.0 + COMPARISON_WORK + (traced and #traced.steps or 0) * STEP_WORK)
+  local steps = traced and #traced.steps or 0
+  local work = size * (problem.k + 0.0 + COMPARISON_WORK + steps * STEP_WORK)
   local samples = work <= WHOLE_WORK and size or DEFAULT_SAMPLES
   ---@type table
   local found = core.verify_contraction(problem, host, args.default(options.alpha, 1),

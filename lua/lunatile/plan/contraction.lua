@@ -45,7 +45,7 @@ local M = {}
 ---@field numbers lunatile.Slot[] Those of the `epilogue`.
 ---@field activation {name: string?, cuda: string?, traced: string?}?
 ---@field epilogue {traced: string}?
----@field trace_epilogue (fun(on_cpu: boolean): lunatile.TracedEpilogue)? Unless the product is plain.
+---@field trace_epilogue (fun(on_cpu: boolean): lunatile.TracedEpilogue)? If it is fused.
 ---@field compute ("tf32"|"bf16"|"f16")?
 ---@field conv lunatile.Convolution?
 

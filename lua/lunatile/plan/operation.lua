@@ -43,7 +43,7 @@ local M = {}
 ---@field at_launch table<string, true> The named keys that a launch is given too.
 ---@field keys string[] The named keys that say what is computed.
 ---@field needed_by table<string, string> For a tensor, the scalar that `needs` it.
----@field more_slots (fun(problem: lunatile.Problem, specs: table): lunatile.Slot[])? They come last.
+---@field more_slots (fun(problem: lunatile.Problem, specs: table): lunatile.Slot[])? The last ones.
 ---@overload fun(...: any): lunatile.Tensor, ...
 
 M.metatable = {

@@ -10,7 +10,9 @@ M.ACTIVATIONS = {
   relu = function(x) return x:relu() end,
   gelu = function(x) return x:gelu() end,
   silu = function(x) return x:silu() end,
-  gelu_tanh = function(x) return x * (1.5957691216057308 * x * (1 + 0.044715 * x * x)):sigmoid() end,
+  gelu_tanh = function(x)
+    return x * (x * (1.5957691216057308 + 0.07135481627260025 * (x * x))):sigmoid()
+  end,
 }
 
 ---Those of them that make fractions even of integers.

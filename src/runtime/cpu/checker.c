@@ -24,8 +24,9 @@ static double spread(const lnt_checker *check, const element *one, double sum_er
   const double slope = lnt_scalar_modulus(data->alpha);
   const double added = lnt_scalar_modulus(data->beta) *
                        lnt_scalar_modulus(right->line->inputs[LNT_INPUT_ADDEND][right->place]);
-  return slope * sum_error + times * (2 * check->arithmetic.epsilon * (slope * one->sizes.sum + added) +
-                                      check->arithmetic.smallest);
+  return slope * sum_error +
+         times * (2 * check->arithmetic.epsilon * (slope * one->sizes.sum + added) +
+                  check->arithmetic.smallest);
 }
 
 static lnt_scalar rounded(lnt_type type, lnt_scalar value) {
@@ -104,7 +105,8 @@ typedef struct allowance {
 /* An epilogue may jump between the two, so the peak too says what is usual. */
 static allowance allow(const lnt_checker *check, const element *one, double drift, double likely) {
   const double peak = spread(check, one, drift + LNT_PEAK_RATIO * likely, LNT_PEAK_RATIO);
-  return (allowance){lnt_larger(spread(check, one, drift + likely, 1), peak / LNT_PEAK_RATIO), peak};
+  return (allowance){lnt_larger(spread(check, one, drift + likely, 1), peak / LNT_PEAK_RATIO),
+                     peak};
 }
 
 /* An element is presumed to drift as much as any that was replayed, by two measures of size, since
@@ -150,7 +152,8 @@ static void judge_float(lnt_checker *check, const element *one) {
     if (tolerance == INFINITY) /* As beside a pole, any value may be right. */
       return;
     if (miss < INFINITY && usual > 0)
-      check->ratio_squares += real / usual * (real / usual) + imaginary / usual * (imaginary / usual);
+      check->ratio_squares +=
+          real / usual * (real / usual) + imaginary / usual * (imaginary / usual);
   }
   const double share = miss < INFINITY && tolerance > 0 ? miss / tolerance : INFINITY;
   check->verdict.peak_share = lnt_larger(check->verdict.peak_share, share);

@@ -27,8 +27,8 @@ static double gap(double x, double y) {
 static double distance(lnt_scalar x, lnt_scalar y) {
   if (x.is_integer)
     return fabs((double)(lnt_scalar_whole(x) - lnt_scalar_whole(y)));
-  return modulus((lnt_scalar){.real = gap(x.real, y.real),
-                              .imaginary = gap(x.imaginary, y.imaginary)});
+  return modulus(
+      (lnt_scalar){.real = gap(x.real, y.real), .imaginary = gap(x.imaginary, y.imaginary)});
 }
 
 /* A double may not hold an integer, so that moves a little further. */

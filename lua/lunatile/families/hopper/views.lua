@@ -114,7 +114,8 @@ function M.oriented(direct, swap)
   end
   for _, name in ipairs(like_out(direct)) do
     local modes = over_extents.modes(direct.grouped[name])
-    view.grouped[name] = direct.grouped[name]:with_inner(lt.make_layout(modes[2], modes[1], modes[3]))
+    view.grouped[name] =
+      direct.grouped[name]:with_inner(lt.make_layout(modes[2], modes[1], modes[3]))
   end
   direct.known.swapped = view
   return view

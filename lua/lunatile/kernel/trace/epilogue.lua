@@ -20,8 +20,10 @@ local M = {}
 ---@param factor any
 ---@return any
 local function scaled(value, factor)
-  return (factor == nil or factor == 1) and value or (value == nil or value == 1) and factor
-    or apply("multiply", value, factor)
+  if factor == nil or factor == 1 then
+    return value
+  end
+  return (value == nil or value == 1) and factor or apply("multiply", value, factor)
 end
 
 ---All but the activation.

@@ -85,7 +85,8 @@ end
 ---@param activation string|function|nil
 ---@param epilogue lunatile.Epilogue?
 function M.attach(problem, activation, epilogue)
-  local sides = tables.map(M.SIDE_TENSORS, function(name) return problem.operands[name] and name end)
+  local sides =
+    tables.map(M.SIDE_TENSORS, function(name) return problem.operands[name] and name end)
   local built_in, numbers = #sides, {}
   for i in ipairs(list_of(epilogue, "tensors", MOST_SIDES)) do
     sides[#sides + 1] = "side" .. i
