@@ -1,4 +1,5 @@
 ---Lunatile: a layout algebra and GPU launch layer. This file only gathers the public names.
+local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local lazy = require "lunatile.support.lazy"
 
@@ -49,6 +50,7 @@ lt.tiled_mma = lazy("lunatile.tiling.mma").new
 lt.check = lazy("lunatile.tiling.check").check
 
 lt.kernel = lazy("lunatile.kernel.script").new
+lt.fn = lazy("lunatile.plan.fn").new
 lt.span = lazy("lunatile.kernel.trace.span").new
 
 local plan = lazy "lunatile.plan"
@@ -108,21 +110,60 @@ Plan.time = lazy("lunatile.tuning.timing").time
 
 require "lunatile.kernel" -- dev:kernel
 
-core.guard(lt)
 for class, methods in pairs(core.classes) do
   core.guard(methods, class)
 end
 
-local trace = lazy "lunatile.kernel.trace"
+local trace, values = lazy "lunatile.kernel.trace", lazy "lunatile.operations.values"
 
--- These mean one thing to a kernel that is being traced, and another, or nothing, elsewhere.
-for name in ([[abs exp exp2 log log2 sqrt rsqrt sin cos tanh erf sigmoid relu gelu silu floor round
-  conj real imag maximum minimum clamp where less less_equal greater greater_equal equal not_equal
-  sum mean max min argmax argmin cumsum concat allclose einsum matmul copy scatter atomic_add
-  atomic_max atomic_min registers shared block_coordinates steps when print cuda ceil_div round_up
-  shape local_tile composition logical_divide zipped_divide tiled_divide flat_divide
-  recast]]):gmatch "%S+" do
+---@param text string
+---@return fun(): string
+local function names(text) return text:gmatch "%S+" end
+
+-- Each word of the vocabulary goes to the trace that is under way. With none, it acts at once.
+local OF_VALUES = [[abs exp exp2 log log2 sqrt rsqrt sin cos tanh erf sigmoid relu gelu silu floor
+  round conj real imag clamp where less less_equal greater greater_equal equal not_equal sum mean max
+  min argmax argmin cumsum allclose scatter ]]
+local ALSO_OF_LAYOUTS = [[maximum minimum ceil_div round_up shape local_tile composition
+  logical_divide zipped_divide tiled_divide flat_divide recast ]]
+
+for name in names(OF_VALUES .. "concat") do
+  lt[name] = values[name]
+end
+core.guard(lt)
+for name in names(ALSO_OF_LAYOUTS) do
+  local of_layouts, of_tensors = lt[name], values[name]
+  lt[name] = function(...)
+    local a, b = ...
+    return (getmetatable(a) == core.tensor_metatable or getmetatable(b) == core.tensor_metatable
+      and name ~= "local_tile") and of_tensors(...) or of_layouts(...)
+  end
+end
+for name in names(OF_VALUES .. ALSO_OF_LAYOUTS .. [[concat einsum matmul copy atomic_add atomic_max
+  atomic_min registers shared block_coordinates steps when print cuda]]) do
   lt[name] = core.traced(name, lt[name] or function(...) trace.refuse(name, ...) end)
+  args.public[lt[name]] = name
+end
+lt.conv = core.traced_in_functions("conv", lt.conv)
+
+local methods = { to = operations.to, copy = operations.copy, matmul = operations.matmul }
+for name in names(OF_VALUES .. ALSO_OF_LAYOUTS
+  .. "slice reshape permute broadcast coordinates gather gather_along") do
+  methods[name] = values[name]
+end
+core.guard(methods, "Tensor")
+for name in names "view get set bytes set_bytes fill randn to_table save_npy" do
+  methods[name] = Tensor[name]
+end
+for name, method in pairs(methods) do
+  Tensor[name] = core.traced_in_functions(name, method)
+end
+for name in names "tensor from_table load_npy" do
+  Device[name] = core.traced_in_functions(name, Device[name])
+end
+for event in names [[__add __sub __mul __div __idiv __mod __pow __band __bor __bxor __shl __shr __unm
+  __bnot __lt __le]] do
+  core.tensor_metatable[event] = core.traced(event, values[event])
 end
 
 -- The C API looks for it here, whatever name the host opened it under.

@@ -31,11 +31,6 @@ function core.trace_function(listener, action, ...) end
 ---@return function
 function core.traced_in_functions(name, outside) end
 
----The function of the algebra that `core.traced` has wrapped; any other value is itself.
----@param value any
----@return any
-function core.untraced(value) end
-
 ---The variables of the running script functions, from the innermost.
 ---@param outermost function
 ---@return any[] locals Each name, and then its value, which may be nil.

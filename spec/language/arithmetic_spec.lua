@@ -126,7 +126,7 @@ describe("arithmetic on tiles", function()
     refuses("lt.copy(y, x.sum())", "call a method with a colon")
     refuses("lt.copy(y, x:transpose())", 'a tile has no method "transpose"')
     refuses("y[1] = 2", "written with lt.copy")
-    support.refuses(function() lt.exp(1) end, "exp works only inside")
+    support.refuses(function() lt.exp(1) end, "exp takes a tensor")
   end)
 end)
 

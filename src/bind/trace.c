@@ -127,14 +127,6 @@ static int traced_in_functions(lua_State *L) {
   return push_router(L, function_or_guard, function_or_call);
 }
 
-/* core.untraced(value) */
-static int untraced(lua_State *L) {
-  lua_settop(L, 1);
-  if (lua_tocfunction(L, 1) == trace_or_call || lua_tocfunction(L, 1) == function_or_call)
-    lua_getupvalue(L, 1, OUTSIDE);
-  return 1;
-}
-
 /* core.locals(f) -> {name, value, ...}: the variables of the running script functions, out to f. */
 static int locals(lua_State *L) {
   lua_settop(L, 1);
@@ -163,7 +155,6 @@ void lnt_lua_open_trace(lua_State *L) {
                                        {"trace_function", trace_function},
                                        {"traced", traced},
                                        {"traced_in_functions", traced_in_functions},
-                                       {"untraced", untraced},
                                        {"locals", locals},
                                        {NULL, NULL}};
   lnt_lua_prepare_watch(L);

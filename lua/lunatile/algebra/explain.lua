@@ -302,7 +302,7 @@ end
 function M.explain(op, a, b)
   local name
   for known in pairs(operations) do
-    name = (op == known or core.untraced(op) == lt[known]) and known or name
+    name = (op == known or op == lt[known] or args.public[op] == known) and known or name
   end
   args.expect(name, op, "explain: the operation",
     "one of " .. table.concat(args.sorted_keys(operations), ", "))

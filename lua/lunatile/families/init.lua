@@ -10,4 +10,5 @@ return {
   (require "lunatile.families.copy"),
   (require "lunatile.families.generic.contraction"),
   elementwise.copy, elementwise.fill,
+  table.unpack((require "lunatile.families.fusion")),
 }

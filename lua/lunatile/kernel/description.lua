@@ -11,6 +11,7 @@ local M = {}
 ---@field candidates lunatile.Candidates? The first was built.
 ---@field text string? What it computes, if that is not one problem.
 ---@field parts lunatile.Description[]? Those problems.
+---@field fused lunatile.Request[]? Those of them that are fused kernels.
 ---@field pieces table? Of a dynamic plan.
 ---@field lines string[]?
 ---@field explain (fun(): string[])? Of a kernel written in Lua: what was chosen for it.

@@ -4,7 +4,9 @@ local args = require "lunatile.support.args"
 local captures = require "lunatile.support.captures"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
+local devices = require "lunatile.tensor.device"
 local elementwise = require "lunatile.plan.elementwise"
+local lazy = require "lunatile.support.lazy"
 local link = require "lunatile.kernel.link"
 local operations = require "lunatile.plan.operation"
 local plans = require "lunatile.plan"
@@ -12,6 +14,7 @@ local references = require "lunatile.operations.reference"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
 local tables = require "lunatile.support.tables"
+local values = lazy "lunatile.operations.values"
 
 local M = {}
 
@@ -51,10 +54,7 @@ local function read_call(operation, name, subject, options, ...)
   if count == 0 then
     args.tensor(request[operation.outputs[1]], name .. ": " .. operation.outputs[1])
   end
-  local named = name == "einsum" and operations.by_word[subject]
-  if named and (named ~= CONTRACTION or count == 1) then
-    request[1] = subject .. " " -- These are indices, not an operation's name.
-  end
+  request[1] = requests.subject(name, subject, count)
   return request
 end
 
@@ -173,20 +173,13 @@ end
 ---@param ... lunatile.Tensor|lunatile.ContractionOptions The operands, and then any options.
 ---@return lunatile.Tensor out
 function M.einsum(text, ...)
-  if type(text) ~= "string" and not contraction.is_problem(text) then
-    args.expect(false, text, "einsum: the first argument", "an einsum string or a problem")
-  end
-  local count, options = select("#", ...), nil
-  local last = count > 1 and select(count, ...)
-  if count > 1 and (last == nil or type(last) == "table" and not args.class(last)) then
-    count, options = count - 1, last
-  end
+  local count, options = contraction.split_operands(text, ...)
   if count == 2 then
     local a, b = ...
     return recall(selection.plans.newer, AT_LAUNCH, text, options, a, b)
       or run(CONTRACTION, "einsum", text, options, a, b)
   end
-  return run(CONTRACTION, "einsum", text, options, table.unpack({ ... }, 1, math.max(count, 1)))
+  return run(CONTRACTION, "einsum", text, options, table.unpack({ ... }, 1, count))
 end
 
 ---The matrix product, by NumPy's rules: leading modes are a batch and broadcast, and a vector is a
@@ -214,23 +207,19 @@ end
 ---@param operation lunatile.Operation
 ---@param ... any
 ---@return lunatile.Tensor ...
-function operations.metatable.__call(operation, ...)
-  operation = operations.by_name[operation.name] -- It may have been declared again.
-  local count, given = #operation.inputs, { ... }
-  if select("#", ...) > count + 1 then
-    args.fail("%s takes %d inputs and then its options, but got %d arguments", operation.name,
-      count, select("#", ...))
-  end
-  return run(operation, operation.name, operation, given[count + 1], table.unpack(given, 1, count))
+local function call(operation, ...)
+  local own, count, options = operations.split_call(operation, ...)
+  return run(own, own.name, own, options, table.unpack({ ... }, 1, count))
 end
+operations.metatable.__call = core.traced_in_functions("operation", call)
 
-local BUILT_IN = { [CONTRACTION] = true, [elementwise.copy] = true, [elementwise.fill] = true }
+local BUILT_IN = tables.set "contraction copy fill fusion"
 
 ---Registers an operation for families to implement, in place of a script's own of that name.
 ---@param declaration table
 ---@return lunatile.Operation
 function M.operation(declaration)
-  if type(declaration) == "table" and BUILT_IN[operations.by_name[declaration.name]] then
+  if type(declaration) == "table" and BUILT_IN[declaration.name] then
     args.fail("operation: %s is built in, and cannot be replaced", declaration.name)
   end
   selection.next_generation()
@@ -283,18 +272,43 @@ end
 
 local check_copy = args.options("copy", { "family", "config" })
 
----dst(c) = src(c) for every coordinate, converting the type and crossing devices as needed.
+local broadcast_copy, convert, compact_like = values.copy, values.convert, values.compact_like
+
+---dst(c) = src(c) for every coordinate, broadcasting, converting and crossing devices as needed.
 ---@param dst lunatile.Tensor
----@param src lunatile.Tensor
+---@param src lunatile.Tensor|lunatile.Scalar
 ---@param options {family: string?, config: table?}?
 ---@return lunatile.Tensor dst
 function M.copy(dst, src, options)
   args.tensor(dst, "copy: the destination")
+  options = check_copy(options)
+  if type(src) ~= "userdata" and not args.class(src) and src ~= nil and not next(options) then
+    return broadcast_copy(dst, src)
+  end
   args.tensor(src, "copy: the source")
-  local to, from = dst:device(), src:device()
-  local within = to == from or to:info().kind == "cpu" and from:info().kind == "cpu";
-  (within and copy_within or copy_across)(dst, src, check_copy(options))
+  local to, from, wide, narrow = dst:device(), src:device(), dst:layout(), src:layout()
+  local within = to == from or to:info().kind == "cpu" and from:info().kind == "cpu"
+  if not next(options) and (wide:size() ~= narrow:size()
+      or wide:rank() ~= narrow:rank() and wide:depth() > 0 and narrow:depth() > 0) then
+    local arrived <close> = M.to(src, to)
+    return broadcast_copy(dst, arrived)
+  end
+  (within and copy_within or copy_across)(dst, src, options)
   return dst
+end
+
+---Rounds to a type, or moves to a device. The result has the tensor's order of strides.
+---@param tensor lunatile.Tensor
+---@param target string|lunatile.Device
+---@return lunatile.Tensor
+function M.to(tensor, target)
+  local is_name = type(target) == "string" and (target:find "^c[pu]" or target:find "^emulator")
+  local device = is_name and devices.device(target) or target
+  if args.class(device) ~= "Device" then
+    return convert(tensor, target)
+  end
+  return device == tensor:device() and tensor:view(tensor:layout())
+    or M.copy(device:tensor(tensor:type(), compact_like(tensor), UNINITIALISED), tensor)
 end
 
 ---Sets every element to `value`: a number, a boolean, or `{real, imaginary}`.

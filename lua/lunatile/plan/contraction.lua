@@ -76,6 +76,23 @@ function M.is_problem(value)
   return args.class(value) == "TensileProblem"
 end
 
+---Reads the arguments of lt.einsum.
+---@param text any
+---@param ... any The operands, and then any options.
+---@return integer operands
+---@return table? options
+function M.split_operands(text, ...)
+  if type(text) ~= "string" and not M.is_problem(text) then
+    args.expect(false, text, "einsum: the first argument", "an einsum string or a problem")
+  end
+  local count = select("#", ...)
+  local last = count > 1 and select(count, ...)
+  if count > 1 and (last == nil or type(last) == "table" and not args.class(last)) then
+    return count - 1, last
+  end
+  return count > 0 and count or 1
+end
+
 ---A Tensile problem may have one of its own, which a request cannot change.
 ---@param request table
 ---@return string|function|nil

@@ -178,6 +178,22 @@ end
 ---@return lunatile.Operation
 function M.of(owner) return M.by_name[owner.operation] end
 
+---Reads the arguments of an operation's call.
+---@param operation lunatile.Operation
+---@param ... any
+---@return lunatile.Operation operation It may have been declared again.
+---@return integer inputs
+---@return table? options
+function M.split_call(operation, ...)
+  operation = M.by_name[operation.name]
+  local count = #operation.inputs
+  if select("#", ...) > count + 1 then
+    args.fail("%s takes %d inputs and then its options, but got %d arguments", operation.name,
+      count, select("#", ...))
+  end
+  return operation, count, ({ ... })[count + 1]
+end
+
 ---Whether there is nothing to write. A family never sees such a problem.
 ---@param problem lunatile.Problem
 ---@return boolean

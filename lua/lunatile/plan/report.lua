@@ -13,6 +13,7 @@ local tables = require "lunatile.support.tables"
 ---@field measured_s number?
 ---@field flops number?
 ---@field bytes number? Each input read once, and the result written once.
+---@field parts lunatile.PlanInfo[]? Of each step of a chain or a function.
 ---@field pieces table? Of a dynamic plan.
 ---@field workspace_bytes integer
 ---@field kernels table[] `kernel:info()` of each kernel, in order.
@@ -51,8 +52,11 @@ function M.info(plan)
   end
   for _, part in ipairs(notes.parts or {}) do
     local own = part.plan:info()
-    info.bytes, info.flops = (info.bytes or 0) + own.bytes, (info.flops or 0) + own.flops
-    info.estimate_s = (info.estimate_s or 0) + own.estimate_s
+    for _, key in ipairs { "bytes", "flops", "estimate_s" } do
+      info[key] = (info[key] or 0) + (own[key] or 0)
+    end
+    info.parts = info.parts or {}
+    table.insert(info.parts, own)
   end
   return info
 end

@@ -54,6 +54,17 @@ function M.operation_of(request, caller)
   return operations.by_word[subject] or contraction.operation
 end
 
+---The first item of a call's request.
+---@param name string The function that was called.
+---@param subject any
+---@param inputs integer
+---@return any
+function M.subject(name, subject, inputs)
+  local named = name == "einsum" and operations.by_word[subject]
+  -- These are indices, not an operation's name.
+  return named and (named ~= contraction.operation or inputs == 1) and subject .. " " or subject
+end
+
 ---Whether a request is an einsum of more than two operands.
 ---@param request lunatile.Request
 ---@return boolean

@@ -53,9 +53,16 @@ local registered
 ---What was chosen for calls such as `lt.matmul`, under core.call_key.
 M.plans = new_cache(0)
 
+---Each drops the plans that another cache has.
+---@type function[]
+M.dependants = {}
+
 ---Marks every earlier choice as stale. Each registration and each change to the records does.
 function M.next_generation()
   M.plans = new_cache(M.plans.generation)
+  for _, forget in ipairs(M.dependants) do
+    forget()
+  end
 end
 
 local check_family = args.fields("register", {

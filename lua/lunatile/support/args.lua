@@ -69,6 +69,10 @@ function M.if_possible(action, ...)
   return ok and result or nil
 end
 
+---The name of each function of `lt` that stands in front of another, such as one of the algebra.
+---@type table<function, string>
+M.public = {}
+
 local classes = {} ---@type table<string, string|false> By the names of metatables.
 
 ---The class of one of Lunatile's values, such as "Layout" or "Tensor"; nil for other values.

@@ -158,10 +158,12 @@ local function default_name(file)
   return (file or ""):match "[^/]*$":sub(1, 32):match "^[A-Za-z][A-Za-z0-9_]*" or "unnamed"
 end
 
-local check_options = args.options("kernel", { "name", "threads", "cluster", "instructions" })
+local check_options = args.options("kernel",
+  { "name", "parameters", "threads", "cluster", "instructions" })
 
 ---@class lunatile.LuaKernelOptions
 ---@field name string? A C identifier.
+---@field parameters string[]? Names for the arguments, if the function takes `...`.
 ---@field threads integer? In a block.
 ---@field cluster integer? How many blocks share each tile.
 ---@field instructions "sm_80"? Uses none of a later architecture for products and pipelines.
@@ -174,7 +176,10 @@ function M.new(body, options)
   local definition = core.definition(body)
   args.expect(definition, body, "kernel: the first argument", "a function written in Lua")
   ---@cast definition -nil
-  options = args.copy(check_options(options), 1)
+  options = args.copy(check_options(options), 2)
+  for _, name in ipairs(check.list(options.parameters, "kernel: parameters")) do
+    check.identifier(name, "kernel: each of its parameters")
+  end
   for key, most in pairs(MOST) do
     if options[key] ~= nil then
       options[key] = args.integer(options[key], "kernel: " .. key, 1, most)

@@ -75,6 +75,28 @@ local function operand(tile, type, shape, what)
   return tiles.value(tiles.of_value(narrow), type, shape)
 end
 
+---The type rule of an operation.
+---@param operation string
+---@param operands lunatile.Tile[]
+---@return string computed
+---@return string seen What the script sees of the result.
+---@return boolean is_weak Whether it is still a number.
+function M.types(operation, operands)
+  local a = operands[1]
+  if operation == "where" and a.type ~= "bool" then
+    args.fail("where: the condition must be bool, not %s: compare it, as with not_equal",
+      a.weak and "a number" or a.type)
+  end
+  local common, is_weak = M.common_type(
+    operation == "where" and { operands[2], operands[3] } or operands, operation,
+    operation ~= "where")
+  local computed, seen = core.operation_type(operation, common)
+  if is_weak and common == "i64" and (computed ~= common or operation == "pow") then
+    computed, seen = core.operation_type(operation, "f64")
+  end
+  return computed or args.fail("%s", seen) --[[@as string]], seen, is_weak and seen ~= "bool"
+end
+
 ---@param operation string
 ---@param ... any Its operands.
 ---@return lunatile.Tile
@@ -85,20 +107,7 @@ function M.apply(operation, ...)
     shape = shapes.broadcast(shape, operands[i].shape, operation)
   end
   local a, b = operands[1], operands[2]
-  if operation == "where" and a.type ~= "bool" then
-    args.fail("where: the condition must be bool, not %s: compare it, as with not_equal",
-      a.weak and "a number" or a.type)
-  end
-  local common, is_weak = M.common_type(operation == "where" and { b, operands[3] } or operands,
-    operation, operation ~= "where")
-  local computed, seen = core.operation_type(operation, common)
-  if is_weak and common == "i64" and (computed ~= common or operation == "pow") then
-    computed, seen = core.operation_type(operation, "f64")
-  end
-  if not computed then
-    args.fail("%s", seen)
-  end
-  ---@cast computed string
+  local computed, seen, is_weak = M.types(operation, operands)
   if seen == "bool" and types[computed].kind == "integer" and computed ~= "u64" then
     for _, tile in ipairs(operands) do -- A comparison with any number has an answer.
       local x = tile.index or tile.number --[[@as lunatile.Index]]
@@ -124,7 +133,7 @@ function M.apply(operation, ...)
       result.made_by = { a, b, operation = operation }
     end
   end
-  result.weak = is_weak and seen ~= "bool" or nil
+  result.weak = is_weak or nil
   return result
 end
 
@@ -141,30 +150,19 @@ function M.to(tile, type)
 end
 
 ---@param list any
----@param mode any
+---@param given any The mode.
 ---@return lunatile.Tile
-function M.concat(list, mode)
+function M.concat(list, given)
   args.expect(shapes.is_plain(list) and list[1] ~= nil, list,
     "concat: the first argument", "a list of tiles")
   local parts = {}
   for i, part in ipairs(check.list(list, "concat: the first argument")) do
     parts[i] = tiles.read(part, "concat")
   end
-  local shape, type = { table.unpack(parts[1].shape) }, M.common_type(parts, "concat")
-  mode = shapes.mode(args.default(mode, 0), #shape, "concat")
-  local length = 0
-  for _, part in ipairs(parts) do
-    shape[mode] = part.shape[mode] or 1
-    if not shapes.same(part.shape, shape) then
-      args.fail("concat: the shapes %s and %s may differ only in mode %d",
-        shapes.text(parts[1].shape), shapes.text(part.shape), mode - 1)
-    end
-    length = length + shape[mode]
-  end
-  shape[mode] = length
+  local type, shape, mode = M.common_type(parts, "concat"), shapes.joined(parts, given)
   shapes.check_tile(shape)
 
-  local computed, place = core.compute_type(type), index.coordinate(mode - 1, length)
+  local computed, place = core.compute_type(type), index.coordinate(mode - 1, shape[mode])
   local joined, first = nil, 0
   for _, part in ipairs(parts) do
     if part.shape[mode] > 0 then

@@ -22,10 +22,18 @@ local INSTEAD = { get = "x:slice(i, j)", set = "lt.copy(x:slice(i, j), value)",
   fill = "lt.copy(x, value)", size = "x:shape()", transpose = "x:permute(1, 0)",
   view = "x:reshape(shape) or x:composition(layout)", to_table = "lt.print(x)" }
 
-function HANDLE.__index(_, key)
-  return M.methods[key] or args.fail(type(key) == "string" and "a tile has no method %s%s"
-    or "a tile cannot be indexed with %s: x:slice(i, j) is an element", core.describe(key),
-    INSTEAD[key] and ": use " .. INSTEAD[key] or "")
+---In lt.fn a handle stands for a whole tensor, which has a layout, and these methods too.
+M.of_tensors = {} ---@type table<string, function>
+
+---@param handle table
+---@return string
+local function noun(handle) return handle[TILE].layout and "traced tensor" or "tile" end
+
+function HANDLE.__index(handle, key)
+  return M.methods[key] or handle[TILE].layout and M.of_tensors[key]
+    or args.fail(type(key) == "string" and "a %s has no method %s%s"
+      or "a %s cannot be indexed with %s: x:slice(i, j) is an element", noun(handle),
+      core.describe(key), INSTEAD[key] and ": use " .. INSTEAD[key] or "")
 end
 
 function HANDLE.__call() args.fail "a tile cannot be called: x:slice(i, j) is an element" end
@@ -41,7 +49,7 @@ function HANDLE.__len() args.fail "a tile has no length: use x:shape()" end
 function HANDLE.__pairs() args.fail "a tile is no Lua table: x:slice(i, j) is an element" end
 
 function HANDLE.__tostring(handle)
-  return ("tile %s %s"):format(handle[TILE].type, shapes.text(handle[TILE].shape))
+  return ("%s %s %s"):format(noun(handle), handle[TILE].type, shapes.text(handle[TILE].shape))
 end
 
 ---@param value any
@@ -52,7 +60,7 @@ function M.tile_of(value) return getmetatable(value) == HANDLE and value[TILE] o
 local function refuse(scope)
   local owner = scope.owner
   if not owner or scope.trace ~= recorder.trace then
-    args.fail "this tile belongs to another trace: a tile lasts only while its kernel is traced"
+    args.fail "this tile belongs to another trace: it lasts only while its function is traced"
   elseif owner.op == "when" then
     args.fail("a value that was made inside the lt.when at %s:%d is used outside it: write it to "
       .. "lt.registers that are declared before, or use lt.where", owner.file, owner.line)
@@ -115,7 +123,7 @@ function M.await(tile, complaint)
 end
 
 ---Lua takes any tile for true, so a comparison that nothing uses was probably given to an `if`.
-local UNUSED = "this comparison is never used: to Lua's `if`, `while`, `and`, `or` and `not` a "
+M.UNUSED = "this comparison is never used: to Lua's `if`, `while`, `and`, `or` and `not` a "
   .. "traced value is always true, so use lt.when, lt.where, `&`, `|` or `~`"
 
 ---@param value any
@@ -127,7 +135,7 @@ local function wrap(value)
     local trace = recorder.trace
     value.handle = setmetatable({ [TILE] = value }, HANDLE)
     value.scope, value.file, value.line = trace.scope, trace.file, trace.line
-    local complaint = value.if_unused or value.type == "bool" and not value.array and UNUSED
+    local complaint = value.if_unused or value.type == "bool" and not value.array and M.UNUSED
     if complaint then
       M.await(value, complaint)
     end

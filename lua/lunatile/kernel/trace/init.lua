@@ -7,6 +7,7 @@ local program = require "lunatile.kernel.ir.program"
 local recorder = require "lunatile.kernel.trace.recorder"
 local shapes = require "lunatile.kernel.trace.shapes"
 local tiles = require "lunatile.kernel.trace.tile"
+local traps = require "lunatile.kernel.trace.traps"
 local vocabulary = require "lunatile.kernel.trace.vocabulary"
 
 local check_call, words = vocabulary.check_call, vocabulary.words
@@ -23,8 +24,12 @@ function M.refuse(name, ...) vocabulary.refuse(name, ...) end
 ---@return fun(name: string, file: string, line: integer, ...: any): any
 local function listener_of(trace)
   return function(name, file, line, ...)
-    local word = words[name]
-    recorder.trace, trace.file, trace.line = trace, file, line
+    if name == "fn" then -- On tiles it is its plain function.
+      return core.trace(trace.listener, (...).body, select(2, ...))
+    end
+    local word, place = words[name] or args.fail("%s", traps.REFUSED[name]), trace.place
+    recorder.trace, trace.file, trace.line =
+      trace, place and place.file or file, place and place.line or line
     check_call(word, ...)
     return wrap(word.run(unwrap(...)))
   end
@@ -95,7 +100,7 @@ function M.run(kernel, arguments, options)
     if args.class(given[i]) == "Tile" then
       args.fail "a kernel takes tensors, not tiles: within a kernel, call a plain Lua function"
     elseif type(given[i]) == "number" or args.is_operand(given[i]) then
-      local name = definition[i]
+      local name = (options.parameters or definition)[i]
       name = name and name ~= "?" and not taken[name] and name or "argument" .. i
       result.params[#result.params + 1], given[i] = parameter(given[i], name)
       taken[name] = true

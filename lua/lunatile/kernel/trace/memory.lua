@@ -46,13 +46,8 @@ end
 function M.store(dst, src, name, fields)
   src = type(src) == "boolean" and dst.type == "bool" and (src and 1 or 0) or src
   src = tiles.read(src, name)
-  local shape = shapes.broadcast(dst.shape, src.shape, name)
-  if #src.shape > #dst.shape and shapes.size(shape) == shapes.size(dst.shape) then
-    dst = tiles.stretched(dst, shape) -- Leading modes of one element.
-  elseif not shapes.same(shape, dst.shape) then
-    args.fail("%s: a source of shape %s does not fit a destination of shape %s", name,
-      shapes.text(src.shape), shapes.text(dst.shape))
-  end
+  local shape = shapes.stored(dst.shape, src.shape, name)
+  dst = tiles.stretched(dst, shape)
   if shapes.size(shape) == 0 then
     return dst
   end
@@ -82,6 +77,16 @@ end
 local ATOMICS = { add = "add", max = "maximum", min = "minimum" }
 local ATOMIC_TYPES = tables.set "i32 u32 i64 u64 f32 f64"
 
+---@param type string
+---@param kind string
+---@param name string
+function M.check_atomic(type, kind, name)
+  if not ATOMIC_TYPES[type] and not (kind == "add" and type:find "^b?f16$") then
+    args.fail("%s: there is none for %s, only for i32, u32, i64, u64, %sf32 and f64", name, type,
+      kind == "add" and "f16, bf16, " or "")
+  end
+end
+
 ---@param dst lunatile.Tile
 ---@param src any
 ---@param kind string
@@ -90,10 +95,8 @@ local ATOMIC_TYPES = tables.set "i32 u32 i64 u64 f32 f64"
 local function atomic(dst, src, kind, name)
   if dst.array.space == "registers" then
     args.fail("%s: only an argument or lt.shared can be changed atomically, not registers", name)
-  elseif not ATOMIC_TYPES[dst.type] and not (kind == "add" and dst.type:find "^b?f16$") then
-    args.fail("%s: there is none for %s, only for i32, u32, i64, u64, %sf32 and f64", name,
-      dst.type, kind == "add" and "f16, bf16, " or "")
   end
+  M.check_atomic(dst.type, kind, name)
   return M.store(dst, src, name, { atomic = ATOMICS[kind] })
 end
 
@@ -106,22 +109,33 @@ end
 
 local check_scatter = args.options("scatter", { "outside", "atomic" })
 
----Writes where `gather` would read, or `gather_along` if all three have the same number of modes.
----@param dst any
----@param mode any
+---Checks a scatter's options.
+---@param dst lunatile.Tile
 ---@param picks any
 ---@param src any
----@param options {outside: "skip"?, atomic: string?}?
----@return lunatile.Tile dst
-function M.scatter(dst, mode, picks, src, options)
+---@param options any
+---@return {outside: "skip"?, atomic: string?} options
+---@return boolean is_along Whether it writes where `gather_along` reads, and not `gather`.
+function M.read_scatter(dst, picks, src, options)
   options = check_scatter(options)
   args.expect(options.outside == nil or options.outside == "skip", options.outside,
     "scatter: outside", '"skip"')
   args.expect(options.atomic == nil or ATOMICS[options.atomic], options.atomic, "scatter: atomic",
     '"add", "max" or "min"')
-  local rank = #M.destination(dst, "scatter: the destination").shape
-  local is_along = rank > 1 and tiles.is(picks) and #picks.shape == rank
+  local rank = #dst.shape
+  return options, rank > 1 and tiles.is(picks) and #picks.shape == rank
     and not (tiles.is(src) and #src.shape > rank)
+end
+
+---@param dst any
+---@param mode any
+---@param picks any
+---@param src any
+---@param given any The options.
+---@return lunatile.Tile dst
+function M.scatter(dst, mode, picks, src, given)
+  local options, is_along =
+    M.read_scatter(M.destination(dst, "scatter: the destination"), picks, src, given)
   local view = (is_along and views.take_along or views.take)(dst, mode, picks,
     { outside = options.outside }, "scatter")
   if options.atomic then

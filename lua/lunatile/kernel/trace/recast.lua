@@ -15,6 +15,8 @@ local constant, convert, map, types = recorder.constant, recorder.convert, recor
 
 local M = {}
 
+local NO_BOOL = "recast: most bytes are no bool, so use not_equal(0)"
+
 ---A leaf of size 1 and stride 1 is what widening leaves of a row, so it is the one to narrow.
 ---@param layout lunatile.SizedLayout
 ---@param old integer Bits.
@@ -39,11 +41,14 @@ local function recast_layout(layout, old, new)
   return dynamic_layout.with_leaves(layout:shape(), sizes, strides)
 end
 
----An array of another type, over the same memory.
----@param array lunatile.Storage
+---The layout of the same memory in another type.
+---@param array {name: string, type: string, layout: lunatile.SizedLayout, align: integer?}
 ---@param type string
----@return lunatile.Storage
-local function alias_of(array, type)
+---@return lunatile.SizedLayout
+function M.layout(array, type)
+  if check.element_type(type, "recast: the type") == "bool" and array.type ~= "bool" then
+    args.fail(NO_BOOL)
+  end
   local old, new = types[array.type].bits, types[type].bits
   if array.align and array.align < packing.bytes(type, 1) then
     args.fail("recast: %s is aligned to %d bytes, which is too few for %s", array.name, array.align,
@@ -54,6 +59,15 @@ local function alias_of(array, type)
     args.fail("recast: the layout %s of %s has no contiguous runs of whole elements of %s",
       array.layout, array.name, type)
   end
+  return layout
+end
+
+---An array of another type, over the same memory.
+---@param array lunatile.Storage
+---@param type string
+---@return lunatile.Storage
+local function alias_of(array, type)
+  local layout = M.layout(array, type)
   return recorder.array(tables.merged(array, { type = type, layout = layout,
     shape = memory.shape_of(layout), of = not array.param and (array.of or array) or nil }))
 end
@@ -180,7 +194,7 @@ end
 ---@return lunatile.Tile
 function M.recast(tile, type)
   if check.element_type(type, "recast: the type") == "bool" and tile.type ~= "bool" then
-    args.fail "recast: most bytes are no bool, so use not_equal(0)"
+    args.fail(NO_BOOL)
   end
   -- In shared memory a 4-bit element has a byte to itself, so that threads can write it plainly.
   local array, has_halves = tile.array, math.min(types[tile.type].bits, types[type].bits) < 8

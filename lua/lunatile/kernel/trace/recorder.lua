@@ -25,6 +25,7 @@ local M = {}
 ---@field line integer
 ---@field names table<string, true> Of its arrays.
 ---@field awaited table[] The results that must be used, each with its place and `complaint`.
+---@field place {file: string, line: integer}? If there is one, it stands for those two.
 ---@field cpu boolean?
 ---@field has_grid boolean?
 ---@field failure string? Why it cannot be finished.

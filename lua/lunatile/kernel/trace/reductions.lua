@@ -9,7 +9,7 @@ local reshapes = require "lunatile.kernel.trace.reshapes"
 local shapes = require "lunatile.kernel.trace.shapes"
 local tiles = require "lunatile.kernel.trace.tile"
 
-local apply, types = elementwise.apply, core.types
+local types = core.types
 
 local M = {}
 
@@ -21,7 +21,7 @@ local OPERATIONS = { sum = "add", mean = "mean", max = "maximum", min = "minimum
 ---@param type string
 ---@return string computed
 ---@return string seen
-local function types_of(name, type)
+function M.types(name, type)
   local kind = types[type].kind
   if (name == "sum" or name == "cumsum") and (kind == "integer" or kind == "bool") then
     local seen = core.compute_type(type):find "^u" and "u64" or "i64"
@@ -83,28 +83,43 @@ local function read_modes(given, rank, name)
   return modes
 end
 
+local CHECKS = {}
+for name in pairs(OPERATIONS) do
+  CHECKS[name] = args.fields(name, { keep = "boolean?" })
+end
+
+---Reads a reduction's arguments.
+---@param name string
+---@param shape lunatile.Size[]
+---@param modes any
+---@param options any
+---@return integer[] modes From 0, rising.
+---@return boolean? keep
+---@return boolean? is_flat Whether the operand is first to be made one mode.
+function M.read(name, shape, modes, options)
+  if options == nil and shapes.is_plain(modes) and type(next(modes)) == "string" then
+    modes, options = nil, modes
+  end
+  local keep, rank = options ~= nil and CHECKS[name](options).keep, #shape
+  if (name == "max" or name == "min") and modes ~= nil and not shapes.is_plain(modes)
+    and not check.is_within(math.tointeger(modes), -rank, rank - 1) then
+    args.fail("%s reduces over a mode, and %s is no mode of the shape %s: lt.%s(x, y) compares "
+      .. "two values", name, core.describe(modes), shapes.text(shape), OPERATIONS[name])
+  end
+  local is_flat = name:find "^arg" and modes == nil and rank ~= 1
+  modes = read_modes(modes, is_flat and 1 or rank, name)
+  if name:find "^arg" and #modes ~= 1 then
+    args.fail("%s takes one mode, or none for the place in row-major order", name)
+  end
+  return modes, keep, is_flat
+end
+
 for name, operation in pairs(OPERATIONS) do
-  local check_options = args.fields(name, { keep = "boolean?" })
-  M[name] = function(operand, modes, options)
+  M[name] = function(operand, given, options)
     local tile = tiles.read(operand, name)
-    if options == nil and shapes.is_plain(modes) and type(next(modes)) == "string" then
-      modes, options = nil, modes
-    end
-    local keep, rank = options ~= nil and check_options(options).keep, #tile.shape
-    if (name == "max" or name == "min") and modes ~= nil and not shapes.is_plain(modes)
-      and not check.is_within(math.tointeger(modes), -rank, rank - 1) then
-      args.fail("%s reduces over a mode, and %s is no mode of the shape %s: lt.%s(x, y) compares "
-        .. "two values", name, core.describe(modes), shapes.text(tile.shape), operation)
-    end
-    local is_flat = name:find "^arg" and modes == nil and rank ~= 1
-    if is_flat then
-      tile = reshapes.reshape(tile, -1)
-    end
-    modes = read_modes(modes, #tile.shape, name)
-    if name:find "^arg" and #modes ~= 1 then
-      args.fail("%s takes one mode, or none for the place in row-major order", name)
-    end
-    local computed, seen = types_of(name, tile.type)
+    local rank, modes, keep, is_flat = #tile.shape, M.read(name, tile.shape, given, options)
+    tile = is_flat and reshapes.reshape(tile, -1) or tile
+    local computed, seen = M.types(name, tile.type)
     local result = M.reduce(tile, operation, modes, computed, keep and not is_flat)
     if is_flat and keep then
       local ones = {}
@@ -127,7 +142,7 @@ function M.cumsum(operand, mode)
     tile, mode = reshapes.reshape(tile, -1), 0
   end
   mode = shapes.mode(mode, #tile.shape, "cumsum") - 1
-  local computed, seen = types_of("cumsum", tile.type)
+  local computed, seen = M.types("cumsum", tile.type)
   return tiles.of_value(recorder.emit { tiles.value(tile, computed), op = "scan", mode = mode,
     type = computed, shape = tile.shape }, seen)
 end
@@ -135,24 +150,33 @@ end
 local check_tolerances = args.options("allclose", { "rtol", "atol" })
 
 ---Whether every |a - b| is at most atol + rtol * |b|. An infinity is close only to itself.
+---@param words table The `read`, `to`, `apply` and `min` of tiles, or of whole tensors.
 ---@param a any
 ---@param b any
 ---@param options {rtol: any, atol: any}?
 ---@return lunatile.Tile
-function M.allclose(a, b, options)
+function M.are_close(words, a, b, options)
   options = check_tolerances(options)
   local function inexact(operand)
-    local tile = tiles.read(operand, "allclose")
+    local tile = words.read(operand, "allclose")
     local kind = types[tile.type].kind
-    return not tile.weak and (kind == "integer" or kind == "bool") and elementwise.to(tile, "f64")
-      or tile
+    return not tile.weak and (kind == "integer" or kind == "bool") and words.to(tile, "f64") or tile
   end
+  local apply = words.apply
   a, b = inexact(a), inexact(b)
   local gap = apply("abs", apply("subtract", a, b))
   local allowed = apply("add", apply("multiply", apply("abs", b), args.default(options.rtol, 1e-5)),
     args.default(options.atol, 1e-8))
-  return M.min(apply("bit_or", apply("equal", a, b),
+  return words.min(apply("bit_or", apply("equal", a, b),
     apply("bit_and", apply("less_equal", gap, allowed), apply("less", gap, math.huge))))
 end
+
+local OF_TILES = { read = tiles.read, to = elementwise.to, apply = elementwise.apply, min = M.min }
+
+---@param a any
+---@param b any
+---@param options any
+---@return lunatile.Tile
+function M.allclose(a, b, options) return M.are_close(OF_TILES, a, b, options) end
 
 return M

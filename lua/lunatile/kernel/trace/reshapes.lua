@@ -13,29 +13,11 @@ local algebra = core.algebra
 
 local M = {}
 
----@param ... any A list, or its entries.
----@return any list
-local function listed(...)
-  return select("#", ...) == 1 and shapes.is_plain(...) and ... or { ... }
-end
-
 ---@param tile lunatile.Tile
 ---@param ... any The shape, in which one size may be -1.
 ---@return lunatile.Tile
 function M.reshape(tile, ...)
-  local old, new = tile.shape, shapes.read(listed(...), "reshape: the shape", -1)
-  local total = shapes.size(old)
-  for i, size in ipairs(new) do
-    if size == -1 then
-      new[i] = 1
-      local others = shapes.size(new)
-      args.expect(extent.low(others) > 0, -1, "reshape: beside 0 or another -1, a size", "given")
-      new[i] = total // others
-    end
-  end
-  if shapes.size(new) ~= total then
-    args.fail("reshape: the shapes %s and %s differ in size", shapes.text(old), shapes.text(new))
-  end
+  local old, new = tile.shape, shapes.reshaped(tile.shape, ...)
   -- From the last mode, each run of old modes is matched to the new ones of the same size.
   local at, i, j = {}, #old, #new
   while i > 0 do
@@ -60,17 +42,9 @@ end
 ---@param ... any For each mode of the result, which of the tile's it is.
 ---@return lunatile.Tile
 function M.permute(tile, ...)
-  local order, shape, at = check.list(listed(...), "permute: the order"), {}, {}
-  for i, mode in ipairs(order) do
-    mode = shapes.mode(mode, #tile.shape, "permute")
-    if at[mode] then
-      args.fail("permute: the mode %d is given twice", mode - 1)
-    end
+  local shape, at = {}, {}
+  for i, mode in ipairs(shapes.order(tile.shape, ...)) do
     shape[i], at[mode] = tile.shape[mode], index.coordinate(i - 1, tile.shape[mode])
-  end
-  if #shape ~= #tile.shape then
-    args.fail("permute: the order has %d modes, but the shape is %s", #shape,
-      shapes.text(tile.shape))
   end
   return tiles.view(tile, shape, at)
 end
@@ -78,14 +52,7 @@ end
 ---@param tile lunatile.Tile
 ---@param ... any The shape.
 ---@return lunatile.Tile
-function M.broadcast(tile, ...)
-  local shape = shapes.read(listed(...), "broadcast: the shape", 0)
-  if not shapes.same(shapes.broadcast(tile.shape, shape, "broadcast"), shape) then
-    args.fail("broadcast: the shape %s does not stretch to %s", shapes.text(tile.shape),
-      shapes.text(shape))
-  end
-  return tiles.stretched(tile, shape)
-end
+function M.broadcast(tile, ...) return tiles.stretched(tile, shapes.stretched(tile.shape, ...)) end
 
 ---The tile with one mode, which counts as a layout's 1-D index does: the first mode is fastest.
 ---@param tile lunatile.Tile
@@ -121,13 +88,12 @@ local function assembled(tile, modes, name)
   return indices.guarded(tile, shape, at, edges)
 end
 
----@param tile lunatile.Tile
 ---@param tiler any
+---@param rank integer
 ---@param name string
----@return lunatile.Tile tile With a mode for each entry.
 ---@return any[] entries Layouts, or lt.all.
----@return boolean by_mode
-local function read_tiler(tile, tiler, name)
+---@return boolean by_mode If not, there is one entry, for all modes merged.
+function M.read_tiler(tiler, rank, name)
   local by_mode = shapes.is_plain(tiler)
   local given = by_mode and check.list(tiler, name .. ": the tiler") or { tiler or false }
   local entries = {}
@@ -138,11 +104,10 @@ local function read_tiler(tile, tiler, name)
     args.expect(entry == algebra.all or entries[i]:axes() == 0, entry, name .. ": the tiler",
       "a layout with integer strides")
   end
-  tile = by_mode and tile or M.merged(tile)
-  if #entries > #tile.shape then
-    args.fail("%s: the tiler has more modes than the shape %s", name, shapes.text(tile.shape))
+  if by_mode and #entries > rank then
+    args.fail("%s: the tiler has more modes than the shape, which has %d", name, rank)
   end
-  return tile, entries, by_mode
+  return entries, by_mode
 end
 
 ---@param part lunatile.ViewPart
@@ -160,8 +125,8 @@ end
 ---@param tiler lunatile.Tiler
 ---@return lunatile.Tile
 function M.composition(tile, tiler)
-  local source, entries, by_mode = read_tiler(tile, tiler, "composition")
-  local modes = {}
+  local entries, by_mode = M.read_tiler(tiler, #tile.shape, "composition")
+  local source, modes = by_mode and tile or M.merged(tile), {}
   for i, entry in ipairs(entries) do
     modes[i] = { { axis = i,
       layout = entry == algebra.all and algebra.layout(source.shape[i], 1) or entry } }
@@ -181,8 +146,8 @@ end
 ---@param tiler lunatile.Tiler
 ---@return lunatile.Tile
 local function divide(name, tile, tiler)
-  local source, entries, by_mode = read_tiler(tile, tiler, name)
-  local fronts, rests, pairs_of = {}, {}, {}
+  local entries, by_mode = M.read_tiler(tiler, #tile.shape, name)
+  local source, fronts, rests, pairs_of = by_mode and tile or M.merged(tile), {}, {}, {}
   for i, size in ipairs(source.shape) do
     local front = entries[i] == algebra.all and algebra.layout(1, 1) or entries[i]
     local rest = algebra.layout(size, 1)

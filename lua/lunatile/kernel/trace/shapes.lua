@@ -121,4 +121,93 @@ function M.broadcast(a, b, what)
   return shape
 end
 
+---@param ... any A list, or its entries.
+---@return any list
+local function listed(...) return select("#", ...) == 1 and M.is_plain(...) and ... or { ... } end
+
+---Reads the arguments of reshape, in which one size may be -1.
+---@param old lunatile.Size[]
+---@param ... any
+---@return lunatile.Size[]
+function M.reshaped(old, ...)
+  local new, total = M.read(listed(...), "reshape: the shape", -1), M.size(old)
+  for i, size in ipairs(new) do
+    if size == -1 then
+      new[i] = 1
+      local others = M.size(new)
+      args.expect(extent.low(others) > 0, -1, "reshape: beside 0 or another -1, a size", "given")
+      new[i] = total // others
+    end
+  end
+  if M.size(new) ~= total then
+    args.fail("reshape: the shapes %s and %s differ in size", M.text(old), M.text(new))
+  end
+  return new
+end
+
+---Reads the arguments of permute.
+---@param shape lunatile.Size[]
+---@param ... any
+---@return integer[] order For each mode of the result, which of the shape's it is, from 1.
+function M.order(shape, ...)
+  local order, seen = {}, {}
+  for i, mode in ipairs(check.list(listed(...), "permute: the order")) do
+    order[i] = M.mode(mode, #shape, "permute")
+    if seen[order[i]] then
+      args.fail("permute: the mode %d is given twice", order[i] - 1)
+    end
+    seen[order[i]] = true
+  end
+  if #order ~= #shape then
+    args.fail("permute: the order has %d modes, but the shape is %s", #order, M.text(shape))
+  end
+  return order
+end
+
+---Reads the arguments of broadcast.
+---@param old lunatile.Size[]
+---@param ... any
+---@return lunatile.Size[]
+function M.stretched(old, ...)
+  local new = M.read(listed(...), "broadcast: the shape", 0)
+  if not M.same(M.broadcast(old, new, "broadcast"), new) then
+    args.fail("broadcast: the shape %s does not stretch to %s", M.text(old), M.text(new))
+  end
+  return new
+end
+
+---The shape that a store spans: the destination's, with any leading modes of one element.
+---@param dst lunatile.Size[]
+---@param src lunatile.Size[]
+---@param name string
+---@return lunatile.Size[]
+function M.stored(dst, src, name)
+  local shape = M.broadcast(dst, src, name)
+  if not (#src > #dst and M.size(shape) == M.size(dst) or M.same(shape, dst)) then
+    args.fail("%s: a source of shape %s does not fit a destination of shape %s", name, M.text(src),
+      M.text(dst))
+  end
+  return shape
+end
+
+---Reads the arguments of concat.
+---@param parts {shape: lunatile.Size[]}[]
+---@param mode any
+---@return lunatile.Size[] shape
+---@return integer mode From 1.
+function M.joined(parts, mode)
+  local shape, length = { table.unpack(parts[1].shape) }, 0
+  mode = M.mode(args.default(mode, 0), #shape, "concat")
+  for _, part in ipairs(parts) do
+    shape[mode] = part.shape[mode] or 1
+    if not M.same(part.shape, shape) then
+      args.fail("concat: the shapes %s and %s may differ only in mode %d", M.text(parts[1].shape),
+        M.text(part.shape), mode - 1)
+    end
+    length = length + shape[mode]
+  end
+  shape[mode] = length
+  return shape, mode
+end
+
 return M

@@ -301,16 +301,22 @@ local function elements(tile, wanted)
   return tile.guards and with_outsides(value, tile) or value
 end
 
+---@param tile lunatile.Tile
+---@param type string
+function M.check_conversion(tile, type)
+  if types[tile.type].kind == "complex" and types[type].kind ~= "complex" then
+    args.fail("%s cannot be converted to %s, which is real: take its real, imag or abs",
+      tile.weak and "a complex number" or tile.type, type)
+  end
+end
+
 ---The tile's elements as they are now.
 ---@param tile lunatile.Tile
 ---@param type string What they are converted to, rounding and saturating.
 ---@param shape integer[]? What they are broadcast to, unless they are a scalar.
 ---@return lunatile.Instruction
 function M.value(tile, type, shape)
-  if types[tile.type].kind == "complex" and types[type].kind ~= "complex" then
-    args.fail("%s cannot be converted to %s, which is real: take its real, imag or abs",
-      tile.weak and "a complex number" or tile.type, type)
-  end
+  M.check_conversion(tile, type)
   if not shape or not tile.shape[1] or shapes.same(tile.shape, shape) then
     return convert(elements(tile, type), type)
   elseif tile.array or tile.value then -- Each element is loaded and converted once.

@@ -11,7 +11,7 @@ local spans = require "lunatile.kernel.trace.span"
 local symbolic = require "lunatile.kernel.trace.symbolic"
 local tiles = require "lunatile.kernel.trace.tile"
 
-local ALL, MOST_STEP, MOST_END = core.algebra.all, 1 << 31, 1 << 48
+local ALL = core.algebra.all
 
 local M = {}
 
@@ -29,26 +29,6 @@ end
 ---@return lunatile.Tile
 local function with_a_mode(tile) return tile.shape[1] and tile or tiles.view(tile, { 1 }, {}) end
 
----One end of a span, as Python reads it.
----@param given any
----@param default lunatile.Size
----@param size lunatile.Size
----@param least integer? What it is clipped to: 0, or -1 when going down. With none it is not.
----@return lunatile.Size
-local function end_of(given, default, size, least)
-  if given == nil then
-    return default
-  end
-  local place = extent.is(given) and given or args.integer(given, "span: each end")
-  if not least then
-    place = extent.is(place) and place or args.integer(place, "span: each end", -MOST_END, MOST_END)
-    return math.type(place) and place < 0 and place + size or place
-  end
-  place = math.type(place) and place < 0 and math.max(place, -1 - extent.high(size)) + size or place
-  place = math.type(place) and math.min(place, extent.high(size)) or place
-  return extent.minimum(extent.maximum(place, least), size + least)
-end
-
 ---@param span lunatile.Span
 ---@param size lunatile.Size
 ---@param is_padded boolean Whether the script has said what lies outside.
@@ -57,27 +37,17 @@ end
 ---@return integer step
 ---@return boolean may_overhang
 local function read_span(span, size, is_padded)
-  local step = args.integer(args.default(span.step, 1), "span: the step", -MOST_STEP, MOST_STEP)
-  args.expect(step ~= 0, step, "span: the step", "other than 0")
-  local first, length
-  local is_traced = tiles.is(span.first) or tiles.is(span.stop)
-  if is_traced then
-    local from = indices.read(args.default(span.first, 0), "span: the first index")
-    length = symbolic.distance(from, indices.read(span.stop, "span: the stop"))
-    if not length then
-      args.fail("span: a tile's size is fixed, so with a traced end, stop - first must be "
-        .. "constant: keep `first` in a local and write first + n, or take a fixed span, and mask "
-        .. "it with lt.where, or lt.scatter to store")
-    end
-    first = indices.scalar(from, "span: the first index", size)
-  else
-    local least = not is_padded and (step > 0 and 0 or -1) or nil
-    local from = end_of(span.first, step > 0 and 0 or size - 1, size, least)
-    first = index.size(from)
-    length = end_of(span.stop, step > 0 and size or -1, size, least) - from
+  if not (tiles.is(span.first) or tiles.is(span.stop)) then
+    local first, count, step = spans.read(span, size, is_padded)
+    return index.size(first), count, step, is_padded
   end
-  local count = extent.ceil_div(extent.maximum(step > 0 and length or -length, 0), math.abs(step))
-  return first, count, step, is_traced or is_padded
+  local step = spans.step(span)
+  local from = indices.read(args.default(span.first, 0), "span: the first index")
+  local length = symbolic.distance(from, indices.read(span.stop, "span: the stop"))
+    or args.fail("span: a tile's size is fixed, so with a traced end, stop - first must be "
+      .. "constant: keep `first` in a local and write first + n, or take a fixed span, and mask "
+      .. "it with lt.where, or lt.scatter to store") --[[@as integer]]
+  return indices.scalar(from, "span: the first index", size), spans.count(length, step), step, true
 end
 
 local check_slice = args.options("slice", { "outside" })
@@ -134,42 +104,63 @@ end
 
 local check_tiling = args.options("local_tile", { "outside", "offset", "halo" })
 
+---The arguments of local_tile, with an entry for each mode that they speak of.
+---@class lunatile.Tiling
+---@field sizes lunatile.Size[]
+---@field halos integer[]
+---@field coordinate any[]
+---@field offsets any[]
+---@field outside any
+
+---@param shape lunatile.Size[]
+---@param tiler any
+---@param coordinate any
+---@param options any
+---@return lunatile.Tiling
+function M.read_tiling(shape, tiler, coordinate, options)
+  options = check_tiling(options)
+  if tiler == nil or coordinate == nil then
+    args.fail "local_tile takes a tile and a coordinate, as in x:local_tile({64, 64}, {i, j})"
+  end
+  local rank, sizes, halos = #shape, {}, {}
+  coordinate = per_mode(coordinate, rank, "local_tile: the coordinate")
+  for i, size in ipairs(per_mode(tiler, rank, "local_tile: the tile")) do
+    if size == ALL and args.default(coordinate[i], ALL) ~= ALL then
+      args.fail("local_tile: lt.all in the tile means tiles of one element, so this would take "
+        .. "just one along mode %d: write 1 for that, or its size, %s, for the whole mode", i - 1,
+        shape[i])
+    end
+    sizes[i] = size == ALL and 1 or size
+  end
+  sizes = shapes.read(sizes, "local_tile: the tile", 1)
+  local offsets = per_mode(options.offset, rank, "local_tile: offset")
+  local given = per_mode(options.halo, #sizes, "local_tile: halo")
+  for i = 1, #sizes do
+    halos[i] = args.integer(args.default(given[shapes.is_plain(options.halo) and i or 1], 0),
+      "local_tile: each halo", 0, shapes.MOST_ELEMENTS)
+  end
+  return { sizes = sizes, halos = halos, coordinate = coordinate, offsets = offsets,
+    outside = options.outside }
+end
+
 ---@param tile lunatile.Tile
 ---@param tiler any A size for each of the first modes. In the others it is one element.
 ---@param coordinate any Which tile, for each mode. With lt.all or nothing, they all are a mode.
 ---@param options {outside: any, offset: any[]?, halo: integer|integer[]?}?
 ---@return lunatile.Tile
 function M.local_tile(tile, tiler, coordinate, options)
-  options = check_tiling(options)
-  if tiler == nil or coordinate == nil then
-    args.fail "local_tile takes a tile and a coordinate, as in x:local_tile({64, 64}, {i, j})"
-  end
   tile = with_a_mode(tile)
   if type(tiler) == "number" and tile.shape[2] then
     tile = reshapes.merged(tile)
   end
-  local rank, sizes = #tile.shape, {}
-  coordinate = per_mode(coordinate, rank, "local_tile: the coordinate")
-  for i, size in ipairs(per_mode(tiler, rank, "local_tile: the tile")) do
-    if size == ALL and args.default(coordinate[i], ALL) ~= ALL then
-      args.fail("local_tile: lt.all in the tile means tiles of one element, so this would take "
-        .. "just one along mode %d: write 1 for that, or its size, %s, for the whole mode", i - 1,
-        tile.shape[i])
-    end
-    sizes[i] = size == ALL and 1 or size
-  end
-  sizes = shapes.read(sizes, "local_tile: the tile", 1)
-  local offsets = per_mode(options.offset, rank, "local_tile: offset")
-  local halos = per_mode(options.halo, #sizes, "local_tile: halo")
-
-  local shape, at, edges = {}, {}, indices.edges(tile, options.outside, "local_tile")
+  local tiling = M.read_tiling(tile.shape, tiler, coordinate, options)
+  local sizes, offsets = tiling.sizes, tiling.offsets
+  local shape, at, edges = {}, {}, indices.edges(tile, tiling.outside, "local_tile")
   for i, size in ipairs(sizes) do
-    local halo = args.default(halos[shapes.is_plain(options.halo) and i or 1], 0)
-    halo = args.integer(halo, "local_tile: each halo", 0, shapes.MOST_ELEMENTS)
-    at[i] = new_mode(shape, size + 2 * halo) - halo
+    at[i] = new_mode(shape, size + 2 * tiling.halos[i]) - tiling.halos[i]
   end
   for i, size in ipairs(tile.shape) do
-    local step, entry = sizes[i] or 1, args.default(coordinate[i], ALL)
+    local step, entry = sizes[i] or 1, args.default(tiling.coordinate[i], ALL)
     local count, is_in_doubt = extent.ceil_div(size, step), false
     local place
     local offset = offsets[i] == nil and 0 or indices.scalar(offsets[i], "local_tile: offset", size)

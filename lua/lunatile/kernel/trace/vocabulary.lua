@@ -10,6 +10,7 @@ local indices = require "lunatile.kernel.trace.indices"
 local memory = require "lunatile.kernel.trace.memory"
 local products = require "lunatile.kernel.trace.products"
 local recast = require "lunatile.kernel.trace.recast"
+local recorder = require "lunatile.kernel.trace.recorder"
 local reductions = require "lunatile.kernel.trace.reductions"
 local reshapes = require "lunatile.kernel.trace.reshapes"
 local tiles = require "lunatile.kernel.trace.tile"
@@ -98,6 +99,10 @@ add("copy scatter atomic_add atomic_max atomic_min", from(memory), true)
 add("registers shared", function(name) return memory[name], 4 end)
 add("block_coordinates steps when", from(control))
 add("print cuda", from(escapes))
+-- A script that Lunatile writes says whose line each of its operations is.
+add("place", function()
+  return function(place) recorder.trace.place = place end
+end)
 add("call", function() return function(action) return action() end end)
 
 -- Sizes stay sizes, so that they can go on to make shapes and grids.
@@ -160,13 +165,13 @@ for name, view in pairs(VIEWS) do
   end
 end
 
-local OPERATORS = {
+M.OPERATORS = {
   __add = "add", __sub = "subtract", __mul = "multiply", __div = "divide", __idiv = "floor_divide",
   __mod = "remainder", __pow = "pow", __band = "bit_and", __bor = "bit_or", __bxor = "bit_xor",
   __shl = "shift_left", __shr = "shift_right", __unm = "negative", __bnot = "bit_not",
 }
 
-for event, operation in pairs(OPERATORS) do
+for event, operation in pairs(M.OPERATORS) do
   local is_unary = core.operations[operation].arity == 1
   M.words[event] = { name = "arithmetic on a tile", most = 2,
     run = is_unary and function(a) return apply(operation, a) end
@@ -180,5 +185,12 @@ extent.defer_operators(function(event, own)
     return (args.class(b) == "Tile" and getmetatable(b)[event] or own)(a, b)
   end
 end)
+
+---What `lt` has for scripts, for the kernels that Lunatile itself writes.
+---@type table<string, function>
+M.language = {}
+for key in pairs(M.words) do
+  M.language[key] = key:find "^%a" and core.traced(key, function(...) M.refuse(key, ...) end) or nil
+end
 
 return M

@@ -1,0 +1,295 @@
+---Chooses a formula's tile from its operands' layouts.
+local core = require "lunatile.core"
+local dynamic_layout = require "lunatile.algebra.dynamic_layout"
+local extent = require "lunatile.algebra.extent"
+local formulas = require "lunatile.plan.fusion.formula"
+local rates = require "lunatile.families.common.rates"
+local shares = require "lunatile.families.fusion.shares"
+local tables = require "lunatile.support.tables"
+
+local M = {}
+
+---The bytes of the largest operand that a block takes, and how many of them should be neighbours.
+local BLOCK_BYTES, SHARE_BYTES, RUN_BYTES = 8192, 32768, 256
+
+---This many blocks keep a GPU busy. It is the same for all, so that the order of sums is too.
+local BUSY_BLOCKS = 512
+
+---The elements of a row that a block holds in registers, and the blocks of a cluster.
+local BLOCK_ROW, CLUSTER, SHORTEST_SHARED_ROW = 32768, 8, 4096
+
+---The CPU has one tile in its cache at a time.
+local CPU_TILE, CPU_ROW = 8192, 65536
+
+---What the choice goes by.
+---@class lunatile.Survey
+---@field formula lunatile.Formula
+---@field sizes integer[] What each is in this plan.
+---@field orders integer[][] For each large operand, the axes that it varies along, from the fastest.
+---@field bytes number Of an element of the largest operand.
+---@field widest number Of one of any large operand, or of anything computed.
+---@field moved number By the whole formula, at the least.
+---@field passes lunatile.Term[][]
+---@field stages integer
+---@field has_scan boolean
+---@field has_wide_store boolean
+---@field is_plain boolean Whether no large operand is gathered or composed.
+---@field terms integer
+
+---@param formula lunatile.Formula
+---@param actual fun(size: lunatile.Size): integer
+---@return lunatile.Survey
+function M.survey(formula, actual)
+  local parts = formulas.parts(formula)
+  local wide, stages = formulas.wide(formula, parts.terms)
+  local survey = { formula = formula, sizes = tables.map(formula.sizes, actual), orders = {},
+    moved = 0, widest = 4, stages = 0, passes = shares.passes(parts.terms), terms = #parts.terms,
+    is_plain = true }
+  local found, most = {}, 0
+  for _, term in ipairs(parts.terms) do
+    survey.stages = math.max(survey.stages, stages[term])
+    survey.has_scan = survey.has_scan or term.op == "scan"
+    survey.has_wide_store = survey.has_wide_store or term.op == "store" and wide[term]
+    survey.widest = math.max(survey.widest, term.computed and core.types[term.computed].bits / 8 or 0)
+    if term.operand then
+      local modes, strides, count = dynamic_layout.modes(term.operand.layout), {}, 1.0
+      local order = {}
+      for axis, size in ipairs(survey.sizes) do
+        local _, own = modes[axis]:leaves()
+        strides[axis], order[#order + 1] = math.abs(actual(own[1])), modes[axis]:size() ~= 1 and axis or nil
+        count = count * (modes[axis]:size() ~= 1 and math.min(size, actual(modes[axis]:size())) or 1)
+      end
+      local bytes = core.types[term.operand.type].bits / 8
+      found[#found + 1] = { bytes = bytes, count = count,
+        is_plain = #modes == #survey.sizes and term.operand.layout:depth() <= 1,
+        order = tables.sorted_by(order, function(axis) return strides[axis] end) }
+      survey.moved, most = survey.moved + bytes * count, math.max(most, count)
+    end
+  end
+  for _, operand in ipairs(tables.sorted_by(found, function(own) return -own.bytes * own.count end)) do
+    if 4 * operand.count > most then
+      survey.bytes, survey.orders[#survey.orders + 1] = survey.bytes or operand.bytes, operand.order
+      survey.widest = math.max(survey.widest, operand.bytes)
+      survey.is_plain = survey.is_plain and operand.is_plain
+    end
+  end
+  return survey
+end
+
+---@param count number
+---@return integer
+local function power_below(count) return 1 << math.max(math.floor(math.log(count, 2) + 1e-9), 0) end
+
+---A tile that grows along one axis after another.
+---@class lunatile.GrowingTile
+---@field survey lunatile.Survey
+---@field [integer] integer
+local Tile = {}
+Tile.__index = Tile
+
+---@param survey lunatile.Survey
+---@return lunatile.GrowingTile
+local function new_tile(survey)
+  local tile = tables.map(survey.sizes, function() return 1 end)
+  tile.survey = survey
+  return setmetatable(tile, Tile)
+end
+
+---@param has (fun(axis: integer): any)?
+---@return integer
+function Tile:size(has)
+  local size = 1
+  for axis, length in ipairs(self) do
+    size = size * ((not has or has(axis)) and length or 1)
+  end
+  return size
+end
+
+---@param has (fun(axis: integer): any)?
+---@return number
+function Tile:count(has)
+  local count = 1.0
+  for axis, size in ipairs(self.survey.sizes) do
+    count = count * ((not has or has(axis)) and math.ceil(size / self[axis]) or 1)
+  end
+  return count
+end
+
+---A length of about `wanted`, which wastes little past the end of the axis. A kernel that serves
+---many sizes has only a few to choose from.
+---@param axis integer
+---@param wanted number
+---@return integer
+function Tile:fitted(axis, wanted)
+  local size, length = self.survey.sizes[axis], power_below(wanted)
+  if extent.is(self.survey.formula.sizes[axis]) then
+    local is_row = self.survey.formula.reduced[axis] or axis == #self and axis > 1
+    return math.min(length, not is_row and length or size <= 128 and 128 or 1024)
+  elseif size <= 1.25 * wanted then
+    return size
+  end
+  while length > 256 and -size % length > size / 8 do
+    length = length // 2
+  end
+  return length
+end
+
+---Grows along the axes in turn, until they have about that many elements together.
+---@param axes integer[]
+---@param elements number
+---@return lunatile.GrowingTile
+function Tile:grow(axes, elements)
+  for _, axis in ipairs(axes) do
+    self[axis] = math.max(self[axis], self:fitted(axis, math.max(elements, 1)))
+    elements = elements / self[axis]
+  end
+  return self
+end
+
+---Grows along the axes in turn, until the whole has about that many elements.
+---@param axes integer[]
+---@param elements number
+---@return lunatile.GrowingTile
+function Tile:fill(axes, elements)
+  for _, axis in ipairs(axes) do
+    self:grow({ axis }, elements / self:size() * self[axis])
+  end
+  return self
+end
+
+---@param survey lunatile.Survey
+---@param has fun(axis: integer): any
+---@return integer[] axes From the fastest.
+local function axes_of(survey, has)
+  local axes = {}
+  for axis = #survey.sizes, 1, -1 do
+    axes[#axes + 1] = has(axis) and axis or nil
+  end
+  return axes
+end
+
+local function any() return true end
+
+---A tile that reaches runs of neighbours in every large operand, if it can stay so small.
+---@param survey lunatile.Survey
+---@param run number Bytes.
+---@param most number Elements.
+---@return lunatile.GrowingTile
+local function with_runs(survey, run, most)
+  local tile = new_tile(survey)
+  for _, order in ipairs(survey.orders) do
+    tile:grow(order, math.min(run / survey.bytes, 128))
+  end
+  return tile:size() > most and run > 16 and with_runs(survey, run / 2, most) or tile
+end
+
+---@param tile lunatile.GrowingTile
+---@param threads integer?
+---@param split boolean?
+---@return table config
+local function config_of(tile, threads, split)
+  return { tile = { table.unpack(tile) }, threads = threads, split = split or false }
+end
+
+---@param elements number
+---@param each number For each thread.
+---@return integer
+local function threads_for(elements, each)
+  return math.min(math.max(power_below(1.5 * elements / each), 32), 256)
+end
+
+---@param survey lunatile.Survey
+---@return table config
+local function elementwise(survey)
+  local all, total = axes_of(survey, any), new_tile(survey):count()
+  local elements = math.min(BLOCK_BYTES / survey.bytes, 4096) / (survey.terms > 96 and 2 or 1)
+  while elements > 1024 / survey.bytes and total < BUSY_BLOCKS / 2 * elements
+    and not tables.map(survey.formula.sizes, extent.is)[1] do
+    elements = elements / 2
+  end
+  local tile = with_runs(survey, RUN_BYTES, 8192 * 4 / survey.widest):fill(all, elements)
+  return config_of(tile, threads_for(tile:size(), math.min(16 / survey.bytes, 8)))
+end
+
+---@param survey lunatile.Survey
+---@param device lunatile.Device
+---@return table config
+local function with_reductions(survey, device)
+  local formula = survey.formula
+  local function is_reduced(axis) return formula.reduced[axis] end
+  local function is_kept(axis) return not formula.reduced[axis] end
+  local reduced, kept = axes_of(survey, is_reduced), axes_of(survey, is_kept)
+  local row, longest, is_exact = 1.0, 1, true
+  for _, axis in ipairs(reduced) do
+    row, longest = row * survey.sizes[axis], math.max(longest, survey.sizes[axis])
+    is_exact = is_exact and not extent.is(formula.sizes[axis])
+  end
+  local room = BLOCK_ROW * 4 / survey.widest
+  local rereads = survey.has_wide_store or #survey.passes > 1
+
+  local whole = with_runs(survey, RUN_BYTES / 4, 4096)
+  local is_along = whole:size(is_kept) == 1
+  for _, axis in ipairs(reduced) do
+    whole[axis] = is_exact and survey.sizes[axis] or whole[axis]
+  end
+  local most = survey.has_scan and 4096 or not rereads and room / 4
+    or is_along and survey.is_plain and longest >= SHORTEST_SHARED_ROW
+    and rates.capability(device) >= 90 and whole:count(is_kept) * row >= room and CLUSTER * room or room
+  if is_exact and whole:size() <= most then
+    local elements = math.min(BLOCK_BYTES / survey.bytes, 4096)
+    while elements > 512 and new_tile(survey):count() < BUSY_BLOCKS / 2 * elements
+      and not tables.map(formula.sizes, extent.is)[1] do
+      elements = elements / 2
+    end
+    whole:fill(kept, elements)
+    local is_lonely = whole:count() < BUSY_BLOCKS / 4 and whole:size() <= 8192
+      and not tables.map(formula.sizes, extent.is)[1]
+    return config_of(whole, is_lonely and 2 * threads_for(whole:size() / 2, 16 / survey.bytes) or nil)
+  end
+
+  local looped = with_runs(survey, RUN_BYTES / 2, 2048):fill(reduced, 2048):fill(kept, 1024)
+  local steps = looped:count(is_reduced)
+  if steps <= 8 or not is_exact and row <= 65536
+    or looped:count(is_kept) >= BUSY_BLOCKS and (survey.has_scan or not rereads and survey.stages == 1) then
+    return config_of(looped, threads_for(looped:size(), 8))
+  end
+  local elements = math.min(SHARE_BYTES / survey.bytes, survey.has_scan and 4096 or 8192) * 4 / survey.widest
+  while is_exact and elements > 2048 and new_tile(survey):count() < BUSY_BLOCKS * elements do
+    elements = elements / 2
+  end
+  local share = with_runs(survey, RUN_BYTES, elements / 8)
+  for _, axis in ipairs(is_exact and {} or { reduced[1] }) do
+    share[axis] = math.max(power_below(elements / share:size() * share[axis]), 1)
+  end
+  return config_of(share:fill(reduced, elements):fill(kept, elements), nil, true)
+end
+
+---@param survey lunatile.Survey
+---@return table config
+local function on_cpu(survey)
+  local reduced = axes_of(survey, function(axis) return survey.formula.reduced[axis] end)
+  local tile = with_runs(survey, 2 * RUN_BYTES, CPU_TILE)
+  local is_along = tile:size(function(axis) return not survey.formula.reduced[axis] end) == 1
+  local row = new_tile(survey):count(function(axis) return survey.formula.reduced[axis] end)
+  tile:fill(reduced, is_along and row <= CPU_ROW and CPU_ROW or CPU_TILE)
+  return config_of(tile:fill(axes_of(survey, any), CPU_TILE))
+end
+
+---@param survey lunatile.Survey
+---@param device lunatile.Device
+---@return {tile: integer[], threads: integer?, split: boolean} config
+function M.choose(survey, device)
+  return device:info().kind == "cpu" and on_cpu(survey)
+    or next(survey.formula.reduced) and with_reductions(survey, device) or elementwise(survey)
+end
+
+---The same for the merging of partial results, which is never split again.
+---@param survey lunatile.Survey
+---@param device lunatile.Device
+---@return {tile: integer[], threads: integer?} config
+function M.unsplit(survey, device)
+  local config = M.choose(survey, device)
+  return config.split and { tile = config.tile } or config
+end
+
+return M
