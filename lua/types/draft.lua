@@ -8,7 +8,7 @@ local core = {}
 ---@class lunatile.Draft
 local Draft = {}
 
----@param data string
+---@param data string|lunatile.Tensor A tensor must be on the CPU, and gives its span.
 ---@return true?
 ---@return string? why
 function Draft:write(data) end

@@ -33,6 +33,22 @@ local core = {}
 ---@return string
 function core.encode(type, value, what) end
 
+---The elements of nested lists, packed in row-major order. An error names its place.
+---@param type string
+---@param shape integer[]
+---@param values table
+---@param name string Of the values.
+---@param check_list fun(list: any, length: integer, where: string) For all but plain, right lists.
+---@return string
+function core.encode_lists(type, shape, values, name, check_list) end
+
+---The reverse.
+---@param type string
+---@param shape integer[]
+---@param bytes string
+---@return table
+function core.decode_lists(type, shape, bytes) end
+
 ---@alias lunatile.Operands table<string, {type: string, layout: any}> By role.
 
 ---@param problem lunatile.ContractionProblem

@@ -222,6 +222,13 @@ function core.overlap(a, a_offset, b, b_offset) end
 ---@type table
 core.tensor_metatable = {}
 
+---Fills the span of a tensor on the CPU with the next bytes of a file.
+---@param tensor lunatile.Tensor
+---@param file file*
+---@return true?
+---@return string? why
+function core.read_into(tensor, file) end
+
 ---Seconds on the monotonic clock.
 ---@return number
 function core.now() end

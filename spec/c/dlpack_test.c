@@ -63,6 +63,16 @@ static void imports(void) {
   check_refusal(CHANGED(t->ndim = 1000), LNT_ELIMIT, "1000 dimensions");
   check_refusal(CHANGED(t->shape = negative), LNT_EINVALID, "negative");
   check_refusal(CHANGED(t->strides = vast), LNT_EOVERFLOW, "overflows");
+
+  const DLDataType pairs = {17, 4, 2};
+  lnt_tensor *tensor;
+  int64_t columns[] = {1, 3};
+  check_refusal(CHANGED(t->dtype = pairs, t->strides = columns), LNT_EINVALID, "last stride");
+  (void)CHANGED(t->dtype = pairs, t->strides = mirrored, t->byte_offset = 8);
+  OK(lnt_tensor_from_dlpack(&tensor, cpu, &changed, &err));
+  CHECK(lnt_tensor_type(tensor) == LNT_E2M1 && lnt_tensor_pointer(tensor) == memory + 2);
+  CHECK(lnt_composed_equal(lnt_tensor_layout(tensor), layout_of("(3,8):(-8,1)")));
+  lnt_tensor_release(tensor);
 }
 
 static int64_t bytes_in_use(void) {

@@ -67,6 +67,16 @@ describe("the prompt", function()
     assert.matches("^{1, 2, .*, 40, %.%.%.}$", prompt:enter "t")
   end)
 
+  it("shows a tensor's values, if it has any to read", function()
+    local prompt <close> = open_prompt()
+    prompt:enter "t = device 'cpu':from_table('f32', {{1, 2.5}, {-30, 4}})"
+    assert.equal("tensor f32 (2,2):(2,1) on cpu\n[[  1.    2.5]\n [-30.    4. ]]\n7",
+      prompt:enter "t, 7")
+    assert.equal("{tensor f32 (2,2):(2,1) on cpu}", prompt:enter "{t}")
+    assert.equal("tensor (freed)\tnil", prompt:enter "t, (t:free())")
+    assert.not_matches("\n", prompt:enter "device{arch = 'sm_80'}:tensor('f32', layout(4))")
+  end)
+
   it("draws a bare layout", function()
     local prompt <close> = open_prompt()
     for _, text in ipairs { "(4,8):(8,1)", "_8:_1", "Sw<2,0,2> o (4,4):(4,1)" } do

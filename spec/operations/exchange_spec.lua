@@ -208,6 +208,12 @@ describe("nested tables", function()
     end
   end)
 
+  it("may have metatables, and an odd number of 4-bit values", function()
+    local squares = setmetatable({},
+      { __len = function() return 3 end, __index = function(_, i) return i * i end })
+    assert.same({ { 1, 4, 9 } }, cpu:from_table("u4", { squares }):to_table())
+  end)
+
   it("are refused with the place at fault", function()
     local cycle = {}
     cycle[1] = cycle
@@ -217,11 +223,15 @@ describe("nested tables", function()
       ["values[2][1]"] = { { 1, 2 }, { 300, 4 } },
       ["values[1][2]"] = { { 1, "2" } },
       ["values[2]"] = { 1, { 2 } },
+      ["values[1] must be a list, with no holes"] = { { 1, nil, 3 } },
       ["it has the key 0"] = { [0] = 1, 2 },
       ["nest more than 64"] = cycle,
     } do
       refuses(function() cpu:from_table("i8", values) end, why)
     end
+    local long = { ("\1"):rep(40):byte(1, -1) }
+    long[35] = 0.5
+    refuses(function() cpu:from_table("i8", long) end, "values[35]: 0.5 is not an integer")
     refuses(function() cpu:from_table("c64", { 1, 2, 3 }) end, "{real, imaginary} pairs")
     refuses(function() cpu:from_table("float", { 1 }) end, "one of")
     refuses(function() cpu:tensor("u8", lt.layout({ 1 << 20, 1 << 20 }, { 0, 0 })):to_table() end,

@@ -24,11 +24,11 @@ describe("a file that is written", function()
     seven:save_npy(folder .. "/kept.npy")
     for _, name in ipairs { "kept.npy", "new.npy" } do
       run(script(([[
-        local Tensor = require "lunatile.core".classes.Tensor
-        local bytes, pieces = Tensor.bytes, 0
-        function Tensor:bytes()
-          pieces = pieces + 1
-          return pieces == 2 and %s or bytes(self)
+        local Draft = require "lunatile.core".classes.Draft
+        local write, parts = Draft.write, 0
+        function Draft:write(data)
+          parts = parts + 1
+          return parts == 3 and %s or write(self, data)
         end
         lt.device "cpu":tensor("c128", lt.layout((1 << 20) + 1)):save_npy %q]]):format(KILL, name)))
     end

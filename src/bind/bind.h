@@ -105,6 +105,7 @@ void lnt_lua_open_device(lua_State *L);
 void lnt_lua_open_stream(lua_State *L);
 void lnt_lua_open_emulator(lua_State *L);
 void lnt_lua_open_tensor(lua_State *L);
+void lnt_lua_open_exchange(lua_State *L);
 void lnt_lua_open_compiler(lua_State *L);
 void lnt_lua_open_listing(lua_State *L);
 void lnt_lua_open_store(lua_State *L);

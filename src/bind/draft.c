@@ -1,6 +1,6 @@
 /* The Draft class: a file that is written beside its target, and then takes its place in one step.
  * However the process ends, the target is the old file or the whole new one. */
-#include "bind/bind.h"
+#include "bind/runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -149,10 +149,13 @@ static int draft_fail(lua_State *L, const draft *self) {
   return lnt_lua_push_failure(L, lua_pushfstring(L, "%s%s", why, outcome));
 }
 
+/* draft:write(data), which is a string or the span of a tensor on the CPU. */
 static int draft_write(lua_State *L) {
   const draft *self = luaL_checkudata(L, 1, DRAFT);
   size_t left;
-  for (const char *data = luaL_checklstring(L, 2, &left); left > 0;) {
+  const char *data =
+      lua_isuserdata(L, 2) ? lnt_lua_cpu_span(L, 2, &left) : luaL_checklstring(L, 2, &left);
+  while (left > 0) {
     const ssize_t written = write(self->descriptor, data, left);
     if (written < 0)
       return draft_fail(L, self);

@@ -19,6 +19,7 @@ static int open_core(lua_State *L) {
   lnt_lua_open_stream(L);
   lnt_lua_open_emulator(L);
   lnt_lua_open_tensor(L);
+  lnt_lua_open_exchange(L);
   lnt_lua_open_compiler(L);
   lnt_lua_open_listing(L);
   lnt_lua_open_store(L);

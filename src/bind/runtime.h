@@ -25,6 +25,9 @@ lnt_device *lnt_lua_device(lua_State *L, int index);
 lnt_stream *lnt_lua_stream(lua_State *L, int index, const char *what);
 lnt_tensor *lnt_lua_tensor(lua_State *L, int index, const char *what);
 
+/* The memory of the tensor at index, which must be on the CPU. It lasts as that does. */
+void *lnt_lua_cpu_span(lua_State *L, int index, size_t *bytes);
+
 /* These retain their argument. A device or a stream has one Lua value at a time in each state. */
 void lnt_lua_push_device(lua_State *L, lnt_device *device);
 void lnt_lua_push_stream(lua_State *L, lnt_stream *stream);

@@ -24,16 +24,23 @@ static bool read_pair(lua_State *L, int index, lnt_scalar *out) {
   return count == 2;
 }
 
-lnt_scalar lnt_lua_scalar(lua_State *L, int index, const char *what, lnt_type type) {
+bool lnt_lua_to_scalar(lua_State *L, int index, lnt_type type, lnt_scalar *out) {
+  *out = (lnt_scalar){0};
   if (lua_isinteger(L, index))
-    return type == LNT_U64 ? lnt_unsigned_scalar((uint64_t)lua_tointeger(L, index))
+    *out = type == LNT_U64 ? lnt_unsigned_scalar((uint64_t)lua_tointeger(L, index))
                            : lnt_integer_scalar(lua_tointeger(L, index));
-  if (type == LNT_BOOL && lua_isboolean(L, index))
-    return lnt_integer_scalar(lua_toboolean(L, index));
-  lnt_scalar value = {0};
-  if (lua_type(L, index) == LUA_TNUMBER)
-    value.real = lua_tonumber(L, index);
-  else if (!lua_istable(L, index) || !read_pair(L, lua_absindex(L, index), &value))
+  else if (lua_type(L, index) == LUA_TNUMBER)
+    out->real = lua_tonumber(L, index);
+  else if (type == LNT_BOOL && lua_isboolean(L, index))
+    *out = lnt_integer_scalar(lua_toboolean(L, index));
+  else
+    return lua_istable(L, index) && read_pair(L, lua_absindex(L, index), out);
+  return true;
+}
+
+lnt_scalar lnt_lua_scalar(lua_State *L, int index, const char *what, lnt_type type) {
+  lnt_scalar value;
+  if (!lnt_lua_to_scalar(L, index, type, &value))
     lnt_lua_expected(L, index, what,
                      type == LNT_BOOL ? "a boolean" : "a number or a pair {real, imaginary}");
   return value;

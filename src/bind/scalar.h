@@ -12,6 +12,9 @@ lnt_type lnt_lua_type(lua_State *L, int index, const char *what);
  * takes a boolean too. For a u64, as for math.ult, an integer's 64 bits are unsigned. */
 lnt_scalar lnt_lua_scalar(lua_State *L, int index, const char *what, lnt_type type);
 
+/* The same, but gives false in place of raising. */
+bool lnt_lua_to_scalar(lua_State *L, int index, lnt_type type, lnt_scalar *out);
+
 /* Writes the value at index as one element, or raises why the type does not hold it. */
 void lnt_lua_encode(lua_State *L, int index, const char *what, lnt_type type, void *element);
 

@@ -275,6 +275,14 @@ static int tensor_set(lua_State *L) {
 
 /* ---- Spans ---- */
 
+void *lnt_lua_cpu_span(lua_State *L, int index, size_t *bytes) {
+  reads++;
+  const lnt_tensor *tensor = lnt_lua_tensor(L, index, "the tensor");
+  luaL_argcheck(L, tensor->device->info.kind == LNT_DEVICE_CPU, index, "it is not on the CPU");
+  *bytes = lnt_tensor_span_bytes(tensor);
+  return lnt_pointer(tensor->begin);
+}
+
 static int tensor_bytes(lua_State *L) {
   reads++;
   const size_t bytes = lnt_tensor_span_bytes(self(L));

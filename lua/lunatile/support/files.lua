@@ -5,7 +5,7 @@ local core = require "lunatile.core"
 
 local M = {}
 
----@alias lunatile.FileContent fun(write: fun(data: string))
+---@alias lunatile.FileContent fun(write: fun(data: string|lunatile.Tensor))
 
 ---@param path any
 ---@param what string

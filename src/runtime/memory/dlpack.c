@@ -99,8 +99,11 @@ lnt_status lnt_tensor_to_dlpack(DLManagedTensor **out, const lnt_tensor *tensor,
 
 /* ---- Importing ---- */
 
+/* PyTorch counts 4-bit elements by the byte. */
+static bool is_paired(DLDataType type) { return type.bits == 4 && type.lanes == 2; }
+
 static lnt_status import_type(lnt_type *out, DLDataType type, lnt_error *err) {
-  for (*out = 0; (int)*out < LNT_TYPE_COUNT && type.lanes == 1; ++*out)
+  for (*out = 0; (int)*out < LNT_TYPE_COUNT && (type.lanes == 1 || is_paired(type)); ++*out)
     if (codes[*out] == type.code && lnt_type_bits(*out) == type.bits)
       return LNT_OK;
   return LNT_FAIL(err, LNT_EINVALID,
@@ -140,6 +143,22 @@ static lnt_status import_layout(lnt_composed *out, const DLTensor *given, lnt_er
   return lnt_layout_make(&out->inner, &shape, &stride, err);
 }
 
+/* Turns a flat layout of pairs into one of their elements, whose last mode is twice as long. */
+static lnt_status split_pairs(lnt_layout *layout, lnt_error *err) {
+  const int last = layout->leaves - 1;
+  if (layout->extent[last] > 1 && layout->stride[last] != 1)
+    return LNT_FAIL(err, LNT_EINVALID,
+                    "the DLPack tensor has pairs of 4-bit elements, so its last stride must be 1");
+  int64_t shape[LNT_MAX_LEAVES], strides[LNT_MAX_LEAVES];
+  for (int i = 0; i <= last; i++) {
+    shape[i] = layout->extent[i], strides[i] = i == last ? 1 : layout->stride[i];
+    int64_t *doubled = i == last ? &shape[i] : &strides[i];
+    if (__builtin_mul_overflow(*doubled, 2, doubled))
+      return LNT_FAIL(err, LNT_EOVERFLOW, "the DLPack tensor's pairs overflow 64 bits");
+  }
+  return lnt_layout_flat(layout, last + 1, shape, strides, err);
+}
+
 /* Takes what the two structs have in common. `ours` is NULL unless Lunatile exported it. */
 static lnt_status import_tensor(lnt_tensor **out, lnt_device *device, const DLTensor *description,
                                 const exported *ours, bool read_only,
@@ -149,6 +168,8 @@ static lnt_status import_tensor(lnt_tensor **out, lnt_device *device, const DLTe
   LNT_TRY(check_device(device, description->device, err));
   LNT_TRY(import_type(&type, description->dtype, err));
   LNT_TRY(import_layout(&layout, description, err));
+  if (is_paired(description->dtype))
+    LNT_TRY(split_pairs(&layout.inner, err));
   const uintptr_t address = (uintptr_t)description->data + description->byte_offset;
 
   /* A device that waited to give back its own tensor would keep itself alive. */

@@ -1,5 +1,6 @@
 ---Values and lists as the prompt shows them.
 local args = require "lunatile.support.args"
+local elements = require "lunatile.cli.prompt.elements"
 
 local M = {}
 
@@ -76,6 +77,26 @@ end
 ---@return string
 function M.value(value)
   return is_plain_table(value) and nested(value, 1, { open = {}, items = 0 }) or tostring(value)
+end
+
+---@param value any
+---@return boolean
+local function is_readable_tensor(value)
+  return args.class(value) == "Tensor" and pcall(value.device, value) -- Unless it was freed.
+    and value:device():info().kind ~= "offline"
+end
+
+---The results of an entry. A tensor has its values under it, and then each result starts a line.
+---@param ... any
+---@return string
+function M.results(...)
+  local results, separator = table.pack(...), "\t"
+  for i = 1, results.n do
+    local values = is_readable_tensor(results[i]) and elements(results[i])
+    results[i] = M.value(results[i]) .. (values and "\n" .. values or "")
+    separator = values and "\n" or separator
+  end
+  return table.concat(results, separator)
 end
 
 ---Words in columns, to be read downwards.

@@ -77,12 +77,8 @@ end
 
 ---@param ... any
 local function print_results(...)
-  local results = table.pack(...)
-  for i = 1, results.n do
-    results[i] = display.value(results[i])
-  end
-  if results.n > 0 then
-    print(table.unpack(results, 1, results.n))
+  if select("#", ...) > 0 then
+    print(display.results(...))
   end
 end
 

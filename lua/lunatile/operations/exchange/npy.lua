@@ -1,5 +1,6 @@
 ---Tensors to and from NumPy's `.npy` files.
 local args = require "lunatile.support.args"
+local core = require "lunatile.core"
 local devices = require "lunatile.tensor.device"
 local files = require "lunatile.support.files"
 local headers = require "lunatile.operations.exchange.npy_header"
@@ -9,18 +10,18 @@ local packing = require "lunatile.support.packing"
 
 local M = {}
 
----Data passes through Lua strings of at most this size.
+---Data moves in pieces of this size, between which a script can be interrupted.
 local PIECE_BYTES = 16 << 20
 
 ---Calls `action` with a view of each piece of a compact tensor's memory, in order.
 ---@param tensor lunatile.Tensor
----@param action fun(piece: lunatile.Tensor, bytes: integer)
+---@param action fun(piece: lunatile.Tensor)
 local function for_each_piece(tensor, action)
   local size, most = tensor:layout():size(), packing.count(tensor:type(), PIECE_BYTES)
   for first = 0, size - 1, most do
     local count = math.min(most, size - first)
     local piece <close> = tensor:view(lt.layout(count), first)
-    action(piece, packing.bytes(tensor:type(), count))
+    action(piece)
   end
 end
 
@@ -56,12 +57,20 @@ function M.load(device, path, options)
     args.fail("load_npy: cannot load %s: %s", path, header)
   end
   local tensor = device:tensor(header.type, header.layout, { zero = false })
-  for_each_piece(tensor, function(piece, bytes)
-    local data, why = file:read(bytes)
-    if not data or #data < bytes then
-      args.fail("load_npy: cannot load %s: %s", path, why or "it was truncated while being read")
+  local cpu = devices.device "cpu"
+  for_each_piece(tensor, function(piece)
+    local staging <close> = device:info().kind ~= "cpu"
+      and cpu:tensor(header.type, piece:layout(), { zero = false })
+    local host = staging or piece
+    local is_read, why = core.read_into(host, file)
+    if not is_read then
+      args.fail("load_npy: cannot load %s: %s", path, why)
+    elseif header.big_endian then
+      host:set_bytes(swap_bytes(host:bytes(), header.type))
     end
-    piece:set_bytes(header.big_endian and swap_bytes(data, header.type) or data)
+    if staging then
+      core.transfer(piece, staging)
+    end
   end)
   return tensor
 end
@@ -85,12 +94,13 @@ function M.save(tensor, path, options)
   } or args.fail("save_npy: NumPy has no %s; copy it to an f32 tensor, which holds every value",
     tensor:type()) --[[@as string]]
 
-  local host <close> =
-    devices.device "cpu":tensor(tensor:type(), fortran_order and columns or rows, { zero = false })
-  operations.copy(host, tensor)
+  local stored = fortran_order and columns or rows
+  local host <close> = (tensor:device():info().kind ~= "cpu" or layout ~= stored)
+    and devices.device "cpu":tensor(tensor:type(), stored, { zero = false })
+  local source = host and operations.copy(host, tensor) or tensor
   files.replace("save_npy", path, function(write)
     write(header)
-    for_each_piece(host, function(piece) write(piece:bytes()) end)
+    for_each_piece(source, write)
   end)
 end
 

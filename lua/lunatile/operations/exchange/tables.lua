@@ -45,11 +45,17 @@ local function shape_of(values, element)
   return shape
 end
 
----The byte that holds two 4-bit elements, or the last one of an odd number.
----@param low string
----@param high string
----@return string
-local function pair_up(low, high) return string.char(low:byte() | (high:byte() or 0) << 4) end
+---Raises unless a value is a list of that length. Plain ones that are do not come here.
+---@param list any
+---@param extent integer
+---@param where string
+local function check_list(list, extent, where)
+  args.expect(type(list) == "table", list, where, ("a list of %d"):format(extent))
+  if #list ~= extent then
+    args.fail("%s has %d entries, but the first list at its level has %d", where, #list, extent)
+  end
+  check.list(list, where)
+end
 
 ---A new row-major tensor in which t:get(i, j) is values[i + 1][j + 1].
 ---@param device lunatile.Device
@@ -61,35 +67,8 @@ function M.read(device, element, values)
   args.expect(type(values) == "table", values, "from_table: the values", "a table")
   local shape = shape_of(values, element)
   check_entries(shape, "from_table")
-
-  local rows = {}
-  ---@param list any
-  ---@param level integer
-  ---@param where string
-  local function visit(list, level, where)
-    local extent = shape[level]
-    args.expect(type(list) == "table", list, where, ("a list of %d"):format(extent))
-    if #list ~= extent then
-      args.fail("%s has %d entries, but the first list at its level has %d", where, #list, extent)
-    end
-    check.list(list, where)
-    local row = {}
-    for i = 1, extent do
-      local entry = ("%s[%d]"):format(where, i)
-      if level < #shape then
-        visit(list[i], level + 1, entry)
-      else
-        row[i] = core.encode(element, list[i], entry)
-      end
-    end
-    rows[#rows + 1] = table.concat(row)
-  end
-  visit(values, 1, "from_table: values")
-
-  local tensor = device:tensor(element, lt.row_major(shape), { zero = false })
-  local bytes = table.concat(rows)
-  tensor:set_bytes(lt.types[element].bits < 8 and bytes:gsub("(.)(.?)", pair_up) or bytes)
-  return tensor
+  local bytes = core.encode_lists(element, shape, values, "from_table: values", check_list)
+  return device:tensor(element, lt.row_major(shape), { zero = false }):set_bytes(bytes)
 end
 
 ---The elements as nested lists, with a level for each top-level mode.
@@ -98,26 +77,11 @@ end
 function M.write(tensor)
   local shape = lt.product_each(tensor:layout())
   check_entries(shape, "to_table")
-  local host <close> =
-    devices.device "cpu":tensor(tensor:type(), lt.col_major(shape), { zero = false })
-  operations.copy(host, tensor)
-  ---@param level integer
-  ---@param index integer The 1-D index of the list's first element.
-  ---@param step integer From one of its entries to the next.
-  ---@return table
-  local function collect(level, index, step)
-    local list = {}
-    for i = 1, shape[level] do
-      local at = index + (i - 1) * step
-      if level == #shape then
-        list[i] = host:get(at)
-      else
-        list[i] = collect(level + 1, at, step * shape[level])
-      end
-    end
-    return list
-  end
-  return collect(1, 0, 1)
+  local rows = lt.row_major(shape)
+  local host <close> = tensor:layout() ~= rows
+    and devices.device "cpu":tensor(tensor:type(), rows, { zero = false })
+  return core.decode_lists(tensor:type(), shape,
+    (host and operations.copy(host, tensor) or tensor):bytes())
 end
 
 return M
