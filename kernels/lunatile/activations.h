@@ -1,5 +1,5 @@
-/* The activations that contractions and kernels written in Lua share, in the common subset of C and
- * CUDA. C includes <math.h> first. */
+/* The activations of doubles, in the common subset of C and CUDA.
+ * C includes <math.h> first. */
 #ifndef LUNATILE_ACTIVATIONS_H
 #define LUNATILE_ACTIVATIONS_H
 
@@ -11,8 +11,5 @@
 
 LNT_ACTIVATION double lnt_gelu(double x) { return 0.5 * x * erfc(-0.7071067811865476 * x); }
 LNT_ACTIVATION double lnt_silu(double x) { return x / (1 + exp(-x)); }
-
-/* It makes no call on a GPU, and stays within a few roundings of |x|. */
-LNT_ACTIVATION float lnt_gelu_f32(float x) { return 0.5f * x * (1 + erff(0.70710678f * x)); }
 
 #endif

@@ -154,6 +154,21 @@ LNT_VALUE f32 sigmoid(f32 x) {
 }
 LNT_VALUE f32 silu(f32 x) { return x * sigmoid(x); }
 
+// The normal distribution's tail beyond |x| is 2 to a polynomial, to within 2^-24. That is a
+// minimax fit which falls for ever, and takes under half the instructions of erff.
+LNT_VALUE f32 gelu(f32 x) {
+  const f32 size = ::fabsf(x);
+  f32 power = ::fmaf(-2.8349098e-06f, size, 3.9377657e-05f);
+  power = ::fmaf(power, size, -0.00018618008f);
+  power = ::fmaf(power, size, -0.00013693672f);
+  power = ::fmaf(power, size, 0.0070634205f);
+  power = ::fmaf(power, size, -0.05249618f);
+  power = ::fmaf(power, size, -0.4592082f);
+  power = ::fmaf(power, size, -1.1511052f);
+  const f32 tail = exp2(::fmaf(power, size, -1.0f));
+  return x * (x < 0 ? tail : 1 - tail);
+}
+
 LNT_VALUE f64 sigmoid(f64 x) { return 1 / (1 + ::exp(-x)); }
 
 // ---- Complex numbers ----

@@ -33,6 +33,10 @@ local REQUESTS = {
     "conv", lt.spec("bf16", lt.row_major { 32, 28, 28, 128 }),
     lt.spec("bf16", lt.row_major { 128, 3, 3, 128 }), padding = 1, activation = "gelu",
   },
+  ["gelu and a residual"] = product("bf16", "bf16", 4096, {
+    bias = lt.spec("bf16", lt.layout(4096)), activation = "gelu",
+    epilogue = { body = function(x, side) return x + side end, tensors = { matrix("bf16", 4096) } },
+  }),
   ["a transpose"] = { "copy", matrix("f32", 4096), out = transposed("e4m3", 4096) },
   ["a plain copy"] = { "copy", matrix("f64", 9), out = matrix("bf16", 9), family = "generic_copy" },
   ["a fill"] = { "fill", out = matrix("f16", 100) },

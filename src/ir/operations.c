@@ -169,7 +169,7 @@ OPERATION(erf, 1, FLOATING, (FLOATS, "erf($1)", erf(a)))
 OPERATION(sigmoid, 1, FLOATING,
   (F32, "lnt::sigmoid($1)", sigmoid_f32(a)), (F64, "lnt::sigmoid($1)", 1 / (1 + exp(-a))))
 OPERATION(gelu, 1, FLOATING,
-  (F32, "lnt_gelu_f32($1)", lnt_gelu(a)), (F64, "lnt_gelu($1)", lnt_gelu(a)))
+  (F32, "lnt::gelu($1)", lnt_gelu(a)), (F64, "lnt_gelu($1)", lnt_gelu(a)))
 OPERATION(silu, 1, FLOATING,
   (F32, "lnt::silu($1)", a * sigmoid_f32(a)), (F64, "lnt_silu($1)", lnt_silu(a)))
 

@@ -102,6 +102,9 @@ local UNFUSED = {
   f64 = { add = "__dadd_rn($1, $2)", subtract = "__dsub_rn($1, $2)" },
 }
 
+---Unlike lnt::convert, it spends nothing on the bits of a NaN.
+local WIDEN, HALVES = "lnt::detail::widen($1)", tables.set "bf16 f16"
+
 ---@param it lunatile.Instruction
 ---@param places table<lunatile.Instruction, integer>
 ---@return string
@@ -113,6 +116,7 @@ local function expression_of(it, places)
   end
   local template = it.expression
     and ("static_cast<%s>(%s)"):format(packing.cuda_type(it.type), it.expression)
+    or it.operation == "convert" and it.type == "f32" and HALVES[it[1].type] and WIDEN
     or (UNFUSED[it.type] or {})[it.operation]
     or core.operation_cuda(it.operation, it[#it].type, it.type)
   return (template:gsub("%$(%d+)", function(i) return "v" .. places[it[tonumber(i)]] end))

@@ -224,11 +224,9 @@ static lnt_scalar value_at(const lnt_line *line, const lnt_contraction_data *dat
   return (lnt_scalar){.real = x.real + y.real, .imaginary = x.imaginary + y.imaginary};
 }
 
-/* Out of line, so that its stack is not added to that of the panels. */
-__attribute__((noinline)) static void finish_block(const lnt_contraction_data *data,
-                                                   const lnt_block *block, const block_sums *sums,
-                                                   void (*take)(void *context, const lnt_result *),
-                                                   void *context) {
+static void finish_block(const lnt_contraction_data *data, const lnt_block *block,
+                         const block_sums *sums, void (*take)(void *context, const lnt_result *),
+                         void *context) {
   const lnt_kind kind = lnt_type_kind(data->grouped->scalar_type);
   const int room = lnt_line_room(data->epilogue), columns = block->columns.count;
   lnt_block_offsets out, c;

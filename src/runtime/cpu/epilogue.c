@@ -29,15 +29,22 @@ void lnt_line_read_side(lnt_scalar *out, const lnt_line *line, int side) {
 /* A side keeps its bits, which `recast` can show. */
 static void fill_input(char *out, const lnt_line *line, const lnt_epilogue_step *step) {
   const int argument = step->input - LNT_INPUT_SIDES, bytes = lnt_type_bytes(step->type);
+  if (step->input >= 0 && argument < 0) {
+    const lnt_scalar *values = line->inputs[step->input];
+    for (int i = 0; i < line->count; i++)
+      if (step->type == LNT_F64)
+        memcpy(out + i * sizeof(double), &values[i].real, sizeof(double));
+      else
+        lnt_scalar_store(step->type, out + i * bytes, values[i]);
+    return;
+  }
   const char *from = argument < 0 ? (const char *)&step->constant : line->arguments[argument];
   int64_t offsets[LNT_LONGEST_LINE] = {0};
   if (argument >= 0 && argument < line->epilogue->side_count)
     locate(offsets, line, &line->epilogue->sides[argument].layout);
   for (int i = 0; i < line->count; i++)
-    if (step->input >= 0 && argument < 0)
-      lnt_scalar_store(step->type, out + i * bytes, line->inputs[step->input][i]);
-    else if (step->type == LNT_BOOL)
-      out[i] = from[offsets[i]] != 0;
+    if (step->type == LNT_BOOL)
+      out[i] = (char)(from[offsets[i]] != 0);
     else
       memcpy(out + i * bytes, from + offsets[i] * bytes, (size_t)bytes);
 }
