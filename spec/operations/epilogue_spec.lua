@@ -220,6 +220,19 @@ describe("an epilogue", function()
     end
   end)
 
+  on_devices("takes `dynamic`, in place too, and an empty result", function(dev)
+    local x, w = normal(dev, "bf16", rows { 24, 16 }, 1), normal(dev, "bf16", rows { 16, 16 }, 2)
+    local function body(sum, side) return sum + side end
+    local plan = lt.plan { TEXT, x, w, epilogue = { body = body, tensors = { x } },
+      dynamic = { m = { 0, 24 } } }
+    for _, size in ipairs { 0, 7 } do
+      local part, out = x:view(rows { size, 16 }), normal(dev, "bf16", rows { 24, 16 }, 1)
+      out = out:view(part:layout())
+      plan { part, w, out = out, side1 = out }
+      assert_right { TEXT, part, w, out = out, epilogue = { body = body, tensors = { part } } }
+    end
+  end)
+
   it("is refused where it cannot be meant", function()
     local function refuses(epilogue, ...)
       support.refuses(function() product(cpu, { epilogue = epilogue }) end, ...)
@@ -279,6 +292,14 @@ describe("an epilogue", function()
         { tile = case.tile, swap = case.swap or false, split = 1, repack = {} }, case)
     end)
   end
+
+  on_hopper("follows a convolution in hopper_gemm", function(dev)
+    local x = normal(dev, "f16", rows { 2, 6, 5, 64 }, 1)
+    local request = { "conv", x, normal(dev, "f16", rows { 64, 3, 3, 64 }, 2), padding = 1,
+      family = "hopper_gemm", epilogue = { body = lt.maximum, tensors = { x } } }
+    request.out = run(request)
+    assert_right(request)
+  end)
 
   on_hopper("writes a bool from hopper_gemm", function(dev)
     local x = normal(dev, "bf16", rows { 64, 64 }, 1)

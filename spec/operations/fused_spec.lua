@@ -140,6 +140,9 @@ describe("a user's family", function()
       "`handles` lacks fused")
     register { fused = true }
     assert.equal("borrowed", lt.plan { "uv,vw", a, b, bias = a }:info().family)
+    support.refuses(function()
+      lt.plan { "uv,vw", a, b, epilogue = { body = lt.abs }, family = "borrowed" }
+    end, "`handles` lacks functions")
   end)
 
   it("is held to workspace_limit", function()

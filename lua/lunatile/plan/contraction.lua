@@ -193,7 +193,7 @@ local function group(request, specs)
   local activation = read_activation(request)
   local out_type = request.epilogue ~= nil and operands.out and hide_out_type(operands)
   local problem, own = core.contraction(subject, operands,
-    products.ACTIVATIONS[activation] and activation or activation and "cuda", groups)
+    products.ACTIVATIONS[activation] and tostring(activation) or activation and "cuda", groups)
   ---@cast problem lunatile.Problem
   problem.operation = "contraction"
   if out_type then -- An absent c is like out, if the scalar type can take that.
