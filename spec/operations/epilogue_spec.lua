@@ -220,17 +220,25 @@ describe("an epilogue", function()
     end
   end)
 
-  on_devices("takes `dynamic`, in place too, and an empty result", function(dev)
+  on_devices("takes `dynamic`, in place too", function(dev)
     local x, w = normal(dev, "bf16", rows { 24, 16 }, 1), normal(dev, "bf16", rows { 16, 16 }, 2)
     local function body(sum, side) return sum + side end
     local plan = lt.plan { TEXT, x, w, epilogue = { body = body, tensors = { x } },
-      dynamic = { m = { 0, 24 } } }
-    for _, size in ipairs { 0, 7 } do
+      dynamic = { m = { 1, 24 } } }
+    for _, size in ipairs { 1, 7 } do
       local part, out = x:view(rows { size, 16 }), normal(dev, "bf16", rows { 24, 16 }, 1)
       out = out:view(part:layout())
       plan { part, w, out = out, side1 = out }
       assert_right { TEXT, part, w, out = out, epilogue = { body = body, tensors = { part } } }
     end
+  end)
+
+  on_devices("runs on an empty sum, and for an empty result", function(dev)
+    local none, side = dev:tensor("f32", rows { 2, 0 }), operands(dev)
+    local epilogue = { body = function(x, s) return x - s end, tensors = { side } }
+    assert.same({ -1, -3, -2, -4 }, tensors.list((run { TEXT, none, none, epilogue = epilogue })))
+    epilogue.tensors[1] = none
+    assert.same({}, tensors.list((run { "mk,kn->mn", side, none, epilogue = epilogue })))
   end)
 
   it("is refused where it cannot be meant", function()

@@ -197,7 +197,7 @@ lnt_scalar lnt_block_addend(const lnt_contraction_data *data, const lnt_block *b
  * `first` is the line's first column in the block. */
 static void start_line(lnt_line *line, const lnt_contraction_data *data, const block_sums *sums,
                        int i, int first, const int64_t *c) {
-  lnt_scalar biases[LNT_BLOCK];
+  lnt_scalar *const biases = line->inputs[LNT_INPUT_SUM]; /* Each until its sum replaces it. */
   const int bias = data->epilogue->exact_bias;
   if (bias >= 0)
     lnt_line_read_side(biases, line, bias);

@@ -28,7 +28,8 @@ void lnt_line_read_side(lnt_scalar *out, const lnt_line *line, int side) {
 
 /* A side keeps its bits, which `recast` can show. */
 static void fill_input(char *out, const lnt_line *line, const lnt_epilogue_step *step) {
-  const int argument = step->input - LNT_INPUT_SIDES, bytes = lnt_type_bytes(step->type);
+  const int argument = step->input - LNT_INPUT_SIDES;
+  const int64_t bytes = lnt_type_bytes(step->type);
   if (step->input >= 0 && argument < 0) {
     const lnt_scalar *values = line->inputs[step->input];
     for (int i = 0; i < line->count; i++)
@@ -62,20 +63,21 @@ static void run_operation(void *out, const lnt_epilogue_step *steps, int index,
 
 void lnt_line_run(lnt_line *line) {
   const lnt_epilogue_step *steps = lnt_epilogue_steps(line->epilogue);
+  const int64_t count = line->count;
   for (int i = 0; i < line->epilogue->step_count; i++) {
     const void *in[LNT_IR_MAX_ARITY];
     for (int j = 0; j < LNT_IR_MAX_ARITY; j++)
-      in[j] = line->cells + steps[i].operands[j] * line->count;
+      in[j] = line->cells + steps[i].operands[j] * count;
     if (steps[i].operation)
-      run_operation(line->cells + i * line->count, steps, i, in, line->count);
+      run_operation(line->cells + i * count, steps, i, in, line->count);
     else
-      fill_input((char *)(line->cells + i * line->count), line, &steps[i]);
+      fill_input((char *)(line->cells + i * count), line, &steps[i]);
   }
 }
 
 lnt_scalar lnt_line_value(const lnt_line *line, int step, int place) {
   return lnt_scalar_get(lnt_epilogue_steps(line->epilogue)[step].type,
-                        line->cells + step * line->count, place);
+                        line->cells + (int64_t)step * line->count, place);
 }
 
 lnt_scalar lnt_epilogue_apply(const lnt_epilogue *epilogue, int step,
