@@ -197,17 +197,16 @@ lnt_scalar lnt_block_addend(const lnt_contraction_data *data, const lnt_block *b
  * `first` is the line's first column in the block. */
 static void start_line(lnt_line *line, const lnt_contraction_data *data, const block_sums *sums,
                        int i, int first, const int64_t *c) {
-  lnt_scalar *const biases = line->inputs[LNT_INPUT_SUM]; /* Each until its sum replaces it. */
-  const int bias = data->epilogue->exact_bias;
-  if (bias >= 0)
-    lnt_line_read_side(biases, line, bias);
+  int64_t biases[LNT_BLOCK] = {0};
+  if (data->epilogue->exact_bias >= 0)
+    lnt_line_read_integers(biases, line, data->epilogue->exact_bias);
   for (int place = 0, j = first; place < line->count; place++, j++) {
     const lnt_scalar addend = line->inputs[LNT_INPUT_ADDEND][place] = addend_at(data, c[j]);
     line->inputs[LNT_INPUT_SUM][place] =
         data->grouped->scalar_type == LNT_I64
             ? lnt_integer_scalar(lnt_exact_finish(sums->exact[i][j], data->alpha.integer,
                                                   data->beta.integer, addend.integer,
-                                                  bias >= 0 ? biases[place].integer : 0))
+                                                  biases[place]))
             : (lnt_scalar){.real = sums->real[i][j], .imaginary = sums->imaginary[i][j]};
   }
 }

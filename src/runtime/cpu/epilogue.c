@@ -19,11 +19,11 @@ static void locate(int64_t *out, const lnt_line *line, const lnt_composed *layou
   lnt_outer_offsets(out, layout, line->count);
 }
 
-void lnt_line_read_side(lnt_scalar *out, const lnt_line *line, int side) {
-  int64_t offsets[LNT_LONGEST_LINE];
-  locate(offsets, line, &line->epilogue->sides[side].layout);
+void lnt_line_read_integers(int64_t *out, const lnt_line *line, int side) {
+  const lnt_side *it = &line->epilogue->sides[side];
+  locate(out, line, &it->layout);
   for (int i = 0; i < line->count; i++)
-    out[i] = lnt_scalar_get(line->epilogue->sides[side].type, line->arguments[side], offsets[i]);
+    out[i] = lnt_scalar_get(it->type, line->arguments[side], out[i]).integer;
 }
 
 /* A side keeps its bits, which `recast` can show. */

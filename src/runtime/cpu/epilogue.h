@@ -53,7 +53,7 @@ typedef struct lnt_line {
 /* The most results that a line can have. */
 int lnt_line_room(const lnt_epilogue *epilogue);
 
-void lnt_line_read_side(lnt_scalar *out, const lnt_line *line, int side);
+void lnt_line_read_integers(int64_t *out, const lnt_line *line, int side);
 
 /* Fills the cells. */
 void lnt_line_run(lnt_line *line);
