@@ -22,6 +22,7 @@ usage: bench/run SUITE [CASE OR GROUP]... [OPTION]...
   dynamic   the time to make a dynamic plan, and its pieces beside static plans
   memory    what a million launches, or 100,000 dropped tensors, add to host and device memory
   emulator  the speed and memory of the emulator, with no GPU
+  host      whole tensors on the CPU, beside NumPy
   algebra   layout operations, on the CPU
   barriers  what the emulator reports without each barrier, wait and fence of our kernels
   refills   which releases of a stage let TMA overtake loads, beside the emulator's reports
@@ -35,7 +36,7 @@ Options:
 Rows go to standard output: name, our time (us), peer, its time (us), ratio (peer/ours), error.
 ]]
 
-local suites = { emulator = true,
+local suites = { emulator = true, host = true,
                  algebra = true, contract = true, conv = true, copy = true, gemm = true,
                  launch = true, startup = true, language = true, fused = true,
                  types = true, selection = true, memory = true, accuracy = true, tolerance = true,
