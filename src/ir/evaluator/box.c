@@ -6,21 +6,22 @@
 
 /* The part of a tile in which its bounds hold, and the offsets there. */
 typedef struct box {
+  int rank;
   int64_t begin[LNT_IR_MAX_RANK], count[LNT_IR_MAX_RANK], size;
   int64_t first, step[LNT_IR_MAX_RANK]; /* Of an index, from `begin`. */
   lnt_wide lowest, highest;
 } box;
 
 /* Sets the box's index. Gives false if that has no value, or may wrap. */
-static bool measure(box *b, lnt_ir_machine *m, const lnt_ir_node *node, const lnt_ir_index *index) {
+static bool measure(box *b, lnt_ir_machine *m, const lnt_ir_index *index) {
   lnt_ir_run run;
   run.count = 2;
-  memcpy(run.at, b->begin, (size_t)node->rank * sizeof *run.at);
+  memcpy(run.at, b->begin, (size_t)b->rank * sizeof *run.at);
   m->has_strays = false;
   lnt_wide below = 0, above = 0;
-  for (run.mode = node->rank - 1; run.mode >= 0; run.mode--) {
+  for (run.mode = b->rank - 1; run.mode >= 0; run.mode--) {
     b->step[run.mode] = 0;
-    if (b->count[run.mode] == 1 && run.mode < node->rank - 1)
+    if (b->count[run.mode] == 1 && run.mode < b->rank - 1)
       continue;
     const lnt_ir_series along = lnt_ir_series_of(m, index, &run);
     if (along.each || m->has_strays)
@@ -35,19 +36,18 @@ static bool measure(box *b, lnt_ir_machine *m, const lnt_ir_node *node, const ln
 }
 
 /* Keeps the part where the box's index is not negative. Gives false if that is no box. */
-static bool clip(box *b, int rank) {
+static bool clip(box *b) {
   if (b->highest < 0)
     b->size = 0;
   if (b->highest < 0 || b->lowest >= 0)
     return true;
-  int mode = -1;
-  for (int other = 0; other < rank; other++)
-    if (b->step[other] != 0) {
-      if (mode >= 0)
-        return false;
-      mode = other;
-    }
-  const lnt_wide step = b->step[mode]; // NOLINT(clang-analyzer-*): some mode has a step.
+  int mode = 0, moving = 0;
+  for (int other = 0; other < b->rank; other++)
+    if (b->step[other] != 0)
+      mode = other, moving++;
+  if (moving != 1)
+    return false;
+  const lnt_wide step = b->step[mode];
   const int64_t kept = (int64_t)(b->highest / (step < 0 ? -step : step)) + 1;
   b->begin[mode] += step < 0 ? 0 : b->count[mode] - kept;
   b->size = b->size / b->count[mode] * kept;
@@ -57,16 +57,17 @@ static bool clip(box *b, int rank) {
 
 static bool find_box(box *b, lnt_ir_machine *m, const lnt_ir_node *node) {
   const bool is_plain_store = !node->operation && node->operand_count == 1;
-  if (!node->is_affine || node->rank == 0 || node->size == 0 ||
+  if (!node->is_affine || node->rank < 1 || node->size == 0 ||
       (node->opcode == LNT_IR_STORE && !is_plain_store))
     return false;
+  b->rank = node->rank;
   b->size = node->size;
   for (int mode = 0; mode < node->rank; mode++)
     b->begin[mode] = 0, b->count[mode] = node->shape[mode];
   for (int i = 0; i < node->bound_count && b->size > 0; i++)
-    if (!measure(b, m, node, &node->bounds[i]) || !clip(b, node->rank))
+    if (!measure(b, m, &node->bounds[i]) || !clip(b))
       return false;
-  return b->size == 0 || measure(b, m, node, &node->index);
+  return b->size == 0 || measure(b, m, &node->index);
 }
 
 /* The box's first element in its array, or NULL if it cannot be moved as a whole. */
@@ -85,7 +86,8 @@ static bool is_in_order(const box *b, const lnt_ir_node *node, const char *eleme
 }
 
 /* Whether each step passes all that the later modes reach, or else all that the earlier ones do. */
-static bool is_injective(const box *b, int rank) {
+static bool is_injective(const box *b) {
+  const int rank = b->rank;
   bool holds[] = {true, true};
   for (int side = 0; side < 2; side++)
     for (int64_t i = 0, reach = 0; i < rank; i++) {
@@ -160,7 +162,7 @@ bool lnt_ir_run_box(lnt_ir_machine *m, const lnt_ir_node *node) {
   char truth = 1, *elements = &truth;
   if (node->opcode != LNT_IR_HOLDS && b.size > 0) {
     elements = find_elements(&b, m, node);
-    if (!elements || (stores && !is_injective(&b, node->rank)))
+    if (!elements || (stores && !is_injective(&b)))
       return false;
     if (!stores && is_in_order(&b, node, elements) && borrow(m, node, elements))
       return true;

@@ -145,8 +145,8 @@ static series elements_of(lnt_ir_machine *m, const lnt_ir_term *term, const lnt_
   return (series){.each = room};
 }
 
-static series atom_of(lnt_ir_machine *m, const lnt_ir_term *term, const lnt_ir_run *run,
-                      int64_t *room) {
+__attribute__((nonnull)) static series atom_of(lnt_ir_machine *m, const lnt_ir_term *term,
+                                               const lnt_ir_run *run, int64_t *room) {
   switch (term->atom) {
   case LNT_IR_COORDINATE:
     return (series){run->at[term->which], term->which == run->mode, NULL};
