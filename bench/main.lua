@@ -28,6 +28,8 @@ usage: bench/run SUITE [CASE OR GROUP]... [OPTION]...
   refills   which releases of a stage let TMA overtake loads, beside the emulator's reports
   random_kernels FIRST COUNT [emulator | cuda | cpu]
             whether seeded random Lua kernels give what a model does
+  random_functions FIRST COUNT [cpu | emulator | cuda]
+            whether seeded random functions of tensors, fused and not, give what NumPy does
 Options:
   --brief          a quarter of each warm-up and run, and sampled checks
   --family NAME    time this family rather than the planner's choice
@@ -40,7 +42,8 @@ local suites = { emulator = true, host = true,
                  algebra = true, contract = true, conv = true, copy = true, gemm = true,
                  launch = true, startup = true, language = true, fused = true,
                  types = true, selection = true, memory = true, accuracy = true, tolerance = true,
-                 barriers = true, dynamic = true, random_kernels = true, refills = true }
+                 barriers = true, dynamic = true, random_kernels = true, refills = true,
+                 random_functions = true }
 
 ---The suites that take each option.
 local takers = {

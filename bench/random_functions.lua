@@ -11,9 +11,12 @@ return function(request)
     or request.names[4] then
     error("it takes a first seed, a count, and cpu, emulator or cuda", 0)
   end
-  local command = shell.command { "python3", "-B", request.root .. "/bench/random_functions/run.py",
-    request.build .. "/lunatile", first, count, device }
-  if not os.execute(command) then
+  -- Debian's NumPy is for its own Python, which may not be the first on the path.
+  local python = os.execute "python3 -c 'import numpy' 2>/dev/null" and "python3"
+    or "/usr/bin/python3"
+  local script = request.root .. "/bench/random_functions/run.py"
+  if not os.execute(shell.command { python, "-B", script, request.build .. "/lunatile", first,
+    count, device }) then
     error("not all passed", 0)
   end
 end

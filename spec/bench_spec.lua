@@ -128,6 +128,20 @@ describe("the check of a fused function", function()
     support.refuses(function() check(references.row_sums, { x }, sums(0 / 0, 0 / 0)) end,
       "result 1 is NaN or unwritten")
   end)
+
+  it("passes every case of the table, at small sizes", function()
+    for _, case in ipairs(require "bench.fused.problems".read ".") do
+      for _, operand in ipairs(case.operands) do
+        for mode, size in ipairs(operand.shape) do
+          operand.shape[mode] = ({ 1, [64] = 4, [128] = 8 })[size] or 6 + size % 5 * 2
+        end
+      end
+      local arguments = case:arguments(cpu)
+      local results = { case.fn(table.unpack(arguments)) }
+      results = results[1] and results or case:written(arguments)
+      assert.is_true(case:check(case:arguments(cpu), results) < 0.05, case.name)
+    end
+  end)
 end)
 
 -- The method runs here on a simulated device, whose clock only launches advance.

@@ -53,6 +53,7 @@ provided() {
     lua-busted) on_path busted && lua5.4 -e 'require "busted.core"' ;;
     dpkg-dev) on_path dpkg-shlibdeps ;;
     libclang-rt-dev) compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*" >/dev/null ;;
+    python3-numpy) python3 -c 'import numpy' || /usr/bin/python3 -c 'import numpy' ;;
     lua-check) on_path luacheck ;;
     *) on_path "$1" ;;
   esac 2>/dev/null

@@ -1,4 +1,4 @@
-"""What a value may be, by NumPy in f64: an array whose first axis holds a lowest and a highest bound.
+"""What a value may be, by NumPy in f64: an array whose first axis holds a low and a high bound.
 
 Bounds meet wherever the arithmetic is exact, so most integers and many sums are checked to the bit.
 NaN has NaN for both. An element that rounding could send either way has -inf and inf, and is open.

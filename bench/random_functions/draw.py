@@ -203,7 +203,7 @@ class Function:
         if not shape:
             base, back = (1,), lambda x: x.view(":slice(0)", x.places[0])
         elif form == "sliced":
-            steps = [self.pick([1, 1, 1, 2, 3, -1, -2] if size < 70_000 else [1, -1]) for _ in shape]
+            steps = [self.pick([1, -1] + [1, 1, 2, 3, -2] * (size < 70_000)) for _ in shape]
             pads = [self.pick([0, 0, 1, 8] if size < 70_000 else [0, 1]) for _ in shape]
             base = tuple(n * abs(step) + 2 * pad for n, step, pad in zip(shape, steps, pads))
             cuts = [slice(pad, n - pad, step) if step > 0 else
@@ -427,8 +427,8 @@ class Function:
             to = "f32" if name == "mean" and x.type not in FLOATS else self.sum_type(x)
             y = B.total(x.read(to), working(to), functools.partial(np.sum, **over))
             if name == "mean":
-                y = B.widened(y / count, abs(y / count).max(0) * 2.0 ** (2 - FLOATS[working(to)][0]))
-                y = B.computed(y, working(to))
+                error = abs(y / count).max(0) * 2.0 ** (2 - FLOATS[working(to)][0])
+                y = B.computed(B.widened(y / count, error), working(to))
         shape = [1 if mode in modes else x.shape[mode] for mode in range(rank)
                  if keep or mode not in modes]
         return self.result(f"{x.text}:{name}({word}{', {keep = true}' * keep})", to,

@@ -74,8 +74,9 @@ def compare(function, tensors, counts):
         if is_wrong.any():
             at = tuple(map(int, np.argwhere(is_wrong)[0]))
             low, high = x[0][at], x[1][at]
-            raise Failure(f"{name} is wrong at {is_wrong.sum()} of {got.size} elements: {braces(at)} "
-                          f"is {got[at]} but should be {low}" + f" to {high}" * bool(low < high),
+            raise Failure(f"{name} is wrong at {is_wrong.sum()} of {got.size} elements: "
+                          f"{braces(at)} is {got[at]} but should be {low}"
+                          + f" to {high}" * bool(low < high),
                           f"print({name}:get({', '.join(map(str, at))}))")
         if name.startswith("results") and got.size:
             counts["results", "all"] += 1
@@ -130,9 +131,9 @@ def main(first, count):
     exact, unsure = (counts["results", key] / max(counts["results", "all"], 1)
                      for key in ("exact", "open"))
     fused, eager = (counts["refused for an overlap", way] for way in ("fused", "eager"))
-    print(f"{checked} seeds from {first} on {sys.argv[4]}: {failures} failed; an overlap was refused "
-          f"in {fused} under lt.fn and {eager} outside it. Of the average result, {exact:.0%} has one "
-          f"right value, and {unsure:.1%} is left open by rounding", file=sys.stderr)
+    print(f"{checked} seeds from {first} on {sys.argv[4]}: {failures} failed. An overlap was "
+          f"refused in {fused} under lt.fn and {eager} outside it. Of the average result, "
+          f"{exact:.0%} has one right value, and {unsure:.1%} is left open", file=sys.stderr)
     if count >= 100 and (max(fused, eager) > MOST_REFUSED * count or unsure > MOST_OPEN):
         sys.exit("too much was left untested")
     sys.exit(failures > 0)
