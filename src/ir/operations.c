@@ -27,11 +27,18 @@
     (T){pair.real, pair.imaginary};                                                                \
   })
 
-/* A NaN wins, and -0 is below +0: of two zeros, only two of -0 add up to it. */
-#define FLOAT_MAXIMUM(a, b)                                                                        \
-  ((a) < (b) ? (b) : (b) < (a) || ((a) == (b) && (a) != 0) ? (a) : (a) + (b))
-LNT_INLINED float maximum_f32(float a, float b) { return FLOAT_MAXIMUM(a, b); }
-LNT_INLINED double maximum_f64(double a, double b) { return FLOAT_MAXIMUM(a, b); }
+/* A NaN wins, and -0 is below +0: the two picks differ only for such zeros, or for a NaN. */
+#define DEFINE_MAXIMUM(name, Real, Bits)                                                           \
+  LNT_INLINED Real name(Real a, Real b) {                                                          \
+    union {                                                                                        \
+      Real real;                                                                                   \
+      Bits bits;                                                                                   \
+    } one = {a > b ? a : b}, other = {b > a ? b : a};                                              \
+    one.bits &= other.bits;                                                                        \
+    return isunordered(a, b) ? a + b : one.real;                                                   \
+  }
+DEFINE_MAXIMUM(maximum_f32, float, uint32_t)
+DEFINE_MAXIMUM(maximum_f64, double, uint64_t)
 #define MAXIMUM(a, b) _Generic((T)0, float : maximum_f32, double : maximum_f64)(a, b)
 #define MINIMUM(a, b) (-MAXIMUM(-(a), -(b)))
 

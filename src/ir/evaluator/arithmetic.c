@@ -127,18 +127,46 @@ lnt_status lnt_ir_run_reduce(lnt_ir_machine *m, const lnt_ir_node *node) {
   return LNT_OK;
 }
 
+#define ADD_UP(ctype)                                                                              \
+  ctype *sums = out, sum = sums[0] = *(const ctype *)in;                                           \
+  for (int64_t i = 1; i < count; i++)                                                              \
+  sums[i] = sum += ((const ctype *)in)[i]
+
+/* The running sums of neighbours, which the table's loop would take one at a time. Gives false for
+ * a type that is left to that. */
+static bool add_up(void *out, const void *in, lnt_type type, int64_t count) {
+  if (type == LNT_F32) {
+    ADD_UP(float);
+  } else if (type == LNT_F64) {
+    ADD_UP(double);
+  } else if (type == LNT_I32) {
+    ADD_UP(uint32_t);
+  } else if (type == LNT_I64 || type == LNT_U64) {
+    ADD_UP(uint64_t);
+  } else {
+    return false;
+  }
+  return true;
+}
+
 lnt_status lnt_ir_run_scan(lnt_ir_machine *m, const lnt_ir_node *node) {
   const int mode = __builtin_ctz(node->modes);
   const int64_t width = size_after(node, mode), row_bytes = width * node->bytes;
   const char *in = lnt_ir_tile(m, node->operands[0]);
   char *out = lnt_ir_tile(m, node);
-  for (int64_t left = node->size, row = 0; left > 0; left -= width) {
+  const int64_t count = node->shape[mode];
+  int64_t left = node->size;
+  for (; left > 0 && width == 1 && add_up(out, in, node->type, count); left -= count) {
+    in += count * row_bytes, out += count * row_bytes;
+    LNT_TRY(lnt_ir_spend(m, count));
+  }
+  for (int64_t row = 0; left > 0; left -= width) {
     if (row == 0)
       memcpy(out, in, (size_t)row_bytes);
     else
       node->operation->forms[node->type].loop(out, (const void *[]){out - row_bytes, in, in},
                                               width);
-    row = row + 1 < node->shape[mode] ? row + 1 : 0;
+    row = row + 1 < count ? row + 1 : 0;
     in += row_bytes, out += row_bytes;
     LNT_TRY(lnt_ir_spend(m, width));
   }

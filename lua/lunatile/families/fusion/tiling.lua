@@ -271,7 +271,9 @@ local function on_cpu(survey)
   local tile = with_runs(survey, 2 * RUN_BYTES, CPU_TILE)
   local is_along = tile:size(function(axis) return not survey.formula.reduced[axis] end) == 1
   local row = new_tile(survey):count(function(axis) return survey.formula.reduced[axis] end)
-  tile:fill(reduced, is_along and row <= CPU_ROW and CPU_ROW or CPU_TILE)
+  if is_along then -- Otherwise it is better to take whole rows, which are read where they lie.
+    tile:fill(reduced, row <= CPU_ROW and CPU_ROW or CPU_TILE)
+  end
   return config_of(tile:fill(axes_of(survey, any), CPU_TILE))
 end
 
