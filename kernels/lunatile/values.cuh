@@ -154,18 +154,14 @@ LNT_VALUE f32 sigmoid(f32 x) {
 }
 LNT_VALUE f32 silu(f32 x) { return x * sigmoid(x); }
 
-// The normal distribution's tail beyond |x| is 2 to a polynomial, to within 2^-24. That is a
-// minimax fit which falls for ever, and takes under half the instructions of erff.
+// The normal distribution's tail beyond |x| is 2 to the power of a polynomial of degree 6, to
+// within 2e-7. Its highest terms are a cubic in `near`, which stops at 0, so the power falls for
+// ever. This takes under half the instructions of the form with erff.
 LNT_VALUE f32 gelu(f32 x) {
-  const f32 size = ::fabsf(x);
-  f32 power = ::fmaf(-2.8349098e-06f, size, 3.9377657e-05f);
-  power = ::fmaf(power, size, -0.00018618008f);
-  power = ::fmaf(power, size, -0.00013693672f);
-  power = ::fmaf(power, size, 0.0070634205f);
-  power = ::fmaf(power, size, -0.05249618f);
-  power = ::fmaf(power, size, -0.4592082f);
-  power = ::fmaf(power, size, -1.1511052f);
-  const f32 tail = exp2(::fmaf(power, size, -1.0f));
+  const f32 distance = fabsf(x), near = __saturatef(fmaf(distance, -0.0260873158f, 0.317268193f));
+  f32 power = fmaf(fmaf(-near, near, 0.0058938195f), near, -0.022860704f);
+  power = fmaf(fmaf(power, distance, -0.459082752f), distance, -1.15111685f);
+  const f32 tail = exp2(fmaf(power, distance, -1));
   return x * (x < 0 ? tail : 1 - tail);
 }
 

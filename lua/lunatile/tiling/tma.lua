@@ -94,6 +94,7 @@ end
 ---@field boxes {offset: integer, corner: integer[]}[] Bytes into the tile, and coordinates in it.
 ---@field store boolean
 ---@field is_multicast boolean?
+---@field is_streamed boolean? Whether L2 is to evict first what it loads.
 local TmaTile = { __name = "lunatile.TmaTile" }
 TmaTile.__index = TmaTile
 
@@ -141,7 +142,8 @@ function TmaTile:lower(name)
     loads[i] = self.is_multicast
       and ("if (rank == %d) lnt::tma_multicast(tile + %d, map, full, lnt::BoxOrigin<%d>{{%s}}, 3);")
         :format(i % 2, box.offset, #origin, at)
-      or ("lnt::tma_load(tile + %d, map, full, %s);"):format(box.offset, at)
+      or ("lnt::tma_load(tile + %d, map, full, %s);"):format(box.offset,
+        self.is_streamed and ("lnt::BoxOrigin<%d>{{%s}}, true"):format(#origin, at) or at)
     stores[i] = ("lnt::tma_store(tile + %d, map, lnt::BoxOrigin<%d>{{%s}}, streamed);")
       :format(box.offset, #origin, at)
   end

@@ -127,7 +127,7 @@ function M.hazards(g, access, found)
     owner = ("%s%s %d %s %s"):format(steps and "~" or "", access.array.type, found.width,
       index.key(found.offset), index.keys(index.in_doubt(access.bounds)))
   end
-  return { buffer and { buffer, write = access.writes, owner = owner } }
+  return { buffer and { buffer, write = access.writes, owner = buffer.sole_owner or owner } }
 end
 
 ---Whether each thread has loaded a part of its offset, so that the cost depends on the data.

@@ -130,19 +130,73 @@ local function describe(g, layout, registers, levels)
     spans[1] and table.concat(spans, ", "):gsub(", ([^,]*)$", " and %1") or "1 register")
 end
 
-function M.reduce.compute(g, it, form)
-  local layout, result = operand_home(g, it).layout, g.homes[it].layout
-  local from, levels, exists = g:need(it[1], layout), levels_of(layout, it.shape), {}
+---The least index for which a condition holds, as `argmax` wants, needs no comparison of indices if
+---they rise with the registers of each result.
+---@param it lunatile.Instruction
+---@param layout lunatile.Distribution
+---@param slot lunatile.Index The result of each register.
+---@return lunatile.Index? first The index of a thread's first register, if so.
+---@return lunatile.Index? offset From that, of each register.
+local function rising_indices(it, layout, slot)
+  local choice = it[1]
+  local place = it.operation == "minimum" and it.type == "i32" and choice.operation == "where"
+    and choice[1].shape[1] and choice[2].op == "index" and choice[2].shape[1] and choice[2].index
+  if not (place and choice[3].op == "constant" and choice[3].value == index.high(place)
+      and index.low(place) == 0 and index.uses { place } & ~index.COORDINATES == 0) then
+    return nil
+  end
+  place = index.at({ place }, layout.at)[1]
+  local first, latest = placements.at_register(place, 0), {}
+  for r = 0, layout.count - 1 do
+    local offset, own = placements.at_register(place - first, r), placements.at_register(slot, r)
+    if not (math.type(offset) and math.type(own)) or offset < (latest[own] or 0) then
+      return nil
+    end
+    latest[own] = offset
+  end
+  return first, place - first
+end
+
+---Plans the part of a reduction that is within each thread.
+---@param g lunatile.Lowering
+---@param it lunatile.Instruction
+---@param form lunatile.Form
+---@param layout lunatile.Distribution
+---@return lunatile.Writer
+local function over_registers(g, it, form, layout)
+  local slot, exists = placements.holder(g.homes[it].layout, layout.at), {}
   for i, bound in ipairs(placements.within(layout.at, it[1].shape)) do
     exists[i] = it.shape[(i + 1) // 2] == 1 and bound or 0
   end
-  local slot = placements.holder(result, layout.at)
+  local first, offset = rising_indices(it, layout, slot)
+  if first and offset and not index.in_doubt(exists)[1] then
+    local holds = g:need(it[1][1], layout)
+    local back = layout.count - 1 - index.variable("i", layout.count)
+    return function()
+      local total = form.text(placements.at_register(slot, back))
+      g:write(code.unrolled("r", form.count,
+        ("%s = %s;"):format(form.text(), code.index(g, it[1][3].value - first))))
+      g:write(code.unrolled("i", layout.count, ("%s = %s ? %s : %s;"):format(total,
+        code.operand(holds(back)), code.index(g, placements.at_register(offset, back)), total)))
+      g:write(code.unrolled("r", form.count,
+        ("%s += %s;"):format(form.text(), code.index(g, first))))
+    end
+  end
+  local from = g:need(it[1], layout)
+  return function()
+    g:write(code.unrolled("r", form.count, clear(it, form.text())))
+    local step = partials.combine(it, form.text(slot), from())
+    g:write(code.peeled("r", layout.count, exists, code.guarded(code.guard(g, exists), step), step))
+  end
+end
+
+function M.reduce.compute(g, it, form)
+  local layout, result = operand_home(g, it).layout, g.homes[it].layout
+  local within_threads, levels = over_registers(g, it, form, layout), levels_of(layout, it.shape)
   return function()
     g:note(function() return describe(g, layout, layout.count // form.count, levels) end)
     local total = form.text
-    g:write(code.unrolled("r", form.count, clear(it, total())))
-    local step = partials.combine(it, total(slot), from())
-    g:write(code.peeled("r", layout.count, exists, code.guarded(code.guard(g, exists), step), step))
+    within_threads()
     if levels.masks[1] then
       local shuffles = tables.map(levels.masks, function(mask)
         return partials.combine(it, total(), ("lnt::shuffle_xor(%s, %d)"):format(total(), mask))

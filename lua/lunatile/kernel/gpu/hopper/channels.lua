@@ -4,12 +4,14 @@
 local args = require "lunatile.support.args"
 local boxes = require "lunatile.kernel.gpu.hopper.boxes"
 local descriptors = require "lunatile.kernel.gpu.hopper.descriptors"
+local extent = require "lunatile.algebra.extent"
 local feeds = require "lunatile.kernel.gpu.pipelines.feeds"
 local fetches = require "lunatile.kernel.gpu.pipelines.fetch"
 local index = require "lunatile.kernel.ir.index"
 local memory = require "lunatile.kernel.gpu.memory"
 local placements = require "lunatile.kernel.gpu.placement"
 local programs = require "lunatile.kernel.ir.program"
+local sides = require "lunatile.kernel.gpu.hopper.sides"
 local tables = require "lunatile.support.tables"
 
 local M = {}
@@ -23,6 +25,7 @@ local MOST_READERS = 1024 - placements.LANES
 ---@field depth integer
 ---@field fewest integer? If one stage would not do.
 ---@field stage_bytes integer
+---@field is_per_place boolean? Whether its tiles are loaded outside any loop with `stages`.
 
 ---@class lunatile.Channel
 ---@field name string
@@ -144,18 +147,25 @@ local function take(g, candidate)
   array.buffer_align = layout:inner() ~= layout and descriptors.ALIGNMENT or nil
   it.op, it[1], it.at, it.bounds = "transfer", nil, window.corner, window.bounds
   it.window, it.tile, g.place = window, tile, it
+  tile.is_streamed = it.is_side and extent.high(window.access.array.layout:size())
+    > g.device.l2_bytes * 8 // memory.bits(array)
   it.stage_bytes = -(-tile.bytes // memory.buffer(g, array).align) * array.buffer.align
 end
 
 ---Only readers wait for a transfer, so one must come between the script's load and any store to a
----twin of its tensor.
+---twin of its tensor. Neighbouring products with the same first operand count as one reader.
 ---@param candidate lunatile.TmaCandidate
 ---@return string? readers Equal for arrays that are first and last read in the same places.
 local function readers_of(candidate)
   local copy, first, last = candidate.it, nil, nil
   local buffer = copy[1].array.param.buffer
-  local is_intact = not buffer
-  for place, it in ipairs(candidate.owner.body) do
+  local is_intact, place, product = not buffer, 0, nil
+  for _, it in ipairs(candidate.owner.body) do
+    local is_joint = product and it.op == "product" and it[1] == product[1]
+    if not is_joint and (it.op == "product" or not it.type and it.op ~= "declare"
+      or it.op == "load" and not it.is_staged) then
+      place, product = place + 1, it.op == "product" and it.array and it or nil
+    end
     programs.walk({ buffer and not first and it or nil }, function(inner)
       is_intact = inner == copy[1] or is_intact and not M.stores_to(inner, buffer)
     end)
@@ -187,13 +197,49 @@ local function forget_fetches(g, owner)
   end)
 end
 
+---Says where an array is in the stage at hand, and in the one before.
+---@param array lunatile.Storage
+---@param stage_bytes integer Of its buffer.
+---@param first integer The byte at which it starts in a stage.
+local function point(array, stage_bytes, first)
+  local bits = memory.bits(array)
+  local function at(stage)
+    return ("(%s + %s.%s() * %d%s)"):format(array.buffer.name, array.channel.name, stage,
+      stage_bytes * 8 // bits, first > 0 and " + " .. first * 8 // bits or "")
+  end
+  array.pointer, array.earlier_pointer = at "stage", at "stage<1>"
+end
+
+---Moves an array to just after another of its channel and its layout, in each stage.
+---@param one lunatile.Storage
+---@param other lunatile.Storage
+---@return boolean done Not if there would be a gap.
+function M.abut(one, other)
+  local transfers = {}
+  for _, it in ipairs(one.channel.transfers) do
+    transfers[it.array] = it
+  end
+  local bytes = transfers[one].stage_bytes
+  if bytes ~= transfers[one].tile.bytes then
+    return false
+  end
+  transfers[one].buffer_bytes, transfers[other].buffer_bytes = 2 * bytes, 2 * bytes
+  other.buffer.bytes, other.buffer = 0, one.buffer
+  point(one, 2 * bytes, 0)
+  point(other, 2 * bytes, bytes)
+  return true
+end
+
 ---Nothing is transferred unless something is in a loop with `stages`.
 ---@param g lunatile.Lowering
 ---@return lunatile.Channel[] channels Each is also among the `channels` of the body's owner.
 function M.open(g)
-  local all, taken, channels, by_key = candidates(g.program), {}, {}, {}
+  local taken, channels, by_key = {}, {}, {}
   for _, is_staged in ipairs { true, false } do
-    for _, candidate in ipairs((is_staged or taken[1]) and all or {}) do
+    if taken[1] then
+      sides.stage(g)
+    end
+    for _, candidate in ipairs((is_staged or taken[1]) and candidates(g.program) or {}) do
       local readers = (candidate.loop ~= nil) == is_staged and readers_of(candidate)
       if readers then
         local name = candidate.it[1].array.name
@@ -208,9 +254,10 @@ function M.open(g)
   end
   for _, candidate in ipairs(taken) do
     local it, owner, key = candidate.it, candidate.owner, candidate.readers
-    local loop = candidate.loop or g.program --[[@as lunatile.Instruction]]
+    local loop = candidate.loop or it.is_side and sides or g.program --[[@as table]]
     if not by_key[loop] then
-      by_key[loop] = { stages = loop.stages or 1, stage_bytes = 0 }
+      by_key[loop] = { stages = loop.stages or 1, stage_bytes = 0,
+        is_per_place = loop == g.program }
       table.insert(g.rings, by_key[loop])
     end
     if not by_key[key] then
@@ -221,14 +268,15 @@ function M.open(g)
     local channel = by_key[key]
     it.array.channel, channel.transfers[#channel.transfers + 1] = channel, it
     channel.ring.stage_bytes = channel.ring.stage_bytes + it.stage_bytes
-    local elements = it.stage_bytes * 8 // memory.bits(it.array)
-    it.array.pointer, it.array.earlier_pointer =
-      ("(%s + %s.stage() * %d)"):format(it.array.buffer.name, channel.name, elements),
-      ("(%s + %s.stage<1>() * %d)"):format(it.array.buffer.name, channel.name, elements)
+    point(it.array, it.stage_bytes, 0)
+  end
+  local room = g.device.shared_bytes - descriptors.ALIGNMENT
+  for _, unstaged in ipairs { g.program, sides } do
+    room = room - (by_key[unstaged] and by_key[unstaged].stage_bytes or 0)
   end
   for _, candidate in ipairs(taken) do
     local ring = candidate.it.array.channel.ring
-    local most = math.max((g.device.shared_bytes - descriptors.ALIGNMENT) // ring.stage_bytes, 1)
+    local most = math.max(room // ring.stage_bytes, 1)
     ring.depth, ring.is_shrunk = math.min(ring.stages, most), most < ring.stages
     forget_fetches(g, candidate.owner)
   end

@@ -56,12 +56,16 @@ function M.hazards(g, it, is_end)
   end)
 end
 
+---@param it lunatile.Product
+---@return integer columns Of each instruction. See hopper/joins.lua.
+local function width(it) return it.way.columns * (it.partner and 2 or 1) end
+
 ---@param g lunatile.Lowering
 ---@param it lunatile.Product
 ---@return string struct Its instruction, which is defined once for all products that share it.
 local function define(g, it)
   local a = it.held and "registers" or assert(descriptors.block(it[1], ROWS))
-  local b = assert(descriptors.block(it[2], it.way.columns))
+  local b = assert(descriptors.block(it[2], width(it)))
   local key = ("wgmma %s %s %s %s"):format(it[1].type, it[2].type, a, b)
   if not g.definitions[key] then
     local atom = wgmma.wgmma { type = it[1].type, b_type = it[2].type, a = a, b = b }
@@ -141,8 +145,18 @@ local function plan_instructions(g, it, sums)
 
   local function start()
     local step = index.variable("i", steps)
-    local one = instruction(("lnt::part<%d>(%s)"):format(count, sums(first_sum)), step,
-      it.type and code.index(g, step) .. " > 0" or "true")
+    local adds = it.type and code.index(g, step) .. " > 0" or "true"
+    local one = instruction(("lnt::part<%d>(%s)"):format(count, sums(first_sum)), step, adds)
+    if it.partner then
+      local place = code.index(g, first_sum + placements.register(count))
+      local left, right = ("%s[%s]"):format(it.registers[2], place),
+        ("%s[%s]"):format(it.registers[1], place)
+      one = table.concat({ ("%s both[%d];"):format(code.type(it.sums.type), 2 * count),
+        code.unrolled("r", count, ("both[r] = %s, both[r + %d] = %s;"):format(left, count, right)),
+        instruction("both", step, adds),
+        code.unrolled("r", count, ("%s = both[r], %s = both[r + %d];"):format(left, right, count)),
+      }, "\n")
+    end
     return ("lnt::wgmma_start(%s);\n%s\nlnt::wgmma_commit();"):format(
       table.concat(it.registers, ", ", it.type and 2 or 1),
       code.unrolled("i", steps, for_each_block(one)))
@@ -193,14 +207,16 @@ function M.plan(g, it, sums)
   local hold = held and not it.is_deferred and M.hold(g, it[1], held)
   local instructions = plan_instructions(g, it, sums)
   local only_if = g:bind(it.only_if or {}, control.SCALAR)
-  it.registers = { sums(0):match "^[%w_]+", held and held.name }
+  it.registers = { sums(0):match "^[%w_]+",
+    held and held.name or it.partner and "r_" .. it.partner.array.name or nil }
   it.takes_turn = it.takes_turn and not ends_at_once
   if pass then
     pass.takes_copies = it.is_asynchronous
   end
   g:note(function()
-    return ("multiplies by wgmma m64n%dk%d from %sshared memory, with sums %s%s"):format(
-      it.way.columns, descriptors.depth(it[2].type), held and "registers and " or "",
+    return ("multiplies%s by wgmma m64n%dk%d from %sshared memory, with sums %s%s"):format(
+      it.partner and (", together with line %d,"):format(it.partner.line) or "",
+      width(it), descriptors.depth(it[2].type), held and "registers and " or "",
       placements.describe(it.layout),
       it.is_asynchronous and "" or ", to which each part is added in f32")
   end)

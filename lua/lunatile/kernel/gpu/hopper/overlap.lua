@@ -4,6 +4,8 @@
 ---follows the loop. Whatever needs its sums moves to the end of the pass, so the rest of the
 ---arithmetic runs beside it. Warpgroups take turns to start the two, so that one's arithmetic also
 ---runs beside the others' products. Each value is computed as it would have been.
+---
+---A last product that is a value, which its own pass wants, stays where it is and only takes turns.
 local args = require "lunatile.support.args"
 local arrangements = require "lunatile.kernel.gpu.hopper.arrangements"
 local channels = require "lunatile.kernel.gpu.hopper.channels"
@@ -116,6 +118,11 @@ end
 local function overlap(g, loop)
   local products = tables.map(loop.body, function(it) return it.op == "product" and it end)
   local last, first = products[#products], products[2] and products[1]
+  if last and last.is_asynchronous and last.type and loop.channels
+    and g.team.size > arrangements.THREADS then
+    last.takes_turn, last.ends_turn_of, loop.takes_turns, g.takes_turns = true, last, true, true
+    return { loop }
+  end
   local why_not = hindrance(loop, last)
   if why_not then
     return why_not
@@ -177,6 +184,7 @@ function M.rewrite(g, owner)
     if it.overlap then
       g:note(function()
         return why_not and "does not overlap: " .. why_not
+          or it.takes_turns and "overlaps: warpgroups take turns at its last product"
           or "overlaps: each pass's last product runs beside the next one's arithmetic"
       end)
     end

@@ -38,6 +38,13 @@ local function survey(program)
   return can and not (mode and program.order), mode
 end
 
+---@param program lunatile.Program
+---@return boolean Whether blocks will be persistent, over places that all take equally long.
+function M.is_even(program)
+  local can_persist, uneven = survey(program)
+  return can_persist and not uneven
+end
+
 ---@param g lunatile.Lowering
 ---@param channels lunatile.Channel[]
 ---@return lunatile.Deal?
@@ -54,6 +61,32 @@ function M.deal(g, channels)
     mode = mode, is_clustered = not uneven }
   program.grid[mode + 1] = whole
   return deal
+end
+
+---Keeps each place from waiting for the one before. Tiles that are loaded once for a place get a
+---second stage, if there is room. And places never meet in global memory, so a store that is the
+---only access of its tensor needs no barrier.
+---@param g lunatile.Lowering
+---@param spare_bytes integer Of shared memory.
+function M.part_places(g, spare_bytes)
+  for _, ring in ipairs(g.rings) do
+    if ring.is_per_place and ring.stage_bytes <= spare_bytes then
+      ring.stages, ring.depth = 2, 2
+    end
+  end
+  local accesses = {}
+  programs.walk(g.program.body, function(it)
+    local buffer = it.array and it.array.param and it.array.param.buffer
+    if buffer then
+      accesses[buffer] = (accesses[buffer] or 0) + 1
+    end
+  end)
+  for _, it in ipairs(g.program.body) do
+    local buffer = it.array and it.array.param and it.array.param.buffer
+    if buffer and accesses[buffer] == 1 then
+      buffer.sole_owner = "the only store"
+    end
+  end
 end
 
 ---Opens a scope in which the paired mode has its true coordinate.
@@ -84,8 +117,13 @@ function M.handlers.places.run(g, it)
         or ", in pairs from both ends of mode %d"):format(deal.mode))
   end)
   return function()
-    g:write(("#pragma unroll 1\nfor (int place = blockIdx.x%s; place < %s; place += gridDim.x%s) {")
-      :format(share, code.index(g, index.size(deal.size)), share), nil, "loop")
+    local first, gap = "blockIdx.x" .. share, "gridDim.x" .. share
+    if it.is_shared_out then -- See hopper/shifts.lua.
+      g:write(("const int blocks = %s;"):format(gap))
+      first, gap = first .. " + warpgroup * blocks", "2 * blocks"
+    end
+    g:write(("#pragma unroll 1\nfor (int place = %s; place < %s; place += %s) {")
+      :format(first, code.index(g, index.size(deal.size)), gap), nil, "loop")
     g:write(deal.coordinates)
     if deal.mode then
       open_pair(g, deal)

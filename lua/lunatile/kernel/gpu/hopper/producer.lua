@@ -68,20 +68,24 @@ function M.handlers.transfer.run(g, it)
   end
 end
 
+---@param g lunatile.Lowering
+---@return integer threads Of the block, but for the producer's.
+local function readers(g) return g.team.threads * (g.shifts and 2 or 1) end
+
 ---Shares out the block's registers, and gives it the producer's threads.
 ---@param g lunatile.Lowering
 ---@return integer threads In the block.
 ---@return integer[]? registers For the producer and the others, if setmaxnreg moves any.
 function M.enlist(g)
-  local groups, words, seen = -(-g.team.threads // arrangements.THREADS), 0, {}
+  local groups, words, seen = -(-readers(g) // arrangements.THREADS), 0, {}
   for _, it in ipairs(g.products) do
     words = words + (seen[it.sums] and 0 or g.words(it.sums.type, it.layout.count))
     seen[it.sums] = true
   end
   local even = arrangements.starting_registers(groups)
   local registers = 2 * words + OTHER_REGISTERS >= even
-    and SHARED_OUT[g.team.threads / arrangements.THREADS] or nil
-  local threads = g.team.threads + (registers and arrangements.THREADS or placements.LANES)
+    and SHARED_OUT[readers(g) / arrangements.THREADS] or nil
+  local threads = readers(g) + (registers and arrangements.THREADS or placements.LANES)
   g.most_registers, g.launch_bounds = registers and registers[2] or even, threads .. ", 1"
   g.barrier = ("lnt::NamedBarrier<%d>{%d}.sync();"):format(g.team.threads, READERS_BARRIER)
   return threads, registers
@@ -98,14 +102,15 @@ local function set_up(g, channels, barriers)
     g:write(("lnt::Channel<%d%s> %s(%s);"):format(depth, channel.is_multicast and ", 2" or "",
       channel.name, memory.address(g, barriers, first)))
     for _, it in ipairs(channel.transfers) do
-      lines[#lines + 1], it.array.buffer.bytes = it.map .. ".prefetch();", depth * it.stage_bytes
+      lines[#lines + 1] = it.map .. ".prefetch();"
+      it.array.buffer.bytes = depth * (it.buffer_bytes or it.stage_bytes)
     end
     lines[#lines + 1] = ("%s.init(%d, %d);")
       :format(channel.name, #channel.transfers, g.team.threads // placements.LANES)
     first, is_clustered = first + 2 * depth, is_clustered or channel.is_multicast == true
   end
   lines[#lines + 1] = "lnt::publish_barriers();"
-  g:write(code.guarded("threadIdx.x == " .. g.team.threads, table.concat(lines, "\n")))
+  g:write(code.guarded("threadIdx.x == " .. readers(g), table.concat(lines, "\n")))
   g:write(is_clustered and "lnt::sync_cluster_relaxed();\nconst int rank = blockIdx.x % 2;"
     or "__syncthreads();")
   g:write "lnt::wait_for_previous_kernel();"
@@ -118,7 +123,7 @@ end
 ---@param registers integer[]?
 ---@return lunatile.Writer
 function M.plan(g, channels, slice, registers)
-  local forms, homes, threads, count = g.forms, g.homes, g.team.threads, 0
+  local forms, homes, threads, count = g.forms, g.homes, readers(g), 0
   local start = g.program --[[@as lunatile.Instruction]]
   g.forms, g.homes = {}, {}
   g:number(slice)
@@ -155,8 +160,10 @@ function M.plan(g, channels, slice, registers)
     if registers then
       g:write(("lnt::grow_registers<%d>();"):format(registers[2]))
     end
-    if g.takes_turns then
-      g:write(("const lnt::Turns<%d> turns(warpgroup, %d);"):format(groups, READERS_BARRIER + 1))
+    local turns = { (g.takes_turns or g.shifts) and "turns" or nil, g.shifts and "last_turns" }
+    for i, name in ipairs(turns) do
+      g:write(("const lnt::Turns<%d> %s(warpgroup, %d);")
+        :format(groups, name, READERS_BARRIER + 1 + (i - 1) * groups))
     end
     g:write(("__builtin_assume(threadIdx.x < %d);"):format(threads))
   end

@@ -58,14 +58,28 @@ local function product_like(g, it)
 end
 
 ---@param g lunatile.Lowering
----@return integer bytes Of shared memory that each warp can have, at no cost in stages.
-local function room(g)
+---@return integer bytes Of shared memory that the rings and the parts so far leave.
+local function unused(g)
   local bytes = g.device.shared_bytes - 2 * descriptors.ALIGNMENT - (g.sent_bytes or 0)
   for _, ring in ipairs(g.rings) do
     bytes = bytes - ring.depth * (ring.stage_bytes or 0)
   end
-  return math.min(bytes // (g.team.threads // LANES), MOST_BYTES)
+  return bytes
 end
+
+---@param g lunatile.Lowering Whose sends are marked, but not planned.
+---@return integer bytes Of shared memory that they can do without.
+function M.spare_bytes(g)
+  local bytes = unused(g)
+  for _, it in ipairs(g.program.body) do
+    bytes = bytes - (it.op == "send" and MOST_BYTES * g.team.threads // LANES or 0)
+  end
+  return bytes
+end
+
+---@param g lunatile.Lowering
+---@return integer bytes Of shared memory that each warp can have, at no cost in stages.
+local function room(g) return math.min(unused(g) // (g.team.threads // LANES), MOST_BYTES) end
 
 ---@class lunatile.Part
 ---@field width integer

@@ -22,6 +22,8 @@ local function must_await(it, product)
   local array, found = it.array and programs.memory(it.array), false
   if it.body then
     return true
+  elseif array and product.partner and array == product.partner.array then
+    return true
   elseif array and array == product.array then -- Instructions of one shape may follow each other.
     return not it.is_asynchronous or it.way.columns ~= product.way.columns
   end
@@ -181,7 +183,11 @@ M.handlers.advance.run = on_channel "%s.advance();"
 ---Sums that run on must be in their own registers before the loop. If they were made from integers,
 ---the compiler would copy them in each pass, and ptxas would then wait for each instruction.
 function M.handlers.pin.run(g, it)
-  return function() g:write(("lnt::pin(%s);"):format(it.product.registers[1])) end
+  return function()
+    for i = 1, it.product.partner and 2 or 1 do
+      g:write(("lnt::pin(%s);"):format(it.product.registers[i]))
+    end
+  end
 end
 
 ---A product whose value nothing wanted has no `registers`, and was never started.

@@ -27,9 +27,11 @@ end
 ---@return boolean changed
 function M.shrink(g)
   local largest, bytes = nil, 0
+  local function size(ring) -- A stage that the script did not ask for goes first.
+    return ring.is_per_place and math.huge or ring.depth * ring.stage_bytes
+  end
   for _, ring in ipairs(g.rings) do
-    if ring.depth > (ring.fewest or 1)
-      and (not largest or ring.depth * ring.stage_bytes > largest.depth * largest.stage_bytes) then
+    if ring.depth > (ring.fewest or 1) and (not largest or size(ring) > size(largest)) then
       largest = ring
     end
   end

@@ -89,6 +89,25 @@ local function mean(facts, reduce, list)
     build:reduce("add", masked(facts, "add", value, list), modes), build:convert(count, value.type))
 end
 
+---The float that follows an extreme, away from it. After infinity comes NaN, and after NaN the
+---other infinity. So one comparison with it fails for just the elements that are the extreme.
+---@param build lunatile.Builder
+---@param extreme lunatile.Instruction Of f32 or f64.
+---@param is_maximum boolean
+---@return lunatile.Instruction
+local function runner_up(build, extreme, is_maximum)
+  local float, word = extreme.type, "i" .. extreme.type:sub(2)
+  local least = is_maximum and build:map("negative", float, extreme) or extreme
+  local is_negative = build:map("less", "bool", least, build:constant(float, 0))
+  local size = build:map("bitcast", float, build:map("add", word,
+    build:map("bitcast", word, build:map("abs", float, least)),
+    build:map("where", word, is_negative, build:constant(word, -1), build:constant(word, 1))))
+  local above = build:map("where", float, build:map("equal", "bool", least, least),
+    build:map("where", float, is_negative, build:map("negative", float, size), size),
+    build:constant(float, -math.huge))
+  return is_maximum and build:map("negative", float, above) or above
+end
+
 ---The first place of the extreme. That is NaN if any element is, and then only NaNs are chosen.
 ---@param facts lunatile.Facts
 ---@param reduce lunatile.Instruction
@@ -98,10 +117,11 @@ local function place_of_extreme(facts, reduce, list)
   local build, value, modes = facts.build, reduce[1], reduce.modes
   local operation, shape = reduce.operation == "argmax" and "maximum" or "minimum", value.shape
   local extreme = build:reduce(operation, masked(facts, operation, value, list), modes)
-  local is_chosen = build:map("equal", "bool", value, build:broadcast(extreme, shape))
-  if value.type:find "^f" then
-    is_chosen = build:map("bit_or", "bool", is_chosen, build:map("not_equal", "bool", value, value))
-  end
+  local is_maximum = operation == "maximum"
+  local is_chosen = value.type:find "^f"
+    and build:map("bit_not", "bool", build:map(is_maximum and "less_equal" or "greater_equal",
+      "bool", value, build:broadcast(runner_up(build, extreme, is_maximum), shape)))
+    or build:map("equal", "bool", value, build:broadcast(extreme, shape))
   local place = 0 ---@type lunatile.Index
   for _, mode in ipairs(modes) do
     place = place * shape[mode + 1] + index.coordinate(mode, shape[mode + 1])
