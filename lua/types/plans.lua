@@ -36,6 +36,7 @@
 ---@alias lunatile.Patch [integer, lunatile.Size, string]
 
 ---A slot or scratch tensor of the caller, seen as any type from `offset` bytes past its offset 0.
+---A scalar is converted to the called plan's type, and checked as if it had been given there.
 ---@alias lunatile.BoundView {[1]: string, offset: integer}
 
 ---A name of the caller's, a view, a constant, or false for nothing.

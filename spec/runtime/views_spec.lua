@@ -139,3 +139,43 @@ describe("core.overlap", function()
       { core.overlap(evens, 3, evens, 4), core.overlap(evens, 3, evens, 5) })
   end)
 end)
+
+describe("a view of a scalar", function()
+  ---Fills `out` through a scalar slot of each type in turn, from the outermost.
+  local function through(dev, ...)
+    local types = { ... }
+    local out = slot("out", "write", 1, types[#types])
+    local plan = lt.plan { "fill", out = lt.spec(out.type, out.layout), device = dev }
+    for i = #types - 1, 1, -1 do
+      plan = core.sequence(dev, { out, { name = "value", type = types[i] } }, {},
+        { { plan, { value = at("value", 0) } } })
+    end
+    return plan, dev:tensor(out.type, out.layout)
+  end
+
+  on_devices("is converted by each slot in turn, at a launch or when it is bound", function(dev)
+    for _, case in ipairs {
+      { 1 + 2 ^ -9, 1, "f64", "bf16" }, { 7.0, 7, "f64", "i32" }, { -1, -1, "i64", "u64" },
+      { 257, 256, "i64", "bf16", "bf16", "i32" }, { 2, { 2, 0 }, "i64", "c64" },
+    } do
+      local plan, out = through(dev, table.unpack(case, 3))
+      plan { out, value = case[1] }
+      assert.same(case[2], out:get(0))
+      out:set(0, 0)
+      plan:bind { value = case[1] } { out }
+      assert.same(case[2], out:get(0))
+    end
+  end)
+
+  it("is checked before any step runs", function()
+    local narrow, out = through(cpu, "f64", "i8", "i32")
+    local slots = { slot("out", "write", 1, "i32"), { name = "n", type = "f64" } }
+    local plan = core.sequence(cpu, slots, {},
+      { { narrow, { value = 5 } }, { narrow, { value = "n" } } })
+    refuses(function() plan { out, n = 300 } end, "n: 300 is outside the range of i8")
+    refuses(function() plan:bind { n = 1.5 } end, "n: 1.5 is not an integer")
+    assert.equal(0, out:get(0))
+    refuses(function() core.sequence(cpu, slots, {}, { { narrow, { value = at("n", 8) } } }) end,
+      "value is a scalar", "must be 0")
+  end)
+end)

@@ -202,12 +202,41 @@ static inline int next_step(const lnt_frame *frame, int n) {
   return n;
 }
 
+/* Fills the arguments that a step takes in another type, which then lie in `elements`. */
+static lnt_status convert_scalars(void **arguments, lnt_element *elements, const lnt_frame *frame,
+                                  const lnt_step *step, lnt_error *err) {
+  for (int i = 0; i < step->source_count; i++) {
+    const lnt_supply *source = &step->sources[i];
+    if (source->kind != LNT_FROM_CONVERTED)
+      continue;
+    elements[i] = frame->given[source->place].encoded;
+    arguments[i] = elements[i].bytes;
+    LNT_TRY(lnt_convert_scalar(&elements[i], &source->conversion,
+                               frame->plan->slots[source->place].name, err));
+  }
+  return LNT_OK;
+}
+
+/* Runs the call, or with none only checks. Out of line, to keep the elements off other launches'
+ * stacks. */
+__attribute__((noinline)) static lnt_status with_converted(const lnt_frame *frame,
+                                                           const lnt_step *step, void **arguments,
+                                                           const lnt_invocation *call,
+                                                           lnt_error *err) {
+  lnt_element elements[LNT_MAX_ARGUMENTS];
+  LNT_TRY(convert_scalars(arguments, elements, frame, step, err));
+  return call ? step->action->run(step->action, call, err) : LNT_OK;
+}
+
 static lnt_status check_steps(const lnt_frame *frame, lnt_error *err) {
   for (int n = 0; (n = next_step(frame, n)) < frame->plan->step_count; n++) {
     const lnt_step *step = &frame->plan->steps[n];
     if (step->kind == LNT_STEP_REFUSE)
       return LNT_FAIL(err, LNT_EBOUNDS, "none of the plan's choices takes these tensors%s",
                       describe_extents(frame).text);
+    void *unused[LNT_MAX_ARGUMENTS];
+    if (step->converts)
+      LNT_TRY(with_converted(frame, step, unused, NULL, err));
     if (!step->action->check)
       continue;
     int64_t extents[LNT_MAX_EXTENTS];
@@ -237,7 +266,8 @@ static lnt_status run_steps(const lnt_frame *frame, lnt_error *err) {
       arguments[i] = argument_from(frame, &step->sources[i]);
     lnt_invocation call = {frame, arguments, .sources = step->sources};
     gather_extents(call.extents, frame, step);
-    LNT_TRY(step->action->run(step->action, &call, err));
+    LNT_TRY(step->converts ? with_converted(frame, step, arguments, &call, err)
+                           : step->action->run(step->action, &call, err));
   }
   return LNT_OK;
 }

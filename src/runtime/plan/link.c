@@ -19,7 +19,10 @@ static lnt_status check_kind(const lnt_slot *inner, const lnt_target *given, lnt
   if (scalar != (outer->kind == LNT_SLOT_SCALAR))
     return LNT_FAIL(err, LNT_EMISMATCH, "%s is a %s, but is given the %s %s", inner->name,
                     scalar ? "scalar" : "tensor", scalar ? "tensor" : "scalar", outer->name);
-  if (given->is_view && !inner->layout)
+  if (scalar && given->offset != 0)
+    return LNT_FAIL(err, LNT_EMISMATCH, "%s is a scalar, so the offset of its view of %s must be 0",
+                    inner->name, outer->name);
+  if (given->is_view && !scalar && !inner->layout)
     return LNT_FAIL(err, LNT_EMISMATCH, "%s has no layout, so it cannot be given a view of %s",
                     inner->name, outer->name);
   if (inner->type != outer->type && !given->is_view)
@@ -126,6 +129,10 @@ static lnt_status link_scalar(lnt_link *link, int i, lnt_error *err) {
 
   lnt_owned_slot *outer = given->outer;
   LNT_TRY(check_kind(inner, given, err));
+  if (inner->type != outer->declared.type) {
+    link->sources[i].kind = LNT_FROM_CONVERTED;
+    link->sources[i].conversion = (lnt_conversion){2, {outer->declared.type, inner->type}};
+  }
   if (!inner->needs || certain || (!tensor && link->chosen))
     return LNT_OK;
   if (!tensor)

@@ -1,6 +1,8 @@
 /* A plan's life. */
+#include "problem/scalar.h"
 #include "runtime/memory/tensor.h"
 #include "runtime/plan/step.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -74,11 +76,38 @@ lnt_status lnt_plan_finish_with(lnt_plan *plan, lnt_action *action, lnt_error *e
   return lnt_plan_finish(plan, err);
 }
 
-/* What `inner` takes from a slot that is itself supplied by `outer`. */
-static lnt_supply through(lnt_supply outer, const lnt_supply *inner) {
-  outer.shift += inner->shift;
-  outer.is_view |= inner->is_view;
-  return outer;
+lnt_status lnt_convert_scalar(lnt_element *element, const lnt_conversion *conversion,
+                              const char *what, lnt_error *err) {
+  for (int i = 1; i < conversion->count; i++) {
+    const lnt_type from = conversion->types[i - 1], to = conversion->types[i];
+    if (from != LNT_I64 || to != LNT_U64) /* A script gives a u64 as the i64 of the same bits. */
+      LNT_TRY_IN(
+          lnt_scalar_store_checked(to, element->bytes, lnt_scalar_load(from, element->bytes), err),
+          err, "%s", what);
+  }
+  return LNT_OK;
+}
+
+/* Makes `source`, which takes from the slot `name`, take from what supplies that slot. */
+static lnt_status pass_through(lnt_supply *source, const lnt_supply *outer, const char *name,
+                               lnt_error *err) {
+  const lnt_supply inner = *source;
+  *source = *outer;
+  source->shift += inner.shift;
+  source->is_view |= inner.is_view;
+  if (inner.kind != LNT_FROM_CONVERTED)
+    return LNT_OK;
+  if (outer->kind == LNT_FROM_CONSTANT)
+    return lnt_convert_scalar(&source->constant, &inner.conversion, name, err);
+  lnt_conversion *all = &source->conversion;
+  const size_t before = outer->kind == LNT_FROM_CONVERTED ? all->count - 1 : 0;
+  if (before + inner.conversion.count > sizeof all->types)
+    return LNT_FAIL(err, LNT_ELIMIT, "%s passes through more than %zu types", name,
+                    sizeof all->types);
+  memcpy(all->types + before, inner.conversion.types, inner.conversion.count);
+  all->count = (uint8_t)(before + inner.conversion.count);
+  source->kind = LNT_FROM_CONVERTED;
+  return LNT_OK;
 }
 
 lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_supply *sources,
@@ -92,11 +121,17 @@ lnt_status lnt_plan_append_all(lnt_plan *plan, const lnt_plan *inner, const lnt_
     for (int i = 0; i < LNT_MAX_EXTENTS; i++)
       if (step->extents[i] >= 0)
         step->extents[i] = extents[step->extents[i]];
-    for (int i = 0; i < step->source_count; i++)
-      if (step->sources[i].kind == LNT_FROM_SLOT)
-        step->sources[i] = through(sources[step->sources[i].place], &step->sources[i]);
-      else if (step->sources[i].kind == LNT_FROM_WORKSPACE)
-        step->sources[i].place += workspace;
+    step->converts = false;
+    for (int i = 0; i < step->source_count; i++) {
+      lnt_supply *source = &step->sources[i];
+      if (source->kind == LNT_FROM_SLOT || source->kind == LNT_FROM_CONVERTED)
+        LNT_TRY(
+            pass_through(source, &sources[source->place], inner->slots[source->place].name, err));
+      else if (source->kind == LNT_FROM_WORKSPACE)
+        source->place += workspace;
+      step->converts |= source->kind == LNT_FROM_CONVERTED;
+    }
+    plan->may_balk |= step->converts;
   }
   return LNT_OK;
 }

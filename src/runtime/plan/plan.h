@@ -33,7 +33,8 @@ typedef struct lnt_binding {
   const char *inner, *outer;
   const lnt_scalar *constant;
 
-  /* A view sees `outer` as any type, with its offset 0 so many bytes past the tensor's. */
+  /* A view sees `outer` as any type, with its offset 0 so many bytes past the tensor's. One of
+   * a scalar is its value, which a launch checks and stores as if the inner slot were given it. */
   bool is_view;
   int64_t offset;
 } lnt_binding;

@@ -31,6 +31,16 @@ typedef struct lnt_use {
   uintptr_t reach[2]; /* In an index: the last end in its subtree, of the written and of all. */
 } lnt_use;
 
+/* The types of the slots that a scalar passes through, from the first. No two in a row are equal.
+ */
+typedef struct lnt_conversion {
+  uint8_t count, types[15];
+} lnt_conversion;
+
+/* Checks and stores the element as each of those slots would in turn. The error names `what`. */
+lnt_status lnt_convert_scalar(lnt_element *element, const lnt_conversion *conversion,
+                              const char *what, lnt_error *err);
+
 /* Where one argument of a step comes from. */
 typedef struct lnt_supply {
   enum {
@@ -38,7 +48,8 @@ typedef struct lnt_supply {
     LNT_FROM_SLOT,
     LNT_FROM_WORKSPACE,
     LNT_FROM_CONSTANT,
-    LNT_FROM_TENSOR
+    LNT_FROM_TENSOR,
+    LNT_FROM_CONVERTED /* A scalar slot of another type. */
   } kind;
   bool is_view;    /* Some call on the way took a part of the tensor, or gave it another type. */
   uintptr_t shift; /* What is added to a tensor's address, modulo 2^64. */
@@ -47,6 +58,7 @@ typedef struct lnt_supply {
     lnt_element constant;
     const lnt_tensor *tensor; /* One that the plan holds. */
     lnt_span span;            /* Of a scratch tensor, from `place`. */
+    lnt_conversion conversion;
   };
 } lnt_supply;
 
@@ -91,6 +103,7 @@ typedef struct lnt_step {
   } kind;
   int skipped; /* How many of the steps after it. */
   int source_count;
+  bool converts; /* Some source is LNT_FROM_CONVERTED. */
   lnt_extent_source extents[LNT_MAX_EXTENTS]; /* Of each of the step's own. */
   lnt_range range;
   const lnt_action *action;
@@ -113,7 +126,7 @@ struct lnt_plan {
   lnt_arena temporary;  /* Its constructor's, until it is finished. */
   size_t workspace_bytes;
   bool waits;    /* A launch may take as long as its work does. */
-  bool may_balk; /* Some step refuses, or has a check. */
+  bool may_balk; /* Some step refuses, converts, or has a check. */
   int slot_count, step_count, held_count;
   lnt_owned_slot *slots;
   int *roots; /* NULL unless some name is a path. Else the first slot with each root. */
