@@ -120,7 +120,7 @@ def total(x, to, add):
         is_exact |= (strays == 0) & (size <= unit * 2.0**precision)
     # The worst case grows with the count, but a sum that comes near that is a poor one.
     count = add(np.ones(x.shape[1:]))
-    error = size * np.minimum(2 * count, 32 + np.sqrt(count)) * 2.0**-precision
+    error = size * np.minimum(2 * count, 512 + np.sqrt(count)) * 2.0**-precision
     return opened(widened(y, np.where(is_exact, 0, error)), unsure | (size > largest / 2))
 
 

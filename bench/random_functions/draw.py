@@ -75,9 +75,11 @@ def working(type_name):
 class Value:
     """A view: the place in `memory` of each element. A number has no type."""
 
-    def __init__(self, text, type_name, memory, places, writable=False, is_float=False):
+    def __init__(self, text, type_name, memory, places, writable=False, is_float=False,
+                 origin=None):
         self.text, self.type, self.memory, self.places = text, type_name, memory, np.asarray(places)
         self.writable, self.is_float, self.shape = writable, is_float, self.places.shape
+        self.origin = origin
 
     def read(self, to=None):
         x = self.memory[:, self.places]
@@ -86,13 +88,17 @@ class Value:
         return x
 
     def view(self, text, places, writable=True):
-        return Value(self.text + text, self.type, self.memory, places, self.writable and writable)
+        return Value(self.text + text, self.type, self.memory, places, self.writable and writable,
+                     origin=self.origin)
 
 
 class Function:
-    def __init__(self, seed, rounds, most_steps=math.inf):
-        """With `rounds`, each narrow result is rounded, as it is outside lt.fn."""
-        self.random, self.rounds = random.Random(seed), rounds
+    def __init__(self, seed, most_steps=math.inf, eager=None):
+        """Each narrow result is rounded, unless the same function is given as it runs `eager`ly.
+
+        That says which are returned or multiplied, and so may be read back after they are stored.
+        """
+        self.random, self.eager, self.stored = random.Random(seed), eager, set()
         self.pick, self.integer = self.random.choice, self.random.randint
         self.setup, self.body, self.buffers, self.parameters, self.fields = [], [], [], [], []
         self.pool, self.unused, self.features, self.names = [], [], set(), 0
@@ -118,6 +124,7 @@ class Function:
                     del part[length:]
         self.results = self.unused + [value for value in self.pool if value not in self.unused
                                       and self.chance(0.06)]
+        self.stored |= {value.origin for value in self.results}
         self.note("large", self.is_large)
         self.note("several results", len(self.results) > 1)
         self.note("empty", any(0 in value.shape for value in self.pool))
@@ -287,10 +294,12 @@ class Function:
     def result(self, text, type_name, x, *operands, is_rounded=False):
         """A narrow value that is not rounded yet is never written to, since that might round it."""
         require(x[0].size <= MOST_ELEMENTS)
-        x = B.converted(x, type_name) if self.rounds and type_name in NARROW else x
+        if type_name in NARROW and (not self.eager or self.names in self.eager.stored):
+            x = B.hull(x, B.converted(x, type_name)) if self.eager else B.converted(x, type_name)
         return self.define(Value(text, type_name, x.reshape(2, -1).copy(),
                                  np.arange(x[0].size).reshape(x.shape[1:]),
-                                 is_rounded or type_name not in NARROW), *operands)
+                                 is_rounded or type_name not in NARROW, origin=self.names),
+                           *operands)
 
     # ---- Views ----
 
@@ -496,6 +505,7 @@ class Function:
         require(a.places.size * n <= 1_000_000)
         to, is_transposed = "i32" if a.type == "i8" else a.type, self.chance(0.3)
         products = []
+        self.stored.add(a.origin)
         for _ in range(self.pick([1, 1, 2])):
             b = self.argument((a.shape[-1], n) if is_transposed else (n, a.shape[-1]), a.type)
             x, w = a.read(), b.read().swapaxes(1, 2) if is_transposed else b.read()

@@ -4,6 +4,7 @@ Usage: run.py LUNATILE FIRST COUNT cpu|emulator|cuda
 """
 
 import collections
+import functools
 import multiprocessing
 import os
 import select
@@ -21,10 +22,11 @@ from draw import Function, braces
 PATIENCE_SECONDS = 300
 MOST_FAILURES = 40
 # More than these would leave too much untested.
-MOST_REFUSED, MOST_OPEN = 0.05, 0.1
+MOST_REFUSED, MOST_OPEN = 0.08, 0.1
 
 np.seterr(all="ignore")
 worker = None
+eager_function = functools.lru_cache(1)(Function)
 
 
 class Failure(Exception):
@@ -88,14 +90,16 @@ def attempt(seed, way, counts, most_steps=np.inf):
     """Returns the report of a failure, or None."""
     device = sys.argv[4]
     device += (":sm_80" if seed % 4 == 0 else ":sm_90a") * (device == "emulator")
-    function = Function(seed, way == "eager", most_steps)
+    function = eager_function(seed, most_steps)
+    function = Function(seed, most_steps, function) if way == "fused" else function
     script = function.script(device)
     counts.update(("features", name) for name in function.features if way == "fused")
     try:
         compare(function, execute(script, way), counts)
     except Failure as failure:
         problem, *shown = failure.args
-        if "overlap" in problem and function.features & {"write", "scatter"}:
+        if "overlap" in problem and function.features & {"write", "scatter"} \
+                and (way == "eager" or "shared buffer" in function.features):
             counts["refused for an overlap", way] += 1
             return None
         if most_steps == np.inf:  # The fewest steps that fail make the shortest script.

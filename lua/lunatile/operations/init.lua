@@ -289,6 +289,7 @@ function M.copy(dst, src, options)
   local to, from, wide, narrow = dst:device(), src:device(), dst:layout(), src:layout()
   local within = to == from or to:info().kind == "cpu" and from:info().kind == "cpu"
   if not next(options) and (wide:size() ~= narrow:size()
+      or wide:size() == 0 and wide:rank() == narrow:rank()
       or wide:rank() ~= narrow:rank() and wide:depth() > 0 and narrow:depth() > 0) then
     local arrived <close> = M.to(src, to)
     return broadcast_copy(dst, arrived)

@@ -127,22 +127,23 @@ lnt_status lnt_ir_run_reduce(lnt_ir_machine *m, const lnt_ir_node *node) {
   return LNT_OK;
 }
 
-#define ADD_UP(ctype)                                                                              \
-  ctype *sums = out, sum = sums[0] = *(const ctype *)in;                                           \
+#define ADD_UP(ctype, wide)                                                                        \
+  ctype *sums = out;                                                                               \
+  wide sum = sums[0] = *(const ctype *)in;                                                         \
   for (int64_t i = 1; i < count; i++)                                                              \
-  sums[i] = sum += ((const ctype *)in)[i]
+  sums[i] = (ctype)(sum += ((const ctype *)in)[i])
 
 /* The running sums of neighbours, which the table's loop would take one at a time. Gives false for
  * a type that is left to that. */
 static bool add_up(void *out, const void *in, lnt_type type, int64_t count) {
   if (type == LNT_F32) {
-    ADD_UP(float);
+    ADD_UP(float, double); /* In f32, the error would grow with the count. */
   } else if (type == LNT_F64) {
-    ADD_UP(double);
+    ADD_UP(double, double);
   } else if (type == LNT_I32) {
-    ADD_UP(uint32_t);
+    ADD_UP(uint32_t, uint32_t);
   } else if (type == LNT_I64 || type == LNT_U64) {
-    ADD_UP(uint64_t);
+    ADD_UP(uint64_t, uint64_t);
   } else {
     return false;
   }

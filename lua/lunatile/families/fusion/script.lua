@@ -82,6 +82,7 @@ local function each_tile(block, roots, wide, action)
     steps = steps * counts[i]
   end
   for step in lt.steps(steps) do
+    lt.place(block.formula.stores[1].place) -- Every pass starts at the same line.
     local at, rest = args.joined(block.at), step
     for i = #modes, 1, -1 do
       at[modes[i] + 1] = i > 1 and rest % counts[i] or rest

@@ -51,8 +51,11 @@ local function cut(axis)
       { size = rest, is_reduced = axis.is_reduced }
     for i, other in ipairs(rest and axis or {}) do
       local halves = through.plain(other, algebra.layout { sizes[1], rest }, 0)
-      front[i], back[i] = halves and halves:mode(0):coalesce(), halves and halves:mode(1):coalesce()
-      rest = halves and rest
+      if not halves then
+        rest = nil
+        break
+      end
+      front[i], back[i] = halves:mode(0):coalesce(), halves:mode(1):coalesce()
     end
     if rest then
       return front, back

@@ -28,6 +28,7 @@ local MOST_STATEMENTS = 100000
 ---@field slot string? Of an argument, a captured tensor or a result.
 ---@field definition lunatile.Statement? What fills it.
 ---@field is_mutated boolean? Something else writes it.
+---@field is_wide boolean? Its elements may have more precision than its type.
 ---@field [string] any
 
 ---What a tensor and its views share. Writing the whole of a computed one only renames its storage.
@@ -265,6 +266,18 @@ function M.space(shape, order)
   return order[1] and tables.map(order, function(mode) return shape[mode] end) or { 1 }
 end
 
+---Whether a statement's result may not be rounded to its type. One that only moves elements is as
+---its operands are.
+---@param it lunatile.Statement
+---@return boolean
+local function is_wide(it)
+  if it.op == "gather" or it.op == "to" and it.type ~= it.storage.type then
+    local source = it[#it].storage
+    return not source or source.is_wide or source.type ~= it.storage.type
+  end
+  return it.op == "map" or it.op == "reduce" or it.op == "scan"
+end
+
 ---A new tensor, which a statement computes unless it is empty.
 ---@param statement table
 ---@param type string
@@ -279,7 +292,7 @@ function M.define(statement, type, shape, order, values)
       statement[i] = M.use(value, M.ordered(value, shape, order))
     end
     statement.space, statement.storage = M.space(shape, order), result.array.storage
-    statement.storage.definition = M.add(statement)
+    statement.storage.definition, statement.storage.is_wide = M.add(statement), is_wide(statement)
   end
   return result
 end
@@ -297,11 +310,22 @@ function M.converted(value, type, shape, order)
     { value })
 end
 
+---The same, as a type that holds it. A narrow float is still not rounded.
+---@param value lunatile.Value
+---@param type string
+---@param shape lunatile.Size[]
+---@param order integer[]
+---@return lunatile.Value
+function M.widened(value, type, shape, order)
+  local held = core.types[type].kind == "float" and core.compute_type(type) or type
+  return M.define({ op = "to", type = held }, type, shape, order, { value })
+end
+
 ---Notes that a statement changes a value's memory.
 ---@param value lunatile.Value
 function M.mutate(value)
   local array = value.array
-  array.storage.is_mutated, array.latest, array.parts = true, nil, nil
+  array.storage.is_mutated, array.storage.is_wide, array.latest, array.parts = true, nil, nil, nil
 end
 
 ---@param dst lunatile.Value
@@ -328,11 +352,12 @@ end
 ---@param dst lunatile.Value
 ---@param src lunatile.Value
 ---@param name string
-function M.write(dst, src, name)
+---@param stays_wide boolean? The source has that type, and is rounded only if the storage is narrow.
+function M.write(dst, src, name, stays_wide)
   M.check_writable(dst, name)
   local shape = shapes.stored(dst.shape, src.shape, name)
   local order, array = M.order({ dst }, shape), dst.array
-  local value = M.converted(src, dst.type, shape, order)
+  local value = (stays_wide and M.widened or M.converted)(src, dst.type, shape, order)
   if shapes.size(shape) == 0 then
     return
   end

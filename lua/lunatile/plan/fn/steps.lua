@@ -20,10 +20,7 @@ local M = {}
 ---@param storage lunatile.Memory
 ---@return string
 local function held_type(storage)
-  local definition = storage.definition
-  local is_rounded = not definition or storage.slot or storage.is_mutated or storage.is_exact
-    or definition.op == "product" or definition.op == "gather"
-    or definition.op == "to" and definition.type == storage.type
+  local is_rounded = not storage.is_wide or storage.slot or storage.is_exact
   return not is_rounded and core.types[storage.type].kind == "float"
     and core.compute_type(storage.type) or storage.type
 end

@@ -60,14 +60,14 @@ end
 ---@param order integer[]
 ---@return lunatile.Value
 local function joined(parts, shape, mode, order)
-  local result, first = graph.new(parts[1].type, graph.compact(shape, order)), 0
+  local result, first, is_wide = graph.new(parts[1].type, graph.compact(shape, order)), 0, false
   for _, part in ipairs(parts) do
     local picks = views.stretched(shape, shape)
     picks[mode].size, picks.firsts = part.shape[mode], { [mode] = first }
-    graph.write(graph.picked(result, picks), part, "concat")
-    first = first + part.shape[mode]
+    graph.write(graph.picked(result, picks), part, "concat", part.array.storage.is_wide)
+    first, is_wide = first + part.shape[mode], is_wide or part.array.storage.is_wide
   end
-  result.array.latest = nil
+  result.array.latest, result.array.storage.is_wide = nil, is_wide
   result.array.parts = #parts <= MOST_FOLLOWED_PARTS and tables.merged(parts, { mode = mode }) or nil
   return result
 end
@@ -101,9 +101,9 @@ end
 ---@param ... any Its operands.
 ---@return lunatile.Value
 function M.apply(operation, ...)
-  local values, shape, term = { ... }, {}, { op = "map", operation = operation, count = 1 }
+  local values, shape, term = {}, {}, { op = "map", operation = operation, count = 1 }
   for i = 1, core.operations[operation].arity do
-    values[i] = graph.read(values[i], operation)
+    values[i] = graph.read((select(i, ...)), operation)
     shape = shapes.broadcast(shape, values[i].shape, operation)
     term[i], term.count = values[i].term, term.count + ((values[i].term or {}).count or 0)
   end
@@ -134,17 +134,6 @@ function M.to(value, type)
   return mapped({ op = "to", type = type }, type, { value }, value.shape)
 end
 
----A value as a type that holds it. A narrow float is still not rounded.
----@param value lunatile.Value
----@param type string
----@param shape lunatile.Size[]
----@param order integer[]
----@return lunatile.Value
-local function widened(value, type, shape, order)
-  local held = types[type].kind == "float" and core.compute_type(type) or type
-  return graph.define({ op = "to", type = held }, type, shape, order, { value })
-end
-
 ---@param list any
 ---@param given any The mode.
 ---@return lunatile.Value
@@ -156,7 +145,7 @@ function M.concat(list, given)
   local type, shape, mode = elementwise.common_type(parts, "concat"), shapes.joined(parts, given)
   local order = graph.order(parts, shape)
   return joined(tables.map(parts, function(part)
-    return widened(part, type, part.shape, graph.order({ part }, part.shape))
+    return graph.widened(part, type, part.shape, graph.order({ part }, part.shape))
   end), shape, mode, order)
 end
 
@@ -184,7 +173,7 @@ local function reduced(value, name, operation, modes)
       shapes.text(value.shape))
   elseif count == 0 or count == 1 then
     local only = (count == 0 or name:find "^arg") and graph.read(0, name) or value
-    return widened(only, seen, shape, kept), count
+    return graph.widened(only, seen, shape, kept), count
   end
   local picks, sizes = graph.ordered(value, value.shape, kept), {}
   for _, mode in ipairs(order) do
@@ -237,7 +226,7 @@ function M.cumsum(operand, mode)
         type = seen }, seen, value.shape, order, { value })
     end
   end
-  return widened(value, seen, value.shape, order)
+  return graph.widened(value, seen, value.shape, order)
 end
 
 ---@param a any
