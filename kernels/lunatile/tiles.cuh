@@ -41,6 +41,16 @@ LNT_VALUE void narrow_pair(Half *pair, f32 low, f32 high) {
   memcpy(pair, &word, sizeof word);
 }
 
+LNT_VALUE void narrow_pair(e4m3 *pair, f32 low, f32 high) {
+#if __CUDA_ARCH__ >= 890
+  unsigned short both;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(both) : "f"(high), "f"(low));
+  memcpy(pair, &both, sizeof both);
+#else
+  pair[0] = convert<e4m3>(low), pair[1] = convert<e4m3>(high);
+#endif
+}
+
 // Element `i` as an f32. USE keeps the compiler from sharing the result with another use, which
 // would hold twice the registers in between.
 template <int USE, class Half>

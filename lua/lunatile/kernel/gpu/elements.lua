@@ -133,7 +133,7 @@ function M.map.compute(g, it, form)
           code.operand(holds()), form.text(), code.operand(other())))))
     end
   elseif it.operation == "convert" and it[1].type == "f32" and form.count % 2 == 0
-    and HALVES[it.type] then
+    and (HALVES[it.type] or it.type == "e4m3") then
     local wide, i = g:need(it[1], form), index.variable("i", form.count // 2)
     return function()
       g:write(code.unrolled("i", form.count // 2, ("lnt::narrow_pair(&%s, %s, %s);")

@@ -55,6 +55,10 @@ function M.describe(program, device)
     g.prologue[#g.prologue + 1] = ("const int place = blockIdx.x%s;\n%s")
       :format(blocks > 1 and " / " .. blocks or "", g.coordinates)
   end
+  if program.programmatic and not geometry.programmatic and not g.device.arch:find "^sm_8" then
+    g:include "barrier"
+    geometry.programmatic, g.prologue[#g.prologue + 1] = true, "lnt::wait_for_previous_kernel();"
+  end
   g:number(program.body)
   infer.homes(g)
   local write = g:plan(program.body)

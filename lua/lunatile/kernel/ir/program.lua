@@ -96,6 +96,7 @@ local M = {}
 ---@field threads integer? If the script says.
 ---@field cluster integer? How many blocks share each tile, if the script says.
 ---@field instructions "sm_80"? The only instructions to use, if the script says.
+---@field programmatic boolean? Whether the script asks for programmatic dependent launch.
 ---@field body lunatile.Instruction[]
 ---@field last_id integer
 

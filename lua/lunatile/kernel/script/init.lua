@@ -61,7 +61,8 @@ end
 local function program_of(kernel, traced, on_cpu)
   local program = passes.run(trace.run(kernel.body, traced,
     tables.merged(kernel.options, { name = CUDA_PREFIX .. kernel.name, cpu = on_cpu or nil })))
-  program.instructions = kernel.options.instructions
+  program.instructions, program.programmatic =
+    kernel.options.instructions, kernel.options.programmatic
   return program
 end
 
@@ -159,13 +160,14 @@ local function default_name(file)
 end
 
 local check_options = args.options("kernel",
-  { "name", "parameters", "threads", "cluster", "instructions" })
+  { "name", "parameters", "threads", "cluster", "instructions", "programmatic" })
 
 ---@class lunatile.LuaKernelOptions
 ---@field name string? A C identifier.
 ---@field parameters string[]? Names for the arguments, if the function takes `...`.
 ---@field threads integer? In a block.
 ---@field cluster integer? How many blocks share each tile.
+---@field programmatic boolean? From sm_90, it starts while the kernel before it is ending.
 ---@field instructions "sm_80"? Uses none of a later architecture for products and pipelines.
 
 ---A kernel whose blocks each do what `body` does. Nothing is traced until it is called or planned.
@@ -187,6 +189,8 @@ function M.new(body, options)
   end
   args.expect(options.instructions == nil or options.instructions == "sm_80", options.instructions,
     "kernel: instructions", '"sm_80"')
+  args.expect(options.programmatic == nil or type(options.programmatic) == "boolean",
+    options.programmatic, "kernel: programmatic", "a boolean")
   return setmetatable({
     not definition.is_vararg and #definition, false, false,
     body = body, definition = definition, options = options,
