@@ -168,7 +168,7 @@ function M.plan(formula, tiling, device)
       block:store(formula.stores)
     end
   end
-  local kernel = new_kernel(body, { name = "fused", threads = tiling.threads, programmatic = not os.getenv "NOPDL",
+  local kernel = new_kernel(body, { name = "fused", threads = tiling.threads, programmatic = true,
     parameters = tables.map(inputs, function(input) return input.name end) })
   local given = tables.map(inputs, function(input)
     return input.layout and specs.new(input.type, input.layout, { align = input.align })
