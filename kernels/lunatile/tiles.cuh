@@ -51,6 +51,41 @@ LNT_VALUE void narrow_pair(e4m3 *pair, f32 low, f32 high) {
 #endif
 }
 
+// Divides each value by its divisor, of which few differ. A product with the rounded reciprocal,
+// corrected once by its remainder, is the correctly rounded quotient (Brisebarre, Muller and Raina,
+// 2004), provided that nothing leaves the normal range. One test of that serves a run of values.
+template <int COUNT>
+LNT_VALUE void divide_all(f32 (&values)[COUNT], const f32 (&divisors)[COUNT]) {
+  constexpr int RUN = 8;
+  f32 shares[COUNT];
+#pragma unroll
+  for (int r = 0; r < COUNT; r++)
+    shares[r] = 1 / divisors[r];
+#pragma unroll
+  for (int first = 0; first < COUNT; first += RUN) {
+    unsigned least = ~0u; // Twice the bits of a magnitude, less 1, which leaves out the zeros.
+    f32 most = 0;
+    bool is_plain = true;
+#pragma unroll
+    for (int r = first; r < lesser(first + RUN, COUNT); r++) {
+      least = lesser(least, 2 * bitcast<unsigned>(values[r]) - 1);
+      most = fmaxf(most, fabsf(values[r]));
+      is_plain &= (divisors[r] >= 0x1p-40f) & (divisors[r] <= 0x1p40f);
+    }
+    if (is_plain & (least >= 2 * bitcast<unsigned>(0x1p-80f)) & (most <= 0x1p80f)) {
+#pragma unroll
+      for (int r = first; r < lesser(first + RUN, COUNT); r++) {
+        const f32 guess = values[r] * shares[r];
+        values[r] = fmaf(-fmaf(divisors[r], guess, -values[r]), shares[r], guess);
+      }
+    } else {
+#pragma unroll
+      for (int r = first; r < lesser(first + RUN, COUNT); r++)
+        values[r] /= divisors[r];
+    }
+  }
+}
+
 // Element `i` as an f32. USE keeps the compiler from sharing the result with another use, which
 // would hold twice the registers in between.
 template <int USE, class Half>

@@ -35,6 +35,7 @@ local CPU_TILE, CPU_ROW = 8192, 65536
 ---@field has_wide_store boolean
 ---@field is_plain boolean Whether no large operand is gathered or composed.
 ---@field terms integer
+---@field is_stencil boolean Whether several large operands are views of one tensor.
 
 ---@param formula lunatile.Formula
 ---@param actual fun(size: lunatile.Size): integer
@@ -45,7 +46,7 @@ function M.survey(formula, actual)
   local survey = { formula = formula, sizes = tables.map(formula.sizes, actual), orders = {},
     moved = 0, widest = 4, stages = 0, passes = shares.passes(parts.terms), terms = #parts.terms,
     is_plain = true }
-  local found, most = {}, 0
+  local found, most, views = {}, 0, {}
   for _, term in ipairs(parts.terms) do
     survey.stages = math.max(survey.stages, stages[term])
     survey.has_scan = survey.has_scan or term.op == "scan"
@@ -60,7 +61,7 @@ function M.survey(formula, actual)
         count = count * (modes[axis]:size() ~= 1 and math.min(size, actual(modes[axis]:size())) or 1)
       end
       local bytes = core.types[term.operand.type].bits / 8
-      found[#found + 1] = { bytes = bytes, count = count,
+      found[#found + 1] = { bytes = bytes, count = count, storage = term.operand.storage,
         is_plain = #modes == #survey.sizes and term.operand.layout:depth() <= 1,
         order = tables.sorted_by(order, function(axis) return strides[axis] end) }
       survey.moved, most = survey.moved + bytes * count, math.max(most, count)
@@ -71,6 +72,9 @@ function M.survey(formula, actual)
       survey.bytes, survey.orders[#survey.orders + 1] = survey.bytes or operand.bytes, operand.order
       survey.widest = math.max(survey.widest, operand.bytes)
       survey.is_plain = survey.is_plain and operand.is_plain
+      local storage = operand.storage or operand
+      views[storage] = (views[storage] or 0) + 1
+      survey.is_stencil = survey.is_stencil or views[storage] > 4
     end
   end
   return survey
@@ -191,11 +195,18 @@ local function config_of(tile, threads, split)
   return { tile = { table.unpack(tile) }, threads = threads, split = split or false }
 end
 
+---Whole warps that share the elements evenly, if there are such, and otherwise a power of two.
 ---@param elements number
 ---@param each number For each thread.
 ---@return integer
 local function threads_for(elements, each)
-  return math.min(math.max(power_below(1.5 * elements / each), 32), 256)
+  local threads = math.min(math.max(power_below(1.5 * elements / each), 32), 256)
+  for other = threads + threads // 64 * 32, threads // 2 + 1, -32 do
+    if elements / each % threads ~= 0 and elements / each % other == 0 then
+      return other
+    end
+  end
+  return threads
 end
 
 ---@param survey lunatile.Survey
@@ -207,7 +218,12 @@ local function elementwise(survey)
     and not tables.map(survey.formula.sizes, extent.is)[1] do
     elements = elements / 2
   end
-  local tile = with_runs(survey, RUN_BYTES, 8192 * 4 / survey.widest):fill(all, elements)
+  local tile = with_runs(survey, (survey.is_stencil and 2 or 1) * RUN_BYTES, 8192 * 4 / survey.widest)
+  -- The neighbours of a blocky tile's elements are mostly its own, which the cache has.
+  for i = 2, survey.is_stencil and math.min(#all, 3) or 0 do
+    tile:grow({ all[i] }, #all > 2 and 4 or 8)
+  end
+  tile:fill(all, elements)
   return config_of(tile, threads_for(tile:size(), math.min(16 / survey.bytes, 8)))
 end
 
@@ -228,7 +244,7 @@ local function with_reductions(survey, device)
   local rereads = survey.has_wide_store or #survey.passes > 1
 
   local whole = with_runs(survey, RUN_BYTES / 4, 4096)
-  local is_along = whole:size(is_kept) == 1
+  local is_along = with_runs(survey, RUN_BYTES / 2, 4096):size(is_kept) == 1
   for _, axis in ipairs(reduced) do
     whole[axis] = is_exact and survey.sizes[axis] or whole[axis]
   end
@@ -244,7 +260,9 @@ local function with_reductions(survey, device)
     whole:fill(kept, elements)
     local is_lonely = whole:count() < BUSY_BLOCKS / 4 and whole:size() <= 8192
       and not tables.map(formula.sizes, extent.is)[1]
-    return config_of(whole, is_lonely and 2 * threads_for(whole:size() / 2, 16 / survey.bytes) or nil)
+    local is_ragged = row * survey.bytes % 16 ~= 0 and whole:size() <= 8192 -- It has no vectors.
+    return config_of(whole, is_lonely and 2 * threads_for(whole:size() / 2, 16 / survey.bytes)
+      or is_ragged and threads_for(whole:size(), 16) or nil)
   end
 
   local looped = with_runs(survey, RUN_BYTES / 2, 2048):fill(reduced, 2048):fill(kept, 1024)
@@ -253,7 +271,7 @@ local function with_reductions(survey, device)
     or looped:count(is_kept) >= BUSY_BLOCKS and (survey.has_scan or not rereads and survey.stages == 1) then
     return config_of(looped, threads_for(looped:size(), 8))
   end
-  local elements = math.min(SHARE_BYTES / survey.bytes, survey.has_scan and 4096 or 8192) * 4 / survey.widest
+  local elements = math.min(SHARE_BYTES / survey.bytes, survey.has_scan and 4096 or 16384) * 4 / survey.widest
   while is_exact and elements > 2048 and new_tile(survey):count() < BUSY_BLOCKS * elements do
     elements = elements / 2
   end

@@ -4,6 +4,7 @@ local code = require "lunatile.kernel.gpu.code"
 local core = require "lunatile.core"
 local index = require "lunatile.kernel.ir.index"
 local placements = require "lunatile.kernel.gpu.placement"
+local programs = require "lunatile.kernel.ir.program"
 local tables = require "lunatile.support.tables"
 local vectors = require "lunatile.kernel.gpu.vectors"
 
@@ -11,6 +12,8 @@ local M = {}
 
 ---With fewer registers than this, a mask costs no more than the branch that would skip it.
 local FEWEST_SKIPPED = 16
+
+local FEWEST_DIVIDED = 8
 
 local HALVES = tables.set "bf16 f16"
 
@@ -119,7 +122,18 @@ local function everywhere(holds)
   return corners
 end
 
----A mask is skipped for a tile that it does not touch, and floats are narrowed two at a time.
+---Whether an f32 division has few divisors for many elements. A power of two needs no help.
+---@param it lunatile.Instruction
+---@return boolean
+local function has_few_divisors(it)
+  local divisor = it.operation == "divide" and it.type == "f32" and it[2]
+  divisor = divisor and divisor.op == "view" and divisor[1] or divisor
+  return divisor and FEWEST_DIVIDED * programs.size(divisor.shape) <= programs.size(it.shape)
+    and not (divisor.op == "constant" and math.log(math.abs(divisor.value), 2) % 1 == 0)
+end
+
+---A mask is skipped for a tile that it does not touch, floats are narrowed two at a time, and
+---divisions share their reciprocals.
 function M.map.compute(g, it, form)
   local corners = it.operation == "where" and it[1].op == "holds" and form.count >= FEWEST_SKIPPED
     and everywhere(it[1])
@@ -138,6 +152,15 @@ function M.map.compute(g, it, form)
     return function()
       g:write(code.unrolled("i", form.count // 2, ("lnt::narrow_pair(&%s, %s, %s);")
         :format(form.text(2 * i), wide(2 * i), wide(2 * i + 1))))
+    end
+  elseif form.count >= FEWEST_DIVIDED and has_few_divisors(it) then
+    local dividend, divisor = g:need(it[1], form), g:need(it[2], form, true)
+    return function()
+      local name = form.name .. "_divisors"
+      g:registers(name, it.type, form.count)
+      g:write(code.unrolled("r", form.count,
+        ("%s = %s, %s[r] = %s;"):format(form.text(), dividend(), name, divisor())))
+      g:write(("lnt::divide_all(%s, %s);"):format(form.name, name))
     end
   end
 end
