@@ -3,6 +3,7 @@ local args = require "lunatile.support.args"
 local data = require "lunatile.tuning.records.data"
 local keys = require "lunatile.tuning.records.key"
 local link = require "lunatile.kernel.link"
+local of_formula = require("lunatile.tuning.formula").experiment
 local operations = require "lunatile.plan.operation"
 local references = require "lunatile.operations.reference"
 local requests = require "lunatile.plan.request"
@@ -88,13 +89,14 @@ function M.subject(request)
       end
       local tolerance, whole_numbers =
         operation.rule(problem, references.arguments(slots, arguments))
-      return {
+      local experiment = {
         draws = math.ceil(FEWEST_VALUES / math.max(result:layout():size(), 1)),
         arguments = arguments, outputs = outputs, tolerance = tolerance,
         whole_numbers = whole_numbers,
         reference = reference and link.plan(reference())
           or function(given) references.run(problem, slots, given) end,
       }
+      return problem.operation == "fusion" and of_formula(problem, experiment) or experiment
     end,
   }
 end

@@ -29,13 +29,16 @@ local function accepts(problem)
   local computed = core.compute_type(product.problem.operands.out:type())
   if product.request.family or product.request.config then
     return false, "the product names its own family or config"
+  elseif type(product.request[1]) ~= "string" then
+    return false, "a Tensile problem takes no epilogue"
   elseif core.types[computed].kind ~= "integer" and computed ~= product.problem.scalar_type then
     return false, "the product's type is not the one that it is summed in"
   end
   for _, term in ipairs(parts.terms) do
     if term.op == "coordinates" or term.op == "load" and term[1] or extent.is(term.value)
+      or term.number and term.number.type == "i64"
       or term.operand and core.types[term.operand.type].bits < 8 then
-      return false, "an epilogue takes no index, extent or 4-bit tensor"
+      return false, "an epilogue takes no index, extent, integer argument or 4-bit tensor"
     end
   end
   return #sides_of(problem) <= MOST_SIDES, ("an epilogue has at most %d tensors"):format(MOST_SIDES)

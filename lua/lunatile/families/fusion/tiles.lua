@@ -23,19 +23,31 @@ local LAUNCH_SECONDS = 2e-6
 local known = setmetatable({}, { __mode = "k" })
 
 ---@param problem lunatile.FusionProblem
+---@param generic lunatile.Generic
+---@return lunatile.FusedView
+local function new_view(problem, generic)
+  local function actual(size)
+    return extent.furthest(
+      generic.extents and extent.substitute(size, extent.values(generic.extents)) or size)
+  end
+  local survey = tiling.survey(generic.formula, actual)
+  return { generic = generic, actual = actual, survey = survey,
+    config = tiling.choose(survey, problem.device) }
+end
+
+---@param problem lunatile.FusionProblem
 ---@return lunatile.FusedView
 local function view_of(problem)
-  if not known[problem] then
-    local generic = histories.generic(problem)
-    local function actual(size)
-      return extent.furthest(generic.extents and extent.substitute(size, extent.values(generic.extents))
-        or size)
-    end
-    local survey = tiling.survey(generic.formula, actual)
-    known[problem] = { generic = generic, actual = actual, survey = survey,
-      config = tiling.choose(survey, problem.device) }
-  end
+  known[problem] = known[problem] or new_view(problem, histories.generic(problem))
   return known[problem]
+end
+
+---@param view lunatile.FusedView
+---@param config table
+---@return boolean
+local function is_modelled(view, config)
+  return shapes.same(config.tile, view.config.tile) and config.split == view.config.split
+    and config.threads == view.config.threads
 end
 
 ---The model's config, and for measuring, others with a side halved or doubled.
@@ -81,18 +93,21 @@ local function cost(problem, config)
   elseif config.split ~= false and not (config.split == true and next(survey.formula.reduced)) then
     return nil, "split must be false, or true for a formula with a reduction"
   end
-  local is_model = shapes.same(config.tile, view.config.tile) and config.split == view.config.split
-    and config.threads == view.config.threads
   local passes = config.split and #survey.passes + (survey.has_wide_store and 1 or 0) or 1
   local rate = device:info().kind == "cpu" and 5e9 or rates.of(device).memory_bytes_per_second
-  return (passes * LAUNCH_SECONDS + (passes + 1) / 2 * survey.moved / rate) * (is_model and 1 or 1.25)
+  return (passes * LAUNCH_SECONDS + (passes + 1) / 2 * survey.moved / rate)
+    * (is_modelled(view, config) and 1 or 1.25)
 end
 
+---A config that a script or a record names is for these sizes, so they are compiled in.
 ---@param problem lunatile.FusionProblem
 ---@param config table
 ---@return lunatile.Steps
 local function build(problem, config)
   local view, device = view_of(problem), problem.device
+  if not is_modelled(view, config) then
+    view = new_view(problem, { formula = problem.formula, constants = {} })
+  end
   local generic, steps = view.generic, { scratch = {}, notes = {} }
   local parts, scratch = { { formula = generic.formula } }, {}
   if config.split then

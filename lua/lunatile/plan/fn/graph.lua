@@ -342,7 +342,7 @@ end
 ---Whether a use takes each element of a compact storage once, in the order of memory.
 ---@param use lunatile.Use
 ---@return boolean
-local function is_identity(use)
+function M.is_identity(use)
   local size = use.storage.layout:size()
   return use.offset == 0 and use.type == use.storage.type and use.layout:size() == size
     and (size == 1 or use.layout:coalesce() == algebra.layout(size, 1))
@@ -363,7 +363,7 @@ function M.write(dst, src, name, stays_wide)
   end
   array.latest = nil
   local target = M.use(dst, M.ordered(dst, shape, order))
-  if not array.param and is_identity(target) then
+  if not array.param and M.is_identity(target) then
     array.storage, array.parts = value.array.storage, nil
     return
   end

@@ -8,6 +8,7 @@ local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local dynamic_layout = require "lunatile.algebra.dynamic_layout"
 local extent = require "lunatile.algebra.extent"
+local graph = require "lunatile.plan.fn.graph"
 local shapes = require "lunatile.kernel.trace.shapes"
 local tables = require "lunatile.support.tables"
 local through = require "lunatile.algebra.through"
@@ -43,6 +44,7 @@ M.MOST_TERMS, M.MOST_OPERANDS = 256, 32
 ---@field known table<any, any> Terms and operands, by what they are made from.
 ---@field checked table<lunatile.Term, true> The indices that a load has.
 ---@field maps table<lunatile.Statement, lunatile.Access> One by which each member was wholly read.
+---@field firsts table<lunatile.Statement, lunatile.Access> The first by which any was read.
 ---@field lowered lunatile.Lowered
 local Inliner = {}
 Inliner.__index = Inliner
@@ -326,12 +328,34 @@ function Inliner:value(statement, access)
   if not self.known[key] then
     local fields = TERMS[statement.op](self, statement, access)
     self.known[key] = fields.op == "same" and fields[1] or self:term(fields, statement)
+    self.firsts[statement] = self.firsts[statement] or access
     if self.members[statement] and not self.maps[statement]
       and self:covers(access, shapes.size(statement.space)) then
       self.maps[statement] = access
     end
   end
   return self.known[key]
+end
+
+---The access by which something was wholly computed that a statement takes element for element.
+---@param statement lunatile.Statement
+---@param seen table<lunatile.Statement, true>
+---@return lunatile.Access?
+function Inliner:shared(statement, seen)
+  local size = shapes.size(statement.space)
+  for _, use in ipairs(statement) do
+    local source = use.storage and use.layout:size() == size and statement.op ~= "product"
+      and use.storage.definition
+    if source and not seen[source] and (self.members[source] or not source.is_stored)
+      and graph.is_identity(use) then
+      local first = self.firsts[source]
+      seen[source] = true
+      local found = first and self:covers(first, size) and first or self:shared(source, seen)
+      if found then
+        return found
+      end
+    end
+  end
 end
 
 ---An access that takes all of a member's space, for one that nothing here has read so.
@@ -419,7 +443,7 @@ local function lower(members, leader, is_needed, frame)
   local lowered = { sizes = frame.sizes, reduced = frame.reduced, stores = {}, operands = {},
     products = {}, count = 0 }
   local self = setmetatable({ frame = frame, members = {}, leads = true, known = {}, maps = {},
-    checked = {}, lowered = lowered }, Inliner)
+    firsts = {}, checked = {}, lowered = lowered }, Inliner)
   for _, member in ipairs(members) do
     self.members[member] = true
   end
@@ -432,7 +456,8 @@ local function lower(members, leader, is_needed, frame)
   for i = #members, 1, -1 do
     local member = members[i]
     stores[member] = stores[member]
-      or is_needed(member) and self:store(member, self.maps[member] or self:guess(member, leader))
+      or is_needed(member) and self:store(member,
+        self.maps[member] or self:shared(member, {}) or self:guess(member, leader))
   end
   lowered.stores = tables.map(members, function(member) return stores[member] end)
   check_order(lowered)
