@@ -46,6 +46,12 @@ describe("a function of tensors", function()
 end)
 
 describe("an operation on tensors", function()
+  on_devices("runs at one size after another", function(dev)
+    for size = 2, 9 do
+      assert.equal(-size, (-counting(dev, "i32", size)):get(size - 1))
+    end
+  end)
+
   it("broadcasts into an empty destination", function()
     local empty = cpu:tensor("f32", lt.row_major { 0, 32 })
     assert.equal(empty, lt.copy(empty, cpu:tensor("f32", lt.row_major { 0, 1 })))

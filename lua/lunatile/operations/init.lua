@@ -283,7 +283,8 @@ function M.copy(dst, src, options)
   args.tensor(dst, "copy: the destination")
   options = check_copy(options)
   if type(src) ~= "userdata" and not args.class(src) and src ~= nil and not next(options) then
-    return broadcast_copy(dst, src)
+    broadcast_copy(dst, src)
+    return dst
   end
   args.tensor(src, "copy: the source")
   local to, from, wide, narrow = dst:device(), src:device(), dst:layout(), src:layout()
@@ -292,9 +293,10 @@ function M.copy(dst, src, options)
       or wide:size() == 0 and wide:rank() == narrow:rank()
       or wide:rank() ~= narrow:rank() and wide:depth() > 0 and narrow:depth() > 0) then
     local arrived <close> = M.to(src, to)
-    return broadcast_copy(dst, arrived)
+    broadcast_copy(dst, arrived)
+  else
+    (within and copy_within or copy_across)(dst, src, options)
   end
-  (within and copy_within or copy_across)(dst, src, options)
   return dst
 end
 

@@ -48,7 +48,8 @@ local function honoured_slots(slots, steps, request, family)
       or type(grid) == "table" and (grid[1] == 0 or grid[2] == 0 or grid[3] == 0)
     for _, slot in ipairs(step[1].slots) do
       local renamed = step[2] and step[2][slot.name]
-      local name = renamed == nil and slot.name or renamed
+      local name = renamed == nil and slot.name or type(renamed) == "table" and renamed[1]
+        or renamed
       used[name], runs[name] = true, runs[name] or not idle
     end
   end
