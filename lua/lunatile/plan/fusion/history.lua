@@ -23,8 +23,9 @@ local EXACT_KERNELS = 3
 local MOST_ELEMENTS_LOG, MOST_SIZE_LOG = 38, 30
 
 ---By the text of a formula without its numbers: those that it first had, which have differed, the
----lengths of rows that have kernels of their own, and how many kernels it has had.
----@alias lunatile.History table<string, {first: any[], varied: table, rows: table, spent: integer}>
+---lengths of rows that have kernels of their own, and the kernels. By the text of its terms alone:
+---how many kernels all such formulas have had.
+---@alias lunatile.History table<string, any>
 
 ---@class lunatile.Generic
 ---@field formula lunatile.Formula
@@ -155,14 +156,17 @@ function M.generic(problem)
     figures[#figures + 1] = figure
     return figure.value
   end)
-  key = key .. tostring(problem.device) .. formulas.text(formula, function(term)
+  local text = formulas.text(formula, function(term)
     return math.type(term.value) or table.concat(term.value, ",")
   end):gsub("layout = %b()", "")
-  local past = history[key] or { first = figures, varied = {}, rows = {}, spent = 0, built = {} }
+  local terms = ("%s %s %s"):format(problem.device, parts.operands[1].type,
+    (text:gsub("; reduced along.*", "")))
+  key = key .. terms .. text
+  local past = history[key] or { first = figures, varied = {}, rows = {}, built = {} }
   local row = table.concat(tables.map(figures,
     function(figure) return figure.is_row and figure.value end), " ")
   history[key] = past
-  past.rows[row] = past.rows[row] or past.spent < EXACT_KERNELS or nil
+  past.rows[row] = past.rows[row] or (history[terms] or 0) < EXACT_KERNELS or nil
   local is_first = true
   for i, figure in ipairs(figures) do
     local first = past.first[i].value
@@ -181,7 +185,8 @@ function M.generic(problem)
   generic = found and generic or exact
   function generic.note(kernels)
     local variant = table.concat(tables.map(generic.formula.sizes, tostring), " ")
-    past.spent, past.built[variant] = past.spent + (past.built[variant] and 0 or kernels), true
+    history[terms] = (history[terms] or 0) + (past.built[variant] and 0 or kernels)
+    past.built[variant] = true
   end
   return generic
 end
