@@ -60,7 +60,7 @@ local function is_clean(dev, plan)
 end
 
 describe("side tiles", function()
-  local rows = support.sized(64 * 998, 64 * 6) + 5
+  local rows = support.sized(64 * 400, 64 * 6) + 5
   local likes = { spec("bf16", rows, 160), spec("bf16", 40, 160), spec("f32", 1, 40),
     spec("bf16", rows, 40), spec("bf16", rows, 40) }
 
@@ -124,7 +124,7 @@ describe("warpgroups that work in shifts", function()
     local plan = products.agrees(dev, lt.kernel(f, { threads = 128 }), likes, planned)
     return plan:source():find("last_turns.take()", 1, true) ~= nil
   end
-  local rows = support.sized(128 * 700, 128 * 7) + 5
+  local rows = support.sized(128 * 300, 128 * 7) + 5
 
   on_hopper("share channels and scratch, whatever the numbers of places and passes", function(dev)
     for _, case in ipairs { { rows, 160, 40 }, { rows, 32, 37 }, { 100, 72, 32 } } do

@@ -17,6 +17,8 @@ local lt = vocabulary.language
 ---@field arrays table<table, any> The kernel's argument for each operand and number.
 ---@field at any[] Which tile it is along each axis. The first is a traced value.
 ---@field known table<lunatile.Term, any> The values so far.
+---@field first lunatile.Term? As in lunatile.FusedTiling, like `pipeline`.
+---@field pipeline table?
 ---@field computers table<string, fun(block: lunatile.FusedBlock, term: lunatile.Term): any> By `op`.
 local Block = {}
 Block.__index = Block
@@ -56,7 +58,9 @@ end
 function Block:view(operand, options)
   local tile, at = {}, {}
   for axis, size in ipairs(self.tile) do
+    -- A product's tile overhangs an axis of size 1, and so must what it is stored to.
     local varies = formulas.varies(operand.layout, axis)
+      or not options and rawequal(self.formula.sizes[axis], 1)
     tile[axis] = varies and not (operand.per_tile and self.formula.reduced[axis]) and size or 1
     at[axis] = varies and self.at[axis] or 0
   end

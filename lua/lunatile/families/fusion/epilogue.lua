@@ -3,6 +3,7 @@ local args = require "lunatile.support.args"
 local Block = require "lunatile.families.fusion.block"
 local core = require "lunatile.core"
 local dynamic_layout = require "lunatile.algebra.dynamic_layout"
+local effort = require "lunatile.families.fusion.effort"
 local extent = require "lunatile.algebra.extent"
 local plans = require "lunatile.plan"
 local rates = require "lunatile.families.common.rates"
@@ -104,8 +105,16 @@ return {
     for _, side in ipairs(sides_of(problem)) do
       bytes = bytes + core.types[side.type].bits / 8 * extent.high(side.layout:size())
     end
-    return candidate.estimate_s and candidate.estimate_s + (problem.device:info().kind == "cpu" and 0
-      or bytes / rates.of(problem.device).memory_bytes_per_second), candidate.refusal
+    local device, elements = problem.device:info(), 1.0
+    if not candidate.estimate_s or device.kind == "cpu" then
+      return candidate.estimate_s, candidate.refusal
+    end
+    for _, size in ipairs(problem.formula.sizes) do
+      elements = elements * extent.high(size)
+    end
+    local card = rates.of(problem.device)
+    return candidate.estimate_s + bytes / card.memory_bytes_per_second
+      + elements * effort.cycles(problem.parts.terms) / device.sms / card.clock_hz
   end,
   build = build,
 }

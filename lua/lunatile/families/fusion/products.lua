@@ -1,24 +1,26 @@
 ---fused_products: one or two matrix products and all that follows them, with any number of results
 ---and any reductions along one side of the matrix, as a kernel in Lua.
-local check = require "lunatile.support.check"
 local core = require "lunatile.core"
 local dynamic_layout = require "lunatile.algebra.dynamic_layout"
 local extent = require "lunatile.algebra.extent"
 local formulas = require "lunatile.plan.fusion.formula"
-local rates = require "lunatile.families.common.rates"
+local schedules = require "lunatile.families.fusion.schedules"
 local script = require "lunatile.families.fusion.script"
 local tables = require "lunatile.support.tables"
 local lt = require("lunatile.kernel.trace.vocabulary").language
 
 local algebra = core.algebra
 
-local LAUNCH_SECONDS, MOST_DEPTH = 4e-6, 65536
+local MOST_DEPTH = 65536
 local OPERAND_TYPES = tables.set "bf16 f16 e4m3 e5m2 f32"
 
----A formula over (batch, rows, columns), whose columns are what it reduces, if anything. Each
----product has `inputs` over (batch, rows, k) and (batch, columns, k).
+---A batch of formulas over (rows, columns), whose columns are what it reduces, if anything. Each
+---product has `inputs` over (rows, k) and (columns, k).
 ---@class lunatile.MatrixFormula
 ---@field formula lunatile.Formula
+---@field batch lunatile.Size
+---@field parts lunatile.FormulaParts
+---@field device lunatile.Device
 ---@field products lunatile.Term[]
 ---@field k lunatile.Size
 ---@field type string Of the first operand.
@@ -54,7 +56,8 @@ local function objection(problem)
     end
     if own.unary or own.conv or own.padding or own.conjugate or own.scalar_type ~= "f32"
       or not OPERAND_TYPES[own.operands.a:type()] or own.operands.b:type() ~= own.operands.a:type()
-      or core.compute_type(own.operands.out:type()) ~= "f32" or type(term.product.request[1]) ~= "string"
+      or core.compute_type(own.operands.out:type()) ~= "f32"
+      or type(term.product.request[1]) ~= "string"
       or extent.low(own.k) < 1 or extent.high(own.k) > MOST_DEPTH then
       return "the product is no plain one of two like floats"
     elseif own.k ~= first.problem.k or own.indices.out ~= first.problem.indices.out
@@ -67,10 +70,17 @@ local function objection(problem)
   for _, term in ipairs(parts.terms) do
     if term.op == "scan" or stages[term] > (wide[term] and 0 or 1) then
       return "a product's result is not kept for a second pass"
-    elseif term.op == "store" and wide[term] and parts.loaded[term.operand] and next(problem.formula.reduced) then
+    elseif term.op == "store" and wide[term] and parts.loaded[term.operand]
+      and next(problem.formula.reduced) then
       return "it is in place, and reduces too"
     end
   end
+end
+
+---@param layout lunatile.SizedLayout
+---@return lunatile.SizedLayout layout Without its first mode.
+local function unbatched(layout)
+  return layout:with_inner(algebra.make_layout(table.unpack(dynamic_layout.modes(layout), 2)))
 end
 
 ---@param problem lunatile.FusionProblem
@@ -117,7 +127,8 @@ local function as_matrices(problem)
   local made = {}
   local function remade(operand, layout)
     local key = ("%s %s"):format(operand.name, layout)
-    made[key] = made[key] or tables.merged(operand, { layout = layout, slot = operand.name,
+    made[key] = made[key] or tables.merged(operand, { batched = layout, slot = operand.name,
+      layout = unbatched(layout),
       name = made[operand] and ("%s_%d"):format(operand.name, made[operand]) or operand.name })
     made[operand] = (made[operand] or 0) + 1
     return made[key]
@@ -131,55 +142,24 @@ local function as_matrices(problem)
       end
       return tables.merged(term, { inputs = inputs })
     end
+    if term.layout and formulas.varies(regrouped(term.layout), 1) then
+      why = "coordinates may not run along a product's batch"
+    end
     return (term.operand or term.layout) and tables.merged(term, tables.map(term, copy), {
       operand = term.operand and remade(term.operand, regrouped(term.operand.layout)),
-      layout = term.layout and regrouped(term.layout) })
+      layout = term.layout and unbatched(regrouped(term.layout)) })
   end)
-  local matrices = { sizes = sizes, reduced = { [3] = next(formula.reduced) and true or nil },
-    stores = tables.map(formula.stores, copy) }
-  local products = formulas.parts(matrices).products
-  return { formula = matrices, products = products, k = products[1].product.problem.k,
-    type = products[1].inputs[1].type }
+  local matrices = { sizes = { sizes[2], sizes[3] }, stores = tables.map(formula.stores, copy),
+    reduced = { [2] = next(formula.reduced) and true or nil } }
+  local parts = formulas.parts(matrices)
+  local first = parts.products[1]
+  return not why and { formula = matrices, batch = sizes[1], parts = parts, device = problem.device,
+    products = parts.products, k = first.product.problem.k, type = first.inputs[1].type } or nil,
+    why
 end
 
 ---@type table<lunatile.FusionProblem, lunatile.MatrixFormula>
 local known = setmetatable({}, { __mode = "k" })
-
----@param problem lunatile.FusionProblem
----@return table[]
-local function configs(problem, fixed)
-  local view = known[problem]
-  local depth, list = 128 // (core.types[view.type].bits // 8), {}
-  for _, tile in ipairs(view.type == "f32" and { { 64, 64 } } or
-    { { 128, 256 // #view.products }, { 128, 128 // #view.products }, { 64, 64 } }) do
-    list[#list + 1] = tables.merged({ tile = { tile[1], tile[2], depth },
-      stages = rates.capability(problem.device) == 90 and 4 or 2 }, fixed)
-  end
-  return list
-end
-
----@param problem lunatile.FusionProblem
----@param config table
----@return number?
----@return string?
-local function cost(problem, config)
-  if not check.are_within(config.tile, { 256, 256, 256 }) or not check.is_within(config.stages, 1, 64) then
-    return nil, "tile must be {rows, columns, depth}, each up to 256, and stages from 1 to 64"
-  end
-  local view, device = known[problem], problem.device
-  local batch, m, n = table.unpack(tables.map(view.formula.sizes, extent.high))
-  local rows, columns, depth = table.unpack(config.tile)
-  local card, across = rates.of(device), math.ceil(n / columns)
-  local is_looped = next(view.formula.reduced) ~= nil
-  local waves = math.ceil(batch * math.ceil(m / rows) * (is_looped and 1 or across) / device:info().sms)
-  local rate = view.type == "f32" and rates.fma(device, "f32") / 2
-    or card.mma.bf16 * (rates.capability(device) == 90 and 1.4 or 0.8)
-  local steps = math.ceil(extent.high(view.k) / depth)
-  local cycles = math.max(rows * columns * #view.products * depth / rate,
-    (rows + columns * #view.products) * 128 / card.l2_bytes_per_cycle / 1.5) * steps
-    + rows * columns * #problem.parts.terms / 256
-  return LAUNCH_SECONDS + waves * (is_looped and across or 1) * cycles / card.clock_hz
-end
 
 ---@param problem lunatile.FusionProblem
 ---@param config table
@@ -187,24 +167,31 @@ end
 local function build(problem, config)
   local view = known[problem]
   local rows, columns, depth = table.unpack(config.tile)
+  local pipeline, schedule = { stages = config.stages, overlap = config.overlap },
+    schedules.of(view, config)
 
-  ---All the products share one loop over k.
+  ---All the products share one loop over k, unless one tile covers it.
   ---@param block lunatile.FusedBlock
   ---@param wanted lunatile.Term
   local function multiply(block, wanted)
-    local sums = tables.map(view.products, function() return lt.registers("f32", { rows, columns }) end)
-    for step in lt.steps(extent.ceil_div(view.k, depth), { stages = config.stages }) do
-      for i, term in ipairs(view.products) do
-        local function part(side, length)
-          return block.arrays[term.inputs[side]]:slice(block.at[1])
-            :local_tile({ length, depth }, { block.at[side + 1], step }, { outside = 0 })
-        end
-        lt.einsum("mk,nk->mn", part(1, rows), part(2, columns),
-          { c = sums[i], out = sums[i], compute = term.product.problem.compute })
+    local function product(term, step, sum)
+      local function part(side, length)
+        return block.arrays[term.inputs[side]]
+          :local_tile({ length, depth }, { block.at[side], step }, { outside = 0 })
       end
+      return lt.einsum("mk,nk->mn", part(1, rows), part(2, columns), { c = sum, out = sum,
+        type = not sum and "f32" or nil, compute = term.product.problem.compute })
     end
-    for i, term in ipairs(view.products) do
-      block.known[term] = sums[i]:reshape { 1, rows, columns }
+    for _, term in ipairs(view.products) do
+      block.known[term] = schedule.is_resident and product(term, 0)
+        or lt.registers("f32", { rows, columns })
+    end
+    if not schedule.is_resident then
+      for step in lt.steps(extent.ceil_div(view.k, depth), pipeline) do
+        for _, term in ipairs(view.products) do
+          product(term, step, block.known[term])
+        end
+      end
     end
     return block.known[wanted]
   end
@@ -213,7 +200,9 @@ local function build(problem, config)
   for _, operand in ipairs(formulas.parts(view.formula).operands) do
     names[operand.name] = operand.slot
   end
-  return { { script.plan(view.formula, { tile = { 1, rows, columns }, folds = true,
+  return { { script.plan(view.formula, { tile = { rows, columns }, batch = view.batch, folds = true,
+    first = view.products[1], threads = schedule.is_in_shifts and 128 or nil,
+    pipeline = schedule.is_resident and pipeline or nil,
     computers = { product = multiply } }, problem.device), names } }
 end
 
@@ -221,14 +210,14 @@ end
 return {
   name = "fused_products",
   operation = "fusion",
-  options = { "tile", "stages" },
+  options = { "tile", "stages", "overlap" },
   handles = { extents = true },
   accepts = function(problem)
     local view, why = as_matrices(problem)
     known[problem] = view
     return view ~= nil, why
   end,
-  configs = configs,
-  cost = cost,
+  configs = function(problem, fixed) return schedules.configs(known[problem], fixed) end,
+  cost = function(problem, config) return schedules.cost(known[problem], config) end,
   build = build,
 }

@@ -18,6 +18,9 @@ local M = {}
 ---@field threads integer?
 ---@field per_tile boolean? Reductions are of one tile, and each has a block.
 ---@field folds boolean? A loop reduces each tile at once, rather than keep a tile of totals.
+---@field pipeline table? Options of that loop, for lt.steps.
+---@field first lunatile.Term? At each tile it is computed before anything is loaded.
+---@field batch lunatile.Size? Of formulas. Each operand's layout is then `batched`, less mode 0.
 ---@field computers table? For terms that a block does not know.
 
 local NO_PLACE = (1 << 31) - 1
@@ -81,7 +84,7 @@ local function each_tile(block, roots, wide, action)
     counts[i] = extent.ceil_div(block.formula.sizes[mode + 1], block.tile[mode + 1])
     steps = steps * counts[i]
   end
-  for step in lt.steps(steps) do
+  for step in lt.steps(steps, block.pipeline) do
     lt.place(block.formula.stores[1].place) -- Every pass starts at the same line.
     local at, rest = args.joined(block.at), step
     for i = #modes, 1, -1 do
@@ -90,6 +93,9 @@ local function each_tile(block, roots, wide, action)
     end
     local here = block:moved(at)
     here.carries = carries
+    if block.first then
+      here:value(block.first)
+    end
     action(here)
   end
 end
@@ -140,9 +146,6 @@ function M.plan(formula, tiling, device)
   local inputs = args.joined(parts.operands, parts.numbers)
   local function body(...)
     local given, arrays, grid, axes, is_looped = { ... }, {}, {}, {}, false
-    for i, input in ipairs(inputs) do
-      arrays[input] = given[i]
-    end
     for axis, size in ipairs(formula.sizes) do
       local count = extent.ceil_div(size, tile[axis])
       if formula.reduced[axis] and not tiling.per_tile then
@@ -151,8 +154,13 @@ function M.plan(formula, tiling, device)
         grid[#grid + 1], axes[#axes + 1] = count, axis
       end
     end
+    grid[#grid + 1] = tiling.batch
     lt.place(formula.stores[1].place)
     local places, at, all = { lt.block_coordinates(grid[1] and grid or { 1 }) }, {}, {}
+    for i, input in ipairs(inputs) do
+      arrays[input] = input.batched
+        and given[i]:slice(formulas.varies(input.batched, 1) and places[#grid] or 0) or given[i]
+    end
     for axis in ipairs(tile) do
       at[axis], all[axis] = 0, core.algebra.all
     end
@@ -161,17 +169,22 @@ function M.plan(formula, tiling, device)
     end
     all[#all + 1] = 0
     local block = Block.new { formula = formula, tile = tile, arrays = arrays, at = at, known = {},
-      all = all, zero = (places[1] * 0):to "i64", computers = tiling.computers or {} }
+      all = all, zero = (places[1] * 0):to "i64", computers = tiling.computers or {},
+      pipeline = tiling.pipeline, first = tiling.first }
     if is_looped then
       in_passes(block, parts.terms, tiling.folds)
     else
+      if block.first then
+        block:value(block.first)
+      end
       block:store(formula.stores)
     end
   end
   local kernel = new_kernel(body, { name = "fused", threads = tiling.threads, programmatic = true,
     parameters = tables.map(inputs, function(input) return input.name end) })
   local given = tables.map(inputs, function(input)
-    return input.layout and specs.new(input.type, input.layout, { align = input.align })
+    return input.layout
+      and specs.new(input.type, input.batched or input.layout, { align = input.align })
       or input.type == "i64" and 1 or 1.0
   end)
   given[#given + 1] = { device = device }

@@ -270,7 +270,8 @@ function M.open(g)
     channel.ring.stage_bytes = channel.ring.stage_bytes + it.stage_bytes
     point(it.array, it.stage_bytes, 0)
   end
-  local room = g.device.shared_bytes - descriptors.ALIGNMENT
+  local room = g.device.shared_bytes
+    - (by_key[sides] and sides.OTHER_BYTES or descriptors.ALIGNMENT)
   for _, unstaged in ipairs { g.program, sides } do
     room = room - (by_key[unstaged] and by_key[unstaged].stage_bytes or 0)
   end

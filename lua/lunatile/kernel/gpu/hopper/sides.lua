@@ -14,7 +14,7 @@ local M = {}
 local FEWEST_STAGES = 3
 
 ---For barriers, alignment, and the parts of a result that is sent.
-local OTHER_BYTES = 10 * 1024
+M.OTHER_BYTES = 10 * 1024
 
 ---@param loop lunatile.Instruction
 ---@return lunatile.Instruction? product One by wgmma, if TMA feeds the loop.
@@ -75,7 +75,8 @@ end
 ---Copies side tiles to shared memory just after their loops, so that channels can take them.
 ---@param g lunatile.Lowering
 function M.stage(g)
-  local room, is_wanted = g.device.shared_bytes - OTHER_BYTES, wanted_values(g.program.body)
+  local room, is_wanted = g.device.shared_bytes - M.OTHER_BYTES,
+    wanted_values(g.program.body)
   programs.walk(g.program.body, function(it)
     local own = it.array and it.op == "declare" and it.array.space == "shared"
       and not it.array.buffer and it.array
