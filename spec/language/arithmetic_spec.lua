@@ -9,6 +9,28 @@ local function gives(elements, type, expression, ...)
   assert.same({ elements, type }, { evaluate(expression, ...) })
 end
 
+describe("a division by one value for each row", function()
+  support.on_gpu(it, pending)("is rounded as any other, whatever the magnitudes", function(dev)
+    local cpu, rows = lt.device "cpu", support.sized(16384, 96)
+    local function drawn(shape, seed, spread)
+      local function normal(own) return cpu:tensor("f32", lt.row_major(shape)):randn(own) end
+      local places = normal(0):coordinates(0)
+      return normal(seed) * lt.exp2(lt.round(normal(seed + 1) * (places % 3) * spread))
+    end
+    local a, b = drawn({ rows, 1024 }, 1, 30), lt.abs(drawn({ rows, 1 }, 3, 20))
+    for i, edge in ipairs { 0, -0.0, math.huge, -math.huge, 2 ^ -149, 2 ^ -80, 2 ^ 80, 3e38, -3 } do
+      lt.copy(a:slice(lt.all, 100 * i), edge)
+      lt.copy(b:slice(3 * i), edge)
+    end
+    local divide = lt.fn(function(x, y)
+      local quotient = x / y
+      return lt.where(quotient:equal(quotient), quotient, 1)
+    end, { config = { tile = { 1, 1024 }, threads = 32 } })
+    assert.matches("divide_all", divide:plan(a:spec(), b:spec(), { device = dev }):source())
+    assert(divide(a, b):bytes() == divide(a:to(dev), b:to(dev)):bytes())
+  end)
+end)
+
 describe("arithmetic on tiles", function()
   it("has every operator, with a number on either side", function()
     local values = { -7, 2, 9 }

@@ -10,6 +10,7 @@ local graph = require "lunatile.plan.fn.graph"
 local link = require "lunatile.kernel.link"
 local operations = require "lunatile.plan.operation"
 local plans = require "lunatile.plan"
+local recorder = require "lunatile.kernel.trace.recorder"
 local requests = require "lunatile.plan.request"
 local selection = require "lunatile.plan.selection"
 local serial = require "lunatile.support.serial"
@@ -86,6 +87,17 @@ local function with_arguments(statement, slots, given, who)
   return statement
 end
 
+---Planning may trace a kernel or an activation, after which the function's own trace goes on.
+---@param action function
+---@param ... any
+---@return any ...
+local function aside(action, ...)
+  local own = recorder.trace
+  local results = table.pack(action(...))
+  recorder.trace = own
+  return table.unpack(results, 1, results.n)
+end
+
 ---@param value any
 ---@return string
 local function address(value) return args.class(value) and tostring(value) or ("%p"):format(value) end
@@ -116,7 +128,7 @@ local function planned(request, scalars)
     local description, candidate
     known[key] = { request = request, key = key }
     known[key].describe = function()
-      description = description or link.deferring(plans.describe, request)
+      description = description or aside(link.deferring, plans.describe, request)
       return description
     end
     known[key].candidate = function()
@@ -161,7 +173,7 @@ function M.run(operation, name, subject, options, ...)
   local product, slots = planned(request, scalars), nil
   if operation == contraction.operation and not requests.is_chain(request) then
     if not product.problem then
-      product.problem, product.slots = requests.read(request)
+      product.problem, product.slots = aside(requests.read, request)
     end
     slots = product.slots
   end
@@ -211,7 +223,7 @@ function M.kernel(kernel, ...)
   table.insert(graph.current().called, kernel.body)
   if has_elements ~= false then
     planning[planning.n + 1] = { device = graph.current().device }
-    local description = descriptions.of(link.deferring(kernel.plan, kernel,
+    local description = descriptions.of(aside(link.deferring, kernel.plan, kernel,
       table.unpack(planning, 1, planning.n + 1))) --[[@as lunatile.Description]]
     local given = {}
     for i, slot in ipairs(description.slots) do

@@ -77,9 +77,7 @@ local function describe(fn, arguments, options)
     taken.out and "result" or "out")
   trace.finish(graph)
   local captured = signature:finish(graph)
-  local description = steps.describe(graph, signature.slots, signature.storages, {
-    family = options.family, config = options.config, select = options.select,
-    history = options.history })
+  local description = steps.describe(graph, signature.slots, signature.storages, options)
   description.notes.text = "function " .. fn.name
   return { description = description, signature = signature, captured = captured, results = results,
     called = graph.called }
@@ -100,7 +98,7 @@ local function forget_if_changed(fn)
   end
 end
 
-local check_plan = args.options("fn:plan", { "device", "family", "config", "select" })
+local check_plan = args.options("fn:plan", { "device", "family", "config", "select", "steps" })
 
 ---@param fn lunatile.Fn
 ---@param ... any
@@ -166,13 +164,14 @@ local metatable = {
 }
 
 local check_options = args.fields("fn",
-  { name = "string?", family = "string?", config = "table?", select = "string?" })
+  { name = "string?", family = "string?", config = "table?", select = "string?", steps = "table?" })
 
 ---@class lunatile.FnOptions
 ---@field name string? For messages and `explain`.
 ---@field family string? Of each fused kernel, as are the next two.
 ---@field config table?
 ---@field select "model"?
+---@field steps table<integer, {family: string?, config: table?}>? The same for single steps.
 
 ---A function of whole tensors that runs as one plan. Nothing is traced until it is called or planned.
 ---@param body function
@@ -182,11 +181,10 @@ function M.new(body, options)
   local definition = core.definition(body)
   args.expect(definition, body, "fn: the first argument", "a function written in Lua")
   ---@cast definition -nil
-  options = args.copy(check_options(options), 4)
+  options = args.copy(check_options(options), 6)
   return setmetatable({ math.maxinteger, false, false, body = body, definition = definition,
     name = options.name or ("at %s:%d"):format(definition.place, definition.line),
-    options = { family = options.family, config = options.config, select = options.select },
-    history = {} }, metatable)
+    options = options, history = {} }, metatable)
 end
 
 ---One that takes its arguments from a position on as constants, whatever they hold.

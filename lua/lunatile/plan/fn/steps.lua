@@ -15,6 +15,8 @@ local tables = require "lunatile.support.tables"
 
 local M = {}
 
+local check_step = args.fields("fn: a step", { family = "string?", config = "table?" })
+
 ---What stays in memory between two fused kernels is not rounded, so it does not matter where a
 ---function is cut.
 ---@param storage lunatile.Memory
@@ -93,8 +95,9 @@ local function best_of(group, device)
 end
 
 ---@param device lunatile.Device
+---@param is_named boolean Whether the script names a family, which is then worth any estimate.
 ---@return lunatile.Judge
-local function judge_on(device)
+local function judge_on(device, is_named)
   return function(group, parts)
     local best = best_of(group, device)
     if not best.estimate_s then
@@ -104,7 +107,7 @@ local function judge_on(device)
       end)
       return reasons and table.concat(reasons, "; ") or best.refusal
     end
-    local apart = (best_of(parts[1], device).estimate_s or math.huge)
+    local apart = is_named and math.huge or (best_of(parts[1], device).estimate_s or math.huge)
       + (best_of(parts[2], device).estimate_s or math.huge)
     return best.estimate_s > apart and ("together they are estimated at %.1f us, and apart at %.1f")
       :format(best.estimate_s * 1e6, apart * 1e6) or nil
@@ -216,12 +219,18 @@ end
 ---@param graph lunatile.Graph
 ---@param slots lunatile.Slot[]
 ---@param storages table<string, lunatile.Memory> Of those slots.
----@param options {family: string?, config: table?, select: string?, history: lunatile.History?}
+---@param options lunatile.FnOptions|{history: lunatile.History?}
 ---@return lunatile.Description
 function M.describe(graph, slots, storages, options)
   local device = graph.device --[[@as lunatile.Device]]
-  local groups, scratch, calls, fused = fuse.run(graph.statements, judge_on(device)), {}, {}, {}
+  local groups, scratch, calls, fused =
+    fuse.run(graph.statements, judge_on(device, options.family ~= nil)), {}, {}, {}
   pair_slots(graph, groups, slots, storages)
+  local chosen = options.steps or {}
+  for i, own in pairs(chosen) do
+    args.expect((groups[i] or {}).lowered, i, "fn: a key of steps", "the number of a fused step")
+    check_step(own)
+  end
 
   ---@param storage lunatile.Memory
   ---@param offset integer In bytes.
@@ -239,8 +248,10 @@ function M.describe(graph, slots, storages, options)
     local it, names, part = group.leader, {}, nil
     if group.lowered then
       local step = assert(fused_step(group, device))
-      local request = tables.merged(step.request, options)
-      local key = formulas.text(request.formula) .. lines_of(group.members)
+      local own = chosen[i]
+      local request = tables.merged(step.request, { family = options.family,
+        config = options.config, select = options.select, history = options.history }, own or {})
+      local key = ("%s %s %p"):format(formulas.text(request.formula), lines_of(group.members), own)
       for _, operand in ipairs(step.operands) do
         names[operand.name] = bound(operand.storage, operand.offset)
         key = ("%s %s %s %d %s"):format(key, operand.type, operand.layout, operand.align,

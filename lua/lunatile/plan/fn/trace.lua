@@ -115,14 +115,15 @@ end
 function WORDS.tensor(device, type, layout, options)
   graph.claim_device(device, "a new tensor")
   core.check_tensor(type, dynamic_layout.is(layout) and dynamic_layout.highest(layout) or layout)
-  args.options("a tensor's options", { "zero" })(options)
+  local is_zeroed = args.options("a tensor's options", { "zero" })(options).zero ~= false
   local value = graph.new(type, layout)
   local least, most = dynamic_layout.highest(layout):range()
   if least ~= 0 or most + 1 ~= extent.high(layout:size()) then -- Its gaps are zeros too.
     value = graph.view(graph.new(type, core.algebra.layout(most - least + 1)), layout, -least)
   end
-  local storage = value.array.storage
-  values.copy(graph.view(value, storage.layout, -value.offset), 0)
+  if is_zeroed then
+    values.copy(graph.view(value, value.array.storage.layout, -value.offset), 0)
+  end
   return value
 end
 
