@@ -36,6 +36,16 @@ describe("a function of tensors", function()
     assert.equal(0, place:get())
   end)
 
+  on_devices("joins two products of one row, or of one column", function(dev)
+    local difference = lt.fn(function(x, g, u)
+      return lt.einsum("mk,nk->mn", x, g) - lt.einsum("mk,nk->mn", x, u)
+    end)
+    local row = counting(dev, "f16", 2):reshape { 1, 2 }
+    local rows = counting(dev, "f16", 4):reshape { 2, 2 }
+    assert.same({ { 10, 22 } }, difference(row, rows, -rows):to_table())
+    assert.same({ { 10 }, { 22 } }, difference(rows, row, -row):to_table())
+  end)
+
   on_devices("does not round a concat, or what follows it", function(dev)
     local x = counting(dev, "bf16", 2)
     local lost = lt.fn(function(a)
