@@ -60,8 +60,10 @@ local function public_names()
   end
   for class, methods in pairs(classes()) do
     for name in pairs(methods) do
-      local is_function_too = lt[name] and (class == "Layout" or class == "Composed"
-        or class == "Tile" and not described["Tile:" .. name])
+      local has_own = described[class .. ":" .. name]
+      local is_function_too = lt[name] and (class == "Layout" or class == "Composed")
+        or class == "Tile" and lt[name] and not has_own
+        or class == "Tensor" and (lt[name] or described["Tile:" .. name]) and not has_own
       local is_internal = internal[class] or internal[class .. ":" .. name] or name:find "^__"
       if not (is_function_too or is_internal) then
         names[class .. ":" .. name] = true

@@ -68,10 +68,11 @@ end
 ---The device that is named, else that of the tensors, else the host's, else that of
 ---LUNATILE_DEVICE, else the first GPU. Never a fallback.
 ---@param named any
+---@param default any
 ---@param operands any
 ---@return lunatile.Device
-local function device_of(named, operands)
-  local device = named
+local function device_of(named, default, operands)
+  local device = args.default(named, default)
   for _, value in pairs(type(operands) == "table" and operands or {}) do
     device = device or args.class(value) == "Tensor" and value:device() or nil
   end
@@ -79,7 +80,7 @@ local function device_of(named, operands)
   device = args.class(device) == "Device" and device
     or devices.device(device or devices.preferred() or "cuda")
   devices.check_timed(device, "tune")
-  if named ~= "cpu" and tostring(device):find "no GPU is available" then
+  if named ~= "cpu" and default ~= "cpu" and tostring(device):find "no GPU is available" then
     args.fail('tune: the device is %s; to time the CPU itself, pass device = "cpu"', device)
   end
   return device
@@ -93,8 +94,7 @@ local function subject_of(item, options)
   args.expect(type(item) == "table", item, "tune: a problem", "a request, or a kernel to tune")
   local given = tables.merged({ family = options.family, config = options.config }, item)
   local is_kernel = given[1] == nil
-  given.device = device_of(args.default(given.device, options.device),
-    is_kernel and given.arguments or given)
+  given.device = device_of(given.device, options.device, is_kernel and given.arguments or given)
   return (is_kernel and kernel_subjects or problem_subjects).subject(given)
 end
 
