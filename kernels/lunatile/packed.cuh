@@ -61,19 +61,4 @@ __device__ inline void store(Packed<T> *tensor, i64 offset, T value, i64 other_o
   }
 }
 
-// Elements that one thread should store together, so that it can write whole bytes.
-template <class T>
-constexpr int together = bits_of<T> == 4 ? 2 : 1;
-
-// tensor[layout(index + i)] = values[i], for each i below together<T> that leaves it below `end`.
-template <class T, class Layout>
-__device__ inline void store_together(Stored<T> *tensor, const Layout &layout, i64 index, i64 end,
-                                      const T *values) {
-  if constexpr (together<T> == 2)
-    if (index + 1 < end)
-      return store(tensor, layout(index), values[0], layout(index + 1), values[1]);
-  if (index < end)
-    store(tensor, layout(index), values[0]);
-}
-
 } // namespace lnt

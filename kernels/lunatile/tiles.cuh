@@ -221,13 +221,18 @@ namespace detail {
 
 template <class T, class Move>
 LNT_VALUE T by_words(T value, Move move) {
-  unsigned words[(sizeof(T) + 3) / 4] = {};
-  memcpy(words, &value, sizeof value);
+  if constexpr (sizeof(T) == 8) { // NVVM may keep a scalar on the stack if it is written in halves.
+    const u64 bits = bitcast<u64>(value), low = move(unsigned(bits));
+    return bitcast<T>(u64(move(unsigned(bits >> 32))) << 32 | low);
+  } else {
+    unsigned words[(sizeof(T) + 3) / 4] = {};
+    memcpy(words, &value, sizeof value);
 #pragma unroll
-  for (unsigned &word : words)
-    word = move(word);
-  memcpy(&value, words, sizeof value);
-  return value;
+    for (unsigned &word : words)
+      word = move(word);
+    memcpy(&value, words, sizeof value);
+    return value;
+  }
 }
 
 } // namespace detail

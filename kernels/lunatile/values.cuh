@@ -3,6 +3,7 @@
 #pragma once
 #include "lunatile/activations.h"
 #include "lunatile/formulas.h"
+#include "lunatile/random.h"
 #include "lunatile/types.cuh"
 
 #define LNT_VALUE __device__ __forceinline__

@@ -1,5 +1,6 @@
 ---Every built-in kernel, as planning chooses it. .ci/steps/oldest-nvrtc runs this too.
-local compare = require "lunatile.tuning.compare"
+local compare = require "lunatile.operations.compare"
+local link = require "lunatile.kernel.link"
 local lt = require "lunatile"
 local support = require "spec.support"
 
@@ -74,6 +75,6 @@ describe("with no spill, stack frame or warning, NVRTC compiles", function()
     for _, kernel in ipairs(plan:info().kernels) do
       assert_clean(kernel)
     end
-    assert_clean(compare.kernel(dev, "bf16"):info())
+    assert_clean(link.plan(compare.describe(dev, "bf16")):info().kernels[1])
   end)
 end)

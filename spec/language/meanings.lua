@@ -36,6 +36,21 @@ end
 
 local function is_less(a, b) return a < b end
 
+local function split_mix(key, counter)
+  local x = key + (counter + 1) * 0x9e3779b97f4a7c15
+  x = (x ~ x >> 30) * 0xbf58476d1ce4e5b9
+  x = (x ~ x >> 27) * 0x94d049bb133111eb
+  return x ~ x >> 31
+end
+
+local function normal(seed, index, part)
+  local function uniform(counter)
+    return (split_mix(split_mix(seed, part & 0xffffffff), counter) >> 11 | 1) * 2 ^ -53
+  end
+  return math.sqrt(-2 * math.log(uniform(2 * index)))
+    * math.sin((uniform(2 * index + 1) - 0.5) * math.pi)
+end
+
 function M.integer(bits, is_signed)
   local less = is_signed and is_less or math.ult
   local meanings = real(less)
@@ -65,7 +80,7 @@ function M.integer(bits, is_signed)
     b = math.ult(b, bits) and b or 64
     return less(a, 0) and ~(~a >> b) or a >> b
   end
-  meanings.pow, meanings.floor, meanings.round = pow, same, same
+  meanings.pow, meanings.floor, meanings.round, meanings.normal = pow, same, same, normal
   return meanings
 end
 

@@ -190,6 +190,8 @@ local function slack(type, name, given, expected)
   local ulp = is_single(type) and 2 ^ -23 or 2 ^ -52
   if core.types[type].kind == "complex" then
     return name ~= "equal" and name ~= "not_equal" and 32 * ulp * (size_of(expected) + 1) or nil
+  elseif name == "normal" then
+    return 1e-10
   elseif name == "fma" or name == "floor_divide" then
     return ulp * (size_of(expected) + (name == "fma" and size_of(given[3]) or 0))
   end
@@ -213,7 +215,7 @@ local function meaning_of(type, name, given)
   local meant = kind == "integer" and meanings.integer(core.types[type].bits, type:find "^i")
     or meanings[kind]
   local x = meant[name](table.unpack(given))
-  if _G.type(x) == "number" then
+  if _G.type(x) == "number" and name ~= "normal" then
     return kind == "integer" and wrap(type, x) or is_single(type) and ("f"):unpack(("f"):pack(x))
       or x * 1.0
   end

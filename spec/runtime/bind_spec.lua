@@ -1,6 +1,7 @@
 local lt = require "lunatile"
 local core = require "lunatile.core"
 local support = require "spec.support"
+local walks = require "spec.runtime.walks"
 
 local refuses = support.refuses
 local on_devices, on_gpu = support.on_devices(it, pending), support.on_gpu(it, pending)
@@ -168,7 +169,7 @@ describe("a bound plan", function()
 
   it("may be dynamic in all but what is bound", function()
     local m, two = lt.extent("m", 1, 2), lt.layout(2)
-    local plan = core.reference_copy(cpu, {
+    local plan = walks.copy({
       { name = "src", type = "f32", layout = two },
       { name = "out", type = "f32", layout = lt.layout(m), access = "write" },
     }, lt.layout(m), lt.layout(m))
@@ -189,7 +190,7 @@ describe("a plan of thousands of slots", function()
   ---Copies each odd slot to the next. The tensors lie in one pool, in no order.
   local function wide()
     local pool = cpu:tensor("f32", lt.layout(2 * COUNT))
-    local copy = core.reference_copy(cpu, { slot "src", slot("out", "write") }, PAIR, PAIR)
+    local copy = walks.copy({ slot "src", slot("out", "write") }, PAIR, PAIR)
     local slots, calls, given = {}, {}, {}
     for i = 1, COUNT do
       slots[i] = slot("t" .. i, i % 2 == 0 and "write" or "read")

@@ -2,6 +2,7 @@ local lt = require "lunatile"
 local core = require "lunatile.core"
 local support = require "spec.support"
 local listed = require("spec.operations.tensors").list
+local walks = require "spec.runtime.walks"
 
 local refuses = support.refuses
 local on_gpu = support.on_gpu(it, pending)
@@ -28,14 +29,14 @@ end
 
 ---Fills the first `count` elements of `out`, which has `size`.
 local function fill(size, value, count)
-  return core.reference_fill(cpu, {
+  return walks.fill({
     tensor_slot("out", lt.layout(size), "write"), { name = "value", type = "i32", default = value },
   }, lt.layout(count or size))
 end
 
 local function copy(size)
   local layout = lt.layout(size)
-  return core.reference_copy(cpu,
+  return walks.copy(
     { tensor_slot("src", layout), tensor_slot("out", layout, "write") }, layout, layout)
 end
 
@@ -51,7 +52,7 @@ describe("a plan over extents", function()
 
   it("reads them from its tensors, and lists them", function()
     local from, to = lt.row_major { n, m }, lt.layout { n, m }
-    local plan = core.reference_copy(cpu,
+    local plan = walks.copy(
       { tensor_slot("src", from), tensor_slot("out", to, "write") },
       lt.make_layout(to), lt.make_layout(from))
     assert.same({ m = { 2, 8 }, n = { 1, 4 } }, plan:extents())
@@ -110,7 +111,7 @@ describe("a plan over extents", function()
 
   it("walks a composed layout from an offset that varies", function()
     local last = lt.composed(lt.layout(8), 8 - m, lt.layout(m))
-    local plan = core.reference_fill(cpu,
+    local plan = walks.fill(
       { tensor_slot("out", lt.layout(8), "write"), { name = "value", type = "i32" } }, last)
     assert.same({ 0, 0, 0, 0, 0, 3, 3, 3 }, filled(plan, 8, { value = 3, extents = { m = 3 } }))
   end)
@@ -147,7 +148,10 @@ describe("a plan over extents", function()
   end)
 
   it("refuses extents that disagree, too many, and a write that may meet itself", function()
-    refuses(function() fill(m, 0, lt.extent("m", 2, 7)) end, "two extents are named m")
+    refuses(function()
+      core.sequence(cpu, { tensor_slot("a", lt.layout(m)),
+        tensor_slot("b", lt.layout(lt.extent("m", 2, 7))) }, {}, {})
+    end, "two extents are named m")
     local shape = {}
     for i = 1, 9 do
       shape[i] = lt.extent("e" .. i, 1, 2)

@@ -1,5 +1,6 @@
 local lt = require "lunatile"
 local core = require "lunatile.core"
+local walks = require "spec.runtime.walks"
 
 local cpu = lt.device "cpu"
 local UNIT = 64 -- Elements in 256 bytes.
@@ -16,8 +17,8 @@ local function living(lives)
   for i, life in ipairs(lives) do
     scratch[i] = slot("s" .. i, life[1])
     local out, size = slot("out", life[1]), life[1] * UNIT
-    local fill = core.reference_fill(cpu, { out, { name = "value", type = "i32" } }, out.layout)
-    local read = core.reference_copy(cpu, { slot("src", life[1]), seen },
+    local fill = walks.fill({ out, { name = "value", type = "i32" } }, out.layout)
+    local read = walks.copy({ slot("src", life[1]), seen },
       lt.composed(lt.swizzle(0, 0, 0), 2 * i - 2, lt.layout(2)), lt.layout(2, size - 1))
     table.insert(events, { life[2], i, life[1], { fill, { out = "s" .. i, value = i } } })
     table.insert(events, { life[3] + 0.5, i, -life[1], { read, { src = "s" .. i } } })

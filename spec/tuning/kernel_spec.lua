@@ -1,4 +1,5 @@
-local compare = require "lunatile.tuning.compare"
+local compare = require "lunatile.operations.compare"
+local link = require "lunatile.kernel.link"
 local families = require "spec.tuning.families"
 local kernels = require "lunatile.tuning.kernel"
 local lt = require "lunatile"
@@ -38,7 +39,7 @@ end)
 describe("the tuner's comparison", function()
   with_compiler("compiles for every type", function(dev)
     for type in pairs(lt.types) do
-      assert.equal(0, compare.kernel(dev, type):info().stack_bytes, type)
+      assert.equal(0, link.plan(compare.describe(dev, type)):info().kernels[1].stack_bytes, type)
     end
   end)
 
@@ -46,17 +47,17 @@ describe("the tuner's comparison", function()
     for _, type in ipairs { "bf16", "c64", "i64" } do
       local x, y = dev:tensor(type, lt.layout(3000)), dev:tensor(type, lt.layout(3000))
       local tolerance = { relative = 0.01, absolute = 1 }
-      assert.is_nil(compare.first_difference(x, y))
+      assert.is_nil(compare.tensors(x, y, "bits").first)
       x:set(10, 1)
       x:set(1500, 202)
       y:set(1500, 200)
       x:set(2999, 2)
       assert.same({ 10, 2999 },
-        { compare.first_difference(x, y), compare.first_difference(x, y, tolerance) })
+        { compare.tensors(x, y, "bits").first, compare.tensors(x, y, tolerance).first })
       for _, special in ipairs(type == "i64" and {} or { 0 / 0, math.huge }) do
         for _, one in ipairs { x, y } do
           one:set(20, special)
-          assert.equal(20, compare.first_difference(x, y, tolerance))
+          assert.equal(20, compare.tensors(x, y, tolerance).first)
           one:set(20, 0)
         end
       end
@@ -70,10 +71,19 @@ describe("the tuner's comparison", function()
       x:set(index, pair[1])
       y:set(index, pair[2])
     end
-    local index, squares = compare.first_difference(x, y,
+    local found = compare.tensors(x, y,
       { relative = 0, absolute = 2, rounding = 1 / 64, largest = 65504 })
-    assert.is_nil(index)
-    assert.equal(0.5, squares)
+    assert.is_nil(found.first)
+    assert.equal(0.5, found.shares)
+  end)
+
+  on_devices("tells equal bits from equal values", function(dev)
+    local x, y = dev:tensor("f32", lt.layout(3)), dev:tensor("f32", lt.layout(3))
+    x:set_bytes(("<I4I4I4"):pack(0, 1 << 31, 0x7fc00001))
+    y:set_bytes(("<I4I4I4"):pack(0, 0, 0x7fc00002))
+    local found = compare.tensors(x, y, "bits")
+    assert.same({ 1, 2 }, { found.first, found.wrong })
+    assert.equal(0, compare.tensors(x, y, "values").wrong)
   end)
 end)
 

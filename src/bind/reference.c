@@ -1,5 +1,4 @@
-/* The CPU's reference operations, and the checker that shares their arithmetic. A plan is made from
- * a device, the slots in the order that its operation expects, and then what it walks them by. */
+/* The CPU's reference contraction, and the checker that shares its arithmetic. */
 #include "runtime/cpu/reference.h"
 #include "bind/operations.h"
 #include "bind/plan.h"
@@ -39,10 +38,10 @@ static int finish(const step *s, lnt_host_function *body) {
 }
 
 /* Pops the layout. */
-static void read_layout(step *s, int rank, lnt_composed *out) {
+static void read_layout(step *s, lnt_composed *out) {
   lnt_lua_sized_layout(&s->reader, "a reference operation's layout", s->state, out);
-  if (lnt_layout_rank(&out->inner) != rank)
-    lnt_lua_raise(s->reader.L, "this reference operation takes layouts of rank %d", rank);
+  if (lnt_layout_rank(&out->inner) != 3)
+    lnt_lua_raise(s->reader.L, "this reference operation takes layouts of rank 3");
 }
 
 static void read_size(step *s, int table, const char *key, int64_t *out) {
@@ -57,7 +56,7 @@ static void read_pads(step *s, lnt_input_rules *rules) {
   for (int i = 0; i < rules->pad_count; i++) {
     lua_geti(L, -1, i + 1);
     lua_getfield(L, -1, "position");
-    read_layout(s, 3, &rules->pads[i].position);
+    read_layout(s, &rules->pads[i].position);
     read_size(s, -1, "low", &rules->pads[i].low);
     read_size(s, -1, "high", &rules->pads[i].high);
     lua_pop(L, 1);
@@ -90,7 +89,7 @@ static lnt_grouped *read_problem(step *s, lua_State *L, int problem, size_t more
   for (int role = 0; role <= LNT_OPERAND_C; role++, lua_settop(L, top)) {
     const char *name = lnt_operand_names[role];
     push_part(L, problem, "grouped", name);
-    read_layout(s, 3, &grouped->layouts[role]);
+    read_layout(s, &grouped->layouts[role]);
     grouped->types[role] = operand_type(L, problem, name);
     grouped->present[role] = role != LNT_OPERAND_B || lua_getfield(L, problem, "unary") == LUA_TNIL;
     if (role <= LNT_OPERAND_B && push_part(L, problem, "conjugate", name))
@@ -143,7 +142,7 @@ static const lnt_grouped *read_fused(step *s, lua_State *L, int problem, int tra
     lua_geti(L, -1, i + 1);
     const char *name = lnt_lua_string(L, -1, "a side's name");
     push_part(L, problem, "grouped", name);
-    read_layout(s, 3, &epilogue->sides[i].layout);
+    read_layout(s, &epilogue->sides[i].layout);
     epilogue->sides[i].type = operand_type(L, problem, name);
     if (grouped->scalar_type == LNT_I64 && strcmp(name, "bias") == 0)
       epilogue->exact_bias = i;
@@ -162,31 +161,6 @@ static int reference_contraction(lua_State *L) {
   read_fused(&s, L, FIRST, SECOND);
   read_slots(&s, 6 + length_of(L, FIRST, "sides") + length_of(L, FIRST, "numbers"));
   return finish(&s, lnt_reference_contraction);
-}
-
-/* There are two slots, of which the one at `out_slot` is written. */
-static int push_elementwise(lua_State *L, lnt_host_function *body, int out_slot, bool has_source) {
-  step s;
-  lua_settop(L, SECOND);
-  lnt_elementwise *state = start(&s, L, sizeof *state);
-  read_slots(&s, 2);
-  for (int i = 0; i <= has_source; i++) {
-    lua_pushvalue(L, FIRST + i);
-    read_layout(&s, 1, i == 0 ? &state->out : &state->source);
-  }
-  state->out_type = s.reader.signature.slots[out_slot].type;
-  state->source_type = s.reader.signature.slots[1 - out_slot].type;
-  return finish(&s, body);
-}
-
-static int reference_copy(lua_State *L) { return push_elementwise(L, lnt_reference_copy, 1, true); }
-
-static int reference_fill(lua_State *L) {
-  return push_elementwise(L, lnt_reference_fill, 0, false);
-}
-
-static int reference_randn(lua_State *L) {
-  return push_elementwise(L, lnt_reference_randn, 0, true);
 }
 
 /* ---- Verifying ---- */
@@ -291,9 +265,6 @@ static int sum_error(lua_State *L) {
 
 void lnt_lua_open_reference(lua_State *L) {
   lnt_lua_set_function(L, "reference_contraction", reference_contraction);
-  lnt_lua_set_function(L, "reference_copy", reference_copy);
-  lnt_lua_set_function(L, "reference_fill", reference_fill);
-  lnt_lua_set_function(L, "reference_randn", reference_randn);
   lnt_lua_set_function(L, "verify_contraction", verify_contraction);
   lnt_lua_set_function(L, "sum_error", sum_error);
   lnt_lua_set_integer(L, "most_epilogue_steps", LNT_MOST_EPILOGUE_STEPS);

@@ -25,10 +25,11 @@ typedef struct lnt_ir_c128 {
   X(U8, uint8_t, uint32_t, uint8_t, LNT_WIDE_VECTORS, __VA_ARGS__)                                 \
   X(I16, int16_t, uint32_t, int16_t, , __VA_ARGS__)                                                \
   X(U16, uint16_t, uint32_t, uint16_t, , __VA_ARGS__)
+#define I64(X, ...) X(I64, int64_t, uint64_t, int64_t, LNT_WIDE_VECTORS, __VA_ARGS__)
 #define WORDS(X, ...)                                                                              \
   X(I32, int32_t, uint32_t, int32_t, LNT_WIDE_VECTORS, __VA_ARGS__)                                \
   X(U32, uint32_t, uint32_t, uint32_t, , __VA_ARGS__)                                              \
-  X(I64, int64_t, uint64_t, int64_t, LNT_WIDE_VECTORS, __VA_ARGS__)                                \
+  I64(X, __VA_ARGS__)                                                                              \
   X(U64, uint64_t, uint64_t, uint64_t, LNT_WIDE_VECTORS, __VA_ARGS__)
 #define F32(X, ...) X(F32, float, uint32_t, float, LNT_WIDE_VECTORS, __VA_ARGS__)
 #define F64(X, ...) X(F64, double, uint64_t, double, LNT_WIDE_VECTORS, __VA_ARGS__)
@@ -57,6 +58,7 @@ typedef struct lnt_ir_c128 {
   typedef part Result;                                                                             \
   typedef T First
 #define ENDS_TRUTH(part) ENDS_PART(uint8_t)
+#define ENDS_DOUBLE(part) ENDS_PART(double)
 #define ENDS_CHOICE(part)                                                                          \
   typedef T Result;                                                                                \
   typedef uint8_t First

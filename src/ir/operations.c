@@ -10,6 +10,7 @@
 
 #include "lunatile/activations.h"
 #include "lunatile/formulas.h"
+#include "lunatile/random.h"
 
 #define SIGNED(x) ((T)-1 < 1 ? (int64_t)(x) : 1)
 #define IS_NEGATIVE(x) (SIGNED(x) < 0)
@@ -215,6 +216,10 @@ OPERATION(not_equal, 2, TRUTH,
   (ORDERED, "$1 != $2", a != b),
   (COMPLEX, "!lnt::equal($1, $2)", a.real != b.real || a.imaginary != b.imaginary))
 
+/* Of a seed, an index and a part. Only randn uses it. */
+OPERATION(normal, 3, DOUBLE,
+  (I64, "lnt_random_normal($1, $2, int($3))", lnt_random_normal(a, b, (int)c)))
+
 /* The first means what lnt_scalar_store does, and the second keeps the bytes. */
 #define TEXT(type, ctype, wrapping, part, attributes, text) [LNT_##type] = {NULL, text},
 const lnt_ir_operation lnt_ir_convert_operation = {
@@ -232,8 +237,8 @@ const lnt_ir_operation *const lnt_ir_operations[] = {
   &floor_operation, &round_operation, &conj_operation, &real_operation, &imag_operation,
   &maximum_operation, &minimum_operation, &relu_operation, &clamp_operation, &where_operation,
   &less_operation, &less_equal_operation, &greater_operation, &greater_equal_operation,
-  &equal_operation, &not_equal_operation, &lnt_ir_convert_operation, &lnt_ir_bitcast_operation,
-  NULL};
+  &equal_operation, &not_equal_operation, &normal_operation, &lnt_ir_convert_operation,
+  &lnt_ir_bitcast_operation, NULL};
 /* clang-format on */
 
 const lnt_ir_operation *lnt_ir_operation_named(const char *name) {

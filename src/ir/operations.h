@@ -18,6 +18,7 @@ typedef enum lnt_ir_rule {
   LNT_IR_FLOATING, /* The same, but integers are computed in f32. */
   LNT_IR_PART,     /* That of a part, if it is complex. */
   LNT_IR_TRUTH,    /* bool */
+  LNT_IR_DOUBLE,   /* f64 */
   LNT_IR_CHOICE,   /* The same, and the first operand is a bool. */
   LNT_IR_STATED    /* The instruction says. */
 } lnt_ir_rule;

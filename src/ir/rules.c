@@ -38,7 +38,7 @@ bool lnt_ir_common_type(lnt_type *out, lnt_type a, lnt_type b) {
 static lnt_type result_of(const lnt_ir_operation *op, lnt_type type) {
   if (op->rule == LNT_IR_PART && lnt_type_kind(type) == LNT_KIND_COMPLEX)
     return type == LNT_C64 ? LNT_F32 : LNT_F64;
-  return op->rule == LNT_IR_TRUTH ? LNT_BOOL : type;
+  return op->rule == LNT_IR_TRUTH ? LNT_BOOL : op->rule == LNT_IR_DOUBLE ? LNT_F64 : type;
 }
 
 static lnt_status refuse(const lnt_ir_operation *op, lnt_type type, lnt_error *err) {

@@ -1,14 +1,18 @@
----The built-in families. Where estimates tie, the earlier wins.
-local cpu = require "lunatile.families.reference"
-local elementwise = require "lunatile.families.generic.elementwise"
+---The built-in families. Where estimates tie, the earlier wins. Those in `later` need the tracer,
+---so they are loaded only when their operation is asked for.
+local elementwise = require "lunatile.families.elementwise"
+local lazy = require "lunatile.support.lazy"
+
+require "lunatile.plan.fusion" -- It declares the operation, for a script's own families.
 
 return {
-  cpu[1], cpu[2], cpu[3],
+  (require "lunatile.families.reference"),
   (require "lunatile.families.hopper"),
   (require "lunatile.families.portable.mma_gemm"),
   (require "lunatile.families.portable.simt_gemm"),
+  elementwise[1], elementwise[2],
   (require "lunatile.families.copy"),
   (require "lunatile.families.generic.contraction"),
-  elementwise.copy, elementwise.fill,
-  table.unpack((require "lunatile.families.fusion")),
+  elementwise[3], elementwise[4],
+  later = { fusion = lazy "lunatile.families.fusion" },
 }

@@ -1,6 +1,7 @@
 ---`lt.verify`: checks an operation's outputs against its reference, on the CPU.
 local accuracy = require "lunatile.plan.accuracy"
 local args = require "lunatile.support.args"
+local compare = require "lunatile.operations.compare"
 local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
 local new_owner = require "lunatile.tensor.owner"
@@ -86,31 +87,20 @@ end
 ---@param got lunatile.Tensor
 ---@param expected lunatile.Tensor
 ---@param tolerance lunatile.Tolerance?
-local function compare(found, name, got, expected, tolerance)
-  local size, shares, misses, values = got:layout():size(), 0, 0, 0
-  for index = 0, size - 1 do
-    local x, y = accuracy.number(got, index), accuracy.number(expected, index)
-    local share = accuracy.share(x, y, tolerance)
-    if not tolerance and got:type() == "u64" and got:get(index) ~= expected:get(index) then
-      share = math.huge -- As floats they may be equal.
-    end
-    shares, found.peak_share = shares + share ^ 2, math.max(found.peak_share, share)
-    if share > 0 or accuracy.modulus(y) < math.huge then
-      local miss = type(x) == "table" and { x[1] - y[1], x[2] - y[2] } or x + 0.0 - y
-      misses, values = misses + accuracy.modulus(miss) ^ 2, values + accuracy.modulus(y) ^ 2
-    end
-    found.wrong = found.wrong + (share > 1 and 1 or 0)
-    if share > 1 and not found.place then
-      found.place = ("%s(%d)"):format(name, index)
-      found.first_wrong = { got = x, expected = y, tolerance = 0 }
-      found.digits = core.precision(got:type()) < core.precision "f32" and 17 or 9
-    end
+local function add_output(found, name, got, expected, tolerance)
+  local size, own = got:layout():size(), compare.tensors(got, expected, tolerance or "values")
+  found.wrong, found.peak_share = found.wrong + own.wrong, math.max(found.peak_share, own.peak)
+  if own.first and not found.place then
+    found.place = ("%s(%d)"):format(name, own.first)
+    found.first_wrong = { got = accuracy.number(got, own.first),
+      expected = accuracy.number(expected, own.first), tolerance = 0 }
+    found.digits = core.precision(got:type()) < core.precision "f32" and 17 or 9
   end
   if tolerance and tolerance.bounds_whole then
-    found.whole_share = math.max(found.whole_share, accuracy.whole_share(shares, size))
+    found.whole_share = math.max(found.whole_share, accuracy.whole_share(own.shares, size))
   end
   found.checked = found.checked + size
-  found.error = math.max(misses == 0 and 0 or math.sqrt(misses / values), found.error)
+  found.error = math.max(own.misses == 0 and 0 or math.sqrt(own.misses / own.values), found.error)
 end
 
 ---Runs the reference into outputs of its own, and compares the whole of each.
@@ -136,7 +126,7 @@ local function compare_whole(request, host)
   local rule = operation.rule(problem, launch)
   local found = { checked = 0, wrong = 0, error = 0, peak_share = 0, whole_share = 0 }
   for _, name in ipairs(operation.outputs) do
-    compare(found, name, host[name], expected[name], rule(host[name]:type(),
+    add_output(found, name, host[name], expected[name], rule(host[name]:type(),
       accuracy.typical(expected[name]) or 0, function(key) return launch[key] end))
   end
   return found

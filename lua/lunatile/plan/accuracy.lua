@@ -149,27 +149,6 @@ function M.whole_share(squares, size)
   return math.sqrt(squares / (1 + size / core.peak_ratio ^ 2))
 end
 
----As in compare.cu. It is infinite where no tolerance would do.
----@param x lunatile.Scalar
----@param y lunatile.Scalar
----@param tolerance lunatile.Tolerance?
----@return number
-function M.share(x, y, tolerance)
-  if type(x) == "table" and type(y) == "table" then
-    return math.max(M.share(x[1], y[1], tolerance), M.share(x[2], y[2], tolerance))
-  elseif x == y or x ~= x and y ~= y then
-    return 0
-  elseif not tolerance then
-    return math.huge
-  end
-  local largest = tolerance.largest or math.huge
-  local function finite(value) return math.max(math.min(value + 0.0, largest), -largest) end
-  local size = math.abs(finite(y))
-  local miss = math.abs(finite(x) - finite(y)) - (tolerance.rounding or 0) * size
-  return miss <= 0 and 0
-    or miss < math.huge and miss / (tolerance.absolute + tolerance.relative * size) or math.huge
-end
-
 ---@param value lunatile.Scalar|boolean
 ---@param digits integer
 ---@return string

@@ -44,11 +44,11 @@ local M = {}
 
 ---What the rooms above supply, each loaded when it is first needed: the families that are
 ---registered before any other, and the function that reorders candidates by a store's records.
----@type {families: (fun(): lunatile.Family[]), consult: function}
+---@type {families: (fun(): table), consult: function}
 M.sources = nil
 
----@type lunatile.Family[]?
-local registered
+---@type table<string, lunatile.Family[]> By operation.
+local registered = {}
 
 ---What was chosen for calls such as `lt.matmul`, under core.call_key.
 M.plans = new_cache(0)
@@ -80,27 +80,31 @@ local function add(list, family)
   args.options("register: handles", args.sorted_keys(operation.features))(family.handles)
   local position = #list + 1
   for i, other in ipairs(list) do
-    position = other.name == family.name and other.operation == family.operation and i or position
+    position = other.name == family.name and i or position
   end
   list[position] = family
 end
 
+---@param operation string
 ---@return lunatile.Family[]
-local function families()
-  if not registered then
-    local list = {}
-    for _, family in ipairs(M.sources.families()) do
-      add(list, family)
+local function families(operation)
+  if not registered[operation] then
+    local list, built_in = {}, M.sources.families()
+    local later = built_in.later[operation]
+    for _, family in ipairs(later and later() or built_in) do
+      if family.operation == operation then
+        add(list, family)
+      end
     end
-    registered = list
+    registered[operation] = list
   end
-  return registered
+  return registered[operation]
 end
 
 ---Adds a family. It replaces one of the same name and operation.
 ---@param family lunatile.Family
 function M.register(family)
-  add(families(), family)
+  add(families(check_family(family).operation), family)
   M.next_generation()
 end
 
@@ -207,16 +211,14 @@ function M.candidates(problem, name, config, wide, rival_s)
   args.expect(config == nil or type(config) == "table", config, "config", "a table")
   local fixed = M.copy_config(config or {})
   local list, by_name = {}, {}
-  for _, family in ipairs(families()) do
-    if family.operation == problem.operation then
-      local asked = problem.adapt and not (family.handles or {}).extents and problem.adapt(family)
-        or family
-      by_name[family.name] = asked
-      for _, candidate in ipairs((name == nil or name == family.name)
-        and candidates_of(asked, problem, fixed, wide, rival_s) or {}) do
-        list[#list + 1] = candidate
-        rival_s = rival_s and math.min(rival_s, candidate.estimate_s or rival_s)
-      end
+  for _, family in ipairs(families(problem.operation)) do
+    local asked = problem.adapt and not (family.handles or {}).extents and problem.adapt(family)
+      or family
+    by_name[family.name] = asked
+    for _, candidate in ipairs((name == nil or name == family.name)
+      and candidates_of(asked, problem, fixed, wide, rival_s) or {}) do
+      list[#list + 1] = candidate
+      rival_s = rival_s and math.min(rival_s, candidate.estimate_s or rival_s)
     end
   end
   if not name and type(operations.of(problem).reference) == "function"
@@ -293,11 +295,11 @@ end
 local function invariant_candidates(problem, name, config)
   problem.explicit = true
   local list, by_name = M.candidates(problem, name, config)
-  for _, family in ipairs(families()) do
+  for _, family in ipairs(families(problem.operation)) do
     local handles = (family.handles or {}).batch_invariant
     if family == by_name[name] and not handles then
       args.fail("%s cannot run this request: its `handles` lacks batch_invariant", name)
-    elseif not name and handles and family.operation == problem.operation
+    elseif not name and handles
       and not (operations.refusal(family, problem) or unknown_option(family, config or {}))
       and family.accepts(problem) then
       list = M.candidates(problem, family.name, config)

@@ -2,10 +2,8 @@
 local accuracy = require "lunatile.plan.accuracy"
 local algebra = require "lunatile.algebra"
 local args = require "lunatile.support.args"
-local compare = require "lunatile.tuning.compare"
+local compare = require "lunatile.operations.compare"
 local core = require "lunatile.core"
-local descriptions = require "lunatile.kernel.description"
-local link = require "lunatile.kernel.link"
 local operations = require "lunatile.operations"
 local packing = require "lunatile.support.packing"
 local plans = require "lunatile.plan"
@@ -56,9 +54,7 @@ function M.preparations(device, arguments)
   for _, value in pairs(device:info().kind == "cuda" and arguments or {}) do
     if args.is_operand(value) then
       local flat = spec(value:type(), algebra.layout(value:layout():size() + 2 * GUARD))
-      list[#list + 1] = descriptions.of(link.deferring(function()
-        return compare.kernel(device, flat:type()):plan { grid = 1, block = 1 }
-      end))
+      list[#list + 1] = compare.describe(device, flat:type())
       list[#list + 1] = plans.describe { "fill", out = flat, device = device }
       list[#list + 1] = plans.describe { "randn", out = flat, device = device }
     end
@@ -180,7 +176,8 @@ function Scratch:check_draw(plan)
   for _, key in ipairs(self.keys) do
     local got, expected = self.tried[key], self.expected[key]
     local tolerance = self.tolerances[key]
-    local index, squares = compare.first_difference(got.whole, expected.whole, tolerance)
+    local found = compare.tensors(got.whole, expected.whole, tolerance or "bits")
+    local index, squares = found.first, found.shares
     if index then
       local first = got.inside:offset()
       local outside = index < first or index >= first + got.inside:layout():size()

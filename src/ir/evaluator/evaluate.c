@@ -1,6 +1,7 @@
 /* The grid, bodies and loops. */
 #include "ir/evaluator/machine.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -77,14 +78,21 @@ static lnt_status run_grid(lnt_ir_machine *m) {
                : LNT_OK;
 }
 
+/* One evaluation at a time works here, if it fits, so that a copy or a fill allocates nothing. It
+ * takes the end, where a sanitizer sees an overrun. */
+static char spare[1 << 20];
+static atomic_bool spare_is_taken;
+
 lnt_status lnt_ir_evaluate(const lnt_ir_program *program, const lnt_ir_launch *launch,
                            lnt_error *err) {
   enum { ALIGN = _Alignof(lnt_ir_machine) };
   const size_t vector_bytes = (size_t)(2 * program->index_depth + 4) * LNT_IR_RUN * sizeof(int64_t);
   const size_t span_bytes = (size_t)launch->param_count * sizeof(lnt_ir_span);
   const size_t place_bytes = (size_t)program->tile_count * sizeof(char *);
-  char *memory = malloc(ALIGN + sizeof(lnt_ir_machine) + vector_bytes + program->tile_bytes +
-                        program->scratch_bytes + span_bytes + place_bytes);
+  const size_t bytes = ALIGN + sizeof(lnt_ir_machine) + vector_bytes + program->tile_bytes +
+                       program->scratch_bytes + span_bytes + place_bytes;
+  const bool borrows = bytes <= sizeof spare && !atomic_exchange(&spare_is_taken, true);
+  char *memory = borrows ? spare + sizeof spare - bytes : malloc(bytes);
   LNT_TRY(lnt_check_allocated(memory, "a block's tiles", err));
 
   lnt_ir_machine *m = (void *)(memory + ALIGN - (uintptr_t)memory % ALIGN);
@@ -99,6 +107,9 @@ lnt_status lnt_ir_evaluate(const lnt_ir_program *program, const lnt_ir_launch *l
     m->spans[param] = launch->span(launch->context, param);
 
   const lnt_status status = run_grid(m);
-  free(memory);
+  if (borrows)
+    spare_is_taken = false;
+  else
+    free(memory);
   return status;
 }

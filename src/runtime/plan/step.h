@@ -103,7 +103,7 @@ typedef struct lnt_step {
   } kind;
   int skipped; /* How many of the steps after it. */
   int source_count;
-  bool converts; /* Some source is LNT_FROM_CONVERTED. */
+  bool converts;                              /* Some source is LNT_FROM_CONVERTED. */
   lnt_extent_source extents[LNT_MAX_EXTENTS]; /* Of each of the step's own. */
   lnt_range range;
   const lnt_action *action;

@@ -16,6 +16,7 @@ local M = {}
 ---@class lunatile.FusedTiling
 ---@field tile integer[]
 ---@field threads integer?
+---@field name string? The kernel's.
 ---@field per_tile boolean? Reductions are of one tile, and each has a block.
 ---@field folds boolean? A loop reduces each tile at once, rather than keep a tile of totals.
 ---@field pipeline table? Options of that loop, for lt.steps.
@@ -180,7 +181,12 @@ function M.plan(formula, tiling, device)
       block:store(formula.stores)
     end
   end
-  local kernel = new_kernel(body, { name = "fused", threads = tiling.threads, programmatic = true,
+  local types = {}
+  for _, number in ipairs(parts.numbers) do
+    types[number.name] = number.is_strong and number.type or nil
+  end
+  local kernel = new_kernel(body, { name = tiling.name or "fused", threads = tiling.threads,
+    types = types, programmatic = true,
     parameters = tables.map(inputs, function(input) return input.name end) })
   local given = tables.map(inputs, function(input)
     return input.layout

@@ -647,7 +647,10 @@ function M.apply(layout, at)
   local sizes, strides = layout:leaves()
   for i, size in ipairs(sizes) do
     local count = M.size(size == 0 and 1 or size)
-    total, at = total + (i < #sizes and at % count or at) * M.size(strides[i]),
+    -- A quotient by extents has a loose bound, which the last leaf's size may have to tighten.
+    local wraps = i < #sizes
+      or i > 1 and high(at) * math.abs(extent.furthest(strides[i]) + 0.0) > 0x1p60
+    total, at = total + (wraps and at % count or at) * M.size(strides[i]),
       i < #sizes and at // count or 0
   end
   return total

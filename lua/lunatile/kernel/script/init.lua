@@ -160,11 +160,12 @@ local function default_name(file)
 end
 
 local check_options = args.options("kernel",
-  { "name", "parameters", "threads", "cluster", "instructions", "programmatic" })
+  { "name", "parameters", "types", "threads", "cluster", "instructions", "programmatic" })
 
 ---@class lunatile.LuaKernelOptions
 ---@field name string? A C identifier.
 ---@field parameters string[]? Names for the arguments, if the function takes `...`.
+---@field types table<string, string>? By name: for a number that is to be a value of that type.
 ---@field threads integer? In a block.
 ---@field cluster integer? How many blocks share each tile.
 ---@field programmatic boolean? From sm_90, it starts while the kernel before it is ending.
@@ -181,6 +182,11 @@ function M.new(body, options)
   options = args.copy(check_options(options), 2)
   for _, name in ipairs(check.list(options.parameters, "kernel: parameters")) do
     check.identifier(name, "kernel: each of its parameters")
+  end
+  args.expect(options.types == nil or type(options.types) == "table", options.types,
+    "kernel: types", "a table")
+  for _, element in pairs(options.types or {}) do
+    check.element_type(element, "kernel: each of its types")
   end
   for key, most in pairs(MOST) do
     if options[key] ~= nil then

@@ -37,14 +37,15 @@ end
 
 ---@param value any A spec or a number.
 ---@param name string
+---@param stated string? A number's type, if it is not to be weak.
 ---@return lunatile.ProgramParam param
 ---@return lunatile.Tile tile
-local function parameter(value, name)
+local function parameter(value, name, stated)
   if type(value) == "number" then
-    local param = { name = name, type = math.type(value) == "integer" and "i64" or "f64" }
+    local param = { name = name, type = stated or math.type(value) == "integer" and "i64" or "f64" }
     local tile = tiles.of_value(
       recorder.emit { op = "number", type = param.type, shape = {}, param = param })
-    tile.weak = true
+    tile.weak = not stated or nil
     return param, tile
   end
   local param = { name = name, type = value:type(), layout = value:layout(), align = value:align(),
@@ -102,7 +103,8 @@ function M.run(kernel, arguments, options)
     elseif type(given[i]) == "number" or args.is_operand(given[i]) then
       local name = (options.parameters or definition)[i]
       name = name and name ~= "?" and not taken[name] and name or "argument" .. i
-      result.params[#result.params + 1], given[i] = parameter(given[i], name)
+      result.params[#result.params + 1], given[i] =
+        parameter(given[i], name, (options.types or {})[name])
       taken[name] = true
     end
   end

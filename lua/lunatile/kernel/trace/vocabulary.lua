@@ -103,6 +103,7 @@ add("print cuda", from(escapes))
 add("place", function()
   return function(place) recorder.trace.place = place end
 end)
+add("normal", function(name) return function(...) return apply(name, ...) end end)
 add("call", function() return function(action) return action() end end)
 
 -- Sizes stay sizes, so that they can go on to make shapes and grids.

@@ -4,7 +4,8 @@
 ---reductions of a formula are over the same axes. Every load sees memory as it was before any store.
 ---
 ---  constant     The Lua number or extent `value`.
----  number       The one that a launch gives the slot `number`.
+---  number       The one that a launch gives the slot `number`. It is as weak as a Lua number, unless
+---               that `is_strong`.
 ---  load         `operand`. With an index as term 1, the operand has one more mode, which that picks
 ---               along, and `outside` is as for a gather.
 ---  coordinates  `offset` plus `layout` at each place, as `type`.
@@ -32,7 +33,7 @@ local M = {}
 ---@class lunatile.Term
 ---@field op string
 ---@field operand lunatile.FusedOperand?
----@field number {name: string, type: string}?
+---@field number {name: string, type: string, is_strong: boolean?}?
 ---@field place {file: string, line: integer}? In the script.
 ---@field [integer] lunatile.Term
 ---@field [string] any
@@ -45,7 +46,7 @@ local M = {}
 ---@class lunatile.FormulaParts
 ---@field terms lunatile.Term[] Each after those that it uses.
 ---@field operands lunatile.FusedOperand[] With those of its products.
----@field numbers {name: string, type: string}[]
+---@field numbers {name: string, type: string, is_strong: boolean?}[]
 ---@field products lunatile.Term[]
 ---@field written table<lunatile.FusedOperand, true>
 ---@field loaded table<lunatile.FusedOperand, true>
