@@ -10,10 +10,12 @@ describe("the generic copy, fill and randn", function()
     local function sources(rows, columns)
       local whole = lt.spec("bf16", lt.row_major { rows, columns })
       local sliced = lt.spec("bf16", lt.layout({ rows, columns }, { 3, -3 * rows - columns }))
+      local swizzled = lt.composed(lt.swizzle(2, 0, 2), 0, lt.row_major { rows, columns })
       local list = {}
       for i, request in ipairs {
         { "fill", out = whole }, { "randn", out = whole }, { "randn", out = sliced },
         { "copy", whole, out = sliced, family = "generic_copy" },
+        { "copy", whole, out = lt.spec("bf16", swizzled), family = "generic_copy" },
       } do
         request.device = dev
         list[i] = lt.plan(request):source()

@@ -81,13 +81,17 @@ local function formula_of(work, layouts, sizes)
 end
 
 ---The output's layout, and any other that goes with it: the source's, or each element's index in
----the output's own. Each has one mode, and they are in memory order if both can follow it.
+---the output's own. Each has one mode, and as a rule they are in the output's memory order.
 ---@param problem lunatile.Problem
 ---@return lunatile.SizedLayout[]
 local function layouts_of(problem)
   local src, out = problem.operands.src, problem.operands.out:layout()
   local other = src and src:layout() or problem.pattern == "normal" and algebra.layout(out:size())
   local order = elementwise.memory_order(out, other or nil)
+  if other and extent.high(out:size()) < LARGE and not dynamic_layout.permuted(other:inner(), order)
+  then
+    order = algebra.layout(out:size()) -- A small one is better off with a kernel for all sizes.
+  end
   return tables.map({ out, other or nil },
     function(layout) return elementwise.reorder(layout, order) end)
 end

@@ -1,5 +1,6 @@
 ---Restates layouts over extents, so that one kernel serves all whose leaves are arranged alike.
 local algebra = require "lunatile.algebra"
+local args = require "lunatile.support.args"
 local dynamic_layout = require "lunatile.algebra.dynamic_layout"
 local tables = require "lunatile.support.tables"
 
@@ -45,6 +46,17 @@ local function restated(layout, sizes, is_written, new, step)
   return algebra.make_layout(algebra.layout(sizes, strides))
 end
 
+---Whether it is plain, or one swizzle of a plain one: any other stage is made for certain sizes.
+---@param layout any
+---@return boolean
+local function is_simple(layout)
+  if layout == layout:inner() then
+    return true
+  end
+  local outer, _, under = layout:parts()
+  return args.class(outer) == "Swizzle" and under == under:inner()
+end
+
 ---@param layouts lunatile.SizedLayout[] Of one mode and one size. The first is written.
 ---@param step integer How many of its elements share a byte. Whether they do is compiled in.
 ---@return lunatile.SizedLayout[]? layouts Nil if only a kernel of their own will do.
@@ -60,19 +72,20 @@ function M.layouts(layouts, step)
     return dynamic_layout.extent("n" .. count, unit, (1 << bits) - unit, { step = unit })
   end
   for i, layout in ipairs(layouts) do
-    if dynamic_layout.is(layout) or layout ~= layout:inner() or layout:size() > M.MOST_ELEMENTS then
+    if dynamic_layout.is(layout) or not is_simple(layout) or layout:size() > M.MOST_ELEMENTS then
       return nil
     end
-    local shape = layout:leaves()
+    local shape = layout:inner():leaves()
     local key, sizes = table.concat(shape, " "), {}
     for leaf, size in ipairs(shared[key] and {} or shape) do
       sizes[leaf] = new(size, math.min(SIZE_BITS // #shape, 31), leaf == 1 and step or 1)
     end
     shared[key] = shared[key] or sizes
-    list[i] = count <= MOST_EXTENTS and restated(layout, shared[key], i == 1, new, step)
-    if not list[i] or count > MOST_EXTENTS then
+    local inner = count <= MOST_EXTENTS and restated(layout:inner(), shared[key], i == 1, new, step)
+    if not inner or count > MOST_EXTENTS then
       return nil
     end
+    list[i] = layout:with_inner(inner)
     words[#words + 1] = tostring(list[i])
   end
   return list, values, table.concat(words, " ")
