@@ -100,10 +100,13 @@ end
 ---@param layouts lunatile.SizedLayout[]
 ---@return lunatile.SizedLayout[]
 local function by_leaves(layouts)
-  local cuts = algebra.layout((layouts[1]:inner():leaves()))
-  local other = dynamic_layout.permuted(layouts[#layouts]:inner(), cuts)
-  cuts = other and algebra.layout((other:leaves()))
-  local cut = tables.map(cuts and layouts or {}, function(layout)
+  local other = dynamic_layout.permuted(layouts[#layouts]:inner(),
+    algebra.layout((layouts[1]:inner():leaves())))
+  if not other then
+    return layouts
+  end
+  local cuts = algebra.layout((other:leaves()))
+  local cut = tables.map(layouts, function(layout)
     local inner = dynamic_layout.permuted(layout:inner(), cuts)
     local backwards = {}
     for i, mode in ipairs(inner and dynamic_layout.modes(inner) or {}) do

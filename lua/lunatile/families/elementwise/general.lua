@@ -26,7 +26,8 @@ M.MOST_ELEMENTS = (1 << 31) - (1 << 16)
 ---@return lunatile.SizedLayout? restated Nil if written leaves interleave, or it would overflow.
 local function restated(layout, sizes, is_written, new, step)
   local shape, strides = layout:leaves()
-  local known, span, reach, most = { [0] = 0, 1 }, 1, 1, 0.0
+  local known, span, most = { [0] = 0, 1 }, 1, 0.0
+  local reach = 1 ---@type any
   for _, leaf in ipairs(tables.order(tables.map(strides, math.abs))) do
     local stride = shape[leaf] == 1 and 1 or math.abs(strides[leaf])
     if is_written and stride < span then

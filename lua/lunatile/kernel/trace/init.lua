@@ -90,7 +90,7 @@ end
 
 ---@param kernel function
 ---@param arguments table Specs, numbers and constants, with `n`.
----@param options {name: string?, threads: integer?, cluster: integer?, cpu: boolean?}
+---@param options table An lt.kernel's, and `cpu`.
 ---@return lunatile.Program
 function M.run(kernel, arguments, options)
   local definition, result, finish = assert(core.definition(kernel)), start(kernel, options)
