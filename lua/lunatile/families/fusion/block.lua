@@ -215,7 +215,7 @@ function COMPUTE.reduce(block, term)
   local result = block:reduced(block:summand(term), term.operation)
   if term.operation:find "^arg" then
     local axis = next(block.formula.reduced)
-    result = result + (block.zero + block.at[axis]) * block.tile[axis]
+    result = result + ((block.zero + block.at[axis]) * block.tile[axis]):to(term.type)
   end
   return Block.typed(result, term)
 end

@@ -9,7 +9,7 @@ local tables = require "lunatile.support.tables"
 
 local M = {}
 
-local LAUNCH_SECONDS, LATENCY_CYCLES = 4e-6, 1200
+local LAUNCH_SECONDS, LATENCY_CYCLES = 2e-6, 1200
 
 ---Of k in a tile, and the most for which the first operand stays in shared memory.
 local DEPTH_BYTES, RESIDENT_BYTES = 128, 512
@@ -27,6 +27,9 @@ local MOST_IN_SHIFT = 128 * 192
 
 ---Of tiles in each thread's registers.
 local MOST_HELD_BYTES, SPILT_BYTES_PER_CYCLE = 4 * 192, 8
+
+---At which an SM moves a tile of a tensor that TMA cannot take.
+local MISALIGNED_BYTES_PER_CYCLE = { load = 5, store = 20 }
 
 ---@class lunatile.Schedule
 ---@field is_resident boolean Whether one tile covers k, so the pipeline is the loop over columns.
@@ -74,8 +77,9 @@ end
 ---@param view lunatile.MatrixFormula
 ---@return integer bytes In registers.
 ---@return integer scratch In shared memory, to change the layouts of those that are not plain rows.
+---@return number cycles That an SM loses to those that are not aligned.
 local function held_bytes(view)
-  local bytes, scratch = 4 * #view.products, 0
+  local bytes, scratch, cycles = 4 * #view.products, 0, 0
   local is_free = { load = has_wgmma(view), store = true }
   for _, term in ipairs(view.parts.terms) do
     local operand = term.operand
@@ -84,6 +88,7 @@ local function held_bytes(view)
       local own = math.max(core.types[operand.type].bits // 8, 1)
       local is_plain = is_aligned(operand) and operand.layout:inner():mode(1):stride() == 1
       scratch = scratch + (is_plain and 0 or own)
+      cycles = cycles + (is_aligned(operand) and 0 or own / MISALIGNED_BYTES_PER_CYCLE[term.op])
       if is_free[term.op] and (term.op == "store" or own <= 2 and is_aligned(operand)) then
         is_free[term.op] = false
       else
@@ -91,7 +96,7 @@ local function held_bytes(view)
       end
     end
   end
-  return bytes, scratch
+  return bytes, scratch, cycles
 end
 
 ---@param view lunatile.MatrixFormula
@@ -172,7 +177,7 @@ function M.cost(view, config)
   local device, card, schedule = view.device:info(), rates.of(view.device), M.of(view, config)
   local first, second = tile_bytes(view, config.tile)
   local rows, columns, depth = table.unpack(config.tile)
-  local held, scratch = held_bytes(view)
+  local held, scratch, lost = held_bytes(view)
   local room = device.shared_bytes - OTHER_BYTES - rows * columns * scratch
   if (schedule.is_resident and first + 2 * second or math.min(config.stages, 2) * (first + second))
     > room then
@@ -196,7 +201,8 @@ function M.cost(view, config)
   local hidden = spilt <= 0 and config.overlap and (schedule.is_in_shifts or schedule.is_resident)
     and 0.8 * (tiles - 1) * math.min(products, rest) or 0
   local waits = schedule.is_resident and 2 * (first + second) > room
-  local cycles = tiles * (products + rest) - hidden + (waits and waves * 2 * LATENCY_CYCLES or 0)
+  local cycles = tiles * (products + rest + rows * columns * lost) - hidden
+    + (waits and waves * 2 * LATENCY_CYCLES or 0)
   local copied = misaligned(view) -- The kernel has them copied first, or loads them slowly.
   return LAUNCH_SECONDS * (1 + #copied / 2) + 2.5 * memory_seconds(view, copied)
     + ((cycles / card.clock_hz) ^ 4 + memory_seconds(view, view.parts.operands) ^ 4) ^ 0.25

@@ -23,6 +23,9 @@ local LANES, ROWS = placements.LANES, 16
 ---Larger parts gain nothing.
 local MOST_BYTES = 4096
 
+---Parts leave fastest in whole lines of the cache.
+local LINE_BITS = 1024
+
 local FIRST_LANE = "thread % 32 == 0"
 
 ---Marks the stores that may become a `send`. Nothing waits for one to reach memory, so it must be
@@ -93,8 +96,11 @@ local function room(g) return math.min(unused(g) // (g.team.threads // LANES), M
 ---@return lunatile.Part?
 local function choose_part(g, window, columns)
   local shape, bits = window.access.shape, memory.bits(window.access.array)
-  for width = math.min(columns, room(g) * 8 // (ROWS * bits)) & ~7, 8, -8 do
-    local layout = columns % width == 0 and boxes.layout(window, { ROWS, width })
+  local widest, line = math.min(columns, room(g) * 8 // (ROWS * bits)), LINE_BITS // bits
+  local unit = widest >= line and columns % line == 0 and line or 8
+  for width = widest // unit * unit, 8, -8 do
+    local layout = columns % width == 0 and (width % unit == 0 or width < unit)
+      and boxes.layout(window, { ROWS, width })
     local tile = layout and shape[1] % ROWS == 0 and shape[2] % width == 0
       and boxes.tile(window, layout) or nil
     if tile or layout and window.contiguous == 2 and width * bits % vectors.WIDEST_BITS == 0 then
