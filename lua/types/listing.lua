@@ -12,6 +12,7 @@ local core = {}
 ---@field global boolean? It is not in shared memory, and meets no other buffer.
 ---@field pinned boolean? It lives throughout the kernel.
 ---@field carried boolean? It lives throughout each loop that uses it.
+---@field sole_owner string? The `owner` of its only access, which a lowering may give it.
 ---@field offset integer? Set by `write_listing`.
 
 ---Two accesses to the same bytes need a barrier if either writes.

@@ -100,6 +100,7 @@ return {
   handles = { extents = true },
   accepts = accepts,
   configs = function() return { {} } end,
+  ---@param problem lunatile.FusionProblem
   cost = function(problem)
     local candidate, bytes = problem.parts.products[1].product.candidate(), 0
     for _, side in ipairs(sides_of(problem)) do

@@ -92,6 +92,7 @@ local function as_matrices(problem)
     return nil, why
   end
   local groups, sizes, reduces = groups_of(problem.parts.products[1].product), {}, {}
+  local is_mixed = false
   for i, axes in ipairs(groups) do
     local count = 0
     sizes[i] = 1
@@ -100,10 +101,11 @@ local function as_matrices(problem)
     end
     reduces[i] = count > 0
     for _, axis in ipairs(axes) do
-      why = why or formula.sizes[axis] ~= 1 and (formula.reduced[axis] or false) ~= reduces[i]
+      is_mixed = is_mixed
+        or formula.sizes[axis] ~= 1 and (formula.reduced[axis] or false) ~= reduces[i]
     end
   end
-  if why or reduces[1] or reduces[2] and reduces[3] then
+  if is_mixed or reduces[1] or reduces[2] and reduces[3] then
     return nil, "only the whole of a product's rows, or of its columns, can be reduced"
   end
   local is_swapped = reduces[2]
@@ -173,6 +175,7 @@ local function build(problem, config)
   ---All the products share one loop over k, unless one tile covers it.
   ---@param block lunatile.FusedBlock
   ---@param wanted lunatile.Term
+  ---@return any
   local function multiply(block, wanted)
     local function product(term, step, sum)
       local function part(side, length)
@@ -212,6 +215,7 @@ return {
   operation = "fusion",
   options = { "tile", "stages", "overlap" },
   handles = { extents = true },
+  ---@param problem lunatile.FusionProblem
   accepts = function(problem)
     local view, why = as_matrices(problem)
     known[problem] = view
