@@ -31,7 +31,10 @@ end
 local function is_finite(value) return math.abs(value) < math.huge end
 
 ---The fewest decimals that tell a value from the others of its type.
+---@param value number
+---@param type string
 ---@param notation "f"|"e"
+---@return integer
 local function decimals_of(value, type, notation)
   for decimals = 0, MOST_DECIMALS - 1 do
     local rounded = tonumber(("%." .. decimals .. notation):format(value)) --[[@as number]]
