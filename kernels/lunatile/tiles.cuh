@@ -55,7 +55,7 @@ LNT_VALUE void narrow_pair(e4m3 *pair, f32 low, f32 high) {
 // corrected once by its remainder, is the correctly rounded quotient (Brisebarre, Muller and Raina,
 // 2004), provided that nothing leaves the normal range. One test of that serves a run of values.
 template <int COUNT>
-LNT_VALUE void divide_all(f32 (&values)[COUNT], const f32 (&divisors)[COUNT]) {
+LNT_VALUE void divide_all(f32 (&values)[COUNT], f32 (&divisors)[COUNT]) {
   constexpr int RUN = 8;
   f32 shares[COUNT];
 #pragma unroll
@@ -78,10 +78,16 @@ LNT_VALUE void divide_all(f32 (&values)[COUNT], const f32 (&divisors)[COUNT]) {
         const f32 guess = values[r] * shares[r];
         values[r] = fmaf(-fmaf(divisors[r], guess, -values[r]), shares[r], guess);
       }
-    } else {
+    } else { // The run turns past one division, which is much less to compile.
+      const int last = lesser(first + RUN, COUNT) - 1;
+#pragma unroll 1
+      for (int turn = first; turn <= last; turn++) {
+        const f32 quotient = values[first] / divisors[first];
 #pragma unroll
-      for (int r = first; r < lesser(first + RUN, COUNT); r++)
-        values[r] /= divisors[r];
+        for (int r = first; r < last; r++)
+          values[r] = values[r + 1], divisors[r] = divisors[r + 1];
+        values[last] = quotient;
+      }
     }
   }
 }

@@ -150,7 +150,7 @@ function M.plan(formula, tiling, device)
     for axis, size in ipairs(formula.sizes) do
       local count = extent.ceil_div(size, tile[axis])
       if formula.reduced[axis] and not tiling.per_tile then
-        is_looped = is_looped or count ~= 1
+        is_looped = is_looped or extent.high(count) > 1
       else
         grid[#grid + 1], axes[#axes + 1] = count, axis
       end

@@ -1,6 +1,7 @@
 ---fused_tiles: any formula with no product, on any device.
 local args = require "lunatile.support.args"
 local check = require "lunatile.support.check"
+local descriptions = require "lunatile.kernel.description"
 local dynamic_layout = require "lunatile.algebra.dynamic_layout"
 local extent = require "lunatile.algebra.extent"
 local histories = require "lunatile.plan.fusion.history"
@@ -134,7 +135,7 @@ local function build(problem, config)
     table.insert(steps.notes, "its kernels also serve other sizes")
   end
   if generic.note then
-    generic.note(#parts)
+    generic.note(descriptions.kernels(tables.map(steps, function(step) return step[1] end)))
   end
   return steps
 end

@@ -24,7 +24,9 @@ local CPU_TILE, CPU_ROW = 8192, 65536
 ---What the choice goes by.
 ---@class lunatile.Survey
 ---@field formula lunatile.Formula
----@field sizes integer[] What each is in this plan.
+---@field sizes integer[] What each is in this plan, or can be at most if that is little more.
+---@field is_open table<integer, boolean> By axis: whether it may be much more.
+---@field has_extents boolean
 ---@field orders integer[][] For each large operand, the axes that it varies along, from the fastest.
 ---@field bytes number Of an element of the largest operand.
 ---@field widest number Of one of any large operand, or of anything computed.
@@ -45,7 +47,13 @@ function M.survey(formula, actual)
   local wide, stages = formulas.wide(formula, parts.terms)
   local survey = { formula = formula, sizes = tables.map(formula.sizes, actual), orders = {},
     moved = 0, widest = 4, stages = 0, passes = shares.passes(parts.terms), terms = #parts.terms,
-    is_plain = true }
+    is_plain = true, is_open = {}, has_extents = false }
+  for axis, size in ipairs(formula.sizes) do
+    local is_close = formula.reduced[axis] and extent.high(size) <= math.max(2 * actual(size), 32)
+    survey.sizes[axis] = is_close and extent.high(size) or survey.sizes[axis]
+    survey.is_open[axis] = extent.is(size) and not is_close
+    survey.has_extents = survey.has_extents or extent.is(size)
+  end
   local found, most, views = {}, 0, {}
   for _, term in ipairs(parts.terms) do
     survey.stages = math.max(survey.stages, stages[term])
@@ -126,8 +134,8 @@ end
 ---@return integer
 function Tile:fitted(axis, wanted)
   local size, length = self.survey.sizes[axis], power_below(wanted)
-  if extent.is(self.survey.formula.sizes[axis]) then
-    local is_row = self.survey.formula.reduced[axis] or axis == #self and axis > 1
+  if self.survey.is_open[axis] then
+    local is_row = not self.survey.formula.reduced[axis] and axis == #self and axis > 1
     return math.min(length, not is_row and length or size <= 128 and 128 or 1024)
   elseif size <= 1.25 * wanted then
     return size
@@ -213,9 +221,9 @@ end
 ---@return table config
 local function elementwise(survey)
   local all, total = axes_of(survey, any), new_tile(survey):count()
-  local elements = math.min(BLOCK_BYTES / survey.bytes, 4096) / (survey.terms > 96 and 2 or 1)
+  local elements = math.min(BLOCK_BYTES / survey.bytes, 4096) / (survey.terms > 32 and 2 or 1)
   while elements > 1024 / survey.bytes and total < BUSY_BLOCKS / 2 * elements
-    and not tables.map(survey.formula.sizes, extent.is)[1] do
+    and not survey.has_extents do
     elements = elements / 2
   end
   local tile = with_runs(survey, (survey.is_stencil and 2 or 1) * RUN_BYTES, 8192 * 4 / survey.widest)
@@ -238,7 +246,7 @@ local function with_reductions(survey, device)
   local row, longest, is_exact = 1.0, 1, true
   for _, axis in ipairs(reduced) do
     row, longest = row * survey.sizes[axis], math.max(longest, survey.sizes[axis])
-    is_exact = is_exact and not extent.is(formula.sizes[axis])
+    is_exact = is_exact and not survey.is_open[axis]
   end
   local room = BLOCK_ROW * 4 / survey.widest
   local rereads = survey.has_wide_store or #survey.passes > 1
@@ -254,31 +262,29 @@ local function with_reductions(survey, device)
   if is_exact and whole:size() <= most then
     local elements = math.min(BLOCK_BYTES / survey.bytes, 4096)
     while elements > 512 and new_tile(survey):count() < BUSY_BLOCKS / 2 * elements
-      and not tables.map(formula.sizes, extent.is)[1] do
+      and not survey.has_extents do
       elements = elements / 2
     end
     whole:fill(kept, elements)
     local is_lonely = whole:count() < BUSY_BLOCKS / 4 and whole:size() <= 8192
-      and not tables.map(formula.sizes, extent.is)[1]
-    local is_ragged = row * survey.bytes % 16 ~= 0 and whole:size() <= 8192 -- It has no vectors.
+      and not survey.has_extents
+    local is_ragged = row * survey.bytes % 16 ~= 0 and whole:size(is_kept) > 1 -- It has no vectors.
     return config_of(whole, is_lonely and 2 * threads_for(whole:size() / 2, 16 / survey.bytes)
       or is_ragged and threads_for(whole:size(), 16) or nil)
   end
 
   local looped = with_runs(survey, RUN_BYTES / 2, 2048):fill(reduced, 2048):fill(kept, 1024)
   local steps = looped:count(is_reduced)
-  if steps <= 8 or not is_exact and row <= 65536
+  if steps <= 8 or not is_exact and steps <= 32
     or looped:count(is_kept) >= BUSY_BLOCKS and (survey.has_scan or not rereads and survey.stages == 1) then
     return config_of(looped, threads_for(looped:size(), 8))
   end
-  local elements = math.min(SHARE_BYTES / survey.bytes, survey.has_scan and 4096 or 16384) * 4 / survey.widest
-  while is_exact and elements > 2048 and new_tile(survey):count() < BUSY_BLOCKS * elements do
+  local elements = 4 / survey.widest * math.min(SHARE_BYTES / survey.bytes,
+    survey.has_scan and 4096 or is_along and 8192 or 16384)
+  while not survey.has_extents and elements > 2048 and new_tile(survey):count() < BUSY_BLOCKS * elements do
     elements = elements / 2
   end
   local share = with_runs(survey, RUN_BYTES, elements / 8)
-  for _, axis in ipairs(is_exact and {} or { reduced[1] }) do
-    share[axis] = math.max(power_below(elements / share:size() * share[axis]), 1)
-  end
   return config_of(share:fill(reduced, elements):fill(kept, elements), nil, true)
 end
 

@@ -2,6 +2,9 @@
 ---When it comes again with others, those that have differed become extents, and constants that have
 ---become numbers, whose values each plan fixes.
 ---
+---A row is fastest in one tile. So a large problem gets kernels that are fitted to its rows' length,
+---within a power of two, while enough compilations are left for those that serve any length.
+---
 ---A stride is taken as the one below it, times that mode's size plus a gap. So compact and sliced
 ---tensors alike need no extents for their strides.
 local core = require "lunatile.core"
@@ -16,22 +19,31 @@ local M = {}
 
 local MOST_EXTENTS = 8
 
----A tile fits the length of a row, which is worth this many kernels of its own.
-local EXACT_KERNELS = 3
+local MOST_KERNELS = 8
+
+---A problem is large from this many elements, where a row counts as no shorter than the second.
+local LARGE, SHORTEST_ROW = 1 << 20, 1024
 
 ---The extents may reach this many elements together, which keeps a grid within its limit.
-local MOST_ELEMENTS_LOG, MOST_SIZE_LOG = 38, 30
+local MOST_ELEMENTS_LOG, MOST_SIZE_LOG, SHORTEST_LOG = 38, 30, 5
 
----By the text of a formula without its numbers: those that it first had, which have differed, the
----lengths of rows that have kernels of their own, and the kernels. By the text of its terms alone:
----how many kernels all such formulas have had.
----@alias lunatile.History table<string, any>
+---By the text of a formula without its numbers, its Past. By the text of its terms alone, the set
+---of the kernels that all such formulas have had.
+---@alias lunatile.History table<string, lunatile.Past|table>
+
+---@class lunatile.Past
+---@field first lunatile.Figure[]
+---@field row string? The lengths of its first rows, if they have kernels of their own.
+---@field varied table<integer, boolean> By figure.
+---@field fitted table<string, true> The kinds of row that have kernels of their own.
+---@field is_ragged boolean? Whether any row has ended inside a vector.
+---@field kernels integer How many its last plan had.
 
 ---@class lunatile.Generic
 ---@field formula lunatile.Formula
 ---@field extents table<string, integer>? Their values, if it has any of its own.
 ---@field constants table<string, number> By the numbers that stand for them.
----@field note fun(kernels: integer)? Says that it was built.
+---@field note fun(kernels: {identity: string}[])? Says what was built for it.
 
 ---@alias lunatile.Figure {value: any, is_row: boolean?, step: integer?, [string]: boolean}
 
@@ -42,7 +54,7 @@ local MOST_ELEMENTS_LOG, MOST_SIZE_LOG = 38, 30
 ---@return lunatile.Formula
 ---@return string key What else there is to its layouts.
 local function restated(formula, parts, pick)
-  local step, has_rows, words = 1, next(formula.reduced) ~= nil, {}
+  local step, words = 1, {}
   for _, operand in ipairs(parts.operands) do
     step = math.max(step, packing.count(operand.type, 16))
   end
@@ -50,7 +62,7 @@ local function restated(formula, parts, pick)
   for axis, size in ipairs(formula.sizes) do
     local is_last = axis == #formula.sizes and axis > 1
     sizes[axis] = pick { value = size, is_row = formula.reduced[axis] or is_last,
-      step = is_last and not has_rows and step or 1 }
+      is_reduced = formula.reduced[axis], step = is_last and step or 1 }
   end
   local operands = {}
   for _, operand in ipairs(parts.operands) do
@@ -115,9 +127,10 @@ local function log2(count) return math.ceil(math.log(count, 2)) end
 ---@param figures lunatile.Figure[]
 ---@param varies fun(place: integer): any
 ---@param rank integer The first figures are the sizes.
+---@param fit {is_fitted: boolean?, is_ragged: boolean?} What may be assumed of its rows.
 ---@param generic lunatile.Generic Gets their values.
 ---@return table<integer, any>? replacements Nil if there would be too many extents.
-local function replacements(figures, varies, rank, generic)
+local function replacements(figures, varies, rank, fit, generic)
   local fixed, count, found, shared, extents = 1.0, 0, {}, {}, 0
   for i = 1, rank do
     fixed, count = fixed * (varies(i) and 1 or figures[i].value), count + (varies(i) and 1 or 0)
@@ -130,8 +143,9 @@ local function replacements(figures, varies, rank, generic)
       found[i] = { name = name, type = math.type(value) == "float" and "f64" or "i64" }
       generic.constants[name] = value
     elseif varies(i) then
-      local step = figure.step and value % figure.step == 0 and figure.step or 1
-      local bits = math.max(figure.is_gap and math.min(most, 16) or most, log2(value), 5)
+      local step = not fit.is_ragged and value % (figure.step or 1) == 0 and figure.step or 1
+      local bits = math.max(figure.is_reduced and fit.is_fitted and 0
+        or figure.is_gap and math.min(most, 16) or most, log2(value), SHORTEST_LOG)
       found[i] = figure.is_gap and shared[value] or dynamic_layout.extent(name, step, 1 << bits,
         { step = step })
       shared[value], reach = figure.is_gap and found[i] or shared[value], reach + (i <= rank and bits or 0)
@@ -140,6 +154,36 @@ local function replacements(figures, varies, rank, generic)
     end
   end
   return extents <= MOST_EXTENTS and reach <= MOST_ELEMENTS_LOG + 2 and found or nil
+end
+
+---Decides which kernels a formula's rows get.
+---@param past lunatile.Past
+---@param sizes lunatile.Figure[]
+---@param spent integer Kernels.
+---@return {is_fitted: boolean?, is_ragged: boolean?}
+local function fit_rows(past, sizes, spent)
+  local row, rows, kind = 1.0, 1.0, ""
+  for _, size in ipairs(sizes) do
+    if size.is_reduced then
+      row, kind = row * size.value, ("%s %d"):format(kind, math.max(log2(size.value), SHORTEST_LOG))
+    else
+      rows = rows * size.value
+    end
+  end
+  if kind == "" then
+    return {}
+  end
+  local is_ragged = sizes[#sizes].value % sizes[#sizes].step ~= 0
+  past.is_ragged = past.is_ragged or is_ragged
+  local ragged_kind = kind .. " ragged"
+  if sizes[#sizes].is_reduced and rows * math.max(row, SHORTEST_ROW) >= LARGE
+    and spent + 2 * past.kernels + (past.is_ragged and 1 or 0) <= MOST_KERNELS then
+    past.fitted[is_ragged and ragged_kind or kind] = true
+  end
+  if past.fitted[kind] and not is_ragged then
+    return { is_fitted = true }
+  end
+  return { is_fitted = past.fitted[ragged_kind], is_ragged = past.is_ragged }
 end
 
 ---The form in which a problem's formula is to be compiled.
@@ -162,11 +206,11 @@ function M.generic(problem)
   local terms = ("%s %s %s"):format(problem.device, parts.operands[1].type,
     (text:gsub("; reduced along.*", "")))
   key = key .. terms .. text
-  local past = history[key] or { first = figures, varied = {}, rows = {}, built = {} }
   local row = table.concat(tables.map(figures,
     function(figure) return figure.is_row and figure.value end), " ")
-  history[key] = past
-  past.rows[row] = past.rows[row] or (history[terms] or 0) < EXACT_KERNELS or nil
+  local past = history[key] or { first = figures, row = row, varied = {}, fitted = {}, kernels = 1 }
+  local spent = history[terms] or {}
+  history[key], history[terms] = past, spent
   local is_first = true
   for i, figure in ipairs(figures) do
     local first = past.first[i].value
@@ -174,9 +218,14 @@ function M.generic(problem)
     past.varied[i], is_first = past.varied[i] or differs, is_first and not differs
   end
   local generic = { extents = {}, constants = {} }
-  local found = not is_first and replacements(figures, function(i)
-    return past.varied[i] and not (figures[i].is_row and past.rows[row])
-  end, #formula.sizes, generic)
+  local rank = #formula.sizes
+  -- A formula that comes late, as when a size of 1 drops an axis, starts with what serves any size.
+  for i = 1, past.first == figures and #spent >= MOST_KERNELS // 2 and rank or 0 do
+    past.varied[i], past.row = figures[i].value > 1, nil
+  end
+  local found = not (is_first and past.row) and replacements(figures,
+    function(i) return past.varied[i] and not (figures[i].is_row and row == past.row) end, rank,
+    row == past.row and {} or fit_rows(past, { table.unpack(figures, 1, rank) }, #spent), generic)
   local place = 0
   generic.formula = found and restated(formula, parts, function(figure)
     place = place + 1
@@ -184,9 +233,10 @@ function M.generic(problem)
   end)
   generic = found and generic or exact
   function generic.note(kernels)
-    local variant = table.concat(tables.map(generic.formula.sizes, tostring), " ")
-    history[terms] = (history[terms] or 0) + (past.built[variant] and 0 or kernels)
-    past.built[variant] = true
+    for _, kernel in ipairs(kernels) do
+      spent[#spent + 1], spent[kernel.identity] = not spent[kernel.identity] or nil, true
+    end
+    past.kernels = #kernels
   end
   return generic
 end
