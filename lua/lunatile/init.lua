@@ -122,8 +122,8 @@ local function names(text) return text:gmatch "%S+" end
 
 -- Each word of the vocabulary goes to the trace that is under way. With none, it acts at once.
 local OF_VALUES = [[abs exp exp2 log log2 sqrt rsqrt sin cos tanh erf sigmoid relu gelu silu floor
-  round conj real imag clamp where less less_equal greater greater_equal equal not_equal sum mean max
-  min argmax argmin cumsum allclose scatter ]]
+  round conj real imag clamp where less less_equal greater greater_equal equal not_equal sum mean
+  max min argmax argmin cumsum allclose scatter ]]
 local ALSO_OF_LAYOUTS = [[maximum minimum ceil_div round_up shape local_tile composition
   logical_divide zipped_divide tiled_divide flat_divide recast ]]
 
@@ -161,8 +161,8 @@ end
 for name in names "tensor from_table load_npy" do
   Device[name] = core.traced_in_functions(name, Device[name])
 end
-for event in names [[__add __sub __mul __div __idiv __mod __pow __band __bor __bxor __shl __shr __unm
-  __bnot __lt __le]] do
+for event in names [[__add __sub __mul __div __idiv __mod __pow __band __bor __bxor __shl __shr
+  __unm __bnot __lt __le]] do
   core.tensor_metatable[event] = core.traced(event, values[event])
 end
 

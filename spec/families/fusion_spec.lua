@@ -115,7 +115,8 @@ describe("fused_tiles", function()
     end)
     local x, picks, total = normal("f32", { 9, 300 }), cpu:tensor("i32", lt.layout { 50 }),
       normal("f32", { 50 })
-    local tuned = lt.tune(fn:requests(x, picks, total), { device = "cpu", budget = 1, records = path })
+    local tuned =
+      lt.tune(fn:requests(x, picks, total), { device = "cpu", budget = 1, records = path })
     for _, row in ipairs(tuned[1].rows) do
       assert.not_equal("wrong", row.status)
     end
@@ -142,7 +143,8 @@ describe("what follows a product", function()
 
   on_devices("may update a tensor in place", function(dev)
     local total = (r + 0):to(dev)
-    lt.fn(function(a, c, sum) lt.copy(sum, lt.relu(sum) + linear(a, c)) end)(x:to(dev), w:to(dev), total)
+    local update = lt.fn(function(a, c, sum) lt.copy(sum, lt.relu(sum) + linear(a, c)) end)
+    update(x:to(dev), w:to(dev), total)
     assert.is_true(lt.allclose(lt.relu(r) + linear(x:to "f64", w:to "f64"), total,
       { rtol = 1e-2, atol = 1e-2 }))
   end)

@@ -49,7 +49,8 @@ describe("a function of tensors", function()
     p.count, p.shift = 1, 0.25
     assert.same({ 2.25, 6.25 }, f(x, p).y:to_table())
     local plan = f:plan(x, p)
-    assert.matches("plan{x, p.layers.1.w, p.layers.2.w, p.shift, out.sum, out.y}", tostring(plan), 1, true)
+    assert.matches("plan{x, p.layers.1.w, p.layers.2.w, p.shift, out.sum, out.y}", tostring(plan),
+      1, true)
     plan { x, p, out = result }
     assert.equal(8, result.sum:get())
   end)
@@ -91,7 +92,8 @@ describe("a function of tensors", function()
   on_devices("makes one plan of the kernels, plans and functions that it calls", function(dev)
     local double = lt.kernel(function(x, out, by) lt.copy(out, x * by) end)
     local square = dev:from_table("f32", { { 1, 2 }, { 3, 4 } })
-    local product, shift = lt.plan { "mk,kn->mn", square, square }, lt.fn(function(x) return x + 1 end)
+    local product, shift =
+      lt.plan { "mk,kn->mn", square, square }, lt.fn(function(x) return x + 1 end)
     local f = lt.fn(function(x, by)
       local y, z = dev:tensor("f32", x:layout()), dev:tensor("f32", x:layout(), { zero = false })
       double(shift(x), y, by)
@@ -124,7 +126,8 @@ describe("a function of tensors", function()
   end)
 
   it("takes a config for one of its steps", function()
-    local fn, x = lt.fn(function(y) return y:cumsum(1):cumsum(0) end), cpu:tensor("f32", lt.row_major { 8, 8 })
+    local fn, x =
+      lt.fn(function(y) return y:cumsum(1):cumsum(0) end), cpu:tensor("f32", lt.row_major { 8, 8 })
     local parts = fn:plan(x, { steps = { [2] = { config = { tile = { 3, 2 } } } } }):info().parts
     assert.same({ { 8, 8 }, { 3, 2 } }, { parts[1].config.tile, parts[2].config.tile })
     support.refuses(function() fn:plan(x, { steps = { [3] = {} } }) end, "a fused step")
@@ -166,6 +169,7 @@ describe("a function of tensors", function()
       return y * 2
     end)(list(cpu, 1))
     support.refuses(function() return kept + 1 end, "only inside a function")
-    support.refuses(function() return lt.fn(function(y) return y + kept end)(list(cpu, 1)) end, "trace")
+    support.refuses(function() return lt.fn(function(y) return y + kept end)(list(cpu, 1)) end,
+      "trace")
   end)
 end)

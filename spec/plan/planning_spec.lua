@@ -110,7 +110,7 @@ describe("lt.plan", function()
       { function() lt.plan { "mk,nk->mn", a, a, family = "fast" } end, 'is called "fast"' },
       { function() lt.plan { "mk,nk->mn", a, a, config = { wide = 1 } } end, 'key "wide"' },
       { function() lt.plan { a, a } end, "the first item must be an einsum string" },
-      { function() lt.copy(other, a) end, "different extents" },
+      { function() lt.copy(other, a) end, "do not broadcast" },
       { function() lt.copy(dev:tensor("f32", row { 3, 2 }), a) end, "different extents" },
       { function() lt.copy(a, dev:tensor("c64", row { 2, 3 })) end, "imaginary" },
       { function() a:view(row { 3, 3 }) end, "buffer" },

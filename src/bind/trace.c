@@ -151,12 +151,10 @@ static int locals(lua_State *L) {
 }
 
 void lnt_lua_open_trace(lua_State *L) {
-  static const luaL_Reg functions[] = {{"trace", trace},
-                                       {"trace_function", trace_function},
-                                       {"traced", traced},
-                                       {"traced_in_functions", traced_in_functions},
-                                       {"locals", locals},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"trace", trace},   {"trace_function", trace_function},
+      {"traced", traced}, {"traced_in_functions", traced_in_functions},
+      {"locals", locals}, {NULL, NULL}};
   lnt_lua_prepare_watch(L);
   *(lnt_trace_kind *)lua_newuserdatauv(L, sizeof(lnt_trace_kind), 1) = LNT_TRACE_NONE;
   lua_pushvalue(L, -1);

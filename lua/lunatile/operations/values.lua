@@ -32,7 +32,8 @@ end
 ---@return function
 local function on_tensors(name, run)
   return function(a, b, ...)
-    if args.class(a) ~= "Tensor" and args.class(b) ~= "Tensor" and args.class((...)) ~= "Tensor" then
+    if args.class(a) ~= "Tensor" and args.class(b) ~= "Tensor"
+      and args.class((...)) ~= "Tensor" then
       vocabulary.check_call(vocabulary.words[name], a, b, ...)
       args.fail("%s takes a tensor, or a tile in a kernel, but got %s", vocabulary.words[name].name,
         core.describe(a))
@@ -61,7 +62,9 @@ for name in ("sum mean max min argmax argmin cumsum"):gmatch "%S+" do
 end
 
 for event, message in pairs(traps.REFUSED) do
-  M[event] = function() args.fail("%s", (message:gsub("cannot be traced", "cannot give a tensor"))) end
+  M[event] = function()
+    args.fail("%s", (message:gsub("cannot be traced", "cannot give a tensor")))
+  end
 end
 
 for name, constants in pairs { coordinates = 2, concat = 2, to = 2, copy = 3, ceil_div = 3,
@@ -83,7 +86,9 @@ local scatter = functions.with_constants(function(dst, indices, src, mode, optio
   return scatter_word(dst, mode, indices, src, options)
 end, "scatter", 4)
 
-function M.scatter(dst, mode, indices, src, options) return scatter(dst, indices, src, mode, options) end
+function M.scatter(dst, mode, indices, src, options)
+  return scatter(dst, indices, src, mode, options)
+end
 
 ---A layout without gaps that has a tensor's order of strides.
 ---@param x lunatile.Tensor
@@ -112,7 +117,9 @@ function M.shape(x) return shape_of(x:layout()) end
 ---@param layout lunatile.SizedLayout
 ---@param offset integer
 ---@return lunatile.Tensor
-local function viewed(x, layout, offset) return x:view(views.addressed(x:type(), layout, offset)) end
+local function viewed(x, layout, offset)
+  return x:view(views.addressed(x:type(), layout, offset))
+end
 
 for name, picks_of in pairs(views.picks) do
   local padded = at_once(name, 2)
@@ -133,7 +140,8 @@ end
 
 function M.recast(x, type)
   return core.retyped(x, type,
-    recasts.layout({ name = "the tensor", type = x:type(), layout = x:layout(), align = x:align() }, type))
+    recasts.layout({ name = "the tensor", type = x:type(), layout = x:layout(), align = x:align() },
+      type))
 end
 
 return M

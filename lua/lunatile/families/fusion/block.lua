@@ -19,7 +19,7 @@ local lt = vocabulary.language
 ---@field known table<lunatile.Term, any> The values so far.
 ---@field first lunatile.Term? As in lunatile.FusedTiling, like `pipeline`.
 ---@field pipeline table?
----@field computers table<string, fun(block: lunatile.FusedBlock, term: lunatile.Term): any> By `op`.
+---@field computers table<string, fun(block: lunatile.FusedBlock, term: lunatile.Term): any>
 local Block = {}
 Block.__index = Block
 
@@ -72,7 +72,8 @@ end
 ---@return any
 function Block:places(axis)
   local shape = self:shape(function(own) return own == axis end)
-  return self.zero:broadcast(shape):coordinates(axis - 1) + (self.zero + self.at[axis]) * shape[axis]
+  local first = (self.zero + self.at[axis]) * shape[axis]
+  return self.zero:broadcast(shape):coordinates(axis - 1) + first
 end
 
 ---A value, with another in its place past the ends of some axes.
@@ -193,7 +194,8 @@ function COMPUTE.coordinates(block, term)
   for axis in ipairs(block.tile) do
     local place, sizes, strides = block:places(axis), term.layout:mode(axis - 1):leaves()
     for leaf, size in ipairs(sizes) do
-      total = size == 1 and total or total + (sizes[leaf + 1] and place % size or place) * strides[leaf]
+      total = size == 1 and total
+        or total + (sizes[leaf + 1] and place % size or place) * strides[leaf]
       place = sizes[leaf + 1] and place // size
     end
   end
@@ -205,7 +207,8 @@ function COMPUTE.count(block)
   local count = block.zero + 1
   for axis in pairs(block.formula.reduced) do
     local length = block.tile[axis]
-    count = count * lt.minimum(block.formula.sizes[axis] - (block.zero + block.at[axis]) * length, length)
+    count = count
+      * lt.minimum(block.formula.sizes[axis] - (block.zero + block.at[axis]) * length, length)
   end
   return count
 end
@@ -242,7 +245,8 @@ function Block:value(term)
     if term.place then
       lt.place(term.place)
     end
-    self.known[term] = (self.computers[term.op] or COMPUTE[term.op])(self, term, table.unpack(operands))
+    self.known[term] =
+      (self.computers[term.op] or COMPUTE[term.op])(self, term, table.unpack(operands))
   end
   return self.known[term]
 end
@@ -259,7 +263,8 @@ function Block:store(stores)
     if store[2] then -- Past the ends of the axes the indices are absent, and so write nothing.
       local index = store[2]
       local indices = index.op == "load" and self:view(index.operand) or self:tiled(index)
-      lt.scatter(view, -1, lengthened(indices), lengthened(self:tiled(store[1], store.operand.type)),
+      local values = self:tiled(store[1], store.operand.type)
+      lt.scatter(view, -1, lengthened(indices), lengthened(values),
         { atomic = store.atomic, outside = store.outside })
     else
       lt.copy(view, self:value(store[1]))

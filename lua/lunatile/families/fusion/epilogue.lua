@@ -15,7 +15,8 @@ local MOST_SIDES = 16
 ---@param problem lunatile.FusionProblem
 ---@return lunatile.FusedOperand[]
 local function sides_of(problem)
-  return tables.map(problem.parts.terms, function(term) return term.op == "load" and term.operand end)
+  return tables.map(problem.parts.terms,
+    function(term) return term.op == "load" and term.operand end)
 end
 
 ---@param problem lunatile.FusionProblem

@@ -43,7 +43,8 @@ local function accumulator(block, term, folds)
     local places = place and (folds and here:value(term) or here:places(next(reduced)):to "i32")
     value = folds and here:reduced(value, operation) or value
     if place then -- The first NaN wins.
-      local wins = ~(operation == "maximum" and value:less_equal(total) or value:greater_equal(total))
+      local wins =
+        ~(operation == "maximum" and value:less_equal(total) or value:greater_equal(total))
       lt.copy(place, lt.where(wins & total:equal(total), places, place))
     end
     lt.copy(total, operation == "add" and total + value or lt[operation](total, value))
@@ -51,8 +52,8 @@ local function accumulator(block, term, folds)
   return add, function()
     local result = block:reduced(total, operation)
     if place then
-      result = block:reduced(lt.where(total:equal(result) | total:not_equal(total), place, NO_PLACE),
-        "minimum")
+      local has_won = total:equal(result) | total:not_equal(total)
+      result = block:reduced(lt.where(has_won, place, NO_PLACE), "minimum")
     end
     return Block.typed(result, term)
   end

@@ -4,8 +4,8 @@
 ---merges those in order, so every run gives the same bits. The last makes the stores that vary
 ---along the reduced axes.
 ---
----Two second stages need no pass of their own. The sum of exp(v - max(v)) and that of the squares of
----v - mean(v) are taken about each tile's own maximum or mean, and moved when they are merged.
+---Two second stages need no pass of their own. The sum of exp(v - max(v)) and that of the squares
+---of v - mean(v) are taken about each tile's own maximum or mean, and moved when they are merged.
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local extent = require "lunatile.algebra.extent"
@@ -48,7 +48,8 @@ local function centre_of(term)
   local centre = difference.operation == "subtract" and difference[2] or {}
   centre = not is_square and centre or centre.is_mean and centre[1] or {}
   return centre.op == "reduce" and centre.operation == (is_square and "add" or "maximum")
-    and centre[1] == difference[1] and centre.computed == term.computed and centre or nil, difference
+    and centre[1] == difference[1] and centre.computed == term.computed and centre or nil,
+    difference
 end
 
 ---Which pass computes each reduction and scan.
@@ -161,7 +162,8 @@ function M.split(formula, tile)
   for axis, size in ipairs(formula.sizes) do
     counts[axis] = formula.reduced[axis] and extent.ceil_div(size, tile[axis]) or size
   end
-  local self = setmetatable({ formula = formula, counts = counts, scratch = {}, done = {} }, Splitter)
+  local self = setmetatable({ formula = formula, counts = counts, scratch = {}, done = {} },
+    Splitter)
   local function add(sizes, reduced, stores, per_tile)
     shares[#shares + 1] = stores[1]
       and { formula = { sizes = sizes, reduced = reduced, stores = stores }, per_tile = per_tile }

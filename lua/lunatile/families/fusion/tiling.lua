@@ -27,7 +27,7 @@ local CPU_TILE, CPU_ROW = 8192, 65536
 ---@field sizes integer[] What each is in this plan, or can be at most if that is little more.
 ---@field is_open table<integer, boolean> By axis: whether it may be much more.
 ---@field has_extents boolean
----@field orders integer[][] For each large operand, the axes that it varies along, from the fastest.
+---@field orders integer[][] The axes that each large operand varies along, from the fastest.
 ---@field bytes number Of an element of the largest operand.
 ---@field widest number Of one of any large operand, or of anything computed.
 ---@field moved number By the whole formula, at the least.
@@ -59,14 +59,17 @@ function M.survey(formula, actual)
     survey.stages = math.max(survey.stages, stages[term])
     survey.has_scan = survey.has_scan or term.op == "scan"
     survey.has_wide_store = survey.has_wide_store or term.op == "store" and wide[term]
-    survey.widest = math.max(survey.widest, term.computed and core.types[term.computed].bits / 8 or 0)
+    survey.widest =
+      math.max(survey.widest, term.computed and core.types[term.computed].bits / 8 or 0)
     if term.operand then
       local modes, strides, count = dynamic_layout.modes(term.operand.layout), {}, 1.0
       local order = {}
       for axis, size in ipairs(survey.sizes) do
         local _, own = modes[axis]:leaves()
-        strides[axis], order[#order + 1] = math.abs(actual(own[1])), modes[axis]:size() ~= 1 and axis or nil
-        count = count * (modes[axis]:size() ~= 1 and math.min(size, actual(modes[axis]:size())) or 1)
+        if modes[axis]:size() ~= 1 then
+          strides[axis], order[#order + 1] = math.abs(actual(own[1])), axis
+          count = count * math.min(size, actual(modes[axis]:size()))
+        end
       end
       local bytes = core.types[term.operand.type].bits / 8
       found[#found + 1] = { bytes = bytes, count = count, storage = term.operand.storage,
@@ -75,7 +78,8 @@ function M.survey(formula, actual)
       survey.moved, most = survey.moved + bytes * count, math.max(most, count)
     end
   end
-  for _, operand in ipairs(tables.sorted_by(found, function(own) return -own.bytes * own.count end)) do
+  found = tables.sorted_by(found, function(own) return -own.bytes * own.count end)
+  for _, operand in ipairs(found) do
     if 4 * operand.count > most then
       survey.bytes, survey.orders[#survey.orders + 1] = survey.bytes or operand.bytes, operand.order
       survey.widest = math.max(survey.widest, operand.bytes)
@@ -226,7 +230,8 @@ local function elementwise(survey)
     and not survey.has_extents do
     elements = elements / 2
   end
-  local tile = with_runs(survey, (survey.is_stencil and 2 or 1) * RUN_BYTES, 8192 * 4 / survey.widest)
+  local tile = with_runs(survey, (survey.is_stencil and 2 or 1) * RUN_BYTES,
+    8192 * 4 / survey.widest)
   -- The neighbours of a blocky tile's elements are mostly its own, which the cache has.
   for i = 2, survey.is_stencil and math.min(#all, 3) or 0 do
     tile:grow({ all[i] }, #all > 2 and 4 or 8)
@@ -235,6 +240,8 @@ local function elementwise(survey)
   return config_of(tile, threads_for(tile:size(), math.min(16 / survey.bytes, 8)))
 end
 
+---Whole rows in registers if they fit, else a loop over them if that keeps the GPU busy or is
+---short, else shares.
 ---@param survey lunatile.Survey
 ---@param device lunatile.Device
 ---@return table config
@@ -256,9 +263,10 @@ local function with_reductions(survey, device)
   for _, axis in ipairs(reduced) do
     whole[axis] = is_exact and survey.sizes[axis] or whole[axis]
   end
+  local may_cluster = is_along and survey.is_plain and longest >= SHORTEST_SHARED_ROW
+    and rates.capability(device) >= 90 and whole:count(is_kept) * row >= room
   local most = survey.has_scan and 4096 or not rereads and room / 4
-    or is_along and survey.is_plain and longest >= SHORTEST_SHARED_ROW
-    and rates.capability(device) >= 90 and whole:count(is_kept) * row >= room and CLUSTER * room or room
+    or may_cluster and CLUSTER * room or room
   if is_exact and whole:size() <= most then
     local elements = math.min(BLOCK_BYTES / survey.bytes, 4096)
     while elements > 512 and new_tile(survey):count() < BUSY_BLOCKS / 2 * elements
@@ -275,13 +283,14 @@ local function with_reductions(survey, device)
 
   local looped = with_runs(survey, RUN_BYTES / 2, 2048):fill(reduced, 2048):fill(kept, 1024)
   local steps = looped:count(is_reduced)
-  if steps <= 8 or not is_exact and steps <= 32
-    or looped:count(is_kept) >= BUSY_BLOCKS and (survey.has_scan or not rereads and survey.stages == 1) then
+  local is_one_pass = survey.has_scan or not rereads and survey.stages == 1
+  if steps <= (is_exact and 8 or 32) or is_one_pass and looped:count(is_kept) >= BUSY_BLOCKS then
     return config_of(looped, threads_for(looped:size(), 8))
   end
   local elements = 4 / survey.widest * math.min(SHARE_BYTES / survey.bytes,
     survey.has_scan and 4096 or is_along and 8192 or 16384)
-  while not survey.has_extents and elements > 2048 and new_tile(survey):count() < BUSY_BLOCKS * elements do
+  while not survey.has_extents and elements > 2048
+    and new_tile(survey):count() < BUSY_BLOCKS * elements do
     elements = elements / 2
   end
   local share = with_runs(survey, RUN_BYTES, elements / 8)

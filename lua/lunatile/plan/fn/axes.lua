@@ -41,7 +41,7 @@ local function joined(axes, count)
 end
 
 ---@param axis lunatile.Axis
----@return lunatile.Axis? front If some layout has several leaves, and all can be cut after its first.
+---@return lunatile.Axis? front If a layout has several leaves, and all can be cut after its first.
 ---@return lunatile.Axis? back
 local function cut(axis)
   for _, mode in ipairs(axis) do
@@ -197,7 +197,8 @@ function M.choose(lowered)
     end
   else
     if is_ordered then -- A place along the reduced axes must stay one number.
-      local row = joined(tables.map(axes, function(axis) return axis.is_reduced and axis end), count)
+      local row = joined(tables.map(axes, function(axis) return axis.is_reduced and axis end),
+        count)
       axes = tables.map(axes, function(axis) return not axis.is_reduced and axis end)
       table.insert(axes, 1, row)
     end

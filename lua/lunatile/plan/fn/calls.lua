@@ -100,7 +100,9 @@ end
 
 ---@param value any
 ---@return string
-local function address(value) return args.class(value) and tostring(value) or ("%p"):format(value) end
+local function address(value)
+  return args.class(value) and tostring(value) or ("%p"):format(value)
+end
 
 ---A request, with what planning has found of it so far. Equal requests share one.
 ---@class lunatile.Product

@@ -140,8 +140,9 @@ function M.read(given, what)
     end
     return captured[given]
   end
-  args.expect(type(given) == "number" or type(given) == "boolean" or extent.is(given)
-    or shapes.is_plain(given) and #given == 2, given, what .. ": an operand", "a tensor or a number")
+  local is_complex = shapes.is_plain(given) and #given == 2
+  args.expect(type(given) == "number" or type(given) == "boolean" or extent.is(given) or is_complex,
+    given, what .. ": an operand", "a tensor or a number")
   local number = tiles.read(given, what)
   return M.number({ op = "constant", value = number.number or given }, number.type)
 end
@@ -352,7 +353,7 @@ end
 ---@param dst lunatile.Value
 ---@param src lunatile.Value
 ---@param name string
----@param stays_wide boolean? The source has that type, and is rounded only if the storage is narrow.
+---@param stays_wide boolean? The source has that type, and only a narrow storage rounds it.
 function M.write(dst, src, name, stays_wide)
   M.check_writable(dst, name)
   local shape = shapes.stored(dst.shape, src.shape, name)

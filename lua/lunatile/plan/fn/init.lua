@@ -37,7 +37,9 @@ core.classes.Fn = Fn
 local planned = setmetatable({}, { __mode = "k" })
 
 ---@param fn lunatile.Fn
-local function forget(fn) fn[PLANS], fn[CAPTURES], fn.cache, planned[fn] = false, false, nil, nil end
+local function forget(fn)
+  fn[PLANS], fn[CAPTURES], fn.cache, planned[fn] = false, false, nil, nil
+end
 
 table.insert(selection.dependants, function()
   for fn in pairs(planned) do
@@ -59,7 +61,8 @@ end)
 local function describe(fn, arguments, options)
   local definition, signature, given = fn.definition, signatures.new(options.history ~= nil), {}
   local device = options.device ~= nil
-    and (args.class(options.device) == "Device" and options.device or devices.device(options.device))
+    and (args.class(options.device) == "Device" and options.device
+      or devices.device(options.device))
   local graph = trace.start(device or nil, definition.in_library and { file = fn.name, line = 1 }
     or { file = definition.place, line = definition.line }, definition.in_library)
   local taken = { stream = true, workspace = true, extents = true }
@@ -135,7 +138,8 @@ local function choice_for(fn, key, ...)
   if not choice or choice[2] and not core.unchanged(choice[2]) then
     local arguments, reads = table.pack(...), core.tensor_reads()
     if not fn.definition.is_vararg and arguments.n > #fn.definition then
-      args.fail("%s takes %s, but got %d", fn, args.counted(#fn.definition, "argument"), arguments.n)
+      args.fail("%s takes %s, but got %d", fn, args.counted(#fn.definition, "argument"),
+        arguments.n)
     end
     local traced = describe(fn, arguments, tables.merged(fn.options, { history = fn.history }))
     local can_keep, signature = key and reads == core.tensor_reads(), traced.signature
@@ -173,7 +177,8 @@ local check_options = args.fields("fn",
 ---@field select "model"?
 ---@field steps table<integer, {family: string?, config: table?}>? The same for single steps.
 
----A function of whole tensors that runs as one plan. Nothing is traced until it is called or planned.
+---A function of whole tensors that runs as one plan. Nothing is traced until it is called or
+---planned.
 ---@param body function
 ---@param options lunatile.FnOptions?
 ---@return lunatile.Fn|function

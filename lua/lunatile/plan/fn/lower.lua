@@ -115,7 +115,8 @@ end
 ---@param access lunatile.Access Into its storage.
 ---@return lunatile.FusedOperand
 function Inliner:operand(use, access)
-  local operands, key = self.lowered.operands, ("%p %s %s"):format(use.storage, use.type, access.key)
+  local operands, key =
+    self.lowered.operands, ("%p %s %s"):format(use.storage, use.type, access.key)
   if not self.known[key] then
     if #operands == M.MOST_OPERANDS then
       refuse("a kernel has at most %d operands", M.MOST_OPERANDS)
@@ -264,7 +265,8 @@ function TERMS.reduce(self, it, access)
   local strides, stop = counting(frame.sizes, function(i) return frame.reduced[i] end, whole)
   for i, mode in ipairs(modes) do
     local distinct = dynamic_layout.highest(mode):filter():size()
-    if stop ~= whole * count or distinct ~= (frame.reduced[i] and 1 or extent.high(mode:size())) then
+    if stop ~= whole * count
+      or distinct ~= (frame.reduced[i] and 1 or extent.high(mode:size())) then
       refuse "its result is used along other modes than those that it reduces"
     end
     modes[i] = frame.reduced[i] and algebra.layout(frame.sizes[i], strides[i]) or mode
@@ -372,7 +374,8 @@ function Inliner:guess(statement, leader)
     local ranks = tables.map(frame.sizes, function() return 0 end)
     for _, operand in ipairs(self.lowered.operands) do
       local layout = dynamic_layout.highest(operand.layout):inner()
-      if ranks[1] == 0 and layout:depth() == 1 and layout:rank() == #ranks and layout:is_injective() then
+      if ranks[1] == 0 and layout:depth() == 1 and layout:rank() == #ranks
+        and layout:is_injective() then
         ranks = tables.map(select(2, layout:leaves()), math.abs)
       end
     end
@@ -464,7 +467,7 @@ local function lower(members, leader, is_needed, frame)
   return lowered
 end
 
----@param members lunatile.Statement[] In order. Each is stored, as no statement that they inline is.
+---@param members lunatile.Statement[] In order. Each is stored, unlike those that they inline.
 ---@param leader lunatile.Statement The member whose space the kernel runs over.
 ---@param is_needed fun(member: lunatile.Statement): any Whether anything else reads it.
 ---@return lunatile.Lowered?

@@ -78,7 +78,8 @@ end
 ---@param path any[] Its position, and then the keys that lead to it.
 ---@return any
 function Signature:argument(given, name, path)
-  local source, value = path[2] and path or path[1], nil
+  local source = path[2] and path or path[1]
+  local value
   if args.is_operand(given) then
     local spec = operands.spec_of(given, name)
     if self.is_launched or args.class(given) == "Tensor" then

@@ -245,7 +245,8 @@ function M.describe(graph, slots, storages, options)
   end
 
   for i, group in ipairs(groups) do
-    local it, names, part = group.leader, {}, nil
+    local it, names = group.leader, {}
+    local part
     if group.lowered then
       local step = assert(fused_step(group, device))
       local own = chosen[i]
@@ -264,7 +265,8 @@ function M.describe(graph, slots, storages, options)
       graph.known[key] = graph.known[key] or link.deferring(single.describe, request)
       part, fused[#fused + 1] = graph.known[key], step.request
     else
-      part, names = it.product and it.product.describe() or it.description, tables.merged(it.scalars)
+      part = it.product and it.product.describe() or it.description
+      names = tables.merged(it.scalars)
       local result = it.storage and { storage = it.storage, type = it.storage.type, offset = 0,
         layout = it.storage.layout, name = "out" }
       for _, use in ipairs(args.joined(it, it.targets, { result })) do

@@ -68,7 +68,8 @@ for _, name in ipairs { "minimum", "maximum", "ceil_div", "round_up" } do
 end
 
 function WORDS.shape(x, ...)
-  return is_value(x) and { table.unpack(graph.read(x, "shape").shape) } or core.algebra.shape(x, ...)
+  return is_value(x) and { table.unpack(graph.read(x, "shape").shape) }
+    or core.algebra.shape(x, ...)
 end
 
 function WORDS.type(x) return x.type end
@@ -165,7 +166,8 @@ for name in ("get bytes set_bytes to_table save_npy"):gmatch "%S+" do
   WORDS[name] = function(tensor, ...)
     local value = graph.current().captured[tensor]
     if name == "set_bytes" or value and value.array.storage.is_mutated then
-      args.fail("%s acts on the host while the function is traced, which is before its writes", name)
+      args.fail("%s acts on the host while the function is traced, which is before its writes",
+        name)
     end
     return tensor[name](tensor, ...)
   end
@@ -180,7 +182,8 @@ end
 local function listener_of(own)
   return function(key, file, line, ...)
     local name, place = key:match "^:?(.*)", own.place
-    recorder.trace, own.file, own.line = own, place and place.file or file, place and place.line or line
+    recorder.trace, own.file, own.line =
+      own, place and place.file or file, place and place.line or line
     if name == "fn" then
       table.insert(own.called, (...).body)
       return core.trace_function(own.listener, (...).body, select(2, ...))

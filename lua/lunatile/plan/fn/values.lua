@@ -68,7 +68,8 @@ local function joined(parts, shape, mode, order)
     first, is_wide = first + part.shape[mode], is_wide or part.array.storage.is_wide
   end
   result.array.latest, result.array.storage.is_wide = nil, is_wide
-  result.array.parts = #parts <= MOST_FOLLOWED_PARTS and tables.merged(parts, { mode = mode }) or nil
+  result.array.parts = #parts <= MOST_FOLLOWED_PARTS and tables.merged(parts, { mode = mode })
+    or nil
   return result
 end
 
@@ -152,7 +153,9 @@ end
 ---@param value lunatile.Value
 ---@param ... any
 ---@return lunatile.Value
-local function reshaped(value, ...) return graph.view(value, views.others.reshape(value.layout, ...)) end
+local function reshaped(value, ...)
+  return graph.view(value, views.others.reshape(value.layout, ...))
+end
 
 ---@param value lunatile.Value
 ---@param name string
@@ -191,7 +194,8 @@ for name, operation in pairs { sum = "add", mean = "add", max = "maximum", min =
   argmax = "argmax", argmin = "argmin" } do
   M[name] = function(operand, given, options)
     local value = M.tensor(graph.read(operand, name))
-    local shape, modes, keep, is_flat = value.shape, reductions.read(name, value.shape, given, options)
+    local shape, modes, keep, is_flat =
+      value.shape, reductions.read(name, value.shape, given, options)
     local result, count = reduced(is_flat and reshaped(value, -1) or value, name, operation, modes)
     if name == "mean" then
       result = mapped({ op = "map", operation = "divide", is_mean = true }, result.type,
@@ -276,8 +280,8 @@ local function indexed(value, mode, given, is_along, name)
   local own, theirs = {}, {}
   if is_along then
     if #chosen.shape ~= #old then
-      args.fail("%s: the indices must have as many modes as the tensor, but their shapes are %s and "
-        .. "%s", name, shapes.text(chosen.shape), shapes.text(old))
+      args.fail("%s: the indices must have as many modes as the tensor, but their shapes are "
+        .. "%s and %s", name, shapes.text(chosen.shape), shapes.text(old))
     end
     local others = table.move({ 1 }, 1, 1, mode, { table.unpack(old) })
     local shape = shapes.broadcast(others, chosen.shape, name)

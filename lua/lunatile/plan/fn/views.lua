@@ -27,7 +27,9 @@ local M = {}
 ---@param shape lunatile.Size[]
 ---@param stride lunatile.Size[]
 ---@return lunatile.SizedLayout
-function M.layout(shape, stride) return algebra.layout(shape[1] and shape or 1, stride[1] and stride or 0) end
+function M.layout(shape, stride)
+  return algebra.layout(shape[1] and shape or 1, stride[1] and stride or 0)
+end
 
 ---@param layout lunatile.SizedLayout
 ---@param picks lunatile.Picks They stay within it.
@@ -208,7 +210,8 @@ for name in ("composition logical_divide zipped_divide tiled_divide flat_divide"
     local overhangs = name ~= "composition" and extent.high(view:size() - layout:size()) > 0
     for i, entry in ipairs(entries) do
       local least, most = (entry == ALL and algebra.layout(1) or entry):range()
-      overhangs = overhangs or least < 0 or extent.low(by_mode and shape[i] or layout:size()) <= most
+      overhangs = overhangs or least < 0
+        or extent.low(by_mode and shape[i] or layout:size()) <= most
     end
     if overhangs then
       args.fail("%s: this tiler overhangs the shape %s, as only a tile in a kernel may", name,

@@ -1,13 +1,14 @@
 ---Formulas: what one fused kernel computes, over axes, with nothing said of tiles or threads.
 ---
 ---Each operand's layout has a mode for each axis, of size 1 where it does not vary along it. All
----reductions of a formula are over the same axes. Every load sees memory as it was before any store.
+---reductions of a formula are over the same axes. Every load sees memory as it was before any
+---store.
 ---
 ---  constant     The Lua number or extent `value`.
----  number       The one that a launch gives the slot `number`. It is as weak as a Lua number, unless
----               that `is_strong`.
----  load         `operand`. With an index as term 1, the operand has one more mode, which that picks
----               along, and `outside` is as for a gather.
+---  number       The one that a launch gives the slot `number`. It is as weak as a Lua number,
+---               unless that `is_strong`.
+---  load         `operand`. With an index as term 1, the operand has one more mode, which that
+---               picks along, and `outside` is as for a gather.
 ---  coordinates  `offset` plus `layout` at each place, as `type`.
 ---  map          The `operation` of its terms.
 ---  to           Term 1, rounded to `type`.

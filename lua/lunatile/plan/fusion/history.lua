@@ -2,8 +2,8 @@
 ---When it comes again with others, those that have differed become extents, and constants that have
 ---become numbers, whose values each plan fixes.
 ---
----A row is fastest in one tile. So a large problem gets kernels that are fitted to its rows' length,
----within a power of two, while enough compilations are left for those that serve any length.
+---A row is fastest in one tile. So a large problem gets kernels for its rows' length, within a
+---power of two, while enough compilations are left for those that serve any length.
 ---
 ---A stride is taken as the one below it, times that mode's size plus a gap. So compact and sliced
 ---tensors alike need no extents for their strides.
@@ -77,14 +77,15 @@ local function restated(formula, parts, pick)
         new_strides[mode] = new_strides[below] * (strides[below] < 0 and -sign or sign) *
           (new_shape[below] + (gap > 0 and pick { value = gap, step = step, is_gap = true } or 0))
       else
-        new_strides[mode] = stride > 1 and sign * pick { value = stride, step = step, is_gap = true }
-          or strides[mode]
+        new_strides[mode] = stride <= 1 and strides[mode]
+          or sign * pick { value = stride, step = step, is_gap = true }
       end
       words[#words + 1] = ("%d:%d:%d"):format(mode, sign * math.min(stride, 2),
         math.max(math.min(gap, 1), -1))
       below = stride > 0 and mode or below
     end
-    operands[operand] = tables.merged(operand, { layout = core.algebra.layout(new_shape, new_strides) })
+    operands[operand] =
+      tables.merged(operand, { layout = core.algebra.layout(new_shape, new_strides) })
     words[#words + 1] = ("%s %d %s"):format(operand.type, operand.align, operand.same_as)
   end
   local copy = formulas.copier(function(term, copy)
@@ -148,7 +149,8 @@ local function replacements(figures, varies, rank, fit, generic)
         or figure.is_gap and math.min(most, 16) or most, log2(value), SHORTEST_LOG)
       found[i] = figure.is_gap and shared[value] or dynamic_layout.extent(name, step, 1 << bits,
         { step = step })
-      shared[value], reach = figure.is_gap and found[i] or shared[value], reach + (i <= rank and bits or 0)
+      shared[value] = figure.is_gap and found[i] or shared[value]
+      reach = reach + (i <= rank and bits or 0)
       extents = extents + (generic.extents[found[i].name] and 0 or 1)
       generic.extents[found[i].name] = value
     end
