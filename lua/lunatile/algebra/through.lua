@@ -112,7 +112,7 @@ function M.any(layout, view, offset)
     local outer, shift, under = layout:parts()
     local inner, moved = M.any(under, view, offset)
     if M.is_plain(inner) and args.class(outer) == "Layout" then -- The stage may now be needless.
-      return M.any(outer, inner, shift + moved)
+      return M.any(outer --[[@as lunatile.Layout]], inner, shift + moved)
     end
     return algebra.composed(outer, shift + moved, inner), 0
   elseif M.is_plain(view) then
@@ -123,7 +123,7 @@ function M.any(layout, view, offset)
   else
     local outer, shift, under = view:parts()
     if args.class(outer) == "Layout" and not dynamic_layout.is(layout) then
-      local merged, moved = M.plain(layout, outer, offset)
+      local merged, moved = M.plain(layout, outer --[[@as lunatile.Layout]], offset)
       if merged then
         return algebra.composed(merged, shift, under), moved
       end

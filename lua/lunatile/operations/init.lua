@@ -287,6 +287,7 @@ function M.copy(dst, src, options)
     return dst
   end
   args.tensor(src, "copy: the source")
+  ---@cast src lunatile.Tensor
   local to, from, wide, narrow = dst:device(), src:device(), dst:layout(), src:layout()
   local within = to == from or to:info().kind == "cpu" and from:info().kind == "cpu"
   if not next(options) and (wide:size() ~= narrow:size()
@@ -306,7 +307,8 @@ end
 ---@return lunatile.Tensor
 function M.to(tensor, target)
   local is_name = type(target) == "string" and (target:find "^c[pu]" or target:find "^emulator")
-  local device = is_name and devices.device(target) or target
+  local device = is_name and devices.device(target --[[@as string]]) or target
+  ---@cast device lunatile.Device
   if args.class(device) ~= "Device" then
     return convert(tensor, target)
   end

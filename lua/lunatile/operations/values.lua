@@ -21,7 +21,7 @@ local function traced(name) return core.traced(name, function() vocabulary.refus
 ---@param name string
 ---@param constants integer? The position from which its arguments are no operands.
 ---@param label string? For messages.
----@return function
+---@return any
 local function at_once(name, constants, label)
   local word = traced(name)
   return functions.with_constants(function(...) return word(...) end, label or name, constants)
@@ -95,7 +95,8 @@ end
 ---@return lunatile.SizedLayout
 function M.compact_like(x)
   local shape = shape_of(x:layout())
-  return graph.compact(shape, graph.order({ { shape = shape, layout = x:layout() } }, shape))
+  local value = { shape = shape, layout = x:layout() } --[[@as any]]
+  return graph.compact(shape, graph.order({ value }, shape))
 end
 
 local are_close = at_once("allclose")

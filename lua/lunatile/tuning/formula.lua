@@ -15,10 +15,10 @@ local function index_limits(parts)
   local limits = {}
   for _, term in ipairs(parts.terms) do
     local index = term.operand and term[term.op == "store" and 2 or 1]
-    local inner = index and term.operand.layout:inner()
     for _, operand in ipairs(index and formulas.parts { stores = { index } }.operands or {}) do
+      local inner = term.operand.layout:inner()
       -- What is computed from it may be anywhere, unless it is 0.
-      local limit = index.op == "load" and inner:mode(inner:rank() - 1):size() or 1
+      local limit = index and index.op == "load" and inner:mode(inner:rank() - 1):size() or 1
       limits[operand] = math.min(limits[operand] or limit, limit)
     end
   end

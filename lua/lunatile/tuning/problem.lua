@@ -96,7 +96,8 @@ function M.subject(request)
         reference = reference and link.plan(reference())
           or function(given) references.run(problem, slots, given) end,
       }
-      return problem.operation == "fusion" and of_formula(problem, experiment) or experiment
+      return problem.operation == "fusion"
+        and of_formula(problem --[[@as lunatile.FusionProblem]], experiment) or experiment
     end,
   }
 end

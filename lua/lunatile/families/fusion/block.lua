@@ -19,7 +19,10 @@ local lt = vocabulary.language
 ---@field known table<lunatile.Term, any> The values so far.
 ---@field first lunatile.Term? As in lunatile.FusedTiling, like `pipeline`.
 ---@field pipeline table?
----@field computers table<string, fun(block: lunatile.FusedBlock, term: lunatile.Term): any>
+---@field computers table<string, fun(block: lunatile.FusedBlock, term: lunatile.Term, ...): any>
+---@field zero any A traced i64.
+---@field all any[] The entries of a slice that drops the mode after the axes.
+---@field carries table<lunatile.Term, any>? For each scan, the sum of the tiles before.
 local Block = {}
 Block.__index = Block
 

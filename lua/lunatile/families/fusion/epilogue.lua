@@ -2,6 +2,7 @@
 local args = require "lunatile.support.args"
 local Block = require "lunatile.families.fusion.block"
 local core = require "lunatile.core"
+local descriptions = require "lunatile.kernel.description"
 local dynamic_layout = require "lunatile.algebra.dynamic_layout"
 local effort = require "lunatile.families.fusion.effort"
 local extent = require "lunatile.algebra.extent"
@@ -79,7 +80,7 @@ local function build(problem)
       arrays[input] = given[i]
     end
     return Block.new { tile = {}, arrays = arrays, known = {}, computers = {
-      product = function() return Block.typed(sum, { type = type }) end,
+      product = function() return Block.typed(sum, { op = "product", type = type }) end,
       load = function(_, own) return arrays[own.operand] end,
     } }:tiled(store[1], store.operand.type)
   end
@@ -89,7 +90,7 @@ local function build(problem)
       numbers = tables.map(numbers, function(number) return number.type end) } })
   request.type = nil
   local plan = plans.plan(request)
-  local choice = plan.description.notes.candidates[1]
+  local choice = descriptions.of(plan).notes.candidates[1]
   return { { plan, names }, notes = { "the product is by " .. choice.family } }
 end
 
@@ -102,6 +103,8 @@ return {
   accepts = accepts,
   configs = function() return { {} } end,
   ---@param problem lunatile.FusionProblem
+  ---@return number?
+  ---@return string?
   cost = function(problem)
     local candidate, bytes = problem.parts.products[1].product.candidate(), 0
     for _, side in ipairs(sides_of(problem)) do

@@ -26,7 +26,7 @@ local OPERAND_TYPES = tables.set "bf16 f16 e4m3 e5m2 f32"
 ---@field type string Of the first operand.
 
 ---The axes that make each of the batch, M and N, from the fastest.
----@param product lunatile.Product
+---@param product lunatile.Planned
 ---@return integer[][]
 local function groups_of(product)
   local indices = product.problem.indices
@@ -216,6 +216,8 @@ return {
   options = { "tile", "stages", "overlap" },
   handles = { extents = true },
   ---@param problem lunatile.FusionProblem
+  ---@return boolean
+  ---@return string?
   accepts = function(problem)
     local view, why = as_matrices(problem)
     known[problem] = view

@@ -133,7 +133,8 @@ local function in_passes(block, terms, folds)
       block.known[term] = finishers[i]()
     end
     if not own[1] then
-      return block:store(stores)
+      block:store(stores)
+      return
     end
   end
 end

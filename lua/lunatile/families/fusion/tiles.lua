@@ -17,7 +17,7 @@ local LAUNCH_SECONDS = 2e-6
 ---@class lunatile.FusedView
 ---@field generic lunatile.Generic
 ---@field actual fun(size: lunatile.Size): integer
----@field survey lunatile.Survey
+---@field survey lunatile.Outline
 ---@field config table The model's.
 
 ---@type table<lunatile.FusionProblem, lunatile.FusedView>
@@ -121,7 +121,7 @@ local function build(problem, config)
     local plan = script.plan(part.formula,
       { tile = own.tile, threads = own.threads, per_tile = part.per_tile }, device)
     local names = {}
-    for _, slot in ipairs(plan.description.slots) do
+    for _, slot in ipairs(descriptions.of(plan).slots) do
       names[slot.name] = generic.constants[slot.name]
         or generic.extents and slot.access and { slot.name, offset = 0 } or nil
     end
@@ -146,6 +146,9 @@ return {
   operation = "fusion",
   options = { "tile", "threads", "split" },
   handles = { extents = true },
+  ---@param problem lunatile.FusionProblem
+  ---@return boolean
+  ---@return string
   accepts = function(problem) return not problem.parts.products[1], "it has a product" end,
   configs = configs,
   cost = cost,

@@ -22,7 +22,7 @@ local BLOCK_ROW, CLUSTER, SHORTEST_SHARED_ROW = 32768, 8, 4096
 local CPU_TILE, CPU_ROW = 8192, 65536
 
 ---What the choice goes by.
----@class lunatile.Survey
+---@class lunatile.Outline
 ---@field formula lunatile.Formula
 ---@field sizes integer[] What each is in this plan, or can be at most if that is little more.
 ---@field is_open table<integer, boolean> By axis: whether it may be much more.
@@ -41,7 +41,7 @@ local CPU_TILE, CPU_ROW = 8192, 65536
 
 ---@param formula lunatile.Formula
 ---@param actual fun(size: lunatile.Size): integer
----@return lunatile.Survey
+---@return lunatile.Outline
 function M.survey(formula, actual)
   local parts = formulas.parts(formula)
   local wide, stages = formulas.wide(formula, parts.terms)
@@ -98,17 +98,16 @@ local function power_below(count) return 1 << math.max(math.floor(math.log(count
 
 ---A tile that grows along one axis after another.
 ---@class lunatile.GrowingTile
----@field survey lunatile.Survey
+---@field survey lunatile.Outline
 ---@field [integer] integer
 local Tile = {}
 Tile.__index = Tile
 
----@param survey lunatile.Survey
+---@param survey lunatile.Outline
 ---@return lunatile.GrowingTile
 local function new_tile(survey)
-  local tile = tables.map(survey.sizes, function() return 1 end)
-  tile.survey = survey
-  return setmetatable(tile, Tile)
+  local ones = tables.map(survey.sizes, function() return 1 end)
+  return setmetatable(tables.merged(ones, { survey = survey }), Tile)
 end
 
 ---@param has (fun(axis: integer): any)?
@@ -173,7 +172,7 @@ function Tile:fill(axes, elements)
   return self
 end
 
----@param survey lunatile.Survey
+---@param survey lunatile.Outline
 ---@param has fun(axis: integer): any
 ---@return integer[] axes From the fastest.
 local function axes_of(survey, has)
@@ -187,7 +186,7 @@ end
 local function any() return true end
 
 ---A tile that reaches runs of neighbours in every large operand, if it can stay so small.
----@param survey lunatile.Survey
+---@param survey lunatile.Outline
 ---@param run number Bytes.
 ---@param most number Elements.
 ---@return lunatile.GrowingTile
@@ -221,7 +220,7 @@ local function threads_for(elements, each)
   return threads
 end
 
----@param survey lunatile.Survey
+---@param survey lunatile.Outline
 ---@return table config
 local function elementwise(survey)
   local all, total = axes_of(survey, any), new_tile(survey):count()
@@ -242,7 +241,7 @@ end
 
 ---Whole rows in registers if they fit, else a loop over them if that keeps the GPU busy or is
 ---short, else shares.
----@param survey lunatile.Survey
+---@param survey lunatile.Outline
 ---@param device lunatile.Device
 ---@return table config
 local function with_reductions(survey, device)
@@ -297,7 +296,7 @@ local function with_reductions(survey, device)
   return config_of(share:fill(reduced, elements):fill(kept, elements), nil, true)
 end
 
----@param survey lunatile.Survey
+---@param survey lunatile.Outline
 ---@return table config
 local function on_cpu(survey)
   local reduced = axes_of(survey, function(axis) return survey.formula.reduced[axis] end)
@@ -310,7 +309,7 @@ local function on_cpu(survey)
   return config_of(tile:fill(axes_of(survey, any), CPU_TILE))
 end
 
----@param survey lunatile.Survey
+---@param survey lunatile.Outline
 ---@param device lunatile.Device
 ---@return {tile: integer[], threads: integer?, split: boolean} config
 function M.choose(survey, device)
@@ -319,7 +318,7 @@ function M.choose(survey, device)
 end
 
 ---The same for the merging of partial results, which is never split again.
----@param survey lunatile.Survey
+---@param survey lunatile.Outline
 ---@param device lunatile.Device
 ---@return {tile: integer[], threads: integer?} config
 function M.unsplit(survey, device)

@@ -33,7 +33,7 @@ local function name_of(kernel, position)
 end
 
 ---The options are what follows an argument for each of the function's parameters.
----@param kernel lunatile.LuaKernel
+---@param kernel {name: string, definition: lunatile.Definition}
 ---@param ... any
 ---@return lunatile.KernelArguments
 ---@return table? options

@@ -37,7 +37,7 @@ local PLANS, CAPTURES = 2, 3
 ---@field [3] lunatile.Snapshot|false Of what the body captures, as all cached plans have it.
 ---@field name string
 ---@field definition lunatile.Definition
----@field package body function
+---@field body function
 ---@field package options table
 ---@field package cache lunatile.Cache?
 local LuaKernel = {}

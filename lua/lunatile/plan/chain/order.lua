@@ -11,7 +11,7 @@ local MOST_SEARCHED = 6
 local SURELY_I64 = 0x1.fffp62
 
 ---An operand, or a partial result.
----@class lunatile.Term
+---@class lunatile.ChainTerm
 ---@field letters string
 ---@field extents table<string, integer> Of each letter. One that is stretched has 1.
 ---@field type string
@@ -21,7 +21,7 @@ local SURELY_I64 = 0x1.fffp62
 
 ---What is left after some pairs. The last of them put the join of terms i and j in place of i.
 ---@class lunatile.ChainState
----@field terms lunatile.Term[]
+---@field terms lunatile.ChainTerm[]
 ---@field bytes number The most that partial results have taken at once.
 ---@field multiplications number
 ---@field risks integer How many partial results may saturate.
@@ -35,7 +35,7 @@ local SURELY_I64 = 0x1.fffp62
 ---@field compute string?
 ---@field limit number The most bytes that partial results may take at once.
 
----@param term lunatile.Term
+---@param term lunatile.ChainTerm
 ---@param letters string?
 ---@return number
 local function size_of(term, letters)
@@ -46,18 +46,18 @@ local function size_of(term, letters)
   return size
 end
 
----@param term lunatile.Term Of integers.
+---@param term lunatile.ChainTerm Of integers.
 ---@return number
 local function bound_of(term)
   local digits = core.types[term.type].bits - (term.type:find "^u" and 0 or 1)
   return term.bound or (2.0 ^ digits)
 end
 
----@param terms lunatile.Term[]
+---@param terms lunatile.ChainTerm[]
 ---@param i integer
 ---@param j integer
 ---@param goal lunatile.ChainGoal
----@return lunatile.Term joined With the letters that are still needed, those of both terms first.
+---@return lunatile.ChainTerm joined With the letters that are still needed, those of both terms first.
 ---@return number multiplications
 local function join(terms, i, j, goal)
   local a, b, needed = terms[i], terms[j], goal.output
@@ -159,7 +159,7 @@ local function search(state, goal, best)
 end
 
 ---The order with the fewest multiplications that fits, or else the one that needs least room.
----@param terms lunatile.Term[]
+---@param terms lunatile.ChainTerm[]
 ---@param goal lunatile.ChainGoal
 ---@return lunatile.ChainState[] states After each pair.
 return function(terms, goal)

@@ -46,7 +46,7 @@ end
 local function cut(axis)
   for _, mode in ipairs(axis) do
     local sizes = mode:leaves()
-    local rest = sizes[2] and algebra.size { table.unpack(sizes, 2) }
+    local rest = sizes[2] and algebra.size { table.unpack(sizes, 2) } ---@type any
     local front, back = { size = sizes[1], is_reduced = axis.is_reduced },
       { size = rest, is_reduced = axis.is_reduced }
     for i, other in ipairs(rest and axis or {}) do
@@ -99,7 +99,7 @@ end
 local function refined(lowered, holders)
   local axes = {}
   for i, size in ipairs(lowered.sizes) do
-    local axis = { size = size, is_reduced = lowered.reduced[i] }
+    local axis = { size = size, is_reduced = lowered.reduced[i] } ---@type any
     for j, holder in ipairs(holders) do
       axis[j] = holder.layout:inner():mode(i - 1):coalesce()
     end
@@ -191,10 +191,11 @@ function M.choose(lowered)
 
   local axes, count = refined(lowered, holders), #holders
   if parts.products[1] then
-    axes = by_product(axes, parts.products, place_of, count)
-    if not axes then
+    local grouped = by_product(axes, parts.products, place_of, count)
+    if not grouped then
       return nil, "they do not see the product's result by its own modes"
     end
+    axes = grouped
   else
     if is_ordered then -- A place along the reduced axes must stay one number.
       local row = joined(tables.map(axes, function(axis) return axis.is_reduced and axis end),

@@ -105,7 +105,7 @@ local function address(value)
 end
 
 ---A request, with what planning has found of it so far. Equal requests share one.
----@class lunatile.Product
+---@class lunatile.Planned
 ---@field request table
 ---@field key string
 ---@field describe fun(): lunatile.Description
@@ -118,12 +118,13 @@ end
 
 ---@param request table
 ---@param scalars table What the call gives for those.
----@return lunatile.Product
+---@return lunatile.Planned
 local function planned(request, scalars)
   local known, own = graph.current().known, {}
   for key, value in pairs(tables.merged(request, scalars)) do
-    own[key] = key ~= "device" and ((args.class(value) or type(value) == "function")
-      and address(tiles.is(value) and value.term or value) or value) or nil
+    local object = tiles.is(value) and value.term or value
+    own[key] = key ~= "device"
+      and ((args.class(value) or type(value) == "function") and address(object) or value) or nil
   end
   local key = serial.text(own, address)
   if not known[key] then
@@ -159,7 +160,7 @@ function M.run(operation, name, subject, options, ...)
     request[key] = M.spec(given[slot])
   end
   for i = 1, select("#", ...) do
-    add(i + 1, operation.inputs[i] or "operand" .. i, (select(i, ...)))
+    add(i + 1, operation.inputs[i] or ("operand" .. i), (select(i, ...)))
   end
   for _, key in ipairs(args.sorted_keys(options)) do
     request[key] = options[key]
@@ -284,8 +285,9 @@ function M.plan(plan, launch, unwrap)
   for _, slot in ipairs(tensors) do
     local sizes = dynamic_layout.sizes(graph.read(given[slot.name], slot.name).layout)
     for i, size in ipairs(slot.layout and dynamic_layout.sizes(slot.layout) or {}) do
-      if extent.is(size) and size.name then
-        extents[size.name] = extents[size.name] or sizes[i]
+      local name = extent.is(size) and (size --[[@as any]]).name
+      if name then
+        extents[name] = extents[name] or sizes[i]
       end
     end
   end

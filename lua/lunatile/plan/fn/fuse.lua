@@ -31,6 +31,8 @@ local INLINED = tables.set "map to coordinates gather"
 ---@field writes table<lunatile.Memory, true>
 ---@field bytes number
 ---@field apart table<lunatile.Statement, string> Why it is not fused with one that it reads.
+---@field step lunatile.FusedStep?
+---@field best lunatile.Candidate?
 
 ---Gives back those whose work is used, and notes how each storage is read.
 ---@param statements lunatile.Statement[]
@@ -284,8 +286,11 @@ function M.run(statements, judge)
           place(source)
         end
       end)
-      return has_changed and place(it) or has_changed or error(
-        ("%s:%d: no kernel can compute this: %s"):format(it.file, it.line, why), 0)
+      if not has_changed then
+        error(("%s:%d: no kernel can compute this: %s"):format(it.file, it.line, why), 0)
+      end
+      place(it)
+      return
     end
     groups[#groups + 1] = group_of({ it }, it, lowered)
     settle(groups, judge)

@@ -53,6 +53,7 @@ local MOST_STATEMENTS = 100000
 ---@field offset lunatile.Size
 ---@field term lunatile.Term? In place of the rest, for a number.
 ---@field is_stored boolean? It must be read from memory.
+---@field name string? Of the slot that a call gives it to.
 
 ---Its list has its operands.
 ---@class lunatile.Statement
@@ -66,15 +67,15 @@ local MOST_STATEMENTS = 100000
 ---@field [integer] lunatile.Use
 ---@field [string] any
 
----@class lunatile.Graph: lunatile.Trace
+---@class lunatile.Dataflow: lunatile.Trace
 ---@field statements lunatile.Statement[]
 ---@field device lunatile.Device?
 ---@field captured table<lunatile.Tensor|integer, any> The tensors in order, and their values.
 ---@field called any[] What it called, whose captures count too.
 ---@field known table<string, any> What was planned, by the text of its request.
 
----@return lunatile.Graph
-function M.current() return recorder.trace --[[@as lunatile.Graph]] end
+---@return lunatile.Dataflow
+function M.current() return recorder.trace --[[@as lunatile.Dataflow]] end
 
 ---@param value lunatile.Value
 ---@param layout lunatile.SizedLayout
@@ -82,7 +83,7 @@ function M.current() return recorder.trace --[[@as lunatile.Graph]] end
 ---@return lunatile.Value
 function M.view(value, layout, offset)
   return tiles.new { type = value.type, shape = shape_of(layout), array = value.array,
-    layout = layout, offset = value.offset + offset, at = true } --[[@as lunatile.Value]]
+    layout = layout, offset = value.offset + offset, at = {} } --[[@as lunatile.Value]]
 end
 
 ---@param value lunatile.Value
@@ -107,8 +108,9 @@ end
 ---@param type string
 ---@return lunatile.Value
 function M.number(term, type)
-  return tiles.new { type = type, shape = {}, weak = true, term = term,
-    number = term.op == "constant" and not extent.is(term.value) and term.value or nil }
+  local number = term.op == "constant" and not extent.is(term.value) and term.value or nil
+  local value = tiles.new { type = type, shape = {}, weak = true, term = term, number = number }
+  return value --[[@as lunatile.Value]]
 end
 
 ---@param device lunatile.Device
@@ -176,6 +178,8 @@ end
 function M.order(values, shape)
   local order, gaps = {}, #shape > 1 and tables.map(values,
     function(value) return spacing(value, shape) end) or {}
+  ---@param mode integer
+  ---@param other integer
   ---@return boolean? is_faster Nil if no value says.
   local function compare(mode, other)
     for _, own in ipairs(gaps) do

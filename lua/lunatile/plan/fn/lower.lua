@@ -111,7 +111,7 @@ function Inliner:term(fields, statement)
   return fields
 end
 
----@param use lunatile.Use
+---@param use {storage: lunatile.Memory, type: string}
 ---@param access lunatile.Access Into its storage.
 ---@return lunatile.FusedOperand
 function Inliner:operand(use, access)
@@ -122,7 +122,7 @@ function Inliner:operand(use, access)
       refuse("a kernel has at most %d operands", M.MOST_OPERANDS)
     end
     operands[#operands + 1] = { storage = use.storage, type = use.type, layout = access.layout,
-      offset = access.offset, last_load = 0 }
+      offset = access.offset, last_load = 0, name = "", align = 1 } -- Its step sets the last two.
     self.known[key] = operands[#operands]
   end
   return self.known[key]
@@ -159,7 +159,7 @@ function Inliner:covers(access, size)
     end
   end
   local rest = kept[1] and algebra.make_layout(table.unpack(kept)) or algebra.layout(1)
-  return rest:size() == size and dynamic_layout.highest(rest):is_injective()
+  return rest:size() == size and dynamic_layout.highest(rest):is_injective() == true
 end
 
 ---@param use lunatile.Use
@@ -213,13 +213,13 @@ end
 local function is_zero(stride) return stride == 0 end
 
 ---What each statement's term is, given the access into its space.
----@type table<string, fun(self: lunatile.Inliner, it: table, access: lunatile.Access): table>
+---@type table<string, fun(into: lunatile.Inliner, it: table, access: lunatile.Access): table>
 local TERMS = {}
 
-function TERMS.map(self, it, access)
+function TERMS.map(into, it, access)
   local term = { op = it.op, operation = it.operation, type = it.type, is_mean = it.is_mean }
   for i, use in ipairs(it) do
-    term[i] = self:read(use, access, it)
+    term[i] = into:read(use, access, it)
   end
   return term
 end
@@ -235,22 +235,22 @@ function TERMS.coordinates(_, it, access)
 end
 
 ---With no `outside`, a gather of what is computed is computed from gathers.
-function TERMS.gather(self, it, access)
-  local index = { self:read(it[1], access, it), op = "same" } -- Each gather has a check of its own.
+function TERMS.gather(into, it, access)
+  local index = { into:read(it[1], access, it), op = "same" } -- Each gather has a check of its own.
   local wider = extended(access, it, it[2], index)
   if it.outside then
     return { index[1], op = "load", outside = it.outside,
-      operand = self:source(it[2], composed(it[2], wider), it) }
+      operand = into:source(it[2], composed(it[2], wider), it) }
   end
-  local value = self:read(it[2], wider, it)
-  if not self.checked[index] then
+  local value = into:read(it[2], wider, it)
+  if not into.checked[index] then
     refuse "nothing would check the indices"
   end
   return { value, op = "same" }
 end
 
-function TERMS.reduce(self, it, access)
-  local frame, count, rank = self.frame, shapes.size(it.reduced), #self.frame.sizes
+function TERMS.reduce(into, it, access)
+  local frame, count, rank = into.frame, shapes.size(it.reduced), #into.frame.sizes
   if not through.is_plain(access.layout)
     or access.index and dynamic_layout.highest(access.layout:mode(rank)):filter():size() > 1 then
     refuse "no plain layout gives the view of the reduction"
@@ -259,7 +259,7 @@ function TERMS.reduce(self, it, access)
   if not next(frame.reduced) then
     local is_repeated = dynamic_layout.highest(access.layout):filter():size()
       ~= extent.high(access.layout:size())
-    self:reframe(access.layout, is_zero, is_repeated and {} or it.reduced)
+    into:reframe(access.layout, is_zero, is_repeated and {} or it.reduced)
   end
   local modes, whole = dynamic_layout.modes(access.layout), shapes.size(it.space)
   local strides, stop = counting(frame.sizes, function(i) return frame.reduced[i] end, whole)
@@ -272,7 +272,7 @@ function TERMS.reduce(self, it, access)
     modes[i] = frame.reduced[i] and algebra.layout(frame.sizes[i], strides[i]) or mode
   end
   local inner = access_of(algebra.make_layout(table.unpack(modes)), access.offset)
-  return { self:read(it[1], inner, it), op = "reduce", operation = it.operation,
+  return { into:read(it[1], inner, it), op = "reduce", operation = it.operation,
     computed = it.computed, type = it.type }
 end
 
@@ -290,22 +290,22 @@ local function places_along(it, mode, access)
   return places
 end
 
-function TERMS.scan(self, it, access)
-  local frame, places = self.frame, places_along(it, it.mode, access).layout
+function TERMS.scan(into, it, access)
+  local frame, places = into.frame, places_along(it, it.mode, access).layout
   if not next(frame.reduced) then
-    self:reframe(places, function(stride) return stride ~= 0 end, {})
+    into:reframe(places, function(stride) return stride ~= 0 end, {})
   end
   local strides, count = counting(frame.sizes, function(i) return frame.reduced[i] end, 1)
   if count ~= it.space[it.mode]
     or places:coalesce() ~= algebra.layout(frame.sizes, strides):coalesce() then
     refuse "the running sum is not along the modes that are reduced"
   end
-  return { self:read(it[1], access, it), op = "scan", computed = it.computed, type = it.type }
+  return { into:read(it[1], access, it), op = "scan", computed = it.computed, type = it.type }
 end
 
-function TERMS.product(self, it, access)
-  if shapes.size(self.frame.sizes) ~= shapes.size(it.space)
-    or not self:covers(access, shapes.size(it.space)) then
+function TERMS.product(into, it, access)
+  if shapes.size(into.frame.sizes) ~= shapes.size(it.space)
+    or not into:covers(access, shapes.size(it.space)) then
     refuse "an epilogue takes each element of its product once"
   end
   local term = { op = "product", product = it.product, places = {}, inputs = {} }
@@ -315,10 +315,10 @@ function TERMS.product(self, it, access)
   for i, use in ipairs(it) do
     local whole = access_of(use.layout, use.offset)
     whole.key = "whole " .. whole.key
-    term.inputs[i] = self:source(use, whole, it)
+    term.inputs[i] = into:source(use, whole, it)
     term.inputs[i].is_whole = true
   end
-  table.insert(self.lowered.products, term)
+  table.insert(into.lowered.products, term)
   return term
 end
 

@@ -127,7 +127,7 @@ local function is_whole(value)
   local storage = value.array.storage
   return not storage.slot and value.offset == 0 and value.type == storage.type
     and through.is_plain(value.layout) and value.layout:size() == storage.layout:size()
-    and (value.layout:size() == 0 or dynamic_layout.highest(value.layout):is_contiguous())
+    and (value.layout:size() == 0 or dynamic_layout.highest(value.layout):is_contiguous() == true)
 end
 
 ---Gives each tensor among the results a slot. An argument that is written is returned as it is.
@@ -186,7 +186,7 @@ function Signature:results(results, prefix)
 end
 
 ---Adds the slots of the tensors that the function captures, and marks all that it writes.
----@param own lunatile.Graph
+---@param own lunatile.Dataflow
 ---@return table<string, lunatile.Tensor> captured By slot.
 function Signature:finish(own)
   local captured = {}

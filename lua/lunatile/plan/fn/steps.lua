@@ -31,7 +31,7 @@ end
 ---@class lunatile.FusedStep
 ---@field request table
 ---@field operands lunatile.FusedOperand[] Each has its `storage`, and an `offset` in bytes.
----@field numbers {name: string, slot: string}[]
+---@field numbers {name: string, slot: string, type: string}[]
 
 ---@param group lunatile.Group
 ---@param device lunatile.Device
@@ -116,7 +116,7 @@ end
 
 ---Lets each argument that is only read be the very same view as one that is written, where the
 ---script does not read it afterwards, and nor does a later step. The steps must each allow it too.
----@param graph lunatile.Graph
+---@param graph lunatile.Dataflow
 ---@param groups lunatile.Group[]
 ---@param slots lunatile.Slot[]
 ---@param storages table<string, lunatile.Memory> By slot.
@@ -139,6 +139,7 @@ local function pair_slots(graph, groups, slots, storages)
   for _, slot in ipairs(#written <= 32 and slots or {}) do
     local read = slot.access == "read" and storages[slot.name]
     for _, other in ipairs(read and last_read[read] and written or {}) do
+      ---@cast read lunatile.Memory
       local storage = storages[other.name]
       if not (slot.same_as or taken[other]) and other.type == slot.type
         and other.layout == slot.layout and last_read[read] <= (first_write[storage] or 0)
@@ -216,7 +217,7 @@ local function explain(groups, calls)
   return lines
 end
 
----@param graph lunatile.Graph
+---@param graph lunatile.Dataflow
 ---@param slots lunatile.Slot[]
 ---@param storages table<string, lunatile.Memory> Of those slots.
 ---@param options lunatile.FnOptions|{history: lunatile.History?}

@@ -67,9 +67,8 @@ for _, name in ipairs { "minimum", "maximum", "ceil_div", "round_up" } do
   end
 end
 
-function WORDS.shape(x, ...)
-  return is_value(x) and { table.unpack(graph.read(x, "shape").shape) }
-    or core.algebra.shape(x, ...)
+function WORDS.shape(x)
+  return is_value(x) and { table.unpack(graph.read(x, "shape").shape) } or core.algebra.shape(x)
 end
 
 function WORDS.type(x) return x.type end
@@ -177,7 +176,7 @@ for event, message in pairs(traps.REFUSED) do
   WORDS[event] = function() args.fail("%s", message) end
 end
 
----@param own lunatile.Graph
+---@param own lunatile.Dataflow
 ---@return fun(name: string, file: string, line: integer, ...: any): any
 local function listener_of(own)
   return function(key, file, line, ...)
@@ -204,7 +203,7 @@ end
 ---@param device lunatile.Device?
 ---@param place {file: string, line: integer} The function's.
 ---@param is_pinned boolean? Whether every statement is said to be there.
----@return lunatile.Graph
+---@return lunatile.Dataflow
 function M.start(device, place, is_pinned)
   local own = { statements = {}, device = device, captured = {}, called = {}, known = {},
     awaited = {}, file = place.file, line = place.line, place = is_pinned and place or nil }
@@ -212,7 +211,7 @@ function M.start(device, place, is_pinned)
   return own
 end
 
----@param own lunatile.Graph
+---@param own lunatile.Dataflow
 ---@param body function
 ---@param ... any With handles.
 ---@return table results With `n`.
@@ -222,7 +221,7 @@ function M.call(own, body, ...)
   return results
 end
 
----@param own lunatile.Graph
+---@param own lunatile.Dataflow
 function M.finish(own)
   handles.check_uses(own)
   own.scope.is_closed, own.device = true, own.device or devices.device()

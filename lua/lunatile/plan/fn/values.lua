@@ -65,7 +65,7 @@ local function joined(parts, shape, mode, order)
     local picks = views.stretched(shape, shape)
     picks[mode].size, picks.firsts = part.shape[mode], { [mode] = first }
     graph.write(graph.picked(result, picks), part, "concat", part.array.storage.is_wide)
-    first, is_wide = first + part.shape[mode], is_wide or part.array.storage.is_wide
+    first, is_wide = first + part.shape[mode], is_wide or part.array.storage.is_wide == true
   end
   result.array.latest, result.array.storage.is_wide = nil, is_wide
   result.array.parts = #parts <= MOST_FOLLOWED_PARTS and tables.merged(parts, { mode = mode })
@@ -241,7 +241,7 @@ function M.allclose(a, b, options)
   local words = tables.merged(M, { min = function(close)
     return shapes.size(close.shape) == 0 and M.to(graph.read(1, "allclose"), "bool") or M.min(close)
   end })
-  return reductions.are_close(words, a, b, options)
+  return reductions.are_close(words, a, b, options) --[[@as lunatile.Value]]
 end
 
 ---@param value lunatile.Value

@@ -233,7 +233,7 @@ function M.generic(problem)
     place = place + 1
     return found[place] or figure.value
   end)
-  generic = found and generic or exact
+  generic = found and generic or exact --[[@as lunatile.Generic]]
   function generic.note(kernels)
     for _, kernel in ipairs(kernels) do
       spent[#spent + 1], spent[kernel.identity] = not spent[kernel.identity] or nil, true
