@@ -50,6 +50,11 @@ function core.definition(value) end
 ---@return string name
 function core.upvalue(action, position) end
 
+---@param action function A Lua function.
+---@param position integer
+---@param value any
+function core.set_upvalue(action, position, value) end
+
 ---The real one, whatever its `__metatable` says.
 ---@param value table
 ---@return table?

@@ -52,6 +52,7 @@ describe("arithmetic on tensors", function()
   on_devices("moves a tensor between devices", function(dev)
     local moved = six(cpu):permute(1, 0):to(dev)
     assert.equal(dev, moved:device())
+    assert.same({ 0, 3 }, six(cpu):slice(span(0, 0)):to(dev):shape())
     assert.same({ { 1, 4 }, { 2, 5 }, { 3, 6 } }, moved:to(cpu):to_table())
   end)
 
@@ -103,6 +104,7 @@ describe("a view of a tensor", function()
   end)
 
   on_devices("recasts bytes as their halves, which may start inside one", function(dev)
+    assert.same({ 2, 2 }, dev:from_table("i16", { { 1 }, { 2 } }):recast "u8":shape())
     local halves = dev:from_table("u8", { 0x21, 0x43 }):recast "u4"
     assert.same({ 2, 3, 4 }, halves:slice(span(1)):to "i32":to_table())
   end)

@@ -87,6 +87,28 @@ describe("a function of tensors", function()
     end)
     support.refuses(function() late(x, x) end, "overlap")
     assert.same({ 2, 3, 4 }, x:to_table())
+    lt.fn(function(sum, a, b) lt.copy(sum, a + b) end)(x, x, x)
+    assert.same({ 4, 6, 8 }, x:to_table())
+  end)
+
+  on_devices("reads an argument before a later kernel overwrites its twin", function(dev)
+    local x, scale =
+      dev:tensor("f32", lt.row_major { 2, 64 }):fill(1), list(dev, 2, 4):reshape(2, 1)
+    local y = lt.fn(function(rows, old, new)
+      local sums = rows:sum(1, { keep = true })
+      local scaled = rows * old / sums
+      lt.copy(new, sums)
+      return scaled
+    end, { config = { tile = { 1, 16 }, split = true } })(x, scale, scale)
+    assert.same({ 1 / 32, 1 / 16, 64 }, { y:get(0, 0), y:get(1, 63), scale:get(1, 0) })
+  end)
+
+  on_devices("adds a product to its own result", function(dev)
+    local a, sum = dev:tensor("bf16", lt.row_major { 64, 32 }):fill(1),
+      dev:tensor("bf16", lt.row_major { 64, 64 }):fill(2)
+    local plan = lt.fn(function(c, x) return lt.einsum("mk,nk->mn", x, x) + c end):plan(sum, a)
+    plan { sum, a, out = sum }
+    assert.is_true(lt.allclose(sum, 34))
   end)
 
   on_devices("makes one plan of the kernels, plans and functions that it calls", function(dev)
@@ -160,6 +182,63 @@ describe("a function of tensors", function()
     refused(function(y, _) return y:sum():greater(0) and y or -y end, "where")
     refused(function(y, _) return lt.registers("f32", y:shape()) end, "lt.kernel")
     support.refuses(function() lt.fn(1) end, "a function written in Lua")
+  end)
+
+  it("is traced at each call if it computes with variables that it changes", function()
+    local x, count = list(cpu, 1), 0
+    local counted = lt.fn(function(y)
+      count = count + 1
+      return y:slice(span(0, 1)) * count
+    end)
+    assert.same({ 1, 2, 3, 3 }, { counted(x):get(0), counted(x):get(0), counted(x):get(0), count })
+    local a, b = list(cpu, 1), list(cpu, 2)
+    local advance = lt.fn(function()
+      lt.copy(b, a + b)
+      a, b = b, a
+    end)
+    for _ = 1, 3 do
+      advance()
+    end
+    assert.same({ 7, 4 }, { a:get(0), b:get(0) })
+  end)
+
+  it("refuses to carry a traced tensor from call to call", function()
+    local x, state = list(cpu, 1), {}
+    local lazy = lt.fn(function(y)
+      state.total = (state.total or 0) + y
+      return state.total
+    end)
+    support.refuses(function() lazy(x) end, "keeps a traced tensor", "lt.copy")
+    assert.same({}, state)
+    local function step(own) own.x = own.x + 1 end
+    support.refuses(function() lt.fn(step) { x = x } end, "assigns a tensor to own.x")
+    assert.equal(2, lt.fn(function(own) return own, step(own) end) { x = x }.x:get(0))
+  end)
+
+  it("gives new tensors when it is called inside another, as it does by itself", function()
+    local first = lt.fn(function(y) return y:slice(span(0, 1)) end)
+    local bump = lt.fn(function(y) return lt.copy(y, y + 1) end)
+    local x = list(cpu, 1, 2)
+    local kept = lt.fn(function(y)
+      local before = first(y)
+      lt.copy(bump(y):slice(1), 7)
+      return before
+    end)(x)
+    assert.same({ { 1 }, { 2, 7 } }, { kept:to_table(), x:to_table() })
+  end)
+
+  it("has plans that keep their constants, and that only a script's own launches change", function()
+    local x, total = list(cpu, 1), list(cpu, 0)
+    local plan = lt.fn(function(y, by) lt.copy(total, total + y * by.step) end):plan(x,
+      { step = 2 })
+    local scaled = lt.fn(function(p) return p.x * p.step end):plan { x = x, step = 2 }
+    support.refuses(function() scaled { { x = x, step = 3 }, out = total } end,
+      "p.step is a constant")
+    support.refuses(function() plan:time() end, "writes a tensor that it holds")
+    lt.fn(function(y) plan { y } end)(x)
+    assert.equal(2, total:get(0))
+    local lookup = lt.fn(function(y, i) return y:gather(0, i) end)
+    assert.is_true(lookup:plan(x, cpu:tensor("i32", lt.layout { 50 })):time().median_s > 0)
   end)
 
   it("lets no traced tensor outlive its trace", function()

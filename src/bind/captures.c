@@ -99,6 +99,14 @@ static int upvalue(lua_State *L) {
   return name && lua_pushstring(L, name) ? 2 : 0;
 }
 
+/* core.set_upvalue(f, position, value) */
+static int set_upvalue(lua_State *L) {
+  luaL_argexpected(L, lua_isfunction(L, 1) && !lua_iscfunction(L, 1), 1, "Lua function");
+  lua_settop(L, 3);
+  lua_setupvalue(L, 1, (int)luaL_checkinteger(L, 2));
+  return 0;
+}
+
 /* core.metatable(table): the real one, whatever its __metatable says. */
 static int metatable(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
@@ -134,6 +142,7 @@ static int libraries(lua_State *L) {
 void lnt_lua_open_captures(lua_State *L) {
   lnt_lua_set_function(L, "definition", definition);
   lnt_lua_set_function(L, "upvalue", upvalue);
+  lnt_lua_set_function(L, "set_upvalue", set_upvalue);
   lnt_lua_set_function(L, "metatable", metatable);
   lnt_lua_set_function(L, "libraries", libraries);
   lnt_lua_set_function(L, "unchanged", unchanged);

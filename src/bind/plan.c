@@ -103,6 +103,20 @@ static size_t append_key(lua_State *L, int key, char *path, size_t length) {
   return append(path, append(path, length, ".", 1), text, bytes);
 }
 
+/* A function's plan notes the constants that it was traced with, by their paths. */
+static void check_constant(lua_State *L, const char *path, size_t length) {
+  const int value = lua_gettop(L);
+  if (lua_getiuservalue(L, 1, LNT_LUA_NOTES) == LUA_TTABLE &&
+      lua_getfield(L, -1, "constants") == LUA_TTABLE) {
+    lua_pushlstring(L, path, length);
+    if (lua_rawget(L, -2) != LUA_TNIL && !lua_rawequal(L, -1, value))
+      lnt_lua_raise(L,
+                    "%.*s is a constant of the plan, and the launch gives another value: only "
+                    "tensors and floats in a table may change",
+                    (int)length, path);
+  }
+}
+
 /* Reads the value on top of the stack, whose place the path names. What is neither a tensor nor a
  * float, and names no slot, was a constant when the plan was made. */
 static void read_nested(lua_State *L, call *c, char *path, size_t length, int depth) {
@@ -124,6 +138,8 @@ static void read_nested(lua_State *L, call *c, char *path, size_t length, int de
   } else if (lua_type(L, value) == LUA_TNUMBER ? !lua_isinteger(L, value)
                                                : !!lnt_lua_test_owner(L, value, LNT_LUA_TENSOR)) {
     lnt_lua_raise(L, "the launch gives %.*s, which is not a slot of the plan", (int)length, path);
+  } else {
+    check_constant(L, path, length);
   }
 }
 

@@ -26,6 +26,7 @@ local M = {}
 ---@field device lunatile.Device
 ---@field slots lunatile.Slot[] As declared, so their layouts may be over extents.
 ---@field calls lunatile.DescribedCall[]
+---@field holds_written boolean? It writes a tensor that is bound.
 ---@field notes lunatile.Notes
 ---@field make (fun(calls: lunatile.Call[]): lunatile.Plan)? Given its calls, once they are linked.
 ---@field kernel lunatile.Kernel? Of a launch.

@@ -311,9 +311,11 @@ function M.to(tensor, target)
   ---@cast device lunatile.Device
   if args.class(device) ~= "Device" then
     return convert(tensor, target)
+  elseif device == tensor:device() then
+    return tensor:view(tensor:layout())
   end
-  return device == tensor:device() and tensor:view(tensor:layout())
-    or M.copy(device:tensor(tensor:type(), compact_like(tensor), UNINITIALISED), tensor)
+  local moved = device:tensor(tensor:type(), compact_like(tensor), UNINITIALISED)
+  return tensor:layout():size() == 0 and moved or M.copy(moved, tensor)
 end
 
 ---Sets every element to `value`: a number, a boolean, or `{real, imaginary}`.

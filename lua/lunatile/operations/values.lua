@@ -4,7 +4,6 @@ local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local functions = require "lunatile.plan.fn"
 local graph = require "lunatile.plan.fn.graph"
-local recasts = require "lunatile.kernel.trace.recast"
 local shape_of = require("lunatile.kernel.trace.memory").shape_of
 local views = require "lunatile.plan.fn.views"
 local traps = require "lunatile.kernel.trace.traps"
@@ -140,9 +139,7 @@ for name, view in pairs(views.others) do
 end
 
 function M.recast(x, type)
-  return core.retyped(x, type,
-    recasts.layout({ name = "the tensor", type = x:type(), layout = x:layout(), align = x:align() },
-      type))
+  return core.retyped(x, type, views.recast(x:layout(), x:type(), x:align(), type))
 end
 
 return M

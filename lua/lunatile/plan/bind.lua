@@ -5,6 +5,12 @@ local tables = require "lunatile.support.tables"
 
 local M = {}
 
+---@param description lunatile.Description
+---@return integer count Of the slots that it writes.
+local function written(description)
+  return #tables.map(description.slots, function(slot) return slot.access == "write" end)
+end
+
 ---A plan that does the same with these tensors and scalars, and whose slots are the rest.
 ---@param plan lunatile.Plan
 ---@param arguments table As a launch takes them.
@@ -20,6 +26,8 @@ function M.bind(plan, arguments)
   -- Binding again and again must not keep each plan on the way.
   description.calls = not whole.make and whole.calls or { { whole } }
   description.notes, core.notes(bound).description = whole.notes, description
+  core.notes(bound).constants = core.notes(plan).constants
+  description.holds_written = whole.holds_written or written(whole) > written(description)
   return bound
 end
 

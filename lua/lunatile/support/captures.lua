@@ -110,4 +110,28 @@ function M.take(roots, who)
   return snapshot
 end
 
+---Gives the variables and fields of a snapshot the values that it has.
+---@param snapshot lunatile.Snapshot
+function M.restore(snapshot)
+  local at = 1
+  while snapshot[at] do
+    local kind, holder, key, value = table.unpack(snapshot, at, at + 3)
+    at = at + 4
+    if kind == UPVALUE then
+      core.set_upvalue(holder, key, value)
+    elseif kind == FIELD and not rawequal(holder[key], value) then
+      holder[key] = value
+    elseif kind == CONTENTS then
+      local kept = {}
+      for _ = 1, key do
+        kept[snapshot[at]], at = true, at + 2
+        rawset(holder, snapshot[at - 2], snapshot[at - 1])
+      end
+      for own in next, holder do
+        rawset(holder, own, kept[own] and rawget(holder, own))
+      end
+    end
+  end
+end
+
 return M

@@ -62,7 +62,10 @@ function M.sample(plan, seed, owned)
       local before = (math.max(-lowest, 0) + 15) // 16 * 16 -- Offset 0 stays aligned.
       local span <close> =
         plan:device():tensor(slot.type, algebra.layout(before + highest + 1), { zero = false })
-      owned[#owned + 1] = span:randn(seed * 8 + position):view(layout, before)
+      local is_index = descriptions.of(plan).notes.has_indices
+        and algebra.types[slot.type].kind == "integer"
+      owned[#owned + 1] =
+        (is_index and span:fill(0) or span:randn(seed * 8 + position)):view(layout, before)
       arguments[slot.name] = owned[#owned]
     end
   end
@@ -82,6 +85,9 @@ function M.time(plan, arguments)
     local notes = descriptions.of(plan).notes
     if not (notes.problem or notes.parts) then
       args.fail("time: a kernel's plan needs its arguments, as in plan:time{x, 2.0}")
+    elseif descriptions.of(plan).holds_written then
+      args.fail("time: the plan writes a tensor that it holds; if many launches may, give their "
+        .. "arguments, as in plan:time{x}")
     end
     -- Enough sets that launches do not find their data in L2.
     local wanted = 2 * (plan:device():info().l2_bytes or 0) / math.max(plan:info().bytes, 1)

@@ -7,6 +7,7 @@ local dynamic_layout = require "lunatile.algebra.dynamic_layout"
 local elementwise = require "lunatile.families.common.elementwise"
 local extent = require "lunatile.algebra.extent"
 local fallback = require "lunatile.families.common.fallback"
+local formulas = require "lunatile.plan.fusion.formula"
 local general = require "lunatile.families.elementwise.general"
 local new_cache = require "lunatile.support.cache"
 local packing = require "lunatile.support.packing"
@@ -46,9 +47,7 @@ local function with(object, fields)
   return setmetatable(tables.merged(object, fields), core.metatable(object))
 end
 
-local function map(operation, ...) return { op = "map", operation = operation, ... } end
-
-local function constant(value) return { op = "constant", value = value } end
+local constant, map = formulas.constant, formulas.map
 
 ---What is stored, by the name of the work. It takes the second of the layouts.
 ---@type table<string, fun(work: lunatile.Elementwise, layout: lunatile.SizedLayout): lunatile.Term>

@@ -32,8 +32,6 @@ local function accepts(problem)
   local computed = core.compute_type(product.problem.operands.out:type())
   if product.request.family or product.request.config then
     return false, "the product names its own family or config"
-  elseif type(product.request[1]) ~= "string" then
-    return false, "a Tensile problem takes no epilogue"
   elseif core.types[computed].kind ~= "integer" and computed ~= product.problem.scalar_type then
     return false, "the product's type is not the one that it is summed in"
   end

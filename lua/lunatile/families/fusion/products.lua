@@ -57,7 +57,6 @@ local function objection(problem)
     if own.unary or own.conv or own.padding or own.conjugate or own.scalar_type ~= "f32"
       or not OPERAND_TYPES[own.operands.a:type()] or own.operands.b:type() ~= own.operands.a:type()
       or core.compute_type(own.operands.out:type()) ~= "f32"
-      or type(term.product.request[1]) ~= "string"
       or extent.low(own.k) < 1 or extent.high(own.k) > MOST_DEPTH then
       return "the product is no plain one of two like floats"
     elseif own.k ~= first.problem.k or own.indices.out ~= first.problem.indices.out

@@ -24,8 +24,6 @@ local M = {}
 ---@field batch lunatile.Size? Of formulas. Each operand's layout is then `batched`, less mode 0.
 ---@field computers table? For terms that a block does not know.
 
-local NO_PLACE = (1 << 31) - 1
-
 ---Starts a reduction whose operand comes a tile at a time.
 ---@param block lunatile.FusedBlock
 ---@param term lunatile.Term
@@ -53,7 +51,7 @@ local function accumulator(block, term, folds)
     local result = block:reduced(total, operation)
     if place then
       local has_won = total:equal(result) | total:not_equal(total)
-      result = block:reduced(lt.where(has_won, place, NO_PLACE), "minimum")
+      result = block:reduced(lt.where(has_won, place, formulas.NO_PLACE), "minimum")
     end
     return Block.typed(result, term)
   end

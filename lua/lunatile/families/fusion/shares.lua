@@ -14,16 +14,7 @@ local tables = require "lunatile.support.tables"
 
 local M = {}
 
-local NO_PLACE = (1 << 31) - 1
-
----@param operation string
----@param ... lunatile.Term
----@return lunatile.Term
-local function map(operation, ...) return { op = "map", operation = operation, ... } end
-
----@param value number
----@return lunatile.Term
-local function constant(value) return { op = "constant", value = value } end
+local NO_PLACE, constant, map = formulas.NO_PLACE, formulas.constant, formulas.map
 
 ---@param like lunatile.Term
 ---@param operation string
@@ -171,7 +162,9 @@ function M.split(formula, tile)
   local wide, passes, has_scan = formulas.wide(formula, parts.terms), M.passes(parts.terms), false
   local last = tables.map(formula.stores, function(store) return wide[store] and store end)
   local narrow = tables.map(formula.stores, function(store) return not wide[store] and store end)
-  local must_wait = tables.map(narrow, function(store) return parts.loaded[store.operand] end)[1]
+  local twins = tables.set(tables.map(parts.operands, function(own) return own.same_as end))
+  local must_wait = tables.map(narrow,
+    function(store) return parts.loaded[store.operand] or twins[store.operand.name] end)[1]
   for stage, pass in ipairs(passes) do
     local partials, merged = self:stage(pass)
     local stores, is_last = {}, stage == #passes

@@ -100,15 +100,11 @@ local function cost(problem, config)
     * (is_modelled(view, config) and 1 or 1.25)
 end
 
----A config that a script or a record names is for these sizes, so they are compiled in.
----@param problem lunatile.FusionProblem
+---@param view lunatile.FusedView
 ---@param config table
+---@param device lunatile.Device
 ---@return lunatile.Steps
-local function build(problem, config)
-  local view, device = view_of(problem), problem.device
-  if not is_modelled(view, config) then
-    view = new_view(problem, { formula = problem.formula, constants = {} })
-  end
+local function steps_of(view, config, device)
   local generic, steps = view.generic, { scratch = {}, notes = {} }
   local parts, scratch = { { formula = generic.formula } }, {}
   if config.split then
@@ -138,6 +134,19 @@ local function build(problem, config)
     generic.note(descriptions.kernels(tables.map(steps, function(step) return step[1] end)))
   end
   return steps
+end
+
+---Sizes are compiled in if a script or a record names the config, or if no kernel can serve others.
+---@param problem lunatile.FusionProblem
+---@param config table
+---@return lunatile.Steps
+local function build(problem, config)
+  local view, device = view_of(problem), problem.device
+  local is_exact = view.generic.formula == problem.formula
+  local shared = not is_exact and is_modelled(view, config)
+    and args.if_possible(steps_of, view, config, device)
+  return shared or steps_of(is_exact and view
+    or new_view(problem, { formula = problem.formula, constants = {} }), config, device)
 end
 
 ---@type lunatile.Family

@@ -57,7 +57,7 @@ end
 ---@param i integer
 ---@param j integer
 ---@param goal lunatile.ChainGoal
----@return lunatile.ChainTerm joined With the letters that are still needed, those of both terms first.
+---@return lunatile.ChainTerm joined With the letters still needed, those of both terms first.
 ---@return number multiplications
 local function join(terms, i, j, goal)
   local a, b, needed = terms[i], terms[j], goal.output

@@ -126,6 +126,8 @@ local function planned(request, scalars)
     own[key] = key ~= "device"
       and ((args.class(value) or type(value) == "function") and address(object) or value) or nil
   end
+  -- What a function captures may change before its next use, or before the trace ends.
+  own.call = type(request.activation) == "function" and #graph.current().transcript or nil
   local key = serial.text(own, address)
   if not known[key] then
     local description, candidate
@@ -183,7 +185,8 @@ function M.run(operation, name, subject, options, ...)
   slots, given = slots or product.describe().slots, tables.merged(given, scalars)
   local out = tables.by_name(slots).out
   if product.problem and product.problem.operation == "contraction" and not given.out
-    and not tiles.is(scalars.alpha) and not tiles.is(scalars.beta) then
+    and not tiles.is(scalars.alpha) and not tiles.is(scalars.beta)
+    and type(request[1]) == "string" and type(request.activation) ~= "function" then
     local shape = shape_of(out.layout)
     local statement = with_arguments({ op = "product", product = product,
       order = graph.order({}, shape) }, slots, given, name)
@@ -239,10 +242,11 @@ end
 
 ---A launch's table, by the names of the slots.
 ---@param slots lunatile.Slot[]
+---@param constants table<string, any>
 ---@param launch any
 ---@param unwrap fun(value: any): any
 ---@return table<string, any>
-local function by_slot(slots, launch, unwrap)
+local function by_slot(slots, constants, launch, unwrap)
   args.expect(type(launch) == "table" and not args.class(launch), launch, "a plan's argument",
     "one table, as in plan{a, b, out = d}")
   local named, firsts, given = tables.by_name(slots), {}, {}
@@ -259,7 +263,8 @@ local function by_slot(slots, launch, unwrap)
     elseif named[name] then
       args.expect(given[name] == nil, value, name, "given once")
       given[name] = unwrap(value)
-    elseif not is_nested or args.class(value) or math.type(value) == "float" then
+    elseif not is_nested or args.class(value) or math.type(value) == "float"
+      or args.default(constants[name], value) ~= value then
       args.fail("in a traced function a launch takes only its slots, and %s is none of them", name)
     end
   end
@@ -274,7 +279,8 @@ end
 ---@param unwrap fun(value: any): any
 function M.plan(plan, launch, unwrap)
   local description = descriptions.of(plan) --[[@as lunatile.Description]]
-  local given, extents = by_slot(description.slots, launch, unwrap), {}
+  local given, extents =
+    by_slot(description.slots, core.notes(plan).constants or {}, launch, unwrap), {}
   graph.claim_device(plan:device(), "the plan")
   local tensors = tables.map(description.slots, function(slot)
     if slot.access and given[slot.name] == nil and not slot.optional then
@@ -307,7 +313,8 @@ function M.plan(plan, launch, unwrap)
     extents[name] = math.type(size) and size or size.name
       or args.fail("the plan's extent %s would be %s, but can only be a plain extent", name, size)
   end
-  graph.add(with_arguments({ op = "call", description = description, extents = extents },
+  graph.add(with_arguments({ op = "call", description = description, extents = extents,
+    is_seen = description.holds_written },
     description.slots, given, "the plan"))
 end
 

@@ -41,7 +41,7 @@ local function survey(statements)
   local live, next_write = {}, {}
   for position = #statements, 1, -1 do
     local it = statements[position]
-    local is_live = it.op == "call" and not it.targets[1]
+    local is_live = it.is_seen or it.op == "call" and not it.targets[1]
     for _, written in ipairs(it.storage and { it } or it.targets) do
       is_live = is_live or written.storage.slot or written.storage.last_use
     end
@@ -56,7 +56,8 @@ local function survey(statements)
           it.deadline, seen[key] = math.min(it.deadline, next_write[storage] or math.huge), true
         end
         if storage and (use.is_stored or use.type ~= storage.type) then
-          storage.is_stored, storage.is_exact = true, storage.is_exact or it.op ~= "gather"
+          storage.is_stored = true
+          storage.is_exact = storage.is_exact or it.op ~= "gather" or use.type ~= storage.type
         end
       end
       for _, target in ipairs(it.targets) do
@@ -107,7 +108,6 @@ local function note_reads(reader)
   local seen = {}
   local function visit(source)
     if not seen[source] and source.is_stored then
-      source.readers = source.readers or {}
       table.insert(source.readers, reader)
     elseif not seen[source] then
       each_source(source, visit)
@@ -196,6 +196,17 @@ local function can_pass(groups, group, first, last)
   return true
 end
 
+---@param a lunatile.Group
+---@param b lunatile.Group
+---@return integer count Of the storages that they use.
+local function count_of(a, b)
+  local count = 0
+  for _ in pairs(tables.merged(a.reads, a.writes, b.reads, b.writes)) do
+    count = count + 1
+  end
+  return count
+end
+
 ---Says why a group with products would not run, or would be slower than its parts.
 ---@alias lunatile.Judge fun(group: lunatile.Group, parts: lunatile.Group[]): string?
 
@@ -210,6 +221,9 @@ local function join(earlier, later, judge)
     return nil, "a kernel or a plan runs as it is"
   elseif count > lower.MOST_TERMS then
     return nil, ("a kernel has at most %d operations"):format(lower.MOST_TERMS)
+  end
+  if not common(later.reads, earlier.writes) and count_of(earlier, later) > lower.MOST_OPERANDS then
+    return nil, ("a kernel has at most %d operands"):format(lower.MOST_OPERANDS)
   end
   local members = tables.sorted_by(args.joined(earlier.members, later.members),
     function(member) return member.position end)
@@ -258,6 +272,37 @@ local function settle(groups, judge)
   end
 end
 
+---A group for each statement that is stored, unless one is too much for a kernel. What that one
+---would inline is then made to be stored, which changes what others read.
+---@param live lunatile.Statement[]
+---@return lunatile.Group[]?
+local function alone(live)
+  local stored = tables.map(live, function(it) return it.is_stored and it end)
+  for _, it in ipairs(stored) do
+    it.readers = {}
+    note_reads(it)
+  end
+  local groups, unfit = {}, {}
+  for i, it in ipairs(stored) do
+    local lowered, why
+    if it.op ~= "call" and it.op ~= "product" then
+      lowered, why = lower.run({ it }, it, needs_of { it })
+    end
+    local before = #unfit
+    each_source(it, function(source)
+      unfit[#unfit + 1] = why and not source.is_stored and source or nil
+    end)
+    if why and #unfit == before then
+      error(("%s:%d: no kernel can compute this: %s"):format(it.file, it.line, why), 0)
+    end
+    groups[i] = not why and group_of({ it }, it, lowered)
+  end
+  for _, source in ipairs(unfit) do
+    source.is_stored, source.storage.is_stored = true, true
+  end
+  return not unfit[1] and groups or nil
+end
+
 ---@param statements lunatile.Statement[]
 ---@param judge lunatile.Judge
 ---@return lunatile.Group[] groups In an order to run them in.
@@ -265,38 +310,14 @@ function M.run(statements, judge)
   local live, groups = survey(statements), {}
   for _, it in ipairs(live) do
     decide(it)
-    if it.is_stored then
-      note_reads(it)
-    end
   end
-
-  ---One that is too much for a kernel has what it would inline stored first.
-  ---@param it lunatile.Statement
-  local function place(it)
-    local lowered, why
-    if it.op ~= "call" and it.op ~= "product" then
-      lowered, why = lower.run({ it }, it, needs_of { it })
-    end
-    if why then
-      local has_changed = false
-      each_source(it, function(source)
-        if not source.is_stored then
-          source.is_stored, source.storage.is_stored, has_changed = true, true, true
-          note_reads(source)
-          place(source)
-        end
-      end)
-      if not has_changed then
-        error(("%s:%d: no kernel can compute this: %s"):format(it.file, it.line, why), 0)
-      end
-      place(it)
-      return
-    end
-    groups[#groups + 1] = group_of({ it }, it, lowered)
+  local singles
+  repeat
+    singles = alone(live)
+  until singles
+  for _, group in ipairs(singles) do
+    groups[#groups + 1] = group
     settle(groups, judge)
-  end
-  for _, it in ipairs(tables.map(live, function(it) return it.is_stored and it end)) do
-    place(it)
   end
   return groups
 end

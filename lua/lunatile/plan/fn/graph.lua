@@ -35,6 +35,8 @@ local MOST_STATEMENTS = 100000
 ---@class lunatile.Variable
 ---@field storage lunatile.Memory
 ---@field param boolean? It is the caller's.
+---@field born integer How long the transcript was when it was made.
+---@field writes integer
 ---@field latest {view: lunatile.Value, value: lunatile.Value}? The last write, to read back.
 ---@field parts {mode: integer, [integer]: lunatile.Value}? If it is still what lt.concat gave.
 
@@ -72,6 +74,8 @@ local MOST_STATEMENTS = 100000
 ---@field device lunatile.Device?
 ---@field captured table<lunatile.Tensor|integer, any> The tensors in order, and their values.
 ---@field called any[] What it called, whose captures count too.
+---@field transcript string[] All that it said, as effects.lua compares it.
+---@field has_written boolean? Whether it has written an argument or a captured tensor yet.
 ---@field known table<string, any> What was planned, by the text of its request.
 
 ---@return lunatile.Dataflow
@@ -100,8 +104,8 @@ function M.picked(value, picks) return M.view(value, views.picked(value.layout, 
 function M.new(type, layout, align, slot)
   local storage = { type = type, layout = layout, align = align or 16, slot = slot }
   return tiles.new { type = type, shape = shapes.read(shape_of(layout), "a tensor's shape", 0),
-    array = { storage = storage, param = slot ~= nil }, layout = layout,
-    offset = 0 } --[[@as lunatile.Value]]
+    array = { storage = storage, param = slot ~= nil, born = #M.current().transcript, writes = 0 },
+    layout = layout, offset = 0 } --[[@as lunatile.Value]]
 end
 
 ---@param term lunatile.Term
@@ -143,6 +147,12 @@ function M.read(given, what)
     return captured[given]
   end
   local is_complex = shapes.is_plain(given) and #given == 2
+  if is_complex and (tiles.is(given[1]) or tiles.is(given[2])) then -- A launch gives its parts.
+    local parts = tables.map(given, function(part) return M.read(part, what).term end)
+    args.expect(parts[2], given, what .. ": an operand", "a tensor or a number")
+    return M.number({ parts[1], op = "map", operation = "add", count = 2, { parts[2],
+      { op = "constant", value = { 0, 1 } }, op = "map", operation = "multiply" } }, "c128")
+  end
   args.expect(type(given) == "number" or type(given) == "boolean" or extent.is(given) or is_complex,
     given, what .. ": an operand", "a tensor or a number")
   local number = tiles.read(given, what)
@@ -331,6 +341,7 @@ end
 function M.mutate(value)
   local array = value.array
   array.storage.is_mutated, array.storage.is_wide, array.latest, array.parts = true, nil, nil, nil
+  array.writes, M.current().has_written = array.writes + 1, M.current().has_written or array.param
 end
 
 ---@param dst lunatile.Value
@@ -369,7 +380,7 @@ function M.write(dst, src, name, stays_wide)
   array.latest = nil
   local target = M.use(dst, M.ordered(dst, shape, order))
   if not array.param and M.is_identity(target) then
-    array.storage, array.parts = value.array.storage, nil
+    array.storage, array.parts, array.writes = value.array.storage, nil, array.writes + 1
     return
   end
   M.add { M.use(value, M.ordered(value, shape, order)), op = "write", targets = { target },

@@ -4,6 +4,7 @@ local bind = require("lunatile.plan.bind").bind
 local captures = require "lunatile.support.captures"
 local core = require "lunatile.core"
 local devices = require "lunatile.tensor.device"
+local effects = require "lunatile.plan.fn.effects"
 local given_to = require "lunatile.kernel.script.arguments"
 local link = require "lunatile.kernel.link"
 local new_cache = require "lunatile.support.cache"
@@ -29,6 +30,7 @@ local CONSTANTS, PLANS, CAPTURES = 1, 2, 3
 ---@field definition lunatile.Definition
 ---@field package options table
 ---@field package history lunatile.History
+---@field package has_state boolean? Each call changes what the next does, so each is traced.
 ---@field package cache lunatile.Cache?
 local Fn = {}
 core.classes.Fn = Fn
@@ -54,11 +56,14 @@ end)
 ---@field results integer[]|function
 ---@field called any[]
 
+---Runs the function.
 ---@param fn lunatile.Fn
 ---@param arguments lunatile.KernelArguments
 ---@param options table
----@return lunatile.TracedFn
-local function describe(fn, arguments, options)
+---@return lunatile.Dataflow
+---@return lunatile.Signature
+---@return integer[]|function results
+local function record(fn, arguments, options)
   local definition, signature, given = fn.definition, signatures.new(options.history ~= nil), {}
   local device = options.device ~= nil
     and (args.class(options.device) == "Device" and options.device
@@ -77,8 +82,20 @@ local function describe(fn, arguments, options)
     end
   end
   local results = signature:results(trace.call(graph, fn.body, table.unpack(given, 1, arguments.n)),
-    taken.out and "result" or "out")
+    taken.out and (taken.result and "results" or "result") or "out")
   trace.finish(graph)
+  return graph, signature, results
+end
+
+---@param fn lunatile.Fn
+---@param arguments lunatile.KernelArguments
+---@param options table
+---@return lunatile.TracedFn
+local function describe(fn, arguments, options)
+  local before = not fn.definition.in_library and captures.take({ fn.body }, fn.name)
+  local graph, signature, results = record(fn, arguments, options)
+  fn.has_state = fn.has_state or before and not effects.repeats(fn, before, graph.transcript,
+    function() return record(fn, arguments, options).transcript end)
   local captured = signature:finish(graph)
   local description = steps.describe(graph, signature.slots, signature.storages, options)
   description.notes.text = "function " .. fn.name
@@ -118,7 +135,14 @@ end
 ---then `out`.
 ---@param ... any Tensors or specs, numbers and constants, and then any options.
 ---@return lunatile.Plan
-function Fn:plan(...) return plan_of(describe_call(self, ...), link.offer) end
+function Fn:plan(...)
+  local traced = describe_call(self, ...)
+  local plan = plan_of(traced, link.offer)
+  if type(plan) == "userdata" then
+    core.notes(plan).constants = traced.signature.constants
+  end
+  return plan
+end
 
 ---A request for each fused kernel of that plan, as lt.candidates and lt.tune take it.
 ---@param ... any As for `plan`.
@@ -142,7 +166,8 @@ local function choice_for(fn, key, ...)
         arguments.n)
     end
     local traced = describe(fn, arguments, tables.merged(fn.options, { history = fn.history }))
-    local can_keep, signature = key and reads == core.tensor_reads(), traced.signature
+    local can_keep, signature =
+      key and reads == core.tensor_reads() and not fn.has_state, traced.signature
     local objects = args.joined(signature.objects, traced.called)
     fn[CAPTURES] = not fn.definition.in_library and captures.take({ fn.body }, fn.name)
     choice = { plan_of(traced, link.plan),

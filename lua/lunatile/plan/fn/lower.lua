@@ -390,6 +390,20 @@ function Inliner:guess(statement, leader)
   return access_of(algebra.layout(frame.sizes, strides), 0)
 end
 
+---Along each axis a scatter's target must move all the way, or stay put. All that is reduced may
+---become one axis.
+---@param layout lunatile.SizedLayout
+function Inliner:check_scatter(layout)
+  local modes, moves = dynamic_layout.modes(dynamic_layout.highest(layout)), {}
+  for i in ipairs(self.frame.sizes) do
+    local distinct = modes[i]:filter():size()
+    moves[distinct > 1] = moves[distinct > 1] or self.frame.reduced[i]
+    if distinct > 1 and distinct < modes[i]:size() or moves[true] and moves[false] then
+      refuse "they see the target of a scatter by other modes"
+    end
+  end
+end
+
 ---@param statement lunatile.Statement
 ---@param access lunatile.Access
 ---@return lunatile.Term
@@ -403,6 +417,9 @@ function Inliner:store(statement, access)
       access = extended(access, statement, target, store[2])
     end
     store.operand = self:operand(target, composed(target, access))
+    if statement[2] then
+      self:check_scatter(store.operand.layout)
+    end
   else
     local storage = statement.storage --[[@as lunatile.Memory]]
     store[1] = self:value(statement, access)

@@ -11,6 +11,8 @@ local values = require "lunatile.plan.fn.values"
 
 local M = {}
 
+local NAME = {}
+
 local MOST_DEPTH, MOST_NAME_BYTES = 8, 63
 
 ---@class lunatile.Signature
@@ -19,6 +21,8 @@ local MOST_DEPTH, MOST_NAME_BYTES = 8, 63
 ---@field storages table<string, lunatile.Memory> By slot.
 ---@field places table<lunatile.Value, integer> The slot of each argument's stand-in.
 ---@field objects any[] The constants that a key tells apart only by their addresses.
+---@field constants table<string, any> Those in tables, by their paths.
+---@field copies table<table, table> What each table that the function is given holds at first.
 ---@field is_launched boolean Whether it is for a call, which no spec will do for.
 local Signature = {}
 Signature.__index = Signature
@@ -27,7 +31,7 @@ Signature.__index = Signature
 ---@return lunatile.Signature
 function M.new(is_launched)
   return setmetatable({ slots = {}, sources = {}, storages = {}, places = {}, objects = {},
-    is_launched = is_launched }, Signature)
+    constants = {}, copies = {}, is_launched = is_launched }, Signature)
 end
 
 ---@param value any
@@ -53,7 +57,9 @@ end
 ---@param slot table
 ---@param storage lunatile.Memory?
 function Signature:add(name, source, slot, storage)
-  if #name > MOST_NAME_BYTES or self.storages[name] then
+  if self.is_launched and (#name > MOST_NAME_BYTES or self.storages[name]) then -- None is needed.
+    name = ("%s~%d"):format(name:sub(1, MOST_NAME_BYTES - 8), #self.slots)
+  elseif #name > MOST_NAME_BYTES or self.storages[name] then
     args.fail("the path %s cannot name a slot: it must be unlike the others, and at most %d bytes",
       name, MOST_NAME_BYTES)
   end
@@ -67,9 +73,9 @@ end
 ---@param access "read"|"write"
 function Signature:add_tensor(name, source, value, access)
   local storage = value.array.storage
-  storage.slot = name
-  self:add(name, source,
-    { type = value.type, layout = value.layout, align = storage.align, access = access }, storage)
+  local slot = { type = value.type, layout = value.layout, align = storage.align, access = access }
+  self:add(name, source, slot, storage)
+  storage.slot = slot.name
 end
 
 ---What the function is given for an argument.
@@ -99,13 +105,16 @@ function Signature:argument(given, name, path)
     local copy = {}
     for _, key in ipairs(keys_of(given)) do
       copy[key] = self:argument(given[key], ("%s.%s"):format(name, key), args.joined(path, { key }))
+      self:constant(key)
     end
+    self.copies[copy] = tables.merged(copy, { [NAME] = name })
     return copy
   else
+    self.constants[name] = given
     self:constant(given)
     return given
   end
-  self.places[value] = #self.slots
+  self.places[value], value.serial = #self.slots, name
   return handles.wrap(value)
 end
 
@@ -152,6 +161,7 @@ function Signature:results(results, prefix)
       args.fail("a result may nest at most %d tables deep", MOST_DEPTH)
     end
     local copy = {}
+    self.copies[given] = nil
     for _, key in ipairs(keys_of(given)) do
       copy[key] = visit(given[key], ("%s.%s"):format(name, key), depth + 1)
     end
@@ -160,6 +170,15 @@ function Signature:results(results, prefix)
   local template = {}
   for i = 1, results.n do
     template[i] = visit(results[i], results.n > 1 and ("%s.%d"):format(prefix, i) or prefix, 0)
+  end
+  for copy, first in pairs(self.copies) do
+    for key, item in pairs(copy) do
+      local value = handles.tile_of(item)
+      if value and not value.weak and not rawequal(item, first[key]) then
+        args.fail("the function assigns a tensor to %s.%s, which its caller would not see: write "
+          .. "into the tensor with lt.copy, or return the table", first[NAME], key)
+      end
+    end
   end
   for _, result in ipairs(fresh) do
     local value, name, mark = table.unpack(result)

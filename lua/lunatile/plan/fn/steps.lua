@@ -67,19 +67,24 @@ local function fused_step(group, device)
       inputs, operand.name = inputs + 1, "in" .. inputs + 1
     end
   end
-  local twins = {}
-  for _, operand in ipairs(parts.operands) do
-    for _, other in ipairs(operand.storage.twin and not parts.written[operand] and parts.operands
-      or {}) do
-      if other.storage == operand.storage.twin and other.layout == operand.layout
-        and other.offset == operand.offset and not twins[other] then
-        operand.same_as, twins[other] = other.name, true
-      end
-    end
-  end
   group.step = { request = { fusion.operation, formula = formula, device = device },
     operands = parts.operands, numbers = parts.numbers }
   return group.step
+end
+
+---Passes on what pair_slots allows, unless a product is reduced: that kernel stores as it goes.
+---@param formula lunatile.Formula
+local function pair_operands(formula)
+  local parts = formulas.parts(formula)
+  for _, operand in ipairs(parts.products[1] and next(formula.reduced) and {} or parts.operands) do
+    local twin = not (parts.written[operand] or operand.is_whole) and operand.storage.twin
+    for _, other in ipairs(twin and parts.operands or {}) do
+      if other.storage == twin and parts.written[other] and other.layout == operand.layout
+        and other.offset == operand.offset then
+        operand.same_as = other.name
+      end
+    end
+  end
 end
 
 ---@param group lunatile.Group
@@ -138,14 +143,17 @@ local function pair_slots(graph, groups, slots, storages)
   local written = tables.map(slots, function(slot) return slot.access == "write" and slot end)
   for _, slot in ipairs(#written <= 32 and slots or {}) do
     local read = slot.access == "read" and storages[slot.name]
-    for _, other in ipairs(read and last_read[read] and written or {}) do
+    local fitting = tables.map(read and last_read[read] and written or {}, function(other)
       ---@cast read lunatile.Memory
       local storage = storages[other.name]
-      if not (slot.same_as or taken[other]) and other.type == slot.type
-        and other.layout == slot.layout and last_read[read] <= (first_write[storage] or 0)
-        and (storage.is_result or read.last_use < first_change[storage]) then
-        slot.same_as, read.twin, taken[other] = other.name, storage, true
-      end
+      return other.type == slot.type and other.layout == slot.layout
+        and last_read[read] <= (first_write[storage] or 0)
+        and (storage.is_result or read.last_use < first_change[storage]) and other
+    end)
+    local other = tables.map(fitting, function(own) return not taken[own] and own end)[1]
+      or fitting[1]
+    if read and other then
+      slot.same_as, read.twin, taken[other] = other.name, storages[other.name], true
     end
   end
 end
@@ -209,9 +217,11 @@ local function explain(groups, calls)
         reasons[source] = "they are too many steps apart"
       end
     end
-    for step = math.max(1, (next(reasons) and 1 or i)), i - 1 do
-      lines[#lines + 1] = reasons[step]
-        and ("  is not fused with step %d: %s"):format(step, reasons[step])
+    local sources = args.sorted_keys(reasons)
+    table.sort(sources)
+    for _, step in ipairs(sources) do
+      lines[#lines + 1] = step < i
+        and ("  is not fused with step %d: %s"):format(step, reasons[step]) or nil
     end
   end
   return lines
@@ -251,6 +261,7 @@ function M.describe(graph, slots, storages, options)
     if group.lowered then
       local step = assert(fused_step(group, device))
       local own = chosen[i]
+      pair_operands(step.request.formula)
       local request = tables.merged(step.request, { family = options.family,
         config = options.config, select = options.select, history = options.history }, own or {})
       local key = ("%s %s %p"):format(formulas.text(request.formula), lines_of(group.members), own)
@@ -281,6 +292,8 @@ function M.describe(graph, slots, storages, options)
   end
   local description = descriptions.sequence(device, slots, scratch, calls)
   description.notes = { fused = fused, parts = tables.map(calls, function(call) return call[1] end),
+    has_indices = tables.map(graph.statements,
+      function(it) return it.op == "gather" or it.op == "write" and it[2] end)[1] ~= nil,
     explain = function() return explain(groups, calls) end }
   return description
 end

@@ -5,18 +5,22 @@ local contraction = require "lunatile.plan.contraction"
 local core = require "lunatile.core"
 local devices = require "lunatile.tensor.device"
 local dynamic_layout = require "lunatile.algebra.dynamic_layout"
+local effects = require "lunatile.plan.fn.effects"
 local elementwise = require "lunatile.plan.elementwise"
 local extent = require "lunatile.algebra.extent"
 local graph = require "lunatile.plan.fn.graph"
 local handles = require "lunatile.kernel.trace.handles"
 local operations = require "lunatile.plan.operation"
 local recorder = require "lunatile.kernel.trace.recorder"
+local shapes = require "lunatile.kernel.trace.shapes"
 local tiles = require "lunatile.kernel.trace.tile"
 local traps = require "lunatile.kernel.trace.traps"
 local values = require "lunatile.plan.fn.values"
 local vocabulary = require "lunatile.kernel.trace.vocabulary"
 
 local M = {}
+
+local MOST_DEPTH = 9
 
 ---What each word of the vocabulary does in a function. They take values in place of handles.
 ---@type table<string, function>
@@ -103,6 +107,13 @@ end
 function WORDS.set(x, ...)
   local place = table.pack(...)
   local tensor = graph.read(x, "set")
+  if place.n == 2 and shapes.is_plain(place[1]) then
+    return WORDS.set(x, table.unpack(args.joined(place[1], { place[2] })))
+  elseif place.n ~= 2 and place.n ~= #tensor.shape + 1
+    and (place.n > 2 or tensor.layout:size() ~= 1) then
+    args.fail("set: the shape %s takes a coordinate for each mode, or one for all, but got %d",
+      shapes.text(tensor.shape), place.n - 1)
+  end
   tensor = place.n == 2 and #tensor.shape > 1 and values.composition(tensor, tensor.layout:size())
     or tensor
   WORDS.fill(values.slice(tensor, table.unpack(place, 1, place.n - 1)), place[place.n])
@@ -163,8 +174,7 @@ end
 
 for name in ("get bytes set_bytes to_table save_npy"):gmatch "%S+" do
   WORDS[name] = function(tensor, ...)
-    local value = graph.current().captured[tensor]
-    if name == "set_bytes" or value and value.array.storage.is_mutated then
+    if name == "set_bytes" or graph.current().has_written then
       args.fail("%s acts on the host while the function is traced, which is before its writes",
         name)
     end
@@ -176,6 +186,51 @@ for event, message in pairs(traps.REFUSED) do
   WORDS[event] = function() args.fail("%s", message) end
 end
 
+---@param given any
+---@param change fun(value: lunatile.Value): lunatile.Value
+---@param depth integer
+---@return any copy With what that gives for each tensor, in plain tables too.
+local function with_tensors(given, change, depth)
+  if shapes.is_plain(given) and not core.metatable(given) then
+    local copy = depth > 0 and {} or args.fail "a function's arguments or results nest too deep"
+    for _, key in ipairs(args.sorted_keys(given)) do
+      copy[key] = with_tensors(given[key], change, depth - 1)
+    end
+    return copy
+  end
+  local tile = handles.tile_of(given)
+  local value = (tile and not tile.weak or args.class(given) == "Tensor")
+    and graph.read(handles.unwrap(given), "a function's result")
+  local other = value and change(value)
+  return other and other ~= value and handles.wrap(other) or given
+end
+
+---As when it is called by itself, a result is a new tensor, unless it is an argument that it wrote.
+---@param own lunatile.Dataflow
+---@param body function
+---@param ... any
+---@return any ...
+local function call_inside(own, body, ...)
+  local writes, start, seen = {}, #own.transcript, {}
+  with_tensors({ ... }, function(value)
+    writes[value] = value.array.writes
+    return value
+  end, MOST_DEPTH)
+  local results = table.pack(core.trace_function(own.listener, body, ...))
+  results = with_tensors(results, function(value)
+    local array = value.array
+    if writes[value] and writes[value] ~= array.writes
+      or not array.param and array.born > start and not seen[array] then
+      seen[array] = true
+      return value
+    end
+    local copy = graph.widened(value, value.type, value.shape, graph.order({ value }, value.shape))
+    copy.serial = "copy of " .. tostring(value.serial)
+    return copy
+  end, MOST_DEPTH)
+  return table.unpack(results, 1, results.n)
+end
+
 ---@param own lunatile.Dataflow
 ---@return fun(name: string, file: string, line: integer, ...: any): any
 local function listener_of(own)
@@ -183,9 +238,10 @@ local function listener_of(own)
     local name, place = key:match "^:?(.*)", own.place
     recorder.trace, own.file, own.line =
       own, place and place.file or file, place and place.line or line
+    effects.note(own.transcript, key, ...)
     if name == "fn" then
       table.insert(own.called, (...).body)
-      return core.trace_function(own.listener, (...).body, select(2, ...))
+      return call_inside(own, (...).body, select(2, ...))
     elseif name == "plan" then
       return calls.plan((...), select(2, ...), handles.unwrap)
     elseif not WORDS[name] then
@@ -195,6 +251,11 @@ local function listener_of(own)
     end
     local results = table.pack(WORDS[name](handles.unwrap(...)))
     recorder.trace = own
+    for i = 1, results.n do
+      if tiles.is(results[i]) then
+        results[i].serial = results[i].serial or ("%d.%d"):format(#own.transcript, i)
+      end
+    end
     return handles.wrap(table.unpack(results, 1, results.n))
   end
 end
@@ -206,7 +267,8 @@ end
 ---@return lunatile.Dataflow
 function M.start(device, place, is_pinned)
   local own = { statements = {}, device = device, captured = {}, called = {}, known = {},
-    awaited = {}, file = place.file, line = place.line, place = is_pinned and place or nil }
+    transcript = {}, awaited = {}, file = place.file, line = place.line,
+    place = is_pinned and place or nil }
   own.scope, own.listener, recorder.trace = { trace = own }, listener_of(own), own
   return own
 end
@@ -218,6 +280,7 @@ end
 function M.call(own, body, ...)
   local results = table.pack(core.trace_function(own.listener, body, ...))
   recorder.trace = own
+  effects.note(own.transcript, table.unpack(results, 1, results.n))
   return results
 end
 

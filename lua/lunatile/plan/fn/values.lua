@@ -9,7 +9,6 @@ local extent = require "lunatile.algebra.extent"
 local graph = require "lunatile.plan.fn.graph"
 local indices = require "lunatile.kernel.trace.indices"
 local memory = require "lunatile.kernel.trace.memory"
-local recasts = require "lunatile.kernel.trace.recast"
 local reductions = require "lunatile.kernel.trace.reductions"
 local shapes = require "lunatile.kernel.trace.shapes"
 local tables = require "lunatile.support.tables"
@@ -174,6 +173,8 @@ local function reduced(value, name, operation, modes)
   if count == 0 and operation ~= "add" and shapes.size(shape) ~= 0 then
     args.fail("%s: the shape %s has no elements along the modes that are reduced", name,
       shapes.text(value.shape))
+  elseif name:find "^arg" and extent.high(count) >= 1 << 31 then
+    args.fail("%s: %s elements are too many, since a place is an i32", name, count)
   elseif count == 0 or count == 1 then
     local only = (count == 0 or name:find "^arg") and graph.read(0, name) or value
     return graph.widened(only, seen, shape, kept), count
@@ -341,7 +342,8 @@ function M.scatter(dst, mode, picks, src, given)
     memory.check_atomic(target.type, options.atomic, "scatter")
   end
   -- A kernel knows where the indices end by reading them, so they are stored, and in full.
-  if not picks.weak and not dynamic_layout.highest(picks.layout):is_injective() then
+  if not picks.weak and (picks.array == target.array
+      or not dynamic_layout.highest(picks.layout):is_injective()) then
     picks = graph.converted(picks, picks.type)
   end
   local index = indexed(target, mode, picks, is_along, "scatter")
@@ -420,8 +422,8 @@ function M.recast(value, type)
   value = M.tensor(value)
   local storage, bits = value.array.storage, types[value.type].bits
   local start = extent.divisor(value.offset) * bits | 8 * storage.align
-  local view = graph.view(value, recasts.layout({ name = "the tensor", type = value.type,
-    layout = value.layout, align = (start & -start) // 8 }, type), 0)
+  local view = graph.view(value,
+    views.recast(value.layout, value.type, (start & -start) // 8, type), 0)
   view.type, view.offset = type, value.offset * bits // types[type].bits
   return view
 end
@@ -438,10 +440,11 @@ function M.view(value, layout, offset)
   local least, most = dynamic_layout.highest(layout):range()
   local first, last = dynamic_layout.highest(storage.layout):range()
   local at, bits, own = extent.high(view.offset), types[view.type].bits, types[storage.type].bits
-  if least <= most and ((at + least) * bits < first * own
+  local has_gaps = last - first >= dynamic_layout.highest(storage.layout):inner():filter():size()
+  if least <= most and (has_gaps and storage.slot or (at + least) * bits < first * own
       or (at + most + 1) * bits > (last + 1) * own) then
-    args.fail("view: in a traced function, %s from offset %s may not reach outside the tensor, %s",
-      layout, view.offset, storage.layout)
+    args.fail("view: in a traced function, the tensor %s may have no gaps, and %s from offset %s "
+      .. "may not reach outside it", storage.layout, layout, view.offset)
   end
   return view
 end

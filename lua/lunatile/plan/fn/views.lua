@@ -3,6 +3,7 @@
 local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local extent = require "lunatile.algebra.extent"
+local recasts = require "lunatile.kernel.trace.recast"
 local reshapes = require "lunatile.kernel.trace.reshapes"
 local shape_of = require("lunatile.kernel.trace.memory").shape_of
 local shapes = require "lunatile.kernel.trace.shapes"
@@ -229,6 +230,22 @@ end
 function M.prepared(layout, name, tiler)
   return name == "local_tile" and type(tiler) == "number" and layout:rank() > 1
     and layout:with_inner(algebra.make_layout(layout:inner())) or layout
+end
+
+---As in NumPy, a last mode of one element is the one that grows.
+---@param layout lunatile.SizedLayout
+---@param old string
+---@param align integer
+---@param type any
+---@return lunatile.SizedLayout
+function M.recast(layout, old, align, type)
+  local sizes, strides = layout:inner():leaves()
+  if through.is_plain(layout) and layout:depth() <= 1 and sizes[#sizes] == 1
+    and core.types[type] and core.types[type].bits < core.types[old].bits then
+    strides[#sizes] = 1
+    layout = algebra.layout(sizes, strides)
+  end
+  return recasts.layout({ name = "the tensor", type = old, layout = layout, align = align }, type)
 end
 
 ---An address is a whole byte, and fixed. What is left of an offset goes into the layout.

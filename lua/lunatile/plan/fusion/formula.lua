@@ -83,6 +83,18 @@ function M.parts(formula)
   return parts
 end
 
+---What an argmax has until a place wins.
+M.NO_PLACE = (1 << 31) - 1
+
+---@param operation string
+---@param ... lunatile.Term
+---@return lunatile.Term
+function M.map(operation, ...) return { op = "map", operation = operation, ... } end
+
+---@param value any
+---@return lunatile.Term
+function M.constant(value) return { op = "constant", value = value } end
+
 ---Makes a function that copies terms, each once.
 ---@param replace fun(term: lunatile.Term, copy: function): lunatile.Term? What stands for it.
 ---@return fun(term: lunatile.Term): lunatile.Term

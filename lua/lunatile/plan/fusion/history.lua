@@ -7,6 +7,7 @@
 ---
 ---A stride is taken as the one below it, times that mode's size plus a gap. So compact and sliced
 ---tensors alike need no extents for their strides.
+local args = require "lunatile.support.args"
 local core = require "lunatile.core"
 local dynamic_layout = require "lunatile.algebra.dynamic_layout"
 local extent = require "lunatile.algebra.extent"
@@ -17,7 +18,7 @@ local through = require "lunatile.algebra.through"
 
 local M = {}
 
-local MOST_EXTENTS = 8
+local MOST_EXTENTS, MOST_REACH = 8, 2.0 ^ 56
 
 local MOST_KERNELS = 8
 
@@ -80,8 +81,8 @@ local function restated(formula, parts, pick)
         new_strides[mode] = stride <= 1 and strides[mode]
           or sign * pick { value = stride, step = step, is_gap = true }
       end
-      words[#words + 1] = ("%d:%d:%d"):format(mode, sign * math.min(stride, 2),
-        math.max(math.min(gap, 1), -1))
+      words[#words + 1] = ("%d:%d:%d:%d"):format(mode, sign * math.min(stride, 2),
+        math.max(math.min(gap, 1), -1), math.min(shape[mode], 2))
       below = stride > 0 and mode or below
     end
     operands[operand] =
@@ -118,6 +119,28 @@ local function is_flat(formula, parts)
     end
   end
   return not tables.map(formula.sizes, extent.is)[1]
+end
+
+---Whether every layout can be addressed, and written if it is, at the highest of its extents.
+---@param formula lunatile.Formula
+---@return boolean
+local function is_sound(formula)
+  local parts = formulas.parts(formula)
+  for _, operand in ipairs(parts.operands) do
+    local shape, strides = operand.layout:leaves()
+    local reach = 1.0
+    local gaps = tables.map(strides, function(stride) return math.abs(extent.furthest(stride)) end)
+    for _, mode in ipairs(tables.order(gaps)) do
+      if parts.written[operand] and shape[mode] ~= 1 and gaps[mode] < reach then
+        return false
+      end
+      reach = reach + 1.0 * gaps[mode] * (extent.high(shape[mode]) - 1)
+    end
+    if reach > MOST_REACH then
+      return false
+    end
+  end
+  return true
 end
 
 ---@param count number
@@ -229,11 +252,12 @@ function M.generic(problem)
     function(i) return past.varied[i] and not (figures[i].is_row and row == past.row) end, rank,
     row == past.row and {} or fit_rows(past, { table.unpack(figures, 1, rank) }, #spent), generic)
   local place = 0
-  generic.formula = found and restated(formula, parts, function(figure)
+  generic.formula = found and args.if_possible(restated, formula, parts, function(figure)
     place = place + 1
     return found[place] or figure.value
   end)
-  generic = found and generic or exact --[[@as lunatile.Generic]]
+  generic = generic.formula and args.if_possible(is_sound, generic.formula) and generic
+    or exact --[[@as lunatile.Generic]]
   function generic.note(kernels)
     for _, kernel in ipairs(kernels) do
       spent[#spent + 1], spent[kernel.identity] = not spent[kernel.identity] or nil, true
