@@ -103,6 +103,8 @@ describe("a function agrees with its operations one at a time", function()
     ["on a scatter beside an argmax"] = { function(x, i)
       return lt.scatter(host:tensor("f32", x:layout()), 1, i, x), x:argmax(), x:cumsum()
     end, square, places(1, 0) },
+    ["on a product and a fill"] = { function(x) return lt.matmul(x, x) + x:slice(0, 0):argmin() end,
+      square },
     ["on a complex argument"] = { function(x, z) return x * z end, square, { 1.5, 2.5 } },
     ["when a last mode of one element is recast"] = { function(x) return x:recast "u8" end,
       floats({ { 1 }, { 2 } }, "i16") },

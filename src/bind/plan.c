@@ -107,6 +107,8 @@ static size_t append_key(lua_State *L, int key, char *path, size_t length) {
 static void check_constant(lua_State *L, const char *path, size_t length) {
   const int value = lua_gettop(L);
   if (lua_getiuservalue(L, 1, LNT_LUA_NOTES) == LUA_TTABLE &&
+      lua_getfield(L, -1, "description") == LUA_TTABLE &&
+      lua_getfield(L, -1, "notes") == LUA_TTABLE &&
       lua_getfield(L, -1, "constants") == LUA_TTABLE) {
     lua_pushlstring(L, path, length);
     if (lua_rawget(L, -2) != LUA_TNIL && !lua_rawequal(L, -1, value))

@@ -12,6 +12,8 @@ local M = {}
 ---@field text string? What it computes, if that is not one problem.
 ---@field parts lunatile.Description[]? Those problems.
 ---@field fused lunatile.Request[]? Those of them that are fused kernels.
+---@field has_indices boolean? Whether those read indices from its tensors.
+---@field constants table<string, any>? Of a function, by path. src/bind/plan.c reads them.
 ---@field pieces table? Of a dynamic plan.
 ---@field lines string[]?
 ---@field explain (fun(): string[])? Of a kernel written in Lua: what was chosen for it.

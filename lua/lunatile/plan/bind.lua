@@ -26,7 +26,6 @@ function M.bind(plan, arguments)
   -- Binding again and again must not keep each plan on the way.
   description.calls = not whole.make and whole.calls or { { whole } }
   description.notes, core.notes(bound).description = whole.notes, description
-  core.notes(bound).constants = core.notes(plan).constants
   description.holds_written = whole.holds_written or written(whole) > written(description)
   return bound
 end

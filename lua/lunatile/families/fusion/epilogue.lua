@@ -37,9 +37,9 @@ local function accepts(problem)
   end
   for _, term in ipairs(parts.terms) do
     if term.op == "coordinates" or term.op == "load" and term[1] or extent.is(term.value)
-      or term.number and term.number.type == "i64"
+      or term.number and term.number.type == "i64" or term.op == "to" and term[1].op == "constant"
       or term.operand and core.types[term.operand.type].bits < 8 then
-      return false, "an epilogue takes no index, extent, integer argument or 4-bit tensor"
+      return false, "an epilogue takes no index, extent, integer argument, fill or 4-bit tensor"
     end
   end
   return #sides_of(problem) <= MOST_SIDES, ("an epilogue has at most %d tensors"):format(MOST_SIDES)

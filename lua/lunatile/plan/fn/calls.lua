@@ -280,7 +280,7 @@ end
 function M.plan(plan, launch, unwrap)
   local description = descriptions.of(plan) --[[@as lunatile.Description]]
   local given, extents =
-    by_slot(description.slots, core.notes(plan).constants or {}, launch, unwrap), {}
+    by_slot(description.slots, description.notes.constants or {}, launch, unwrap), {}
   graph.claim_device(plan:device(), "the plan")
   local tensors = tables.map(description.slots, function(slot)
     if slot.access and given[slot.name] == nil and not slot.optional then

@@ -311,10 +311,10 @@ function M.run(statements, judge)
   for _, it in ipairs(live) do
     decide(it)
   end
-  local singles
-  repeat
+  local singles = alone(live)
+  while not singles do
     singles = alone(live)
-  until singles
+  end
   for _, group in ipairs(singles) do
     groups[#groups + 1] = group
     settle(groups, judge)

@@ -98,7 +98,7 @@ local function describe(fn, arguments, options)
     function() return record(fn, arguments, options).transcript end)
   local captured = signature:finish(graph)
   local description = steps.describe(graph, signature.slots, signature.storages, options)
-  description.notes.text = "function " .. fn.name
+  description.notes.text, description.notes.constants = "function " .. fn.name, signature.constants
   return { description = description, signature = signature, captured = captured, results = results,
     called = graph.called }
 end
@@ -135,14 +135,7 @@ end
 ---then `out`.
 ---@param ... any Tensors or specs, numbers and constants, and then any options.
 ---@return lunatile.Plan
-function Fn:plan(...)
-  local traced = describe_call(self, ...)
-  local plan = plan_of(traced, link.offer)
-  if type(plan) == "userdata" then
-    core.notes(plan).constants = traced.signature.constants
-  end
-  return plan
-end
+function Fn:plan(...) return plan_of(describe_call(self, ...), link.offer) end
 
 ---A request for each fused kernel of that plan, as lt.candidates and lt.tune take it.
 ---@param ... any As for `plan`.
