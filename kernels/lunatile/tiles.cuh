@@ -35,19 +35,23 @@ LNT_VALUE T lowest() {
     return -infinity<T>;
 }
 
+// Each narrows a word's worth of floats.
 template <class Half>
-LNT_VALUE void narrow_pair(Half *pair, f32 low, f32 high) {
+LNT_VALUE void narrow(Half *pair, f32 low, f32 high) {
   const unsigned word = pack_pair<Half>(low, high);
   memcpy(pair, &word, sizeof word);
 }
-
-LNT_VALUE void narrow_pair(e4m3 *pair, f32 low, f32 high) {
+LNT_VALUE void narrow(e4m3 *four, f32 a, f32 b, f32 c, f32 d) {
 #if __CUDA_ARCH__ >= 890
-  unsigned short both;
-  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(both) : "f"(high), "f"(low));
-  memcpy(pair, &both, sizeof both);
+  unsigned word;
+  asm("{ .reg .b16 low, high; cvt.rn.satfinite.e4m3x2.f32 low, %2, %1;"
+      "cvt.rn.satfinite.e4m3x2.f32 high, %4, %3; mov.b32 %0, {low, high}; }"
+      : "=r"(word)
+      : "f"(a), "f"(b), "f"(c), "f"(d));
+  memcpy(four, &word, sizeof word);
 #else
-  pair[0] = convert<e4m3>(low), pair[1] = convert<e4m3>(high);
+  four[0] = convert<e4m3>(a), four[1] = convert<e4m3>(b);
+  four[2] = convert<e4m3>(c), four[3] = convert<e4m3>(d);
 #endif
 }
 

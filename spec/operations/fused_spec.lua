@@ -114,7 +114,7 @@ end)
 
 describe("a user's family", function()
   local a, b = operands(cpu)
-  local reference = require "lunatile.families.reference"[1]
+  local reference = require "lunatile.families.reference"
 
   ---It accepts only when it is named, so other specs never meet it.
   local function register(handles, scratch)

@@ -78,7 +78,8 @@ describe("a bound plan", function()
     local _, a, b, out = product(cpu)
     local plan = lt.plan { "mk,kn->mn", a, b, out = out, beta = 0 }
     assert.is_true(plan:bind { c = a }:time().launches > 0)
-    plan:bind { a, b, out }:time()
+    support.refuses(function() plan:bind { a, b, out }:time() end, "writes a tensor that it holds")
+    plan:bind { a, b, out }:time {}
     assert.same({ { 1, 2 }, { 6, 8 } }, out:to_table())
   end)
 

@@ -323,7 +323,12 @@ end
 ---@return {tile: integer[], threads: integer?} config
 function M.unsplit(survey, device)
   local config = M.choose(survey, device)
-  return config.split and { tile = config.tile } or config
+  if config.split then -- A few blocks do it all, so they are narrow and have many threads.
+    local reduced = axes_of(survey, function(axis) return survey.formula.reduced[axis] end)
+    local tile = with_runs(survey, 32, 64):fill(reduced, 8192)
+    return config_of(tile, math.min(math.max(power_below(tile:size() / 8), 32), 1024))
+  end
+  return config
 end
 
 return M

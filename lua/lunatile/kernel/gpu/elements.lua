@@ -16,6 +16,7 @@ local FEWEST_SKIPPED = 16
 local FEWEST_DIVIDED = 8
 
 local HALVES = tables.set "bf16 f16"
+local IN_A_WORD = { bf16 = 2, f16 = 2, e4m3 = 4 }
 
 local function always() return true end
 
@@ -132,11 +133,12 @@ local function has_few_divisors(it)
     and not (divisor.op == "constant" and math.log(math.abs(divisor.value), 2) % 1 == 0)
 end
 
----A mask is skipped for a tile that it does not touch, floats are narrowed two at a time, and
+---A mask is skipped for a tile that it does not touch, floats are narrowed a word at a time, and
 ---divisions share their reciprocals.
 function M.map.compute(g, it, form)
   local corners = it.operation == "where" and it[1].op == "holds" and form.count >= FEWEST_SKIPPED
     and everywhere(it[1])
+  local each = IN_A_WORD[it.type]
   if corners then
     corners = g:bind(corners, form)
     local holds, kept, other = g:need(it[1], form), g:need(it[2], form), g:need(it[3], form)
@@ -146,12 +148,15 @@ function M.map.compute(g, it, form)
         code.unrolled("r", form.count, ("%s = %s ? %s : %s;"):format(form.text(),
           code.operand(holds()), form.text(), code.operand(other())))))
     end
-  elseif it.operation == "convert" and it[1].type == "f32" and form.count % 2 == 0
-    and (HALVES[it.type] or it.type == "e4m3") then
-    local wide, i = g:need(it[1], form), index.variable("i", form.count // 2)
+  elseif it.operation == "convert" and it[1].type == "f32" and each and form.count % each == 0 then
+    local wide, i = g:need(it[1], form), index.variable("i", form.count // each)
     return function()
-      g:write(code.unrolled("i", form.count // 2, ("lnt::narrow_pair(&%s, %s, %s);")
-        :format(form.text(2 * i), wide(2 * i), wide(2 * i + 1))))
+      local operands = { form.text(each * i) }
+      for j = 1, each do
+        operands[j + 1] = wide(each * i + j - 1)
+      end
+      g:write(code.unrolled("i", form.count // each,
+        ("lnt::narrow(&%s);"):format(table.concat(operands, ", "))))
     end
   elseif form.count >= FEWEST_DIVIDED and has_few_divisors(it) then
     local dividend, divisor = g:need(it[1], form), g:need(it[2], form, true)
