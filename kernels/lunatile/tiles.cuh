@@ -259,6 +259,10 @@ LNT_VALUE T shuffle_xor(T value, int mask) {
   return detail::by_words(value, [=](unsigned word) { return __shfl_xor_sync(~0u, word, mask); });
 }
 
+// Reductions have many of these, which compile faster with nothing between.
+LNT_VALUE f32 shuffle_xor(f32 value, int mask) { return __shfl_xor_sync(~0u, value, mask); }
+LNT_VALUE i32 shuffle_xor(i32 value, int mask) { return __shfl_xor_sync(~0u, value, mask); }
+
 // Transposes each square of LANES runs of registers, across as many lanes that are UNIT apart.
 template <int RUN, int LANES, int UNIT, class T, int COUNT>
 LNT_VALUE void transpose_runs(T (&registers)[COUNT]) {

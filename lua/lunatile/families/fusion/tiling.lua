@@ -18,6 +18,12 @@ local BUSY_BLOCKS = 512
 ---The elements of a row that a block holds in registers, and the blocks of a cluster.
 local BLOCK_ROW, CLUSTER, SHORTEST_SHARED_ROW = 32768, 8, 4096
 
+---So many elements of a row for each thread run as fast as more, and compile sooner.
+local EACH = 16
+
+---So many partial results are in L2, where it matters little how they are read.
+local SMALL_MERGE = 65536
+
 ---The CPU has one tile in its cache at a time.
 local CPU_TILE, CPU_ROW = 8192, 65536
 
@@ -267,7 +273,8 @@ local function with_reductions(survey, device)
   local most = survey.has_scan and 4096 or not rereads and room / 4
     or may_cluster and CLUSTER * room or room
   if is_exact and whole:size() <= most then
-    local elements = math.min(BLOCK_BYTES / survey.bytes, 4096)
+    local elements =
+      math.min(BLOCK_BYTES / survey.bytes, is_along and survey.has_wide_store and 2048 or 4096)
     while elements > 512 and new_tile(survey):count() < BUSY_BLOCKS / 2 * elements
       and not survey.has_extents do
       elements = elements / 2
@@ -276,8 +283,9 @@ local function with_reductions(survey, device)
     local is_lonely = whole:count() < BUSY_BLOCKS / 4 and whole:size() <= 8192
       and not survey.has_extents
     local is_ragged = row * survey.bytes % 16 ~= 0 and whole:size(is_kept) > 1 -- It has no vectors.
+    local threads = threads_for(whole:size(), EACH)
     return config_of(whole, is_lonely and 2 * threads_for(whole:size() / 2, 16 / survey.bytes)
-      or is_ragged and threads_for(whole:size(), 16) or nil)
+      or (is_ragged or is_along and whole:size() == EACH * threads) and threads or nil)
   end
 
   local looped = with_runs(survey, RUN_BYTES / 2, 2048):fill(reduced, 2048):fill(kept, 1024)
@@ -293,7 +301,9 @@ local function with_reductions(survey, device)
     elements = elements / 2
   end
   local share = with_runs(survey, RUN_BYTES, elements / 8)
-  return config_of(share:fill(reduced, elements):fill(kept, elements), nil, true)
+  share:fill(reduced, elements):fill(kept, elements)
+  return config_of(share,
+    is_along and survey.bytes < 4 and share:size() == 512 * EACH and 512 or nil, true)
 end
 
 ---@param survey lunatile.Outline
@@ -317,18 +327,22 @@ function M.choose(survey, device)
     or next(survey.formula.reduced) and with_reductions(survey, device) or elementwise(survey)
 end
 
----The same for the merging of partial results, which is never split again.
+---The same for the merging of partial results, which is never split again. It is little work for
+---few blocks, so they are narrow, and each thread has so few elements that it compiles quickly.
 ---@param survey lunatile.Outline
 ---@param device lunatile.Device
 ---@return {tile: integer[], threads: integer?} config
 function M.unsplit(survey, device)
   local config = M.choose(survey, device)
-  if config.split then -- A few blocks do it all, so they are narrow and have many threads.
-    local reduced = axes_of(survey, function(axis) return survey.formula.reduced[axis] end)
-    local tile = with_runs(survey, 32, 64):fill(reduced, 8192)
-    return config_of(tile, math.min(math.max(power_below(tile:size() / 8), 32), 1024))
+  local is_small = next(survey.formula.reduced) and not survey.has_extents
+    and new_tile(survey):count() <= SMALL_MERGE
+  if not (config.split or is_small and device:info().kind ~= "cpu") then
+    return config
   end
-  return config
+  local reduced = axes_of(survey, function(axis) return survey.formula.reduced[axis] end)
+  local tile = with_runs(survey, is_small and 4 or 32, 64):fill(reduced, is_small and 1024 or 8192)
+    :fill(axes_of(survey, any), 128)
+  return config_of(tile, math.min(math.max(power_below(2 * tile:size() - 1), 32), 1024))
 end
 
 return M
