@@ -181,8 +181,10 @@ for _, arch in ipairs { "sm_80", "sm_90a" } do
 end
 traced("examples/gemm.lua, odd rows", "sm_90a", gemm, "bf16",
   { { 128, 64 }, { 255, 64 }, { 128, 255, type = "f32" } })
-local HEAD = { 1, 1, 384, 128 }
+local HEAD = { 1, 3, 384, 128 } -- A block has enough places to refill each stage of its queries.
 traced("examples/attention.lua", "sm_90a", attention, "bf16", { HEAD, HEAD, HEAD, HEAD })
+traced("a fused kernel", "sm_90a", lt.fn(function(x, out) lt.copy(out, x + 1) end), "f32",
+  { { 1024 }, { 1024 } })
 traced("a ring that threads read", "sm_90a", lt.kernel(function(x, out)
   local sum = lt.registers("f32", out:shape())
   for k in lt.steps(4, { stages = 2 }) do

@@ -511,6 +511,9 @@ class Function:
             x, w = a.read(), b.read().swapaxes(1, 2) if is_transposed else b.read()
             x = B.hull(x, B.converted(x, to)) if to in NARROW else x
             terms = B.elementwise(np.multiply, x[..., None, :], w)
+            if to == "f64":  # NumPy has rounded these, which a fused multiply-add does not.
+                is_long = (x[0, ..., None, :] % 2.0**-6 != 0) | (w[0] % 2.0**-6 != 0)
+                terms = B.widened(terms, abs(terms).max(0) * is_long * 2.0**-52)
             y = B.total(terms, working(to), functools.partial(np.sum, axis=-1))
             y = B.hull(y, B.converted(y, to)) if to in FLOATS else y  # It may be stored.
             products.append(self.result(

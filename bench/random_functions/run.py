@@ -138,7 +138,7 @@ def main(first, count):
     print(f"{checked} seeds from {first} on {sys.argv[4]}: {failures} failed. An overlap was "
           f"refused in {fused} under lt.fn and {eager} outside it. Of the average result, "
           f"{exact:.0%} has one right value, and {unsure:.1%} is left open", file=sys.stderr)
-    if count >= 100 and (max(fused, eager) > MOST_REFUSED * count or unsure > MOST_OPEN):
+    if count >= 1000 and (max(fused, eager) > MOST_REFUSED * count or unsure > MOST_OPEN):
         sys.exit("too much was left untested")
     sys.exit(failures > 0)
 

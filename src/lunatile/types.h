@@ -46,7 +46,7 @@ typedef enum lnt_kind {
 
 /* Holds any element exactly: in `integer` if is_integer, otherwise in `real` and `imaginary`.
  * A bool is the integer 0 or 1. */
-typedef struct lnt_scalar {
+typedef struct lnt_scalar { // NOLINT(clang-analyzer-optin.performance.Padding): its order is API.
   bool is_integer;
   int64_t integer;
   double real, imaginary;
