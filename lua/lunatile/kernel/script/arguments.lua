@@ -32,6 +32,13 @@ local function name_of(kernel, position)
     name and name ~= "?" and (" (%s)"):format(name) or "")
 end
 
+---@param owner {name: string, definition: lunatile.Definition} A kernel or a function.
+---@return string heading Such as "scale(x, ...)".
+function M.heading(owner)
+  local names = args.joined(owner.definition, { owner.definition.is_vararg and "..." or nil })
+  return ("%s(%s)"):format(owner.name, table.concat(names, ", "))
+end
+
 ---The options are what follows an argument for each of the function's parameters.
 ---@param kernel {name: string, definition: lunatile.Definition}
 ---@param ... any

@@ -140,10 +140,7 @@ local check_launch = args.options("a kernel's call", { "stream", "workspace" })
 local metatable = {
   __name = "lunatile.LuaKernel",
   __index = LuaKernel,
-  __tostring = function(kernel)
-    return ("kernel %s(%s)"):format(kernel.name, table.concat(
-      args.joined(kernel.definition, { kernel.definition.is_vararg and "..." or nil }), ", "))
-  end,
+  __tostring = function(kernel) return "kernel " .. given_to.heading(kernel) end,
   __call = core.recalling(function(kernel, ...)
     local arguments, options = given_to.split(kernel, ...)
     local given = tables.merged(given_to.launched(arguments), check_launch(options))

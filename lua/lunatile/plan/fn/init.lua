@@ -178,10 +178,7 @@ end
 local metatable = {
   __name = "lunatile.Fn",
   __index = Fn,
-  __tostring = function(fn)
-    return ("function %s(%s)"):format(fn.name, table.concat(
-      args.joined(fn.definition, { fn.definition.is_vararg and "..." or nil }), ", "))
-  end,
+  __tostring = function(fn) return "function " .. given_to.heading(fn) end,
   __call = core.calling(choice_for),
 }
 

@@ -38,6 +38,8 @@ end
 ---@return boolean
 local function is_plain(value) return type(value) == "table" and not core.metatable(value) end
 
+M.is_plain, M.MOST_DEPTH = is_plain, MOST_DEPTH
+
 ---@param map table
 ---@return any[] keys The integers in order, and then the others.
 local function keys_of(map)

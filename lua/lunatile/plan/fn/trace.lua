@@ -13,6 +13,7 @@ local handles = require "lunatile.kernel.trace.handles"
 local operations = require "lunatile.plan.operation"
 local recorder = require "lunatile.kernel.trace.recorder"
 local shapes = require "lunatile.kernel.trace.shapes"
+local signatures = require "lunatile.plan.fn.signature"
 local tiles = require "lunatile.kernel.trace.tile"
 local traps = require "lunatile.kernel.trace.traps"
 local values = require "lunatile.plan.fn.values"
@@ -20,7 +21,8 @@ local vocabulary = require "lunatile.kernel.trace.vocabulary"
 
 local M = {}
 
-local MOST_DEPTH = 9
+---The list of the arguments or of the results is one more table.
+local MOST_DEPTH = signatures.MOST_DEPTH + 1
 
 ---What each word of the vocabulary does in a function. They take values in place of handles.
 ---@type table<string, function>
@@ -191,7 +193,7 @@ end
 ---@param depth integer
 ---@return any copy With what that gives for each tensor, in plain tables too.
 local function with_tensors(given, change, depth)
-  if shapes.is_plain(given) and not core.metatable(given) then
+  if signatures.is_plain(given) then
     local copy = depth > 0 and {} or args.fail "a function's arguments or results nest too deep"
     for _, key in ipairs(args.sorted_keys(given)) do
       copy[key] = with_tensors(given[key], change, depth - 1)
